@@ -1,0 +1,1 @@
+//! Graph Engine tensor descriptors.

@@ -1,0 +1,1 @@
+//! Each tuner's own files, read and written.

@@ -1,0 +1,48 @@
+//! Which config a record measured.
+
+use std::collections::BTreeMap;
+
+use serde_json::value::RawValue;
+
+use super::{Digest, Invalid, json, limits::RECORD_BYTES, tuner};
+
+/// Equal for configs of one tuner that have the same knobs by value.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ConfigId(pub u64);
+
+impl ConfigId {
+    pub fn of(tuner: &str, config_json: &str) -> Result<Self, Invalid> {
+        Ok(Self::of_canonical(tuner, &canonical(tuner, config_json)?))
+    }
+
+    pub(super) fn of_canonical(tuner: &str, config: &str) -> Self {
+        let knobs = tuner::knobs_member(tuner).and_then(|name| {
+            let members: BTreeMap<&str, &RawValue> = serde_json::from_str(config).ok()?;
+            Some(members.get(name)?.get())
+        });
+        Self(Digest::new("config/1").field(knobs.unwrap_or(config)).finish_u64())
+    }
+}
+
+pub(super) fn canonical(tuner: &str, config_json: &str) -> Result<String, Invalid> {
+    Invalid::check_limit("config_json", config_json.len(), RECORD_BYTES, "bytes")?;
+    if config_json.is_empty() {
+        return Err(Invalid::new("config_json", "is required"));
+    }
+    json::canonical(config_json, tuner::config_bools(tuner))
+        .map_err(|error| Invalid::new("config_json", format!("is not valid JSON: {error}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_autotvm_config_is_its_knobs() {
+        let id = |text| ConfigId::of("autotvm", text).unwrap();
+        let logged = id(r#"{"index": 3, "code_hash": null, "entity": [["unroll", "ot", true]]}"#);
+        assert_eq!(logged, id(r#"{"entity":[["unroll","ot",true]],"index":9}"#));
+        assert_eq!(logged, id(r#"[["unroll","ot",true]]"#));
+        assert_ne!(logged, id(r#"[["unroll","ot",1]]"#));
+    }
+}

@@ -1,0 +1,54 @@
+//! The error for input that breaks a rule, and the checks that all free text goes through.
+
+use std::{borrow::Cow, fmt::Display};
+
+/// A field of the caller's input, and what is wrong with it.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{field}: {cause}")]
+pub struct Invalid {
+    pub field: String,
+    pub cause: String,
+}
+
+impl Invalid {
+    pub fn new(field: impl Into<String>, cause: impl Display) -> Self {
+        Self { field: field.into(), cause: cause.to_string() }
+    }
+
+    /// Refuses `found` things where at most `limit` are allowed; `unit` is their plural noun.
+    pub fn check_limit(field: &str, found: usize, limit: usize, unit: &str) -> Result<(), Self> {
+        if found > limit {
+            return Err(Self::new(field, format!("has {found} {unit}, but the limit is {limit}")));
+        }
+        Ok(())
+    }
+
+    /// The same error, seen from the message that holds the field.
+    pub fn within(self, parent: &str) -> Self {
+        Self { field: format!("{parent}.{}", self.field), cause: self.cause }
+    }
+}
+
+/// Trims a one-line text and checks its size. Control characters are refused: PostgreSQL cannot hold NUL, and the
+/// others would let a name forge lines in a log or a terminal.
+pub fn checked_text<'a>(field: &str, text: &'a str, limit: usize) -> Result<&'a str, Invalid> {
+    let text = text.trim();
+    Invalid::check_limit(field, text.len(), limit, "bytes")?;
+    match text.chars().find(|c| c.is_control()) {
+        Some(c) => Err(Invalid::new(field, format!("holds the control character {c:?}"))),
+        None => Ok(text),
+    }
+}
+
+/// At most `limit` bytes of `text`, ending in "..." if it was cut.
+pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
+    if text.len() <= limit {
+        return text.into();
+    }
+    format!("{}...", &text[..text.floor_char_boundary(limit.saturating_sub(3))]).into()
+}
+
+/// The start of the caller's text, quoted and escaped for an error message.
+pub fn excerpt(text: &str) -> String {
+    format!("{:?}", shorten(text, 60))
+}

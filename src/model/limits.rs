@@ -1,0 +1,29 @@
+//! Every limit on what a caller may send. `GetServerInfo` reports them.
+
+const KIB: usize = 1 << 10;
+const MIB: usize = 1 << 20;
+
+/// A tuner, device, worker, variant, workload or snapshot name.
+pub const NAME_BYTES: usize = 256;
+pub const TOOLCHAIN_BYTES: usize = KIB;
+pub const REASON_BYTES: usize = KIB;
+pub const SOURCE_BYTES: usize = 4 * KIB;
+pub const TARGET_BYTES: usize = 16 * KIB;
+pub const KEY_BYTES: usize = 64 * KIB;
+/// A config, and likewise a record's original text. Both together, with the costs, still fit a 4 MiB reply.
+pub const RECORD_BYTES: usize = MIB;
+/// Longer error texts are cut, not refused.
+pub const ERROR_TEXT_BYTES: usize = 16 * KIB;
+pub const COSTS: usize = 100_000;
+pub const TENSORS: usize = 1024;
+/// A MetaSchedule module or a file's header, and so also the longest line of a file.
+pub const CONTEXT_BYTES: usize = 24 * MIB;
+pub const JSON_DEPTH: usize = 64;
+pub const REQUEST_BYTES: usize = 32 * MIB;
+pub const BATCH_RECORDS: usize = 10_000;
+pub const BATCH_QUERIES: usize = 1000;
+pub const FILTER_IDS: usize = 1000;
+pub const TOP_RECORDS: usize = 100_000;
+pub const PAGE_ITEMS: usize = 1000;
+/// Replies and stream messages are cut near this size, well under a default client's 4 MiB.
+pub const CHUNK_BYTES: usize = MIB;

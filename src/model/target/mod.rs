@@ -1,0 +1,74 @@
+//! What was compiled for: a TVM target, kept as written and parsed into kind, keys and options.
+//!
+//! Unknown kinds and options are kept, and nothing that depends on the reading machine is filled in.
+
+mod matching;
+mod parse;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use super::{Device, Digest, Invalid, excerpt, limits::TARGET_BYTES};
+
+type Options = BTreeMap<String, String>;
+
+/// The default is the empty target, for tuners that have none.
+#[derive(Debug, Default)]
+pub struct Target {
+    text: String,
+    kind: String,
+    keys: Vec<String>,
+    /// Every option but `keys` and `host`. Lists are joined by commas and booleans are 0 or 1.
+    options: Options,
+    host: Option<Box<Target>>,
+    device: Option<Device>,
+    /// The options that matching looks at, each in one spelling.
+    compared: Options,
+}
+
+impl Target {
+    /// Reads a tag, a JSON object or `kind -name=value ...`.
+    pub fn parse(text: &str) -> Result<Self, Invalid> {
+        Invalid::check_limit("target", text.len(), TARGET_BYTES, "bytes")?;
+        parse::target(text, 0).map_err(|cause| Invalid::new("target", format!("{cause} in {}", excerpt(text))))
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.kind.is_empty()
+    }
+
+    pub fn keys(&self) -> &[String] {
+        &self.keys
+    }
+
+    /// The `-model` option as written, unless it is `unknown`.
+    pub fn model(&self) -> Option<&str> {
+        self.option("model").filter(|model| *model != "unknown")
+    }
+
+    /// The device that the model names.
+    pub fn device(&self) -> Option<&Device> {
+        self.device.as_ref()
+    }
+
+    fn option(&self, name: &str) -> Option<&str> {
+        self.options.get(name).map(String::as_str)
+    }
+
+    /// A hash of the parsed values for record ids, independent of the matching rules, which may improve.
+    /// The options that newer TVMs refuse are left out, so an export that drops them holds the same records.
+    pub(super) fn digest(&self) -> [u8; 16] {
+        let start = Digest::new("target/1").field(&self.kind).field(self.keys.join(","));
+        let options = self.options.iter().filter(|(name, _)| !Self::OLD_OPTIONS.contains(&name.as_str()));
+        let digest = options.fold(start, |digest, (name, value)| digest.field(name).field(value));
+        self.host.iter().fold(digest, |digest, host| digest.field(host.digest())).finish()
+    }
+
+    /// Options in older logs that later TVMs refuse.
+    pub const OLD_OPTIONS: [&str; 3] = ["link-params", "system-lib", "runtime"];
+}

@@ -1,0 +1,7 @@
+//! The gRPC messages, and their conversions to and from the model.
+
+/// Messages, clients and servers generated from `proto/tunedb/v1`.
+#[allow(clippy::large_enum_variant)]
+pub mod pb {
+    tonic::include_proto!("tunedb.v1");
+}

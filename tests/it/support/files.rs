@@ -1,0 +1,37 @@
+//! Finds test inputs: the repository's own, and the real tuning files beside the checkout.
+
+use std::{
+    env, fs,
+    io::Write,
+    path::{Path, PathBuf},
+};
+
+/// Reports a test that cannot run. That is a failure in CI.
+pub fn skip(why: &str) {
+    assert!(env::var_os("CI").is_none(), "this test cannot run: {why}");
+    let test = std::thread::current().name().unwrap_or_default().to_owned();
+    // Not `eprintln!`, which the test harness would hide.
+    writeln!(std::io::stderr(), "SKIPPED {test}: {why}").unwrap();
+}
+
+/// A path in the checkout.
+pub fn repo(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// A path under `../shared`, which holds other people's data and so is not in the repository.
+pub fn shared(path: &str) -> Option<PathBuf> {
+    let found = repo("../shared").join(path).canonicalize().ok();
+    if found.is_none() {
+        skip(&format!("../shared/{path} is missing"));
+    }
+    found
+}
+
+pub fn json_lines(text: &str) -> Vec<serde_json::Value> {
+    text.lines().map(|line| serde_json::from_str(line).unwrap_or_else(|error| panic!("{error}: {line}"))).collect()
+}
+
+pub fn shared_lines(path: &str) -> Option<Vec<serde_json::Value>> {
+    Some(json_lines(&fs::read_to_string(shared(path)?).unwrap()))
+}
