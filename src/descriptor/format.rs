@@ -1,0 +1,148 @@
+//! Formats: what a tensor's dimensions mean, and which TVM layouts order their elements alike.
+
+use std::fmt;
+
+use super::DataType;
+use crate::model::{Invalid, excerpt};
+
+/// A spelling's position is its number. GE has no spelling for 28.
+const SPELLINGS: &str = "NCHW NHWC ND NC1HWC0 FRACTAL_Z NC1C0HWPAD NHWC1C0 FSR_NCHW FRACTAL_DECONV C1HWNC0 \
+    FRACTAL_DECONV_TRANSPOSE FRACTAL_DECONV_SP_STRIDE_TRANS NC1HWC0_C04 FRACTAL_Z_C04 CHWN DECONV_SP_STRIDE8_TRANS \
+    HWCN NC1KHKWHWC0 BN_WEIGHT FILTER_HWCK LOOKUP_LOOKUPS LOOKUP_KEYS LOOKUP_VALUE LOOKUP_OUTPUT LOOKUP_HITS \
+    C1HWNCoC0 MD NDHWC RESERVED FRACTAL_NZ NCDHW DHWCN NDC1HWC0 FRACTAL_Z_3D CN NC DHWNC FRACTAL_Z_3D_TRANSPOSE \
+    FRACTAL_ZN_LSTM FRACTAL_Z_G FORMAT_RESERVED ALL NULL ND_RNN_BIAS FRACTAL_ZN_RNN NYUV NYUV_A NCL FRACTAL_Z_WINO \
+    C1HWC0 FRACTAL_NZ_C0_16 FRACTAL_NZ_C0_32 FRACTAL_NZ_C0_2 FRACTAL_NZ_C0_4 FRACTAL_NZ_C0_8";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Format {
+    primary: u8,
+    /// The group count, or 0.
+    groups: u16,
+    /// When not 0, C0 is 2^(code - 1) whatever the element type.
+    block_code: u8,
+}
+
+impl Format {
+    pub const NCHW: Self = Self::numbered(0);
+    pub const ND: Self = Self::numbered(2);
+    const NC1HWC0: Self = Self::numbered(3);
+    const NC1HWC0_C04: Self = Self::numbered(12);
+    /// What GE itself makes of a format that it does not know.
+    pub const RESERVED: Self = Self::numbered(40);
+
+    const fn numbered(primary: u8) -> Self {
+        Self { primary, groups: 0, block_code: 0 }
+    }
+
+    fn named(name: &str) -> Option<Self> {
+        if ["RESERVED", "UNDEFINED"].iter().any(|other| other.eq_ignore_ascii_case(name)) {
+            return Some(Self::RESERVED);
+        }
+        let mut numbered = (0..).zip(SPELLINGS.split(' '));
+        numbered.find(|(_, spelling)| spelling.eq_ignore_ascii_case(name)).map(|(number, _)| Self::numbered(number))
+    }
+
+    /// Reads `NAME` or `NAME:GROUPS`, in any letter case.
+    pub fn parse(field: &str, text: &str) -> Result<Self, Invalid> {
+        let (name, groups) = text.trim().split_once(':').unwrap_or((text.trim(), "0"));
+        let format = Self::named(name).zip(groups.parse().ok()).map(|(format, groups)| Self { groups, ..format });
+        format.ok_or_else(|| {
+            let known = "such as ND, NCHW, NHWC, HWCN, NC1HWC0, FRACTAL_Z or FRACTAL_NZ";
+            Invalid::new(field, format!("{} is not a format; use one {known}", excerpt(text)))
+        })
+    }
+
+    /// The format that orders elements as a TVM layout does, if there is one and the shape fits it.
+    pub fn of_tvm(layout: &str, shape: &[i64], dtype: DataType) -> Option<Self> {
+        let plain = match layout {
+            "" => return Some(Self::ND),
+            "NCHW" | "NHWC" | "HWCN" | "NCDHW" | "NDHWC" => layout,
+            "OIHW" => "NCHW",
+            "OHWI" => "NHWC",
+            "HWIO" => "HWCN",
+            _ => {
+                let block: i64 = layout.strip_prefix("NCHW")?.strip_suffix('c')?.parse().ok()?;
+                return matches!(shape, [_, _, _, _, last] if *last == block).then(|| Self::blocked(block, dtype))?;
+            }
+        };
+        Self::named(plain).filter(|_| plain.len() == shape.len())
+    }
+
+    fn blocked(block: i64, dtype: DataType) -> Option<Self> {
+        match block {
+            4 => Some(Self::NC1HWC0_C04),
+            _ if block == dtype.block() => Some(Self::NC1HWC0),
+            _ => (1..16).find(|code| 1 << (code - 1) == block).map(|block_code| Self { block_code, ..Self::NC1HWC0 }),
+        }
+    }
+
+    /// The spelling without the group count.
+    pub fn name(self) -> &'static str {
+        SPELLINGS.split(' ').nth(self.primary.into()).unwrap_or("RESERVED")
+    }
+
+    pub fn is_grouped(self) -> bool {
+        self.groups > 1
+    }
+
+    /// The number that `format_for_int` holds.
+    pub fn number(self) -> i64 {
+        i64::from(self.primary) | i64::from(self.groups) << 8 | i64::from(self.block_code) << 24
+    }
+
+    /// A letter for each dimension, if the format is one without blocks.
+    pub fn axes(self) -> Option<&'static str> {
+        let plain = ["NCHW", "NHWC", "HWCN", "CHWN", "NCDHW", "NDHWC", "DHWCN", "DHWNC", "NC", "CN", "NCL"];
+        Some(self.name()).filter(|name| plain.contains(name))
+    }
+
+    /// The number of dimensions, if the format fixes it.
+    pub fn rank(self) -> Option<usize> {
+        match self.name() {
+            "FRACTAL_Z" | "FRACTAL_Z_3D" => Some(4),
+            "NC1HWC0" | "NC1HWC0_C04" => Some(5),
+            "NDC1HWC0" => Some(6),
+            _ => self.axes().map(str::len),
+        }
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self.groups {
+            0 => formatter.write_str(self.name()),
+            groups => write!(formatter, "{}:{groups}", self.name()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spellings_have_ges_numbers() {
+        let number = |text| Format::parse("format", text).unwrap().number();
+        let spellings =
+            ["nchw", "HWCN", "C1HWNCoC0", "FRACTAL_NZ", "RESERVED", "NCL", "FRACTAL_NZ_C0_8", "FRACTAL_Z:4"];
+        assert_eq!(spellings.map(number), [0, 16, 25, 29, 40, 47, 54, 4 + (4 << 8)]);
+        assert_eq!(Format::parse("format", "fractal_z:4").unwrap().to_string(), "FRACTAL_Z:4");
+    }
+
+    #[test]
+    fn a_tvm_layout_pairs_only_with_its_own_element_order() {
+        let number = |layout, shape: &[i64], dtype| {
+            Format::of_tvm(layout, shape, DataType::of_tvm(dtype).unwrap()).map(Format::number)
+        };
+        assert_eq!(number("HWIO", &[3, 3, 8, 8], "float32"), Some(16));
+        assert_eq!(number("NCHW16c", &[1, 2, 7, 7, 16], "float32"), Some(3));
+        assert_eq!(number("NCHW32c", &[1, 2, 7, 7, 32], "int8"), Some(3));
+        assert_eq!(number("NCHW4c", &[1, 2, 7, 7, 4], "int8"), Some(12));
+        assert_eq!(number("NCHW8c", &[1, 2, 7, 7, 8], "float32"), Some(67_108_867));
+        assert_eq!(number("NCHW3c", &[1, 1, 7, 7, 3], "float32"), None);
+        assert_eq!(number("NCHW16c", &[1, 32, 7, 7], "float32"), None);
+        assert_eq!(number("NCHW1n16c", &[1, 2, 7, 7, 1, 16], "int8"), None);
+        assert_eq!(number("IOHW", &[8, 8, 3, 3], "float32"), None);
+        assert_eq!(number("NCHW", &[8, 8], "float32"), None);
+    }
+}
