@@ -1,0 +1,17 @@
+"""Print the name of this machine's CPU or GPU, for use as a device label."""
+
+from __future__ import annotations
+
+import argparse
+
+from .._device import local_device
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("kind", nargs="?", choices=["cpu", "gpu"], default="cpu")
+    parser.add_argument("--index", type=int, default=0, help="which GPU (default: 0)")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    print(local_device(arguments.kind, arguments.index))
+    return 0

@@ -1,0 +1,170 @@
+"""The one place that opens channels and makes gRPC calls.
+
+A call is named by its request's type, which belongs to exactly one method of the API. Channels open lazily and
+never cross a `fork`. gRPC's errors leave here as `tunedb.Error`.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Iterable, Iterator, TypeVar
+
+import grpc
+from google.protobuf.message import Message
+
+from . import _errors
+
+Reply = TypeVar("Reply", bound=Message)
+
+DEFAULT_ADDRESS = "127.0.0.1:50051"
+
+_CHANNEL_OPTIONS = (
+    # Otherwise a forked child's new channel is handed its parent's sockets.
+    ("grpc.use_local_subchannel_pool", 1),
+    ("grpc.keepalive_time_ms", 60_000),
+    ("grpc.http2.max_pings_without_data", 0),
+)
+
+_ERRORS: dict[str, type[_errors.Error]] = {
+    "UNAVAILABLE": _errors.Unavailable,
+    # The server's own timeout arrives as CANCELLED.
+    "CANCELLED": _errors.DeadlineExceeded,
+    "DEADLINE_EXCEEDED": _errors.DeadlineExceeded,
+    "INVALID_ARGUMENT": _errors.InvalidArgument,
+    "OUT_OF_RANGE": _errors.InvalidArgument,
+    "NOT_FOUND": _errors.NotFound,
+    "ALREADY_EXISTS": _errors.AlreadyExists,
+    "UNAUTHENTICATED": _errors.PermissionDenied,
+    "PERMISSION_DENIED": _errors.PermissionDenied,
+}
+
+# After a call that hung, lookups rest this many times as long, so a silent server costs a bounded share of a run.
+_REST_FACTOR = 5
+_HUNG_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """Everything that says how to reach a server. Clients with equal endpoints share a channel."""
+
+    address: str
+
+    @staticmethod
+    def of(address: str | None) -> Endpoint:
+        address = (address or os.environ.get("TUNEDB_SERVER") or DEFAULT_ADDRESS).strip()
+        if address.startswith("http://"):
+            address = address[len("http://") :].rstrip("/")
+        return Endpoint(address)
+
+    def open(self) -> grpc.Channel:
+        return grpc.insecure_channel(self.address, options=_CHANNEL_OPTIONS)
+
+
+class Connection:
+    """This process's channel to one endpoint. Get it from `connect`."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        self._channel: grpc.Channel | None = None
+        self._rest_until = 0.0
+        self.answers = 0
+        """How many calls have succeeded, which tells one outage from the next."""
+
+    @property
+    def resting(self) -> bool:
+        """Whether a call hung so recently that an optional one is not worth the wait."""
+        return time.monotonic() < self._rest_until
+
+    def call(self, request: Message, reply: type[Reply], timeout: float | None) -> Reply:
+        with self._calling() as channel:
+            method = channel.unary_unary(_path(request), _serialize, reply.FromString)
+            return method(request, timeout=timeout)
+
+    def download(self, request: Message, reply: type[Reply], timeout: float | None) -> Iterator[Reply]:
+        with self._calling() as channel:
+            method = channel.unary_stream(_path(request), _serialize, reply.FromString)
+            replies = method(request, timeout=timeout)
+            try:
+                yield from replies
+            finally:
+                replies.cancel()
+
+    def upload(self, first: Message, rest: Iterable[Message], reply: type[Reply], timeout: float | None) -> Reply:
+        failures: list[Exception] = []
+
+        def requests() -> Iterator[Message]:
+            yield first
+            try:
+                yield from rest
+            except Exception as failure:
+                failures.append(failure)
+                raise
+
+        with self._calling() as channel:
+            method = channel.stream_unary(_path(first), _serialize, reply.FromString)
+            try:
+                return method(requests(), timeout=timeout)
+            except grpc.RpcError:
+                # gRPC would hide the cause behind "Exception iterating requests!".
+                if failures:
+                    raise failures[0] from None
+                raise
+
+    @contextmanager
+    def _calling(self) -> Iterator[grpc.Channel]:
+        channel = self._channel = self._channel or self.endpoint.open()
+        started = time.monotonic()
+        try:
+            yield channel
+        except grpc.RpcError as failure:
+            error = self._translate(failure)
+            if isinstance(error, _errors.Unavailable):
+                # A failed channel waits ever longer to reconnect; a new one finds a restarted server at once.
+                self._channel = None
+                lost = time.monotonic() - started
+                if lost > _HUNG_SECONDS:
+                    self._rest_until = time.monotonic() + _REST_FACTOR * min(lost, 20)
+            raise error from None
+        self._rest_until = 0.0
+        self.answers += 1
+
+    def _translate(self, failure: Any) -> _errors.Error:
+        code = failure.code().name
+        kind = _ERRORS.get(code, _errors.Error)
+        message = failure.details() or code
+        if issubclass(kind, _errors.Unavailable):
+            message = f"no answer from {self.endpoint.address}: {message}"
+        return kind(message, code, dict(failure.trailing_metadata() or ()).get("tunedb-reason", ""))
+
+
+def _serialize(message: Message) -> bytes:
+    return message.SerializeToString()
+
+
+def _path(request: Message) -> str:
+    for service in request.DESCRIPTOR.file.services_by_name.values():
+        for method in service.methods:
+            if method.input_type.full_name == request.DESCRIPTOR.full_name:
+                return f"/{service.full_name}/{method.name}"
+    raise TypeError(f"no method takes a {type(request).__name__}")
+
+
+_connections: dict[Endpoint, Connection] = {}
+_inherited: list[grpc.Channel | None] = []
+
+
+def connect(endpoint: Endpoint) -> Connection:
+    return _connections.setdefault(endpoint, Connection(endpoint))
+
+
+def _forget_channels() -> None:
+    for connection in _connections.values():
+        # Kept alive, since closing one here would shut down a socket that the parent still uses.
+        _inherited.append(connection._channel)
+        connection._channel = None
+
+
+os.register_at_fork(after_in_child=_forget_channels)

@@ -1,0 +1,59 @@
+"""What can go wrong, and how the package says so."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+
+
+class Error(Exception):
+    """A call failed. `code` is the gRPC status, such as "NOT_FOUND"; `reason` is the server's finer code, or empty."""
+
+    def __init__(self, message: str, code: str = "", reason: str = "") -> None:
+        super().__init__(message)
+        self.code = code
+        self.reason = reason
+
+
+class Unavailable(Error):
+    """The server cannot be reached or cannot serve now. Any call is safe to repeat."""
+
+
+class DeadlineExceeded(Unavailable):
+    """No answer came in time. A write may or may not have happened."""
+
+
+class InvalidArgument(Error, ValueError):
+    """The request is wrong, and repeating it will not help. The message names the field."""
+
+
+class NotFound(Error, LookupError):
+    """No such workload, snapshot or context is stored."""
+
+
+class AlreadyExists(Error):
+    """The name is taken."""
+
+
+class PermissionDenied(Error):
+    """The server does not know the caller, or does not allow the call."""
+
+
+class TunedbWarning(UserWarning):
+    """Tuning goes on, but something needs attention."""
+
+
+def warn(message: str) -> None:
+    """Warns, pointing at the nearest caller outside this package."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("tunedb."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(f"tunedb: {message}", TunedbWarning, stacklevel=level)
+
+
+def report(message: str) -> None:
+    """Warns from work that must go on, such as sending, even where warnings are turned into errors."""
+    try:
+        warn(message)
+    except TunedbWarning as warning:
+        print(warning, file=sys.stderr)

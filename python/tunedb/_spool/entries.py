@@ -1,0 +1,120 @@
+"""The format of a spool file: lines, each starting with a letter that says what it holds.
+
+    H{...}   the settings of the records that follow: a `Header` as JSON
+    L...     a record as the tuner's own line
+    J{...}   a record as JSON: a line with its error text, or plain fields
+    #...     why the next record was refused; only in files of refused records
+
+A later version of the package must still read these, since a spool outlives an upgrade.
+"""
+
+from __future__ import annotations
+
+import io
+import json
+from dataclasses import dataclass, field
+from typing import Any, Iterator, Tuple
+
+from .. import _json, _wire
+from .._values import WorkloadId
+from ..v1 import record_service_pb2 as pb
+
+Header = Tuple[str, str, str, str, str, str]
+_HEADER_FIELDS = ("source", "worker", "device", "format", "variant", "context")
+
+_BATCH_RECORDS = 2000
+_BATCH_BYTES = 1 << 20
+
+
+def header_entry(header: Header) -> bytes:
+    return f"H{_json.dumps(dict(zip(_HEADER_FIELDS, header)))}\n".encode()
+
+
+def line_entry(line: str, error_text: str) -> bytes:
+    if error_text or "\n" in line or not line.isascii():
+        return json_entry({"line": line, "error_text": error_text})
+    return f"L{line}\n".encode()
+
+
+def json_entry(fields: dict[str, Any]) -> bytes:
+    return f"J{_json.dumps(fields)}\n".encode()
+
+
+@dataclass
+class Batch:
+    """Neighbouring records that share a header, each as its line in the file."""
+
+    header: bytes
+    entries: list[bytes] = field(default_factory=list)
+    size: int = 0
+
+    def request(self) -> pb.SubmitRecordsRequest:
+        """A request with no items yet. Like `item`, it raises ValueError, TypeError or LookupError if damaged."""
+        settings = json.loads(self.header[1:])
+        context = settings.pop("context")
+        return pb.SubmitRecordsRequest(contexts=[context] if context else [], **settings)
+
+
+def batches(data: bytes) -> Iterator[Batch]:
+    batch = Batch(b"")
+    for entry in _lines(data):
+        is_header = entry.startswith(b"H") and entry.endswith(b"\n")
+        if is_header or len(batch.entries) >= _BATCH_RECORDS or batch.size + len(entry) > _BATCH_BYTES:
+            if batch.entries:
+                yield batch
+            batch = Batch(entry if is_header else batch.header)
+        if not is_header and not entry.startswith(b"#"):
+            batch.entries.append(entry)
+            batch.size += len(entry)
+    if batch.entries:
+        yield batch
+
+
+def item(entry: bytes, has_context: bool) -> pb.SubmitItem:
+    if not entry.endswith(b"\n"):
+        raise ValueError("it is cut short, so its writer died while submitting it")
+    text = entry[1:-1].decode()
+    if not entry.startswith((b"L", b"J")):
+        raise ValueError("it is not a spool entry")
+    fields = {"line": text} if entry.startswith(b"L") else dict(json.loads(text))
+    # A compiler's message may hold bytes that are not text, which must not cost the record.
+    error_text = fields.pop("error_text", "").encode(errors="backslashreplace").decode()
+    if "line" in fields:
+        return pb.SubmitItem(line=fields["line"], context=0 if has_context else None, error_text=error_text)
+    workload = WorkloadId(fields.pop("id")) if "id" in fields else fields.pop("key")
+    reference = _wire.workload_ref(workload, fields.pop("tuner"), fields.pop("variant", None))
+    config = _json.dumps(fields.pop("config"))
+    return pb.SubmitItem(
+        fields=pb.RecordFields(workload=reference, config_json=config, **fields), error_text=error_text
+    )
+
+
+@dataclass(frozen=True)
+class Refusal:
+    header: bytes
+    entry: bytes
+    reason: str
+
+
+def refusals_file(refusals: list[Refusal]) -> bytes:
+    """A spool file that can be sent again, with each reason above its record."""
+    data, header = bytearray(), b""
+    for refusal in refusals:
+        if refusal.header != header:
+            header = refusal.header
+            data += header
+        data += f"#{' '.join(refusal.reason.split())}\n".encode(errors="backslashreplace") + refusal.entry
+    return bytes(data)
+
+
+def reasons(data: bytes) -> list[str]:
+    return [line[1:].decode(errors="replace").strip() for line in _lines(data) if line.startswith(b"#")]
+
+
+def count(data: bytes) -> int:
+    return sum(len(batch.entries) for batch in batches(data))
+
+
+def _lines(data: bytes) -> Iterator[bytes]:
+    """Lines with their endings. Unlike `splitlines`, it leaves a carriage return inside its line."""
+    return iter(io.BytesIO(data))

@@ -1,0 +1,232 @@
+"""The plain values that calls return. Times are seconds; an empty string means "not stated"."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Status = Literal["timed", "untimed", "failed"]
+Policy = Literal["own", "closest", "tvm"]
+Rank = Literal["lowest", "median"]
+
+
+class WorkloadId(str):
+    """A workload's id, or a unique prefix of one. Any other value given as a workload is the tuner's key."""
+
+    __slots__ = ()
+
+
+@dataclass(frozen=True)
+class Record:
+    """One stored trial. `original` and the text behind `context_id` are the tuner's own."""
+
+    id: str
+    workload_id: WorkloadId
+    tuner: str
+    workload_name: str
+    target: str
+    device: str
+    toolchain: str
+    config: Any
+    costs: list[float]
+    mean_cost: float | None
+    status: Status
+    error_no: int | None
+    error_text: str
+    trial_time: float | None
+    timestamp: float | None
+    source: str
+    line: int
+    worker: str
+    format: str
+    original: str = field(repr=False)
+    context_id: str
+    retraction_reason: str
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """A tensor of a workload, in the tuner's own spelling and in Graph Engine's. An extent of -1 is unknown.
+
+    `descriptor` is Graph Engine's serialized tensor descriptor; it is empty in lists of workloads.
+    """
+
+    name: str = ""
+    shape: list[int] = field(default_factory=list)
+    dtype: str = ""
+    layout: str = ""
+    ge_dtype: str = ""
+    ge_format: str = ""
+    byte_size: int | None = None
+    descriptor: bytes = field(default=b"", repr=False)
+
+
+@dataclass(frozen=True)
+class TensorDescription:
+    """How Graph Engine stores a tensor. Sizes are bytes, and None if an extent is unknown."""
+
+    shape: list[int]
+    format: str
+    dtype: str
+    origin_shape: list[int]
+    origin_format: str
+    origin_dtype: str
+    byte_size: int | None
+    aligned_size: int | None
+    descriptor: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A place where a workload has records."""
+
+    workload_id: WorkloadId
+    tuner: str
+    variant: str
+    target: str
+    device: str
+    toolchain: str
+
+
+@dataclass(frozen=True)
+class Best:
+    """The best config, or why there is none. It is true when found.
+
+    `match` says how far to trust it, such as "exact" or "family". `miss` says why there is none, such as
+    "never_tried"; beyond the server's reasons it may be "unreachable", or in a batch "invalid".
+    """
+
+    found: bool
+    record: Record | None = None
+    match: str = ""
+    miss: str = ""
+    reason: str = ""
+    measurements: int = 0
+    failures: int = 0
+    median_cost: float | None = None
+    other_toolchain: bool = False
+    choices: list[Choice] = field(default_factory=list)
+    tensors: list[Tensor] = field(default_factory=list)
+    revision: int | None = None
+
+    def __bool__(self) -> bool:
+        return self.found
+
+    @property
+    def config(self) -> Any:
+        """The winning config, or None after a miss."""
+        return self.record.config if self.record else None
+
+
+@dataclass(frozen=True)
+class Measured:
+    """What is known of one config. It is true when the config has been tried."""
+
+    tried: bool
+    measurements: int = 0
+    failures: int = 0
+    mean_cost: float | None = None
+
+    def __bool__(self) -> bool:
+        return self.tried
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """A workload's records for one target, device and toolchain."""
+
+    target: str
+    device: str
+    toolchain: str
+    records: int
+    failures: int
+    mean_cost: float | None
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A tuner plus that tuner's own key. Only `Client.workload` fills in `coverage`."""
+
+    id: WorkloadId
+    tuner: str
+    name: str
+    key: Any
+    variant: str
+    tensors: list[Tensor]
+    records: int
+    failures: int
+    devices: list[str]
+    coverage: list[Coverage]
+
+
+@dataclass(frozen=True)
+class Device:
+    """A device and what is stored for it. The one with an empty name counts the unnamed records."""
+
+    name: str
+    records: int
+    failures: int
+    workloads: int
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A name for a revision."""
+
+    name: str
+    revision: int
+    create_time: float
+
+
+@dataclass(frozen=True)
+class ServerInfo:
+    """What the server is and can do."""
+
+    version: str
+    capabilities: list[str]
+    formats: list[str]
+    limits: dict[str, int]
+    revision: int
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something in a file that was not stored. Line 0 means the whole file."""
+
+    line: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Imported:
+    """What an import did. `problems` holds at most the first 1000 refusals."""
+
+    added: int
+    duplicates: int
+    relabelled: int
+    refused: int
+    problems: list[Problem]
+    warnings: list[str]
+    unrecognized: bool
+    revision: int
+
+
+@dataclass(frozen=True)
+class Exported:
+    """What an export wrote."""
+
+    paths: list[str]
+    records: int
+    warnings: list[str]
+    revision: int
+
+
+@dataclass
+class Delivery:
+    """What became of submitted records. `problems` gives the reasons for at most the first 1000 refusals."""
+
+    added: int = 0
+    duplicates: int = 0
+    relabelled: int = 0
+    refused: int = 0
+    problems: list[str] = field(default_factory=list)
