@@ -1,18 +1,18 @@
 //! AutoTVM's JSON lines, versions 0.1 and 0.2, and the task that its pickle lines share with them.
 
-use std::{borrow::Cow, sync::Arc};
+use std::borrow::Cow;
 
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 
 use super::{
-    Fault, Format, autotvm_tensors,
+    Fault, Format, autotvm_pickle, autotvm_tensors,
     export::{Output, TvmTargets, Writer},
-    lenient::{self, Number, parse, quoted},
+    lenient::{self, Number, or_null, parse, quoted},
     line::Object,
     python, setups,
 };
-use crate::model::{Invalid, Key, Measurement, Record, Setup, SetupParts, Status, Target, Trial, Workload, tuner};
+use crate::model::{Invalid, Measurement, Record, Setup, SetupParts, Status, Trial, Workload};
 
 pub const OLD_VERSION: &str = "0.1";
 pub const VERSION: &str = "0.2";
@@ -68,15 +68,11 @@ impl Task {
         let name = quoted(&self.name);
         let derived = || python::list([&*name].into_iter().chain(args.iter().map(|arg| arg.get())));
         let key = self.workload.clone().filter(|workload| workload != "null").unwrap_or_else(derived);
-        let target = Target::parse(&self.target)?;
-        if target.is_empty() {
-            return Err("the target is empty".into());
-        }
         Ok(SetupParts {
-            target: target.into(),
+            target: setups::logged_target(&self.target)?,
             toolchain: tvm_version.into(),
             format_version: if self.workload.is_some() { OLD_VERSION } else { VERSION }.into(),
-            ..setups::parts(format, super::workload(tuner::AUTOTVM, Key::parse(&key)?, "")?)
+            ..setups::parts(format, &key)?
         })
     }
 
@@ -99,7 +95,7 @@ pub struct Config<'a> {
     #[serde(alias = "e", borrow)]
     pub entity: &'a RawValue,
     #[serde(rename = "t", borrow)]
-    pub template: Option<&'a RawValue>,
+    template: Option<&'a RawValue>,
 }
 
 impl<'a> Config<'a> {
@@ -124,10 +120,6 @@ impl<'a> Config<'a> {
 
 pub fn config_json(index: &str, code_hash: &str, entity: &str) -> String {
     format!(r#"{{"index": {index}, "code_hash": {code_hash}, "entity": {entity}}}"#)
-}
-
-pub fn or_null(value: Option<&RawValue>) -> &str {
-    value.map_or("null", RawValue::get)
 }
 
 #[derive(Deserialize)]
@@ -178,14 +170,14 @@ fn old_task((target, name, args, _, workload, _): &OldInput) -> Task {
 pub fn read_old(input: &RawValue, outcome: Outcome, original: &str) -> Result<Measurement, Fault> {
     let input: OldInput = parse("input", input.get())?;
     let (target, name, args, _, workload, config) = &input;
-    let setup: Arc<Setup> = setups::cached(Format::Autotvm, &[target, name, args.get(), workload.get()], || {
+    let setup = setups::cached(Format::Autotvm, &[target, name, args.get(), workload.get()], || {
         old_task(&input).setup(Format::Autotvm, "")
     })?;
     Ok(Measurement::new(setup, trial(outcome, Config::parse(config.get())?.json(), original))?)
 }
 
 /// The task and the template's name, as JSON, of a version 0.1 line.
-pub fn old_parts(line: &str) -> Result<(Task, String), Fault> {
+fn old_parts(line: &str) -> Result<(Task, String), Fault> {
     let line = lenient::mend(line);
     let object: Object = parse("record", &line)?;
     let input: OldInput = parse("input", or_null(object.i))?;
@@ -193,7 +185,7 @@ pub fn old_parts(line: &str) -> Result<(Task, String), Fault> {
 }
 
 /// A record's JSON line, written from its values. `template` is JSON, and is for version 0.1.
-pub fn line(task: &Task, template: &str, record: &Record) -> Result<String, Fault> {
+fn line(task: &Task, template: &str, record: &Record) -> Result<String, Fault> {
     let (trial, config) = (&record.trial, Config::parse(&record.trial.config)?);
     let (costs, error_no) = logged_result(trial, FAILED_COST)?;
     let (trial_time, timestamp) = (python::optional_float(trial.trial_time), python::optional_float(trial.timestamp));
@@ -214,35 +206,38 @@ pub struct LogWriter {
     format: Format,
     targets: TvmTargets,
     old_lines: u64,
+    pickles: autotvm_pickle::Repeats,
 }
 
 impl LogWriter {
     pub fn new(format: Format, targets: TvmTargets) -> Self {
-        Self { format, targets, old_lines: 0 }
+        Self { format, targets, old_lines: 0, pickles: autotvm_pickle::Repeats::default() }
     }
 }
 
 impl Writer for LogWriter {
     fn push(&mut self, record: &Record, _: Option<&str>, out: &mut Output) -> Result<(), Fault> {
         let (setup, original) = (&record.setup, &record.trial.original);
-        self.old_lines += u64::from(setup.format_version == OLD_VERSION);
+        let (is_old, to_pickle) = (setup.format_version == OLD_VERSION, self.format == Format::AutotvmPickle);
+        self.old_lines += u64::from(is_old);
         let new_target = self.targets.replacement(setup)?;
-        let line = match &new_target {
-            None if setup.format == self.format.name() => Cow::from(original),
-            _ => {
-                let (task, template) = match setup.format_version == OLD_VERSION {
-                    true => old_parts(original)?,
-                    false => (Task::of(setup)?, String::new()),
-                };
-                line(&Task { target: new_target.unwrap_or(task.target), ..task }, &template, record)?.into()
-            }
+        if new_target.is_none() && self.format.wrote(record) && (!to_pickle || self.pickles.allows(record)) {
+            out.line(original);
+            return Ok(());
+        }
+        let (task, template) = match is_old {
+            true if Format::AutotvmPickle.wrote(record) => autotvm_pickle::old_parts(original)?,
+            true => old_parts(original)?,
+            false => (Task::of(setup)?, String::new()),
         };
-        out.line(&line);
+        let task = Task { target: new_target.unwrap_or(task.target), ..task };
+        out.line(&if to_pickle { autotvm_pickle::line } else { line }(&task, &template, record)?);
         Ok(())
     }
 
     fn finish(self: Box<Self>, _: &mut Output, warnings: &mut Vec<String>) -> Result<String, Fault> {
         self.targets.warn(warnings);
+        self.pickles.warn(warnings);
         if self.old_lines > 0 {
             warnings.push(format!("{} of the lines are in version 0.1, which TVM 0.7 and later skip", self.old_lines));
         }

@@ -1,6 +1,9 @@
 //! Writes stored records as one tuner's file, a record at a time.
 
-use super::{Fault, Format, autotvm, old_options};
+use super::{
+    Fault, Format, auto_scheduler, autotvm, kernel_tuner, meta_schedule, old_options, t4, triton, tunableop, tunedb,
+    vllm_moe,
+};
 use crate::model::{ContextId, Record, Setup};
 
 /// Bytes that are ready. The caller may take them between records.
@@ -50,8 +53,19 @@ pub struct Exporter {
 
 impl Exporter {
     pub fn new(format: Format, drop_old_options: bool) -> Self {
-        let targets = TvmTargets { drop_old_options, with_old_options: 0 };
-        Self { format, writer: Box::new(autotvm::LogWriter::new(format, targets)) }
+        let targets = TvmTargets { drop_old_options, has_old_options: false };
+        let writer: Box<dyn Writer> = match format {
+            Format::Autotvm | Format::AutotvmPickle => Box::new(autotvm::LogWriter::new(format, targets)),
+            Format::AutoScheduler => Box::new(auto_scheduler::LogWriter::new(targets)),
+            Format::MetaSchedule => Box::new(meta_schedule::PairWriter::new(targets)),
+            Format::KernelTuner => Box::<kernel_tuner::CacheWriter>::default(),
+            Format::T4 => Box::<t4::ResultsWriter>::default(),
+            Format::Tunableop => Box::<tunableop::CsvWriter>::default(),
+            Format::Triton => Box::<triton::CacheWriter>::default(),
+            Format::VllmMoe => Box::<vllm_moe::ConfigsWriter>::default(),
+            Format::Tunedb => Box::<tunedb::LinesWriter>::default(),
+        };
+        Self { format, writer }
     }
 
     /// The context whose text `push` needs with this record.
@@ -75,10 +89,10 @@ impl Exporter {
     }
 }
 
-/// Drops the options that later TVMs refuse from each target, or else counts the records that have them.
+/// Drops the options that later TVMs refuse from each target, or else warns of them.
 pub(super) struct TvmTargets {
     drop_old_options: bool,
-    with_old_options: u64,
+    has_old_options: bool,
 }
 
 impl TvmTargets {
@@ -92,17 +106,39 @@ impl TvmTargets {
 
     pub fn cleaned(&mut self, target: &str) -> Option<String> {
         let cleaned = old_options::dropped(target);
-        self.with_old_options += u64::from(cleaned.is_some());
+        self.has_old_options |= cleaned.is_some();
         cleaned.filter(|_| self.drop_old_options)
     }
 
     pub fn warn(&self, warnings: &mut Vec<String>) {
-        if self.with_old_options > 0 && !self.drop_old_options {
+        if self.has_old_options && !self.drop_old_options {
             warnings.push(
                 "some targets have options, such as -link-params, that make newer TVMs refuse the whole file; \
                  --drop-old-options leaves them out"
                     .into(),
             );
+        }
+    }
+}
+
+/// Counts the records whose costs hold `inf` or `nan`. TVM's C++ tuners write those, and then cannot load the file.
+#[derive(Default)]
+pub(super) struct NonFinite(u64);
+
+impl NonFinite {
+    /// Whether the record must be written with the tuner's placeholder in place of its costs.
+    pub fn replaces(&mut self, record: &Record) -> bool {
+        let found = record.trial.costs.iter().any(|cost| !cost.is_finite());
+        self.0 += u64::from(found);
+        found
+    }
+
+    pub fn warn(&self, warnings: &mut Vec<String>) {
+        if self.0 > 0 {
+            warnings.push(format!(
+                "{} of the records have a cost of inf or nan, which TVM cannot read; it is written as 1e10",
+                self.0
+            ));
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use crate::model::{Invalid, excerpt, tuner};
+use crate::model::{Invalid, Record, excerpt, tuner};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Format {
@@ -47,6 +47,10 @@ impl Format {
         }
     }
 
+    pub fn names() -> String {
+        Self::ALL.map(Self::name).join(", ")
+    }
+
     /// The tuner whose records it holds. Our own format holds any tuner's.
     pub fn tuner(self) -> Option<&'static str> {
         match self {
@@ -55,6 +59,11 @@ impl Format {
             Self::T4 => Some(Self::KernelTuner.name()),
             other => Some(other.name()),
         }
+    }
+
+    /// Whether the record has original text, and that is in this format.
+    pub(super) fn wrote(self, record: &Record) -> bool {
+        record.setup.format == self.name() && !record.trial.original.is_empty()
     }
 }
 
@@ -69,10 +78,10 @@ impl FromStr for Format {
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let wanted = text.trim().replace('-', "_");
-        Self::ALL.into_iter().find(|format| format.name().eq_ignore_ascii_case(&wanted)).ok_or_else(|| {
-            let names = Self::ALL.map(Self::name).join(", ");
-            Invalid::new("format", format!("{} is not one of {names}", excerpt(text)))
-        })
+        Self::ALL
+            .into_iter()
+            .find(|format| format.name().eq_ignore_ascii_case(&wanted))
+            .ok_or_else(|| Invalid::new("format", format!("{} is not one of {}", excerpt(text), Self::names())))
     }
 }
 

@@ -4,6 +4,7 @@ use std::io::{self, Cursor, ErrorKind, Read};
 
 use flate2::read::MultiGzDecoder;
 
+use super::Fault;
 use crate::model::limits::CONTEXT_BYTES;
 
 const BLOCK_BYTES: usize = 64 << 10;
@@ -41,7 +42,26 @@ pub struct Line {
     /// False for a last line with no line ending.
     pub ended: bool,
     /// If so, only its start was kept.
-    pub too_long: bool,
+    too_long: bool,
+}
+
+impl Line {
+    /// The line's bytes as trimmed text, unless it is blank or a comment.
+    pub fn text<'a>(&self, bytes: &'a [u8]) -> Result<Option<&'a str>, Fault> {
+        // Files that were joined have a byte-order mark at each joint.
+        let bytes = bytes.strip_prefix(BOM).unwrap_or(bytes).trim_ascii();
+        if bytes.starts_with(b"#") || (bytes.is_empty() && !self.too_long) {
+            return Ok(None);
+        }
+        if self.too_long {
+            return Err(format!("the line is longer than the limit of {CONTEXT_BYTES} bytes").into());
+        }
+        utf8(bytes).map(Some)
+    }
+}
+
+pub fn utf8(bytes: &[u8]) -> Result<&str, Fault> {
+    str::from_utf8(bytes).map_err(|error| format!("byte {} is not UTF-8", error.valid_up_to() + 1).into())
 }
 
 impl<'a> Input<'a> {
@@ -69,7 +89,7 @@ impl<'a> Input<'a> {
     }
 
     /// Adds to the buffered bytes, and says whether there were more.
-    pub fn read_more(&mut self) -> io::Result<bool> {
+    fn read_more(&mut self) -> io::Result<bool> {
         self.buffer.drain(..std::mem::take(&mut self.start));
         let held = self.buffer.len();
         while !self.ended && self.buffer.len() == held {
@@ -91,6 +111,12 @@ impl<'a> Input<'a> {
             self.read_more()?;
         }
         Ok(self.buffered())
+    }
+
+    /// The byte at `offset` from the next one.
+    pub fn peek(&mut self, offset: usize) -> io::Result<Option<u8>> {
+        while self.buffered().len() <= offset && self.read_more()? {}
+        Ok(self.buffered().get(offset).copied())
     }
 
     /// Takes `count` of the buffered bytes.

@@ -1,6 +1,9 @@
 //! JSON as tuners write it, which is not always JSON: bare `NaN`, `Infinity` and `inf`, and TVM's `\xC3` escapes.
 
-use std::{borrow::Cow, fmt::Write};
+use std::{
+    borrow::Cow,
+    fmt::{self, Write},
+};
 
 use serde::{Deserialize, Deserializer, de};
 use serde_json::{error::Category, value::RawValue};
@@ -49,6 +52,63 @@ impl<'de> Deserialize<'de> for Number {
     }
 }
 
+/// An object's members, in their order.
+#[derive(Default)]
+pub struct Members<'a>(pub Vec<(String, &'a RawValue)>);
+
+impl<'a> Members<'a> {
+    /// The JSON of the last member of that name, which is the one that Python keeps.
+    pub fn get(&self, name: &str) -> Option<&'a RawValue> {
+        self.0.iter().rfind(|member| member.0 == name).map(|member| member.1)
+    }
+
+    /// A member that is absent counts as null.
+    pub fn parse<T: Deserialize<'a>>(&self, name: &str) -> Result<T, Fault> {
+        match self.get(name) {
+            Some(value) => parse(name, value.get()),
+            None => serde_json::from_str("null").map_err(|_| format!("{name:?} is missing").into()),
+        }
+    }
+
+    /// Each name with its JSON.
+    pub fn texts(&self) -> impl Iterator<Item = (&str, &'a str)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.get()))
+    }
+}
+
+impl<'de> Deserialize<'de> for Members<'de> {
+    fn deserialize<D: Deserializer<'de>>(parser: D) -> Result<Self, D::Error> {
+        parser.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> de::Visitor<'de> for Members<'de> {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(member) = map.next_entry()? {
+            self.0.push(member);
+        }
+        Ok(self)
+    }
+}
+
+/// Gives the name and the members of `"name": {...}` to `read`.
+pub fn named_object<T>(text: &str, read: impl Fn(&str, &Members) -> Result<T, Fault>) -> Result<T, Fault> {
+    retrying(&format!("{{{text}}}"), |json| match &parse::<Members>("entry", json)?.0[..] {
+        [(name, value)] => read(name, &parse("entry", value.get())?),
+        _ => Err("an entry must be one \"name\": {...}".into()),
+    })
+}
+
+pub fn or_null(value: Option<&RawValue>) -> &str {
+    value.map_or("null", RawValue::get)
+}
+
 /// Gives `text` to `read`. If that fails because it is not quite JSON, gives it a mended copy.
 pub fn retrying<T>(text: &str, mut read: impl FnMut(&str) -> Result<T, Fault>) -> Result<T, Fault> {
     read(text).or_else(|fault| {
@@ -58,7 +118,7 @@ pub fn retrying<T>(text: &str, mut read: impl FnMut(&str) -> Result<T, Fault>) -
     })
 }
 
-pub fn check_syntax(text: &str) -> Result<(), Fault> {
+fn check_syntax(text: &str) -> Result<(), Fault> {
     match serde_json::from_str::<de::IgnoredAny>(text) {
         Ok(_) => Ok(()),
         Err(error) if error.classify() == Category::Eof => Err("incomplete: the text ends inside a record".into()),

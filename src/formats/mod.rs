@@ -3,21 +3,38 @@
 //! A record keeps its original text. That text, its format and its context are enough to write it back, so an
 //! export repeats what came in; only a record that has no text in the wanted format is written from its values.
 
+mod auto_scheduler;
 mod autotvm;
+mod autotvm_pickle;
 mod autotvm_tensors;
+mod document;
 mod export;
 mod format;
 mod input;
+mod kernel_tuner;
 mod lenient;
 mod line;
+mod meta_schedule;
+mod millis;
 mod old_options;
+mod one_file;
+mod pickle;
 mod python;
 mod read;
+mod report;
+mod scanner;
 mod setups;
+mod spreadsheet;
+mod t4;
+mod triton;
+mod tunableop;
+mod tunedb;
+mod vllm_moe;
 
 pub use export::{Exporter, Output, Summary};
 pub use format::Format;
 pub use line::LineReader;
+pub use meta_schedule::{RECORD_FILE, WORKLOAD_FILE};
 pub use read::{Entry, Event, Hints, read};
 
 use crate::model::{Invalid, Key, Workload, tuner};
@@ -27,6 +44,9 @@ pub fn workload(tuner: &str, key: Key, variant: &str) -> Result<Workload, Invali
     let workload = Workload::new(tuner, key, variant)?;
     match workload.tuner.as_str() {
         tuner::AUTOTVM => autotvm::described(workload),
+        tuner::AUTO_SCHEDULER => auto_scheduler::described(workload),
+        tuner::TUNABLEOP => tunableop::described(workload),
+        name if name == Format::VllmMoe.name() => Ok(vllm_moe::described(workload)),
         _ => Ok(workload),
     }
 }

@@ -1,5 +1,8 @@
 //! Numbers and JSON spelt as Python's `json.dumps` spells them, so that what we write looks like the tuner's own.
 
+use std::borrow::Cow;
+
+use super::lenient::quoted;
 use crate::model::json;
 
 pub fn float(value: f64) -> String {
@@ -33,6 +36,17 @@ pub fn list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
         out.push_str(item.as_ref());
     }
     out + "]"
+}
+
+/// A JSON object of values that are JSON already.
+pub fn object<'a>(members: impl IntoIterator<Item = (&'a str, impl AsRef<str>)>) -> String {
+    let members = members.into_iter().map(|(name, value)| format!("{}: {}", quoted(name), one_line(value.as_ref())));
+    format!("{{{}}}", members.collect::<Vec<_>>().join(", "))
+}
+
+/// JSON as it is, unless it spans lines.
+pub fn one_line(text: &str) -> Cow<'_, str> {
+    if text.contains(['\n', '\r']) { spaced(text).into() } else { text.into() }
 }
 
 /// Valid JSON on one line, with a space after each comma and colon.

@@ -7,8 +7,13 @@ use std::{
 };
 
 use super::{
-    Format, LineReader,
-    input::{BOM, Input},
+    Fault, Format, document,
+    input::Input,
+    line::{self, Records, Shape},
+    meta_schedule::Modules,
+    report::Report,
+    setups::Given,
+    tunableop, tunedb,
 };
 use crate::model::{Device, Key, Measurement, Source, Target};
 
@@ -25,10 +30,17 @@ pub struct Hints {
     pub target: Option<Arc<Target>>,
     /// For files that name no workload.
     pub key: Option<Key>,
-    /// MetaSchedule's equality mode, or Triton's cache hash.
+    /// MetaSchedule's equality mode.
     pub variant: String,
     /// How many lines of the file come before the data.
     pub line_offset: u64,
+}
+
+impl Hints {
+    /// The file's name without any `.gz`, then its folders from the inside out.
+    pub(super) fn path_parts(&self) -> impl Iterator<Item = &str> {
+        self.file_name.strip_suffix(".gz").unwrap_or(&self.file_name).rsplit(['/', '\\'])
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -69,24 +81,77 @@ pub fn read(
     hints: &Hints,
     sink: &mut dyn FnMut(Event) -> ControlFlow<()>,
 ) -> io::Result<()> {
+    let given = Given { target: hints.target.clone().unwrap_or_default(), variant: hints.variant.clone() };
+    let mut report = Report::new(hints, sink);
+    let mut lines = Lines {
+        modules: Modules::read(&mut Input::open(companion, 0)?, &given, &mut report)?,
+        rows: tunableop::Rows::new(&given),
+        contexts: tunedb::Contexts::default(),
+    };
     io::copy(companion, &mut io::sink())?;
+
     let mut input = Input::open(data, hints.line_offset)?;
-    let (mut reader, mut text) = (LineReader::new(hints.format, &hints.variant), Vec::new());
-    while let Some(line) = input.read_line(&mut text)? {
-        let text = String::from_utf8_lossy(text.strip_prefix(BOM).unwrap_or(&text).trim_ascii());
-        if text.is_empty() || text.starts_with('#') {
+    if let Some(what) = input.foreign {
+        report.unrecognized(format!("not a supported format: it is {what}"));
+        return Ok(());
+    }
+    let (mut bytes, mut is_log) = (Vec::new(), false);
+    while !report.is_over() {
+        if !is_log && document::starts(&mut input)? {
+            document::read(&mut input, &given, &mut report)?;
             continue;
         }
-        let event = match reader.read(&text, None) {
-            Ok(entry) => Event::Record(Entry { line: line.number, ..entry }),
-            Err(reason) => Event::Refused { line: line.number, reason },
-        };
-        if sink(event).is_break() {
-            return Ok(());
+        let Some(line) = input.read_line(&mut bytes)? else { break };
+        match line.text(&bytes) {
+            Ok(None) => {}
+            Ok(Some(text)) => is_log |= lines.read(text, line.number, line.ended, &mut report),
+            Err(fault) => report.stray(line.number, fault),
         }
     }
-    if let Some(reason) = input.damage {
-        let _ = sink(Event::Refused { line: input.line, reason });
+    if let Some(damage) = input.damage {
+        report.refuse(input.line, format!("{damage}, so the rest of the file is lost").into());
     }
+    report.finish(lines.modules.lack_records());
     Ok(())
+}
+
+/// What earlier lines of a file have set up for later ones.
+struct Lines {
+    modules: Modules,
+    rows: tunableop::Rows,
+    contexts: tunedb::Contexts,
+}
+
+impl Lines {
+    /// Says whether the line was good.
+    fn read(&mut self, text: &str, line: u64, ended: bool, report: &mut Report) -> bool {
+        let shape = Shape::of(text);
+        let entry = |measurement| Some(Entry::new(line, measurement));
+        let read = match shape {
+            Shape::Object => line::read_object(text, line, &mut self.contexts),
+            Shape::Pickle => super::autotvm_pickle::read(text).map(entry),
+            Shape::Module => {
+                self.modules.push_inline(text);
+                Ok(None)
+            }
+            Shape::Schedule => self.modules.record(text).map(entry),
+            Shape::Validator => self.rows.validator(text).map(|()| None),
+            Shape::Row => self.rows.read(text).map(entry),
+            Shape::EmptyRow => return false,
+            Shape::Other => Err(Fault::from(line::NOT_A_RECORD)),
+        };
+        let is_good = read.is_ok();
+        match read {
+            Ok(Some(entry)) => report.record(line, entry),
+            Ok(None) => report.recognize(),
+            Err(fault) if shape.is_tuners(text) => report.refuse(line, fault),
+            Err(fault) => report.stray(line, fault),
+        }
+        if is_good && !ended && shape == Shape::Row {
+            report.warn(format!(
+                "line {line} has no line ending, so it may have been cut short; it was read as it stands"
+            ));
+        }
+        is_good
+    }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use quick_cache::{Weighter, sync::Cache};
 
 use super::{Fault, Format};
-use crate::model::{Setup, SetupParts, Workload};
+use crate::model::{Context, Device, Key, Setup, SetupParts, Target};
 
 const CACHE_BYTES: u64 = 32 << 20;
 /// About what a setup takes beside its texts.
@@ -45,7 +45,37 @@ pub fn cached(
     Ok(setup)
 }
 
+/// What the caller says of records, beside their text and their context.
+#[derive(Clone, Default)]
+pub struct Given {
+    /// For records that state none; may be empty.
+    pub target: Arc<Target>,
+    pub variant: String,
+}
+
 /// The parts that every record of a format starts from.
-pub fn parts(format: Format, workload: impl Into<Arc<Workload>>) -> SetupParts {
-    SetupParts { format: format.name().into(), ..SetupParts::of(workload) }
+pub fn parts(format: Format, key: &str) -> Result<SetupParts, Fault> {
+    let workload = super::workload(format.tuner().unwrap_or_default(), Key::parse(key)?, "")?;
+    Ok(SetupParts { format: format.name().into(), ..SetupParts::of(workload) })
+}
+
+/// The setup of a format that has no target, and keeps what its records share in a header.
+pub fn under_header(
+    parts: SetupParts,
+    device: Option<&str>,
+    header: Option<&Context>,
+    given: &Given,
+) -> Result<Arc<Setup>, Fault> {
+    let file_device = Device::parse(device.unwrap_or_default())?;
+    Ok(Setup::new(SetupParts { target: given.target.clone(), file_device, context: header.cloned(), ..parts })?)
+}
+
+/// The target of a TVM log's line, which must have one.
+pub fn logged_target(text: &str) -> Result<Arc<Target>, Fault> {
+    let target = Target::parse(text)?;
+    if target.is_empty() { Err("the target is empty".into()) } else { Ok(target.into()) }
+}
+
+pub fn text_of(context: &Context) -> Result<&str, Fault> {
+    context.text.as_deref().ok_or_else(|| format!("the text of context {} was not given", context.id).into())
 }

@@ -18,6 +18,8 @@ pub const COSTS: usize = 100_000;
 pub const TENSORS: usize = 1024;
 /// A MetaSchedule module or a file's header, and so also the longest line of a file.
 pub const CONTEXT_BYTES: usize = 24 * MIB;
+/// What one import or export may hold in memory: a workload file, or entries that wait for their header.
+pub const HELD_BYTES: usize = 512 * MIB;
 pub const JSON_DEPTH: usize = 64;
 pub const REQUEST_BYTES: usize = 32 * MIB;
 pub const BATCH_RECORDS: usize = 10_000;

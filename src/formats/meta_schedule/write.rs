@@ -1,0 +1,97 @@
+//! Writes the pair of files: each module once, and each record with its module's new line number.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Line, RECORD_FILE, Trace};
+use crate::{
+    formats::{
+        Fault, Format,
+        auto_scheduler::FAILED_COST,
+        autotvm,
+        export::{NonFinite, Output, TvmTargets, Writer},
+        lenient::{self, or_null, parse},
+        one_file, python,
+    },
+    model::{ContextId, Record, WorkloadId, json},
+};
+
+pub struct PairWriter {
+    targets: TvmTargets,
+    non_finite: NonFinite,
+    variant: Option<String>,
+    lines: HashMap<ContextId, usize>,
+    workloads: HashSet<WorkloadId>,
+}
+
+impl PairWriter {
+    pub fn new(targets: TvmTargets) -> Self {
+        Self {
+            targets,
+            non_finite: NonFinite::default(),
+            variant: None,
+            lines: HashMap::new(),
+            workloads: HashSet::new(),
+        }
+    }
+
+    /// The record's line after its first comma.
+    fn body(&mut self, record: &Record) -> Result<String, Fault> {
+        let trial = &record.trial;
+        let (is_own, replaces_costs) = (Format::MetaSchedule.wrote(record), self.non_finite.replaces(record));
+        let mended = lenient::mend(&trial.original);
+        let (target, arguments) = match is_own {
+            true => parse("record", &mended)
+                .map(|(_, (_, _, target, arguments)): Line| (or_null(target), or_null(arguments)))?,
+            false if record.setup.target.is_empty() => ("null", "null"),
+            false => (record.setup.target.text().trim(), "null"),
+        };
+        let cleaned = self.targets.cleaned(target);
+        if let Some((_, body)) = trial.original.split_once(',').filter(|_| is_own && !replaces_costs) {
+            return Ok(cleaned.map_or_else(|| body.into(), |cleaned| body.replacen(target, &cleaned, 1)));
+        }
+        if target != "null" && !target.starts_with('{') {
+            return Err("its target is not written as JSON, which this format needs".into());
+        }
+        parse::<Trace>("trace", &trial.config)?;
+        let (costs, error_no) = autotvm::logged_result(trial, FAILED_COST)?;
+        let costs = python::floats(if replaces_costs || error_no != 0 { vec![FAILED_COST] } else { costs });
+        Ok(json::compact(&format!("[{},{costs},{},{arguments}]]", trial.config, cleaned.as_deref().unwrap_or(target))))
+    }
+}
+
+impl Writer for PairWriter {
+    fn needs_context(&self, id: ContextId) -> bool {
+        !self.lines.contains_key(&id)
+    }
+
+    fn push(&mut self, record: &Record, context: Option<&str>, out: &mut Output) -> Result<(), Fault> {
+        let workload = &record.setup.workload;
+        let variant = self.variant.get_or_insert_with(|| workload.variant.clone());
+        one_file::same("TVM version and equality mode", "--toolchain or --source", variant, &workload.variant)?;
+        let no_module = "it came without its module, which this format needs";
+        let id = record.setup.context.as_ref().ok_or(no_module)?.id;
+        if self.needs_context(id) {
+            let module = context.ok_or(no_module)?;
+            parse::<(String, String)>("workload line", module)?;
+            out.companion.extend(python::one_line(module).bytes().chain(*b"\n"));
+            self.lines.insert(id, self.lines.len());
+            self.workloads.insert(workload.id);
+        }
+        let body = self.body(record)?;
+        out.line(&format!("[{},{body}", self.lines[&id]));
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, _: &mut Output, warnings: &mut Vec<String>) -> Result<String, Fault> {
+        self.targets.warn(warnings);
+        self.non_finite.warn(warnings);
+        if self.workloads.len() < self.lines.len() {
+            warnings.push(
+                "a workload has several modules that TVM takes as equal: use these files read-only, \
+                 since TVM would file a new workload's records under the wrong one"
+                    .into(),
+            );
+        }
+        Ok(RECORD_FILE.into())
+    }
+}
