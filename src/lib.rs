@@ -5,10 +5,10 @@
 mod descriptor;
 mod formats;
 mod model;
+mod store;
 mod wire;
 
 pub use wire::pb as v1;
 
 #[cfg(test)]
-#[path = "../tests/it/support/files.rs"]
 mod testing;

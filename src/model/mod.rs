@@ -3,6 +3,7 @@
 mod config;
 mod device;
 mod digest;
+mod filter;
 mod invalid;
 pub mod json;
 pub mod limits;
@@ -15,8 +16,17 @@ mod workload;
 pub use config::ConfigId;
 pub use device::Device;
 pub use digest::Digest;
+pub use filter::{DeviceFilter, Filter, TargetFilter};
 pub use invalid::{Invalid, checked_text, excerpt, shorten};
 pub use record::{Measurement, Record, RecordId, Source, Status, Trial, Verdict};
 pub use setup::{Context, ContextId, Setup, SetupParts};
 pub use target::Target;
 pub use workload::{Key, LookupHash, Tensor, Workload, WorkloadId};
+
+/// A counter that grows with each committed change. 0 is the empty database.
+pub type Revision = i64;
+
+/// The time now, in Unix seconds.
+pub fn now() -> f64 {
+    std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64()
+}

@@ -1,0 +1,51 @@
+//! A choice of records. Every part that is set must hold.
+
+use std::sync::Arc;
+
+use super::{Device, RecordId, Status, Target, WorkloadId};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum DeviceFilter {
+    #[default]
+    Any,
+    Unnamed,
+    Named(Device),
+}
+
+#[derive(Debug, Clone)]
+pub enum TargetFilter {
+    /// The same kind, with at least these options.
+    Having(Arc<Target>),
+    /// The same kind and options.
+    Exactly(Arc<Target>),
+}
+
+impl TargetFilter {
+    pub fn accepts(&self, target: &Target) -> bool {
+        match self {
+            Self::Having(wanted) => target.has_options_of(wanted),
+            Self::Exactly(wanted) => target.same_options(wanted),
+        }
+    }
+}
+
+/// Empty strings and lists choose everything; `workloads: Some(vec![])` chooses nothing.
+#[derive(Debug, Clone, Default)]
+pub struct Filter {
+    pub workloads: Option<Vec<WorkloadId>>,
+    pub tuner: String,
+    /// Part of the workload's name, in any case.
+    pub name: String,
+    pub target: Option<TargetFilter>,
+    pub device: DeviceFilter,
+    pub toolchain: String,
+    /// A source's whole name, a folder above it, or the last parts of its path.
+    pub source: String,
+    pub worker: String,
+    pub ids: Vec<RecordId>,
+    pub status: Option<Status>,
+    pub since: Option<f64>,
+    pub until: Option<f64>,
+    /// Choose among retracted records instead of visible ones.
+    pub retracted: bool,
+}

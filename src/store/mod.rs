@@ -1,0 +1,75 @@
+//! All SQL, written once for SQLite and PostgreSQL.
+//!
+//! Reads name a revision and give the same answer for ever, so none holds a transaction open. Writes go through a
+//! [`Writer`] and are on disk when it returns.
+
+mod amend;
+mod backup;
+mod body;
+mod catalog;
+mod changes;
+mod error;
+mod ingest;
+mod intern;
+mod leaders;
+mod location;
+mod open;
+mod scan;
+mod selection;
+mod series;
+mod snapshots;
+mod sql;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+use std::sync::Arc;
+
+pub use amend::Amendment;
+pub use catalog::{DeviceTally, Tally};
+pub use error::{Error, Result};
+pub use ingest::{Arrival, Outcome};
+pub use leaders::{Leader, Standings};
+pub use location::Location;
+pub use open::{OpenError, OpenMode};
+pub use scan::{Order, Placed};
+pub use selection::Selection;
+pub use series::Series;
+pub use snapshots::Snapshot;
+use sqlx::{Any, AnyPool, pool::PoolConnection};
+pub use writer::{Commit, Writer};
+
+/// A handle to one database. Cheap to clone.
+#[derive(Clone)]
+pub struct Store {
+    location: Arc<Location>,
+    readers: AnyPool,
+    /// One connection, so that writes never wait behind reads.
+    writers: AnyPool,
+    fixed_rows: Arc<series::FixedRows>,
+}
+
+impl Store {
+    pub fn location(&self) -> &Location {
+        &self.location
+    }
+
+    /// Waits for connections in use. Closing the last one to a SQLite file folds its WAL back in.
+    pub async fn close(&self) {
+        self.readers.close().await;
+        self.writers.close().await;
+    }
+
+    async fn reader(&self) -> Result<PoolConnection<Any>> {
+        Ok(self.readers.acquire().await?)
+    }
+
+    fn sql(&self, text: &str) -> sql::Sql {
+        sql::Sql::new(self.location.engine(), text)
+    }
+
+    /// Runs one read statement.
+    async fn read(&self, sql: sql::Sql) -> Result<Vec<sqlx::any::AnyRow>> {
+        sql.fetch(&mut *self.reader().await?).await
+    }
+}
