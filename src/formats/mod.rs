@@ -26,6 +26,8 @@ mod scanner;
 mod setups;
 mod spreadsheet;
 mod t4;
+#[cfg(test)]
+pub mod tests;
 mod triton;
 mod tunableop;
 mod tunedb;

@@ -147,7 +147,7 @@ impl Lines {
             Err(fault) if shape.is_tuners(text) => report.refuse(line, fault),
             Err(fault) => report.stray(line, fault),
         }
-        if is_good && !ended && shape == Shape::Row {
+        if is_good && !ended && matches!(shape, Shape::Row | Shape::Pickle) {
             report.warn(format!(
                 "line {line} has no line ending, so it may have been cut short; it was read as it stands"
             ));
