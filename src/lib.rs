@@ -2,13 +2,18 @@
 //!
 //! The stable interface is the gRPC API, whose messages and clients are in [`v1`], and the command line.
 
+mod cli;
+mod client;
 mod descriptor;
 mod formats;
+mod grpc;
 mod model;
+mod server;
+mod service;
 mod store;
-mod wire;
-
-pub use wire::pb as v1;
-
 #[cfg(test)]
 mod testing;
+mod wire;
+
+pub use cli::main;
+pub use wire::pb as v1;

@@ -49,3 +49,19 @@ pub struct Filter {
     /// Choose among retracted records instead of visible ones.
     pub retracted: bool,
 }
+
+impl Filter {
+    /// Whether it says anything about workload, target, device or toolchain.
+    pub fn narrows_setups(&self) -> bool {
+        self.workloads.is_some()
+            || self.target.is_some()
+            || self.device != DeviceFilter::Any
+            || !self.ids.is_empty()
+            || [&self.tuner, &self.name, &self.toolchain].iter().any(|text| !text.is_empty())
+    }
+
+    pub fn chooses_all(&self) -> bool {
+        let by_origin = !self.source.is_empty() || !self.worker.is_empty();
+        !(self.narrows_setups() || by_origin || self.status.is_some() || self.since.or(self.until).is_some())
+    }
+}

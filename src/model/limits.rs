@@ -29,3 +29,35 @@ pub const TOP_RECORDS: usize = 100_000;
 pub const PAGE_ITEMS: usize = 1000;
 /// Replies and stream messages are cut near this size, well under a default client's 4 MiB.
 pub const CHUNK_BYTES: usize = MIB;
+pub const ATTACHED_BYTES: usize = 512 * KIB;
+/// Requests that are being received or answered. Past this the server answers UNAVAILABLE.
+pub const IN_FLIGHT_BYTES: usize = 48 * MIB;
+/// Submitted records that wait for the disk. Past this the server answers UNAVAILABLE.
+pub const QUEUED_BYTES: usize = 32 * MIB;
+pub const IMPORT_STREAMS: usize = 16;
+/// Exports and other streams out of the server.
+pub const EXPORT_STREAMS: usize = 32;
+pub const CALLS_PER_CONNECTION: usize = 256;
+
+/// The limits under the names that `GetServerInfo` gives them.
+pub const REPORTED: &[(&str, usize)] = &[
+    ("attached_bytes", ATTACHED_BYTES),
+    ("batch_queries", BATCH_QUERIES),
+    ("batch_records", BATCH_RECORDS),
+    ("connection_calls", CALLS_PER_CONNECTION),
+    ("context_bytes", CONTEXT_BYTES),
+    ("export_streams", EXPORT_STREAMS),
+    ("filter_ids", FILTER_IDS),
+    ("import_streams", IMPORT_STREAMS),
+    ("in_flight_bytes", IN_FLIGHT_BYTES),
+    ("json_levels", JSON_DEPTH),
+    ("key_bytes", KEY_BYTES),
+    ("name_bytes", NAME_BYTES),
+    ("page_items", PAGE_ITEMS),
+    ("queued_bytes", QUEUED_BYTES),
+    ("record_bytes", RECORD_BYTES),
+    ("record_costs", COSTS),
+    ("request_bytes", REQUEST_BYTES),
+    ("target_bytes", TARGET_BYTES),
+    ("top_records", TOP_RECORDS),
+];

@@ -135,15 +135,6 @@ fn push_series_conditions(sql: &mut Sql, filter: &Filter, targets: &[String]) {
     }
 }
 
-fn narrows_series(filter: &Filter) -> bool {
-    let texts = [&filter.tuner, &filter.name, &filter.toolchain];
-    filter.workloads.is_some()
-        || filter.target.is_some()
-        || filter.device != DeviceFilter::Any
-        || !filter.ids.is_empty()
-        || texts.iter().any(|text| !text.is_empty())
-}
-
 impl Store {
     pub async fn select(&self, filter: Filter, revision: Revision) -> Result<Selection> {
         self.select_on(&mut *self.reader().await?, filter, revision).await
@@ -157,7 +148,7 @@ impl Store {
     ) -> Result<Selection> {
         let mut selection = Selection::new(filter, Scope::Everything, revision);
         selection.targets = self.accepted_targets(connection, &selection.filter).await?;
-        if narrows_series(&selection.filter) {
+        if selection.filter.narrows_setups() {
             selection.scope = self.scope(connection, &selection).await?;
         }
         if !selection.filter.source.is_empty() || !selection.filter.worker.is_empty() {

@@ -1,5 +1,12 @@
-//! The gRPC messages, and their conversions to and from the model.
+//! The gRPC messages, and their conversions to and from the model. Errors name the field that is at fault.
 
+pub mod best;
+pub mod catalog;
+pub mod filter;
+pub mod ingest;
+pub mod page;
+pub mod record;
+pub mod status;
 pub mod tensor;
 
 /// Messages, clients and servers generated from `proto/tunedb/v1`.
@@ -7,3 +14,6 @@ pub mod tensor;
 pub mod pb {
     tonic::include_proto!("tunedb.v1");
 }
+
+/// The encoded `FileDescriptorSet` of the API, comments included.
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));

@@ -1,0 +1,80 @@
+//! Output for programs: one JSON object a line, with real numbers, and with configs and keys as JSON values.
+//!
+//! What is unknown is `null`, and so is a number that JSON cannot hold.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use crate::{model::json::compact, wire::pb};
+
+pub fn print(value: &impl Serialize) -> io::Result<()> {
+    let mut line = serde_json::to_vec(value)?;
+    line.push(b'\n');
+    io::stdout().write_all(&line)
+}
+
+/// JSON text from the API, to be embedded with every digit kept.
+pub fn value(text: &str) -> Option<Box<RawValue>> {
+    RawValue::from_string(compact(text)).ok()
+}
+
+pub fn text(text: &str) -> Option<&str> {
+    Some(text).filter(|text| !text.is_empty())
+}
+
+/// An enum's value as the command line spells it: `MISS_NEVER_TRIED` is `never_tried`.
+pub fn word(proto_name: &str) -> Option<String> {
+    proto_name.split_once('_').map(|(_, word)| word.to_lowercase()).filter(|word| word != "unspecified")
+}
+
+#[derive(Serialize)]
+pub struct Record<'a> {
+    id: &'a str,
+    workload: &'a str,
+    tuner: &'a str,
+    name: &'a str,
+    status: Option<String>,
+    target: &'a str,
+    device: Option<&'a str>,
+    toolchain: Option<&'a str>,
+    config: Option<Box<RawValue>>,
+    costs: &'a [f64],
+    mean_cost: Option<f64>,
+    error_no: i32,
+    error_text: Option<&'a str>,
+    trial_time: Option<f64>,
+    timestamp: Option<f64>,
+    source: &'a str,
+    line: Option<u64>,
+    worker: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    retraction_reason: Option<&'a str>,
+}
+
+impl<'a> From<&'a pb::Record> for Record<'a> {
+    fn from(record: &'a pb::Record) -> Self {
+        Self {
+            id: &record.id,
+            workload: &record.workload_id,
+            tuner: &record.tuner,
+            name: &record.workload_name,
+            status: word(record.status().as_str_name()),
+            target: &record.target,
+            device: text(&record.device),
+            toolchain: text(&record.toolchain),
+            config: value(&record.config_json),
+            costs: &record.costs,
+            mean_cost: record.mean_cost,
+            error_no: record.error_no(),
+            error_text: text(&record.error_text),
+            trial_time: record.trial_time,
+            timestamp: record.timestamp,
+            source: &record.source,
+            line: Some(record.line).filter(|line| *line > 0),
+            worker: text(&record.worker),
+            retraction_reason: text(&record.retraction_reason),
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! What is stored: workloads, where they were tuned, devices, and what is attached to them.
+
+use std::{collections::HashMap, sync::Arc};
+
+use super::{By, Error, Result, Service, WorkloadRef, naming::unknown_workload};
+use crate::{
+    model::{ContextId, Device, DeviceFilter, Filter, Revision, Setup, Status, Workload, WorkloadId},
+    store::{DeviceTally, Tally},
+};
+
+pub struct WorkloadSummary {
+    /// Its place in the order in which workloads were first stored.
+    pub seq: i64,
+    pub workload: Workload,
+    pub records: u64,
+    pub failures: u64,
+    pub devices: Vec<Device>,
+}
+
+/// A workload's records for one target, device and toolchain, however the target was spelt.
+pub struct Coverage {
+    pub setup: Arc<Setup>,
+    pub device: Option<Device>,
+    pub records: u64,
+    pub failures: u64,
+    pub lowest_cost: Option<f64>,
+}
+
+impl WorkloadSummary {
+    fn new(seq: i64, workload: Workload, tallies: &[Tally]) -> Self {
+        let mut devices: Vec<Device> = tallies.iter().filter_map(|tally| tally.series.device.clone()).collect();
+        devices.sort_by(|a, b| a.folded().cmp(b.folded()));
+        devices.dedup();
+        let records = tallies.iter().map(|tally| tally.records).sum();
+        Self { seq, workload, records, failures: tallies.iter().map(|tally| tally.failures).sum(), devices }
+    }
+}
+
+impl Service {
+    /// Up to `limit` workloads after the place `after`, chosen by the filter's tuner, name and device.
+    pub async fn workloads(
+        &self,
+        filter: &Filter,
+        revision: Revision,
+        after: i64,
+        limit: usize,
+    ) -> Result<Vec<WorkloadSummary>> {
+        let workloads = self.store.workloads(filter, revision, after, limit).await?;
+        let ids: Vec<_> = workloads.iter().map(|(_, workload)| workload.id).collect();
+        let mut tallies: HashMap<WorkloadId, Vec<Tally>> = HashMap::new();
+        for tally in self.store.tallies(&ids, &filter.device, revision).await? {
+            tallies.entry(tally.series.setup.workload.id).or_default().push(tally);
+        }
+        let summary = |(seq, workload): (i64, Workload)| {
+            let tallies = tallies.remove(&workload.id).unwrap_or_default();
+            WorkloadSummary::new(seq, workload, &tallies)
+        };
+        Ok(workloads.into_iter().map(summary).collect())
+    }
+
+    pub async fn workload(
+        &self,
+        reference: &WorkloadRef,
+        revision: Revision,
+    ) -> Result<(WorkloadSummary, Vec<Coverage>)> {
+        let workload = self.stored_or_new_workload(reference).await?;
+        let tallies = self.store.tallies(&[workload.id], &DeviceFilter::Any, revision).await?;
+        if tallies.is_empty() && self.attachment(workload.id, revision).await?.is_none() {
+            return Err(unknown_workload());
+        }
+        let standings = self.standings(workload.key.lookup_hash(), Some(revision)).await?.0;
+
+        let mut coverage: Vec<Coverage> = Vec::new();
+        for Tally { series, records, failures } in &tallies {
+            let (setup, device) = (series.setup.clone(), series.device.clone());
+            let same = |known: &Coverage| {
+                known.device == device
+                    && known.setup.toolchain == setup.toolchain
+                    && known.setup.target.same_options(&setup.target)
+            };
+            let index = coverage.iter().position(same).unwrap_or_else(|| {
+                coverage.push(Coverage { setup, device, records: 0, failures: 0, lowest_cost: None });
+                coverage.len() - 1
+            });
+            let leader = standings.leaders.iter().find(|leader| leader.series.seq == series.seq);
+            let cost = leader.filter(|leader| leader.status == Status::Timed).map(|leader| leader.cost);
+            let row = &mut coverage[index];
+            row.records += records;
+            row.failures += failures;
+            row.lowest_cost = row.lowest_cost.into_iter().chain(cost).reduce(f64::min);
+        }
+        Ok((WorkloadSummary::new(0, workload, &tallies), coverage))
+    }
+
+    pub async fn devices(&self, revision: Revision, after: Option<&str>, limit: usize) -> Result<Vec<DeviceTally>> {
+        Ok(self.store.devices(revision, after, limit).await?)
+    }
+
+    /// A context's text, and a slot to hold for as long as the text is.
+    pub async fn context(&self, id: ContextId) -> Result<(String, impl Send + use<>)> {
+        let slot = self.exports.take()?;
+        let text =
+            self.store.context(id).await?.ok_or_else(|| Error::NotFound(format!("id: there is no context {id}")))?;
+        Ok((text, slot))
+    }
+
+    /// Attaches a worker's own tensors, as it encoded them, to a workload that need not have records yet.
+    pub async fn attach(&self, reference: &WorkloadRef, tensors: Vec<u8>) -> Result<(WorkloadId, Revision)> {
+        let id = self.stored_or_new_workload(reference).await?.id;
+        self.writes
+            .run(tensors, move |writer, tensors| Box::pin(async move { Ok((id, writer.attach(id, tensors).await?)) }))
+            .await
+    }
+
+    pub async fn attachment(&self, workload: WorkloadId, revision: Revision) -> Result<Option<Vec<u8>>> {
+        Ok(self.store.attachment(workload, revision).await?.filter(|tensors| !tensors.is_empty()))
+    }
+
+    /// The stored workload that is named, or else the one that a key and a tuner would make.
+    async fn stored_or_new_workload(&self, reference: &WorkloadRef) -> Result<Workload> {
+        match (self.named_workload(reference).await, reference) {
+            (Err(Error::NotFound(_)), WorkloadRef { by: By::Key(key), tuner, variant }) if !tuner.is_empty() => {
+                Ok(crate::formats::workload(tuner, key.clone(), variant.as_deref().unwrap_or_default())?)
+            }
+            (found, _) => found,
+        }
+    }
+}

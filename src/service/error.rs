@@ -1,0 +1,37 @@
+//! Why a call failed. The variants are what a caller tells apart.
+
+use crate::{
+    model::{Invalid, Revision},
+    store,
+};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    #[error("{0}")]
+    NotFound(String),
+    #[error("{0}")]
+    AlreadyExists(String),
+    /// The request is valid, but what is stored does not allow it.
+    #[error("{0}")]
+    Precondition(String),
+    #[error("at: revision {asked} does not exist yet; the latest is {latest}")]
+    FutureRevision { asked: Revision, latest: Revision },
+    #[error("the server is at its limit of {limit} {what}; try again shortly")]
+    Overloaded { what: &'static str, limit: usize },
+    #[error("the server is stopping; try again")]
+    Stopping,
+    #[error(transparent)]
+    Store(#[from] store::Error),
+    #[error("{0}")]
+    Internal(String),
+}
+
+impl From<tokio::task::JoinError> for Error {
+    fn from(error: tokio::task::JoinError) -> Self {
+        if error.is_cancelled() { Self::Stopping } else { Self::Internal(error.to_string()) }
+    }
+}

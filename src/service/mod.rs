@@ -1,0 +1,102 @@
+//! What tunedb does, in the model's terms: which record answers, what a write means, and who has to wait.
+
+mod amend;
+mod backup;
+mod best;
+mod catalog;
+mod error;
+mod export;
+mod freshness;
+mod import;
+mod naming;
+mod records;
+mod revisions;
+mod submit;
+mod writer;
+
+use std::sync::Arc;
+
+pub use best::{Answer, BestQuery, Choice, Hit, Match, Miss, MissKind, Policy, Rank};
+pub use catalog::{Coverage, WorkloadSummary};
+pub use error::{Error, Result};
+pub use export::{ExportOptions, Piece};
+pub use import::{Chunk, ImportOptions, ImportReport};
+pub use naming::{By, RecordQuery, WorkloadRef};
+pub use records::Measured;
+pub use revisions::At;
+pub use submit::{Fields, Item, ItemOutcome, Submission};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::{
+    model::limits::{EXPORT_STREAMS, IMPORT_STREAMS},
+    store::Store,
+};
+
+/// The memory for cached best answers unless the operator says otherwise.
+pub const DEFAULT_CACHE_MIB: u64 = 32;
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct Service {
+    store: Store,
+    freshness: Arc<freshness::Freshness>,
+    answers: Arc<best::Cache>,
+    writes: writer::Queue,
+    imports: Slots,
+    exports: Slots,
+    stopping: CancellationToken,
+    tasks: TaskTracker,
+}
+
+impl Service {
+    /// Starts the writer task and the poll for other processes' writes.
+    pub async fn start(store: Store, cache_mib: u64) -> Result<Self> {
+        let (stopping, tasks) = (CancellationToken::new(), TaskTracker::new());
+        let freshness = Arc::new(freshness::Freshness::new(store.clone(), store.head().await?));
+        let (writes, writer) = writer::Queue::new(store.writer(), freshness.clone());
+        tasks.spawn(writer.run(stopping.clone()));
+        tasks.spawn(stopping.clone().run_until_cancelled_owned(freshness.clone().poll()));
+        Ok(Self {
+            answers: Arc::new(best::Cache::new(cache_mib.saturating_mul(1 << 20))),
+            imports: Slots::new("imports", IMPORT_STREAMS),
+            exports: Slots::new("outgoing streams", EXPORT_STREAMS),
+            store,
+            freshness,
+            writes,
+            stopping,
+            tasks,
+        })
+    }
+
+    /// Finishes the writes that are waiting, refuses later ones, and closes the database.
+    pub async fn stop(&self) {
+        self.stopping.cancel();
+        self.tasks.close();
+        self.tasks.wait().await;
+        self.store.close().await;
+    }
+
+    /// Whether the database answered when it was last polled.
+    pub fn health(&self) -> tokio::sync::watch::Receiver<bool> {
+        self.freshness.healthy.subscribe()
+    }
+}
+
+/// A limit on how many calls of one kind run at once.
+#[derive(Clone)]
+struct Slots {
+    what: &'static str,
+    limit: usize,
+    free: Arc<Semaphore>,
+}
+
+impl Slots {
+    fn new(what: &'static str, limit: usize) -> Self {
+        Self { what, limit, free: Arc::new(Semaphore::new(limit)) }
+    }
+
+    fn take(&self) -> Result<OwnedSemaphorePermit> {
+        self.free.clone().try_acquire_owned().map_err(|_| Error::Overloaded { what: self.what, limit: self.limit })
+    }
+}

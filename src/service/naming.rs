@@ -1,0 +1,115 @@
+//! From the way a caller names a workload to the stored ones that are meant.
+
+use std::ops::RangeInclusive;
+
+use super::{Error, Result, Service};
+use crate::{
+    model::{Filter, Invalid, Key, Revision, Workload, excerpt},
+    store::Selection,
+};
+
+/// How many of the workloads that fit are named in a message.
+const LISTED: usize = 10;
+
+#[derive(Debug, Clone)]
+pub enum By {
+    /// The ids that start with some hex digits.
+    Id(RangeInclusive<u64>),
+    Key(Key),
+}
+
+impl By {
+    pub fn id_prefix(text: &str) -> std::result::Result<Self, Invalid> {
+        let digits = text.trim();
+        let is_hex = digits.len() <= 16 && digits.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let Some(prefix) = u64::from_str_radix(digits, 16).ok().filter(|_| is_hex) else {
+            return Err(Invalid::new(
+                "id",
+                format!("{} is not a workload id, which is 1 to 16 hex digits", excerpt(text)),
+            ));
+        };
+        let free_bits = 64 - 4 * digits.len();
+        Ok(Self::Id(prefix << free_bits..=prefix << free_bits | ((1 << free_bits) - 1)))
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct WorkloadRef {
+    pub by: By,
+    /// Empty for any.
+    pub tuner: String,
+    pub variant: Option<String>,
+}
+
+impl WorkloadRef {
+    /// Whether this names `workload`, which was found by its id or by the key's lookup hash.
+    pub(super) fn names(&self, workload: &Workload) -> bool {
+        let fits = match &self.by {
+            By::Id(ids) => ids.contains(&workload.id.0),
+            By::Key(key) => workload.answers_to(key),
+        };
+        fits && (self.tuner.is_empty() || self.tuner == workload.tuner)
+            && self.variant.as_ref().is_none_or(|variant| *variant == workload.variant)
+    }
+}
+
+/// Whether two workloads that one key names are rivals, not two spellings of one.
+pub(super) fn are_rivals(a: &Workload, b: &Workload) -> bool {
+    a.tuner != b.tuner || a.variant != b.variant
+}
+
+/// A filter whose workload is not yet looked up.
+#[derive(Debug, Clone, Default)]
+pub struct RecordQuery {
+    pub workload: Option<WorkloadRef>,
+    pub filter: Filter,
+}
+
+impl Service {
+    /// The stored workloads that `reference` means: none, one, or several spellings of one.
+    pub async fn named_workloads(&self, reference: &WorkloadRef) -> Result<Vec<Workload>> {
+        let mut found = match &reference.by {
+            By::Id(ids) => self.store.workloads_by_id(ids.clone(), 100).await?,
+            By::Key(key) => self.store.workloads_by_lookup(key.lookup_hash()).await?,
+        };
+        found.retain(|workload| reference.names(workload));
+        let by_id = matches!(reference.by, By::Id(_));
+        if found.iter().skip(1).any(|other| by_id || are_rivals(&found[0], other)) {
+            let show = |workload: &Workload| {
+                format!("{} ({})", workload.id, [&*workload.tuner, &workload.variant].join(" ").trim())
+            };
+            let ids: Vec<String> = found.iter().take(LISTED).map(show).collect();
+            return Err(
+                Invalid::new("workload", format!("fits several; name one by its id: {}", ids.join(", "))).into()
+            );
+        }
+        Ok(found)
+    }
+
+    /// As [`Self::named_workloads`], where there must be one.
+    pub async fn named_workload(&self, reference: &WorkloadRef) -> Result<Workload> {
+        let mut found = self.named_workloads(reference).await?;
+        // Of several spellings, the one that was asked for.
+        found.sort_by_key(|workload| !matches!(&reference.by, By::Key(key) if *key == workload.key));
+        found.into_iter().next().ok_or_else(unknown_workload)
+    }
+
+    pub async fn filter(&self, query: RecordQuery) -> Result<Filter> {
+        let RecordQuery { workload, mut filter } = query;
+        if let Some(mut reference) = workload {
+            if reference.tuner.is_empty() {
+                reference.tuner.clone_from(&filter.tuner);
+            }
+            filter.workloads = Some(self.named_workloads(&reference).await?.iter().map(|found| found.id).collect());
+        }
+        Ok(filter)
+    }
+
+    pub async fn select(&self, query: RecordQuery, revision: Revision) -> Result<Selection> {
+        Ok(self.store.select(self.filter(query).await?, revision).await?)
+    }
+}
+
+pub(super) fn unknown_workload() -> Error {
+    Error::NotFound("workload: none is stored with this id or key; `tunedb workloads` lists them".into())
+}

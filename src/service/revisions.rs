@@ -1,0 +1,72 @@
+//! Which revision a read sees, and the snapshots that give revisions names.
+
+use super::{Error, Result, Service};
+use crate::{
+    model::{self, Invalid, Revision, checked_text, excerpt, limits::NAME_BYTES},
+    store::{Commit, Snapshot},
+};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum At {
+    #[default]
+    Latest,
+    Revision(Revision),
+    Snapshot(String),
+}
+
+impl At {
+    pub fn parse(text: &str) -> std::result::Result<Self, Invalid> {
+        let text = checked_text("at", text, NAME_BYTES)?;
+        if text.is_empty() {
+            Ok(Self::Latest)
+        } else if text.bytes().all(|byte| byte.is_ascii_digit()) {
+            text.parse()
+                .map(Self::Revision)
+                .map_err(|_| Invalid::new("at", format!("{text} is too large for a revision")))
+        } else {
+            Ok(Self::Snapshot(text.into()))
+        }
+    }
+}
+
+impl Service {
+    /// The revision to read at. It exists, and the cache knows of every change up to it.
+    pub async fn revision(&self, at: &At) -> Result<Revision> {
+        let revision = match at {
+            At::Latest => self.store.head().await?,
+            At::Revision(asked) if *asked <= self.freshness.seen() => *asked,
+            At::Revision(asked) => match self.store.head().await? {
+                latest if latest < *asked => return Err(Error::FutureRevision { asked: *asked, latest }),
+                _ => *asked,
+            },
+            At::Snapshot(name) => match self.store.snapshot(name).await? {
+                Some(snapshot) => snapshot.revision,
+                None => return Err(Error::NotFound(format!("at: there is no snapshot named {}", excerpt(name)))),
+            },
+        };
+        self.freshness.catch_up(revision).await;
+        Ok(revision)
+    }
+
+    /// Making a snapshot again for the same revision, as a retry does, is no error.
+    pub async fn create_snapshot(&self, name: &str, at: &At) -> Result<Snapshot> {
+        let At::Snapshot(name) = At::parse(name).map_err(|invalid| Invalid::new("name", invalid.cause))? else {
+            return Err(Invalid::new("name", "is required, and may not be all digits like a revision").into());
+        };
+        let revision = self.revision(at).await?;
+        let new = Snapshot { name, revision, create_time: model::now() };
+        let (stored, _) = self
+            .writes
+            .run(new, |writer, new| Box::pin(async { Ok((writer.create_snapshot(new).await?, Commit::default())) }))
+            .await?;
+        if stored.revision != revision {
+            let (name, taken) = (excerpt(&stored.name), stored.revision);
+            return Err(Error::AlreadyExists(format!("name: the snapshot {name} already stands for revision {taken}")));
+        }
+        Ok(stored)
+    }
+
+    pub async fn snapshots(&self, after: &str, limit: usize) -> Result<Vec<Snapshot>> {
+        Ok(self.store.snapshots(after, limit).await?)
+    }
+}

@@ -1,0 +1,192 @@
+//! The one task that writes. Whatever is waiting goes into one transaction, and is acknowledged after its commit.
+//!
+//! A write that has been queued runs to its end even if its caller has gone, so the cache never misses a commit.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Instant,
+};
+
+use futures_util::future::BoxFuture;
+use tokio::sync::{mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
+
+use super::{Error, Result, freshness::Freshness};
+use crate::{
+    model::{self, Revision, limits::QUEUED_BYTES},
+    store::{self, Arrival, Commit, Outcome, Writer},
+};
+
+/// A transaction stops taking more batches at this size, so that none waits long behind it.
+const GROUP_RECORDS: usize = 8192;
+
+pub type Ingested = Result<(Vec<Outcome>, Revision)>;
+
+struct Batch {
+    arrivals: Vec<Arrival>,
+    dry_run: bool,
+    reply: oneshot::Sender<Ingested>,
+    _room: Option<Room>,
+}
+
+enum Job {
+    Ingest(Batch),
+    Other(OtherWrite),
+}
+
+type OtherWrite = Box<dyn for<'a> FnOnce(&'a mut Task) -> BoxFuture<'a, ()> + Send>;
+
+#[derive(Clone)]
+pub struct Queue {
+    jobs: mpsc::UnboundedSender<Job>,
+    queued_bytes: Arc<AtomicUsize>,
+}
+
+/// Bytes of the queue, given back when it is dropped.
+pub struct Room(Arc<AtomicUsize>, usize);
+
+impl Drop for Room {
+    fn drop(&mut self) {
+        self.0.fetch_sub(self.1, Relaxed);
+    }
+}
+
+impl Queue {
+    pub fn new(writer: Writer, freshness: Arc<Freshness>) -> (Self, Task) {
+        let (sender, jobs) = mpsc::unbounded_channel();
+        (Self { jobs: sender, queued_bytes: Arc::default() }, Task { writer, freshness, jobs })
+    }
+
+    /// Admits any one request while the queue is under its limit, so a large one is not starved by small ones.
+    pub fn reserve(&self, bytes: usize) -> Result<Room> {
+        let before = self.queued_bytes.fetch_add(bytes, Relaxed);
+        let room = Room(self.queued_bytes.clone(), bytes);
+        if before >= QUEUED_BYTES {
+            return Err(Error::Overloaded { what: "queued bytes", limit: QUEUED_BYTES });
+        }
+        Ok(room)
+    }
+
+    /// Queues records at once; the future only waits for their outcomes. A caller with no `room` bounds itself.
+    pub fn ingest(
+        &self,
+        arrivals: Vec<Arrival>,
+        dry_run: bool,
+        room: Option<Room>,
+    ) -> impl Future<Output = Ingested> + use<> {
+        let (reply, replied) = oneshot::channel();
+        self.jobs.send(Job::Ingest(Batch { arrivals, dry_run, reply, _room: room })).ok();
+        async { replied.await.unwrap_or(Err(Error::Stopping)) }
+    }
+
+    /// Runs any other write on `input`, in a transaction of its own; again if another process has the lock.
+    pub async fn run<I, T>(
+        &self,
+        input: I,
+        write: impl for<'a> Fn(&'a mut Writer, &'a I) -> BoxFuture<'a, store::Result<(T, Commit)>> + Send + Sync + 'static,
+    ) -> Result<(T, Revision)>
+    where
+        I: Send + Sync + 'static,
+        T: Send + 'static,
+    {
+        let room = self.reserve(4096)?;
+        let (reply, replied) = oneshot::channel();
+        let job = Job::Other(Box::new(move |task| {
+            Box::pin(async move {
+                reply.send(task.write(&input, &write).await).ok();
+                drop(room);
+            })
+        }));
+        self.jobs.send(job).ok();
+        replied.await.unwrap_or(Err(Error::Stopping))
+    }
+}
+
+pub struct Task {
+    writer: Writer,
+    freshness: Arc<Freshness>,
+    jobs: mpsc::UnboundedReceiver<Job>,
+}
+
+impl Task {
+    pub async fn run(mut self, stopping: CancellationToken) {
+        let mut held_back = None;
+        loop {
+            if held_back.is_none() {
+                held_back = stopping.run_until_cancelled(self.jobs.recv()).await.unwrap_or_else(|| {
+                    self.jobs.close();
+                    self.jobs.try_recv().ok()
+                });
+            }
+            match held_back.take() {
+                None => return,
+                Some(Job::Other(job)) => job(&mut self).await,
+                Some(Job::Ingest(first)) => {
+                    let mut records = first.arrivals.len();
+                    let mut group = vec![first];
+                    while held_back.is_none() && records < GROUP_RECORDS && !group[0].dry_run {
+                        match self.jobs.try_recv() {
+                            Ok(Job::Ingest(next)) if !next.dry_run => {
+                                records += next.arrivals.len();
+                                group.push(next);
+                            }
+                            Ok(other) => held_back = Some(other),
+                            Err(_) => break,
+                        }
+                    }
+                    self.ingest_group(group).await;
+                }
+            }
+        }
+    }
+
+    async fn ingest_group(&mut self, group: Vec<Batch>) {
+        match self.ingest(&group).await {
+            Ok((outcomes, revision)) => {
+                let mut outcomes = outcomes.into_iter();
+                for batch in group {
+                    batch.reply.send(Ok((outcomes.by_ref().take(batch.arrivals.len()).collect(), revision))).ok();
+                }
+            }
+            // One batch that the database cannot take must not fail those that happened to be beside it.
+            Err(Error::Store(error)) if !error.is_transient() && group.len() > 1 => {
+                for batch in group {
+                    let alone = self.ingest(std::slice::from_ref(&batch)).await;
+                    batch.reply.send(alone).ok();
+                }
+            }
+            Err(error) => group.into_iter().for_each(|batch| _ = batch.reply.send(Err(error.clone()))),
+        }
+    }
+
+    async fn ingest(&mut self, group: &[Batch]) -> Ingested {
+        let arrivals: Vec<&Arrival> = group.iter().flat_map(|batch| &batch.arrivals).collect();
+        let input = (arrivals, group[0].dry_run);
+        self.write(&input, |writer, (arrivals, dry_run)| Box::pin(writer.ingest(arrivals, model::now(), *dry_run)))
+            .await
+    }
+
+    async fn write<I, T>(
+        &mut self,
+        input: &I,
+        write: impl for<'a> Fn(&'a mut Writer, &'a I) -> BoxFuture<'a, store::Result<(T, Commit)>>,
+    ) -> Result<(T, Revision)> {
+        let started = Instant::now();
+        loop {
+            match write(&mut self.writer, input).await {
+                Ok((value, commit)) => {
+                    self.freshness.committed(&commit).await;
+                    return Ok((value, commit.revision));
+                }
+                Err(error) if self.writer.should_retry(&error, started) => tokio::task::yield_now().await,
+                Err(error) => {
+                    tracing::warn!("a write failed: {error}");
+                    return Err(error.into());
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Best-config queries and their answers.
+
+use super::{
+    filter::{self, enum_value},
+    pb,
+    record::{device_name, record},
+};
+use crate::{
+    model::{Device, Invalid},
+    service::{Answer, BestQuery, Choice, Match, MissKind, Policy, Rank},
+};
+
+pub fn query(request: &pb::GetBestRequest) -> Result<BestQuery, Invalid> {
+    Ok(BestQuery {
+        workload: filter::workload(request.workload.as_ref())?,
+        target: filter::target(&request.target)?,
+        label: Device::parse(&request.device)?,
+        toolchain: filter::toolchain(&request.toolchain)?,
+        policy: match enum_value("policy", request.policy)? {
+            pb::Policy::Unspecified | pb::Policy::Own => Policy::Own,
+            pb::Policy::Closest => Policy::Closest,
+            pb::Policy::Tvm => Policy::Tvm,
+        },
+        rank: match enum_value("rank", request.rank)? {
+            pb::Rank::Unspecified | pb::Rank::Lowest => Rank::Lowest,
+            pb::Rank::Median => Rank::Median,
+        },
+    })
+}
+
+/// Everything but the tensors.
+pub fn response(answer: &Answer, include_original: bool) -> pb::GetBestResponse {
+    let common = pb::GetBestResponse {
+        found: Some(answer.outcome.is_ok()),
+        revision: Some(answer.revision as u64),
+        ..pb::GetBestResponse::default()
+    };
+    match &answer.outcome {
+        Ok(hit) => pb::GetBestResponse {
+            r#match: pb::Match::from(hit.matched).into(),
+            record: Some(record(&hit.record, include_original)),
+            measurements: hit.measurements,
+            failures: hit.failures,
+            median_cost: hit.median_cost,
+            other_toolchain: hit.other_toolchain,
+            reason: hit.caveat(),
+            ..common
+        },
+        Err(miss) => pb::GetBestResponse {
+            miss: pb::Miss::from(miss.kind).into(),
+            reason: miss.reason.clone(),
+            choices: miss.choices.iter().map(choice).collect(),
+            ..common
+        },
+    }
+}
+
+fn choice(Choice { setup, device, toolchain }: &Choice) -> pb::Choice {
+    pb::Choice {
+        workload_id: setup.workload.id.to_string(),
+        tuner: setup.workload.tuner.clone(),
+        variant: setup.workload.variant.clone(),
+        target: setup.target.text().into(),
+        device: device_name(device.as_ref()),
+        toolchain: toolchain.clone(),
+    }
+}
+
+impl From<Match> for pb::Match {
+    fn from(matched: Match) -> Self {
+        match matched {
+            Match::Exact => Self::Exact,
+            Match::Device => Self::Device,
+            Match::Unnamed => Self::Unnamed,
+            Match::Arch => Self::Arch,
+            Match::Family => Self::Family,
+            Match::Model => Self::Model,
+            Match::Key => Self::Key,
+        }
+    }
+}
+
+impl From<MissKind> for pb::Miss {
+    fn from(kind: MissKind) -> Self {
+        match kind {
+            MissKind::NeverTried => Self::NeverTried,
+            MissKind::AllFailed => Self::AllFailed,
+            MissKind::Ambiguous => Self::Ambiguous,
+            MissKind::OtherDevices => Self::OtherDevices,
+            MissKind::UnnamedOnly => Self::UnnamedOnly,
+            MissKind::OtherTargets => Self::OtherTargets,
+            MissKind::OtherToolchains => Self::OtherToolchains,
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! The ways in which a request names workloads, targets and records.
+
+use std::sync::{Arc, LazyLock};
+
+use prost_types::value::Kind;
+use quick_cache::sync::Cache;
+use serde::{Serialize, Serializer, ser::Error as _};
+
+use super::pb;
+use crate::{
+    model::{
+        Device, DeviceFilter, Filter, Invalid, Key, Status, Target, TargetFilter, checked_text,
+        limits::{FILTER_IDS, NAME_BYTES, SOURCE_BYTES, TOOLCHAIN_BYTES},
+        tuner,
+    },
+    service::{By, RecordQuery, WorkloadRef},
+};
+
+/// A fleet uses a handful of targets, and every query carries one.
+pub fn target(text: &str) -> Result<Arc<Target>, Invalid> {
+    static PARSED: LazyLock<Cache<String, Arc<Target>>> = LazyLock::new(|| Cache::new(256));
+    PARSED.get_or_insert_with(text, || Target::parse(text).map(Arc::new))
+}
+
+pub fn toolchain(text: &str) -> Result<String, Invalid> {
+    Ok(checked_text("toolchain", text, TOOLCHAIN_BYTES)?.into())
+}
+
+pub fn enum_value<E: TryFrom<i32>>(field: &str, number: i32) -> Result<E, Invalid> {
+    E::try_from(number).map_err(|_| Invalid::new(field, format!("{number} is not a value that this server knows")))
+}
+
+/// Reads the required field `workload`.
+pub fn workload(reference: Option<&pb::WorkloadRef>) -> Result<WorkloadRef, Invalid> {
+    use pb::workload_ref::By as Wire;
+    let missing = || Invalid::new("workload", "is required, with one of id, key and key_json");
+    let pb::WorkloadRef { by, tuner, variant } = reference.ok_or_else(missing)?;
+    let by = match by.as_ref().ok_or_else(missing)? {
+        Wire::Id(id) => By::id_prefix(id),
+        Wire::Key(value) => serde_json::to_string(&Json(value))
+            .map_err(|error| Invalid::new("key", error))
+            .and_then(|text| Key::parse(&text).map(By::Key)),
+        Wire::KeyJson(text) => Key::parse(text).map(By::Key).map_err(|invalid| Invalid::new("key_json", invalid.cause)),
+    };
+    let read = |by| {
+        let variant = variant.as_ref().map(|variant| checked_text("variant", variant, NAME_BYTES)).transpose()?;
+        Ok(WorkloadRef { by, tuner: tuner::checked_name(tuner)?, variant: variant.map(str::to_owned) })
+    };
+    by.and_then(read).map_err(|invalid| invalid.within("workload"))
+}
+
+/// Reads the optional field `filter`.
+pub fn record_query(filter: Option<&pb::RecordFilter>) -> Result<RecordQuery, Invalid> {
+    filter.map_or_else(
+        || Ok(RecordQuery::default()),
+        |filter| query_of(filter).map_err(|invalid| invalid.within("filter")),
+    )
+}
+
+/// Reads the field `filter` of a call that changes records, where choosing all by mistake would do harm.
+pub fn narrowing_query(filter: Option<&pb::RecordFilter>) -> Result<RecordQuery, Invalid> {
+    let query = record_query(filter)?;
+    if query.workload.is_none() && query.filter.chooses_all() {
+        return Err(Invalid::new("filter", "is required: name at least a source, device, workload, id or time"));
+    }
+    Ok(query)
+}
+
+/// Reads a filter whose fields stand in the request itself.
+pub fn query_of(wire: &pb::RecordFilter) -> Result<RecordQuery, Invalid> {
+    let text = |field, text, limit| checked_text(field, text, limit).map(str::to_owned);
+    let time = |field, time: Option<f64>| match time {
+        Some(time) if time.is_nan() => Err(Invalid::new(field, "is NaN")),
+        _ => Ok(time),
+    };
+    let target = target(&wire.target)?;
+    let device = match Device::parse(&wire.device)?.or_else(|| target.device().cloned()) {
+        Some(_) if wire.unnamed => return Err(Invalid::new("unnamed", "cannot go with a device or a target's model")),
+        Some(device) => DeviceFilter::Named(device),
+        // The placeholder `unknown` asks for the records that have no device, not for all.
+        None if wire.unnamed || wire.exact || !wire.device.is_empty() => DeviceFilter::Unnamed,
+        None => DeviceFilter::Any,
+    };
+    Invalid::check_limit("ids", wire.ids.len(), FILTER_IDS, "ids")?;
+    let filter = Filter {
+        workloads: None,
+        tuner: tuner::checked_name(&wire.tuner)?,
+        name: text("name", &wire.name, NAME_BYTES)?,
+        target: match wire.exact {
+            true => Some(TargetFilter::Exactly(target)),
+            false => (!target.is_empty()).then_some(TargetFilter::Having(target)),
+        },
+        device,
+        toolchain: toolchain(&wire.toolchain)?,
+        source: text("source", &wire.source, SOURCE_BYTES)?,
+        worker: text("worker", &wire.worker, NAME_BYTES)?,
+        ids: wire.ids.iter().map(|id| id.parse()).collect::<Result<_, _>>()?,
+        status: match enum_value("status", wire.status)? {
+            pb::Status::Unspecified => None,
+            pb::Status::Timed => Some(Status::Timed),
+            pb::Status::Untimed => Some(Status::Untimed),
+            pb::Status::Failed => Some(Status::Failed),
+        },
+        since: time("since", wire.since)?,
+        until: time("until", wire.until)?,
+        retracted: false,
+    };
+    Ok(RecordQuery { workload: wire.workload.as_ref().map(|reference| workload(Some(reference))).transpose()?, filter })
+}
+
+/// A protobuf value as JSON. It has only doubles, so whole ones are written as the integers that they were typed as.
+struct Json<'a>(&'a prost_types::Value);
+
+impl Serialize for Json<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        const EXACT_INTEGERS: f64 = (1_u64 << 53) as f64;
+        match &self.0.kind {
+            None | Some(Kind::NullValue(_)) => out.serialize_unit(),
+            Some(Kind::BoolValue(value)) => out.serialize_bool(*value),
+            Some(Kind::StringValue(text)) => out.serialize_str(text),
+            Some(Kind::NumberValue(number)) if !number.is_finite() => {
+                Err(S::Error::custom("holds a number that is not finite"))
+            }
+            Some(Kind::NumberValue(number)) if number.fract() != 0.0 || number.abs() >= u64::MAX as f64 => {
+                out.serialize_f64(*number)
+            }
+            Some(Kind::NumberValue(number)) if number.abs() <= EXACT_INTEGERS => out.serialize_i64(*number as i64),
+            Some(Kind::NumberValue(_)) => {
+                Err(S::Error::custom("holds an integer above 2^53, which may have been rounded; use key_json"))
+            }
+            Some(Kind::ListValue(list)) => out.collect_seq(list.values.iter().map(Json)),
+            Some(Kind::StructValue(object)) => {
+                out.collect_map(object.fields.iter().map(|(name, value)| (name, Json(value))))
+            }
+        }
+    }
+}

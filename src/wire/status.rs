@@ -1,0 +1,53 @@
+//! The one place where errors get their gRPC codes. Only UNAVAILABLE is worth a retry.
+
+use std::collections::HashMap;
+
+use tonic::{Code, Status, metadata::MetadataValue};
+use tonic_types::{ErrorDetails, StatusExt};
+
+use crate::{
+    model::{Invalid, shorten},
+    service::Error,
+    store,
+};
+
+/// Python's client turns a status of more than a few kilobytes into RESOURCE_EXHAUSTED, and the details repeat it.
+const MESSAGE_BYTES: usize = 1000;
+
+/// A status whose `reason` is in its `ErrorInfo` and, for clients without Google's protos, in plain metadata.
+pub fn status(code: Code, reason: &'static str, message: &str, field: Option<&str>) -> Status {
+    let metadata: HashMap<_, _> =
+        field.map(|field| ("field".to_owned(), shorten(field, 200).into())).into_iter().collect();
+    let details = ErrorDetails::with_error_info(reason, "tunedb", metadata);
+    let mut status = Status::with_error_details(code, shorten(message, MESSAGE_BYTES), details);
+    status.metadata_mut().insert("tunedb-reason", MetadataValue::from_static(reason));
+    status
+}
+
+impl From<Error> for Status {
+    fn from(error: Error) -> Self {
+        let (code, reason) = match &error {
+            Error::Invalid(invalid) => return invalid.clone().into(),
+            Error::NotFound(_) => (Code::NotFound, "NOT_FOUND"),
+            Error::AlreadyExists(_) => (Code::AlreadyExists, "ALREADY_EXISTS"),
+            Error::Precondition(_) => (Code::FailedPrecondition, "FAILED_PRECONDITION"),
+            Error::FutureRevision { .. } => (Code::OutOfRange, "FUTURE_REVISION"),
+            Error::Overloaded { .. } => (Code::Unavailable, "OVERLOADED"),
+            Error::Stopping => (Code::Unavailable, "STOPPING"),
+            Error::Store(store::Error::Busy) => (Code::Unavailable, "DATABASE_BUSY"),
+            Error::Store(store::Error::Full) => (Code::Unavailable, "DISK_FULL"),
+            Error::Store(store::Error::Unavailable(_)) => (Code::Unavailable, "DATABASE_UNAVAILABLE"),
+            Error::Store(store::Error::Broken(_)) | Error::Internal(_) => {
+                tracing::error!("{error}");
+                (Code::Internal, "INTERNAL")
+            }
+        };
+        status(code, reason, &error.to_string(), None)
+    }
+}
+
+impl From<Invalid> for Status {
+    fn from(invalid: Invalid) -> Self {
+        status(Code::InvalidArgument, "INVALID_FIELD", &invalid.to_string(), Some(&invalid.field))
+    }
+}

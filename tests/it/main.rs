@@ -1,0 +1,5 @@
+//! Tests of the real binary, as its users meet it. They are one program, so that they link once.
+
+mod best;
+mod records;
+mod support;

@@ -1,0 +1,138 @@
+//! Runs the real binary: as commands on a fresh database, and as a server on loopback.
+
+mod files;
+mod messages;
+mod postgres;
+mod server;
+
+use std::{
+    io::Write,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+pub use files::*;
+pub use messages::*;
+pub use postgres::*;
+use serde_json::Value;
+pub use server::*;
+use tempfile::TempDir;
+
+/// The binary, cut off from the developer's own settings.
+pub fn tunedb() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_tunedb"));
+    for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("TUNEDB_")) {
+        command.env_remove(name);
+    }
+    command
+}
+
+/// A file under `tests/data`.
+pub fn data(path: &str) -> String {
+    text(&repo("tests/data").join(path))
+}
+
+pub fn text(path: &Path) -> String {
+    path.to_str().unwrap().into()
+}
+
+/// What a command did.
+#[derive(Debug)]
+pub struct Ran {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    pub fn of(command: &mut Command, stdin: &[u8]) -> Self {
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut input = child.stdin.take().unwrap();
+        let output = std::thread::scope(|scope| {
+            scope.spawn(move || input.write_all(stdin).ok());
+            child.wait_with_output().unwrap()
+        });
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self { code: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    pub fn lines(&self) -> Vec<Value> {
+        json_lines(&self.stdout)
+    }
+
+    #[track_caller]
+    pub fn one(&self) -> Value {
+        let [value] = <[Value; 1]>::try_from(self.lines()).unwrap_or_else(|_| panic!("not one JSON line: {self:?}"));
+        value
+    }
+}
+
+/// A database that does not exist yet, and a folder that commands run in.
+pub struct Db {
+    pub location: String,
+    folder: TempDir,
+}
+
+impl Db {
+    pub fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        Self { location: text(&folder.path().join("tunedb.sqlite")), folder }
+    }
+
+    /// One on SQLite, and one on PostgreSQL if there is a server.
+    pub async fn on_both_engines() -> Vec<Self> {
+        let postgres = fresh_postgres().await.map(|location| Self { location, ..Self::new() });
+        [Self::new()].into_iter().chain(postgres).collect()
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// Writes a file in the folder, and gives its path.
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> String {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), contents).unwrap();
+        text(&self.path(name))
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = tunedb();
+        command.current_dir(self.folder.path()).env("TUNEDB_DB", &self.location).args(args);
+        command
+    }
+
+    pub fn run(&self, args: &[&str]) -> Ran {
+        Ran::of(&mut self.command(args), b"")
+    }
+
+    /// Runs a command with `--json`, whatever its exit status.
+    pub fn json(&self, args: &[&str]) -> Ran {
+        Ran::of(self.command(args).arg("--json"), b"")
+    }
+
+    /// Imports, expects nothing to be refused, and gives the report.
+    #[track_caller]
+    pub fn import(&self, args: &[&str]) -> Value {
+        self.json(&[&["import"], args].concat()).exits(0).one()
+    }
+
+    /// The answers of `best --batch`, one for each query.
+    pub fn best_of(&self, queries: &[Value], flags: &[&str]) -> Vec<Value> {
+        let batch: String = queries.iter().map(|query| format!("{query}\n")).collect();
+        let ran = Ran::of(self.command(&["best", "--batch", "-", "--json"]).args(flags), batch.as_bytes());
+        let answers = ran.lines();
+        assert_eq!((answers.len(), &*ran.stderr), (queries.len(), ""));
+        answers
+    }
+
+    pub async fn serve(&self, flags: &[&str]) -> Server {
+        Server::start(self.command(&["serve", "--listen", "127.0.0.1:0"]).args(flags)).await
+    }
+}
