@@ -6,7 +6,7 @@ use serde_json::{Value, value::RawValue};
 use super::{
     Fault, Format,
     autotvm::{self, Outcome},
-    export::{NonFinite, Output, TvmTargets, Writer},
+    export::{NonFinite, Output, Summary, TvmTargets, Writer},
     lenient::{self, or_null, parse, quoted},
     line::Object,
     python, setups,
@@ -126,13 +126,15 @@ impl Writer for LogWriter {
         Ok(())
     }
 
-    fn finish(self: Box<Self>, _: &mut Output, warnings: &mut Vec<String>) -> Result<String, Fault> {
-        self.targets.warn(warnings);
-        self.non_finite.warn(warnings);
+    fn finish(self: Box<Self>, _: &mut Output, summary: &mut Summary) -> Result<(), Fault> {
+        self.targets.warn(summary);
+        self.non_finite.warn(summary);
         if self.unreadable_tasks > 0 {
             let count = self.unreadable_tasks;
-            warnings.push(format!("{count} of the lines are v0.4 with a host target, which TVM wrote but cannot read"));
+            summary
+                .warnings
+                .push(format!("{count} of the lines are v0.4 with a host target, which TVM wrote but cannot read"));
         }
-        Ok(String::new())
+        Ok(())
     }
 }

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use super::{
     Fault, Format, autotvm_pickle, autotvm_tensors,
-    export::{Output, TvmTargets, Writer},
+    export::{Output, Summary, TvmTargets, Writer},
     lenient::{self, Number, or_null, parse, quoted},
     line::Object,
     python, setups,
@@ -235,12 +235,14 @@ impl Writer for LogWriter {
         Ok(())
     }
 
-    fn finish(self: Box<Self>, _: &mut Output, warnings: &mut Vec<String>) -> Result<String, Fault> {
-        self.targets.warn(warnings);
-        self.pickles.warn(warnings);
+    fn finish(self: Box<Self>, _: &mut Output, summary: &mut Summary) -> Result<(), Fault> {
+        self.targets.warn(summary);
+        self.pickles.warn(summary);
         if self.old_lines > 0 {
-            warnings.push(format!("{} of the lines are in version 0.1, which TVM 0.7 and later skip", self.old_lines));
+            summary
+                .warnings
+                .push(format!("{} of the lines are in version 0.1, which TVM 0.7 and later skip", self.old_lines));
         }
-        Ok(String::new())
+        Ok(())
     }
 }

@@ -4,7 +4,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::value::RawValue;
 
 use super::{
-    Fault, Format,
+    Fault, Format, Summary,
     autotvm::{self, Config, FAILED_COST, Task, VERSION},
     lenient::{self, or_null, parse, quoted},
     pickle::{Encoder, Pickle, Value},
@@ -248,15 +248,15 @@ impl Repeats {
         allowed
     }
 
-    pub fn warn(&self, warnings: &mut Vec<String>) {
+    pub fn warn(&self, summary: &mut Summary) {
         if self.rewritten > 0 {
             let count = self.rewritten;
-            warnings.push(format!(
+            summary.warnings.push(format!(
                 "{count} of the lines named Python code that loading would run; they are written anew without it"
             ));
         }
         if self.with_tracebacks > 0 {
-            warnings.push(format!(
+            summary.warnings.push(format!(
                 "{} of the lines are failures as AutoTVM pickled them, which its own decode() fails on; it reads them in --format autotvm",
                 self.with_tracebacks
             ));

@@ -25,10 +25,12 @@ impl Output {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Summary {
     /// The name that the tuner expects the file to have; empty where any will do.
     pub file_name: String,
+    /// How many of the records that were pushed the file has no place for.
+    pub left_out: u64,
     pub warnings: Vec<String>,
 }
 
@@ -41,8 +43,7 @@ pub(super) trait Writer: Send + Sync {
 
     fn push(&mut self, record: &Record, context: Option<&str>, out: &mut Output) -> Result<(), Fault>;
 
-    /// Ends the file, and gives its name.
-    fn finish(self: Box<Self>, out: &mut Output, warnings: &mut Vec<String>) -> Result<String, Fault>;
+    fn finish(self: Box<Self>, out: &mut Output, summary: &mut Summary) -> Result<(), Fault>;
 }
 
 /// An error from any method means that one file of the format cannot hold these records, and ends the export.
@@ -83,9 +84,9 @@ impl Exporter {
     }
 
     pub fn finish(self, out: &mut Output) -> Result<Summary, String> {
-        let mut warnings = Vec::new();
-        let file_name = self.writer.finish(out, &mut warnings).map_err(|fault| fault.0)?;
-        Ok(Summary { file_name, warnings })
+        let mut summary = Summary::default();
+        self.writer.finish(out, &mut summary).map_err(|fault| fault.0)?;
+        Ok(summary)
     }
 }
 
@@ -110,9 +111,9 @@ impl TvmTargets {
         cleaned.filter(|_| self.drop_old_options)
     }
 
-    pub fn warn(&self, warnings: &mut Vec<String>) {
+    pub fn warn(&self, summary: &mut Summary) {
         if self.has_old_options && !self.drop_old_options {
-            warnings.push(
+            summary.warnings.push(
                 "some targets have options, such as -link-params, that make newer TVMs refuse the whole file; \
                  --drop-old-options leaves them out"
                     .into(),
@@ -133,9 +134,9 @@ impl NonFinite {
         found
     }
 
-    pub fn warn(&self, warnings: &mut Vec<String>) {
+    pub fn warn(&self, summary: &mut Summary) {
         if self.0 > 0 {
-            warnings.push(format!(
+            summary.warnings.push(format!(
                 "{} of the records have a cost of inf or nan, which TVM cannot read; it is written as 1e10",
                 self.0
             ));

@@ -11,7 +11,8 @@ const BLOCK_BYTES: usize = 64 << 10;
 pub const BOM: &[u8] = "\u{feff}".as_bytes();
 
 /// Leading bytes of files that we cannot open, and what they are.
-const FOREIGN: [(&[u8], &str); 6] = [
+const FOREIGN: [(&[u8], &str); 7] = [
+    (b"SQLi", "a SQLite database; to merge one, export it with --format tunedb"),
     (b"PK\x03\x04", "a zip archive or a spreadsheet; unpack it, or save it as CSV"),
     (b"\xfd7zXZ", "compressed with xz; only gzip is read, so unpack it first"),
     (b"\x28\xb5\x2f\xfd", "compressed with zstd; only gzip is read, so unpack it first"),
@@ -26,7 +27,9 @@ type Bytes<'a> = Box<dyn Read + 'a>;
 pub struct Input<'a> {
     bytes: Bytes<'a>,
     buffer: Vec<u8>,
+    /// The part of `buffer` that was read and is not yet taken.
     start: usize,
+    end: usize,
     ended: bool,
     /// Whether the last byte taken was a CR, whose LF then ends no second line.
     after_cr: bool,
@@ -79,30 +82,27 @@ impl<'a> Input<'a> {
         if let Some(unit) = unit {
             bytes = Box::new(Utf16 { bytes, unit, held: Vec::new(), text: Cursor::default() });
         }
-        let (buffer, line) = (Vec::new(), line_offset.saturating_add(1));
-        Ok(Self { bytes, buffer, start: 0, ended: false, after_cr: false, line, damage: None, foreign })
+        let (buffer, line) = (vec![0; BLOCK_BYTES], line_offset.saturating_add(1));
+        Ok(Self { bytes, buffer, start: 0, end: 0, ended: false, after_cr: false, line, damage: None, foreign })
     }
 
-    /// The bytes that were read and are not yet taken.
     pub fn buffered(&self) -> &[u8] {
-        &self.buffer[self.start..]
+        &self.buffer[self.start..self.end]
     }
 
     /// Adds to the buffered bytes, and says whether there were more.
     fn read_more(&mut self) -> io::Result<bool> {
-        self.buffer.drain(..std::mem::take(&mut self.start));
-        let held = self.buffer.len();
-        while !self.ended && self.buffer.len() == held {
-            self.buffer.resize(held + BLOCK_BYTES, 0);
-            let read = self.bytes.read(&mut self.buffer[held..]);
-            self.buffer.truncate(held + read.as_ref().unwrap_or(&0));
-            match read {
-                Ok(count) => self.ended = count == 0,
+        self.buffer.copy_within(self.start..self.end, 0);
+        let held = self.end - self.start;
+        (self.start, self.end) = (0, held);
+        while !self.ended && self.end == held {
+            match self.bytes.read(&mut self.buffer[held..]) {
+                Ok(count) => (self.end, self.ended) = (held + count, count == 0),
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(error) => (self.damage, self.ended) = (Some(damage(error)?), true),
             }
         }
-        Ok(self.buffer.len() > held)
+        Ok(self.end > held)
     }
 
     /// Some bytes, or none at the end.
@@ -113,7 +113,7 @@ impl<'a> Input<'a> {
         Ok(self.buffered())
     }
 
-    /// The byte at `offset` from the next one.
+    /// The byte at `offset` from the next one. The offset must be well within a block.
     pub fn peek(&mut self, offset: usize) -> io::Result<Option<u8>> {
         while self.buffered().len() <= offset && self.read_more()? {}
         Ok(self.buffered().get(offset).copied())

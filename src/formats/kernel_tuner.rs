@@ -9,7 +9,7 @@ use serde_json::{Value, value::RawValue};
 
 use super::{
     Fault, Format,
-    export::{Output, Writer},
+    export::{Output, Summary, Writer},
     lenient::{self, Members, Number, parse, quoted},
     line::Records,
     millis,
@@ -228,12 +228,12 @@ impl Writer for CacheWriter {
         self.entries.offer(key, record, entry)
     }
 
-    fn finish(mut self: Box<Self>, out: &mut Output, warnings: &mut Vec<String>) -> Result<String, Fault> {
+    fn finish(mut self: Box<Self>, out: &mut Output, summary: &mut Summary) -> Result<(), Fault> {
         let first = one_file::required(self.first.take())?;
         out.text(&format!("{{\n{}\"cache\": {{\n", self.header(&first)?));
-        out.text(&self.entries.joined(",\n", "config", warnings));
+        out.text(&self.entries.joined(",\n", "config", summary));
         // To add to a cache, the tool cuts off exactly these three characters.
         out.text("}\n}");
-        Ok(String::new())
+        Ok(())
     }
 }

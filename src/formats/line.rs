@@ -63,6 +63,33 @@ impl Shape {
     }
 }
 
+/// How a file that is still being written can be read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Growth {
+    /// Each line stands alone, so only the new ones need be read.
+    Lines,
+    /// From its start each time, and only to its last line ending, since a part of a row looks like a row.
+    Rows,
+    /// From its start each time.
+    Whole,
+}
+
+impl Growth {
+    /// Judges by the file's first bytes.
+    pub fn of(start: &[u8]) -> Self {
+        let growth = |line: &str| match Shape::of(line) {
+            Shape::Object if line.contains("\"tunedb\"") => Some(Self::Whole),
+            Shape::Object if Shape::Object.is_tuners(line) || line.contains("\"entity\"") => Some(Self::Lines),
+            Shape::Pickle | Shape::Schedule => Some(Self::Lines),
+            Shape::Validator | Shape::Row => Some(Self::Rows),
+            Shape::Module => Some(Self::Whole),
+            _ => None,
+        };
+        let text = String::from_utf8_lossy(start);
+        text.trim_start_matches('\u{feff}').lines().map(str::trim).find_map(growth).unwrap_or(Self::Whole)
+    }
+}
+
 fn start_without_spaces(text: &str) -> String {
     text.chars().take(48).filter(|c| !c.is_whitespace()).collect()
 }

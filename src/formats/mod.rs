@@ -35,8 +35,8 @@ mod vllm_moe;
 
 pub use export::{Exporter, Output, Summary};
 pub use format::Format;
-pub use line::LineReader;
-pub use meta_schedule::{RECORD_FILE, WORKLOAD_FILE};
+pub use line::{Growth, LineReader};
+pub use meta_schedule::{RECORD_FILE, WORKLOAD_FILE, pair_of};
 pub use read::{Entry, Event, Hints, read};
 
 use crate::model::{Invalid, Key, Workload, tuner};

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::Fault;
+use super::{Fault, Summary};
 use crate::model::{Device, Record, Status, limits::HELD_BYTES};
 
 /// Refuses a second value of something that a file has once. `flag` is the option that chooses one.
@@ -72,10 +72,11 @@ impl Winners {
     }
 
     /// `what` is the thing that the file has one entry for.
-    pub fn joined(self, separator: &str, what: &str, warnings: &mut Vec<String>) -> String {
+    pub fn joined(self, separator: &str, what: &str, summary: &mut Summary) -> String {
         if self.left_out > 0 {
             let count = self.left_out;
-            warnings.push(format!(
+            summary.left_out += count;
+            summary.warnings.push(format!(
                 "the file has one entry for each {what}, the best, so {count} of the records are left out"
             ));
         }

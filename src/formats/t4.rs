@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 
 use super::{
     Fault, Format, Hints,
-    export::{Output, Writer},
+    export::{Output, Summary, Writer},
     kernel_tuner,
     lenient::{self, Members, Number, parse, quoted},
     line::Records,
@@ -188,9 +188,9 @@ impl Writer for ResultsWriter {
         Ok(())
     }
 
-    fn finish(self: Box<Self>, out: &mut Output, _: &mut Vec<String>) -> Result<String, Fault> {
+    fn finish(self: Box<Self>, out: &mut Output, _: &mut Summary) -> Result<(), Fault> {
         one_file::required(self.first)?;
         out.line("\n]}");
-        Ok(String::new())
+        Ok(())
     }
 }

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 
 use super::{
     Fault, Format, Hints,
-    export::{Output, Writer},
+    export::{Output, Summary, Writer},
     lenient::{self, Members, Number, parse, quoted},
     line::Records,
     millis,
@@ -122,14 +122,15 @@ impl Writer for CacheWriter {
         self.entries.offer(record.config_id.0.to_string(), record, entry)
     }
 
-    fn finish(self: Box<Self>, out: &mut Output, warnings: &mut Vec<String>) -> Result<String, Fault> {
+    fn finish(self: Box<Self>, out: &mut Output, summary: &mut Summary) -> Result<(), Fault> {
         let first = one_file::required(self.first)?;
         let workload = &first.setup.workload;
         let key: Vec<&RawValue> = parse("key, which must be [kernel name, values...]", workload.key.json())?;
         let key = python::spaced(&python::list(key.iter().skip(1).map(|part| part.get())));
-        let entries = self.entries.joined(", ", "config", warnings);
+        let entries = self.entries.joined(", ", "config", summary);
         out.text(&format!(r#"{{"key": {key}, "configs_timings": [{entries}]}}"#));
         let name = format!("{}{SUFFIX}", workload.name.replace(['/', '\\'], "_"));
-        Ok(if self.hash.is_empty() { name } else { format!("{}/{name}", self.hash) })
+        summary.file_name = if self.hash.is_empty() { name } else { format!("{}/{name}", self.hash) };
+        Ok(())
     }
 }

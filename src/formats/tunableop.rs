@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::{
     Fault, Format,
-    export::{Output, Writer},
+    export::{Output, Summary, Writer},
     lenient::{parse, quoted},
     line::{Records, Shape},
     millis, one_file, python,
@@ -214,16 +214,16 @@ impl Writer for CsvWriter {
         Ok(())
     }
 
-    fn finish(self: Box<Self>, _: &mut Output, warnings: &mut Vec<String>) -> Result<String, Fault> {
+    fn finish(self: Box<Self>, _: &mut Output, summary: &mut Summary) -> Result<(), Fault> {
         if self.first.is_some() && !self.has_validators {
-            warnings.push("the records have no validators, without which PyTorch ignores the file".into());
+            summary.warnings.push("the records have no validators, without which PyTorch ignores the file".into());
         }
         if self.has_repeats {
-            warnings.push(
+            summary.warnings.push(
                 "some shapes have several rows, and PyTorch does not compare their times; --best keeps the fastest"
                     .into(),
             );
         }
-        Ok(String::new())
+        Ok(())
     }
 }

@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 
 use super::{
     Entry, Fault, Format, LineReader,
-    export::{Output, Writer},
+    export::{Output, Summary, Writer},
     lenient::{Number, or_null, parse},
     one_file::device_name,
     python, setups,
@@ -303,7 +303,7 @@ impl Writer for LinesWriter {
         write(&line, out)
     }
 
-    fn finish(self: Box<Self>, _: &mut Output, _: &mut Vec<String>) -> Result<String, Fault> {
-        Ok(String::new())
+    fn finish(self: Box<Self>, _: &mut Output, _: &mut Summary) -> Result<(), Fault> {
+        Ok(())
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Fault, Format, Hints,
-    export::{Output, Writer},
+    export::{Output, Summary, Writer},
     lenient::{self, Members, parse, quoted},
     line::Records,
     one_file::{self, Winners},
@@ -137,7 +137,7 @@ impl Writer for ConfigsWriter {
         self.entries.offer(tokens.to_string(), record, format!("    \"{tokens}\": {{\n{knobs}\n    }}"))
     }
 
-    fn finish(self: Box<Self>, out: &mut Output, warnings: &mut Vec<String>) -> Result<String, Fault> {
+    fn finish(self: Box<Self>, out: &mut Output, summary: &mut Summary) -> Result<(), Fault> {
         let first = one_file::required(self.first)?;
         let device = first.setup.file_device.as_ref().or(first.device.as_ref());
         let device = device.ok_or("the records name no device, which the file's name needs; label them first")?;
@@ -145,13 +145,16 @@ impl Writer for ConfigsWriter {
         if let Some(version) = first.setup.toolchain.strip_prefix(TOOLCHAIN) {
             out.line(&format!("    \"triton_version\": {},", quoted(version)));
         }
-        out.line(&self.entries.joined(",\n", "token count", warnings));
+        out.line(&self.entries.joined(",\n", "token count", summary));
         out.line("}");
         if self.failures > 0 {
-            warnings
+            summary.left_out += self.failures;
+            summary
+                .warnings
                 .push(format!("the format cannot mark a failure, so {} failed records are left out", self.failures));
         }
-        Ok(file_name(&shape_and_tokens(&first)?.0, device.name()))
+        summary.file_name = file_name(&shape_and_tokens(&first)?.0, device.name());
+        Ok(())
     }
 }
 

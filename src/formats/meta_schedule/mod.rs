@@ -30,6 +30,13 @@ const EQUALITY_MODES: [&str; 4] = ["structural", "ignore-tensor", "ignore-ndarra
 /// About what it takes to hold a module, beside its text.
 const MODULE_BYTES: usize = 256;
 
+/// The names of the record file and the workload file, if `name` is either. They may have any common start.
+pub fn pair_of(name: &str) -> Option<(String, String)> {
+    let [records, workloads] = [RECORD_FILE, WORKLOAD_FILE].map(|usual| usual.trim_start_matches("database_"));
+    let start = name.strip_suffix(records).or(name.strip_suffix(workloads))?;
+    Some((format!("{start}{records}"), format!("{start}{workloads}")))
+}
+
 /// `[workload line, [trace, run_secs, target, args_info]]`
 type Line<'a> = (u64, (&'a RawValue, Option<Vec<Number>>, Option<&'a RawValue>, Option<&'a RawValue>));
 /// `[instructions, decisions]`, where an instruction is `[name, inputs, attrs, outputs]`.

@@ -8,7 +8,7 @@ use crate::{
         Fault, Format,
         auto_scheduler::FAILED_COST,
         autotvm,
-        export::{NonFinite, Output, TvmTargets, Writer},
+        export::{NonFinite, Output, Summary, TvmTargets, Writer},
         lenient::{self, or_null, parse},
         one_file, python,
     },
@@ -82,16 +82,17 @@ impl Writer for PairWriter {
         Ok(())
     }
 
-    fn finish(self: Box<Self>, _: &mut Output, warnings: &mut Vec<String>) -> Result<String, Fault> {
-        self.targets.warn(warnings);
-        self.non_finite.warn(warnings);
+    fn finish(self: Box<Self>, _: &mut Output, summary: &mut Summary) -> Result<(), Fault> {
+        self.targets.warn(summary);
+        self.non_finite.warn(summary);
         if self.workloads.len() < self.lines.len() {
-            warnings.push(
+            summary.warnings.push(
                 "a workload has several modules that TVM takes as equal: use these files read-only, \
                  since TVM would file a new workload's records under the wrong one"
                     .into(),
             );
         }
-        Ok(RECORD_FILE.into())
+        summary.file_name = RECORD_FILE.into();
+        Ok(())
     }
 }
