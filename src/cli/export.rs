@@ -1,9 +1,13 @@
 //! `tunedb export`.
 
 use std::{
+    fs,
     io::{self, Write},
-    path::PathBuf,
+    path::{Component, Path, PathBuf},
 };
+
+use anyhow::{Context, bail, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::{
     Backend, Exit,
@@ -11,17 +15,22 @@ use super::{
     atomic::AtomicFile,
     output,
 };
-use crate::{formats::Format, wire::pb};
+use crate::{
+    formats::{Format, RECORD_FILE, WORKLOAD_FILE, pair_of},
+    wire::pb,
+};
 
 /// Write records as a tuner's own file
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   tunedb export --format autotvm -o history.log
-  tunedb export --format autotvm --best --device jetson-nano -o best.log")]
+  tunedb export --format autotvm --best --device jetson-nano -o best.log
+  tunedb export --format meta_schedule --toolchain 0.27.0.post1 -o work_dir/
+  tunedb export --format tunedb | gzip > everything.jsonl.gz")]
 pub struct Args {
-    /// The format to write, such as autotvm
-    #[arg(long)]
+    /// The format to write
+    #[arg(long, ignore_case = true, value_parser = format_parser())]
     format: Format,
     /// Write only the best record of each workload on each device and target
     #[arg(long)]
@@ -29,7 +38,8 @@ pub struct Args {
     /// Leave out target options that newer TVMs refuse, such as -link-params
     #[arg(long)]
     drop_old_options: bool,
-    /// The file to replace [default: standard output]
+    /// The file to replace, or a folder for meta_schedule, triton and vllm_moe, whose file names matter
+    /// [default: standard output]
     #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
     #[command(flatten)]
@@ -38,7 +48,17 @@ pub struct Args {
     filters: Filters,
 }
 
+/// Lists the names in `--help` and in completions.
+pub fn format_parser() -> impl TypedValueParser<Value = Format> {
+    PossibleValuesParser::new(Format::ALL.map(Format::name)).try_map(|name| name.parse::<Format>())
+}
+
 pub async fn run(args: Args, backend: &Backend) -> anyhow::Result<Exit> {
+    let path = args.output.as_deref().filter(|path| *path != "-");
+    ensure!(
+        path.is_some() || args.format != Format::MetaSchedule,
+        "meta_schedule is two files; name their folder with -o"
+    );
     let request = pb::ExportLogRequest {
         format: args.format.name().into(),
         filter: Some(args.filters.into()),
@@ -47,20 +67,93 @@ pub async fn run(args: Args, backend: &Backend) -> anyhow::Result<Exit> {
         at: args.at.text,
     };
     let mut pieces = backend.existing().await?.records().export_log(request).await?.into_inner();
-    let mut file = args.output.as_deref().map(AtomicFile::create).transpose()?;
-    let bar = if file.is_some() { output::progress(None) } else { indicatif::ProgressBar::hidden() };
-    let mut last = pb::ExportLogResponse::default();
-    while let Some(piece) = pieces.message().await? {
-        match &mut file {
-            Some(file) => file.write_all(&piece.data)?,
-            None => io::stdout().write_all(&piece.data)?,
-        }
-        bar.inc(piece.data.len() as u64);
-        last = piece;
+    // Nothing is created before the first piece, so a choice that is refused at once leaves no folder behind.
+    let mut piece = pieces.message().await?.context("the server sent nothing")?;
+    let mut destination = Destination::open(path, args.format)?;
+    let bar = if path.is_some() { output::progress(None) } else { indicatif::ProgressBar::hidden() };
+    loop {
+        destination.write(&piece)?;
+        bar.inc((piece.data.len() + piece.companion.len()) as u64);
+        let Some(next) = pieces.message().await? else { break };
+        piece = next;
     }
     drop(bar);
-    file.map(AtomicFile::commit).transpose()?;
-    last.warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
-    output::note(format_args!("exported {}", output::count(last.records, "record")));
+    let written = destination.commit(&piece.file_name)?.or(path.map(Path::to_owned));
+    let has_own_name = written.as_ref().is_some_and(|path| path.ends_with(&piece.file_name));
+    if !has_own_name && !piece.file_name.is_empty() && args.format != Format::MetaSchedule {
+        piece.warnings.push(format!("the tuner looks for this file as {}; -o FOLDER/ names it so", piece.file_name));
+    }
+    piece.warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
+    let place = written.map(|path| format!(" to {}", path.display())).unwrap_or_default();
+    output::note(format_args!("exported {}{place}", output::count(piece.records, "record")));
     Ok(Exit::Done)
+}
+
+enum Destination {
+    Stdout,
+    File(AtomicFile),
+    Pair {
+        records: AtomicFile,
+        workloads: AtomicFile,
+    },
+    /// A small file whose name is known only at its end.
+    InFolder {
+        folder: PathBuf,
+        bytes: Vec<u8>,
+    },
+}
+
+impl Destination {
+    fn open(path: Option<&Path>, format: Format) -> anyhow::Result<Self> {
+        let Some(path) = path else { return Ok(Self::Stdout) };
+        let is_folder = path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/");
+        Ok(match format {
+            Format::MetaSchedule => {
+                let named = path.file_name().and_then(|name| pair_of(name.to_str()?)).filter(|_| !is_folder);
+                let [records, workloads] = match named {
+                    Some((records, workloads)) => [records, workloads].map(|name| path.with_file_name(name)),
+                    None => [RECORD_FILE, WORKLOAD_FILE].map(|name| path.join(name)),
+                };
+                Self::Pair { records: create_with_folders(&records)?, workloads: AtomicFile::create(&workloads)? }
+            }
+            Format::Triton | Format::VllmMoe if is_folder => Self::InFolder { folder: path.into(), bytes: Vec::new() },
+            _ if is_folder => bail!("{} is a folder; name the file to write", path.display()),
+            _ => Self::File(AtomicFile::create(path)?),
+        })
+    }
+
+    fn write(&mut self, piece: &pb::ExportLogResponse) -> io::Result<()> {
+        match self {
+            Self::Stdout => io::stdout().write_all(&piece.data),
+            Self::File(file) => file.write_all(&piece.data),
+            Self::Pair { records, workloads } => {
+                records.write_all(&piece.data).and(workloads.write_all(&piece.companion))
+            }
+            Self::InFolder { bytes, .. } => bytes.write_all(&piece.data),
+        }
+    }
+
+    /// Gives the path, if it was chosen here.
+    fn commit(self, name: &str) -> anyhow::Result<Option<PathBuf>> {
+        match self {
+            Self::Stdout => io::stdout().flush()?,
+            Self::File(file) => file.commit()?,
+            Self::Pair { records, workloads } => workloads.commit().and_then(|()| records.commit())?,
+            Self::InFolder { folder, bytes } => {
+                let stays_inside = Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
+                ensure!(stays_inside && !name.is_empty(), "{name:?} is no name for a file; give one with -o");
+                let path = folder.join(name);
+                let mut file = create_with_folders(&path)?;
+                file.write_all(&bytes)?;
+                return file.commit().map(|()| Some(path));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn create_with_folders(path: &Path) -> anyhow::Result<AtomicFile> {
+    let folder = path.with_file_name("");
+    fs::create_dir_all(&folder).with_context(|| format!("cannot create the folder {}", folder.display()))?;
+    AtomicFile::create(path)
 }

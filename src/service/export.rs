@@ -108,7 +108,7 @@ impl Export {
         let take = |bytes: &mut Vec<u8>| bytes.drain(..bytes.len().min(CHUNK_BYTES)).collect::<Vec<u8>>();
         let (data, companion) = (take(&mut self.output.data), take(&mut self.output.companion));
         let drained = self.output.data.is_empty() && self.output.companion.is_empty();
-        let end = self.summary.take_if(|_| drained).map(|summary| (self.written, summary));
+        let end = self.summary.take_if(|_| drained).map(|summary| (self.written - summary.left_out, summary));
         Ok((end.is_some() || !data.is_empty() || !companion.is_empty()).then_some(Piece { data, companion, end }))
     }
 

@@ -1,7 +1,7 @@
 //! Stores a file as it streams in: one thread parses while the writer commits what came before.
 
 use std::{
-    collections::VecDeque,
+    collections::{HashSet, VecDeque},
     io::{self, Read},
     ops::ControlFlow,
     pin::pin,
@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     formats::{self, Entry, Event, Hints},
-    model::{Device, Revision, Source, shorten},
+    model::{Device, RecordId, Revision, Source, shorten},
     store::Arrival,
 };
 
@@ -25,6 +25,8 @@ const BATCH_RECORDS: usize = 4096;
 const BATCH_BYTES: usize = 3 << 20;
 /// Batches that wait for the writer while the next is parsed.
 const BATCHES_AHEAD: usize = 2;
+/// A dry run forgets each batch, so it tells a repeat within the file by this many ids, about 70 MB.
+const REHEARSED_RECORDS: usize = 3_500_000;
 const LISTED_PROBLEMS: usize = 1000;
 const LISTED_WARNINGS: usize = 100;
 const MESSAGE_BYTES: usize = 1000;
@@ -72,6 +74,7 @@ impl Service {
             batch: Vec::new(),
             batch_bytes: 0,
             waiting: VecDeque::new(),
+            rehearsed: HashSet::new(),
             report,
         };
         let parsing = tokio::task::spawn_blocking(move || {
@@ -142,6 +145,7 @@ struct Import {
     batch_bytes: usize,
     /// The batches with the writer, oldest first, each with its records' lines.
     waiting: VecDeque<(Vec<u64>, BoxFuture<'static, Ingested>)>,
+    rehearsed: HashSet<RecordId>,
     report: ImportReport,
 }
 
@@ -161,8 +165,19 @@ impl Import {
 
     fn take(&mut self, event: Event) -> Result<()> {
         match event {
+            // Records that bring labels of their own may be one measurement on each of two devices.
+            Event::Record(entry) if entry.label.is_none() && self.repeats_in_dry_run(entry.measurement.id) => {
+                self.report.duplicates += 1;
+            }
             Event::Record(Entry { line, measurement, label, source }) => {
-                self.batch_bytes += measurement.trial.original.len();
+                let (trial, context) = (&measurement.trial, measurement.setup.context.as_ref());
+                self.batch_bytes +=
+                    trial.original.len().max(trial.config.len() + trial.error_text.len() + 8 * trial.costs.len());
+                // A batch keeps its contexts alive, and a module can be megabytes.
+                let last = self.batch.last().and_then(|last| last.measurement.setup.context.as_ref());
+                if let Some(context) = context.filter(|context| last.is_none_or(|last| last.id != context.id)) {
+                    self.batch_bytes += context.text.as_deref().map_or(0, str::len);
+                }
                 let label = label.or_else(|| self.options.label.clone());
                 let source = source.unwrap_or_else(|| self.options.source.clone());
                 self.batch.push(Arrival { measurement, label, source, line });
@@ -181,6 +196,11 @@ impl Import {
             Event::Warning(_) => {}
         }
         Ok(())
+    }
+
+    fn repeats_in_dry_run(&mut self, id: RecordId) -> bool {
+        let seen = &mut self.rehearsed;
+        self.options.dry_run && if seen.len() < REHEARSED_RECORDS { !seen.insert(id) } else { seen.contains(&id) }
     }
 
     /// Hands over the batch, then waits until at most `ahead` are still with the writer.

@@ -1,5 +1,6 @@
 //! Tests of the real binary, as its users meet it. They are one program, so that they link once.
 
 mod best;
+mod formats;
 mod records;
 mod support;

@@ -1,6 +1,6 @@
 //! Reads and exports in memory, and states what must hold for any input. The fuzz targets use this file too.
 
-use std::{collections::HashSet, ops::ControlFlow, sync::Arc};
+use std::{collections::HashSet, ops::ControlFlow};
 
 use crate::{
     formats::{Entry, Event, Exporter, Format, Hints, LineReader, Output, Summary, read},
@@ -55,7 +55,7 @@ pub fn stored(entry: &Entry) -> Record {
         device: entry.label.clone().or_else(|| measurement.setup.own_device().cloned()),
         setup: measurement.setup,
         trial: measurement.trial,
-        source: entry.source.clone().unwrap_or_else(Arc::default),
+        source: entry.source.clone().unwrap_or_default(),
         line: entry.line,
     }
 }
