@@ -6,7 +6,10 @@ never cross a `fork`. gRPC's errors leave here as `tunedb.Error`.
 
 from __future__ import annotations
 
+import functools
+import importlib
 import os
+import pkgutil
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,7 +18,7 @@ from typing import Any, Iterable, Iterator, TypeVar
 import grpc
 from google.protobuf.message import Message
 
-from . import _errors
+from . import _errors, v1
 
 Reply = TypeVar("Reply", bound=Message)
 
@@ -136,7 +139,9 @@ class Connection:
         kind = _ERRORS.get(code, _errors.Error)
         message = failure.details() or code
         if issubclass(kind, _errors.Unavailable):
-            message = f"no answer from {self.endpoint.address}: {message}"
+            # gRPC puts a line of its own detail before the cause.
+            cause = message.rpartition("Failed to connect to remote host: ")[2]
+            message = f"no answer from {self.endpoint.address}: {cause}"
         return kind(message, code, dict(failure.trailing_metadata() or ()).get("tunedb-reason", ""))
 
 
@@ -144,12 +149,20 @@ def _serialize(message: Message) -> bytes:
     return message.SerializeToString()
 
 
+@functools.lru_cache(maxsize=None)
+def _paths() -> dict[str, str]:
+    """Each method's path, by the name of its request."""
+    stubs = (importlib.import_module(f"{v1.__name__}.{stub.name}") for stub in pkgutil.iter_modules(v1.__path__))
+    return {
+        method.input_type.full_name: f"/{service.full_name}/{method.name}"
+        for stub in stubs
+        for service in stub.DESCRIPTOR.services_by_name.values()
+        for method in service.methods
+    }
+
+
 def _path(request: Message) -> str:
-    for service in request.DESCRIPTOR.file.services_by_name.values():
-        for method in service.methods:
-            if method.input_type.full_name == request.DESCRIPTOR.full_name:
-                return f"/{service.full_name}/{method.name}"
-    raise TypeError(f"no method takes a {type(request).__name__}")
+    return _paths()[request.DESCRIPTOR.full_name]
 
 
 _connections: dict[Endpoint, Connection] = {}

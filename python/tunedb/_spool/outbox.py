@@ -23,6 +23,8 @@ from .folder import Folder
 from .writer import Writer
 
 _SEND_EVERY = 0.5
+# Looking for what others left means trying the lock of every worker that shares the folder.
+_SCAN_EVERY = 10.0
 _LONGEST_PAUSE = 15.0
 _CALL_SECONDS = 30.0
 _EXIT_SECONDS = 10.0
@@ -45,7 +47,7 @@ class Outbox:
         self._starting = threading.Lock()
         self._started = False
         self._stopped = threading.Event()
-        self._failing = False
+        self._unreachable = False
         self._paused_for_fork = False
 
     @property
@@ -102,24 +104,25 @@ class Outbox:
             raise DeadlineExceeded(f"no answer from {self._folder.address} in time", "DEADLINE_EXCEEDED")
         try:
             writer = self._writer
-            if not (self._failing and writer.sealed):
+            unreachable, self._unreachable = self._unreachable, False
+            if unreachable:
                 # Sealing at every attempt of a long outage would leave thousands of small files.
-                writer.seal()
-            self._send_sealed(timeout)
+                self._send_files([], timeout)
             writer.seal()
-            self._send_sealed(timeout)
             held = writer.held()
             if held:
                 self._courier.send(f"{uuid.uuid4().hex}.spool", held, timeout, on_disk=False)
                 writer.forget_held(held)
-            if others:
-                self._courier.send_files(self._folder.waiting_files(), timeout, writer.sealed.discard)
+            self._send_files(self._folder.waiting_files() if others else [], timeout)
+        except Unavailable:
+            self._unreachable = True
+            raise
         finally:
             self._sending.release()
 
-    def _send_sealed(self, timeout: Timeout) -> None:
+    def _send_files(self, others: list[Path], timeout: Timeout) -> None:
         sealed = self._writer.sealed
-        self._courier.send_files(sorted(sealed.copy()), timeout, sealed.discard)
+        self._courier.send_files(dict.fromkeys(sorted(sealed.copy()) + others), timeout, sealed.discard)
         for path in sealed.copy():
             if not path.exists():
                 # Another process sent it, but whoever submitted the records must hear of refusals too.
@@ -141,16 +144,19 @@ class Outbox:
                 threading.Thread(target=self._run, name="tunedb-sender", daemon=True).start()
 
     def _run(self) -> None:
-        pause = _SEND_EVERY
+        pause, failing, next_scan = _SEND_EVERY, False, 0.0
         while not self._stopped.wait(pause * random.SystemRandom().uniform(0.5, 1)):
             try:
-                self._send_round(None, others=True)
-                pause, self._failing = _SEND_EVERY, False
+                scan = time.monotonic() >= next_scan
+                self._send_round(None, others=scan)
+                if scan:
+                    next_scan = time.monotonic() + _SCAN_EVERY
+                pause, failing = _SEND_EVERY, False
             except (Error, OSError) as error:
                 self._writer.sync()
-                if not self._failing and not self._stopped.is_set():
+                if not failing and not self._stopped.is_set():
                     report(f"{error}. Records wait in {self._folder.path}, and are sent as soon as that is possible")
-                pause, self._failing = min(2 * pause, _LONGEST_PAUSE), True
+                pause, failing = min(2 * pause, _LONGEST_PAUSE), True
 
     def _finish(self) -> None:
         if not self._started or self._stopped.is_set():

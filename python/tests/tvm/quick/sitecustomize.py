@@ -1,0 +1,6 @@
+"""Spares each TVM process the 25 seconds of registering tensor intrinsics, which plain LLVM targets never use."""
+
+import sys
+import types
+
+sys.modules["tvm.s_tir.tensor_intrin"] = types.ModuleType("tvm.s_tir.tensor_intrin")

@@ -1,0 +1,84 @@
+"""The real Kernel Tuner, on a C kernel, against a real server."""
+
+import kernel_tuner
+import numpy
+import pytest
+
+import tunedb
+from support import run_example
+
+pytestmark = pytest.mark.filterwarnings("ignore:None of the tunable parameters specify thread block")
+
+SOURCE = """
+extern "C" float work(float *data) {
+    data[0] += 1;
+    return tile + unroll / 4.0f;
+}
+"""
+
+
+@pytest.fixture
+def compiled(monkeypatch, tmp_path):
+    """The configs that Kernel Tuner compiles and runs."""
+    monkeypatch.chdir(tmp_path)
+    configs, real = [], kernel_tuner.core.DeviceInterface.compile_and_benchmark
+
+    def spy(self, source, arguments, config, *options):
+        configs.append((config["tile"], config["unroll"]))
+        if config["tile"] == 99:
+            failure = kernel_tuner.util.CompilationFailedConfig()
+            return {"__error__": failure, "compile_time": 1, "verification_time": 0, "benchmark_time": 0}
+        return real(self, source, arguments, config, *options)
+
+    monkeypatch.setattr(kernel_tuner.core.DeviceInterface, "compile_and_benchmark", spy)
+    return configs
+
+
+def tune(client, parameters, size=64, **keywords):
+    arguments = [numpy.zeros(1, numpy.float32)]
+    keywords = {"lang": "C", "quiet": True, "address": client, **keywords}
+    results, environment = tunedb.kernel_tuner.tune_kernel("work", SOURCE, size, arguments, parameters, **keywords)
+    return [(result["tile"], result.get("time")) for result in results], environment["best_config"]["tile"]
+
+
+def test_a_second_run_measures_nothing(client, compiled):
+    parameters = {"tile": [2, 1, 99], "unroll": [1]}
+    first = tune(client, parameters, cache="first.json")
+    assert (sorted(compiled), first[1]) == ([(1, 1), (2, 1), (99, 1)], 1)
+    compiled.clear()
+
+    assert tune(client, parameters) == first
+
+    assert compiled == []
+    best = client.best(["work", 64])
+    assert (best.config, best.record.mean_cost) == ({"tile": 1, "unroll": 1}, 0.00125)
+    imported = client.import_log("first.json")
+    assert (imported.added, imported.duplicates) == (0, 3)
+
+
+def test_only_what_is_new_here_is_measured(client, compiled):
+    tune(client, {"tile": [1], "unroll": [1]})
+    compiled.clear()
+
+    tune(
+        client, {"unroll": [1], "tile": [numpy.int64(1), 2]}, strategy="random_sample", strategy_options={"fraction": 1}
+    )
+    assert compiled == [(2, 1)]
+    tune(client, {"tile": [1], "unroll": [1]}, device_label="other")
+    tune(client, {"tile": [1], "unroll": [1]}, size=(8, 8))
+    tune(client, {"tile": [1], "unroll": [1], "extra": [0]})
+    assert compiled == [(2, 1), (1, 1), (1, 1), (1, 1)]
+
+
+def test_what_was_measured_before_a_crash_is_sent(client, compiled):
+    def crash(result):
+        return 1 / (2 - len(compiled))
+
+    with pytest.raises(ZeroDivisionError):
+        tune(client, {"tile": [1, 2], "unroll": [1]}, metrics={"crash": crash})
+    assert [record.config["tile"] for record in client.records()] == [compiled[0][0]]
+
+
+def test_the_example_runs(server, client, compiled):
+    assert "best stride" in run_example("tune_c_kernel.py", server)
+    assert [record.status for record in client.records()] == ["timed"] * 3

@@ -1,0 +1,218 @@
+"""The real MetaSchedule against a real server."""
+
+import json
+import warnings
+
+import numpy
+import pytest
+from kernels import TARGET, assert_multiplies, matmul, module, tools, tune
+from tvm.s_tir import meta_schedule as ms
+
+import tunedb
+import tvm
+from support import finish, run_example, run_script, start_script
+from tvm import relax
+
+WORKER = """
+import json, sys, tunedb
+from kernels import *
+
+@derived_object
+class Pause(ms.measure_callback.PyMeasureCallback):
+    def apply(self, scheduler, task, candidates, builds, results):
+        print("batch", json.dumps([[float(time) for time in result.run_secs] for result in results]), flush=True)
+        sys.stdin.readline()
+
+database = tunedb.meta_schedule.Database(sys.argv[1], target=TARGET, device="box")
+search = ms.search_strategy.EvolutionarySearch(population_size=16, init_min_unmeasured=8, genetic_num_iters=1)
+callbacks = [*ms.MeasureCallback.create("default"), Pause()]
+tune(matmul(int(sys.argv[2])), database, 9, num_trials_per_iter=3, strategy=search, measure_callbacks=callbacks)
+"""
+
+COMPILER = """
+import sys, tunedb
+from kernels import *
+
+database = tunedb.meta_schedule.Database(sys.argv[1], target=TARGET, device="box", strict=True, timeout=60)
+for rows in (8, 32):
+    assert_multiplies(ms.tir_integration.compile_tir(database, matmul(rows), TARGET), rows)
+    print([float(time) for time in database.query_tuning_record(module(matmul(rows)), TARGET, "main").run_secs])
+"""
+
+
+def open_database(client, **keywords):
+    return tunedb.meta_schedule.Database(client, **{"target": TARGET, **keywords})
+
+
+def commit(database, function, seconds, factor=2, block="C", target=TARGET):
+    schedule = tvm.s_tir.Schedule(module(function))
+    schedule.split(schedule.get_loops(schedule.get_sblock(block))[0], [None, factor])
+    workload = database.commit_workload(module(function))
+    database.commit_tuning_record(ms.database.TuningRecord(schedule.trace, workload, [seconds], target))
+    return workload
+
+
+def times(records):
+    return [float(record.run_secs[0]) for record in records]
+
+
+def best_time(database, function, target=TARGET):
+    record = database.query_tuning_record(module(function), target, "main")
+    return record and float(record.run_secs[0])
+
+
+def test_two_workers_tune_through_a_server_crash_and_a_third_compiles(server, client, spool):
+    workers = {rows: start_script(WORKER, server.address, rows) for rows in (8, 32)}
+    measured = {rows: [] for rows in workers}
+    for between_batches in (server.kill, server.start, lambda: None):
+        for rows, worker in workers.items():
+            line = next((line for line in worker.stdout if line.startswith("batch ")), None)
+            assert line, finish(worker)
+            measured[rows] += json.loads(line[len("batch ") :])
+        between_batches()
+        for worker in workers.values():
+            print(file=worker.stdin, flush=True)
+    for worker in workers.values():
+        assert "Lookups miss" in finish(worker)[1]
+
+    assert not list(spool.rglob("*.spool"))
+    assert sum(workload.records for workload in client.workloads()) == 18
+    for rows, costs in measured.items():
+        key = ms.database.Workload(module(matmul(rows))).as_json()[0]
+        assert sorted(record.costs for record in client.records(workload=key)) == sorted(costs)
+    revision = client.info().revision
+    compiled = run_script(COMPILER, server.address)[0].splitlines()
+    assert list(map(json.loads, compiled)) == [min(costs, key=sum) for costs in measured.values()]
+    assert client.info().revision == revision
+
+
+def test_relax_tunes_and_compiles_a_layout_rewrite(client, tmp_path):
+    builder = relax.BlockBuilder()
+    data, weights = (numpy.random.default_rng(n).integers(9, size=(32, 32)).astype("float32") for n in (1, 2))
+    x = relax.Var("x", relax.TensorType((32, 32), "float32"))
+    with builder.function("main", [x]):
+        with builder.dataflow():
+            product = builder.emit_output(relax.op.matmul(x, relax.const(weights)))
+        builder.emit_func_output(product)
+    model = relax.get_pipeline("zero")(builder.get())
+    for name, function in model.functions_items():
+        if isinstance(function, tvm.tirx.PrimFunc):
+            model[name] = function.with_attr("layout_free_buffers", [1])
+
+    ms.relax_integration.tune_relax(model, {}, TARGET, str(tmp_path), 3, database=open_database(client), **tools())
+
+    assert ["TransformLayout" in str(record.config) for record in client.records(status="timed")] == [True] * 3
+    with TARGET, open_database(client):
+        assert "tirx.is_scheduled" in relax.transform.MetaScheduleApplyDatabase()(model).script()
+    executable = ms.relax_integration.compile_relax(open_database(client), model, TARGET, {})
+    result = relax.VirtualMachine(executable, tvm.cpu())["main"](tvm.runtime.tensor(data))
+    numpy.testing.assert_array_equal(result.numpy(), data @ weights)
+
+
+def test_error_texts_are_sent(client):
+    errors = ["the build ran out of memory", "the run hung"]
+    tune(matmul(32), open_database(client), 3, seed=1, **tools(errors))
+    assert [record.error_text for record in client.records()] == [*errors, ""]
+
+
+def test_it_answers_only_for_its_own_target_and_device(client):
+    other_target = tvm.target.Target({"kind": "llvm", "num-cores": 1, "mcpu": "znver3"})
+    workload = commit(open_database(client), matmul(8), 0.3)
+    commit(open_database(client), matmul(8), 1e10, factor=4)
+    commit(open_database(client, device="faster"), matmul(8), 0.1)
+    commit(open_database(client, target=other_target), matmul(8), 0.2, target=other_target)
+    database = open_database(client)
+
+    assert (times(database.get_top_k(workload, 5)), database.get_top_k(workload, 0)) == ([0.3], [])
+    assert (len(database), times(database.get_all_tuning_records())) == (2, [0.3, 1e10])
+    assert (best_time(database, matmul(8)), best_time(database, matmul(4))) == (0.3, None)
+    assert [database.has_workload(module(matmul(rows))) for rows in (8, 4)] == [True, False]
+    with pytest.warns(tunedb.TunedbWarning, match="nothing for cuda"):
+        assert best_time(database, matmul(8), tvm.target.Target({"kind": "cuda", "arch": "sm_80"})) is None
+    with pytest.warns(tunedb.TunedbWarning, match="faster"):
+        assert best_time(open_database(client, device="new"), matmul(8)) is None
+    assert best_time(open_database(client, device="new", policy="closest"), matmul(8)) in (0.1, 0.3)
+
+
+def test_an_unusable_record_is_skipped_with_a_warning(client):
+    workload = commit(open_database(client), matmul(8), 0.3)
+    commit(open_database(client), matmul(4), 0.1)
+    good, other = client.records(include_original=True)
+    context = client.context(good.context_id)
+    client.submit_line(good.original.replace('"C"', '"Gone"').replace("0.3", "0.2"), context=context)
+    # Another kernel, filed under this one's hash.
+    misfiled = json.dumps([json.loads(context)[0], json.loads(client.context(other.context_id))[1]])
+    client.submit_line(other.original, context=misfiled)
+
+    with pytest.warns(tunedb.TunedbWarning, match="skipping record") as caught:
+        assert best_time(open_database(client), matmul(8)) == 0.3
+    assert len(caught) == 2
+    with pytest.warns(tunedb.TunedbWarning, match="skipping record"):
+        assert times(open_database(client).get_top_k(workload, 1)) == [0.3]
+
+
+def test_equal_modules_with_other_block_names_each_keep_their_own(client):
+    commit(open_database(client), matmul(8), 0.2)
+    workload = commit(open_database(client), matmul(8, "Z"), 0.1, block="Z")
+    assert times(open_database(client).get_top_k(workload, 5)) == [0.1, 0.2]
+    assert_multiplies(ms.tir_integration.compile_tir(open_database(client), matmul(8), TARGET), 8)
+
+
+@pytest.mark.parametrize("equality", ["structural", "anchor-block"])
+def test_the_files_of_a_json_database_hold_the_same_records(client, tmp_path, equality):
+    database = open_database(client, module_equality=equality)
+    tune(matmul(8), database, 2, module_equality=equality, seed=1)
+    for folder in ("copy", "exported"):
+        (tmp_path / folder).mkdir()
+    database.dump_pruned(ms.database.JSONDatabase(work_dir=str(tmp_path / "copy"), module_equality=equality))
+
+    imported = client.import_log(tmp_path / "copy", variant=equality)
+    client.export_log(tmp_path / "exported", "meta_schedule")
+
+    assert (imported.added, imported.duplicates) == (0, 1)
+    exported = ms.database.JSONDatabase(work_dir=str(tmp_path / "exported"), module_equality=equality)
+    assert times(exported.get_all_tuning_records()) == times(database.get_all_tuning_records())
+    assert len(exported) == 2
+
+
+def test_its_own_records_answer_while_the_server_is_away(server, client):
+    server.kill()
+    database = open_database(client)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", tunedb.TunedbWarning)
+        for seconds in (0.2, 0.1, 1e10):
+            workload = commit(database, matmul(8), seconds)
+        assert times(database.get_top_k(workload, 5)) == [0.1, 0.2]
+        assert best_time(database, matmul(8)) == 0.1
+        with pytest.raises(Exception, match="no answer from"):
+            best_time(open_database(client, strict=True), matmul(8))
+
+
+def test_a_second_worker_skips_what_the_first_measured(client):
+    def distinct():
+        return len({json.dumps(record.config) for record in client.records()})
+
+    tune(matmul(32), open_database(client), 3, seed=1)
+    tune(matmul(32), open_database(client), 3, seed=1)
+    assert distinct() == 3, "the same seed draws the same candidates"
+
+    database = open_database(client)
+    tune(matmul(32), database, 5, seed=1, strategy=database.skip_measured("replay-trace"))
+
+    assert (len(database), distinct()) == (11, 8)
+
+
+def test_the_cost_model_starts_from_stored_records(client):
+    tune(matmul(32), open_database(client), 6, seed=1)
+    database, model = open_database(client), ms.cost_model.XGBModel(num_warmup_samples=4, num_tuning_cores=1)
+    search = ms.search_strategy.EvolutionarySearch(population_size=16, init_min_unmeasured=8, genetic_num_iters=1)
+
+    tune(
+        matmul(32), database, 2, seed=2, cost_model=database.warm_start(model), strategy=database.skip_measured(search)
+    )
+
+    assert model.data_size == len(database) == 8
+
+
+def test_the_example_runs(server):
+    assert "compiled the best of 4 stored trials" in run_example("tune_meta_schedule.py", server)
