@@ -5,6 +5,10 @@ from support import Server
 from tunedb._spool import outbox
 
 
+def pytest_configure(config):
+    config.addinivalue_line("filterwarnings", "error::tunedb.TunedbWarning")
+
+
 @pytest.fixture(autouse=True)
 def spool(tmp_path, monkeypatch):
     """Each test, with the processes that it starts, has a spool of its own, and leaves no sender running."""

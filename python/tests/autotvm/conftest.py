@@ -1,10 +1,13 @@
+import importlib
 import os
 import sys
 
 from support import ROOT
 
+# XGBoost 3 crashes if this TVM was loaded before it.
+importlib.import_module("xgboost")
 # Otherwise a Relay build downloads logs.
 os.environ["TOPHUB_LOCATION"] = "NONE"
-# The tests tune the examples' kernels.
+# The tests tune the examples' kernels, which TVM's build processes import too.
 sys.path.append(str(ROOT / "examples"))
-os.environ["PYTHONPATH"] = str(ROOT / "examples")
+os.environ["PYTHONPATH"] = os.pathsep.join([str(ROOT / "examples"), str(ROOT / "python")])

@@ -71,7 +71,8 @@ def test_a_relay_build_reads_one_revision(client):
             answers.append(super().query(*question))
             return answers[-1]
 
-    with Watched(client), tvm.transform.PassContext(opt_level=3, config={"relay.backend.use_auto_scheduler": True}):
+    # At level 3 this TVM's layout rewrite fails, with its own ApplyHistoryBest too.
+    with Watched(client), tvm.transform.PassContext(opt_level=2, config={"relay.backend.use_auto_scheduler": True}):
         send(client, task, later, 0.1)
         relay.build(model, TARGET)
 

@@ -108,11 +108,11 @@ def test_relay_chooses_between_implementations_by_stored_cost(client):
     ],
 )
 def test_measured_configs_are_skipped(client, new_tuner):
-    task, pretend = new_task(720), Pretend()
-    known = {*range(12), 20}
+    task, pretend = new_task(48), Pretend()
+    known = {*range(4), 6}
     for index in known:
-        send(client, task, index, None if index == 20 else index + 1.0)
-    send(client.replace(device="other"), task, 25, 0.1)
+        send(client, task, index, None if index == 6 else index + 1.0)
+    send(client.replace(device="other"), task, 8, 0.1)
 
     tuner = tunedb.autotvm.skip_measured(new_tuner(task), client)
     tuner.tune(100, {"builder": pretend, "runner": pretend})

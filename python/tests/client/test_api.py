@@ -8,7 +8,7 @@ import warnings
 import pytest
 
 import tunedb
-from support import DATA, run_example
+from support import DATA, Server, run_example
 
 GEMM = ["gemm", 64, 64]
 LOG = DATA / "autotvm" / "tuned.json.log"
@@ -124,18 +124,32 @@ def test_a_log_goes_in_and_comes_out(client, tmp_path):
         client.import_log(tmp_path / "absent.log")
 
 
+def test_a_backup_can_be_served(client, tmp_path):
+    client.submit(GEMM, {"tile": 4}, 0.3)
+    (tmp_path / "copy").mkdir()
+    client.backup(tmp_path / "copy" / "tunedb.sqlite")
+
+    copy = Server(tmp_path / "copy")
+    try:
+        assert tunedb.Client(copy.address, device="box").best(GEMM).config == {"tile": 4}
+        with pytest.raises(tunedb.AlreadyExists):
+            client.backup(copy.database)
+    finally:
+        copy.stop()
+
+
 def test_tensors(client):
     described = client.describe_tensor([1, 1, 224, 224], origin_format="NCHW", format="NC1HWC0", dtype="DT_FLOAT16")
     plain = client.describe_tensor(
         [1, 1, 224, 224], origin_format="NCHW", format="NC1HWC0", dtype="DT_FLOAT16", attrs={"a": [12]}
     )
     client.submit(GEMM, {}, 0.1)
-    client.attach_tensors(GEMM, [tunedb.Tensor("a", [64, 64], "float32")])
+    tensor = tunedb.Tensor("a", described.shape, "float16", byte_size=described.byte_size, descriptor=plain.descriptor)
+    client.attach_tensors(GEMM, [tensor])
 
     assert (described.shape, described.byte_size) == ([1, 1, 224, 224, 16], 224 * 224 * 16 * 2)
     assert len(plain.descriptor) > len(described.descriptor) > 0
-    (tensor,) = client.best(GEMM, include_tensors=True).tensors
-    assert (tensor.name, tensor.ge_dtype, tensor.byte_size, bool(tensor.descriptor)) == ("a", "DT_FLOAT", 16384, True)
+    assert client.best(GEMM, include_tensors=True).tensors == client.workload(GEMM).tensors == [tensor]
 
 
 def test_mistakes_raise_and_name_their_cause(client):

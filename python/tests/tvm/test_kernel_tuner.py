@@ -24,7 +24,10 @@ def compiled(monkeypatch, tmp_path):
     configs, real = [], kernel_tuner.core.DeviceInterface.compile_and_benchmark
 
     def spy(self, source, arguments, config, *options):
-        configs.append((config["tile"], config["unroll"]))
+        # A run's first config comes twice, to warm up.
+        if not configs or config is not spy.last:
+            configs.append((config["tile"], config["unroll"]))
+        spy.last = config
         if config["tile"] == 99:
             failure = kernel_tuner.util.CompilationFailedConfig()
             return {"__error__": failure, "compile_time": 1, "verification_time": 0, "benchmark_time": 0}

@@ -1,4 +1,4 @@
-"""Importing and exporting tuners' own files. Both stream, and by default may take any time."""
+"""Importing and exporting tuners' own files, and backups. All stream, and by default may take any time."""
 
 from __future__ import annotations
 
@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Iterator
 
 from .. import _json, _wire
-from .._errors import InvalidArgument
+from .._errors import AlreadyExists, InvalidArgument
 from .._values import Exported, Imported, Problem
 from .._wire import Filter
+from ..v1 import admin_service_pb2 as admin_pb
 from ..v1 import record_service_pb2 as pb
 from .base import Base
 
@@ -102,6 +103,22 @@ class Files(Base):
             else:
                 raise InvalidArgument(f"path: {path} is a folder, and a file of {format} has no usual name")
         return _wire.plain(Exported, last, paths=list(map(str, written)))
+
+    def backup(self, path: str | os.PathLike[str], *, timeout: float | None = None) -> int:
+        """Writes a consistent copy of a SQLite server's database to a new file, and gives its size in bytes."""
+        path = Path(path)
+        if path.exists():
+            # It may be a database in use, whose write-ahead log would then damage the copy.
+            raise AlreadyExists(f"path: {path} exists; a backup goes to a new file")
+        self._outbox.settle(self.timeout)
+        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+            partial = Path(scratch, "backup")
+            with partial.open("wb") as file:
+                for piece in self._connection.download(admin_pb.BackupRequest(), admin_pb.BackupResponse, timeout):
+                    file.write(piece.data)
+                file.flush()
+                os.fsync(file.fileno())
+            return partial.replace(path).stat().st_size
 
 
 def _pieces(companion: IO[bytes], data: IO[bytes]) -> Iterator[pb.ImportLogRequest]:

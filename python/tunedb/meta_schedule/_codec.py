@@ -63,7 +63,8 @@ def record_line(record: Any, default_target: Any) -> str:
 
 
 def read_workload(line: str) -> Any:
-    return ms.database.Workload.from_json(json.loads(line))
+    """With its hash computed anew: `from_json` believes the one in the line."""
+    return ms.database.Workload(ms.database.Workload.from_json(json.loads(line)).mod)
 
 
 def read_record(line: str, workload: Any) -> Any:

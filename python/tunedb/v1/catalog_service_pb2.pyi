@@ -319,6 +319,55 @@ class ListDevicesResponse(google.protobuf.message.Message):
 global___ListDevicesResponse = ListDevicesResponse
 
 @typing_extensions.final
+class AttachTensorsRequest(google.protobuf.message.Message):
+    """Attaches tensors to a workload."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    WORKLOAD_FIELD_NUMBER: builtins.int
+    TENSORS_FIELD_NUMBER: builtins.int
+    @property
+    def workload(self) -> tunedb.v1.record_pb2.WorkloadRef:
+        """The workload. Required. One that has no records yet is named by its key and tuner."""
+    @property
+    def tensors(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[tunedb.v1.tensor_pb2.Tensor]:
+        """They replace any attached before; none brings back the derived ones. At most 1024, and 512 KiB in all."""
+    def __init__(
+        self,
+        *,
+        workload: tunedb.v1.record_pb2.WorkloadRef | None = ...,
+        tensors: collections.abc.Iterable[tunedb.v1.tensor_pb2.Tensor] | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing_extensions.Literal["workload", b"workload"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing_extensions.Literal["tensors", b"tensors", "workload", b"workload"]) -> None: ...
+
+global___AttachTensorsRequest = AttachTensorsRequest
+
+@typing_extensions.final
+class AttachTensorsResponse(google.protobuf.message.Message):
+    """What attaching did."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    WORKLOAD_ID_FIELD_NUMBER: builtins.int
+    REVISION_FIELD_NUMBER: builtins.int
+    workload_id: builtins.str
+    """The workload's id: 16 hex digits."""
+    revision: builtins.int
+    """A revision that holds the change."""
+    def __init__(
+        self,
+        *,
+        workload_id: builtins.str = ...,
+        revision: builtins.int | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing_extensions.Literal["_revision", b"_revision", "revision", b"revision"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing_extensions.Literal["_revision", b"_revision", "revision", b"revision", "workload_id", b"workload_id"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing_extensions.Literal["_revision", b"_revision"]) -> typing_extensions.Literal["revision"] | None: ...
+
+global___AttachTensorsResponse = AttachTensorsResponse
+
+@typing_extensions.final
 class GetContextRequest(google.protobuf.message.Message):
     """Asks for the text that a record needs beside it."""
 
