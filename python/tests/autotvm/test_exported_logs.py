@@ -3,10 +3,10 @@
 import json
 
 import pytest
-import tvm
-from tvm import auto_scheduler, autotvm
 
+import tvm
 from support import DATA
+from tvm import auto_scheduler, autotvm
 
 BOX_A = "llvm -mcpu=core-avx2 -model=box-a -mtriple=x86_64-linux-gnu"
 
