@@ -35,16 +35,21 @@ def matmul(rows: int) -> Any:
     return te.create_prim_func([a, b, te.compute((rows, 128), lambda i, j: te.sum(a[i, k] * b[k, j], k), name="C")])
 
 
-def write_files(folder: str) -> None:
+def candidates(rows: int) -> tuple[Any, list[Any]]:
+    """A matrix product's module, and some schedules that MetaSchedule would try for it."""
     # Registering tensor intrinsics takes 25 seconds, and a plain LLVM target uses none.
     sys.modules["tvm.s_tir.tensor_intrin"] = types.ModuleType("tensor_intrin")
+    search = {"space_generator": "post-order-apply", "search_strategy": "replay-trace", "rand_state": 1}
+    context = ms.TuneContext(matmul(rows), target=TARGET, num_threads=1, **search)
+    context.pre_tuning(TRACES, TRACES, context.generate_design_space())
+    return context.mod, list(context.generate_measure_candidates())
+
+
+def write_files(folder: str) -> None:
     database, generator = ms.database.JSONDatabase(work_dir=folder), random.Random(1)
-    for rows in ROWS:
-        search = {"space_generator": "post-order-apply", "search_strategy": "replay-trace", "rand_state": 1}
-        context = ms.TuneContext(matmul(rows), target=TARGET, num_threads=1, **search)
-        context.pre_tuning(TRACES, TRACES, context.generate_design_space())
-        candidates, workload = context.generate_measure_candidates(), database.commit_workload(context.mod)
-        for each in generator.choices(candidates, k=RECORDS // len(ROWS)):
+    for module, schedules in map(candidates, ROWS):
+        workload = database.commit_workload(module)
+        for each in generator.choices(schedules, k=RECORDS // len(ROWS)):
             seconds = [generator.uniform(1e-4, 1e-2)]
             record = ms.database.TuningRecord(each.sch.trace, workload, seconds, TARGET, each.args_info)
             database.commit_tuning_record(record)

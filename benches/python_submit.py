@@ -11,9 +11,12 @@ from __future__ import annotations
 import json
 import statistics
 import time
+from pathlib import Path
 from typing import Any, Callable
 
+from python_first_lookup import TARGET, candidates
 from python_server import ROOT, serve
+from tvm.s_tir import meta_schedule as ms
 
 import tunedb
 
@@ -49,6 +52,20 @@ def compare(title: str, new: Callable[[], Any], ways: dict[str, Callable[[Any], 
         print(f"  {name:28}{median:8.1f}{mean:8.1f}   {'' if each is ours else ratios}")
 
 
+def meta_schedule_ways(
+    client: tunedb.Client, folder: Path
+) -> tuple[Callable[[], Any], dict[str, Callable[[Any], object]]]:
+    ours = tunedb.meta_schedule.Database(client, target=TARGET)
+    peer = ms.database.JSONDatabase(work_dir=str(folder))
+    module, (candidate, *_) = candidates(128)
+    workload = peer.commit_workload(module)
+
+    def new() -> Any:
+        return ms.database.TuningRecord(candidate.sch.trace, workload, [time.monotonic()], TARGET, candidate.args_info)
+
+    return new, {"tunedb's Database": ours.commit_tuning_record, "JSONDatabase": peer.commit_tuning_record}
+
+
 def main() -> None:
     with serve() as (address, folder), (folder / "open.log").open("a") as log:
         client = tunedb.Client(address, device="bench", timeout=300)
@@ -74,11 +91,13 @@ def main() -> None:
             "open, append, close": lambda trial: reopen(encode(trial)),
             "write and flush an open log": lambda trial: flush(encode(trial)),
         }
+        new_record, record_ways = meta_schedule_ways(client, folder)
         for burst in (1, 64):
+            compare("A MetaSchedule record", new_record, record_ways, min(burst, 8))
             compare("An AutoTVM line", new_line, line_ways, burst)
             compare("Plain values, encoded as JSON", new_trial, trial_ways, burst)
         delivery = client.flush()
-        assert (delivery.added, delivery.refused) == (2 * ROUNDS * (1 + 64), 0), delivery
+        assert (delivery.added, delivery.refused) == (ROUNDS * (2 * (1 + 64) + 1 + 8), 0), delivery
 
 
 if __name__ == "__main__":

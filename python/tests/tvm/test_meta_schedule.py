@@ -1,5 +1,6 @@
 """The real MetaSchedule against a real server."""
 
+import concurrent.futures
 import json
 import warnings
 
@@ -103,11 +104,25 @@ def test_relax_tunes_and_compiles_a_layout_rewrite(client, tmp_path):
     ms.relax_integration.tune_relax(model, {}, TARGET, str(tmp_path), 3, database=open_database(client), **tools())
 
     assert ["TransformLayout" in str(record.config) for record in client.records(status="timed")] == [True] * 3
+    copy = ms.database.JSONDatabase(work_dir=str(tmp_path))
+    open_database(client).dump_pruned(copy)
+    assert client.import_log(tmp_path).duplicates == 1
     with TARGET, open_database(client):
         assert "tirx.is_scheduled" in relax.transform.MetaScheduleApplyDatabase()(model).script()
     executable = ms.relax_integration.compile_relax(open_database(client), model, TARGET, {})
     result = relax.VirtualMachine(executable, tvm.cpu())["main"](tvm.runtime.tensor(data))
     numpy.testing.assert_array_equal(result.numpy(), data @ weights)
+
+
+def test_records_are_sent_without_a_temporary_folder_or_with_any_name(client, monkeypatch):
+    workload = commit(open_database(client), matmul(8), 0.1)
+    commit(open_database(client), matmul(8, "Ü"), 0.2, block="Ü")
+    monkeypatch.setattr("tempfile.tempdir", "/no/such/folder")
+    with concurrent.futures.ThreadPoolExecutor() as new_thread:
+        new_thread.submit(commit, open_database(client), matmul(8), 0.1).result()
+
+    assert client.flush() == tunedb.Delivery(added=2, duplicates=1)
+    assert times(open_database(client).get_top_k(workload, 5)) == [0.1, 0.2]
 
 
 def test_error_texts_are_sent(client):
@@ -140,7 +155,8 @@ def test_an_unusable_record_is_skipped_with_a_warning(client):
     commit(open_database(client), matmul(4), 0.1)
     good, other = client.records(include_original=True)
     context = client.context(good.context_id)
-    client.submit_line(good.original.replace('"C"', '"Gone"').replace("0.3", "0.2"), context=context)
+    _, (trace, _, *rest) = json.loads(good.original.replace('"C"', '"Gone"'))
+    client.submit_line(json.dumps([0, [trace, [0.2], *rest]]), context=context)
     # Another kernel, filed under this one's hash.
     misfiled = json.dumps([json.loads(context)[0], json.loads(client.context(other.context_id))[1]])
     client.submit_line(other.original, context=misfiled)

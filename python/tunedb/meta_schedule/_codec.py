@@ -13,6 +13,8 @@ from tvm.s_tir import meta_schedule as ms
 
 import tvm
 
+from . import _scribe
+
 TUNER = "meta_schedule"
 EQUALITIES = ("structural", "ignore-tensor", "anchor-block")
 
@@ -53,13 +55,18 @@ def target_options(target: Any) -> dict[str, Any]:
 
 
 def trace_config(trace: Any) -> Any:
-    return _plain(_trace_as_json(trace, False))
+    """A trace as the server holds it."""
+    line = _scribe.line(trace, None, None, None)
+    return json.loads(line)[1][0] if line else _plain(_trace_as_json(trace, False))
 
 
 def record_line(record: Any, default_target: Any) -> str:
-    trace, run_secs, _, arguments = _plain(_record_as_json(record))
-    target = target_options(default_target if record.target is None else record.target)
-    return _dumps([0, [trace, run_secs, target, arguments]])
+    target = default_target if record.target is None else record.target
+    line = _scribe.line(record.trace, record.run_secs, target, record.args_info)
+    if line is None:
+        trace, run_secs, _, arguments = _plain(_record_as_json(record))
+        line = _dumps([0, [trace, run_secs, target_options(target), arguments]])
+    return line
 
 
 def read_workload(line: str) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import functools
 import heapq
 from typing import TYPE_CHECKING, Any, Callable
 
@@ -131,5 +132,6 @@ def _mean_seconds(record: Any) -> float:
     return sum(seconds) / len(seconds) if timed else 1e10
 
 
+@functools.lru_cache(maxsize=16)
 def _options(target: Any) -> dict[str, Any]:
     return {name: value for name, value in _codec.target_options(target).items() if name not in ("host", "keys", "tag")}
