@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from typing import TYPE_CHECKING, Any, Callable, Iterable, Iterator, TypeVar
+from typing import TYPE_CHECKING, Any, Callable, ClassVar, Iterable, Iterator, TypeVar
 
 from . import _json, _wire
-from ._client import Client
+from ._client import Client, client_for
 from ._errors import warn
 from ._values import Best, Policy, Rank, Record
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
+    from typing_extensions import Self, Unpack
+
+    from ._client.base import Options
 
 Decoded = TypeVar("Decoded")
 
@@ -81,32 +83,45 @@ def explain_miss(best: Best) -> None:
         warn(f"no tuned config: {best.reason}")
 
 
-class Compile:
-    """The lookups of one compile. All read one revision, and a question asked twice gets one answer.
+class PinnedContext:
+    """The part of a dispatch context that both of TVM's older tuners share; put it before TVM's own base class.
 
-    `revision` is None until the server has answered.
+    All lookups of one `with` block read one revision, and a question asked twice gets one answer.
     """
 
-    def __init__(self, client: Client, policy: Policy, rank: Rank) -> None:
+    _tuner: ClassVar[str]
+
+    def __init__(
+        self,
+        address: str | Client | None = None,
+        *,
+        policy: Policy = "own",
+        rank: Rank = "lowest",
+        **options: Unpack[Options],
+    ) -> None:
+        super().__init__()
         self.revision: int | None = None
-        self._client = client
+        """The revision that is read; pass it as `at` to repeat a compile. None until the server has answered."""
+        self._client = client_for(address, self._tuner, options)
         self._policy = policy
         self._rank = rank
         self._answers: dict[tuple[str, str], Any] = {}
         self._overrides: dict[tuple[str, str], Any] = {}
 
-    def begin(self) -> None:
-        """Pins the revision, unless the client is pinned already."""
+    def __enter__(self) -> Self:
         self._answers.clear()
         self.revision = None
         if self._client.at is None:
             self.revision = self._client._look_up(lambda: self._client.info().revision, lambda _: None)
+        tvm_context: Any = super()
+        tvm_context.__enter__()
+        return self
 
-    def override(self, target: Any, key: Any, answer: object) -> None:
+    def _override(self, target: Any, key: Any, answer: object) -> None:
         """A compiler pass's own choice, which is never sent. As in TVM, it holds for the model and each key."""
         self._overrides.update((place, answer) for place in _places(target, key))
 
-    def answer(self, target: Any, key: Any, decode: Callable[[Record], object]) -> Any:
+    def _answer(self, target: Any, key: Any, decode: Callable[[Record], object]) -> Any:
         if target is None:
             raise RuntimeError("a lookup needs a target: call it inside `with tvm.target.Target(...)`")
         for place in _places(target, key):

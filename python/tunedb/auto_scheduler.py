@@ -22,7 +22,7 @@ from ._errors import NotFound
 from ._values import Policy, Rank, Record
 
 if TYPE_CHECKING:
-    from typing_extensions import Self, Unpack
+    from typing_extensions import Unpack
 
     from ._client.base import Options
 
@@ -45,38 +45,19 @@ class RecordToTunedb(PythonBasedMeasureCallback):  # type: ignore[misc]
             self._client.submit_line(line, format=_TUNER, error=str(result.error_msg) if result.error_no else "")
 
 
-class ApplyHistoryBest(auto_scheduler.DispatchContext):  # type: ignore[misc]
+class ApplyHistoryBest(_adapters.PinnedContext, auto_scheduler.DispatchContext):  # type: ignore[misc]
     """Stands in for `auto_scheduler.ApplyHistoryBest`. All lookups of one `with` block read the same revision."""
 
-    def __init__(
-        self,
-        address: str | Client | None = None,
-        *,
-        policy: Policy = "own",
-        rank: Rank = "lowest",
-        **options: Unpack[Options],
-    ) -> None:
-        super().__init__()
-        # `extract_tasks` reads and sets this on whichever context is current.
-        self.verbose = 1
-        self._compile = _adapters.Compile(client_for(address, _TUNER, options), policy, rank)
-
-    @property
-    def revision(self) -> int | None:
-        """The revision that is read; pass it as `at` to repeat a compile. None until the server has answered."""
-        return self._compile.revision
-
-    def __enter__(self) -> Self:
-        self._compile.begin()
-        super().__enter__()
-        return self
+    _tuner = _TUNER
+    # `extract_tasks` reads and sets this on whichever context is current.
+    verbose = 1
 
     def _query_inside(self, target: Any, workload_key: str, func_name: str) -> Any:
         key = _key(workload_key)
-        return self._compile.answer(target, key, lambda record: _pair(record, workload_key, target)[0].state)
+        return self._answer(target, key, lambda record: _pair(record, workload_key, target)[0].state)
 
     def update(self, target: Any, workload_key: str, state: Any) -> None:
-        self._compile.override(target, _key(workload_key), state)
+        self._override(target, _key(workload_key), state)
 
 
 def apply_best(

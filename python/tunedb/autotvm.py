@@ -15,10 +15,10 @@ from tvm import autotvm
 from . import _adapters
 from ._client import Client, client_for
 from ._errors import report
-from ._values import Measured, Policy, Rank, Record
+from ._values import Measured, Record
 
 if TYPE_CHECKING:
-    from typing_extensions import Self, Unpack
+    from typing_extensions import Unpack
 
     from ._client.base import Options
 
@@ -48,36 +48,17 @@ def log_to_tunedb(
     return callback
 
 
-class ApplyHistoryBest(autotvm.DispatchContext):  # type: ignore[misc]
+class ApplyHistoryBest(_adapters.PinnedContext, autotvm.DispatchContext):  # type: ignore[misc]
     """Stands in for `autotvm.apply_history_best`. All lookups of one `with` block read the same revision."""
 
-    def __init__(
-        self,
-        address: str | Client | None = None,
-        *,
-        policy: Policy = "own",
-        rank: Rank = "lowest",
-        **options: Unpack[Options],
-    ) -> None:
-        super().__init__()
-        self._compile = _adapters.Compile(client_for(address, _TUNER, options), policy, rank)
-
-    @property
-    def revision(self) -> int | None:
-        """The revision that is read; pass it as `at` to repeat a compile. None until the server has answered."""
-        return self._compile.revision
-
-    def __enter__(self) -> Self:
-        self._compile.begin()
-        super().__enter__()
-        return self
+    _tuner = _TUNER
 
     def _query_inside(self, target: Any, workload: Any) -> Any:
-        return self._compile.answer(target, workload, _config)
+        return self._answer(target, workload, _config)
 
     def update(self, target: Any, workload: Any, cfg: Any) -> None:
         cfg.cost = 0
-        self._compile.override(target, workload, cfg)
+        self._override(target, workload, cfg)
 
 
 def history(
