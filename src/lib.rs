@@ -8,11 +8,13 @@ mod descriptor;
 mod formats;
 mod grpc;
 mod model;
+mod pem;
 mod server;
 mod service;
 mod store;
 #[cfg(test)]
 mod testing;
+mod web;
 mod wire;
 
 pub use cli::main;

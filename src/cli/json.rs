@@ -49,6 +49,7 @@ pub struct Record<'a> {
     source: &'a str,
     line: Option<u64>,
     worker: Option<&'a str>,
+    token_id: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     retraction_reason: Option<&'a str>,
 }
@@ -74,6 +75,7 @@ impl<'a> From<&'a pb::Record> for Record<'a> {
             source: &record.source,
             line: Some(record.line).filter(|line| *line > 0),
             worker: text(&record.worker),
+            token_id: text(&record.token_id),
             retraction_reason: text(&record.retraction_reason),
         }
     }

@@ -7,22 +7,25 @@ mod backup;
 mod best;
 mod catalog;
 mod connect;
+mod copy;
 mod export;
+mod health;
 mod import;
 mod json;
+mod logs;
 mod output;
 mod records;
 mod serve;
 mod snapshot;
+mod token;
 
 use std::{
-    io::{self, IsTerminal, Write},
+    io::{self, Write},
     process::ExitCode,
 };
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use connect::Backend;
-use tracing_subscriber::EnvFilter;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -60,6 +63,9 @@ enum Command {
     Restore(amend::RestoreArgs),
     Snapshot(snapshot::Args),
     Backup(backup::Args),
+    Copy(copy::Args),
+    Token(token::Args),
+    Health(health::Args),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  tunedb completions bash > ~/.local/share/bash-completion/completions/tunedb")]
     Completions {
@@ -87,12 +93,7 @@ pub fn main() -> ExitCode {
     let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     cli.backend.prefer_flags(&matches).unwrap_or_else(|error| error.format(&mut Cli::command()).exit());
 
-    let level = if matches!(cli.command, Command::Serve(_)) { "warn,tunedb=info" } else { "off" };
-    tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::try_from_env("TUNEDB_LOG").unwrap_or_else(|_| level.into()))
-        .with_writer(io::stderr)
-        .with_ansi(io::stderr().is_terminal())
-        .init();
+    logs::start(if let Command::Serve(args) = &cli.command { Some(args.log_format) } else { None });
 
     let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(async {
@@ -111,6 +112,10 @@ pub fn main() -> ExitCode {
             if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
         {
             ExitCode::SUCCESS
+        }
+        Err(error) if logs::are_json() => {
+            tracing::error!("{}", output::explain(&error));
+            ExitCode::FAILURE
         }
         Err(error) => {
             output::note(format_args!("error: {}", output::explain(&error)));
@@ -133,6 +138,9 @@ async fn run(command: Command, backend: &Backend, json: bool) -> anyhow::Result<
         Command::Restore(args) => amend::restore(args, backend, json).await,
         Command::Snapshot(args) => snapshot::run(args, backend, json).await,
         Command::Backup(args) => backup::run(args, backend, json).await,
+        Command::Copy(args) => copy::run(args, backend, json).await,
+        Command::Token(args) => token::run(args, backend, json).await,
+        Command::Health(_) => health::run(backend, json).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "tunedb", &mut script);

@@ -17,6 +17,9 @@ pub fn line(text: impl Display) -> io::Result<()> {
 }
 
 pub fn note(text: impl Display) {
+    if super::logs::are_json() {
+        return tracing::info!("{text}");
+    }
     writeln!(io::stderr(), "{}", printable(text)).ok();
 }
 

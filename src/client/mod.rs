@@ -1,8 +1,13 @@
 //! The API's clients, over a network or straight into a service in this process.
 
-use std::{error::Error, time::Duration};
+mod remote;
+mod replay;
 
-use tonic::{Status, body::Body, service::Routes, transport::Endpoint};
+use std::sync::Arc;
+
+pub use remote::{Credentials, addresses};
+use tonic::{Status, body::Body, service::Routes};
+use tonic_health::pb::health_client::HealthClient;
 use tower::{ServiceExt, util::BoxCloneSyncService};
 
 use crate::wire::pb::{
@@ -16,33 +21,24 @@ pub type Transport = BoxCloneSyncService<http::Request<Body>, http::Response<Bod
 #[derive(Clone)]
 pub struct Client(Transport);
 
-#[derive(Debug, thiserror::Error)]
-#[error("cannot reach a server at {address}: {cause}")]
-pub struct Unreachable {
-    address: String,
-    cause: String,
-}
-
 impl Client {
-    /// `address` is `host:port`, with or without `http://`.
-    pub async fn connect(address: &str) -> Result<Self, Unreachable> {
-        let unreachable = |error: tonic::transport::Error| {
-            let root = std::iter::successors(Some(&error as &dyn Error), |error| Error::source(*error)).last();
-            Unreachable { address: address.into(), cause: root.map(ToString::to_string).unwrap_or_default() }
-        };
-        let url = if address.contains("://") { address.to_owned() } else { format!("http://{address}") };
-        let endpoint = Endpoint::from_shared(url)
-            .map_err(unreachable)?
-            .connect_timeout(Duration::from_secs(10))
-            .http2_keep_alive_interval(Duration::from_secs(60));
-        let channel = endpoint.connect().await.map_err(unreachable)?;
-        Ok(Self(Transport::new(channel.map_err(|error| Status::from_error(error.into())))))
+    /// `addresses` is `host:port`, with or without `http://` or `https://`; or several, with commas between.
+    pub async fn connect(addresses: &str, credentials: &Credentials) -> anyhow::Result<Self> {
+        let remote = Arc::new(remote::Remote::connect(addresses, credentials).await?);
+        Ok(Self(Transport::new(tower::service_fn(move |request| {
+            let remote = remote.clone();
+            async move { remote.call(request).await }
+        }))))
     }
 
     pub fn in_process(routes: Routes) -> Self {
         Self(Transport::new(ServiceExt::<http::Request<Body>>::map_err(routes.prepare(), |never| -> Status {
             match never {}
         })))
+    }
+
+    pub fn health(&self) -> HealthClient<Transport> {
+        HealthClient::new(self.0.clone())
     }
 
     pub fn records(&self) -> RecordServiceClient<Transport> {

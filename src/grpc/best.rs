@@ -58,6 +58,10 @@ impl Api {
 
     async fn response(&self, request: &pb::GetBestRequest, answer: &Answer) -> Result<pb::GetBestResponse, Status> {
         let mut response = wire::best::response(answer, request.include_original);
+        match answer.outcome {
+            Ok(_) => self.service.metrics().hit(response.r#match().as_str_name()),
+            Err(_) => self.service.metrics().missed(response.miss().as_str_name()),
+        }
         if let Some(workload) = answer.workload.as_ref().filter(|_| request.include_tensors) {
             response.tensors = self.tensors(workload, answer.revision).await?;
         }

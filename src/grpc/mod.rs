@@ -4,6 +4,8 @@ mod admin;
 pub mod admission;
 mod best;
 mod catalog;
+pub mod gate;
+pub mod methods;
 mod records;
 
 use futures_util::stream::BoxStream;

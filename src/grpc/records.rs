@@ -3,7 +3,7 @@
 use futures_util::{StreamExt, stream};
 use tonic::{Request, Response, Streaming};
 
-use super::{Api, Replies, Reply};
+use super::{Api, Replies, Reply, gate};
 use crate::{
     model::{
         Device, Invalid, checked_text,
@@ -24,14 +24,19 @@ impl pb::record_service_server::RecordService for Api {
     type ExportLogStream = Replies<pb::ExportLogResponse>;
 
     async fn submit_records(&self, request: Request<pb::SubmitRecordsRequest>) -> Reply<pb::SubmitRecordsResponse> {
-        let (outcomes, revision) = self.service.submit(wire::ingest::submission(request.into_inner())?).await?;
+        let token_id = gate::token_id(&request);
+        let mut submission = wire::ingest::submission(request.into_inner())?;
+        submission.source = submission.source.sent_with(&token_id);
+        let (outcomes, revision) = self.service.submit(submission).await?;
         Ok(Response::new(wire::ingest::submit_response(outcomes, revision)))
     }
 
     async fn import_log(&self, request: Request<Streaming<pb::ImportLogRequest>>) -> Reply<pb::ImportLogResponse> {
+        let token_id = gate::token_id(&request);
         let mut messages = request.into_inner();
         let first = messages.message().await?.unwrap_or_default();
-        let options = wire::ingest::import_options(&first)?;
+        let mut options = wire::ingest::import_options(&first)?;
+        options.source = options.source.sent_with(&token_id);
         let chunks = stream::iter([Ok(first)]).chain(messages).map(|message| match message {
             Ok(pb::ImportLogRequest { companion, data, .. }) => Ok(Chunk { companion, data }),
             Err(status) => Err(Error::Precondition(format!("the file was cut off: {}", status.message()))),

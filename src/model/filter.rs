@@ -42,6 +42,7 @@ pub struct Filter {
     /// A source's whole name, a folder above it, or the last parts of its path.
     pub source: String,
     pub worker: String,
+    pub token_id: String,
     pub ids: Vec<RecordId>,
     pub status: Option<Status>,
     pub since: Option<f64>,
@@ -60,8 +61,14 @@ impl Filter {
             || [&self.tuner, &self.name, &self.toolchain].iter().any(|text| !text.is_empty())
     }
 
+    pub fn narrows_sources(&self) -> bool {
+        [&self.source, &self.worker, &self.token_id].iter().any(|text| !text.is_empty())
+    }
+
     pub fn chooses_all(&self) -> bool {
-        let by_origin = !self.source.is_empty() || !self.worker.is_empty();
-        !(self.narrows_setups() || by_origin || self.status.is_some() || self.since.or(self.until).is_some())
+        !(self.narrows_setups()
+            || self.narrows_sources()
+            || self.status.is_some()
+            || self.since.or(self.until).is_some())
     }
 }

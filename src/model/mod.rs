@@ -10,6 +10,7 @@ pub mod limits;
 mod record;
 mod setup;
 mod target;
+mod token;
 pub mod tuner;
 mod workload;
 
@@ -21,6 +22,7 @@ pub use invalid::{Invalid, checked_text, excerpt, shorten};
 pub use record::{Measurement, Record, RecordId, Source, Status, Trial, Verdict};
 pub use setup::{Context, ContextId, Setup, SetupParts};
 pub use target::Target;
+pub use token::{Role, Secret, Token, TokenHash};
 pub use workload::{Key, LookupHash, Tensor, Workload, WorkloadId};
 
 /// A counter that grows with each committed change. 0 is the empty database.

@@ -149,6 +149,8 @@ pub struct Source {
     pub name: String,
     /// The worker that sent them; may be empty.
     pub worker: String,
+    /// The token that they were sent with; may be empty. The server sets it, never the caller or a file.
+    pub token_id: String,
 }
 
 impl Source {
@@ -156,7 +158,15 @@ impl Source {
         Ok(Self {
             name: checked_text("source", name, SOURCE_BYTES)?.into(),
             worker: checked_text("worker", worker, NAME_BYTES)?.into(),
+            token_id: String::new(),
         })
+    }
+
+    pub fn sent_with(mut self: Arc<Self>, token_id: &str) -> Arc<Self> {
+        if self.token_id != token_id {
+            Arc::make_mut(&mut self).token_id = token_id.into();
+        }
+        self
     }
 }
 

@@ -1,7 +1,7 @@
 //! Why a call failed. The variants are what a caller tells apart.
 
 use crate::{
-    model::{Invalid, Revision},
+    model::{Invalid, Revision, Role},
     store,
 };
 
@@ -22,6 +22,12 @@ pub enum Error {
     FutureRevision { asked: Revision, latest: Revision },
     #[error("the server is at its limit of {limit} {what}; try again shortly")]
     Overloaded { what: &'static str, limit: usize },
+    #[error("this server needs a token: give --token, TUNEDB_TOKEN, or the header `authorization: Bearer TOKEN`")]
+    NoToken,
+    #[error("the token is unknown or has been revoked")]
+    UnknownToken,
+    #[error("this needs a token with the role {}, but the one given has the role {}", needs.name(), has.name())]
+    RoleTooLow { has: Role, needs: Role },
     #[error("the server is stopping; try again")]
     Stopping,
     #[error(transparent)]

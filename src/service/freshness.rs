@@ -12,10 +12,11 @@ use std::{
 };
 
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     model::{LookupHash, Revision},
-    store::{Commit, Store},
+    store::{self, Commit, Store},
 };
 
 /// Another process's write shows in cached answers after this long, plus two queries.
@@ -26,11 +27,17 @@ const SLOTS: usize = 1 << 14;
 /// With more changes than this to catch up on, everything is taken as changed.
 const CATCH_UP_LOOKUPS: usize = 4096;
 
+/// For the small reads that a poll makes, which take long only if the connection is dead.
+pub async fn patiently<T>(read: impl Future<Output = store::Result<T>>) -> store::Result<T> {
+    tokio::time::timeout(POLL_PATIENCE, read).await.unwrap_or_else(|_| Err(store::Error::silent()))
+}
+
 pub struct Freshness {
     store: Store,
     /// The latest revision that this process knows of. Subscribe to it to wait for changes.
     pub seen: watch::Sender<Revision>,
     pub healthy: watch::Sender<bool>,
+    pub went_back: CancellationToken,
     touched: Box<[AtomicI64]>,
     floor: AtomicI64,
 }
@@ -41,6 +48,7 @@ impl Freshness {
             store,
             seen: watch::Sender::new(head),
             healthy: watch::Sender::new(true),
+            went_back: CancellationToken::new(),
             touched: (0..SLOTS).map(|_| AtomicI64::new(0)).collect(),
             floor: AtomicI64::new(0),
         }
@@ -68,7 +76,7 @@ impl Freshness {
         if head <= seen {
             return;
         }
-        let changed = self.store.changed_lookups(seen, head, CATCH_UP_LOOKUPS).await;
+        let changed = patiently(self.store.changed_lookups(seen, head, CATCH_UP_LOOKUPS)).await;
         let changed = changed.ok().filter(|changed| changed.len() < CATCH_UP_LOOKUPS);
         if changed.is_none() {
             self.floor.fetch_max(head, SeqCst);
@@ -79,18 +87,19 @@ impl Freshness {
     pub async fn poll(self: Arc<Self>) {
         loop {
             tokio::time::sleep(POLL_EVERY).await;
-            let head = match tokio::time::timeout(POLL_PATIENCE, self.store.head()).await {
-                Ok(head) => head.map_err(|error| error.to_string()),
-                Err(_) => Err("the database does not answer".into()),
-            };
+            let seen = self.seen();
+            let head = patiently(self.store.probe_head()).await;
             if self.healthy.send_if_modified(|healthy| std::mem::replace(healthy, head.is_ok()) != head.is_ok()) {
                 match &head {
                     Ok(_) => tracing::info!("the database answers again"),
                     Err(error) => tracing::error!("{error}"),
                 }
             }
-            if let Ok(head) = head {
-                self.catch_up(head).await;
+            match head {
+                Ok(head) if head < seen => return self.went_back.cancel(),
+                Ok(head) => self.catch_up(head).await,
+                // What broke this connection has most likely broken the others.
+                Err(_) => self.store.reconnect(),
             }
         }
     }

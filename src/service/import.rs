@@ -179,7 +179,8 @@ impl Import {
                     self.batch_bytes += context.text.as_deref().map_or(0, str::len);
                 }
                 let label = label.or_else(|| self.options.label.clone());
-                let source = source.unwrap_or_else(|| self.options.source.clone());
+                let source =
+                    source.unwrap_or_else(|| self.options.source.clone()).sent_with(&self.options.source.token_id);
                 self.batch.push(Arrival { measurement, label, source, line });
                 if self.batch.len() >= BATCH_RECORDS || self.batch_bytes >= BATCH_BYTES {
                     self.flush(BATCHES_AHEAD)?;

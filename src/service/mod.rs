@@ -1,5 +1,6 @@
 //! What tunedb does, in the model's terms: which record answers, what a write means, and who has to wait.
 
+mod access;
 mod amend;
 mod backup;
 mod best;
@@ -8,6 +9,7 @@ mod error;
 mod export;
 mod freshness;
 mod import;
+mod metrics;
 mod naming;
 mod records;
 mod revisions;
@@ -30,7 +32,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
     model::limits::{EXPORT_STREAMS, IMPORT_STREAMS},
-    store::Store,
+    store::{self, Store},
 };
 
 /// The memory for cached best answers unless the operator says otherwise.
@@ -43,6 +45,8 @@ pub struct Service {
     freshness: Arc<freshness::Freshness>,
     answers: Arc<best::Cache>,
     writes: writer::Queue,
+    keyring: Arc<access::Keyring>,
+    metrics: Arc<metrics::Metrics>,
     imports: Slots,
     exports: Slots,
     stopping: CancellationToken,
@@ -54,7 +58,9 @@ impl Service {
     pub async fn start(store: Store, cache_mib: u64) -> Result<Self> {
         let (stopping, tasks) = (CancellationToken::new(), TaskTracker::new());
         let freshness = Arc::new(freshness::Freshness::new(store.clone(), store.head().await?));
-        let (writes, writer) = writer::Queue::new(store.writer(), freshness.clone());
+        let (keyring, metrics) = (access::Keyring::load(store.clone()).await?, Arc::<metrics::Metrics>::default());
+        let (writes, writer) = writer::Queue::new(store.clone(), freshness.clone(), metrics.clone());
+        tasks.spawn(stopping.clone().run_until_cancelled_owned(keyring.clone().poll()));
         tasks.spawn(writer.run(stopping.clone()));
         tasks.spawn(stopping.clone().run_until_cancelled_owned(freshness.clone().poll()));
         Ok(Self {
@@ -64,6 +70,8 @@ impl Service {
             store,
             freshness,
             writes,
+            keyring,
+            metrics,
             stopping,
             tasks,
         })
@@ -80,6 +88,17 @@ impl Service {
     /// Whether the database answered when it was last polled.
     pub fn health(&self) -> tokio::sync::watch::Receiver<bool> {
         self.freshness.healthy.subscribe()
+    }
+
+    /// Ends when the connections to the database are next given up. What waits for one of them should stop then.
+    pub fn database_lost(&self) -> impl Future<Output = Error> + use<> {
+        let mut reconnections = self.store.reconnections();
+        async move { reconnections.changed().await.map_or(Error::Stopping, |()| store::Error::silent().into()) }
+    }
+
+    /// Ends if the database is found at an earlier revision than before. Nothing that is cached can be trusted then.
+    pub async fn database_went_back(&self) {
+        self.freshness.went_back.cancelled().await;
     }
 }
 

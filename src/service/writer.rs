@@ -7,21 +7,27 @@ use std::{
         Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use futures_util::future::BoxFuture;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::{Error, Result, freshness::Freshness};
+use super::{
+    Error, Result,
+    freshness::Freshness,
+    metrics::{Metrics, Queued},
+};
 use crate::{
     model::{self, Revision, limits::QUEUED_BYTES},
-    store::{self, Arrival, Commit, Outcome, Writer},
+    store::{self, Arrival, Commit, Outcome, Store, Writer},
 };
 
 /// A transaction stops taking more batches at this size, so that none waits long behind it.
 const GROUP_RECORDS: usize = 8192;
+/// Such a transaction takes this long only on a dead connection. Other writes, such as a retraction, have no bound.
+const INGEST_PATIENCE: Duration = Duration::from_secs(60);
 
 pub type Ingested = Result<(Vec<Outcome>, Revision)>;
 
@@ -30,6 +36,7 @@ struct Batch {
     dry_run: bool,
     reply: oneshot::Sender<Ingested>,
     _room: Option<Room>,
+    _queued: Queued,
 }
 
 enum Job {
@@ -43,6 +50,7 @@ type OtherWrite = Box<dyn for<'a> FnOnce(&'a mut Task) -> BoxFuture<'a, ()> + Se
 pub struct Queue {
     jobs: mpsc::UnboundedSender<Job>,
     queued_bytes: Arc<AtomicUsize>,
+    metrics: Arc<Metrics>,
 }
 
 /// Bytes of the queue, given back when it is dropped.
@@ -55,9 +63,14 @@ impl Drop for Room {
 }
 
 impl Queue {
-    pub fn new(writer: Writer, freshness: Arc<Freshness>) -> (Self, Task) {
+    pub fn new(store: Store, freshness: Arc<Freshness>, metrics: Arc<Metrics>) -> (Self, Task) {
         let (sender, jobs) = mpsc::unbounded_channel();
-        (Self { jobs: sender, queued_bytes: Arc::default() }, Task { writer, freshness, jobs })
+        let queue = Self { jobs: sender, queued_bytes: Arc::default(), metrics: metrics.clone() };
+        (queue, Task { writer: store.writer(), reconnections: store.reconnections(), store, freshness, metrics, jobs })
+    }
+
+    pub fn queued_bytes(&self) -> usize {
+        self.queued_bytes.load(Relaxed)
     }
 
     /// Admits any one request while the queue is under its limit, so a large one is not starved by small ones.
@@ -78,7 +91,9 @@ impl Queue {
         room: Option<Room>,
     ) -> impl Future<Output = Ingested> + use<> {
         let (reply, replied) = oneshot::channel();
-        self.jobs.send(Job::Ingest(Batch { arrivals, dry_run, reply, _room: room })).ok();
+        self.jobs
+            .send(Job::Ingest(Batch { arrivals, dry_run, reply, _room: room, _queued: self.metrics.queued() }))
+            .ok();
         async { replied.await.unwrap_or(Err(Error::Stopping)) }
     }
 
@@ -92,11 +107,11 @@ impl Queue {
         I: Send + Sync + 'static,
         T: Send + 'static,
     {
-        let room = self.reserve(4096)?;
+        let room = (self.reserve(4096)?, self.metrics.queued());
         let (reply, replied) = oneshot::channel();
         let job = Job::Other(Box::new(move |task| {
             Box::pin(async move {
-                reply.send(task.write(&input, &write).await).ok();
+                reply.send(task.write(&input, Duration::MAX, &write).await).ok();
                 drop(room);
             })
         }));
@@ -106,8 +121,11 @@ impl Queue {
 }
 
 pub struct Task {
+    store: Store,
     writer: Writer,
+    reconnections: watch::Receiver<()>,
     freshness: Arc<Freshness>,
+    metrics: Arc<Metrics>,
     jobs: mpsc::UnboundedReceiver<Job>,
 }
 
@@ -165,18 +183,42 @@ impl Task {
     async fn ingest(&mut self, group: &[Batch]) -> Ingested {
         let arrivals: Vec<&Arrival> = group.iter().flat_map(|batch| &batch.arrivals).collect();
         let input = (arrivals, group[0].dry_run);
-        self.write(&input, |writer, (arrivals, dry_run)| Box::pin(writer.ingest(arrivals, model::now(), *dry_run)))
-            .await
+        let started = Instant::now();
+        let ingested = self
+            .write(&input, INGEST_PATIENCE, |writer, (arrivals, dry_run)| {
+                Box::pin(writer.ingest(arrivals, model::now(), *dry_run))
+            })
+            .await?;
+        if !group[0].dry_run {
+            self.metrics.committed(input.0.len(), started.elapsed());
+        }
+        Ok(ingested)
     }
 
     async fn write<I, T>(
         &mut self,
         input: &I,
+        patience: Duration,
         write: impl for<'a> Fn(&'a mut Writer, &'a I) -> BoxFuture<'a, store::Result<(T, Commit)>>,
     ) -> Result<(T, Revision)> {
         let started = Instant::now();
         loop {
-            match write(&mut self.writer, input).await {
+            if self.reconnections.has_changed().unwrap_or(false) {
+                self.reconnections.mark_unchanged();
+                self.writer = self.store.writer();
+            }
+            // A commit that is given up may still go through. The poll finds it then, and the caller's resend adds nothing.
+            let mut reconnections = self.reconnections.clone();
+            let outcome = tokio::select! {
+                biased;
+                outcome = write(&mut self.writer, input) => outcome,
+                _ = reconnections.changed() => Err(store::Error::silent()),
+                () = tokio::time::sleep(patience) => {
+                    self.store.reconnect();
+                    Err(store::Error::silent())
+                }
+            };
+            match outcome {
                 Ok((value, commit)) => {
                     self.freshness.committed(&commit).await;
                     return Ok((value, commit.revision));

@@ -19,6 +19,10 @@ impl Error {
         !matches!(self, Self::Broken(_))
     }
 
+    pub fn silent() -> Self {
+        Self::Unavailable("it does not answer".into())
+    }
+
     /// A stored row that this build cannot make sense of.
     pub(super) fn damaged(what: impl std::fmt::Display) -> Self {
         Self::Broken(format!("a stored row is damaged: {what}"))

@@ -118,14 +118,20 @@ impl Write<'_> {
         let runs = || numbered.chunk_by(|a, b| std::ptr::eq(a.1, b.1));
         let unknown = runs().map(|run| run[0]).filter(|(_, source)| !self.interned.sources.contains_key(source));
         let unknown = distinct(unknown, |(_, source)| *source);
-        let digest = |source: &Source| Digest::new("source/1").field(&source.name).field(&source.worker).finish::<16>();
-        self.make("sources (seq, digest, name, worker)", &unknown, |row, &(seq, source)| {
-            row.value(seq).value(digest(source).to_vec()).value(&source.name).value(&source.worker);
+        let digest = |source: &Source| {
+            Digest::new("source/1").field(&source.name).field(&source.worker).field(&source.token_id).finish::<16>()
+        };
+        self.make("sources (seq, digest, name, worker, token_id)", &unknown, |row, &(seq, source)| {
+            row.value(seq)
+                .value(digest(source).to_vec())
+                .value(&source.name)
+                .value(&source.worker)
+                .value(&source.token_id);
         })
         .await?;
         let digests: Vec<_> = unknown.iter().map(|(_, source)| digest(source).to_vec()).collect();
-        for row in self.find("SELECT seq, name, worker FROM sources WHERE digest", &digests).await? {
-            self.interned.sources.insert(Source { name: row.try_get(1)?, worker: row.try_get(2)? }, row.try_get(0)?);
+        for row in self.find("SELECT seq, name, worker, token_id FROM sources WHERE digest", &digests).await? {
+            self.interned.sources.insert(super::series::source(&row)?, row.try_get(0)?);
         }
         let mut seqs = Vec::with_capacity(numbered.len());
         for run in runs() {

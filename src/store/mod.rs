@@ -8,12 +8,14 @@ mod backup;
 mod body;
 mod catalog;
 mod changes;
+mod copy;
 mod error;
 mod ingest;
 mod intern;
 mod leaders;
 mod location;
 mod open;
+mod pool;
 mod scan;
 mod selection;
 mod series;
@@ -21,12 +23,14 @@ mod snapshots;
 mod sql;
 #[cfg(test)]
 mod tests;
+mod tokens;
 mod writer;
 
 use std::sync::Arc;
 
 pub use amend::Amendment;
 pub use catalog::{DeviceTally, Tally};
+pub use copy::{Copied, copy};
 pub use error::{Error, Result};
 pub use ingest::{Arrival, Outcome};
 pub use leaders::{Leader, Standings};
@@ -36,16 +40,19 @@ pub use scan::{Order, Placed};
 pub use selection::Selection;
 pub use series::Series;
 pub use snapshots::Snapshot;
-use sqlx::{Any, AnyPool, pool::PoolConnection};
+use sqlx::{Any, pool::PoolConnection};
 pub use writer::{Commit, Writer};
 
 /// A handle to one database. Cheap to clone.
 #[derive(Clone)]
 pub struct Store {
     location: Arc<Location>,
-    readers: AnyPool,
+    readers: pool::Pool,
     /// One connection, so that writes never wait behind reads.
-    writers: AnyPool,
+    writers: pool::Pool,
+    /// One connection for the polls of the revision and the tokens, which must not wait behind reads either.
+    probe: pool::Pool,
+    reconnected: tokio::sync::watch::Sender<()>,
     fixed_rows: Arc<series::FixedRows>,
 }
 
@@ -56,12 +63,13 @@ impl Store {
 
     /// Waits for connections in use. Closing the last one to a SQLite file folds its WAL back in.
     pub async fn close(&self) {
-        self.readers.close().await;
-        self.writers.close().await;
+        for pool in [&self.probe, &self.readers, &self.writers] {
+            pool.close().await;
+        }
     }
 
     async fn reader(&self) -> Result<PoolConnection<Any>> {
-        Ok(self.readers.acquire().await?)
+        self.readers.acquire().await
     }
 
     fn sql(&self, text: &str) -> sql::Sql {

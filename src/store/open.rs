@@ -7,15 +7,17 @@ use std::{
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use sqlx::{
-    AnyPool, ConnectOptions, Row,
-    any::{AnyConnectOptions, AnyPoolOptions},
+    ConnectOptions, Row,
+    any::AnyConnectOptions,
     migrate::{MigrateError, Migrator},
 };
 
-use super::{Error, Location, Store, location::Engine};
+use super::{Error, Location, Store, location::Engine, pool::Pool};
 
 static SQLITE_MIGRATIONS: Migrator = sqlx::migrate!("migrations/sqlite");
 static POSTGRES_MIGRATIONS: Migrator = sqlx::migrate!("migrations/postgres");
+
+const CONNECT_PATIENCE: Duration = Duration::from_secs(15);
 
 const SQLITE_READER: &str = "PRAGMA busy_timeout = 10000; PRAGMA cache_size = -4000";
 /// `synchronous = FULL` puts each commit on disk before it returns. The busy timeout is short because SQLite's own
@@ -23,10 +25,12 @@ const SQLITE_READER: &str = "PRAGMA busy_timeout = 10000; PRAGMA cache_size = -4
 const SQLITE_WRITER: &str = "PRAGMA busy_timeout = 10000; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
     PRAGMA cache_size = -48000; PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 10000;
     PRAGMA journal_size_limit = 67108864; PRAGMA busy_timeout = 5";
-const POSTGRES_READER: &str = "SET jit = off; SET client_min_messages = warning";
+/// Keepalives stop a firewall from forgetting an idle connection, and free the place of a server that has vanished.
+const POSTGRES_READER: &str = "SET jit = off; SET client_min_messages = warning; SET lock_timeout = '5s';
+    SET tcp_keepalives_idle = 30";
 /// The timeouts keep a frozen server from holding the head row against the others.
 const POSTGRES_WRITER: &str = "SET jit = off; SET client_min_messages = warning; SET lock_timeout = '5s';
-    SET idle_in_transaction_session_timeout = '10s';
+    SET idle_in_transaction_session_timeout = '10s'; SET tcp_user_timeout = '10s'; SET tcp_keepalives_idle = 30;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -54,16 +58,24 @@ impl Store {
         }
         let failed = |cause| OpenError::Failed { location: location.clone(), cause };
         let options = connect_options(location, mode).map_err(failed)?;
-        let (readers, writers) = match location.engine() {
-            Engine::Sqlite => (pool(&options, 4, SQLITE_READER), pool(&options, 1, SQLITE_WRITER)),
+        let (readers, reader, writer) = match location.engine() {
+            Engine::Sqlite => (4, SQLITE_READER, SQLITE_WRITER),
             Engine::Postgres => {
                 // A pool reports only that it timed out; one direct try gives the cause.
-                let probe = options.connect().await.map_err(|cause| failed(cause.into()))?;
-                sqlx::Connection::close(probe).await.ok();
-                (pool(&options, 8, POSTGRES_READER), pool(&options, 1, POSTGRES_WRITER))
+                let first = tokio::time::timeout(CONNECT_PATIENCE, options.connect()).await;
+                let first = first.map_err(|_| failed(Error::silent()))?.map_err(|cause| failed(cause.into()))?;
+                sqlx::Connection::close(first).await.ok();
+                (8, POSTGRES_READER, POSTGRES_WRITER)
             }
         };
-        let store = Self { location: Arc::new(location.clone()), readers, writers, fixed_rows: Arc::default() };
+        let store = Self {
+            location: Arc::new(location.clone()),
+            readers: Pool::new(&options, readers, reader),
+            writers: Pool::new(&options, 1, writer),
+            probe: Pool::new(&options, 1, reader),
+            reconnected: Default::default(),
+            fixed_rows: Arc::default(),
+        };
 
         // SQLite has no migration lock: of two processes that start together one fails, and then finds the work done.
         let started = Instant::now();
@@ -117,6 +129,10 @@ impl Store {
         }
         // After a failure the connection may still hold PostgreSQL's migration lock.
         connection.close_on_drop();
+        if self.location.engine() == Engine::Postgres {
+            // Another server's migration may take long.
+            self.sql("SET lock_timeout = 0").execute(&mut connection).await.map_err(failed)?;
+        }
         migrations.run_direct(None, &mut *connection, false).await.map_err(|error| match error {
             MigrateError::Execute(cause) | MigrateError::ExecuteMigration(cause, _) => failed(cause.into()),
             other => failed(Error::Broken(other.to_string())),
@@ -141,17 +157,4 @@ fn connect_options(location: &Location, mode: OpenMode) -> Result<AnyConnectOpti
         Location::Postgres(_) => return Err(Error::Broken("give a file's path or a postgres:// URL".into())),
     };
     Ok(url.parse::<AnyConnectOptions>()?.disable_statement_logging())
-}
-
-fn pool(options: &AnyConnectOptions, size: u32, settings: &'static str) -> AnyPool {
-    AnyPoolOptions::new()
-        .max_connections(size)
-        .acquire_timeout(Duration::from_secs(10))
-        .test_before_acquire(false)
-        .max_lifetime(None)
-        .idle_timeout(None)
-        .after_connect(move |connection, _| {
-            Box::pin(async move { sqlx::raw_sql(settings).execute(connection).await.map(drop) })
-        })
-        .connect_lazy_with(options.clone())
 }

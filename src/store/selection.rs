@@ -151,7 +151,7 @@ impl Store {
         if selection.filter.narrows_setups() {
             selection.scope = self.scope(connection, &selection).await?;
         }
-        if !selection.filter.source.is_empty() || !selection.filter.worker.is_empty() {
+        if selection.filter.narrows_sources() {
             self.find_sources(connection, &mut selection).await?;
         }
         Ok(selection)
@@ -184,11 +184,14 @@ impl Store {
     }
 
     async fn find_sources(&self, connection: &mut AnyConnection, selection: &mut Selection) -> Result<()> {
-        let Filter { source, worker, .. } = &selection.filter;
+        let Filter { source, worker, token_id, .. } = &selection.filter;
         let (folder, tail) = (format!("{}/", source.trim_end_matches('/')), format!("/{source}"));
         let mut sql = self.sql("SELECT seq, name FROM sources WHERE 1 = 1");
         if !worker.is_empty() {
             sql.push(" AND worker = ").bind(worker);
+        }
+        if !token_id.is_empty() {
+            sql.push(" AND token_id = ").bind(token_id);
         }
         if !source.is_empty() {
             // Not LIKE, which ignores case on SQLite alone.

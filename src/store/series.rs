@@ -91,10 +91,10 @@ impl Store {
         if missing.is_empty() {
             return Ok(found);
         }
-        let mut sql = self.sql("SELECT seq, name, worker FROM sources WHERE seq");
+        let mut sql = self.sql("SELECT seq, name, worker, token_id FROM sources WHERE seq");
         sql.is_in_numbers(&missing);
         for row in sql.fetch(connection).await? {
-            let (seq, source) = (row.try_get(0)?, Arc::new(Source { name: row.try_get(1)?, worker: row.try_get(2)? }));
+            let (seq, source) = (row.try_get(0)?, Arc::new(source(&row)?));
             self.fixed_rows.sources.insert(seq, source.clone());
             found.insert(seq, source);
         }
@@ -158,4 +158,9 @@ fn all_found<T>(found: HashMap<i64, T>, wanted: &[i64]) -> Result<HashMap<i64, T
         Some(seq) => Err(Error::damaged(format!("a record refers to the missing row {seq}"))),
         None => Ok(found),
     }
+}
+
+/// From a row of `seq, name, worker, token_id`.
+pub(super) fn source(row: &AnyRow) -> Result<Source> {
+    Ok(Source { name: row.try_get(1)?, worker: row.try_get(2)?, token_id: row.try_get(3)? })
 }

@@ -9,7 +9,7 @@ use serde::{Serialize, Serializer, ser::Error as _};
 use super::pb;
 use crate::{
     model::{
-        Device, DeviceFilter, Filter, Invalid, Key, Status, Target, TargetFilter, checked_text,
+        Device, DeviceFilter, Filter, Invalid, Key, Status, Target, TargetFilter, Token, checked_text,
         limits::{FILTER_IDS, NAME_BYTES, SOURCE_BYTES, TOOLCHAIN_BYTES},
         tuner,
     },
@@ -94,6 +94,10 @@ pub fn query_of(wire: &pb::RecordFilter) -> Result<RecordQuery, Invalid> {
         toolchain: toolchain(&wire.toolchain)?,
         source: text("source", &wire.source, SOURCE_BYTES)?,
         worker: text("worker", &wire.worker, NAME_BYTES)?,
+        token_id: match wire.token_id.trim() {
+            "" => String::new(),
+            id => Token::parse_id("token_id", id)?,
+        },
         ids: wire.ids.iter().map(|id| id.parse()).collect::<Result<_, _>>()?,
         status: match enum_value("status", wire.status)? {
             pb::Status::Unspecified => None,

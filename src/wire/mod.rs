@@ -8,6 +8,7 @@ pub mod page;
 pub mod record;
 pub mod status;
 pub mod tensor;
+pub mod token;
 
 /// Messages, clients and servers generated from `proto/tunedb/v1`.
 #[allow(clippy::large_enum_variant)]

@@ -36,6 +36,7 @@ pub fn record(record: &Record, include_original: bool) -> pb::Record {
         source: source.name.clone(),
         line: record.line,
         worker: source.worker.clone(),
+        token_id: source.token_id.clone(),
         format: setup.format.clone(),
         original: if include_original { trial.original.clone() } else { String::new() },
         context_id: setup.context.as_ref().map(|context| context.id.to_string()).unwrap_or_default(),

@@ -2,5 +2,6 @@
 
 mod best;
 mod formats;
+mod operations;
 mod records;
 mod support;

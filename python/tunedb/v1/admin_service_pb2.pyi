@@ -3,16 +3,48 @@
 isort:skip_file
 """
 import builtins
+import collections.abc
 import google.protobuf.descriptor
+import google.protobuf.internal.containers
+import google.protobuf.internal.enum_type_wrapper
 import google.protobuf.message
 import sys
+import typing
 
-if sys.version_info >= (3, 8):
+if sys.version_info >= (3, 10):
     import typing as typing_extensions
 else:
     import typing_extensions
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
+
+class _Role:
+    ValueType = typing.NewType("ValueType", builtins.int)
+    V: typing_extensions.TypeAlias = ValueType
+
+class _RoleEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_Role.ValueType], builtins.type):
+    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+    ROLE_UNSPECIFIED: _Role.ValueType  # 0
+    """Not a role."""
+    ROLE_READ: _Role.ValueType  # 1
+    """Queries, lists, exports and the HTTP port."""
+    ROLE_WRITE: _Role.ValueType  # 2
+    """Also submitting, importing, relabelling, snapshots and the fleet's work."""
+    ROLE_ADMIN: _Role.ValueType  # 3
+    """Also retracting, restoring, backups and tokens."""
+
+class Role(_Role, metaclass=_RoleEnumTypeWrapper):
+    """What a token may do. Each role includes those before it."""
+
+ROLE_UNSPECIFIED: Role.ValueType  # 0
+"""Not a role."""
+ROLE_READ: Role.ValueType  # 1
+"""Queries, lists, exports and the HTTP port."""
+ROLE_WRITE: Role.ValueType  # 2
+"""Also submitting, importing, relabelling, snapshots and the fleet's work."""
+ROLE_ADMIN: Role.ValueType  # 3
+"""Also retracting, restoring, backups and tokens."""
+global___Role = Role
 
 @typing_extensions.final
 class BackupRequest(google.protobuf.message.Message):
@@ -47,3 +79,168 @@ class BackupResponse(google.protobuf.message.Message):
     def ClearField(self, field_name: typing_extensions.Literal["data", b"data", "total_bytes", b"total_bytes"]) -> None: ...
 
 global___BackupResponse = BackupResponse
+
+@typing_extensions.final
+class Token(google.protobuf.message.Message):
+    """What is kept of a token. Its secret is not."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ID_FIELD_NUMBER: builtins.int
+    NAME_FIELD_NUMBER: builtins.int
+    ROLE_FIELD_NUMBER: builtins.int
+    CREATE_TIME_FIELD_NUMBER: builtins.int
+    REVOKE_TIME_FIELD_NUMBER: builtins.int
+    id: builtins.str
+    """12 hex digits. It is no secret: records carry it."""
+    name: builtins.str
+    """Who or what it is for. Empty if that was not said."""
+    role: global___Role.ValueType
+    """What it may do."""
+    create_time: builtins.float
+    """When it was made, in Unix seconds."""
+    revoke_time: builtins.float
+    """When it was revoked, in Unix seconds. Unset while it is valid."""
+    def __init__(
+        self,
+        *,
+        id: builtins.str = ...,
+        name: builtins.str = ...,
+        role: global___Role.ValueType = ...,
+        create_time: builtins.float = ...,
+        revoke_time: builtins.float | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing_extensions.Literal["_revoke_time", b"_revoke_time", "revoke_time", b"revoke_time"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing_extensions.Literal["_revoke_time", b"_revoke_time", "create_time", b"create_time", "id", b"id", "name", b"name", "revoke_time", b"revoke_time", "role", b"role"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing_extensions.Literal["_revoke_time", b"_revoke_time"]) -> typing_extensions.Literal["revoke_time"] | None: ...
+
+global___Token = Token
+
+@typing_extensions.final
+class CreateTokenRequest(google.protobuf.message.Message):
+    """Asks for a new token."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ROLE_FIELD_NUMBER: builtins.int
+    NAME_FIELD_NUMBER: builtins.int
+    role: global___Role.ValueType
+    """What it may do. Required."""
+    name: builtins.str
+    """Who or what it is for. Default: none. At most 256 bytes."""
+    def __init__(
+        self,
+        *,
+        role: global___Role.ValueType = ...,
+        name: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["name", b"name", "role", b"role"]) -> None: ...
+
+global___CreateTokenRequest = CreateTokenRequest
+
+@typing_extensions.final
+class CreateTokenResponse(google.protobuf.message.Message):
+    """A new token."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    TOKEN_FIELD_NUMBER: builtins.int
+    SECRET_FIELD_NUMBER: builtins.int
+    @property
+    def token(self) -> global___Token:
+        """What is kept of it."""
+    secret: builtins.str
+    """What callers present. It cannot be shown again."""
+    def __init__(
+        self,
+        *,
+        token: global___Token | None = ...,
+        secret: builtins.str = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing_extensions.Literal["token", b"token"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing_extensions.Literal["secret", b"secret", "token", b"token"]) -> None: ...
+
+global___CreateTokenResponse = CreateTokenResponse
+
+@typing_extensions.final
+class ListTokensRequest(google.protobuf.message.Message):
+    """Asks for a page of tokens."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    PAGE_SIZE_FIELD_NUMBER: builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    page_size: builtins.int
+    """The most tokens to return. 0 means 100; values above 1000 are lowered to 1000."""
+    page_token: builtins.str
+    """The previous page's `next_page_token`. Default: the first page."""
+    def __init__(
+        self,
+        *,
+        page_size: builtins.int = ...,
+        page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["page_size", b"page_size", "page_token", b"page_token"]) -> None: ...
+
+global___ListTokensRequest = ListTokensRequest
+
+@typing_extensions.final
+class ListTokensResponse(google.protobuf.message.Message):
+    """A page of tokens."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    TOKENS_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    @property
+    def tokens(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Token]:
+        """The tokens."""
+    next_page_token: builtins.str
+    """Fetches the next page. Empty on the last."""
+    def __init__(
+        self,
+        *,
+        tokens: collections.abc.Iterable[global___Token] | None = ...,
+        next_page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["next_page_token", b"next_page_token", "tokens", b"tokens"]) -> None: ...
+
+global___ListTokensResponse = ListTokensResponse
+
+@typing_extensions.final
+class RevokeTokenRequest(google.protobuf.message.Message):
+    """Names the token to revoke."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ID_FIELD_NUMBER: builtins.int
+    id: builtins.str
+    """Its id, or its secret. Required."""
+    def __init__(
+        self,
+        *,
+        id: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["id", b"id"]) -> None: ...
+
+global___RevokeTokenRequest = RevokeTokenRequest
+
+@typing_extensions.final
+class RevokeTokenResponse(google.protobuf.message.Message):
+    """A revoked token."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    TOKEN_FIELD_NUMBER: builtins.int
+    @property
+    def token(self) -> global___Token:
+        """The token as it now stands."""
+    def __init__(
+        self,
+        *,
+        token: global___Token | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing_extensions.Literal["token", b"token"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing_extensions.Literal["token", b"token"]) -> None: ...
+
+global___RevokeTokenResponse = RevokeTokenResponse
