@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import functools
 import importlib
+import itertools
 import os
 import pkgutil
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Iterable, Iterator, TypeVar
+from typing import Any, Callable, Iterable, Iterator, TypeVar
 
 import grpc
 from google.protobuf.message import Message
@@ -21,6 +22,7 @@ from google.protobuf.message import Message
 from . import _errors, v1
 
 Reply = TypeVar("Reply", bound=Message)
+Result = TypeVar("Result")
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 
@@ -82,11 +84,33 @@ class Connection:
         return time.monotonic() < self._rest_until
 
     def call(self, request: Message, reply: type[Reply], timeout: float | None) -> Reply:
+        return self._past_stale_channel(lambda left: self._call(request, reply, left), timeout)
+
+    def download(self, request: Message, reply: type[Reply], timeout: float | None) -> Iterator[Reply]:
+        def start(left: float | None) -> tuple[list[Reply], Iterator[Reply]]:
+            replies = self._download(request, reply, left)
+            return list(itertools.islice(replies, 1)), replies
+
+        first, rest = self._past_stale_channel(start, timeout)
+        yield from first
+        yield from rest
+
+    def _past_stale_channel(self, attempt: Callable[[float | None], Result], timeout: float | None) -> Result:
+        """An idle channel learns that its server has restarted only by failing a call, so that call is made again."""
+        reused, started = self._channel is not None, time.monotonic()
+        try:
+            return attempt(timeout)
+        except _errors.Unavailable as error:
+            if not reused or error.code != "UNAVAILABLE":
+                raise
+        return attempt(None if timeout is None else max(timeout - (time.monotonic() - started), 0.001))
+
+    def _call(self, request: Message, reply: type[Reply], timeout: float | None) -> Reply:
         with self._calling() as channel:
             method = channel.unary_unary(_path(request), _serialize, reply.FromString)
             return method(request, timeout=timeout)
 
-    def download(self, request: Message, reply: type[Reply], timeout: float | None) -> Iterator[Reply]:
+    def _download(self, request: Message, reply: type[Reply], timeout: float | None) -> Iterator[Reply]:
         with self._calling() as channel:
             method = channel.unary_stream(_path(request), _serialize, reply.FromString)
             replies = method(request, timeout=timeout)
@@ -96,6 +120,8 @@ class Connection:
                 replies.cancel()
 
     def upload(self, first: Message, rest: Iterable[Message], reply: type[Reply], timeout: float | None) -> Reply:
+        # The requests can be read only once, so they must not meet a stale channel.
+        self._channel = None
         failures: list[Exception] = []
 
         def requests() -> Iterator[Message]:

@@ -204,6 +204,20 @@ def test_a_lookup_without_a_server_warns_once_and_misses(server, client):
     assert client.replace(strict=True).best("gemm").config == 1
 
 
+def test_the_first_call_after_a_restart_is_answered(server, client, tmp_path):
+    client.submit("gemm", 1, 0.1)
+    calls = [
+        lambda: client.best("gemm").config == 1,
+        lambda: client.export_log(tmp_path / "out", "tunedb").records == 1,
+        lambda: client.import_log(tmp_path / "out").duplicates == 1,
+    ]
+    client.flush()
+    for call in calls * 3:
+        server.kill()
+        server.start()
+        assert call()
+
+
 def test_a_silent_server_costs_one_deadline():
     with socket.create_server(("127.0.0.1", 0)) as silent:
         client = tunedb.Client(f"127.0.0.1:{silent.getsockname()[1]}", timeout=0.5)
