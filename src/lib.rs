@@ -7,6 +7,7 @@ mod client;
 mod descriptor;
 mod formats;
 mod grpc;
+mod learning;
 mod model;
 mod pem;
 mod server;

@@ -8,6 +8,7 @@ mod best;
 mod catalog;
 mod connect;
 mod copy;
+mod describe;
 mod export;
 mod health;
 mod import;
@@ -58,6 +59,7 @@ enum Command {
     Records(records::Args),
     Workloads(catalog::WorkloadsArgs),
     Devices(catalog::DevicesArgs),
+    Describe(describe::Args),
     Relabel(amend::RelabelArgs),
     Retract(amend::RetractArgs),
     Restore(amend::RestoreArgs),
@@ -133,6 +135,7 @@ async fn run(command: Command, backend: &Backend, json: bool) -> anyhow::Result<
         Command::Records(args) => records::run(args, backend, json).await,
         Command::Workloads(args) => catalog::workloads(args, backend, json).await,
         Command::Devices(args) => catalog::devices(args, backend, json).await,
+        Command::Describe(args) => describe::run(args, backend, json).await,
         Command::Relabel(args) => amend::relabel(args, backend, json).await,
         Command::Retract(args) => amend::retract(args, backend, json).await,
         Command::Restore(args) => amend::restore(args, backend, json).await,

@@ -5,6 +5,7 @@ pub mod admission;
 mod best;
 mod catalog;
 pub mod gate;
+mod learning;
 pub mod methods;
 mod records;
 
@@ -32,5 +33,6 @@ pub fn routes(service: &Service) -> Routes {
     }
     Routes::new(serve!(pb::record_service_server::RecordServiceServer<Api>))
         .add_service(serve!(pb::catalog_service_server::CatalogServiceServer<Api>))
+        .add_service(serve!(pb::learning_service_server::LearningServiceServer<Api>))
         .add_service(serve!(pb::admin_service_server::AdminServiceServer<Api>))
 }

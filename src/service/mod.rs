@@ -9,6 +9,7 @@ mod error;
 mod export;
 mod freshness;
 mod import;
+mod learning;
 mod metrics;
 mod naming;
 mod records;
@@ -23,6 +24,7 @@ pub use catalog::{Coverage, WorkloadSummary};
 pub use error::{Error, Result};
 pub use export::{ExportOptions, Piece};
 pub use import::{Chunk, ImportOptions, ImportReport};
+pub use learning::{DatasetQuery, Subject, SuggestQuery, Suggestions};
 pub use naming::{By, RecordQuery, WorkloadRef};
 pub use records::Measured;
 pub use revisions::At;
@@ -44,6 +46,7 @@ pub struct Service {
     store: Store,
     freshness: Arc<freshness::Freshness>,
     answers: Arc<best::Cache>,
+    learning: Arc<learning::Shared>,
     writes: writer::Queue,
     keyring: Arc<access::Keyring>,
     metrics: Arc<metrics::Metrics>,
@@ -65,6 +68,7 @@ impl Service {
         tasks.spawn(stopping.clone().run_until_cancelled_owned(freshness.clone().poll()));
         Ok(Self {
             answers: Arc::new(best::Cache::new(cache_mib.saturating_mul(1 << 20))),
+            learning: Arc::default(),
             imports: Slots::new("imports", IMPORT_STREAMS),
             exports: Slots::new("outgoing streams", EXPORT_STREAMS),
             store,

@@ -10,6 +10,7 @@ mod catalog;
 mod changes;
 mod copy;
 mod error;
+mod families;
 mod ingest;
 mod intern;
 mod leaders;

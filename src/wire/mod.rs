@@ -2,11 +2,14 @@
 
 pub mod best;
 pub mod catalog;
+pub mod dataset;
 pub mod filter;
 pub mod ingest;
 pub mod page;
+pub mod profile;
 pub mod record;
 pub mod status;
+pub mod suggest;
 pub mod tensor;
 pub mod token;
 

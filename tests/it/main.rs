@@ -5,3 +5,4 @@ mod formats;
 mod operations;
 mod records;
 mod support;
+mod tensors;

@@ -149,7 +149,10 @@ impl Service {
         let (matched, group) = match decision {
             Decision::Miss(miss) => return Ok(Answer { outcome: Err(miss), workload, revision }),
             Decision::Answer(matched, group) => (matched, group),
-            Decision::Borrow(matched, mut donors) => (matched, donors.swap_remove(0)),
+            Decision::Borrow(matched, mut donors) => {
+                let series: Vec<_> = donors.iter().map(|donor| &*donor[0].series).collect();
+                (matched, donors.swap_remove(self.most_alike(query, &series, revision).await?))
+            }
         };
         let winner = self.winner(entry, &group, query.rank).await?;
         let other_toolchain = !query.toolchain.is_empty() && winner.record.setup.toolchain != query.toolchain;

@@ -1,0 +1,19 @@
+//! What can be learnt from records: configs worth measuring, value profiles and training rows. Nothing here does I/O.
+
+pub mod dataset;
+mod geometry;
+mod knobs;
+pub mod likeness;
+pub mod nearness;
+pub mod order;
+mod places;
+mod portfolio;
+pub mod profile;
+mod refit;
+mod regression;
+pub mod suggest;
+pub mod timings;
+pub mod value_profile;
+
+#[cfg(test)]
+mod samples;
