@@ -10,6 +10,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from ._client import Client
+from ._dataset import Dataset, Group
 from ._device import local_device
 from ._errors import (
     AlreadyExists,
@@ -21,6 +22,7 @@ from ._errors import (
     TunedbWarning,
     Unavailable,
 )
+from ._learnt import DimensionProfile, KnobProfile, Profile, Suggestion, Suggestions
 from ._values import (
     Best,
     Choice,
@@ -46,20 +48,27 @@ __all__ = [
     "Choice",
     "Client",
     "Coverage",
+    "Dataset",
     "DeadlineExceeded",
     "Delivery",
     "Device",
+    "DimensionProfile",
     "Error",
     "Exported",
+    "Group",
     "Imported",
     "InvalidArgument",
+    "KnobProfile",
     "Measured",
     "NotFound",
     "PermissionDenied",
     "Problem",
+    "Profile",
     "Record",
     "ServerInfo",
     "Snapshot",
+    "Suggestion",
+    "Suggestions",
     "Tensor",
     "TensorDescription",
     "TunedbWarning",

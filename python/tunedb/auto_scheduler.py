@@ -19,6 +19,7 @@ from tvm import auto_scheduler
 from . import _adapters, _json
 from ._client import Client, client_for
 from ._errors import NotFound
+from ._suggested import auto_scheduler as _suggested
 from ._values import Policy, Rank, Record
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 
     from ._client.base import Options
 
-__all__ = ["ApplyHistoryBest", "RecordToTunedb", "apply_best", "history", "skip_measured"]
+__all__ = ["ApplyHistoryBest", "RecordToTunedb", "apply_best", "history", "measure_suggestions", "skip_measured"]
 
 _TUNER = "auto_scheduler"
 
@@ -134,6 +135,20 @@ def skip_measured(
     # TVM reads the file only when a policy is made, which may be long after this call.
     atexit.register(Path(log.name).unlink, missing_ok=True)
     return auto_scheduler.PreloadMeasuredStates(log.name)
+
+
+def measure_suggestions(
+    task: Any, tuning_options: Any, address: str | Client | None = None, *, count: int = 8, **options: Unpack[Options]
+) -> tuple[list[Any], list[Any]]:
+    """Measures and stores up to `count` schedules from other devices and shapes, and gives inputs and results.
+
+    It uses the builder and runner of `tuning_options`. A search with `skip_measured` then starts from them.
+    """
+    client, key = client_for(address, _TUNER, options), task.workload_key
+    trials = _suggested.trials(task, client, _key(key), count, lambda record: _pair(record, key, task.target)[0])
+    results = list(tuning_options.runner.run(trials, tuning_options.builder.build(trials, 0), 0)) if trials else []
+    RecordToTunedb(client).callback(None, trials, results)
+    return trials, results
 
 
 def _key(workload_key: str) -> Any:

@@ -15,6 +15,7 @@ from tvm import autotvm
 from . import _adapters
 from ._client import Client, client_for
 from ._errors import report
+from ._suggested.autotvm import suggest_first
 from ._values import Measured, Record
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
     from ._client.base import Options
 
-__all__ = ["ApplyHistoryBest", "history", "log_to_tunedb", "skip_measured"]
+__all__ = ["ApplyHistoryBest", "history", "log_to_tunedb", "skip_measured", "suggest_first"]
 
 _TUNER = "autotvm"
 _Tuner = TypeVar("_Tuner")

@@ -13,6 +13,7 @@ from kernel_tuner.interface import strategy_map
 from . import _adapters, _json
 from ._client import Client, client_for
 from ._errors import report, warn
+from ._suggested import kernel_tuner as _suggested
 from ._values import Record
 
 __all__ = ["tune_kernel"]
@@ -22,7 +23,11 @@ _FAILURES = ("InvalidConfig", "CompilationFailedConfig", "RuntimeFailedConfig", 
 
 
 def tune_kernel(
-    *args: Any, address: str | Client | None = None, device_label: str | None = None, **kwargs: Any
+    *args: Any,
+    address: str | Client | None = None,
+    device_label: str | None = None,
+    suggestions: int = 0,
+    **kwargs: Any,
 ) -> tuple[list[dict[str, Any]], dict[str, Any]]:
     """`kernel_tuner.tune_kernel`, which starts from what is stored for this device and sends what it measures.
 
@@ -30,6 +35,7 @@ def tune_kernel(
         address: A server's address or a `tunedb.Client`. Default: $TUNEDB_SERVER, else 127.0.0.1:50051.
         device_label: The hardware's name. Default: the client's device, else the one that Kernel Tuner finds.
             (`device` is Kernel Tuner's own argument, the number of a GPU.)
+        suggestions: How many configs from other devices and problem sizes to measure before the strategy starts.
     """
     call = inspect.signature(kernel_tuner.tune_kernel).bind(*args, **kwargs).arguments
     client = client_for(address, _TUNER, {} if device_label is None else {"device": device_label})
@@ -38,7 +44,7 @@ def tune_kernel(
         strategy = strategy_map.get(strategy)
     # Kernel Tuner itself explains an unknown strategy.
     if hasattr(strategy, "tune"):
-        call["strategy"] = _SharingStrategy(strategy, client, call["kernel_name"], call["problem_size"])
+        call["strategy"] = _SharingStrategy(strategy, client, call["kernel_name"], call["problem_size"], suggestions)
     results, environment = kernel_tuner.tune_kernel(**call)
     return results, environment
 
@@ -46,7 +52,8 @@ def tune_kernel(
 class _SharingStrategy:
     """Runs another strategy. It is the one hook that comes after the device is known and before the first trial."""
 
-    def __init__(self, strategy: Any, client: Client, kernel_name: str, problem_size: Any) -> None:
+    def __init__(self, strategy: Any, client: Client, kernel_name: str, problem_size: Any, suggestions: int) -> None:
+        self._suggestions = suggestions
         self._strategy = strategy
         self._client = client
         self._kernel_name = kernel_name
@@ -69,7 +76,10 @@ class _SharingStrategy:
         context = _json.dumps(header)
         if not options.simulation_mode:
             options.cache = _SendingCache(options.cache, lambda key, entry: self._send(context, key, entry))
-        return self._strategy.tune(searchspace, runner, options)
+        client = self._client.replace(device=self._client.device or header["device_name"])
+        key = [self._kernel_name, header["problem_size"]]
+        first = _suggested.measure(client, key, self._suggestions, searchspace, runner, options)
+        return _suggested.merge(first, self._strategy.tune(searchspace, runner, options), options)
 
     def _recall(self, device: str, options: Any) -> None:
         key = [self._kernel_name, self._problem_size]

@@ -19,6 +19,7 @@ from . import _codec
 from ._failures import error_text
 from ._search import SkipMeasured, WarmStart
 from ._shelf import Shelf
+from ._suggest import SuggestFirst
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -74,6 +75,12 @@ class Database(ms.database.PyDatabase):  # type: ignore[misc]
         if isinstance(strategy, str):
             strategy = ms.SearchStrategy.create(strategy)
         return SkipMeasured(strategy, self._shelf, retry_failed)
+
+    def suggest_first(self, strategy: Any = "evolutionary", *, count: int = 8) -> Any:
+        """A `strategy=` for tuning that first measures up to `count` traces from other devices and shapes."""
+        if isinstance(strategy, str):
+            strategy = ms.SearchStrategy.create(strategy)
+        return SuggestFirst(strategy, self._shelf, count)
 
     def has_workload(self, mod: Any) -> bool:
         key = self._shelf.key(ms.database.Workload(mod))

@@ -1,0 +1,100 @@
+"""Suggestions and data sets against the real AutoTVM and auto_scheduler."""
+
+import contextlib
+import gzip
+import importlib
+import itertools
+
+import numpy
+import pytest
+import tune_auto_scheduler
+from tune_autotvm import TARGET, InProcessRunner
+from tvm.autotvm.tuner.xgboost_cost_model import _extract_knob_feature_log
+
+import tunedb
+from shared_data import shared
+from support import DATA
+from tvm import auto_scheduler, autotvm, te
+
+# This registers TOPI's templates.
+importlib.import_module("tvm.topi")
+
+
+@pytest.mark.parametrize("tuner", [autotvm.tuner.RandomTuner, autotvm.tuner.GridSearchTuner, autotvm.tuner.XGBTuner])
+def test_autotvm_measures_refitted_suggestions_first(client, tuner):
+    for columns, seconds in [(16, 1.0), (4, 2.0), (1, 3.0)]:
+        config = {"index": 0, "code_hash": None, "entity": [["columns", "sp", [-1, columns]]]}
+        client.submit(["example/matmul", 32], config, seconds, tuner="autotvm", target=TARGET)
+    task = autotvm.task.create("example/matmul", args=(24,), target=TARGET)
+    measure = autotvm.measure_option(autotvm.LocalBuilder(timeout=300, n_parallel=1), InProcessRunner())
+
+    tuning = tunedb.autotvm.suggest_first(tunedb.autotvm.skip_measured(tuner(task), client), client, count=2)
+    tuning.tune(3, measure, callbacks=[tunedb.autotvm.log_to_tunedb(client)])
+
+    configs = [record.config for record in client.records(workload=task.workload, status="timed")]
+    columns = [config["entity"][0][2][1] for config in configs]
+    assert (columns[:2], len(set(columns))) == ([12, 4], 3)
+    assert [task.config_space.get(config["index"])["columns"].size[1] for config in configs] == columns
+
+
+@pytest.mark.parametrize(
+    ("log", "name", "target"),
+    [
+        ("tophub/cuda_v0.10.log", "conv2d_nchw.cuda", "cuda -arch=sm_61 -model=1080ti"),
+        ("tophub/cuda_v0.10.log", "conv2d_nchw_winograd.cuda", "cuda -arch=sm_61 -model=1080ti"),
+        ("autotvm-public/resnet18-i7-3770.log", "conv2d_NCHWc.x86", TARGET),
+    ],
+)
+def test_refitted_splits_are_in_the_real_templates_space(client, log, name, target):
+    client.import_log(shared(f"data/{log}"), device="")
+    for inputs, outputs, size in [(24, 40, 18), (96, 72, 40)]:
+        tensors = te.placeholder((1, inputs, size, size)), te.placeholder((outputs, inputs, 3, 3))
+        layouts = ("NCHW", "NCHW") if name.endswith("x86") else ()
+        task = autotvm.task.create(name, (*tensors, (1, 1), (1, 1, 1, 1), (1, 1), *layouts, "float32"), target)
+        suggested = client.suggest(task.workload, 8, target=target, device="")
+        assert len(suggested) == 8
+        for knob, kind, value in itertools.chain(*(one.config["entity"] for one in suggested)):
+            if kind == "sp" and knob in task.config_space.space_map:
+                assert value[1:] in [choice.size[1:] for choice in task.config_space.space_map[knob].entities], knob
+
+
+def test_auto_scheduler_measures_a_neighbours_schedule(client):
+    new = auto_scheduler.SearchTask(tune_auto_scheduler.matmul, (24,), target=TARGET)
+    steps = [["SP", 2, 1, 16, [16], 1], ["RE", 2, [0, 1, 3, 2]]]
+    client.submit(["matmul", 16], steps, 1.0, tuner="auto_scheduler", target=TARGET)
+    builder, runner = auto_scheduler.LocalBuilder(300, n_parallel=1), auto_scheduler.LocalRunner(300, min_repeat_ms=0)
+    options = auto_scheduler.TuningOptions(builder=builder, runner=runner)
+
+    _, (result,) = tunedb.auto_scheduler.measure_suggestions(new, options, client)
+
+    assert result.error_no == 0
+    assert client.best(["matmul", 24]).record.config == [["SP", 2, 1, 24, [12], 1], steps[1]]
+    assert tunedb.auto_scheduler.measure_suggestions(new, options, client) == ([], [])
+
+
+def test_features_are_autotvms_own(client):
+    log = DATA / "autotvm" / "tuned.json.log"
+    client.import_log(log, device="")
+    expected = []
+    for trial, _ in autotvm.record.load_from_file(str(log)):
+        with contextlib.suppress(ValueError):
+            expected.append(trial.config.get_flatten_feature())
+
+    data = client.dataset()
+
+    assert data.skipped == 126 - len(expected) > 0
+    numpy.testing.assert_array_equal(data.X, [numpy.pad(row, (0, data.X.shape[1] - len(row))) for row in expected])
+
+
+def test_labels_across_shapes_are_autotvms_own(client, tmp_path):
+    logs = sorted(shared("data/autotvm-public/roller-conv").iterdir())[::8]
+    lines = [line for log in logs for line in gzip.decompress(log.read_bytes()).decode().splitlines()[::100]]
+    (tmp_path / "some.log").write_text("\n".join(lines))
+    client.import_log(tmp_path / "some.log")
+    features, speeds = zip(*(_extract_knob_feature_log(autotvm.record.decode(line)) for line in lines))
+
+    data = client.dataset(dtype="f64")
+
+    assert (data.label, len(data.groups), min(speeds)) == ("throughput", len(logs), 0)
+    numpy.testing.assert_array_equal(data.X, features)
+    numpy.testing.assert_allclose(data.y, numpy.array(speeds) / max(speeds), rtol=1e-12)
