@@ -1,7 +1,8 @@
 """The one place that opens channels and makes gRPC calls.
 
-A call is named by its request's type, which belongs to exactly one method of the API. Channels open lazily and
-never cross a `fork`. gRPC's errors leave here as `tunedb.Error`.
+A call is named by its request's type, which belongs to exactly one method of the API. With several servers, a call
+that one cannot answer goes to the next. Channels open lazily and never cross a `fork`. gRPC's errors leave here as
+`tunedb.Error`.
 """
 
 from __future__ import annotations
@@ -13,25 +14,17 @@ import os
 import pkgutil
 import time
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any, Callable, Iterable, Iterator, TypeVar
 
 import grpc
 from google.protobuf.message import Message
 
 from . import _errors, v1
+from ._endpoint import Endpoint
+from .v1 import catalog_service_pb2 as catalog
 
 Reply = TypeVar("Reply", bound=Message)
-Result = TypeVar("Result")
-
-DEFAULT_ADDRESS = "127.0.0.1:50051"
-
-_CHANNEL_OPTIONS = (
-    # Otherwise a forked child's new channel is handed its parent's sockets.
-    ("grpc.use_local_subchannel_pool", 1),
-    ("grpc.keepalive_time_ms", 60_000),
-    ("grpc.http2.max_pings_without_data", 0),
-)
+Answer = TypeVar("Answer")
 
 _ERRORS: dict[str, type[_errors.Error]] = {
     "UNAVAILABLE": _errors.Unavailable,
@@ -51,29 +44,13 @@ _REST_FACTOR = 5
 _HUNG_SECONDS = 0.2
 
 
-@dataclass(frozen=True)
-class Endpoint:
-    """Everything that says how to reach a server. Clients with equal endpoints share a channel."""
-
-    address: str
-
-    @staticmethod
-    def of(address: str | None) -> Endpoint:
-        address = (address or os.environ.get("TUNEDB_SERVER") or DEFAULT_ADDRESS).strip()
-        if address.startswith("http://"):
-            address = address[len("http://") :].rstrip("/")
-        return Endpoint(address)
-
-    def open(self) -> grpc.Channel:
-        return grpc.insecure_channel(self.address, options=_CHANNEL_OPTIONS)
-
-
 class Connection:
     """This process's channel to one endpoint. Get it from `connect`."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
-        self._channel: grpc.Channel | None = None
+        # The server that calls go to, and the channel to it. One value, since threads share it.
+        self._current: tuple[int, grpc.Channel | None] = (0, None)
         self._rest_until = 0.0
         self.answers = 0
         """How many calls have succeeded, which tells one outage from the next."""
@@ -84,44 +61,33 @@ class Connection:
         return time.monotonic() < self._rest_until
 
     def call(self, request: Message, reply: type[Reply], timeout: float | None) -> Reply:
-        return self._past_stale_channel(lambda left: self._call(request, reply, left), timeout)
+        def attempt(channel: grpc.Channel, left: float | None) -> Reply:
+            method = channel.unary_unary(_path(request), _serialize, reply.FromString)
+            return method(request, timeout=left, metadata=self.endpoint.metadata)
+
+        return self._on_any_server(attempt, timeout)
 
     def download(self, request: Message, reply: type[Reply], timeout: float | None) -> Iterator[Reply]:
-        def start(left: float | None) -> tuple[list[Reply], Iterator[Reply]]:
-            replies = self._download(request, reply, left)
-            return list(itertools.islice(replies, 1)), replies
+        """Once a server has begun to answer, no other is tried."""
 
-        first, rest = self._past_stale_channel(start, timeout)
-        yield from first
-        yield from rest
-
-    def _past_stale_channel(self, attempt: Callable[[float | None], Result], timeout: float | None) -> Result:
-        """An idle channel learns that its server has restarted only by failing a call, so that call is made again."""
-        reused, started = self._channel is not None, time.monotonic()
-        try:
-            return attempt(timeout)
-        except _errors.Unavailable as error:
-            if not reused or error.code != "UNAVAILABLE":
-                raise
-        return attempt(None if timeout is None else max(timeout - (time.monotonic() - started), 0.001))
-
-    def _call(self, request: Message, reply: type[Reply], timeout: float | None) -> Reply:
-        with self._calling() as channel:
-            method = channel.unary_unary(_path(request), _serialize, reply.FromString)
-            return method(request, timeout=timeout)
-
-    def _download(self, request: Message, reply: type[Reply], timeout: float | None) -> Iterator[Reply]:
-        with self._calling() as channel:
+        def attempt(channel: grpc.Channel, left: float | None) -> tuple[Any, list[Reply]]:
             method = channel.unary_stream(_path(request), _serialize, reply.FromString)
-            replies = method(request, timeout=timeout)
-            try:
+            replies = method(request, timeout=left, metadata=self.endpoint.metadata)
+            return replies, list(itertools.islice(replies, 1))
+
+        replies, first = self._on_any_server(attempt, timeout)
+        try:
+            yield from first
+            with self._calling():
                 yield from replies
-            finally:
-                replies.cancel()
+        finally:
+            replies.cancel()
 
     def upload(self, first: Message, rest: Iterable[Message], reply: type[Reply], timeout: float | None) -> Reply:
-        # The requests can be read only once, so they must not meet a stale channel.
-        self._channel = None
+        # The requests can be read only once, so they must meet neither a stale channel nor a server that is away.
+        self._current = self._current[0], None
+        if len(self.endpoint.servers) > 1:
+            self.call(catalog.GetServerInfoRequest(), catalog.GetServerInfoResponse, timeout)
         failures: list[Exception] = []
 
         def requests() -> Iterator[Message]:
@@ -135,24 +101,48 @@ class Connection:
         with self._calling() as channel:
             method = channel.stream_unary(_path(first), _serialize, reply.FromString)
             try:
-                return method(requests(), timeout=timeout)
+                return method(requests(), timeout=timeout, metadata=self.endpoint.metadata)
             except grpc.RpcError:
                 # gRPC would hide the cause behind "Exception iterating requests!".
                 if failures:
                     raise failures[0] from None
                 raise
 
+    def _on_any_server(self, attempt: Callable[[grpc.Channel, float | None], Answer], timeout: float | None) -> Answer:
+        """Tries each server, all within `timeout`.
+
+        An idle channel learns that its server has restarted only by failing a call, so that try does not count.
+        """
+        started, failures = time.monotonic(), []
+        tries = len(self.endpoint.servers) + (self._current[1] is not None)
+        while True:
+            try:
+                with self._calling() as channel:
+                    spent = time.monotonic() - started
+                    return attempt(channel, None if timeout is None else max(timeout - spent, 0.001))
+            except _errors.Unavailable as error:
+                failures.append(str(error))
+                if len(failures) == tries or isinstance(error, _errors.DeadlineExceeded):
+                    raise type(error)(
+                        "; ".join(failures[-len(self.endpoint.servers) :]), error.code, error.reason
+                    ) from None
+
     @contextmanager
     def _calling(self) -> Iterator[grpc.Channel]:
-        channel = self._channel = self._channel or self.endpoint.open()
+        servers = self.endpoint.servers
+        index, channel = self._current
+        if channel is None:
+            channel = self.endpoint.open(servers[index])
+            self._current = index, channel
         started = time.monotonic()
         try:
             yield channel
         except grpc.RpcError as failure:
-            error = self._translate(failure)
+            error = _translate(failure, servers[index])
             if isinstance(error, _errors.Unavailable):
                 # A failed channel waits ever longer to reconnect; a new one finds a restarted server at once.
-                self._channel = None
+                if self._current[1] is channel:
+                    self._current = (index + 1) % len(servers), None
                 lost = time.monotonic() - started
                 if lost > _HUNG_SECONDS:
                     self._rest_until = time.monotonic() + _REST_FACTOR * min(lost, 20)
@@ -160,15 +150,16 @@ class Connection:
         self._rest_until = 0.0
         self.answers += 1
 
-    def _translate(self, failure: Any) -> _errors.Error:
-        code = failure.code().name
-        kind = _ERRORS.get(code, _errors.Error)
-        message = failure.details() or code
-        if issubclass(kind, _errors.Unavailable):
-            # gRPC puts a line of its own detail before the cause.
-            cause = message.rpartition("Failed to connect to remote host: ")[2]
-            message = f"no answer from {self.endpoint.address}: {cause}"
-        return kind(message, code, dict(failure.trailing_metadata() or ()).get("tunedb-reason", ""))
+
+def _translate(failure: Any, server: str) -> _errors.Error:
+    code = failure.code().name
+    kind = _ERRORS.get(code, _errors.Error)
+    message = failure.details() or code
+    if issubclass(kind, _errors.Unavailable):
+        # gRPC puts a line of its own detail before the cause.
+        cause = message.rpartition("Failed to connect to remote host: ")[2]
+        message = f"no answer from {server}: {cause}"
+    return kind(message, code, dict(failure.trailing_metadata() or ()).get("tunedb-reason", ""))
 
 
 def _serialize(message: Message) -> bytes:
@@ -202,8 +193,8 @@ def connect(endpoint: Endpoint) -> Connection:
 def _forget_channels() -> None:
     for connection in _connections.values():
         # Kept alive, since closing one here would shut down a socket that the parent still uses.
-        _inherited.append(connection._channel)
-        connection._channel = None
+        _inherited.append(connection._current[1])
+        connection._current = connection._current[0], None
 
 
 os.register_at_fork(after_in_child=_forget_channels)

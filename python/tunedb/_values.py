@@ -38,6 +38,7 @@ class Record:
     source: str
     line: int
     worker: str
+    token_id: str
     format: str
     original: str = field(repr=False)
     context_id: str

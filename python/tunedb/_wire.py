@@ -28,6 +28,7 @@ class Filter(TypedDict, total=False):
     toolchain: str
     source: str
     worker: str
+    token_id: str
     ids: Iterable[str]
     status: Status
     since: float

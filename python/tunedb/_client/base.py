@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any, Callable, Iterator, TypedDict, TypeVar
 from google.protobuf.message import Message
 
 from .. import _wire
-from .._connection import Endpoint, Reply, connect
+from .._connection import Reply, connect
+from .._endpoint import Endpoint
 from .._errors import Error, InvalidArgument, Unavailable, warn
 from .._spool.folder import spool_root
 from .._spool.outbox import outbox_for
@@ -35,6 +36,10 @@ class Options(TypedDict, total=False):
     timeout: float
     strict: bool
     spool: str | os.PathLike[str] | None
+    token: str | None
+    ca_cert: str | os.PathLike[str] | None
+    client_cert: str | os.PathLike[str] | None
+    client_key: str | os.PathLike[str] | None
 
 
 class Settings(Options, total=False):
@@ -58,11 +63,16 @@ class Base:
         timeout: float = 10.0,
         strict: bool = False,
         spool: str | os.PathLike[str] | None = None,
+        token: str | None = None,
+        ca_cert: str | os.PathLike[str] | None = None,
+        client_cert: str | os.PathLike[str] | None = None,
+        client_key: str | os.PathLike[str] | None = None,
     ) -> None:
         """Connects on first use, so it never fails for want of a server.
 
         Args:
-            address: "host:port". Default: $TUNEDB_SERVER, else 127.0.0.1:50051.
+            address: "host:port", or "https://host:port" for TLS; or several, with commas between, to use whichever
+                answers. Default: $TUNEDB_SERVER, else 127.0.0.1:50051.
             tuner: Whose keys name the workloads. Without it, records are submitted under "custom".
             target, device, toolchain: What `submit`, `best` and `measured` mean unless they say otherwise.
                 The device is a label for the hardware; without one it is the target's model.
@@ -72,10 +82,15 @@ class Base:
             timeout: The seconds that one call may take.
             strict: Whether a lookup that cannot reach the server raises, instead of warning and missing.
             spool: Where records wait to be sent. Default: $TUNEDB_SPOOL, else ~/.local/state/tunedb/spool.
+            token: For a server that asks for one. Default: $TUNEDB_TOKEN.
+            ca_cert: A PEM file with the authority to trust, which switches TLS on. Default: $TUNEDB_CA_CERT.
+            client_cert, client_key: PEM files, for a server that asks for a certificate.
+                Default: $TUNEDB_CLIENT_CERT and $TUNEDB_CLIENT_KEY.
         """
         if not timeout > 0:
             raise InvalidArgument(f"timeout: {timeout} is not above 0 seconds")
-        self._connection = connect(Endpoint.of(address))
+        self._connection = connect(Endpoint.of(address, token, ca_cert, client_cert, client_key))
+        self.token, self.ca_cert, self.client_cert, self.client_key = token, ca_cert, client_cert, client_key
         self.address = self._connection.endpoint.address
         self.tuner = tuner
         self.target = _wire.target_text(target)

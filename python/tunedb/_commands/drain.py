@@ -7,7 +7,8 @@ import dataclasses
 import json
 import sys
 
-from .._connection import Endpoint, connect
+from .._connection import connect
+from .._endpoint import Endpoint
 from .._errors import Error
 from .._spool.courier import Courier
 from . import spool

@@ -9,7 +9,7 @@ import json
 from pathlib import Path
 from typing import Iterator
 
-from .._connection import Endpoint
+from .._endpoint import Endpoint
 from .._errors import NotFound
 from .._spool import entries
 from .._spool.folder import Folder, spool_root

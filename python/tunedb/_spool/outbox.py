@@ -13,7 +13,8 @@ import time
 import uuid
 from pathlib import Path
 
-from .._connection import Connection, Endpoint
+from .._connection import Connection
+from .._endpoint import Endpoint
 from .._errors import DeadlineExceeded, Error, Unavailable, report
 from .._values import Delivery
 from . import entries

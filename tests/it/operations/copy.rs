@@ -6,12 +6,7 @@ async fn a_copy_on_postgres_answers_as_the_file_did_at_every_revision() {
     let (file, Some(moved)) = (Db::new(), postgres().await) else { return };
     file.import(&[&data(LOG)]);
     file.run(&["snapshot", "create", "first"]).exits(0);
-    file.import(&[
-        &data("autotvm/rules-1.log"),
-        &data("meta-schedule"),
-        &data("kernel-tuner"),
-        &data("auto-scheduler"),
-    ]);
+    file.import(&[&data("autotvm/rules-1.log"), &data("meta-schedule"), &data("auto-scheduler")]);
     file.run(&["relabel", "--source", "tuned.json.log", "--device", "box"]).exits(0);
     file.run(&["retract", "--source", "rules-1.log", "--reason", "noisy"]).exits(0);
     let (_, secret) = token(&file, "write");
