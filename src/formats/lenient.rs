@@ -6,7 +6,7 @@ use std::{
 };
 
 use serde::{Deserialize, Deserializer, de};
-use serde_json::{error::Category, value::RawValue};
+use serde_json::value::RawValue;
 
 use super::Fault;
 use crate::model::excerpt;
@@ -119,11 +119,14 @@ pub fn retrying<T>(text: &str, mut read: impl FnMut(&str) -> Result<T, Fault>) -
 }
 
 fn check_syntax(text: &str) -> Result<(), Fault> {
-    match serde_json::from_str::<de::IgnoredAny>(text) {
-        Ok(_) => Ok(()),
-        Err(error) if error.classify() == Category::Eof => Err("incomplete: the text ends inside a record".into()),
-        Err(error) => Err(format!("not one JSON value: {} at column {}", cause(&error), error.column()).into()),
+    let Err(error) = serde_json::from_str::<de::IgnoredAny>(text) else { return Ok(()) };
+    // A cut inside a number or a bare word looks like a misspelling of it.
+    let before_word = text.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || ".+-".contains(c));
+    let is_open = serde_json::from_str::<de::IgnoredAny>(before_word).is_err_and(|error| error.is_eof());
+    if error.is_eof() || is_open {
+        return Err("incomplete: the text ends inside a record".into());
     }
+    Err(format!("not one JSON value: {} at column {}", cause(&error), error.column()).into())
 }
 
 /// Parses a part of a record; `what` names it in the fault.
@@ -204,7 +207,10 @@ mod tests {
 
     #[test]
     fn a_cut_differs_from_a_collision() {
-        assert!(numbers("[1, NaN, 2").unwrap_err().0.starts_with("incomplete"));
+        let whole = "[-1.5e-06, NaN, -Infinity]";
+        for end in 1..whole.len() {
+            assert!(numbers(&whole[..end]).unwrap_err().0.starts_with("incomplete"), "{end}");
+        }
         assert_eq!(numbers("[1][2]").unwrap_err().0, "not one JSON value: trailing characters at column 4");
     }
 }

@@ -25,6 +25,7 @@ const UNITS: [(&[&str], f64); 4] = [
     (&["microseconds", "us"], 1e6),
     (&["nanoseconds", "ns"], 1e9),
 ];
+const INVALIDITIES: [&str; 6] = ["correct", "compile", "runtime", "timeout", "correctness", "constraints"];
 const MILLISECONDS: &str = UNITS[0].0[0];
 
 fn unit(name: &str) -> Option<(&'static str, f64)> {
@@ -102,7 +103,13 @@ impl Results {
 
     fn trial(&self, outcome: Outcome) -> Result<Trial, Fault> {
         parse::<Members>("configuration", outcome.configuration.get())?;
-        let (failed, times) = (outcome.invalidity != "correct", outcome.times);
+        let invalidity = outcome.invalidity.trim().to_ascii_lowercase();
+        if !INVALIDITIES.contains(&invalidity.as_str()) {
+            return Err(
+                format!("the invalidity {} is not one of {}", excerpt(&invalidity), INVALIDITIES.join(", ")).into()
+            );
+        }
+        let (failed, times) = (invalidity != "correct", outcome.times);
         let time = match outcome.measurements.iter().find(|measured| measured.name == "time" && !failed) {
             Some(time) => {
                 let per_second = time.unit.as_deref().and_then(unit).map_or(self.per_second, |unit| unit.1);
@@ -119,7 +126,7 @@ impl Results {
             config: python::one_line(outcome.configuration.get()).into(),
             verdict: if failed { Verdict::Failed } else { kernel_tuner::verdict(time, &costs) },
             costs,
-            error_text: if failed { outcome.invalidity } else { String::new() },
+            error_text: if failed { invalidity } else { String::new() },
             trial_time: millis::trial_time(overheads, |sum| sum / self.per_second),
             timestamp: outcome.timestamp.as_deref().and_then(millis::timestamp),
             ..Trial::default()

@@ -119,10 +119,11 @@ impl Rows {
         if self.has_results {
             *self = Self::new(&self.given);
         }
-        let line = joined(&[VALIDATOR, name, value])?;
+        let name = name.to_ascii_uppercase();
+        let line = joined(&[VALIDATOR, &name, value])?;
         Invalid::check_limit("validators", self.header.len() + line.len(), 2 * TOOLCHAIN_BYTES, "bytes")?;
         self.header.extend([&line, "\n"]);
-        self.validators.insert(name.clone(), value.clone());
+        self.validators.insert(name, value.clone());
         Ok(())
     }
 }

@@ -33,7 +33,7 @@ struct ContextLine<'a> {
 
 /// Whatever is empty is left out.
 #[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 struct Line<'a> {
     tunedb: u64,
     tuner: Cow<'a, str>,

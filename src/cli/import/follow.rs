@@ -90,7 +90,12 @@ impl Follower<'_> {
     }
 
     async fn pass(&mut self, is_last: bool) -> anyhow::Result<()> {
-        for file in find::files(self.paths).0.into_iter().filter(|file| !find::is_open_database(&file.path)) {
+        let (files, _) = find::files(self.paths);
+        // A workload file stands alone only until its record file appears.
+        for companion in files.iter().filter_map(|file| file.companion.as_ref()) {
+            self.tails.remove(companion);
+        }
+        for file in files.into_iter().filter(|file| !find::is_open_database(&file.path)) {
             let tail = self.tails.entry(file.path.clone()).or_default();
             match tail.advance(&file, self.uploader, is_last).await {
                 Ok(None) => {}

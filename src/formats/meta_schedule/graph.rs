@@ -18,7 +18,7 @@ const SYMBOLIC: i64 = -1;
 
 pub struct Description {
     pub tvm_version: Option<String>,
-    /// The block that does the most work, and all blocks with their ranks.
+    /// The last of the blocks with the most loops, and all blocks with their ranks.
     pub name_and_family: Option<(String, String)>,
     pub tensors: Vec<Tensor>,
 }
@@ -100,7 +100,7 @@ impl Graph<'_> {
             |block| Some((self.items(field(&block, "iter_vars"))?.len(), self.text(field(&block, "name_hint"))?));
         let blocks = self.of_type(&[".Block", ".SBlock"]).take(BLOCKS).filter_map(rank_and_name);
         let blocks: Vec<_> = blocks.filter(|(_, name)| name != "root").collect();
-        let name = blocks.iter().rev().max_by_key(|(rank, _)| rank)?.1.clone();
+        let name = blocks.iter().max_by_key(|(rank, _)| rank)?.1.clone();
         Some((name, blocks.iter().map(|(rank, name)| format!("{name}/{rank}")).collect::<Vec<_>>().join(" ")))
     }
 

@@ -18,7 +18,8 @@ use crate::{
 pub struct PairWriter {
     targets: TvmTargets,
     non_finite: NonFinite,
-    variant: Option<String>,
+    first: Option<Record>,
+    mixes_versions: bool,
     lines: HashMap<ContextId, usize>,
     workloads: HashSet<WorkloadId>,
 }
@@ -28,7 +29,8 @@ impl PairWriter {
         Self {
             targets,
             non_finite: NonFinite::default(),
-            variant: None,
+            first: None,
+            mixes_versions: false,
             lines: HashMap::new(),
             workloads: HashSet::new(),
         }
@@ -66,8 +68,14 @@ impl Writer for PairWriter {
 
     fn push(&mut self, record: &Record, context: Option<&str>, out: &mut Output) -> Result<(), Fault> {
         let workload = &record.setup.workload;
-        let variant = self.variant.get_or_insert_with(|| workload.variant.clone());
-        one_file::same("TVM version and equality mode", "--toolchain or --source", variant, &workload.variant)?;
+        let first = self.first.get_or_insert_with(|| record.clone());
+        let variant = &first.setup.workload.variant;
+        // A folder that was tuned on across an upgrade has two versions, and must still be able to come back.
+        if record.source == first.source && record.line > 0 {
+            self.mixes_versions |= *variant != workload.variant;
+        } else {
+            one_file::same("TVM version and equality mode", "--toolchain or --source", variant, &workload.variant)?;
+        }
         let no_module = "it came without its module, which this format needs";
         let id = record.setup.context.as_ref().ok_or(no_module)?.id;
         if self.needs_context(id) {
@@ -85,6 +93,11 @@ impl Writer for PairWriter {
     fn finish(self: Box<Self>, _: &mut Output, summary: &mut Summary) -> Result<(), Fault> {
         self.targets.warn(summary);
         self.non_finite.warn(summary);
+        if self.mixes_versions {
+            let warning = "the modules are of several TVM versions, as in the files that they came from, and a TVM may \
+                           refuse another's; --toolchain chooses one";
+            summary.warnings.push(warning.into());
+        }
         if self.workloads.len() < self.lines.len() {
             summary.warnings.push(
                 "a workload has several modules that TVM takes as equal: use these files read-only, \

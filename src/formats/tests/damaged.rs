@@ -52,7 +52,7 @@ fn a_spreadsheets_csv_gives_the_clean_rows() {
         format!("sep=;\n{}", clean.replace(',', ";").replace("0.011", "0,011")),
         clean.replace(',', "\t").replace("0.011", "1,1E-02"),
         clean.replace("0.011", "\"0,011\""),
-        clean.replace(',', " , ").replace("Validator", "VALIDATOR"),
+        clean.replace(',', " , ").replace("Validator", "VALIDATOR").replace("PT_VERSION", "pt_version"),
         each_line(&|line| format!("\"{}\"", line.replace(',', "\",\""))),
         each_line(&|line| format!("\"{line}\";;")),
         each_line(&|line| format!("{line},,\r\n,,,,")),
@@ -64,6 +64,18 @@ fn a_spreadsheets_csv_gives_the_clean_rows() {
     }
     assert_refused(&read_as("a.csv", clean.replace("0.011", "0,011")), &[(4, "decimal comma")]);
     assert_refused(&read_as("a.csv", clean.replace("0.011", "\"1,011\"")), &[(4, "decimals or thousands")]);
+}
+
+#[test]
+fn a_misspelt_word_is_never_taken_for_a_failure() {
+    let name = "kernel-tuner/cpu-T4.json";
+    assert_eq!(read_as(name, text(name).replace("\"correct\"", "\" Correct\"")).ids(), sample(name).ids());
+    assert_refused(
+        &read_as(name, text(name).replacen("\"correct\"", "\"corect\"", 1)),
+        &[(1, "is not one of correct,")],
+    );
+    let own = r#"{"tunedb": 1, "tuner": "mine", "key": 1, "config": 2, "cost": [0.5]}"#;
+    assert_refused(&read_as("a", own), &[(1, "unknown field `cost`")]);
 }
 
 #[test]

@@ -71,7 +71,11 @@ fn a_cache_has_each_config_once_and_lists_every_value() {
 
 #[test]
 fn what_one_file_cannot_hold_is_named() {
-    let of = |names: &[&str]| names.iter().flat_map(|name| sample(name).records()).collect::<Vec<_>>();
+    let from = |name: &&str| {
+        let source = Arc::new(Source::new(name, "").unwrap());
+        sample(name).records().into_iter().map(move |record| Record { source: source.clone(), ..record })
+    };
+    let of = |names: &[&str]| names.iter().flat_map(from).collect::<Vec<_>>();
     let vllm = |name| read_as(name, text(SAMPLES[8])).records();
     for (format, records, part) in [
         (Format::KernelTuner, of(&[SAMPLES[4], "awkward/kernel-tuner-old-torn.json"]), "choose one with --workload"),
@@ -88,6 +92,14 @@ fn what_one_file_cannot_hold_is_named() {
         let error = export(format, false, &records).unwrap_err();
         assert!(error.contains(part), "{error}");
     }
+}
+
+#[test]
+fn a_folder_that_mixed_tvm_versions_comes_back_with_a_warning() {
+    let records =
+        [SAMPLES[3], "meta-schedule/database_tuning_record.json"].map(|name| sample(name).records().remove(0));
+    let (lines, warnings) = written(Format::MetaSchedule, false, &records);
+    assert!(lines.lines().count() == 2 && warnings[0].contains("several TVM versions"));
 }
 
 #[test]

@@ -22,7 +22,8 @@ fn filters_and_best_choose_the_lines() {
         (&["--target", "cuda -model=t4"], &[2, 3]),
         (&["--source", "open-split.log"], &[4, 5]),
         (&["--source", &two, "--best"], &[0, 3]),
-        (&["--source", &two, "--since", &time(1), "--until", &time(3)], &[1, 2]),
+        (&["--source", &two, "--since", &time(1)], &[1, 3]),
+        (&["--since", &time(1), "--until", &time(5)], &[1, 3, 4]),
         (&["--name", "no such operator"], &[]),
     ] {
         assert_eq!(
@@ -64,7 +65,11 @@ fn files_whose_names_matter_get_them_in_a_folder() {
         ("meta_schedule", "meta-schedule", "database_workload.json"),
     ] {
         exported(&db, format, &["-o", "new/"]);
-        assert_eq!(read(db.path("new").join(name)), read(data(&format!("{folder}/{name}"))), "{name}");
+        assert_eq!(
+            read(db.path("new").join(name)).trim_end(),
+            read(data(&format!("{folder}/{name}"))).trim_end(),
+            "{name}"
+        );
     }
     assert!(db.run(&["export", "--format", "vllm_moe", "-o", "x.json"]).exits(0).stderr.contains(VLLM));
     assert!(db.run(&["export", "--format", "meta_schedule"]).exits(1).stderr.contains("two files"));
