@@ -22,7 +22,7 @@ Examples:
   tunedb records --source conv2d.log --json")]
 pub struct Args {
     /// List only the K fastest, leaving out failed records
-    #[arg(long, value_name = "K", requires = "workload", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "K", requires = "workload")]
     top: Option<u32>,
     /// List retracted records instead, with the reason
     #[arg(long)]
@@ -35,6 +35,10 @@ pub struct Args {
 
 pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
     let mut client = backend.existing().await?.records();
+    // In a request, 0 means that there is no ranking at all.
+    if args.top == Some(0) {
+        return Ok(Exit::Done);
+    }
     let mut request = pb::ListRecordsRequest {
         filter: Some(args.filters.into()),
         top: args.top.unwrap_or(0),

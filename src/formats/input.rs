@@ -121,10 +121,11 @@ impl<'a> Input<'a> {
 
     /// Takes `count` of the buffered bytes.
     pub fn take(&mut self, count: usize) {
-        for &byte in &self.buffer[self.start..][..count] {
-            self.line = self.line.saturating_add((byte == b'\r' || (byte == b'\n' && !self.after_cr)).into());
-            self.after_cr = byte == b'\r';
-        }
+        let taken = &self.buffer[self.start..][..count];
+        let follows_cr = |at: usize| at.checked_sub(1).map_or(self.after_cr, |before| taken[before] == b'\r');
+        let ends = memchr::memchr2_iter(b'\n', b'\r', taken).filter(|&at| taken[at] == b'\r' || !follows_cr(at));
+        self.line = self.line.saturating_add(ends.count() as u64);
+        self.after_cr = follows_cr(count);
         self.start += count;
     }
 
