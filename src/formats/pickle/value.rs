@@ -3,6 +3,8 @@
 //! Values refer to each other by index, so they can be shared, and can even hold themselves. Whatever walks them has
 //! a limit on its depth and on its output.
 
+use std::string::FromUtf8Error;
+
 use super::decode;
 use crate::{
     formats::{Fault, lenient::quoted, python},
@@ -17,7 +19,8 @@ pub(super) enum Node {
     Integer(i128),
     Float(f64),
     Text(String),
-    Bytes(Vec<u8>),
+    /// Checked for being text once, and not at each of the many places that may share it.
+    Bytes(Result<String, FromUtf8Error>),
     /// A list, a tuple or a set.
     Items(Vec<Id>),
     /// Keys and values in turn.
@@ -76,8 +79,7 @@ impl<'a> Value<'a> {
     /// Python 2's strings are bytes.
     pub fn text(self) -> Option<&'a str> {
         match self.node() {
-            Node::Text(text) => Some(text),
-            Node::Bytes(bytes) => str::from_utf8(bytes).ok(),
+            Node::Text(text) | Node::Bytes(Ok(text)) => Some(text),
             _ => None,
         }
     }
@@ -140,7 +142,9 @@ impl<'a> Value<'a> {
         let (dtype, data) = (arguments.item(0)?.arguments()?.item(0)?.text()?, arguments.item(1)?);
         // Protocol 2 has no bytes, and writes them as a call that encodes a Latin-1 text.
         let bytes: Vec<u8> = match (data.node(), data.arguments().and_then(|call| call.item(0)?.text())) {
-            (Node::Bytes(bytes), _) => bytes.iter().copied().take(9).collect(),
+            (Node::Bytes(bytes), _) => {
+                bytes.as_ref().map_or_else(FromUtf8Error::as_bytes, String::as_bytes).iter().copied().take(9).collect()
+            }
             (_, text) => text?.chars().map(|c| c as u8).take(9).collect(),
         };
         Some(match dtype {
