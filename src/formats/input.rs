@@ -8,6 +8,7 @@ use super::Fault;
 use crate::model::limits::CONTEXT_BYTES;
 
 const BLOCK_BYTES: usize = 64 << 10;
+const BINARY_WITHIN_BYTES: usize = 64;
 pub const BOM: &[u8] = "\u{feff}".as_bytes();
 
 /// Leading bytes of files that we cannot open, and what they are.
@@ -36,8 +37,8 @@ pub struct Input<'a> {
     /// The line that the next byte is on, from 1.
     pub line: u64,
     pub damage: Option<String>,
-    /// What the file is, if that is known to be something else than text.
-    pub foreign: Option<&'static str>,
+    /// What its first bytes suggest that the file is.
+    foreign: Option<&'static str>,
 }
 
 pub struct Line {
@@ -84,6 +85,17 @@ impl<'a> Input<'a> {
         }
         let (buffer, line) = (vec![0; BLOCK_BYTES], line_offset.saturating_add(1));
         Ok(Self { bytes, buffer, start: 0, end: 0, ended: false, after_cr: false, line, damage: None, foreign })
+    }
+
+    /// What the file is, if that is known to be something else than text. Ask before taking any of it.
+    pub fn foreign(&mut self) -> io::Result<Option<&'static str>> {
+        let Some(what) = self.foreign else { return Ok(None) };
+        // Some of the leading bytes are letters, which a text may start with too.
+        self.peek(BINARY_WITHIN_BYTES)?;
+        let start = self.buffered().get(..BINARY_WITHIN_BYTES).unwrap_or(self.buffered());
+        let has_control = start.iter().any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace());
+        let is_binary = has_control || str::from_utf8(start).is_err_and(|error| error.error_len().is_some());
+        Ok(is_binary.then_some(what))
     }
 
     pub fn buffered(&self) -> &[u8] {

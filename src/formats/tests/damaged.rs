@@ -158,6 +158,12 @@ fn other_files_are_unrecognized_and_say_what_they_are() {
 }
 
 #[test]
+fn text_that_starts_like_a_binary_file_is_still_text() {
+    let outcome = read_as("a.log", format!("SQLite kernels\n{}", text(SAMPLES[0])));
+    assert_eq!(outcome.ids(), sample(SAMPLES[0]).ids());
+}
+
+#[test]
 fn a_bad_workload_line_keeps_its_place() {
     let module = text("awkward/metaschedule-placeholder/database_workload.json");
     let record = text(SAMPLES[3]).lines().nth(3).unwrap().to_owned();
