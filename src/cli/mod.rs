@@ -10,6 +10,7 @@ mod connect;
 mod copy;
 mod describe;
 mod export;
+mod fleet;
 mod health;
 mod import;
 mod json;
@@ -19,6 +20,7 @@ mod records;
 mod serve;
 mod snapshot;
 mod token;
+mod watch;
 
 use std::{
     io::{self, Write},
@@ -64,6 +66,10 @@ enum Command {
     Retract(amend::RetractArgs),
     Restore(amend::RestoreArgs),
     Snapshot(snapshot::Args),
+    Watch(watch::Args),
+    Workers(fleet::workers::Args),
+    Misses(fleet::misses::Args),
+    Jobs(fleet::jobs::Args),
     Backup(backup::Args),
     Copy(copy::Args),
     Token(token::Args),
@@ -140,6 +146,10 @@ async fn run(command: Command, backend: &Backend, json: bool) -> anyhow::Result<
         Command::Retract(args) => amend::retract(args, backend, json).await,
         Command::Restore(args) => amend::restore(args, backend, json).await,
         Command::Snapshot(args) => snapshot::run(args, backend, json).await,
+        Command::Watch(args) => watch::run(args, backend, json).await,
+        Command::Workers(args) => fleet::workers::run(args, backend, json).await,
+        Command::Misses(args) => fleet::misses::run(args, backend, json).await,
+        Command::Jobs(args) => fleet::jobs::run(args, backend, json).await,
         Command::Backup(args) => backup::run(args, backend, json).await,
         Command::Copy(args) => copy::run(args, backend, json).await,
         Command::Token(args) => token::run(args, backend, json).await,

@@ -56,6 +56,9 @@ pub struct Args {
     /// Memory for cached best answers; 0 reads the database for each
     #[arg(long, default_value_t = DEFAULT_CACHE_MIB, value_name = "MIB")]
     cache_mib: u64,
+    /// Count no misses, and refuse the calls about workers and jobs
+    #[arg(long)]
+    no_fleet: bool,
 }
 
 pub async fn run(args: Args, backend: &Backend) -> anyhow::Result<Exit> {
@@ -66,6 +69,9 @@ pub async fn run(args: Args, backend: &Backend) -> anyhow::Result<Exit> {
     // The ports first, so that a clash shows before a long import.
     let server = Server::bind(&args.listen, args.http.as_deref(), tls).await?;
     let service = backend.service(OpenMode::Create, args.cache_mib).await?;
+    if args.no_fleet {
+        service.switch_off_fleet();
+    }
     match server.exposed_address()? {
         Some(address) if service.is_open() => {
             ensure!(

@@ -12,7 +12,7 @@ use tower::{ServiceExt, util::BoxCloneSyncService};
 
 use crate::wire::pb::{
     admin_service_client::AdminServiceClient, catalog_service_client::CatalogServiceClient,
-    record_service_client::RecordServiceClient,
+    fleet_service_client::FleetServiceClient, record_service_client::RecordServiceClient,
 };
 
 pub type Transport = BoxCloneSyncService<http::Request<Body>, http::Response<Body>, Status>;
@@ -47,6 +47,10 @@ impl Client {
 
     pub fn catalog(&self) -> CatalogServiceClient<Transport> {
         CatalogServiceClient::new(self.0.clone())
+    }
+
+    pub fn fleet(&self) -> FleetServiceClient<Transport> {
+        FleetServiceClient::new(self.0.clone())
     }
 
     pub fn admin(&self) -> AdminServiceClient<Transport> {

@@ -17,7 +17,9 @@ const QUERIES_AT_ONCE: usize = 128;
 
 impl Api {
     pub(super) async fn best(&self, request: &pb::GetBestRequest) -> Result<pb::GetBestResponse, Status> {
-        let answer = self.service.best(&wire::best::query(request)?, &At::parse(&request.at)?).await?;
+        let query = wire::best::query(request)?;
+        let answer = self.service.best(&query, &At::parse(&request.at)?).await?;
+        self.service.count_lookup(&query, &answer);
         self.response(request, &answer).await
     }
 
@@ -41,14 +43,19 @@ impl Api {
             for (request, query) in requests.iter().zip(&queries) {
                 let answer =
                     query.as_ref().map_or_else(|invalid| Some(Err(invalid.clone().into())), |_| answers.next());
-                let result = match answer.ok_or_else(|| Status::internal("a query was not answered"))? {
-                    Ok(answer) => Answer(self.response(request, &answer).await?),
+                let answer = answer.ok_or_else(|| Status::internal("a query was not answered"))?;
+                let result = match &answer {
+                    Ok(answer) => Answer(self.response(request, answer).await?),
                     Err(error) => Error(shorten(&error.to_string(), 1000).into()),
                 };
                 let result = pb::BestResult { result: Some(result) };
                 bytes += result.encoded_len();
                 if bytes > BATCH_REPLY_BYTES && !reply.results.is_empty() {
                     return Ok(reply);
+                }
+                // Only now: the queries that are cut off will be asked again.
+                if let (Ok(query), Ok(answer)) = (query, &answer) {
+                    self.service.count_lookup(query, answer);
                 }
                 reply.results.push(result);
             }

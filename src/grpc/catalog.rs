@@ -24,7 +24,7 @@ use crate::{
 const LISTED_COVERAGE: usize = 100;
 
 /// The last item on a page, if more follow it. Lists fetch one more than a page to know.
-fn continues_after<T>(fetched: &[T], on_page: usize) -> Option<&T> {
+pub(super) fn continues_after<T>(fetched: &[T], on_page: usize) -> Option<&T> {
     fetched[..on_page].last().filter(|_| fetched.len() > on_page)
 }
 
@@ -118,7 +118,7 @@ impl pb::catalog_service_server::CatalogService for Api {
     async fn get_server_info(&self, _: Request<pb::GetServerInfoRequest>) -> Reply<pb::GetServerInfoResponse> {
         Ok(Response::new(pb::GetServerInfoResponse {
             version: env!("CARGO_PKG_VERSION").into(),
-            capabilities: Vec::new(),
+            capabilities: self.service.has_fleet().then(|| "fleet".into()).into_iter().collect(),
             formats: Format::ALL.iter().map(|format| format.name().into()).collect(),
             limits: limits::REPORTED.iter().map(|&(name, limit)| (name.into(), limit as u64)).collect(),
             revision: Some(self.service.revision(&At::Latest).await? as u64),

@@ -4,6 +4,7 @@ mod admin;
 pub mod admission;
 mod best;
 mod catalog;
+mod fleet;
 pub mod gate;
 mod learning;
 pub mod methods;
@@ -34,5 +35,6 @@ pub fn routes(service: &Service) -> Routes {
     Routes::new(serve!(pb::record_service_server::RecordServiceServer<Api>))
         .add_service(serve!(pb::catalog_service_server::CatalogServiceServer<Api>))
         .add_service(serve!(pb::learning_service_server::LearningServiceServer<Api>))
+        .add_service(serve!(pb::fleet_service_server::FleetServiceServer<Api>))
         .add_service(serve!(pb::admin_service_server::AdminServiceServer<Api>))
 }

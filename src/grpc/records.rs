@@ -22,6 +22,7 @@ use crate::{
 #[tonic::async_trait]
 impl pb::record_service_server::RecordService for Api {
     type ExportLogStream = Replies<pb::ExportLogResponse>;
+    type WatchBestStream = Replies<pb::WatchBestResponse>;
 
     async fn submit_records(&self, request: Request<pb::SubmitRecordsRequest>) -> Reply<pb::SubmitRecordsResponse> {
         let token_id = gate::token_id(&request);
@@ -149,5 +150,15 @@ impl pb::record_service_server::RecordService for Api {
         let (count, revision) =
             self.service.amend(narrowing_query(filter.as_ref())?, Amendment::Restore, dry_run).await?;
         Ok(Response::new(pb::RestoreRecordsResponse { restored: Some(count), revision: Some(revision as u64) }))
+    }
+
+    async fn watch_best(&self, request: Request<pb::WatchBestRequest>) -> Reply<Self::WatchBestStream> {
+        let include_original = request.get_ref().include_original;
+        let (query, after, until) = wire::watch::request(request.into_inner())?;
+        let events =
+            stream::try_unfold(self.service.watch(query, &after, &until).await?, move |mut watch| async move {
+                Ok(watch.next().await?.map(|event| (wire::watch::response(event, include_original), watch)))
+            });
+        Ok(Response::new(events.boxed()))
     }
 }

@@ -38,6 +38,24 @@ pub const IMPORT_STREAMS: usize = 16;
 /// Exports and other streams out of the server.
 pub const EXPORT_STREAMS: usize = 32;
 pub const CALLS_PER_CONNECTION: usize = 256;
+pub const WATCH_STREAMS: usize = 1024;
+pub const WORKERS: usize = 10_000;
+/// A worker's targets, and likewise its tuners and its toolchains.
+pub const WORKER_LIST_ITEMS: usize = 16;
+pub const WORKER_LEASES: usize = 256;
+pub const WORKER_TIMEOUT_SECONDS: usize = 3600;
+/// The names in one worker's or one job's resources.
+pub const RESOURCES: usize = 64;
+/// Past this the rarest are forgotten.
+pub const MISSES: usize = 10_000;
+/// Jobs that are queued or running.
+pub const OPEN_JOBS: usize = 10_000;
+/// A job that has ended is forgotten once this many newer ones have been made.
+pub const KEPT_JOBS: usize = 100_000;
+pub const JOB_TRIALS: usize = 1_000_000;
+pub const JOB_ATTEMPTS: usize = 100;
+/// Longer errors are cut, not refused.
+pub const JOB_ERROR_BYTES: usize = 4 * KIB;
 
 /// The limits under the names that `GetServerInfo` gives them.
 pub const REPORTED: &[(&str, usize)] = &[
@@ -50,14 +68,22 @@ pub const REPORTED: &[(&str, usize)] = &[
     ("filter_ids", FILTER_IDS),
     ("import_streams", IMPORT_STREAMS),
     ("in_flight_bytes", IN_FLIGHT_BYTES),
+    ("job_attempts", JOB_ATTEMPTS),
+    ("job_trials", JOB_TRIALS),
     ("json_levels", JSON_DEPTH),
     ("key_bytes", KEY_BYTES),
+    ("misses", MISSES),
     ("name_bytes", NAME_BYTES),
+    ("open_jobs", OPEN_JOBS),
     ("page_items", PAGE_ITEMS),
     ("queued_bytes", QUEUED_BYTES),
     ("record_bytes", RECORD_BYTES),
     ("record_costs", COSTS),
     ("request_bytes", REQUEST_BYTES),
+    ("resources", RESOURCES),
     ("target_bytes", TARGET_BYTES),
     ("top_records", TOP_RECORDS),
+    ("watch_streams", WATCH_STREAMS),
+    ("worker_leases", WORKER_LEASES),
+    ("workers", WORKERS),
 ];

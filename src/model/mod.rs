@@ -4,6 +4,7 @@ mod config;
 mod device;
 mod digest;
 mod filter;
+pub mod fleet;
 mod invalid;
 pub mod json;
 pub mod limits;

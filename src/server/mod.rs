@@ -82,6 +82,7 @@ impl Server {
         };
         let out_of_patience = async {
             stop.cancelled().await;
+            service.end_watches();
             tokio::time::sleep(STOP_PATIENCE).await;
         };
         tokio::select! {

@@ -7,6 +7,7 @@ mod best;
 mod catalog;
 mod error;
 mod export;
+mod fleet;
 mod freshness;
 mod import;
 mod learning;
@@ -15,6 +16,7 @@ mod naming;
 mod records;
 mod revisions;
 mod submit;
+mod watch;
 mod writer;
 
 use std::sync::Arc;
@@ -23,6 +25,7 @@ pub use best::{Answer, BestQuery, Choice, Hit, Match, Miss, MissKind, Policy, Ra
 pub use catalog::{Coverage, WorkloadSummary};
 pub use error::{Error, Result};
 pub use export::{ExportOptions, Piece};
+pub use fleet::{Lease, MissedLookup, WorkerStatus};
 pub use import::{Chunk, ImportOptions, ImportReport};
 pub use learning::{DatasetQuery, Subject, SuggestQuery, Suggestions};
 pub use naming::{By, RecordQuery, WorkloadRef};
@@ -31,6 +34,7 @@ pub use revisions::At;
 pub use submit::{Fields, Item, ItemOutcome, Submission};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
+pub use watch::{BestChange, WatchEvent};
 
 use crate::{
     model::limits::{EXPORT_STREAMS, IMPORT_STREAMS},
@@ -52,12 +56,14 @@ pub struct Service {
     metrics: Arc<metrics::Metrics>,
     imports: Slots,
     exports: Slots,
+    watches: watch::Watches,
+    fleet: Arc<fleet::State>,
     stopping: CancellationToken,
     tasks: TaskTracker,
 }
 
 impl Service {
-    /// Starts the writer task and the poll for other processes' writes.
+    /// Starts the writer task, the poll for other processes' writes and the flushing of counts.
     pub async fn start(store: Store, cache_mib: u64) -> Result<Self> {
         let (stopping, tasks) = (CancellationToken::new(), TaskTracker::new());
         let freshness = Arc::new(freshness::Freshness::new(store.clone(), store.head().await?));
@@ -66,11 +72,13 @@ impl Service {
         tasks.spawn(stopping.clone().run_until_cancelled_owned(keyring.clone().poll()));
         tasks.spawn(writer.run(stopping.clone()));
         tasks.spawn(stopping.clone().run_until_cancelled_owned(freshness.clone().poll()));
-        Ok(Self {
+        let service = Self {
             answers: Arc::new(best::Cache::new(cache_mib.saturating_mul(1 << 20))),
             learning: Arc::default(),
             imports: Slots::new("imports", IMPORT_STREAMS),
             exports: Slots::new("outgoing streams", EXPORT_STREAMS),
+            watches: watch::Watches::new(&stopping),
+            fleet: Arc::default(),
             store,
             freshness,
             writes,
@@ -78,11 +86,14 @@ impl Service {
             metrics,
             stopping,
             tasks,
-        })
+        };
+        service.tasks.spawn(service.stopping.clone().run_until_cancelled_owned(service.clone().keep_flushing_counts()));
+        Ok(service)
     }
 
     /// Finishes the writes that are waiting, refuses later ones, and closes the database.
     pub async fn stop(&self) {
+        self.flush_counts(crate::model::now()).await;
         self.stopping.cancel();
         self.tasks.close();
         self.tasks.wait().await;

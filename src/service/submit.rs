@@ -6,7 +6,8 @@ use super::{By, Error, Result, Service, WorkloadRef};
 use crate::{
     formats::{self, Format, LineReader},
     model::{
-        Context, Device, Invalid, Measurement, RecordId, Revision, Setup, SetupParts, Source, Target, Trial, Workload,
+        Context, Device, Invalid, Measurement, RecordId, Revision, Setup, SetupParts, Source, Status, Target, Trial,
+        Workload,
     },
     store::{Arrival, Outcome},
 };
@@ -57,6 +58,7 @@ impl Service {
         // A record's config is a second copy of part of its line.
         let room = self.writes.reserve(2 * submission.bytes + ITEM_OVERHEAD_BYTES * submission.items.len())?;
         let by_id = self.workloads_named_by_id(&submission).await?;
+        let source = submission.source.clone();
         let parsed = if submission.bytes <= INLINE_BYTES {
             parse(submission, &by_id)
         } else {
@@ -67,11 +69,14 @@ impl Service {
         for item in parsed {
             refusals.push(item.map(|arrival| arrivals.push(arrival)).err());
         }
+        let statuses: Vec<Status> = arrivals.iter().map(|arrival| arrival.measurement.trial.status()).collect();
         let (outcomes, revision) = if arrivals.is_empty() {
             (Vec::new(), self.freshness.seen())
         } else {
             self.writes.ingest(arrivals, false, Some(room)).await?
         };
+        let added = outcomes.iter().zip(statuses).filter(|(outcome, _)| matches!(outcome, Outcome::Added(_)));
+        self.count_sent(&source.worker, added.map(|(_, status)| status == Status::Failed));
         let mut outcomes = outcomes.into_iter().map(ItemOutcome::from);
         let merged = refusals.into_iter().filter_map(|refusal| match refusal {
             Some(reason) => Some(ItemOutcome::Refused { id: None, reason }),

@@ -11,6 +11,7 @@ mod changes;
 mod copy;
 mod error;
 mod families;
+mod fleet;
 mod ingest;
 mod intern;
 mod leaders;
@@ -23,8 +24,9 @@ mod series;
 mod snapshots;
 mod sql;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod tokens;
+mod watch;
 mod writer;
 
 use std::sync::Arc;
@@ -33,6 +35,7 @@ pub use amend::Amendment;
 pub use catalog::{DeviceTally, Tally};
 pub use copy::{Copied, copy};
 pub use error::{Error, Result};
+pub use fleet::{ACTIVE_MINUTES, Activity, Fleet, MissCount, MissFilter, Module};
 pub use ingest::{Arrival, Outcome};
 pub use leaders::{Leader, Standings};
 pub use location::Location;
@@ -42,6 +45,7 @@ pub use selection::Selection;
 pub use series::Series;
 pub use snapshots::Snapshot;
 use sqlx::{Any, pool::PoolConnection};
+pub use watch::{Touch, Watched};
 pub use writer::{Commit, Writer};
 
 /// A handle to one database. Cheap to clone.

@@ -4,6 +4,7 @@ pub mod best;
 pub mod catalog;
 pub mod dataset;
 pub mod filter;
+pub mod fleet;
 pub mod ingest;
 pub mod page;
 pub mod profile;
@@ -12,6 +13,7 @@ pub mod status;
 pub mod suggest;
 pub mod tensor;
 pub mod token;
+pub mod watch;
 
 /// Messages, clients and servers generated from `proto/tunedb/v1`.
 #[allow(clippy::large_enum_variant)]

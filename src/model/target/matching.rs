@@ -1,6 +1,6 @@
 //! How two targets relate. Nothing here is stored, so these rules can improve without a migration.
 
-use super::{Options, Target};
+use super::{Digest, Options, Target};
 
 /// Options that say nothing about how fast a config runs.
 const IGNORED: [&str; 2] = ["model", "tag"];
@@ -74,6 +74,12 @@ impl Target {
     /// The same kind, and the same options however they are spelt.
     pub fn same_options(&self, other: &Self) -> bool {
         self.same_kind(other) && self.compared == other.compared
+    }
+
+    /// Equal for targets that have the same options. Only for what may be forgotten when the rules change.
+    pub fn options_digest(&self) -> [u8; 16] {
+        let start = Digest::new("options/1").field(&self.kind);
+        self.compared.iter().fold(start, |digest, (name, value)| digest.field(name).field(value)).finish()
     }
 
     pub fn same_kind(&self, other: &Self) -> bool {

@@ -31,15 +31,15 @@ macro_rules! on_both_engines {
         )+}
     };
 }
-pub(super) use on_both_engines;
+pub(crate) use on_both_engines;
 
-pub(super) async fn open(location: Location) -> Store {
+pub(crate) async fn open(location: Location) -> Store {
     Store::open(&location, OpenMode::Create).await.unwrap()
 }
 
 /// Builds an arrival, filling in whatever the test is not about.
 #[derive(Clone)]
-pub(super) struct Builder {
+pub(crate) struct Builder {
     pub key: String,
     pub target: &'static str,
     pub label: &'static str,
@@ -47,7 +47,7 @@ pub(super) struct Builder {
     pub trial: Trial,
 }
 
-pub(super) fn trial(cost: f64) -> Builder {
+pub(crate) fn trial(cost: f64) -> Builder {
     let config = format!(r#"{{"tile": {cost}}}"#);
     let trial = Trial {
         original: format!("a line with {config}."),
@@ -82,7 +82,7 @@ impl Builder {
 }
 
 /// Stores trials, and gives the first letter of each outcome and the revision afterwards.
-pub(super) async fn ingest(store: &Store, trials: &[Builder]) -> (String, Revision) {
+pub(crate) async fn ingest(store: &Store, trials: &[Builder]) -> (String, Revision) {
     let arrivals: Vec<_> = trials.iter().map(Builder::build).collect();
     let (outcomes, commit) = store.writer().ingest(&arrivals.iter().collect::<Vec<_>>(), 100.0, false).await.unwrap();
     let letter = |outcome: &Outcome| format!("{outcome:?}").remove(0);

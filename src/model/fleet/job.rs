@@ -1,0 +1,129 @@
+//! A job's life: queued, leased to one worker at a time, and in the end done, parked or cancelled.
+
+use super::{Need, Resources, Worker};
+use crate::model::limits::JOB_ERROR_BYTES;
+
+/// The numbers are stored.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum JobState {
+    Queued = 0,
+    Running = 1,
+    Done = 2,
+    Parked = 3,
+    Cancelled = 4,
+}
+
+impl JobState {
+    pub const ALL: [Self; 5] = [Self::Queued, Self::Running, Self::Done, Self::Parked, Self::Cancelled];
+
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Queued | Self::Running)
+    }
+
+    pub fn name(self) -> &'static str {
+        ["queued", "running", "done", "parked", "cancelled"][self as usize]
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Terms {
+    pub trials: u32,
+    pub priority: i32,
+    pub resources: Resources,
+    /// How many leases may fail or lapse before it is parked.
+    pub attempts: u32,
+}
+
+/// How a holder ends its lease.
+#[derive(Debug, Clone)]
+pub enum Ending {
+    Done,
+    Failed(String),
+    Released,
+}
+
+#[derive(Debug, Clone)]
+pub struct Job {
+    pub id: i64,
+    pub need: Need,
+    pub terms: Terms,
+    pub state: JobState,
+    pub failures: u32,
+    /// The cause of the last failure.
+    pub error: String,
+    /// Who holds it, or held it last.
+    pub worker: String,
+    /// The lease that is running, or that its holder ended. Empty once it has been taken away.
+    pub lease: String,
+    pub lease_request: String,
+    pub expire_time: f64,
+    pub create_time: f64,
+    pub update_time: f64,
+}
+
+impl Job {
+    pub fn new(id: i64, need: Need, terms: Terms, now: f64) -> Self {
+        Self {
+            id,
+            need,
+            terms,
+            state: JobState::Queued,
+            failures: 0,
+            error: String::new(),
+            worker: String::new(),
+            lease: String::new(),
+            lease_request: String::new(),
+            expire_time: 0.0,
+            create_time: now,
+            update_time: now,
+        }
+    }
+
+    pub fn lease_to(&mut self, worker: &Worker, lease: &str, request: &str, now: f64) {
+        (self.worker, self.lease, self.lease_request) = (worker.name.clone(), lease.into(), request.into());
+        self.expire_time = now + worker.timeout;
+        self.enter(JobState::Running, now);
+    }
+
+    /// Takes away a lease that has expired, which counts as a failure.
+    pub fn lapse(&mut self, now: f64) {
+        if self.state == JobState::Running && self.expire_time <= now {
+            self.lease.clear();
+            self.fail(&format!("the heartbeats of {} stopped", self.worker), self.expire_time);
+        }
+    }
+
+    /// False if `lease` is not this job's. Ending a lease again changes nothing.
+    pub fn end_lease(&mut self, lease: &str, ending: &Ending, now: f64) -> bool {
+        let holds = !lease.is_empty() && self.lease == lease;
+        if holds && self.state == JobState::Running {
+            match ending {
+                Ending::Done => self.enter(JobState::Done, now),
+                Ending::Failed(error) => self.fail(error, now),
+                Ending::Released => self.enter(JobState::Queued, now),
+            }
+        }
+        holds
+    }
+
+    pub fn cancel(&mut self, now: f64) {
+        self.lease.clear();
+        self.enter(JobState::Cancelled, now);
+    }
+
+    pub fn retry(&mut self, now: f64) {
+        self.failures = 0;
+        self.enter(JobState::Queued, now);
+    }
+
+    fn fail(&mut self, error: &str, now: f64) {
+        // A stack trace ends with its cause. PostgreSQL cannot hold NUL.
+        self.error = error[error.ceil_char_boundary(error.len().saturating_sub(JOB_ERROR_BYTES))..].replace('\0', " ");
+        self.failures += 1;
+        self.enter(if self.failures < self.terms.attempts { JobState::Queued } else { JobState::Parked }, now);
+    }
+
+    fn enter(&mut self, state: JobState, now: f64) {
+        (self.state, self.update_time) = (state, now);
+    }
+}

@@ -1,0 +1,13 @@
+//! Workers, what they have, and the jobs that they take. Time is always passed in, as Unix seconds.
+
+mod job;
+mod need;
+mod quantity;
+mod resources;
+mod worker;
+
+pub use job::{Ending, Job, JobState, Terms};
+pub use need::{Need, NeedId};
+pub use quantity::Quantity;
+pub use resources::Resources;
+pub use worker::Worker;

@@ -1,0 +1,42 @@
+//! A workload that is wanted on a target and device: what a miss lacks and what a job tunes.
+
+use std::sync::Arc;
+
+use crate::model::{Device, Digest, Target, Workload, tuner};
+
+/// Equal for needs that differ only in spelling.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct NeedId(pub i64);
+
+#[derive(Debug, Clone)]
+pub struct Need {
+    /// It need not be stored. Its tuner is empty if nobody named one, and then its id is no real workload's.
+    pub workload: Arc<Workload>,
+    pub target: Arc<Target>,
+    /// The caller's label, or else the target's model.
+    pub device: Option<Device>,
+    /// Empty for any.
+    pub toolchain: String,
+}
+
+impl Need {
+    pub fn id(&self) -> NeedId {
+        let digest = Digest::new("need/1")
+            .field(self.workload.id.0.to_be_bytes())
+            .field(self.target.options_digest())
+            .field(self.device.as_ref().map_or("", Device::folded))
+            .field(&self.toolchain);
+        NeedId(digest.finish_u64() as i64)
+    }
+
+    /// Whether the key is only a hash, so that a worker has to be given the module too.
+    pub fn takes_module(&self) -> bool {
+        self.workload.tuner == tuner::META_SCHEDULE
+    }
+
+    /// The toolchain that a worker must have, if any. A module loads only in the TVM that its variant names.
+    pub fn required_toolchain(&self) -> Option<&str> {
+        let saved_by = self.workload.variant.split_once('/').filter(|_| self.takes_module());
+        Some(self.toolchain.as_str()).filter(|named| !named.is_empty()).or(saved_by.map(|(version, _)| version))
+    }
+}

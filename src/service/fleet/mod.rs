@@ -1,0 +1,63 @@
+//! Workers, misses and jobs. Calls are given the time, so that no rule here depends on a clock of its own.
+
+mod counts;
+mod jobs;
+mod leases;
+mod misses;
+#[cfg(test)]
+mod tests;
+mod workers;
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use futures_util::future::BoxFuture;
+pub use leases::Lease;
+pub use misses::MissedLookup;
+pub use workers::WorkerStatus;
+
+use super::{Error, Result, Service};
+use crate::store::{Commit, Fleet};
+
+/// What the fleet keeps in this process.
+#[derive(Default)]
+pub(super) struct State {
+    off: AtomicBool,
+    counts: counts::Counts,
+}
+
+impl Service {
+    pub fn has_fleet(&self) -> bool {
+        !self.fleet.off.load(Relaxed)
+    }
+
+    /// From now on nothing is counted, and the API refuses the fleet's calls.
+    pub fn switch_off_fleet(&self) {
+        self.fleet.off.store(true, Relaxed);
+    }
+
+    /// Runs `change` while no other process changes workers or jobs. It must refuse before it writes, since even a
+    /// refusal commits: a lease that was reported lost has to stay lost.
+    async fn change_fleet<I, T>(
+        &self,
+        now: f64,
+        input: I,
+        change: for<'a, 'b> fn(&'a mut Fleet<'b>, &'a I) -> BoxFuture<'a, Result<T>>,
+    ) -> Result<T>
+    where
+        I: Send + Sync + 'static,
+        T: Send + 'static,
+    {
+        let written = self.writes.run(input, move |writer, input| {
+            Box::pin(async move {
+                let mut fleet = writer.fleet(now).await?;
+                let outcome = change(&mut fleet, input).await;
+                if let Err(Error::Store(error)) = outcome {
+                    return Err(error);
+                }
+                fleet.commit().await?;
+                Ok((outcome, Commit::default()))
+            })
+        });
+        written.await?.0
+    }
+}

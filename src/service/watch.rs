@@ -1,0 +1,219 @@
+//! Each change of a best record, worked out from the change feed.
+//!
+//! A watch is a place in the feed and one short page, and reads on only when its caller asks. Catching up and
+//! following are the same path, so nothing falls between them.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::sync::CancellationToken;
+
+use super::{At, By, Error, RecordQuery, Result, Service, Slots};
+use crate::{
+    model::{DeviceFilter, Invalid, Record, Revision, Status, limits::WATCH_STREAMS, tuner},
+    store::{Order, Placed, Selection, Series, Touch, Watched},
+};
+
+/// A page ends after this many touches, or this many revisions.
+const PAGE_TOUCHES: usize = 32;
+const PAGE_REVISIONS: Revision = 1024;
+/// How many watches read at once, so that queries always find a connection.
+const READING_WATCHES: usize = 2;
+/// How far back in the feed [`Service::latest_improvements`] looks.
+const RECENT_ROWS: usize = 200;
+
+/// The best record of one workload, on one target and device, became another. At least one side is set.
+#[derive(Debug)]
+pub struct BestChange<R = Record> {
+    pub revision: Revision,
+    pub record: Option<R>,
+    pub previous: Option<R>,
+}
+
+#[derive(Debug)]
+pub struct WatchEvent {
+    /// `None` in a mark of progress.
+    pub change: Option<BestChange>,
+    /// Every change up to this revision has now been given.
+    pub resume_after: Revision,
+}
+
+/// What all watches share.
+#[derive(Clone)]
+pub(super) struct Watches {
+    slots: Slots,
+    reading: Arc<Semaphore>,
+    ended: CancellationToken,
+}
+
+impl Watches {
+    pub fn new(stopping: &CancellationToken) -> Self {
+        let (slots, reading) = (Slots::new("watches", WATCH_STREAMS), Arc::new(Semaphore::new(READING_WATCHES)));
+        Self { slots, reading, ended: stopping.child_token() }
+    }
+}
+
+pub struct Watch {
+    service: Service,
+    query: Arc<RecordQuery>,
+    /// The feed has been read up to here; `page` holds the changes that are still to be given.
+    place: Touch,
+    page: VecDeque<BestChange<Placed>>,
+    until: Revision,
+    marked: Option<Revision>,
+    _slot: OwnedSemaphorePermit,
+}
+
+impl Watch {
+    /// Waits for the next event. `None` after `until`.
+    pub async fn next(&mut self) -> Result<Option<WatchEvent>> {
+        let ended = self.service.watches.ended.clone();
+        ended.run_until_cancelled(self.advance()).await.unwrap_or(Err(Error::Stopping))
+    }
+
+    async fn advance(&mut self) -> Result<Option<WatchEvent>> {
+        loop {
+            let change = self.page.pop_front();
+            let resume_after = self.page.front().map_or(self.place.whole_revision(), |next| next.revision - 1);
+            if change.is_some() || self.marked != Some(resume_after) {
+                self.marked = Some(resume_after);
+                let Some(change) = change else { return Ok(Some(WatchEvent { change: None, resume_after })) };
+                let service = self.service.clone();
+                let change = self.read(async move { service.with_records(change).await }).await?;
+                return Ok(Some(WatchEvent { change: Some(change), resume_after }));
+            }
+            if resume_after >= self.until {
+                return Ok(None);
+            }
+            let mut seen = self.service.freshness.seen.subscribe();
+            let head = *seen.wait_for(|head| *head > resume_after).await.map_err(|_| Error::Stopping)?;
+            let span = (self.place, head.min(self.until).min(resume_after + PAGE_REVISIONS));
+            let (service, query) = (self.service.clone(), self.query.clone());
+            (self.page, self.place) = self.read(async move { service.page_of_changes(&query, span).await }).await?;
+        }
+    }
+
+    /// Runs on a task of its own: a stream that nobody polls must not stop half way and keep its connection.
+    async fn read<T: Send + 'static>(&self, read: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
+        let (reading, lost) = (self.service.watches.reading.clone(), self.service.database_lost());
+        let in_turn = async move {
+            let _turn = reading.acquire().await;
+            tokio::select! {
+                outcome = read => outcome,
+                error = lost => Err(error),
+            }
+        };
+        tokio::spawn(in_turn).await?
+    }
+}
+
+impl Service {
+    /// Only the query's workload, tuner, name, target, device and toolchain count. `At::Latest` as `until` is no end.
+    pub async fn watch(&self, query: RecordQuery, after: &At, until: &At) -> Result<Watch> {
+        let slot = self.watches.slots.take()?;
+        let after = self.revision(after).await?;
+        let until = if *until == At::Latest { Revision::MAX } else { self.revision(until).await? };
+        if until < after {
+            return Err(
+                Invalid::new("until", format!("is revision {until}, but the watch starts after {after}")).into()
+            );
+        }
+        let (service, place) = (self.clone(), Touch::end_of(after));
+        Ok(Watch { service, query: query.into(), place, page: VecDeque::new(), until, marked: None, _slot: slot })
+    }
+
+    /// Ends every watch, now and from now on, so that none keeps a server from stopping.
+    pub fn end_watches(&self) {
+        self.watches.ended.cancel();
+    }
+
+    /// Up to `limit` of the latest changes that gave a first or a faster best, the newest first.
+    /// It looks at a fixed stretch of the feed, so its cost does not grow with the database.
+    pub async fn latest_improvements(&self, limit: usize) -> Result<Vec<BestChange>> {
+        let mut found = Vec::new();
+        for touch in self.store.latest_touches(self.store.head().await?, RECENT_ROWS).await? {
+            for change in self.changes_of(&RecordQuery::default(), touch).await? {
+                let improves = |record: Placed| change.previous.is_none_or(|previous| record.rank(&previous).is_lt());
+                if found.len() < limit && change.record.is_some_and(improves) {
+                    found.push(self.with_records(change).await?);
+                }
+            }
+            if found.len() >= limit {
+                break;
+            }
+        }
+        Ok(found)
+    }
+
+    /// The first changes in a span of the feed, and the place that they reach.
+    async fn page_of_changes(
+        &self,
+        query: &RecordQuery,
+        span: (Touch, Revision),
+    ) -> Result<(VecDeque<BestChange<Placed>>, Touch)> {
+        let watched = match query.workload.as_ref().map(|reference| &reference.by) {
+            None => Watched::All,
+            Some(By::Id(ids)) => Watched::Ids(ids.clone()),
+            Some(By::Key(key)) => Watched::Lookup(key.lookup_hash()),
+        };
+        let touches = self.store.touches(&watched, &query.filter, span, PAGE_TOUCHES).await?;
+        let mut page = VecDeque::new();
+        for &touch in &touches {
+            page.extend(self.changes_of(query, touch).await?);
+        }
+        Ok((page, touches.get(PAGE_TOUCHES - 1).copied().unwrap_or(Touch::end_of(span.1))))
+    }
+
+    async fn changes_of(&self, query: &RecordQuery, touch: Touch) -> Result<Vec<BestChange<Placed>>> {
+        let mut rest = self.store.touched_series(touch).await?;
+        rest.retain(|(series, _)| chooses(query, series));
+        let mut changes = Vec::new();
+        while let Some(first) = rest.iter().find(|(_, changed)| *changed).map(|(series, _)| series.clone()) {
+            let rivals: Vec<_> = rest.extract_if(.., |(series, _)| compete(&first, series)).collect();
+            let (mut after, mut before) = (Vec::new(), Vec::new());
+            for (series, changed) in rivals {
+                let leader = self.leader(&series, touch.revision).await?;
+                after.extend(leader);
+                before.extend(if changed { self.leader(&series, touch.revision - 1).await? } else { leader });
+            }
+            let [record, previous] = [after, before].map(|leaders| leaders.into_iter().min_by(Placed::rank));
+            if record.map(|placed| placed.seq) != previous.map(|placed| placed.seq) {
+                changes.push(BestChange { revision: touch.revision, record, previous });
+            }
+        }
+        Ok(changes)
+    }
+
+    async fn leader(&self, series: &Series, revision: Revision) -> Result<Option<Placed>> {
+        let mut best = self.store.placed(&Selection::of_series([series], revision), Order::RANKED, 1).await?;
+        Ok(best.pop().filter(|placed| placed.status != Status::Failed))
+    }
+
+    async fn with_records(&self, change: BestChange<Placed>) -> Result<BestChange> {
+        Ok(BestChange {
+            revision: change.revision,
+            record: self.store.records(change.record.as_slice()).await?.pop(),
+            previous: self.store.records(change.previous.as_slice()).await?.pop(),
+        })
+    }
+}
+
+/// The parts of a query that the feed's own statement cannot settle for each series.
+fn chooses(RecordQuery { workload, filter }: &RecordQuery, series: &Series) -> bool {
+    let on_device = match &filter.device {
+        DeviceFilter::Any => true,
+        DeviceFilter::Unnamed => series.device.is_none(),
+        DeviceFilter::Named(device) => series.device.as_ref() == Some(device),
+    };
+    on_device
+        && workload.as_ref().is_none_or(|reference| reference.names(&series.setup.workload))
+        && filter.target.as_ref().is_none_or(|wanted| wanted.accepts(&series.setup.target))
+        && (filter.toolchain.is_empty() || filter.toolchain == series.setup.toolchain)
+}
+
+/// Whether two series of one workload share one best record.
+fn compete(a: &Series, b: &Series) -> bool {
+    a.device == b.device
+        && a.setup.target.same_options(&b.setup.target)
+        && (a.setup.toolchain == b.setup.toolchain || !tuner::binds_toolchain(&a.setup.workload.tuner))
+}
