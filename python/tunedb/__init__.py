@@ -22,6 +22,7 @@ from ._errors import (
     TunedbWarning,
     Unavailable,
 )
+from ._fleet_values import Change, Job, Miss, Worker
 from ._learnt import DimensionProfile, KnobProfile, Profile, Suggestion, Suggestions
 from ._values import (
     Best,
@@ -45,6 +46,7 @@ from ._values import (
 __all__ = [
     "AlreadyExists",
     "Best",
+    "Change",
     "Choice",
     "Client",
     "Coverage",
@@ -58,8 +60,10 @@ __all__ = [
     "Group",
     "Imported",
     "InvalidArgument",
+    "Job",
     "KnobProfile",
     "Measured",
+    "Miss",
     "NotFound",
     "PermissionDenied",
     "Problem",
@@ -73,6 +77,7 @@ __all__ = [
     "TensorDescription",
     "TunedbWarning",
     "Unavailable",
+    "Worker",
     "Workload",
     "WorkloadId",
     "local_device",

@@ -5,13 +5,15 @@ from __future__ import annotations
 from .base import Options, Settings
 from .catalog import Catalog
 from .files import Files
+from .jobs import Jobs
 from .learning import Learning
 from .records import Records
 from .submitting import Submitting
 from .tensors import Tensors
+from .watching import Watching
 
 
-class Client(Submitting, Learning, Records, Files, Catalog, Tensors):
+class Client(Submitting, Learning, Jobs, Watching, Records, Files, Catalog, Tensors):
     """A tunedb server. It is safe to share between threads, to use after `fork` and to pickle.
 
     Wherever a call takes a workload, give the tuner's key as any JSON value, or a `WorkloadId` or `Workload`.

@@ -10,9 +10,9 @@ import argparse
 import sys
 
 from .._errors import Error
-from . import device, drain, spool
+from . import device, drain, spool, worker
 
-_COMMANDS = (device, drain, spool)
+_COMMANDS = (device, drain, spool, worker)
 
 
 def main() -> int:

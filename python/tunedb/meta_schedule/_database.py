@@ -34,7 +34,8 @@ _OWN_RECORDS = 256
 class Database(ms.database.PyDatabase):  # type: ignore[misc]
     """Stands in for `JSONDatabase`, and answers for one target and device.
 
-    Only committing a record writes. While the server is away, this object's own fastest records still answer.
+    Committing a record writes, and a lookup that misses uploads its module if the server lacks it.
+    While the server is away, this object's own fastest records still answer.
     """
 
     def __init__(
@@ -113,8 +114,10 @@ class Database(ms.database.PyDatabase):  # type: ignore[misc]
         if target is not None and target.kind.name != self._target.kind.name:
             warn(f"this database answers for {self._target.kind.name}, so it has nothing for {target.kind.name}")
             return None
-        key = self._shelf.key(ms.database.Workload(mod))
-        records = self._or_own(key, 1, lambda: self._shelf.best(key, self._policy, self._rank))
+        workload = ms.database.Workload(mod)
+        records = self._or_own(
+            self._shelf.key(workload), 1, lambda: self._shelf.best(workload, self._policy, self._rank)
+        )
         return records[0] if records else None
 
     def get_all_tuning_records(self) -> list[Any]:

@@ -11,6 +11,7 @@ from .._errors import NotFound
 from .._values import Policy, Rank, Record
 from .._wire import Filter
 from . import _codec
+from ._misses import Offers
 
 _MOST_RECORDS = 100_000
 # Decoding replays a trace, and search asks for the same fastest records before every batch.
@@ -24,6 +25,7 @@ class Shelf:
         self.client = client
         self._equality = equality
         self._variant = _codec.variant(equality)
+        self._offers = Offers(client, self._variant)
         self._decoded: dict[str, Any] = {}
         self._workload = functools.lru_cache(maxsize=256)(self._fetch_workload)
 
@@ -44,11 +46,14 @@ class Shelf:
 
         return self.client._look_up(ask, lambda _: False)
 
-    def best(self, key: str, policy: Policy, rank: Rank) -> list[Any]:
+    def best(self, workload: Any, policy: Policy, rank: Rank) -> list[Any]:
         """The best usable record, if there is one."""
+        key = self.key(workload)
         best = self.client.best(key, variant=self._variant, policy=policy, rank=rank, include_original=True)
         if best.record is None:
             _adapters.explain_miss(best)
+            if best.miss == "never_tried":
+                self._offers.offer(_codec.module(workload, self._equality))
             return []
         runners_up: Filter = {"target": best.record.target, "device": best.record.device}
         return self._decode(key, [best.record]) or self.fastest(key, 1, runners_up, skip=best.record.id)

@@ -1,0 +1,17 @@
+"""A worker's function that tunes one batch with MetaSchedule, and then never goes on."""
+
+import time
+
+from kernels import derived_object, ms, tools
+
+import tunedb
+
+
+def tune(job, client):
+    @derived_object
+    class Stall(ms.measure_callback.PyMeasureCallback):
+        def apply(self, scheduler, task, candidates, builds, results):
+            time.sleep(600)
+
+    callbacks = [*ms.MeasureCallback.create("default"), Stall()]
+    tunedb.meta_schedule.tune_job(job, client, **tools(), num_trials_per_iter=2, measure_callbacks=callbacks)

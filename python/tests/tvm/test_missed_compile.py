@@ -1,0 +1,57 @@
+"""From a compile that misses to the same compile hitting, with the real MetaSchedule."""
+
+from kernels import TARGET, assert_multiplies, matmul
+from tvm.s_tir import meta_schedule as ms
+
+import tunedb
+from support import finish, start_python, wait_until
+from tunedb.v1 import fleet_service_pb2
+
+
+def compile_matmul(client):
+    database = tunedb.meta_schedule.Database(client, target=TARGET, strict=True)
+    return ms.tir_integration.compile_tir(database, matmul(8), TARGET)
+
+
+def test_a_missed_compile_is_tuned_by_the_worker_that_survives(server, client, monkeypatch):
+    def start_worker(name, *flags):
+        return start_python(
+            "-m", "tunedb", "worker", "--server", server.address, "--device", "box", "--name", name, *flags
+        )
+
+    uploads, call = [], tunedb.Client._call
+
+    def spy(self, request, reply):
+        uploads.append(isinstance(request, fleet_service_pb2.OfferModuleRequest) and bool(request.module))
+        return call(self, request, reply)
+
+    monkeypatch.setattr(tunedb.Client, "_call", spy)
+    client.snapshot("before")
+    changes = client.watch(device="box")
+
+    assert compile_matmul(client) is None
+    assert compile_matmul(client) is None
+    (miss,) = server.cli("misses")
+    assert (miss["count"], miss["needs_module"], sum(uploads)) == (2, False, 1)
+    (job,) = server.cli("jobs", "create", "--from-misses", "--trials", 4, "--resource", "cpu=1")
+
+    first = start_worker("first", "--timeout", "10", "--tuner", "meta_schedule=stalling:tune")
+    try:
+        wait_until(lambda: first.poll() is not None or len(list(client.records(worker="first"))) == 2, 300)
+        assert client.job(job["id"]).state == "running"
+    finally:
+        first.kill()
+    finish(first, -9)
+    wait_until(lambda: client.job(job["id"]).state == "queued")
+    finish(start_worker("second", "--until-idle"), timeout=900)
+
+    done = client.job(job["id"])
+    assert (done.state, done.worker, done.error) == ("done", "second", "the heartbeats of first stopped")
+    records = list(client.records(status="timed"))
+    assert [record.worker for record in records] == ["first", "first", "second", "second"]
+    best = min(records, key=lambda record: record.mean_cost)
+    assert any(change.record.id == best.id for change in changes)
+
+    assert_multiplies(compile_matmul(client), 8)
+    assert compile_matmul(client.replace(at="before")) is None
+    assert server.cli("misses") == []
