@@ -22,6 +22,8 @@ pub const CONTEXT_BYTES: usize = 24 * MIB;
 pub const HELD_BYTES: usize = 512 * MIB;
 pub const JSON_DEPTH: usize = 64;
 pub const REQUEST_BYTES: usize = 32 * MIB;
+/// The fields and list items at the top level of a request.
+pub const REQUEST_VALUES: usize = 50_000;
 pub const BATCH_RECORDS: usize = 10_000;
 pub const BATCH_QUERIES: usize = 1000;
 pub const FILTER_IDS: usize = 1000;
@@ -80,6 +82,7 @@ pub const REPORTED: &[(&str, usize)] = &[
     ("record_bytes", RECORD_BYTES),
     ("record_costs", COSTS),
     ("request_bytes", REQUEST_BYTES),
+    ("request_values", REQUEST_VALUES),
     ("resources", RESOURCES),
     ("target_bytes", TARGET_BYTES),
     ("top_records", TOP_RECORDS),

@@ -32,7 +32,10 @@ pub use naming::{By, RecordQuery, WorkloadRef};
 pub use records::Measured;
 pub use revisions::At;
 pub use submit::{Fields, Item, ItemOutcome, Submission};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::{
+    runtime::Handle,
+    sync::{OwnedSemaphorePermit, Semaphore},
+};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 pub use watch::{BestChange, WatchEvent};
 
@@ -54,6 +57,8 @@ pub struct Service {
     writes: writer::Queue,
     keyring: Arc<access::Keyring>,
     metrics: Arc<metrics::Metrics>,
+    /// One for each core: more threads would only take them from reads.
+    parsers: Arc<Semaphore>,
     imports: Slots,
     exports: Slots,
     watches: watch::Watches,
@@ -75,6 +80,7 @@ impl Service {
         let service = Self {
             answers: Arc::new(best::Cache::new(cache_mib.saturating_mul(1 << 20))),
             learning: Arc::default(),
+            parsers: Arc::new(Semaphore::new(Handle::current().metrics().num_workers())),
             imports: Slots::new("imports", IMPORT_STREAMS),
             exports: Slots::new("outgoing streams", EXPORT_STREAMS),
             watches: watch::Watches::new(&stopping),

@@ -62,6 +62,7 @@ impl Service {
         let parsed = if submission.bytes <= INLINE_BYTES {
             parse(submission, &by_id)
         } else {
+            let _turn = self.parsers.acquire().await;
             tokio::task::spawn_blocking(move || parse(submission, &by_id)).await?
         }?;
 

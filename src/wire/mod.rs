@@ -2,6 +2,7 @@
 
 pub mod best;
 pub mod catalog;
+mod codec;
 pub mod dataset;
 pub mod filter;
 pub mod fleet;

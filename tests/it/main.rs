@@ -1,10 +1,17 @@
 //! Tests of the real binary, as its users meet it. They are one program, so that they link once.
 
 mod best;
+mod cli;
+mod docs;
+mod durability;
 mod fleet;
 mod formats;
 mod history;
+mod limits;
+mod model;
 mod operations;
+mod real_logs;
 mod records;
+mod server;
 mod support;
 mod tensors;
