@@ -1,9 +1,5 @@
 //! Which config a record measured.
 
-use std::collections::BTreeMap;
-
-use serde_json::value::RawValue;
-
 use super::{Digest, Invalid, json, limits::RECORD_BYTES, tuner};
 
 /// Equal for configs of one tuner that have the same knobs by value.
@@ -16,10 +12,7 @@ impl ConfigId {
     }
 
     pub(super) fn of_canonical(tuner: &str, config: &str) -> Self {
-        let knobs = tuner::knobs_member(tuner).and_then(|name| {
-            let members: BTreeMap<&str, &RawValue> = serde_json::from_str(config).ok()?;
-            Some(members.get(name)?.get())
-        });
+        let knobs = tuner::knobs_member(tuner).and_then(|name| json::member(config, name));
         Self(Digest::new("config/1").field(knobs.unwrap_or(config)).finish_u64())
     }
 }

@@ -29,7 +29,7 @@ pub fn encode(trial: &Trial, basis: &[u8]) -> Vec<u8> {
     let start = shared(original.iter(), basis.iter());
     let end = shared(original[start..].iter().rev(), basis.iter().rev());
     let middle = &original[start..original.len() - end];
-    let span = memchr::memmem::find(original, trial.config.as_bytes());
+    let span = find(original, trial.config.as_bytes());
     let (verdict, ranked_by) = match trial.verdict {
         Verdict::Mean => (0, None),
         Verdict::RankBy(cost) => (1, Some(cost)),
@@ -85,6 +85,11 @@ pub fn decode(mut body: &[u8], basis: &[u8]) -> Option<Trial> {
         str::from_utf8(take_bytes(body)?).ok()?
     };
     Some(Trial { config: config.to_owned(), costs, verdict, error_no, error_text, trial_time, timestamp, original })
+}
+
+/// Tries only the first few places that start right: building a real searcher costs more than the rest of a body.
+fn find(text: &[u8], part: &[u8]) -> Option<usize> {
+    memchr::memchr_iter(*part.first()?, text).take(32).find(|&start| text[start..].starts_with(part))
 }
 
 fn shared<'a>(a: impl Iterator<Item = &'a u8>, b: impl Iterator<Item = &'a u8>) -> usize {

@@ -8,7 +8,7 @@ use std::{
 
 use quick_cache::{Weighter, sync};
 
-use super::{Rank, rank::Winner};
+use super::{Rank, loader::Loader, rank::Winner};
 use crate::{
     model::{LookupHash, Revision},
     service::{Result, Service},
@@ -50,13 +50,14 @@ impl Weighter<CacheKey, Arc<Entry>> for ByWeight {
 
 pub struct Cache {
     entries: sync::Cache<CacheKey, Arc<Entry>, ByWeight>,
+    pub(super) loader: Loader,
     pub(super) lookups_by_id: sync::Cache<u64, LookupHash>,
 }
 
 impl Cache {
     pub fn new(bytes: u64) -> Self {
         let entries = sync::Cache::with_weighter((bytes >> 12).min(1 << 20) as usize, bytes, ByWeight);
-        Self { entries, lookups_by_id: sync::Cache::new(1 << 15) }
+        Self { entries, loader: Loader::default(), lookups_by_id: sync::Cache::new(1 << 15) }
     }
 
     fn keep(&self, key: CacheKey, standings: Standings) -> Arc<Entry> {
@@ -81,9 +82,18 @@ impl Service {
         {
             return Ok((entry, revision));
         }
-        let standings = self.store.standings(&[lookup]).await?.remove(&lookup).unwrap_or_default();
-        let revision = standings.revision;
-        Ok((self.answers.keep((lookup, None), standings), revision))
+        let entry = self.load(lookup).await?;
+        let revision = entry.revision;
+        Ok((entry, revision))
+    }
+
+    /// Reads the latest standings from the database, and caches them.
+    pub(super) async fn read_latest(&self, lookups: &[LookupHash]) -> Result<HashMap<LookupHash, Arc<Entry>>> {
+        if lookups.is_empty() {
+            return Ok(HashMap::new());
+        }
+        let standings = self.store.standings(lookups).await?.into_iter();
+        Ok(standings.map(|(lookup, standings)| (lookup, self.answers.keep((lookup, None), standings))).collect())
     }
 
     pub(super) async fn standings_of_many(
@@ -102,11 +112,7 @@ impl Service {
                 None => missing.push(lookup),
             }
         }
-        if !missing.is_empty() {
-            for (lookup, standings) in self.store.standings(&missing).await? {
-                found.insert(lookup, self.answers.keep((lookup, None), standings));
-            }
-        }
+        found.extend(self.read_latest(&missing).await?);
         for (lookup, entry) in found.iter_mut().filter(|(_, entry)| entry.since > revision) {
             *entry = self.answers.keep((*lookup, Some(revision)), self.store.earlier_standings(entry, revision).await?);
         }

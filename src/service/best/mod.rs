@@ -1,6 +1,7 @@
 //! Best-config queries: find a workload's standings, let the policy choose among them, then rank.
 
 mod cache;
+mod loader;
 mod miss;
 mod policy;
 mod rank;

@@ -11,7 +11,7 @@ pub fn skip(why: &str) {
     assert!(env::var_os("CI").is_none(), "this test cannot run: {why}");
     let test = std::thread::current().name().unwrap_or_default().to_owned();
     // Not `eprintln!`, which the test harness would hide.
-    writeln!(std::io::stderr(), "SKIPPED {test}: {why}").unwrap();
+    writeln!(std::io::stderr(), "SKIPPED {test}: {why}").ok();
 }
 
 /// A path in the checkout.

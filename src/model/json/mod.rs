@@ -1,6 +1,8 @@
 //! JSON compared by value: one canonical spelling for all texts that mean the same.
 
-use std::{fmt, io::Write, ops::Range};
+mod plain;
+
+use std::{fmt, io::Write};
 
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
@@ -15,11 +17,56 @@ pub enum Bools {
 
 /// Rewrites `text` with no spaces, members sorted by name, whole numbers as integers and others as `1.5e-3`.
 pub fn canonical(text: &str, bools: Bools) -> Result<String, serde_json::Error> {
+    let bytes = plain::canonical(text, bools).map_or_else(|| fully_parsed(text, bools), Ok)?;
+    String::from_utf8(bytes).map_err(de::Error::custom)
+}
+
+fn fully_parsed(text: &str, bools: Bools) -> Result<Vec<u8>, serde_json::Error> {
     let mut out = Vec::with_capacity(text.len());
     let mut parser = serde_json::Deserializer::from_str(text);
     Canonical { out: &mut out, bools, depth: 0 }.deserialize(&mut parser)?;
-    parser.end()?;
-    String::from_utf8(out).map_err(de::Error::custom)
+    parser.end().map(|()| out)
+}
+
+/// Sorts the members at the end of `out`, each of which runs from one of `bounds` to the next and ends in a comma.
+fn sort_members(out: &mut Vec<u8>, bounds: &[usize]) {
+    let first = bounds[0];
+    let written = out.split_off(first);
+    let mut members: Vec<&[u8]> = bounds.windows(2).map(|ends| &written[ends[0] - first..ends[1] - first]).collect();
+    members.sort_unstable();
+    members.into_iter().for_each(|member| out.extend_from_slice(member));
+}
+
+/// The value of a member of an object that is spelt canonically.
+pub fn member<'a>(object: &'a str, name: &str) -> Option<&'a str> {
+    let mut rest = object.strip_prefix('{')?;
+    loop {
+        let (member, after) = rest.split_at(end_of_item(rest.as_bytes())?);
+        let value = member.strip_prefix('"')?.strip_prefix(name).and_then(|rest| rest.strip_prefix("\":"));
+        if value.is_some() {
+            return value;
+        }
+        rest = after.strip_prefix(',')?;
+    }
+}
+
+/// Where the comma or the bracket is that ends the item which `text` starts with.
+fn end_of_item(text: &[u8]) -> Option<usize> {
+    let (mut depth, mut bytes) = (0, text.iter().enumerate());
+    while let Some((at, byte)) = bytes.next() {
+        match byte {
+            b'"' => {
+                while *bytes.find(|(_, byte)| matches!(byte, b'"' | b'\\'))?.1 == b'\\' {
+                    bytes.next();
+                }
+            }
+            b',' | b']' | b'}' if depth == 0 => return Some(at),
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth -= 1,
+            _ => {}
+        }
+    }
+    None
 }
 
 /// Valid JSON without the white space between its tokens.
@@ -127,20 +174,14 @@ impl<'de> Visitor<'de> for Canonical<'_> {
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<(), A::Error> {
         self.open(b'{')?;
-        let first = self.out.len();
-        let mut members: Vec<Range<usize>> = Vec::new();
-        let mut start = 0;
+        let mut bounds = vec![self.out.len()];
         while map.next_key_seed(self.child())?.is_some() {
             self.out.push(b':');
             map.next_value_seed(self.child())?;
             self.out.push(b',');
-            let end = self.out.len() - first;
-            members.push(start..end);
-            start = end;
+            bounds.push(self.out.len());
         }
-        let written = self.out.split_off(first);
-        members.sort_by_key(|member| &written[member.clone()]);
-        members.into_iter().for_each(|member| self.out.extend_from_slice(&written[member]));
+        sort_members(self.out, &bounds);
         self.close(b'}');
         Ok(())
     }
@@ -156,6 +197,48 @@ mod tests {
         let expected = r#"{"a":{"x":true,"y":null},"b":[8,0,100,1.5e-3,"A,"],"c":[],"d":{}}"#;
         assert_eq!(canonical(text, Bools::Distinct).unwrap(), expected);
         assert_eq!(canonical("[true, false]", Bools::AsNumbers).unwrap(), "[1,0]");
+    }
+
+    #[test]
+    fn the_quick_way_agrees_with_the_full_parser() {
+        fn any_json(random: &mut fastrand::Rng, depth: u8) -> String {
+            let scalars = ["0", "-7", "120", "true", "false", "null", r#""é,]""#, r#""\"]""#, "1.0", "-0", "1e2"];
+            let (kind, count) = (random.u8(..depth), random.usize(..4));
+            let item = |index: usize| match kind {
+                1 => format!(r#""{}": {}"#, ["b", "a", "ab"][index], any_json(random, depth - 1)),
+                _ => any_json(random, depth - 1),
+            };
+            match kind {
+                0 => scalars[random.usize(..scalars.len())].into(),
+                1 => format!("{{{}}}", (0..count).map(item).collect::<Vec<_>>().join(", ")),
+                _ => format!("[{}]", (0..count).map(item).collect::<Vec<_>>().join(",")),
+            }
+        }
+        let (random, mut plain_texts) = (&mut fastrand::Rng::with_seed(1), 0);
+        for _ in 0..30_000 {
+            let mut text = any_json(random, 4);
+            if random.bool() {
+                text.insert(
+                    text.floor_char_boundary(random.usize(..=text.len())),
+                    random.choice("0-,:[]{}\" \n".chars().collect::<Vec<_>>()).unwrap(),
+                );
+            }
+            let bools = if random.bool() { Bools::Distinct } else { Bools::AsNumbers };
+            if let Some(quick) = plain::canonical(&text, bools) {
+                assert_eq!(Some(quick), fully_parsed(&text, bools).ok(), "{text}");
+                plain_texts += 1;
+            }
+            if let Ok(object) = canonical(&text, bools) {
+                let members =
+                    serde_json::from_str::<std::collections::BTreeMap<String, &serde_json::value::RawValue>>(&object);
+                assert_eq!(
+                    member(&object, "b"),
+                    members.ok().and_then(|members| Some(members.get("b")?.get())),
+                    "{text}"
+                );
+            }
+        }
+        assert!(plain_texts > 5000);
     }
 
     #[test]
