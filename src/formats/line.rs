@@ -180,7 +180,9 @@ impl LineReader {
             (Some(format @ (Format::KernelTuner | Format::T4 | Format::Triton | Format::VllmMoe)), _) => {
                 self.under(format, text.trim_end_matches(','), context)?
             }
-            _ if text.contains(['\n', '\r']) => return Err("holds more than one line".into()),
+            _ if memchr::memchr2(b'\n', b'\r', text.as_bytes()).is_some() => {
+                return Err("holds more than one line".into());
+            }
             (_, Shape::Object) => read_object(text, 0, &mut tunedb::Contexts::of(context))?.ok_or(NOT_A_RECORD)?,
             (_, Shape::Pickle) => Entry::new(0, autotvm_pickle::read(text)?),
             (_, Shape::Row) => self.under(Format::Tunableop, text, context)?,
