@@ -70,7 +70,7 @@ impl Api {
             Err(_) => self.service.metrics().missed(response.miss().as_str_name()),
         }
         if let Some(workload) = answer.workload.as_ref().filter(|_| request.include_tensors) {
-            response.tensors = self.tensors(workload, answer.revision).await?;
+            response.tensors = Box::pin(self.tensors(workload, answer.revision)).await?;
         }
         Ok(response)
     }

@@ -21,7 +21,7 @@ mod writer;
 
 use std::sync::Arc;
 
-pub use best::{Answer, BestQuery, Choice, Hit, Match, Miss, MissKind, Policy, Rank};
+pub use best::{Answer, BestQuery, Choice, Match, MissKind, Policy, Rank};
 pub use catalog::{Coverage, WorkloadSummary};
 pub use error::{Error, Result};
 pub use export::{ExportOptions, Piece};

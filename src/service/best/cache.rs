@@ -75,14 +75,14 @@ impl Service {
         pinned: Option<Revision>,
     ) -> Result<(Arc<Entry>, Revision)> {
         if let Some(revision) = pinned {
-            return Ok((self.standings_of_many(&[lookup], revision).await?[&lookup].clone(), revision));
+            return Ok((Box::pin(self.standings_of_many(&[lookup], revision)).await?[&lookup].clone(), revision));
         }
         if let Some(entry) = self.answers.entries.get(&(lookup, None))
             && let Some(revision) = self.freshness.holds_until(lookup, entry.revision)
         {
             return Ok((entry, revision));
         }
-        let entry = self.load(lookup).await?;
+        let entry = Box::pin(self.load(lookup)).await?;
         let revision = entry.revision;
         Ok((entry, revision))
     }

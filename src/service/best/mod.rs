@@ -1,4 +1,6 @@
 //! Best-config queries: find a workload's standings, let the policy choose among them, then rank.
+//!
+//! Whatever goes to the database is boxed, so that the future of a cached answer is small: it is copied several times.
 
 mod cache;
 mod loader;
@@ -97,7 +99,7 @@ impl Hit {
 impl Service {
     pub async fn best(&self, query: &BestQuery, at: &At) -> Result<Answer> {
         // The latest revision is not asked of the database: a cached answer must need no I/O.
-        let pinned = if *at == At::Latest { None } else { Some(self.revision(at).await?) };
+        let pinned = if *at == At::Latest { None } else { Some(Box::pin(self.revision(at)).await?) };
         let (entry, revision) = match self.lookup_hash(&query.workload).await? {
             Some(lookup) => self.standings(lookup, pinned).await?,
             None => (Arc::default(), pinned.unwrap_or_else(|| self.freshness.seen())),
@@ -139,7 +141,7 @@ impl Service {
         if let Some(lookup) = whole_id.and_then(|id| self.answers.lookups_by_id.get(&id)) {
             return Ok(Some(lookup));
         }
-        let Some(workload) = self.named_workloads(reference).await?.pop() else { return Ok(None) };
+        let Some(workload) = Box::pin(self.named_workloads(reference)).await?.pop() else { return Ok(None) };
         let lookup = workload.key.lookup_hash();
         self.answers.lookups_by_id.insert(workload.id.0, lookup);
         Ok(Some(lookup))
@@ -152,7 +154,7 @@ impl Service {
             Decision::Answer(matched, group) => (matched, group),
             Decision::Borrow(matched, mut donors) => {
                 let series: Vec<_> = donors.iter().map(|donor| &*donor[0].series).collect();
-                (matched, donors.swap_remove(self.most_alike(query, &series, revision).await?))
+                (matched, donors.swap_remove(Box::pin(self.most_alike(query, &series, revision)).await?))
             }
         };
         let winner = self.winner(entry, &group, query.rank).await?;

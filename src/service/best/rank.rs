@@ -40,10 +40,14 @@ impl Service {
         let selection = Selection::of_series(group.iter().map(|leader| &*leader.series), entry.revision);
         let (record, median_cost) = match rank {
             Rank::Lowest => (lowest.record.clone(), None),
-            Rank::Median => self.lowest_median(&selection).await.map(|(record, median)| (record, Some(median)))?,
+            Rank::Median => {
+                Box::pin(self.lowest_median(&selection)).await.map(|(record, median)| (record, Some(median)))?
+            }
         };
-        let measured =
-            self.measured(selection, &[record.config_id]).await?.remove(&record.config_id).unwrap_or_default();
+        let measured = Box::pin(self.measured(selection, &[record.config_id]))
+            .await?
+            .remove(&record.config_id)
+            .unwrap_or_default();
         let winner = Winner { record, measurements: measured.timed, failures: measured.failed, median_cost };
         let mut winners = winners();
         if winners.len() < REMEMBERED_WINNERS {
