@@ -8,6 +8,7 @@ mod best;
 mod catalog;
 mod connect;
 mod copy;
+mod dataset;
 mod describe;
 mod export;
 mod fleet;
@@ -16,9 +17,11 @@ mod import;
 mod json;
 mod logs;
 mod output;
+mod profile;
 mod records;
 mod serve;
 mod snapshot;
+mod suggest;
 mod token;
 mod watch;
 
@@ -62,6 +65,9 @@ enum Command {
     Workloads(catalog::WorkloadsArgs),
     Devices(catalog::DevicesArgs),
     Describe(describe::Args),
+    Suggest(suggest::Args),
+    Profile(profile::Args),
+    Dataset(dataset::Args),
     Relabel(amend::RelabelArgs),
     Retract(amend::RetractArgs),
     Restore(amend::RestoreArgs),
@@ -142,6 +148,9 @@ async fn run(command: Command, backend: &Backend, json: bool) -> anyhow::Result<
         Command::Workloads(args) => catalog::workloads(args, backend, json).await,
         Command::Devices(args) => catalog::devices(args, backend, json).await,
         Command::Describe(args) => describe::run(args, backend, json).await,
+        Command::Suggest(args) => suggest::run(args, backend, json).await,
+        Command::Profile(args) => profile::run(args, backend, json).await,
+        Command::Dataset(args) => dataset::run(args, backend, json).await,
         Command::Relabel(args) => amend::relabel(args, backend, json).await,
         Command::Retract(args) => amend::retract(args, backend, json).await,
         Command::Restore(args) => amend::restore(args, backend, json).await,

@@ -12,7 +12,8 @@ use tower::{ServiceExt, util::BoxCloneSyncService};
 
 use crate::wire::pb::{
     admin_service_client::AdminServiceClient, catalog_service_client::CatalogServiceClient,
-    fleet_service_client::FleetServiceClient, record_service_client::RecordServiceClient,
+    fleet_service_client::FleetServiceClient, learning_service_client::LearningServiceClient,
+    record_service_client::RecordServiceClient,
 };
 
 pub type Transport = BoxCloneSyncService<http::Request<Body>, http::Response<Body>, Status>;
@@ -51,6 +52,10 @@ impl Client {
 
     pub fn fleet(&self) -> FleetServiceClient<Transport> {
         FleetServiceClient::new(self.0.clone())
+    }
+
+    pub fn learning(&self) -> LearningServiceClient<Transport> {
+        LearningServiceClient::new(self.0.clone())
     }
 
     pub fn admin(&self) -> AdminServiceClient<Transport> {

@@ -7,6 +7,7 @@ mod durability;
 mod fleet;
 mod formats;
 mod history;
+mod learning;
 mod limits;
 mod model;
 mod operations;
