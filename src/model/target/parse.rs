@@ -96,7 +96,7 @@ fn words(text: &str) -> Result<Vec<String>, String> {
         match c {
             '\\' => word.push(chars.next().unwrap_or('\\')),
             '\'' => quoted = !quoted,
-            _ if c.is_ascii_whitespace() && !quoted => words.push(std::mem::take(&mut word)),
+            _ if c.is_whitespace() && !quoted => words.push(std::mem::take(&mut word)),
             _ => word.push(c),
         }
     }

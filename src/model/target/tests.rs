@@ -57,6 +57,7 @@ fn options_compare_without_regard_to_spelling() {
         ("llvm -mtriple=x86_64-conda-linux-gnu", "llvm -target=x86_64-linux-gnu"),
         ("llvm -mattr=+a,+b -fast-math", r#"{"kind": "llvm", "mattr": ["+b", "+a"], "fast-math": true, "tag": ""}"#),
         ("cuda -arch=sm_75", "cuda -keys=cuda,gpu -arch=sm_75 -max_num_threads=1024 -thread_warp_size=32"),
+        ("cuda -arch=sm_75", "cuda\u{a0}-arch=sm_75"),
         ("nvidia/nvidia-t4", r#"{"tag": "nvidia/nvidia-t4"}"#),
     ] {
         assert!(target(a).same_options(&target(b)), "{a} and {b}");
