@@ -1,5 +1,7 @@
 //! Relabelling, retracting and restoring.
 
+use std::time::Duration;
+
 use super::{RecordQuery, Result, Service};
 use crate::{
     model::{Invalid, Revision, shorten},
@@ -18,8 +20,11 @@ impl Service {
             return Err(Invalid::new("filter.source", cause).into());
         }
         let input = (filter, amendment);
+        // It may change any number of records.
         self.writes
-            .run(input, move |writer, (filter, amendment)| Box::pin(writer.amend(filter, amendment, dry_run)))
+            .run_within(Duration::MAX, input, move |writer, (filter, amendment)| {
+                Box::pin(writer.amend(filter, amendment, dry_run))
+            })
             .await
     }
 }

@@ -17,6 +17,10 @@ use prometheus_client::{
 };
 
 use super::Service;
+use crate::model;
+
+/// A scrape leaves out what the database does not tell it in this time.
+const SCRAPE_PATIENCE: Duration = Duration::from_secs(2);
 
 type Labels<const N: usize, Value = &'static str> = [(&'static str, Value); N];
 
@@ -41,6 +45,7 @@ pub struct Metrics {
     commit_seconds: Histogram,
     queued_writes: Gauge,
     queued_bytes: Gauge,
+    workers: Family<Labels<1>, Gauge>,
     revision: Gauge,
     database_up: Gauge,
 }
@@ -96,6 +101,7 @@ impl Default for Metrics {
             ),
             queued_writes: add(all, "queued_writes", "Writes that are not yet committed", Gauge::default()),
             queued_bytes: add(all, "queued_bytes", "Memory that waiting writes hold", Gauge::default()),
+            workers: add(all, "workers", "Registered workers in the whole database, by state", Family::default()),
             revision: add(all, "revision", "The latest revision that this server knows of", Gauge::default()),
             database_up: add(all, "database_up", "1 if the database answered when last polled", Gauge::default()),
             registry,
@@ -139,8 +145,23 @@ impl Service {
         metrics.queued_bytes.set(self.writes.queued_bytes() as i64);
         metrics.revision.set(self.freshness.seen());
         metrics.database_up.set(i64::from(*self.freshness.healthy.borrow()));
+        match self.worker_counts().await {
+            Some((alive, silent)) => {
+                for (state, count) in [("alive", alive), ("silent", silent)] {
+                    metrics.workers.get_or_create(&[("state", state)]).set(count);
+                }
+            }
+            None => metrics.workers.clear(),
+        }
         let mut text = String::new();
         prometheus_text::encode(&mut text, &metrics.registry).expect("a String takes any text");
         text
+    }
+
+    async fn worker_counts(&self) -> Option<(i64, i64)> {
+        if !*self.freshness.healthy.borrow() {
+            return None;
+        }
+        tokio::time::timeout(SCRAPE_PATIENCE, self.store.worker_counts(model::now())).await.ok()?.ok()
     }
 }

@@ -26,8 +26,8 @@ use crate::{
 
 /// A transaction stops taking more batches at this size, so that none waits long behind it.
 const GROUP_RECORDS: usize = 8192;
-/// Such a transaction takes this long only on a dead connection. Other writes, such as a retraction, have no bound.
-const INGEST_PATIENCE: Duration = Duration::from_secs(60);
+/// A write of bounded size takes this long only on a dead connection.
+const WRITE_PATIENCE: Duration = Duration::from_secs(60);
 
 pub type Ingested = Result<(Vec<Outcome>, Revision)>;
 
@@ -98,8 +98,18 @@ impl Queue {
     }
 
     /// Runs any other write on `input`, in a transaction of its own; again if another process has the lock.
-    pub async fn run<I, T>(
+    pub async fn run<I: Send + Sync + 'static, T: Send + 'static>(
         &self,
+        input: I,
+        write: impl for<'a> Fn(&'a mut Writer, &'a I) -> BoxFuture<'a, store::Result<(T, Commit)>> + Send + Sync + 'static,
+    ) -> Result<(T, Revision)> {
+        self.run_within(WRITE_PATIENCE, input, write).await
+    }
+
+    /// As [`Self::run`], for a write that may take longer than most.
+    pub async fn run_within<I, T>(
+        &self,
+        patience: Duration,
         input: I,
         write: impl for<'a> Fn(&'a mut Writer, &'a I) -> BoxFuture<'a, store::Result<(T, Commit)>> + Send + Sync + 'static,
     ) -> Result<(T, Revision)>
@@ -111,7 +121,7 @@ impl Queue {
         let (reply, replied) = oneshot::channel();
         let job = Job::Other(Box::new(move |task| {
             Box::pin(async move {
-                reply.send(task.write(&input, Duration::MAX, &write).await).ok();
+                reply.send(task.write(&input, patience, &write).await).ok();
                 drop(room);
             })
         }));
@@ -185,7 +195,7 @@ impl Task {
         let input = (arrivals, group[0].dry_run);
         let started = Instant::now();
         let ingested = self
-            .write(&input, INGEST_PATIENCE, |writer, (arrivals, dry_run)| {
+            .write(&input, WRITE_PATIENCE, |writer, (arrivals, dry_run)| {
                 Box::pin(writer.ingest(arrivals, model::now(), *dry_run))
             })
             .await?;

@@ -16,6 +16,7 @@ mod ingest;
 mod intern;
 mod leaders;
 mod location;
+mod metrics;
 mod open;
 mod pool;
 mod scan;

@@ -9,6 +9,8 @@ async fn a_copy_on_postgres_answers_as_the_file_did_at_every_revision() {
     file.import(&[&data("autotvm/rules-1.log"), &data("meta-schedule"), &data("auto-scheduler")]);
     file.run(&["relabel", "--source", "tuned.json.log", "--device", "box"]).exits(0);
     file.run(&["retract", "--source", "rules-1.log", "--reason", "noisy"]).exits(0);
+    let workload = file.json(&["workloads"]).lines()[0]["id"].as_str().unwrap().to_owned();
+    file.run(&["jobs", "create", "--workload", &workload, "--target", "llvm"]).exits(0);
     let (_, secret) = token(&file, "write");
     file.run(&["token", "revoke", &token(&file, "read").0]).exits(0);
 
@@ -24,7 +26,7 @@ async fn a_copy_on_postgres_answers_as_the_file_did_at_every_revision() {
     same(&["records", "--at", "first"]);
     same(&["records", "--retracted"]);
     same(&["export", "--format", "tunedb"]);
-    for command in ["workloads", "devices", "snapshot", "token"] {
+    for command in ["workloads", "devices", "snapshot", "token", "jobs"] {
         same(&[command]);
     }
 

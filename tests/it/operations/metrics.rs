@@ -1,5 +1,7 @@
 use std::process::Command;
 
+use tunedb::v1::{self as pb, fleet_service_client::FleetServiceClient};
+
 use super::*;
 use crate::support::*;
 
@@ -11,9 +13,12 @@ async fn metrics_count_what_happened_and_pass_promtool() {
     for target in ["llvm", "llvm", "cuda"] {
         server.best(query(target, "")).await;
     }
-    server.records().get_best(tunedb::v1::GetBestRequest::default()).await.unwrap_err();
+    server.records().get_best(pb::GetBestRequest::default()).await.unwrap_err();
+    let worker = pb::RegisterWorkerRequest { name: "rig".into(), timeout: 3600.0, ..Default::default() };
+    FleetServiceClient::new(server.channel.clone()).register_worker(worker).await.unwrap();
 
-    let response = get(&http_url(&mut server), "/metrics", "").1;
+    let url = http_url(&mut server);
+    let response = get(&url, "/metrics", "").1;
     let text = response.split_once("\r\n\r\n").unwrap().1;
     for (series, expected) in [
         (r#"calls_total{method="GetBest",code="ok"}"#, 3.0),
@@ -23,13 +28,17 @@ async fn metrics_count_what_happened_and_pass_promtool() {
         (r#"best_misses_total{reason="other_targets"}"#, 1.0),
         ("commit_records_sum", 3.0),
         ("commit_seconds_count", 1.0),
-        ("queued_writes", 0.0),
+        (r#"workers{state="alive"}"#, 1.0),
+        (r#"workers{state="silent"}"#, 0.0),
         ("revision", 1.0),
         ("database_up", 1.0),
     ] {
         let value = text.lines().find_map(|line| line.strip_prefix(&format!("tunedb_{series} "))?.parse().ok());
         assert_eq!(value, Some(expected), "{series} in\n{text}");
     }
+
+    // The counts of misses are written in the background, so the queue is empty only sooner or later.
+    eventually("the queue is empty", async || get(&url, "/metrics", "").1.contains("\ntunedb_queued_writes 0\n")).await;
 
     if Command::new("promtool").arg("--version").output().is_err() {
         return skip("promtool is not on the PATH");

@@ -68,6 +68,7 @@ async fn postgres_crashes_and_then_restarts_cleanly() {
         postgres.control(&["stop", "-m", mode]);
         eventually("both say so", async || !is_serving(&a).await && !is_serving(&b).await).await;
         assert_eq!(get(&http, "/healthz", "").0, 503);
+        assert!(get(&http, "/metrics", "").1.contains("\ntunedb_database_up 0\n"));
         postgres.control(&["restart"]);
         eventually("both are back", async || is_serving(&a).await && is_serving(&b).await).await;
         load.goes_on().await;
