@@ -58,6 +58,11 @@ class Server:
             self._placeholder = None
 
 
+def make_token(folder, role):
+    command = [BINARY, "token", "create", "--role", role, "--db", str(folder / "tunedb.sqlite")]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+
+
 def start_python(*arguments, **keywords):
     """Another Python with text pipes, which can import the package and the tests' helpers."""
     extra = filter(None, [os.environ.get("PYTHONPATH")])

@@ -1,7 +1,7 @@
 //! Taking records back, and pinning reads, through the command line.
 
 use serde_json::{Value, json};
-use tunedb::v1 as pb;
+use tunedb::v1::{self as pb, learning_service_client::LearningServiceClient, stream_dataset_response::Part};
 
 use crate::support::*;
 
@@ -111,4 +111,24 @@ fn a_pin_that_names_nothing_is_an_error_and_a_name_never_moves() {
     assert!(db.run(&["records", "--at", "99"]).exits(1).stderr.contains("does not exist yet"));
     db.import(&[&data("autotvm/rules-1.log")]);
     assert!(db.run(&["snapshot", "create", "release"]).exits(1).stderr.contains("already stands for revision 1"));
+}
+
+#[tokio::test]
+async fn suggestions_and_data_sets_follow_a_retraction_unless_they_are_pinned() {
+    let db = Db::new();
+    let (server, bogus) = with_a_bogus_winner(&db).await;
+    let learnt = async |at: &str| {
+        let mut client = LearningServiceClient::new(server.channel.clone());
+        let (target, device) = ("llvm".into(), "rack".into());
+        let wish =
+            pb::SuggestConfigsRequest { workload: workload(GEMM), target, device, at: at.into(), ..Default::default() };
+        let suggested = client.suggest_configs(wish).await.unwrap().into_inner().suggestions;
+        let request = pb::StreamDatasetRequest { at: at.into(), ..Default::default() };
+        let first = client.stream_dataset(request).await.unwrap().into_inner().message().await.unwrap().unwrap();
+        let Some(Part::Header(header)) = first.part else { panic!("a data set starts with its header") };
+        (suggested.iter().any(|suggestion| suggestion.record.as_ref().unwrap().id == bogus), header.rows)
+    };
+    assert_eq!(learnt("").await, (true, 2));
+    db.run(&["retract", "--id", &bogus, "--reason", "bogus", "--server", &server.address]).exits(0);
+    assert_eq!((learnt("").await, learnt("2").await), ((false, 1), (true, 2)));
 }

@@ -8,15 +8,10 @@ import subprocess
 import pytest
 
 import tunedb
-from support import BINARY, DATA, Server
+from support import DATA, Server, make_token
 
 GEMM = ["gemm", 64]
 LOG = DATA / "autotvm" / "tuned.json.log"
-
-
-def make_token(folder, role):
-    command = [BINARY, "token", "create", "--role", role, "--db", str(folder / "tunedb.sqlite")]
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
 
 
 def certify(folder, name, *signed_by):

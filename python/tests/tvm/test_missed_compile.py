@@ -4,7 +4,7 @@ from kernels import TARGET, assert_multiplies, matmul
 from tvm.s_tir import meta_schedule as ms
 
 import tunedb
-from support import finish, start_python, wait_until
+from support import Server, finish, make_token, start_python, wait_until
 from tunedb.v1 import fleet_service_pb2
 
 
@@ -55,3 +55,15 @@ def test_a_missed_compile_is_tuned_by_the_worker_that_survives(server, client, m
     assert_multiplies(compile_matmul(client), 8)
     assert compile_matmul(client.replace(at="before")) is None
     assert server.cli("misses") == []
+
+
+def test_a_readers_miss_needs_its_module_until_a_writer_looks_it_up(tmp_path):
+    reader, writer = make_token(tmp_path, "read"), make_token(tmp_path, "write")
+    server = Server(tmp_path)
+    try:
+        for token, needs_module in ((reader, True), (writer, False)):
+            client = tunedb.Client(server.address, token=token, device="box", timeout=60)
+            assert compile_matmul(client) is None
+            assert [miss.needs_module for miss in client.misses()] == [needs_module]
+    finally:
+        server.stop()

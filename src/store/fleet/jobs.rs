@@ -15,8 +15,8 @@ use crate::{
 
 const TERMS_COLUMNS: &str = "id, trials, priority, resources, attempts, create_time";
 const STATE_COLUMNS: &str = "state, failures, error, worker, lease, lease_request, expire_time, update_time";
-/// How many queued jobs are read at a time in search of one that fits.
-const CANDIDATES: i64 = 32;
+/// The most queued jobs that are read at a time. The search starts with far fewer, since the first usually fits.
+const CANDIDATES: usize = 128;
 
 impl Fleet<'_> {
     pub async fn job(&mut self, id: i64) -> Result<Option<Job>> {
@@ -58,9 +58,9 @@ impl Fleet<'_> {
         Ok(self.number(sql).await? > 0)
     }
 
-    /// The queued job whose turn is first among those that `fits`, which takes only the worker's device and tuners.
+    /// Of the queued jobs for the worker's device and tuners that `fits` accepts, the one whose turn is first.
     pub async fn next_job(&mut self, worker: &Worker, fits: impl Fn(&Job) -> bool) -> Result<Option<Job>> {
-        let (mut priority, mut id) = (i64::MAX, 0);
+        let (mut priority, mut id, mut page) = (i64::MAX, 0, 2);
         loop {
             let mut sql = self.select_jobs("state = 0 AND device_folded IN ('', ");
             sql.bind(worker.device.as_ref().map_or("", Device::folded)).push(")");
@@ -68,11 +68,11 @@ impl Fleet<'_> {
                 sql.push(" AND tuner").is_in(&worker.tuners);
             }
             sql.push(" AND priority <= ").bind(priority).push(" AND (priority < ").bind(priority);
-            sql.push(" OR id > ").bind(id).push(") ORDER BY priority DESC, id LIMIT ").bind(CANDIDATES);
+            sql.push(" OR id > ").bind(id).push(") ORDER BY priority DESC, id LIMIT ").bind(page as i64);
             let candidates = self.read_jobs(sql).await?;
-            let last = candidates.get(CANDIDATES as usize - 1).map(|last| (last.terms.priority.into(), last.id));
+            let last = candidates.get(page - 1).map(|last| (last.terms.priority.into(), last.id));
             match (candidates.into_iter().find(&fits), last) {
-                (None, Some(last)) => (priority, id) = last,
+                (None, Some(last)) => ((priority, id), page) = (last, CANDIDATES.min(4 * page)),
                 (found, _) => return Ok(found),
             }
         }
