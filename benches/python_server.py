@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import Iterator
 
 ROOT = Path(__file__).resolve().parents[1]
+BINARY = os.environ.get("TUNEDB_BIN") or str(ROOT / "target" / "release" / "tunedb")
 
 
 @contextmanager
 def serve() -> Iterator[tuple[str, Path]]:
     """Gives the address of a new, empty server and a scratch folder, which also holds the spool."""
-    binary = os.environ.get("TUNEDB_BIN") or str(ROOT / "target" / "release" / "tunedb")
     with tempfile.TemporaryDirectory() as folder:
         os.environ["TUNEDB_SPOOL"] = f"{folder}/spool"
-        command = [binary, "serve", "--listen", "127.0.0.1:0", "--db", f"{folder}/tunedb.sqlite"]
+        command = [BINARY, "serve", "--listen", "127.0.0.1:0", "--db", f"{folder}/tunedb.sqlite"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             try:
                 assert server.stdout

@@ -13,7 +13,9 @@ KNOBS = {f"knob{number}": optuna.distributions.IntDistribution(1, 64) for number
 
 
 def serve(database: str, port: int) -> None:
-    optuna.storages.run_grpc_proxy_server(optuna.storages.get_storage(f"sqlite:///{database}"), host="127.0.0.1", port=port)
+    optuna.storages.run_grpc_proxy_server(
+        optuna.storages.get_storage(f"sqlite:///{database}"), host="127.0.0.1", port=port
+    )
 
 
 def new_study(port: int) -> optuna.Study:
