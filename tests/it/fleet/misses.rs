@@ -98,7 +98,7 @@ async fn a_meta_schedule_miss_needs_its_module_before_it_can_be_a_job() {
     tuned.import(&[&data("meta-schedule")]);
     let key = serde_json::from_str::<Value>(modules[0]).unwrap()[0].to_string();
     let stored =
-        tuned.json(&["workloads"]).lines().into_iter().find(|stored| stored["key"].to_string() == key).unwrap();
+        tuned.json(&["workloads"]).lines().into_iter().find(|stored| stored["key"] == key.trim_matches('"')).unwrap();
     let variant = stored["variant"].as_str().map(String::from);
     let reference = Some(pb::WorkloadRef { tuner: "meta_schedule".into(), variant, ..workload(&key).unwrap() });
     let offer = async |server: &Server, module: &str| {
