@@ -19,8 +19,6 @@ const PAGE_TOUCHES: usize = 32;
 const PAGE_REVISIONS: Revision = 1024;
 /// How many watches read at once, so that queries always find a connection.
 const READING_WATCHES: usize = 2;
-/// How far back in the feed [`Service::latest_improvements`] looks.
-const RECENT_ROWS: usize = 200;
 
 /// The best record of one workload, on one target and device, became another. At least one side is set.
 #[derive(Debug)]
@@ -125,24 +123,6 @@ impl Service {
     /// Ends every watch, now and from now on, so that none keeps a server from stopping.
     pub fn end_watches(&self) {
         self.watches.ended.cancel();
-    }
-
-    /// Up to `limit` of the latest changes that gave a first or a faster best, the newest first.
-    /// It looks at a fixed stretch of the feed, so its cost does not grow with the database.
-    pub async fn latest_improvements(&self, limit: usize) -> Result<Vec<BestChange>> {
-        let mut found = Vec::new();
-        for touch in self.store.latest_touches(self.store.head().await?, RECENT_ROWS).await? {
-            for change in self.changes_of(&RecordQuery::default(), touch).await? {
-                let improves = |record: Placed| change.previous.is_none_or(|previous| record.rank(&previous).is_lt());
-                if found.len() < limit && change.record.is_some_and(improves) {
-                    found.push(self.with_records(change).await?);
-                }
-            }
-            if found.len() >= limit {
-                break;
-            }
-        }
-        Ok(found)
     }
 
     /// The first changes in a span of the feed, and the place that they reach.

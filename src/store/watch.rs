@@ -7,7 +7,6 @@ use sqlx::Row;
 use super::{
     Result, Series, Store,
     selection::{push_device_condition, push_workload_conditions},
-    sql::Sql,
 };
 use crate::model::{Filter, LookupHash, Revision};
 
@@ -63,15 +62,8 @@ impl Store {
         push_workload_conditions(&mut sql, filter);
         push_device_condition(&mut sql, &filter.device);
         sql.push(" ORDER BY 1, 2 LIMIT ").bind(limit as i64).plan_afresh();
-        self.read_touches(sql).await
-    }
-
-    /// The touches among the last `rows` of the feed up to `until`, the newest first.
-    pub async fn latest_touches(&self, until: Revision, rows: usize) -> Result<Vec<Touch>> {
-        let mut sql = self.sql("SELECT DISTINCT c.revision, s.workload FROM (SELECT * FROM changes WHERE revision <= ");
-        sql.bind(until).push(" ORDER BY revision DESC, series DESC LIMIT ").bind(rows as i64);
-        sql.push(") c JOIN series s ON s.seq = c.series ORDER BY 1 DESC, 2 DESC");
-        self.read_touches(sql).await
+        let rows = self.read(sql).await?;
+        rows.iter().map(|row| Ok(Touch { revision: row.try_get(0)?, workload: row.try_get(1)? })).collect()
     }
 
     /// Every series of the touch's workload in the order of their numbers, each with whether the revision changed it.
@@ -85,10 +77,5 @@ impl Store {
         let rows: Vec<(i64, Revision)> = rows.collect::<Result<_>>()?;
         let series = self.series(connection, rows.iter().map(|row| row.0).collect::<Vec<_>>()).await?;
         Ok(rows.into_iter().map(|(seq, changed)| (series[&seq].clone(), changed > 0)).collect())
-    }
-
-    async fn read_touches(&self, sql: Sql) -> Result<Vec<Touch>> {
-        let rows = self.read(sql).await?;
-        rows.iter().map(|row| Ok(Touch { revision: row.try_get(0)?, workload: row.try_get(1)? })).collect()
     }
 }

@@ -4,15 +4,12 @@ use std::sync::Arc;
 
 use crate::{
     model::{
-        Device, Filter, Key,
+        Device, Key,
         fleet::{Ending, Job, JobState, Resources, Terms, Worker},
         limits::MISSES,
     },
-    service::{At, BestQuery, By, Error, Policy, Rank, RecordQuery, Service, WorkloadRef},
-    store::{
-        Amendment, MissFilter, Store,
-        tests::{ingest, on_both_engines, trial},
-    },
+    service::{At, BestQuery, By, Error, Policy, Rank, Service, WorkloadRef},
+    store::{MissFilter, Store, tests::on_both_engines},
 };
 
 const DAY: f64 = 86_400.0;
@@ -140,22 +137,7 @@ async fn workers_that_have_long_been_silent_are_forgotten(store: Store) {
     );
 }
 
-async fn the_latest_improvements_leave_out_retractions(store: Store) {
-    for cost in [0.5, 0.7, 0.3, 0.1] {
-        ingest(&store, &[trial(cost)]).await;
-    }
-    let service = fleet(store, 0).await;
-    let best = service.best(&BestQuery { label: None, ..query(64) }, &At::Latest).await.unwrap().outcome.unwrap();
-    let bogus = RecordQuery { workload: None, filter: Filter { ids: vec![best.record.id], ..Filter::default() } };
-    service.amend(bogus, Amendment::Retract { reason: "bogus".into() }, false).await.unwrap();
-    for (limit, wanted) in [(10, &[4, 3, 1][..]), (2, &[4, 3])] {
-        let found = service.latest_improvements(limit).await.unwrap();
-        assert_eq!(found.iter().map(|change| change.revision).collect::<Vec<_>>(), wanted);
-    }
-}
-
 on_both_engines!(
-    the_latest_improvements_leave_out_retractions,
     a_lease_lasts_while_heartbeats_name_it,
     reads_show_an_expired_lease_as_ended,
     a_server_with_a_slow_clock_cannot_revive_a_lease,
