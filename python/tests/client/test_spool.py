@@ -259,3 +259,15 @@ def test_a_pickled_client_keeps_its_settings(server, client):
     assert [(record.device, record.source) for record in client.records()] == [("box", client.source)] * 2
     error = pickle.loads(pickle.dumps(tunedb.NotFound("gone", "NOT_FOUND", "WHY")))
     assert (str(error), error.reason) == ("gone", "WHY")
+
+
+def test_starting_processes_between_lookups_never_hangs(server):
+    script = """
+import subprocess, sys, tunedb
+for turn in range(100):
+    tunedb.Client(sys.argv[1], token=str(turn % 7), timeout=60, strict=True).best("gemm")
+    for _ in range(3):
+        subprocess.run(["true"], check=True)
+print("done")
+"""
+    assert finish(start_script(script, server.address), timeout=120)[0] == "done\n"
