@@ -91,7 +91,7 @@ pub fn redis(bench: &Bench, pipeline: usize, record_bytes: usize) -> Result<f64>
     Ok(csv.lines().last().and_then(|line| line.split("\",\"").nth(1)).context("no rate")?.parse()?)
 }
 
-fn psql(url: &str, sql: &str) -> Result<String> {
+pub fn psql(url: &str, sql: &str) -> Result<String> {
     Ok(run(Command::new("psql").args([url, "--no-psqlrc", "-qAt", "-v", "ON_ERROR_STOP=1", "-c", sql]))?.stdout)
 }
 

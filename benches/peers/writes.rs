@@ -74,6 +74,8 @@ pub fn on_postgres(bench: &Bench) -> Result<()> {
     let ours = rate(bench, &postgres, 0, 64)?;
     rate(bench, &sqlite, 0, 64)?;
 
+    // Or PostgreSQL would do this by itself during the reads, on the same cores.
+    peers::psql(&url, "VACUUM ANALYZE")?;
     let queries = reads::queries(bench, 64, CLIENTS);
     let cached = |server| Ok(reads::get_best(server, &queries, 1.0)?.calls_per_second);
     let (on_postgres, on_sqlite) = reads::in_turns(|| cached(&postgres), || cached(&sqlite))?;

@@ -75,7 +75,7 @@ impl Service {
         let (keyring, metrics) = (access::Keyring::load(store.clone()).await?, Arc::<metrics::Metrics>::default());
         let (writes, writer) = writer::Queue::new(store.clone(), freshness.clone(), metrics.clone());
         tasks.spawn(stopping.clone().run_until_cancelled_owned(keyring.clone().poll()));
-        tasks.spawn(writer.run(stopping.clone()));
+        writer.start(stopping.clone(), &tasks)?;
         tasks.spawn(stopping.clone().run_until_cancelled_owned(freshness.clone().poll()));
         let service = Self {
             answers: Arc::new(best::Cache::new(cache_mib.saturating_mul(1 << 20))),

@@ -12,7 +12,7 @@ use std::{
 
 use futures_util::future::BoxFuture;
 use tokio::sync::{mpsc, oneshot, watch};
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{
     Error, Result,
@@ -140,7 +140,15 @@ pub struct Task {
 }
 
 impl Task {
-    pub async fn run(mut self, stopping: CancellationToken) {
+    /// Runs it on a thread of its own. A commit is a chain of statements, and among the runtime's tasks each link
+    /// would wait behind the very requests that are waiting for it.
+    pub fn start(self, stopping: CancellationToken, tasks: &TaskTracker) -> Result<()> {
+        let (runtime, running) = (tokio::runtime::Handle::current(), tasks.track_future(self.run(stopping)));
+        let thread = std::thread::Builder::new().name("writer".into()).spawn(move || runtime.block_on(running));
+        thread.map(drop).map_err(|error| Error::Internal(format!("cannot start the writer: {error}")))
+    }
+
+    async fn run(mut self, stopping: CancellationToken) {
         let mut held_back = None;
         loop {
             if held_back.is_none() {
