@@ -49,7 +49,9 @@ fn split_name(name: &str) -> Option<(String, Option<String>)> {
 }
 
 fn file_name(shape: &str, device: &str) -> String {
-    let third_field = shape.match_indices(',').nth(1).map(|(at, _)| at);
+    // The device goes after E and N, before a field that has an equals sign, since only that shows where it ends.
+    let third_field =
+        shape.match_indices(',').nth(1).and_then(|(from, _)| shape[..from + shape[from..].find('=')?].rfind(','));
     let (before, after) =
         shape.split_at(third_field.unwrap_or_else(|| shape.strip_suffix(DOWN).unwrap_or(shape).len()));
     format!("{before}{DEVICE}{device}{after}.json").replace([' ', '/', '\\'], "_")
@@ -167,6 +169,8 @@ mod tests {
         for (name, shape, device) in [
             ("E=8,N=64,device_name=Intel(R)_Arc(TM).json", "E=8,N=64", "Intel(R)_Arc(TM)"),
             ("E=8,N=64,device_name=H200_down.json", "E=8,N=64_down", "H200"),
+            ("E=8,N=64,old,device_name=H200.json", "E=8,N=64,old", "H200"),
+            ("E=8,N=64,old,device_name=H200,dtype=fp8.json", "E=8,N=64,old,dtype=fp8", "H200"),
             (
                 "E=8,N=64,device_name=A,B,dtype=fp8,block_shape=[128,128]_down.json",
                 "E=8,N=64,dtype=fp8,block_shape=[128,128]_down",
