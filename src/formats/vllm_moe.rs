@@ -48,13 +48,18 @@ fn split_name(name: &str) -> Option<(String, Option<String>)> {
     Some((format!("{before}{after}"), Some(device.into())))
 }
 
-fn file_name(shape: &str, device: &str) -> String {
+fn file_name(shape: &str, device: &str) -> Result<String, Fault> {
     // The device goes after E and N, before a field that has an equals sign, since only that shows where it ends.
     let third_field =
         shape.match_indices(',').nth(1).and_then(|(from, _)| shape[..from + shape[from..].find('=')?].rfind(','));
     let (before, after) =
         shape.split_at(third_field.unwrap_or_else(|| shape.strip_suffix(DOWN).unwrap_or(shape).len()));
-    format!("{before}{DEVICE}{device}{after}.json").replace([' ', '/', '\\'], "_")
+    let device = device.replace([' ', '/', '\\'], "_");
+    let name = format!("{before}{DEVICE}{device}{after}.json");
+    if shape.contains(['/', '\\']) || split_name(&name) != Some((shape.into(), Some(device))) {
+        return Err(format!("the file's name would be {name}, which reads as another shape or device").into());
+    }
+    Ok(name)
 }
 
 pub fn described(workload: Workload) -> Workload {
@@ -155,7 +160,7 @@ impl Writer for ConfigsWriter {
                 .warnings
                 .push(format!("the format cannot mark a failure, so {} failed records are left out", self.failures));
         }
-        summary.file_name = file_name(&shape_and_tokens(&first)?.0, device.name());
+        summary.file_name = file_name(&shape_and_tokens(&first)?.0, device.name())?;
         Ok(())
     }
 }
@@ -178,7 +183,14 @@ mod tests {
             ),
         ] {
             assert_eq!(split_name(name), Some((shape.into(), Some(device.into()))));
-            assert_eq!(file_name(shape, device), name);
+            assert_eq!(file_name(shape, device).ok().as_deref(), Some(name));
+        }
+    }
+
+    #[test]
+    fn a_name_that_would_read_back_wrongly_is_refused() {
+        for (shape, device) in [("E=8,N=64", "rack,slot=2"), ("E=8,N=64", "scaled_down"), ("E=8,N=6/4", "H200")] {
+            assert!(file_name(shape, device).is_err(), "{shape} on {device}");
         }
     }
 }
