@@ -13,13 +13,15 @@ fn main() -> Result<(), Box<dyn Error>> {
     files.retain(|path| path.extension().is_some_and(|extension| extension == "proto"));
     files.sort();
     let descriptors = protox::compile(files, ["proto"])?;
-    fs::write(PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin"), descriptors.encode_to_vec())?;
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    fs::write(out.join("descriptors.bin"), descriptors.encode_to_vec())?;
 
     // Ordered maps make tensor descriptors encode byte for byte as Graph Engine writes them.
-    tonic_prost_build::configure()
-        .btree_map(".")
-        .codec_path("crate::wire::codec::Counting")
-        .emit_rerun_if_changed(false)
-        .compile_fds(descriptors)?;
+    let generator = || tonic_prost_build::configure().btree_map(".").emit_rerun_if_changed(false);
+    generator().codec_path("crate::wire::codec::Counting").compile_fds(descriptors.clone())?;
+
+    // The tests and benchmarks have a plain client of their own, as users do.
+    fs::create_dir_all(out.join("client"))?;
+    generator().build_server(false).out_dir(out.join("client")).compile_fds(descriptors)?;
     Ok(())
 }

@@ -1,15 +1,14 @@
 //! tunedb stores kernel auto-tuning records and answers "which config is best here?" over gRPC.
 //!
-//! The stable interface is the gRPC API, whose messages and clients are in [`v1`], and the command line.
+//! Programs use the gRPC API, through a client generated from `proto/`, or the command line. This library exports no
+//! generated types: each new field would break the code that builds or matches them.
 
 mod cli;
 mod client;
-mod descriptor;
 mod formats;
 mod grpc;
 mod learning;
 mod model;
-mod pem;
 mod server;
 mod service;
 mod store;
@@ -19,4 +18,3 @@ mod web;
 mod wire;
 
 pub use cli::main;
-pub use wire::pb as v1;

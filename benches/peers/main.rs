@@ -11,6 +11,11 @@ mod size;
 mod sqlite;
 mod writes;
 
+#[allow(clippy::large_enum_variant, dead_code)]
+mod v1 {
+    include!(concat!(env!("OUT_DIR"), "/client/tunedb.v1.rs"));
+}
+
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};

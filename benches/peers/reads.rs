@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
+use crate::v1 as pb;
 use anyhow::Result;
 use bytes::Bytes;
 use prost::Message;
-use tunedb::v1 as pb;
 
 use crate::{
     Bench, Goal,

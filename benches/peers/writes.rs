@@ -1,9 +1,9 @@
 //! Durable writes from 16 gRPC clients.
 
+use crate::v1 as pb;
 use anyhow::{Context, Result};
 use bytes::Bytes;
 use prost::Message;
-use tunedb::v1 as pb;
 
 use crate::{
     Bench, Goal,

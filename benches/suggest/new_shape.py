@@ -85,7 +85,7 @@ def tune(tuner: Any, trials: int, *callbacks: Any) -> list[tuple[float, Callable
 def compare(client: tunedb.Client, shape: tuple[int, int, int, int]) -> tuple[float, float]:
     """The time of the best of 8 suggestions, over that of the best of 8 and of 64 trials from scratch."""
     task = task_for(*shape)
-    suggested = tune(tunedb.autotvm.suggest_first(autotvm.tuner.RandomTuner(task), client, count=FEW), FEW)
+    suggested = tune(tunedb.autotvm.suggest_first(autotvm.tuner.RandomTuner(task), client, top=FEW), FEW)
     scratch = tune(autotvm.tuner.RandomTuner(task), SCRATCH_TRIALS)
     # The 64 trials are also eight runs of 8.
     runs = [suggested, scratch, *(scratch[start : start + FEW] for start in range(0, len(scratch), FEW))]

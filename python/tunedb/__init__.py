@@ -10,7 +10,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from ._client import Client
-from ._dataset import Dataset, Group
+from ._dataset import Dataset, DatasetGroup
 from ._device import local_device
 from ._errors import (
     AlreadyExists,
@@ -22,7 +22,7 @@ from ._errors import (
     TunedbWarning,
     Unavailable,
 )
-from ._fleet_values import Change, Job, Miss, Worker
+from ._fleet_values import BestChange, Job, MissedLookup, Worker
 from ._learnt import DimensionProfile, KnobProfile, Profile, Suggestion, Suggestions
 from ._values import (
     Best,
@@ -46,24 +46,24 @@ from ._values import (
 __all__ = [
     "AlreadyExists",
     "Best",
-    "Change",
+    "BestChange",
     "Choice",
     "Client",
     "Coverage",
     "Dataset",
+    "DatasetGroup",
     "DeadlineExceeded",
     "Delivery",
     "Device",
     "DimensionProfile",
     "Error",
     "Exported",
-    "Group",
     "Imported",
     "InvalidArgument",
     "Job",
     "KnobProfile",
     "Measured",
-    "Miss",
+    "MissedLookup",
     "NotFound",
     "PermissionDenied",
     "Problem",

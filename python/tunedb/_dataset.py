@@ -19,11 +19,11 @@ _PER_ROW = ("y", "sample_weight", "group", "index")
 
 
 @dataclass(frozen=True)
-class Group:
+class DatasetGroup:
     """Rows whose times can be compared: one workload, device and set of target options."""
 
     workload_id: WorkloadId
-    name: str
+    workload_name: str
     key: Any
     target: str
     device: str
@@ -44,7 +44,7 @@ class Dataset:
     group: NDArray[Any]
     index: NDArray[Any]
     feature_names: list[str]
-    groups: list[Group] = field(repr=False)
+    groups: list[DatasetGroup] = field(repr=False)
     label: str
     revision: int
     skipped: int
@@ -86,7 +86,7 @@ def _check_one_type(*arrays: Any) -> None:
         raise TypeError(f"a data set has one float type, and nothing is cast, but this mixes {' and '.join(types)}")
 
 
-def batch(header: pb.DatasetHeader, groups: list[Group], rows: pb.DatasetRows) -> Dataset:
+def batch(header: pb.DatasetHeader, groups: list[DatasetGroup], rows: pb.DatasetRows) -> Dataset:
     import numpy as np
 
     def array(data: bytes, dtype: str) -> NDArray[Any]:

@@ -11,7 +11,7 @@ JobState = Literal["queued", "running", "done", "parked", "cancelled"]
 
 
 @dataclass(frozen=True)
-class Change:
+class BestChange:
     """The best record of one workload, on one target and device, became `record`; None if there is none left.
 
     Give `resume_after` as `after` to go on from here in another process.
@@ -58,7 +58,7 @@ class Need:
 
 
 @dataclass(frozen=True)
-class Miss(Need):
+class MissedLookup(Need):
     """`count` lookups missed or borrowed, and it is still untuned. `miss` says why, such as "never_tried"."""
 
     count: int
@@ -72,7 +72,7 @@ class Miss(Need):
 
 @dataclass(frozen=True)
 class Job(Need):
-    """A workload to tune. Only a leased one has `lease_id`, and for MetaSchedule `module_id`, a context's id."""
+    """A workload to tune. Only a leased one has `lease_id`, and for MetaSchedule its module's `context_id`."""
 
     id: int
     state: JobState
@@ -86,4 +86,4 @@ class Job(Need):
     create_time: float
     update_time: float
     lease_id: str = field(default="", repr=False)
-    module_id: str = ""
+    context_id: str = ""

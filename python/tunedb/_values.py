@@ -126,7 +126,7 @@ class Measured:
     tried: bool
     measurements: int = 0
     failures: int = 0
-    mean_cost: float | None = None
+    best_cost: float | None = None
 
     def __bool__(self) -> bool:
         return self.tried
@@ -141,7 +141,7 @@ class Coverage:
     toolchain: str
     records: int
     failures: int
-    mean_cost: float | None
+    best_cost: float | None
 
 
 @dataclass(frozen=True)

@@ -138,14 +138,14 @@ def skip_measured(
 
 
 def measure_suggestions(
-    task: Any, tuning_options: Any, address: str | Client | None = None, *, count: int = 8, **options: Unpack[Options]
+    task: Any, tuning_options: Any, address: str | Client | None = None, *, top: int = 8, **options: Unpack[Options]
 ) -> tuple[list[Any], list[Any]]:
-    """Measures and stores up to `count` schedules from other devices and shapes, and gives inputs and results.
+    """Measures and stores up to `top` schedules from other devices and shapes, and gives inputs and results.
 
     It uses the builder and runner of `tuning_options`. A search with `skip_measured` then starts from them.
     """
     client, key = client_for(address, _TUNER, options), task.workload_key
-    trials = _suggested.trials(task, client, _key(key), count, lambda record: _pair(record, key, task.target)[0])
+    trials = _suggested.trials(task, client, _key(key), top, lambda record: _pair(record, key, task.target)[0])
     results = list(tuning_options.runner.run(trials, tuning_options.builder.build(trials, 0), 0)) if trials else []
     RecordToTunedb(client).callback(None, trials, results)
     return trials, results

@@ -122,7 +122,7 @@ class _Skipper:
             self._update([trial for trial, _ in trials], [result for _, result in trials])
 
     def _recall(self, config: Any, measured: Measured) -> tuple[Any, Any] | None:
-        tuner, cost = self._tuner, measured.mean_cost
+        tuner, cost = self._tuner, measured.best_cost
         trial = autotvm.MeasureInput(tuner.task.target, tuner.task, config)
         if cost is not None:
             result = autotvm.MeasureResult((cost,), autotvm.MeasureErrorNo.NO_ERROR, 0, time.time())

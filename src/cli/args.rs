@@ -83,8 +83,8 @@ pub struct FiltersButDevice {
     #[arg(long)]
     worker: Option<String>,
     /// Only records that were sent with the token of this id
-    #[arg(long, value_name = "TOKEN_ID")]
-    written_by: Option<String>,
+    #[arg(long, value_name = "ID")]
+    token_id: Option<String>,
     /// Only this record; may be repeated
     #[arg(long = "id", value_name = "ID")]
     ids: Vec<String>,
@@ -117,7 +117,7 @@ impl FiltersButDevice {
             toolchain: self.toolchain.unwrap_or_default(),
             source: self.source.map(|source| source_name(Path::new(&source))).unwrap_or_default(),
             worker: self.worker.unwrap_or_default(),
-            token_id: self.written_by.unwrap_or_default(),
+            token_id: self.token_id.unwrap_or_default(),
             ids: self.ids,
             status: status.into(),
             since: self.since,

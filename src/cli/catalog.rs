@@ -8,9 +8,10 @@ use super::{
     args::AtArg,
     json,
     output::{self, or_dash},
+    pages,
 };
 use crate::{
-    model::{json::without, limits::PAGE_ITEMS, shorten},
+    model::{limits::PAGE_ITEMS, shorten, text::arguments},
     wire::pb,
 };
 
@@ -59,7 +60,7 @@ struct Workload<'a> {
 
 pub async fn workloads(args: WorkloadsArgs, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
     let mut client = backend.existing().await?.catalog();
-    let mut request = pb::ListWorkloadsRequest {
+    let request = pb::ListWorkloadsRequest {
         tuner: args.tuner.unwrap_or_default(),
         name: args.name.or(args.part_of_name).unwrap_or_default(),
         device: args.device.unwrap_or_default(),
@@ -67,8 +68,9 @@ pub async fn workloads(args: WorkloadsArgs, backend: &Backend, as_json: bool) ->
         page_token: String::new(),
         at: args.at.text,
     };
-    loop {
-        let page = client.list_workloads(request.clone()).await?.into_inner();
+    pages::each(async |page_token| {
+        let page =
+            client.list_workloads(pb::ListWorkloadsRequest { page_token, ..request.clone() }).await?.into_inner();
         if as_json {
             for pb::Workload { id, tuner, name, key_json, variant, records, failures, devices, .. } in &page.workloads {
                 let (key, variant) = (json::value(key_json), json::text(variant));
@@ -89,14 +91,14 @@ pub async fn workloads(args: WorkloadsArgs, backend: &Backend, as_json: bool) ->
             let header = ["ID", "TUNER", "NAME", "RECORDS>", "FAILED>", "DEVICES", "ARGUMENTS"];
             output::table(&header, page.workloads.iter().map(workload_row))?;
         }
-        request.page_token = page.next_page_token;
-        if request.page_token.is_empty() {
-            return Ok(Exit::Done);
-        }
-    }
+        Ok(page.next_page_token)
+    })
+    .await?;
+    Ok(Exit::Done)
 }
 
 fn workload_row(workload: &pb::Workload) -> Vec<String> {
+    let tensors = workload.tensors.iter().map(|tensor| (&*tensor.dtype, &*tensor.shape));
     vec![
         workload.id.clone(),
         workload.tuner.clone(),
@@ -104,33 +106,16 @@ fn workload_row(workload: &pb::Workload) -> Vec<String> {
         workload.records.to_string(),
         workload.failures.to_string(),
         or_dash(&shorten(&workload.devices.join(","), 32)),
-        shorten(&arguments(workload), 90).into(),
+        shorten(&arguments(&workload.name, &workload.key_json, tensors), 90).into(),
     ]
-}
-
-/// What tells a workload from others of its name, with little punctuation.
-fn arguments(workload: &pb::Workload) -> String {
-    let key = without(&workload.key_json, |c| c.is_ascii_whitespace()).replace("\"TENSOR\",", "").replace('"', "");
-    let after_name = key.strip_prefix(&format!("[{},", workload.name)).and_then(|rest| rest.strip_suffix(']'));
-    match after_name {
-        Some(arguments) => arguments.into(),
-        None if workload.tensors.is_empty() => key,
-        None => workload
-            .tensors
-            .iter()
-            .map(|tensor| format!("{}{:?}", tensor.dtype, tensor.shape).replace(' ', ""))
-            .collect::<Vec<_>>()
-            .join(" "),
-    }
 }
 
 pub async fn devices(args: DevicesArgs, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
     let mut client = backend.existing().await?.catalog();
-    let mut request =
-        pb::ListDevicesRequest { page_size: PAGE_ITEMS as i32, page_token: String::new(), at: args.at.text };
     let mut rows = Vec::new();
-    loop {
-        let page = client.list_devices(request.clone()).await?.into_inner();
+    pages::each(async |page_token| {
+        let request = pb::ListDevicesRequest { page_size: PAGE_ITEMS as i32, page_token, at: args.at.text.clone() };
+        let page = client.list_devices(request).await?.into_inner();
         for pb::Device { name, records, failures, workloads } in page.devices {
             if as_json {
                 let device = json::text(&name);
@@ -141,11 +126,7 @@ pub async fn devices(args: DevicesArgs, backend: &Backend, as_json: bool) -> any
             let name = if name.is_empty() { "(unnamed)".into() } else { name };
             rows.push(vec![name, records.to_string(), failures.to_string(), workloads.to_string()]);
         }
-        request.page_token = page.next_page_token;
-        if request.page_token.is_empty() {
-            break;
-        }
-    }
+        Ok(page.next_page_token) }).await?;
     if !as_json {
         output::table(&["DEVICE", "RECORDS>", "FAILED>", "WORKLOADS>"], rows)?;
     }

@@ -32,9 +32,9 @@ pub fn word(proto_name: &str) -> Option<String> {
 #[derive(Serialize)]
 pub struct Record<'a> {
     id: &'a str,
-    workload: &'a str,
+    workload_id: &'a str,
     tuner: &'a str,
-    name: &'a str,
+    workload_name: &'a str,
     status: Option<String>,
     target: &'a str,
     device: Option<&'a str>,
@@ -58,9 +58,9 @@ impl<'a> From<&'a pb::Record> for Record<'a> {
     fn from(record: &'a pb::Record) -> Self {
         Self {
             id: &record.id,
-            workload: &record.workload_id,
+            workload_id: &record.workload_id,
             tuner: &record.tuner,
-            name: &record.workload_name,
+            workload_name: &record.workload_name,
             status: word(record.status().as_str_name()),
             target: &record.target,
             device: text(&record.device),

@@ -17,6 +17,7 @@ mod import;
 mod json;
 mod logs;
 mod output;
+mod pages;
 mod profile;
 mod records;
 mod serve;

@@ -7,6 +7,8 @@ use std::{
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+pub use crate::model::text::{date, duration};
+
 /// Stored text came from other people, and must not drive the terminal.
 pub fn printable(text: impl Display) -> String {
     text.to_string().replace(char::is_control, " ")
@@ -52,21 +54,6 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> io
     writeln!(io::stdout(), "{}", table.trim_fmt())
 }
 
-/// Seconds to four digits, in the unit that suits them.
-pub fn duration(seconds: f64) -> String {
-    let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs")];
-    let (scale, unit) = units.into_iter().find(|(scale, _)| seconds >= *scale).unwrap_or((1e-9, "ns"));
-    let value = seconds / scale;
-    let decimals = [1000.0, 100.0, 10.0].into_iter().filter(|bound| value < *bound).count();
-    format!("{value:.decimals$} {unit}")
-}
-
-/// Unix seconds as a UTC date and time.
-pub fn date(seconds: f64) -> String {
-    let time = jiff::Timestamp::from_second(seconds as i64).ok().filter(|_| seconds.is_finite());
-    time.map_or_else(|| seconds.to_string(), |time| time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string())
-}
-
 pub fn or_dash(text: &str) -> String {
     if text.is_empty() { "-".into() } else { text.into() }
 }
@@ -83,13 +70,4 @@ pub fn progress(total: Option<u64>) -> ProgressBar {
     };
     let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
     bar.with_style(style).with_finish(indicatif::ProgressFinish::AndClear)
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn durations_have_four_digits_and_a_unit() {
-        let shown = [5.69732e-5, 0.0123456, 0.25, 3.0, 4e-8, 1234.6].map(super::duration);
-        assert_eq!(shown, ["56.97 µs", "12.35 ms", "250.0 ms", "3.000 s", "40.00 ns", "1235 s"]);
-    }
 }

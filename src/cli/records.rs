@@ -7,6 +7,7 @@ use super::{
     args::{AtArg, Filters},
     json,
     output::{self, or_dash},
+    pages,
 };
 use crate::{
     model::{json::compact, limits::PAGE_ITEMS, shorten},
@@ -39,7 +40,7 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
     if args.top == Some(0) {
         return Ok(Exit::Done);
     }
-    let mut request = pb::ListRecordsRequest {
+    let request = pb::ListRecordsRequest {
         filter: Some(args.filters.into()),
         top: args.top.unwrap_or(0),
         page_size: PAGE_ITEMS as i32,
@@ -49,19 +50,17 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
     };
     let last_title = if args.retracted { "RETRACTED BECAUSE" } else { "CONFIG" };
     let mut devices = HashSet::new();
-    loop {
-        let page = client.list_records(request.clone()).await?.into_inner();
+    pages::each(async |page_token| {
+        let page = client.list_records(pb::ListRecordsRequest { page_token, ..request.clone() }).await?.into_inner();
         devices.extend(page.records.iter().map(|record| record.device.to_lowercase()));
         if as_json {
             page.records.iter().try_for_each(|record| json::print(&json::Record::from(record)))?;
         } else if !page.records.is_empty() {
             output::table(&["ID", "WORKLOAD", "DEVICE", "TIME>", "SOURCE", last_title], page.records.iter().map(row))?;
         }
-        request.page_token = page.next_page_token;
-        if request.page_token.is_empty() {
-            break;
-        }
-    }
+        Ok(page.next_page_token)
+    })
+    .await?;
     if devices.is_empty() && !as_json {
         output::note("no records match");
     } else if devices.len() > 1 && args.top.is_some() {

@@ -1,6 +1,6 @@
 //! `tunedb snapshot`.
 
-use super::{Backend, Exit, args::AtArg, json, output};
+use super::{Backend, Exit, args::AtArg, json, output, pages};
 use crate::wire::pb;
 
 /// Name a revision, so that builds can be pinned to it
@@ -34,13 +34,12 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
             client.create_snapshot(pb::CreateSnapshotRequest { name, at: at.text }).await?.into_inner().snapshot,
         );
     } else {
-        let mut request = Some(pb::ListSnapshotsRequest::default());
-        while let Some(asked) = request {
-            let page = client.list_snapshots(asked).await?.into_inner();
+        pages::each(async |page_token| {
+            let page = client.list_snapshots(pb::ListSnapshotsRequest { page_size: 0, page_token }).await?.into_inner();
             snapshots.extend(page.snapshots);
-            request = json::text(&page.next_page_token)
-                .map(|token| pb::ListSnapshotsRequest { page_size: 0, page_token: token.into() });
-        }
+            Ok(page.next_page_token)
+        })
+        .await?;
     }
     if as_json {
         for snapshot in &snapshots {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Backend, Exit, json, output};
+use super::{Backend, Exit, json, output, pages};
 use crate::{model::Role, wire::pb};
 
 /// Make, list and revoke access tokens
@@ -56,15 +56,12 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
         }
         Action::List => {
             let (mut admin, mut tokens) = (backend.existing().await?.admin(), Vec::new());
-            let mut request = pb::ListTokensRequest::default();
-            loop {
-                let page = admin.list_tokens(request.clone()).await?.into_inner();
+            pages::each(async |page_token| {
+                let page = admin.list_tokens(pb::ListTokensRequest { page_size: 0, page_token }).await?.into_inner();
                 tokens.extend(page.tokens);
-                request.page_token = page.next_page_token;
-                if request.page_token.is_empty() {
-                    break;
-                }
-            }
+                Ok(page.next_page_token)
+            })
+            .await?;
             tokens.sort_by(|a, b| a.create_time.total_cmp(&b.create_time));
             show(&tokens, as_json)?;
         }

@@ -124,9 +124,9 @@ async fn follow(
 struct Change<'a> {
     revision: u64,
     resume_after: u64,
-    workload: &'a str,
+    workload_id: &'a str,
     tuner: &'a str,
-    name: &'a str,
+    workload_name: &'a str,
     target: &'a str,
     device: Option<&'a str>,
     record: Option<json::Record<'a>>,
@@ -140,9 +140,9 @@ fn show(change: &pb::BestChange, resume_after: u64, as_json: bool) -> io::Result
         return json::print(&Change {
             revision: *revision,
             resume_after,
-            workload: &place.workload_id,
+            workload_id: &place.workload_id,
             tuner: &place.tuner,
-            name: &place.workload_name,
+            workload_name: &place.workload_name,
             target: &place.target,
             device: json::text(&place.device),
             record: record.as_ref().map(Into::into),

@@ -1,5 +1,6 @@
 //! The API's clients, over a network or straight into a service in this process.
 
+pub mod pem;
 mod remote;
 mod replay;
 

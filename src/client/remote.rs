@@ -17,8 +17,9 @@ use tonic::{
 };
 use tower::ServiceExt;
 
+use super::pem;
 use super::replay::Replay;
-use crate::{model::Secret, pem};
+use crate::model::Secret;
 
 /// How long a server may be silent before it is given up: when it is the only one, and when there is another to try.
 const PATIENCE_ALONE: Duration = Duration::from_secs(60);

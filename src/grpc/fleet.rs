@@ -10,9 +10,8 @@ use crate::{
         Invalid, checked_text,
         fleet::NeedId,
         limits::{NAME_BYTES, PAGE_ITEMS, WORKER_LEASES},
-        now,
     },
-    service::Service,
+    service::{Service, now},
     store::MissFilter,
     wire::{
         self,
@@ -107,7 +106,7 @@ impl pb::fleet_service_server::FleetService for Api {
     ) -> Reply<pb::CreateJobsFromMissesResponse> {
         let (service, request) = (self.fleet()?, request.into_inner());
         let filter = MissFilter { least_lookups: request.min_count, ..miss_filter(request.tuner, request.device)? };
-        let limit = wire::fleet::count("limit", request.limit, DEFAULT_JOBS_FROM_MISSES, PAGE_ITEMS)? as usize;
+        let limit = wire::fleet::count("top", request.top, DEFAULT_JOBS_FROM_MISSES, PAGE_ITEMS)? as usize;
         let (jobs, incomplete) = service.create_jobs_from_misses(filter, limit, terms(request.terms)?, now()).await?;
         Ok(Response::new(pb::CreateJobsFromMissesResponse { jobs: jobs.iter().map(Into::into).collect(), incomplete }))
     }

@@ -10,12 +10,10 @@ use super::{
     places::Places,
     value_profile::ValueProfile,
 };
-use crate::{
+use crate::model::{
+    Device, Invalid, Record, Setup, Status, Tensor, WorkloadId,
     descriptor::{Attr, Descriptor},
-    model::{
-        Device, Invalid, Record, Setup, Status, Tensor, WorkloadId,
-        json::{self, Bools},
-    },
+    json::{self, Bools},
 };
 
 const MAX_OPERATORS: usize = 1000;

@@ -1,6 +1,7 @@
 //! Checked types and the rules that relate them. Nothing here does I/O.
 
 mod config;
+pub mod descriptor;
 mod device;
 mod digest;
 mod filter;
@@ -11,6 +12,7 @@ pub mod limits;
 mod record;
 mod setup;
 mod target;
+pub mod text;
 mod token;
 pub mod tuner;
 mod workload;
@@ -28,8 +30,3 @@ pub use workload::{Key, LookupHash, Tensor, Workload, WorkloadId};
 
 /// A counter that grows with each committed change. 0 is the empty database.
 pub type Revision = i64;
-
-/// The time now, in Unix seconds.
-pub fn now() -> f64 {
-    std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64()
-}

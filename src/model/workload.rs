@@ -136,6 +136,11 @@ impl Workload {
         Ok(Self { tensors, ..self })
     }
 
+    /// Its id, with what tells it from other workloads of its key.
+    pub fn cited(&self) -> String {
+        format!("{} ({})", self.id, [&*self.tuner, &self.variant].join(" ").trim())
+    }
+
     /// Whether `key`, whose lookup hash is this workload's, names it.
     pub fn answers_to(&self, key: &Key) -> bool {
         self.key == *key || tuner::flattens_keys(&self.tuner)

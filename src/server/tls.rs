@@ -18,7 +18,7 @@ use tokio_rustls::{
     server::TlsStream,
 };
 
-use crate::pem;
+use crate::client::pem;
 
 const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(10);
 

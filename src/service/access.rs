@@ -13,7 +13,7 @@ use tokio::sync::{Mutex, watch};
 
 use super::{Error, Result, Service, freshness::patiently};
 use crate::{
-    model::{self, Role, Secret, Token, TokenHash, checked_text, limits::NAME_BYTES},
+    model::{Role, Secret, Token, TokenHash, checked_text, limits::NAME_BYTES},
     store::{self, Commit, Store},
 };
 
@@ -126,7 +126,7 @@ impl Service {
         getrandom::fill(&mut random).map_err(|error| Error::Internal(format!("no random bytes: {error}")))?;
         let secret = Secret::from_random(random);
         let hash = TokenHash::of(secret.reveal());
-        let token = Token { hash, name, role, create_time: model::now(), revoke_time: None };
+        let token = Token { hash, name, role, create_time: super::now(), revoke_time: None };
         self.writes
             .run(token.clone(), |writer, new| {
                 Box::pin(async { Ok((writer.create_token(new).await?, Commit::default())) })
@@ -143,7 +143,7 @@ impl Service {
         let (token, _) = self
             .writes
             .run(id.clone(), |writer, id| {
-                Box::pin(async { Ok((writer.revoke_token(id, model::now()).await?, Commit::default())) })
+                Box::pin(async { Ok((writer.revoke_token(id, super::now()).await?, Commit::default())) })
             })
             .await?;
         let token = token.ok_or_else(|| Error::NotFound(format!("id: there is no token {id}")))?;

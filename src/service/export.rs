@@ -1,14 +1,17 @@
 //! Writes records out as a tuner's own file, a page at a time, so a stalled reader holds only that page.
 
-use std::collections::{HashMap, VecDeque};
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::Arc,
+};
 
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::{At, Error, RecordQuery, Result, Service};
 use crate::{
     formats::{Exporter, Format, Output, Summary},
-    model::{Revision, Status, limits::CHUNK_BYTES, tuner},
-    store::{Order, Placed, Selection, Store},
+    model::{Revision, Status, limits::CHUNK_BYTES},
+    store::{Order, Placed, Selection, Series, Store},
 };
 
 const PAGE: usize = 1024;
@@ -77,16 +80,14 @@ impl Service {
         let mut leaders: Vec<Placed> = by_series.into_values().filter(|best| best.status != Status::Failed).collect();
         leaders.sort_by(Placed::rank);
 
-        let (mut winners, mut targets_won) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+        let (mut winners, mut series_won) = (Vec::new(), HashMap::<_, Vec<Arc<Series>>>::new());
         for page in leaders.chunks(PAGE) {
             let series = self.store.series_for(page).await?;
             for leader in page {
                 let series = &series[&leader.series];
-                let setup = &series.setup;
-                let toolchain = tuner::binds_toolchain(&setup.workload.tuner).then(|| setup.toolchain.clone());
-                let won = targets_won.entry((setup.workload.id, series.device.clone(), toolchain)).or_default();
-                if !won.iter().any(|target: &std::sync::Arc<_>| setup.target.same_options(target)) {
-                    won.push(setup.target.clone());
+                let won = series_won.entry((series.setup.workload.id, series.device.clone())).or_default();
+                if !won.iter().any(|winner| series.competes_with(winner)) {
+                    won.push(series.clone());
                     winners.push(*leader);
                 }
             }

@@ -17,7 +17,6 @@ use prometheus_client::{
 };
 
 use super::Service;
-use crate::model;
 
 /// A scrape leaves out what the database does not tell it in this time.
 const SCRAPE_PATIENCE: Duration = Duration::from_secs(2);
@@ -86,7 +85,7 @@ impl Default for Metrics {
                 Family::new_with_constructor(seconds),
             ),
             hits: add(all, "best_hits", "Best-config queries that found a record, by match", Family::default()),
-            misses: add(all, "best_misses", "Best-config queries that found none, by reason", Family::default()),
+            misses: add(all, "best_misses", "Best-config queries that found none, by cause", Family::default()),
             commit_records: add(
                 all,
                 "commit_records",
@@ -119,8 +118,8 @@ impl Metrics {
         self.hits.get_or_create(&[("match", Word(matched))]).inc();
     }
 
-    pub fn missed(&self, reason: &'static str) {
-        self.misses.get_or_create(&[("reason", Word(reason))]).inc();
+    pub fn missed(&self, miss: &'static str) {
+        self.misses.get_or_create(&[("miss", Word(miss))]).inc();
     }
 
     pub(super) fn committed(&self, records: usize, took: Duration) {
@@ -162,6 +161,6 @@ impl Service {
         if !*self.freshness.healthy.borrow() {
             return None;
         }
-        tokio::time::timeout(SCRAPE_PATIENCE, self.store.worker_counts(model::now())).await.ok()?.ok()
+        tokio::time::timeout(SCRAPE_PATIENCE, self.store.worker_counts(super::now())).await.ok()?.ok()
     }
 }

@@ -47,6 +47,11 @@ use crate::{
 /// The memory for cached best answers unless the operator says otherwise.
 pub const DEFAULT_CACHE_MIB: u64 = 32;
 
+/// The time now, in Unix seconds.
+pub fn now() -> f64 {
+    std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64()
+}
+
 /// Cheap to clone.
 #[derive(Clone)]
 pub struct Service {
@@ -99,7 +104,7 @@ impl Service {
 
     /// Finishes the writes that are waiting, refuses later ones, and closes the database.
     pub async fn stop(&self) {
-        self.flush_counts(crate::model::now()).await;
+        self.flush_counts(now()).await;
         self.stopping.cancel();
         self.tasks.close();
         self.tasks.wait().await;

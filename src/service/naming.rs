@@ -75,10 +75,7 @@ impl Service {
         found.retain(|workload| reference.names(workload));
         let by_id = matches!(reference.by, By::Id(_));
         if found.iter().skip(1).any(|other| by_id || are_rivals(&found[0], other)) {
-            let show = |workload: &Workload| {
-                format!("{} ({})", workload.id, [&*workload.tuner, &workload.variant].join(" ").trim())
-            };
-            let ids: Vec<String> = found.iter().take(LISTED).map(show).collect();
+            let ids: Vec<String> = found.iter().take(LISTED).map(Workload::cited).collect();
             return Err(
                 Invalid::new("workload", format!("fits several; name one by its id: {}", ids.join(", "))).into()
             );

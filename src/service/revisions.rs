@@ -2,7 +2,7 @@
 
 use super::{Error, Result, Service};
 use crate::{
-    model::{self, Invalid, Revision, checked_text, excerpt, limits::NAME_BYTES},
+    model::{Invalid, Revision, checked_text, excerpt, limits::NAME_BYTES},
     store::{Commit, Snapshot},
 };
 
@@ -54,7 +54,7 @@ impl Service {
             return Err(Invalid::new("name", "is required, and may not be all digits like a revision").into());
         };
         let revision = self.revision(at).await?;
-        let new = Snapshot { name, revision, create_time: model::now() };
+        let new = Snapshot { name, revision, create_time: super::now() };
         let (stored, _) = self
             .writes
             .run(new, |writer, new| Box::pin(async { Ok((writer.create_snapshot(new).await?, Commit::default())) }))

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{At, By, Error, RecordQuery, Result, Service, Slots};
 use crate::{
-    model::{DeviceFilter, Invalid, Record, Revision, Status, limits::WATCH_STREAMS, tuner},
+    model::{DeviceFilter, Invalid, Record, Revision, Status, limits::WATCH_STREAMS},
     store::{Order, Placed, Selection, Series, Touch, Watched},
 };
 
@@ -149,7 +149,7 @@ impl Service {
         rest.retain(|(series, _)| chooses(query, series));
         let mut changes = Vec::new();
         while let Some(first) = rest.iter().find(|(_, changed)| *changed).map(|(series, _)| series.clone()) {
-            let rivals: Vec<_> = rest.extract_if(.., |(series, _)| compete(&first, series)).collect();
+            let rivals: Vec<_> = rest.extract_if(.., |(series, _)| first.competes_with(series)).collect();
             let (mut after, mut before) = (Vec::new(), Vec::new());
             for (series, changed) in rivals {
                 let leader = self.leader(&series, touch.revision).await?;
@@ -189,11 +189,4 @@ fn chooses(RecordQuery { workload, filter }: &RecordQuery, series: &Series) -> b
         && workload.as_ref().is_none_or(|reference| reference.names(&series.setup.workload))
         && filter.target.as_ref().is_none_or(|wanted| wanted.accepts(&series.setup.target))
         && (filter.toolchain.is_empty() || filter.toolchain == series.setup.toolchain)
-}
-
-/// Whether two series of one workload share one best record.
-fn compete(a: &Series, b: &Series) -> bool {
-    a.device == b.device
-        && a.setup.target.same_options(&b.setup.target)
-        && (a.setup.toolchain == b.setup.toolchain || !tuner::binds_toolchain(&a.setup.workload.tuner))
 }

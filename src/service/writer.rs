@@ -20,7 +20,7 @@ use super::{
     metrics::{Metrics, Queued},
 };
 use crate::{
-    model::{self, Revision, limits::QUEUED_BYTES},
+    model::{Revision, limits::QUEUED_BYTES},
     store::{self, Arrival, Commit, Outcome, Store, Writer},
 };
 
@@ -204,7 +204,7 @@ impl Task {
         let started = Instant::now();
         let ingested = self
             .write(&input, WRITE_PATIENCE, |writer, (arrivals, dry_run)| {
-                Box::pin(writer.ingest(arrivals, model::now(), *dry_run))
+                Box::pin(writer.ingest(arrivals, super::now(), *dry_run))
             })
             .await?;
         if !group[0].dry_run {

@@ -1,12 +1,12 @@
 //! The best record of each series of a workload: all that a best-config query needs, in one statement.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{cmp::Ordering, collections::HashMap, sync::Arc};
 
 use sqlx::Row;
 
 use super::{
     Order, Result, Selection, Series, Store,
-    scan::{RECORD_COLUMNS, record},
+    scan::{Merit, RECORD_COLUMNS, record},
 };
 use crate::model::{LookupHash, Record, Revision, Status};
 
@@ -35,6 +35,11 @@ pub struct Standings {
 }
 
 impl Leader {
+    /// As [`super::Placed::rank`].
+    pub fn rank(&self, other: &Self) -> Ordering {
+        Merit(self.status, self.cost, self.record.seq).order(Merit(other.status, other.cost, other.record.seq))
+    }
+
     fn new(series: Arc<Series>, record: Record, repeats: Option<(u64, u64)>) -> Self {
         let (status, cost) = (record.trial.status(), record.trial.mean_cost().unwrap_or(0.0));
         Self { series, record: record.into(), status, cost, repeats }

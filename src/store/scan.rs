@@ -31,7 +31,16 @@ pub struct Placed {
 impl Placed {
     /// Better first: timed before untimed before failed, then by cost, then the first stored.
     pub fn rank(&self, other: &Self) -> Ordering {
-        self.status.cmp(&other.status).then(self.cost.total_cmp(&other.cost)).then(self.seq.cmp(&other.seq))
+        Merit(self.status, self.cost, self.seq).order(Merit(other.status, other.cost, other.seq))
+    }
+}
+
+/// A record's status, cost and number.
+pub(super) struct Merit(pub Status, pub f64, pub i64);
+
+impl Merit {
+    pub fn order(self, other: Self) -> Ordering {
+        self.0.cmp(&other.0).then(self.1.total_cmp(&other.1)).then(self.2.cmp(&other.2))
     }
 }
 

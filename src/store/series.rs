@@ -6,7 +6,7 @@ use quick_cache::{Weighter, sync::Cache};
 use sqlx::{AnyConnection, Row, any::AnyRow};
 
 use super::{Error, Result, Store};
-use crate::model::{Context, ContextId, Device, Key, Setup, SetupParts, Source, Target, Workload, WorkloadId};
+use crate::model::{Context, ContextId, Device, Key, Setup, SetupParts, Source, Target, Workload, WorkloadId, tuner};
 
 const SERIES_CACHE_BYTES: u64 = 24 << 20;
 
@@ -25,6 +25,14 @@ pub struct Series {
 }
 
 impl Series {
+    /// Whether the two share one best record.
+    pub fn competes_with(&self, other: &Self) -> bool {
+        let (own, others) = (&self.setup, &other.setup);
+        (own.workload.id, &self.device) == (others.workload.id, &other.device)
+            && own.target.same_options(&others.target)
+            && (own.toolchain == others.toolchain || !tuner::binds_toolchain(&own.workload.tuner))
+    }
+
     /// Roughly the memory that it holds.
     pub fn weight(&self) -> u64 {
         (1200 + 3 * self.setup.workload.key.json().len() + self.basis.len()) as u64

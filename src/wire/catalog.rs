@@ -62,7 +62,7 @@ impl From<&Coverage> for pb::Coverage {
             toolchain: coverage.setup.toolchain.clone(),
             records: coverage.records,
             failures: coverage.failures,
-            mean_cost: coverage.lowest_cost,
+            best_cost: coverage.lowest_cost,
         }
     }
 }

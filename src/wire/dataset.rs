@@ -111,7 +111,7 @@ impl From<&Group> for pb::DatasetGroup {
         let workload = &group.setup.workload;
         Self {
             workload_id: workload.id.to_string(),
-            name: workload.name.clone(),
+            workload_name: workload.name.clone(),
             key_json: workload.key.json().into(),
             target: group.setup.target.text().into(),
             device: device_name(group.device.as_ref()),

@@ -196,7 +196,7 @@ impl From<&Job> for pb::Job {
 
 impl From<Lease> for pb::LeaseJobResponse {
     fn from(Lease { job, module }: Lease) -> Self {
-        let module_id = module.map(|id| id.to_string()).unwrap_or_default();
-        Self { job: Some((&job).into()), lease_id: job.lease, module_id }
+        let context_id = module.map(|id| id.to_string()).unwrap_or_default();
+        Self { job: Some((&job).into()), lease_id: job.lease, context_id }
     }
 }

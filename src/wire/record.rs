@@ -46,6 +46,6 @@ pub fn record(record: &Record, include_original: bool) -> pb::Record {
 
 impl From<Measured> for pb::Measured {
     fn from(Measured { records, timed, failed, lowest_cost }: Measured) -> Self {
-        Self { tried: Some(records > 0), measurements: timed, failures: failed, mean_cost: lowest_cost }
+        Self { tried: Some(records > 0), measurements: timed, failures: failed, best_cost: lowest_cost }
     }
 }

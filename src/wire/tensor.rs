@@ -10,9 +10,11 @@ use super::pb::{
     self,
     attr_def::{self, ListValue, list_value::ListValueType},
 };
-use crate::{
+use crate::model::{
+    self, Invalid,
     descriptor::{Attr, DataType, Descriptor, Format, View, aligned_size},
-    model::{self, Invalid, limits::CHUNK_BYTES, shorten},
+    limits::CHUNK_BYTES,
+    shorten,
 };
 
 const MAX_ATTRS: usize = 1024;

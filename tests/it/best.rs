@@ -1,7 +1,7 @@
 //! Which record answers a query, and what a miss says.
 
+use crate::v1::{self as pb, GetBestRequest, Match, Miss, Policy, RecordFields};
 use serde_json::json;
-use tunedb::v1::{self as pb, GetBestRequest, Match, Miss, Policy, RecordFields};
 
 use crate::support::*;
 

@@ -7,13 +7,13 @@ use std::{
     time::Duration,
 };
 
+use crate::v1::{self as pb, Outcome, record_service_client::RecordServiceClient};
 use fastrand::Rng;
 use futures_util::future::join_all;
 use sqlx::{Connection, SqliteConnection};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tonic::{Code, transport::Channel};
-use tunedb::v1::{self as pb, Outcome, record_service_client::RecordServiceClient};
 
 use crate::support::*;
 

@@ -1,7 +1,7 @@
 //! Taking records back, and pinning reads, through the command line.
 
+use crate::v1::{self as pb, learning_service_client::LearningServiceClient, stream_dataset_response::Part};
 use serde_json::{Value, json};
-use tunedb::v1::{self as pb, learning_service_client::LearningServiceClient, stream_dataset_response::Part};
 
 use crate::support::*;
 

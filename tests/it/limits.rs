@@ -2,11 +2,11 @@
 
 use std::{collections::BTreeMap, process::Command, time::Duration};
 
+use crate::v1::{self as pb, Outcome, RecordFields, record_service_client::RecordServiceClient};
 use futures_util::future::join_all;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::Code;
-use tunedb::v1::{self as pb, Outcome, RecordFields, record_service_client::RecordServiceClient};
 
 use crate::support::*;
 

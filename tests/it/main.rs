@@ -16,3 +16,8 @@ mod records;
 mod server;
 mod support;
 mod tensors;
+
+#[allow(clippy::large_enum_variant, dead_code)]
+mod v1 {
+    include!(concat!(env!("OUT_DIR"), "/client/tunedb.v1.rs"));
+}

@@ -1,7 +1,7 @@
 //! Holds two servers on one database, caches and all, to a plain list of records, through seeded random steps.
 
+use crate::v1::{self as pb, Match, Outcome};
 use fastrand::Rng;
-use tunedb::v1::{self as pb, Match, Outcome};
 
 use crate::support::*;
 

@@ -2,8 +2,8 @@
 
 use std::fs;
 
+use crate::v1::{self as pb, Outcome::*, RecordFields, workload_ref::By};
 use tonic::Code;
-use tunedb::v1::{self as pb, Outcome::*, RecordFields, workload_ref::By};
 
 use crate::support::*;
 
@@ -173,7 +173,7 @@ async fn find_measured_knows_what_was_tried_here() {
             let results = server.records().find_measured(request).await.unwrap().into_inner().results;
             results
                 .iter()
-                .map(|result| (result.tried(), result.measurements, result.failures, result.mean_cost))
+                .map(|result| (result.tried(), result.measurements, result.failures, result.best_cost))
                 .collect::<Vec<_>>()
         };
         let (untried, once) = ((false, 0, 0, None), (true, 1, 0, Some(0.1)));

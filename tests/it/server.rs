@@ -1,10 +1,10 @@
 //! The server as a process: health, reflection, errors and stopping.
 
+use crate::v1::{self as pb, GetBestRequest};
 use prost::Message;
 use tonic::Code;
 use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
 use tonic_types::StatusExt;
-use tunedb::v1::{self as pb, GetBestRequest};
 
 use crate::support::*;
 

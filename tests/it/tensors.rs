@@ -1,10 +1,10 @@
 //! Tensor descriptors: derived from flags or a request, read from a workload's key, and attached by a worker.
 
+use crate::v1 as pb;
 use prost::Message;
 use prost_types::{ListValue, Value as Wire};
 use serde_json::json;
 use tonic::Code;
-use tunedb::v1 as pb;
 
 use crate::support::*;
 

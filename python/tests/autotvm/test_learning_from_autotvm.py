@@ -28,7 +28,7 @@ def test_autotvm_measures_refitted_suggestions_first(client, tuner):
     task = autotvm.task.create("example/matmul", args=(24,), target=TARGET)
     measure = autotvm.measure_option(autotvm.LocalBuilder(timeout=300, n_parallel=1), InProcessRunner())
 
-    tuning = tunedb.autotvm.suggest_first(tunedb.autotvm.skip_measured(tuner(task), client), client, count=2)
+    tuning = tunedb.autotvm.suggest_first(tunedb.autotvm.skip_measured(tuner(task), client), client, top=2)
     tuning.tune(3, measure, callbacks=[tunedb.autotvm.log_to_tunedb(client)])
 
     configs = [record.config for record in client.records(workload=task.workload, status="timed")]

@@ -99,7 +99,7 @@ def test_corrections_leave_a_snapshot_as_it_was(client):
     assert client.relabel("rack", source="overheated") == 1
     assert [(device.name, device.records) for device in client.devices()] == [("box", 1), ("rack", 1)]
     assert list(client.snapshots()) == [snapshot]
-    assert [place.mean_cost for place in sorted(client.workload(GEMM).coverage, key=lambda place: place.device)] == [
+    assert [place.best_cost for place in sorted(client.workload(GEMM).coverage, key=lambda place: place.device)] == [
         0.2,
         0.1,
     ]

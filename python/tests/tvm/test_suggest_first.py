@@ -19,7 +19,7 @@ def test_meta_schedule_replays_a_neighbours_traces(client):
     (known,) = client.workloads()
     fastest = client.best(known).record
 
-    tune(matmul(24), database, 5, strategy=database.suggest_first("replay-trace", count=3))
+    tune(matmul(24), database, 5, strategy=database.suggest_first("replay-trace", top=3))
 
     trials = [record for record in client.records() if record.workload_id != known.id]
     assert [trial.status for trial in trials] == ["timed"] * 5

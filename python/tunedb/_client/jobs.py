@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Iterable, Mapping, TypedDict
 
 from .. import _wire
 from .._errors import InvalidArgument
-from .._fleet_values import Job, JobState, Miss, Need
+from .._fleet_values import Job, JobState, MissedLookup, Need
 from ..v1 import fleet_service_pb2 as pb
 from .lookups import Lookups, Place
 from .workers import Quantity, Workers, quantities, several, state_word
@@ -32,7 +32,7 @@ class Order(Place, Terms, total=False):
 
 
 class Jobs(Workers, Lookups):
-    def misses(self, *, tuner: str = "", device: str = "", top: int | None = None) -> list[Miss]:
+    def misses(self, *, tuner: str = "", device: str = "", top: int | None = None) -> list[MissedLookup]:
         """The lookups that missed or borrowed and are still untuned, the most frequent first."""
         pages = self._pages(pb.ListMissesRequest(tuner=tuner, device=device), pb.ListMissesResponse)
         found = (_miss(miss) for page in pages for miss in page.misses)
@@ -50,7 +50,7 @@ class Jobs(Workers, Lookups):
         """Queues jobs for up to `top` of the most frequent misses that have none, and gives the new ones."""
         _wire.check_keywords(terms, Terms)
         request = pb.CreateJobsFromMissesRequest(
-            tuner=tuner, device=device, limit=top, min_count=min_count, terms=_terms(terms)
+            tuner=tuner, device=device, top=top, min_count=min_count, terms=_terms(terms)
         )
         return [_job(job) for job in self._call(request, pb.CreateJobsFromMissesResponse).jobs] if top else []
 
@@ -76,7 +76,7 @@ class Jobs(Workers, Lookups):
         """Takes the next job that fits this client's registered worker. A repeated `request_id` gets the same one."""
         request = pb.LeaseJobRequest(worker=self.worker, request_id=request_id or uuid.uuid4().hex)
         reply = self._connection.call(request, pb.LeaseJobResponse, self.timeout)
-        return _job(reply.job, reply.lease_id, reply.module_id) if reply.HasField("job") else None
+        return _job(reply.job, reply.lease_id, reply.context_id) if reply.HasField("job") else None
 
     def heartbeat(self, jobs: Iterable[Job] = ()) -> list[Job]:
         """Keeps this client's worker alive and renews the leases of `jobs`. Gives those whose leases are lost."""
@@ -122,11 +122,13 @@ def _need(message: pb.Need) -> dict[str, Any]:
     return vars(_wire.plain(Need, message, key=json.loads(message.key_json)))
 
 
-def _miss(message: pb.MissedLookup) -> Miss:
-    return _wire.plain(Miss, message, job_state=state_word(pb.JobState, message.job_state), **_need(message.need))
+def _miss(message: pb.MissedLookup) -> MissedLookup:
+    return _wire.plain(
+        MissedLookup, message, job_state=state_word(pb.JobState, message.job_state), **_need(message.need)
+    )
 
 
-def _job(message: pb.Job, lease_id: str = "", module_id: str = "") -> Job:
+def _job(message: pb.Job, lease_id: str = "", context_id: str = "") -> Job:
     return _wire.plain(
         Job,
         message,
@@ -136,6 +138,6 @@ def _job(message: pb.Job, lease_id: str = "", module_id: str = "") -> Job:
         resources=dict(message.terms.resources),
         attempts=message.terms.attempts,
         lease_id=lease_id,
-        module_id=module_id,
+        context_id=context_id,
         **_need(message.need),
     )

@@ -6,7 +6,7 @@ import json
 from typing import TYPE_CHECKING, Any, Iterable, Iterator, Literal
 
 from .. import _dataset, _wire
-from .._dataset import Dataset, Group
+from .._dataset import Dataset, DatasetGroup
 from .._errors import InvalidArgument
 from .._learnt import DimensionProfile, KnobProfile, Profile, Suggestion, Suggestions
 from .._wire import Filter
@@ -125,9 +125,9 @@ def _choose(field: str, word: str, choices: dict[str, Any]) -> Any:
 
 def _batches(parts: Iterator[pb.StreamDatasetResponse]) -> Iterator[Dataset]:
     header = next(parts).header
-    groups: list[Group] = []
+    groups: list[DatasetGroup] = []
     for part in parts:
-        groups += (_wire.plain(Group, group, key=json.loads(group.key_json)) for group in part.groups.groups)
+        groups += (_wire.plain(DatasetGroup, group, key=json.loads(group.key_json)) for group in part.groups.groups)
         if part.HasField("rows"):
             yield _dataset.batch(header, groups, part.rows)
 

@@ -8,7 +8,7 @@ from typing import Any, Iterator
 from .. import _wire
 from .._connection import Connection
 from .._errors import Error, Unavailable, warn
-from .._fleet_values import Change
+from .._fleet_values import BestChange
 from ..v1 import watch_pb2 as pb
 from .base import Base
 
@@ -29,7 +29,7 @@ class Watching(Base):
         device: str = "",
         toolchain: str = "",
         include_original: bool = False,
-    ) -> Iterator[Change]:
+    ) -> Iterator[BestChange]:
         """Each change of a best config, once and in order. The filter is as for `records`.
 
         It starts after the revision or snapshot `after` (default: the latest when this is called), and ends after
@@ -55,7 +55,7 @@ class Watching(Base):
 
     def _follow(
         self, connection: Connection, request: pb.WatchBestRequest, events: Iterator[pb.WatchBestResponse]
-    ) -> Iterator[Change]:
+    ) -> Iterator[BestChange]:
         # A change's place is its revision and its number within that. A resumed watch repeats a revision's start.
         given, connected = (0, 0), True
         while True:
@@ -80,9 +80,9 @@ class Watching(Base):
             events = connection.download(request, pb.WatchBestResponse, None)
 
 
-def _change(event: pb.WatchBestResponse) -> Change:
+def _change(event: pb.WatchBestResponse) -> BestChange:
     change = event.change
-    return Change(
+    return BestChange(
         revision=change.revision,
         record=_wire.record(change.record) if change.HasField("record") else None,
         previous=_wire.record(change.previous) if change.HasField("previous") else None,

@@ -22,13 +22,13 @@ _Tuner = TypeVar("_Tuner")
 
 
 def suggest_first(
-    tuner: _Tuner, address: str | Client | None = None, *, count: int = 8, **options: Unpack[Options]
+    tuner: _Tuner, address: str | Client | None = None, *, top: int = 8, **options: Unpack[Options]
 ) -> _Tuner:
-    """Makes `tuner` measure up to `count` suggestions before its own search, and returns it.
+    """Makes `tuner` measure up to `top` suggestions before its own search, and returns it.
 
     They come from other devices and other shapes of the task, and count towards `n_trial`.
     """
-    _Queue(tuner, client_for(address, "autotvm", options), count)
+    _Queue(tuner, client_for(address, "autotvm", options), top)
     return tuner
 
 

@@ -77,11 +77,11 @@ class Database(ms.database.PyDatabase):  # type: ignore[misc]
             strategy = ms.SearchStrategy.create(strategy)
         return SkipMeasured(strategy, self._shelf, retry_failed)
 
-    def suggest_first(self, strategy: Any = "evolutionary", *, count: int = 8) -> Any:
-        """A `strategy=` for tuning that first measures up to `count` traces from other devices and shapes."""
+    def suggest_first(self, strategy: Any = "evolutionary", *, top: int = 8) -> Any:
+        """A `strategy=` for tuning that first measures up to `top` traces from other devices and shapes."""
         if isinstance(strategy, str):
             strategy = ms.SearchStrategy.create(strategy)
-        return SuggestFirst(strategy, self._shelf, count)
+        return SuggestFirst(strategy, self._shelf, top)
 
     def has_workload(self, mod: Any) -> bool:
         key = self._shelf.key(ms.database.Workload(mod))

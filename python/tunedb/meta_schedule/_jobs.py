@@ -26,7 +26,7 @@ def tune_job(job: Job, client: Client, **keywords: Any) -> None:
     if not job.target:
         raise InvalidArgument("target: MetaSchedule needs one, and this job has none")
     equality = job.variant.rsplit("/", 1)[-1]
-    workload = _codec.read_workload(client.context(job.module_id))
+    workload = _codec.read_workload(client.context(job.context_id))
     if _codec.module(workload, equality).key != job.key:
         raise InvalidArgument("the job's module is not the workload that it is filed under")
     target = json.loads(job.target) if job.target.lstrip().startswith("{") else job.target

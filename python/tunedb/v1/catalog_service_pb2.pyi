@@ -204,7 +204,7 @@ class Coverage(google.protobuf.message.Message):
     TOOLCHAIN_FIELD_NUMBER: builtins.int
     RECORDS_FIELD_NUMBER: builtins.int
     FAILURES_FIELD_NUMBER: builtins.int
-    MEAN_COST_FIELD_NUMBER: builtins.int
+    BEST_COST_FIELD_NUMBER: builtins.int
     target: builtins.str
     """The target, as first written. Empty for tuners that have none."""
     device: builtins.str
@@ -215,7 +215,7 @@ class Coverage(google.protobuf.message.Message):
     """How many records there are, failed ones included."""
     failures: builtins.int
     """How many of them failed."""
-    mean_cost: builtins.float
+    best_cost: builtins.float
     """The lowest mean cost in seconds. Unset if no record is timed."""
     def __init__(
         self,
@@ -225,11 +225,11 @@ class Coverage(google.protobuf.message.Message):
         toolchain: builtins.str = ...,
         records: builtins.int = ...,
         failures: builtins.int = ...,
-        mean_cost: builtins.float | None = ...,
+        best_cost: builtins.float | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing_extensions.Literal["_mean_cost", b"_mean_cost", "mean_cost", b"mean_cost"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["_mean_cost", b"_mean_cost", "device", b"device", "failures", b"failures", "mean_cost", b"mean_cost", "records", b"records", "target", b"target", "toolchain", b"toolchain"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing_extensions.Literal["_mean_cost", b"_mean_cost"]) -> typing_extensions.Literal["mean_cost"] | None: ...
+    def HasField(self, field_name: typing_extensions.Literal["_best_cost", b"_best_cost", "best_cost", b"best_cost"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing_extensions.Literal["_best_cost", b"_best_cost", "best_cost", b"best_cost", "device", b"device", "failures", b"failures", "records", b"records", "target", b"target", "toolchain", b"toolchain"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing_extensions.Literal["_best_cost", b"_best_cost"]) -> typing_extensions.Literal["best_cost"] | None: ...
 
 global___Coverage = Coverage
 

@@ -818,14 +818,14 @@ class CreateJobsFromMissesRequest(google.protobuf.message.Message):
 
     TUNER_FIELD_NUMBER: builtins.int
     DEVICE_FIELD_NUMBER: builtins.int
-    LIMIT_FIELD_NUMBER: builtins.int
+    TOP_FIELD_NUMBER: builtins.int
     MIN_COUNT_FIELD_NUMBER: builtins.int
     TERMS_FIELD_NUMBER: builtins.int
     tuner: builtins.str
     """Only this tuner's misses. Default: all. At most 256 bytes."""
     device: builtins.str
     """Only this device's misses; "unknown" means lookups that named none. Default: all. At most 256 bytes."""
-    limit: builtins.int
+    top: builtins.int
     """The most jobs to make. Default: 10. At most 1000."""
     min_count: builtins.int
     """Only misses that were counted this often. Default: 1."""
@@ -837,12 +837,12 @@ class CreateJobsFromMissesRequest(google.protobuf.message.Message):
         *,
         tuner: builtins.str = ...,
         device: builtins.str = ...,
-        limit: builtins.int = ...,
+        top: builtins.int = ...,
         min_count: builtins.int = ...,
         terms: global___JobTerms | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing_extensions.Literal["terms", b"terms"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["device", b"device", "limit", b"limit", "min_count", b"min_count", "terms", b"terms", "tuner", b"tuner"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["device", b"device", "min_count", b"min_count", "terms", b"terms", "top", b"top", "tuner", b"tuner"]) -> None: ...
 
 global___CreateJobsFromMissesRequest = CreateJobsFromMissesRequest
 
@@ -856,7 +856,7 @@ class CreateJobsFromMissesResponse(google.protobuf.message.Message):
     INCOMPLETE_FIELD_NUMBER: builtins.int
     @property
     def jobs(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Job]:
-        """The new jobs, the most frequent miss first. Fewer than `limit` are made if the reply would pass about 1 MiB."""
+        """The new jobs, the most frequent miss first. Fewer than `top` are made if the reply would pass about 1 MiB."""
     incomplete: builtins.int
     """How many misses were passed over because they need their module or name no tuner."""
     def __init__(
@@ -1063,23 +1063,23 @@ class LeaseJobResponse(google.protobuf.message.Message):
 
     JOB_FIELD_NUMBER: builtins.int
     LEASE_ID_FIELD_NUMBER: builtins.int
-    MODULE_ID_FIELD_NUMBER: builtins.int
+    CONTEXT_ID_FIELD_NUMBER: builtins.int
     @property
     def job(self) -> global___Job:
         """The job. Unset if there is none."""
     lease_id: builtins.str
     """Proves that the caller holds it. List it in each heartbeat, and give it to FinishJob."""
-    module_id: builtins.str
+    context_id: builtins.str
     """For a MetaSchedule job, the id under which CatalogService.GetContext returns its module. Empty otherwise."""
     def __init__(
         self,
         *,
         job: global___Job | None = ...,
         lease_id: builtins.str = ...,
-        module_id: builtins.str = ...,
+        context_id: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing_extensions.Literal["job", b"job"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["job", b"job", "lease_id", b"lease_id", "module_id", b"module_id"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["context_id", b"context_id", "job", b"job", "lease_id", b"lease_id"]) -> None: ...
 
 global___LeaseJobResponse = LeaseJobResponse
 

@@ -701,7 +701,7 @@ class DatasetGroup(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     WORKLOAD_ID_FIELD_NUMBER: builtins.int
-    NAME_FIELD_NUMBER: builtins.int
+    WORKLOAD_NAME_FIELD_NUMBER: builtins.int
     KEY_JSON_FIELD_NUMBER: builtins.int
     TARGET_FIELD_NUMBER: builtins.int
     DEVICE_FIELD_NUMBER: builtins.int
@@ -709,7 +709,7 @@ class DatasetGroup(google.protobuf.message.Message):
     BEST_COST_FIELD_NUMBER: builtins.int
     workload_id: builtins.str
     """The workload's id: 16 hex digits."""
-    name: builtins.str
+    workload_name: builtins.str
     """The workload's name."""
     key_json: builtins.str
     """The workload's key as JSON text."""
@@ -725,7 +725,7 @@ class DatasetGroup(google.protobuf.message.Message):
         self,
         *,
         workload_id: builtins.str = ...,
-        name: builtins.str = ...,
+        workload_name: builtins.str = ...,
         key_json: builtins.str = ...,
         target: builtins.str = ...,
         device: builtins.str = ...,
@@ -733,7 +733,7 @@ class DatasetGroup(google.protobuf.message.Message):
         best_cost: builtins.float | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing_extensions.Literal["_best_cost", b"_best_cost", "best_cost", b"best_cost"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["_best_cost", b"_best_cost", "best_cost", b"best_cost", "device", b"device", "key_json", b"key_json", "name", b"name", "rows", b"rows", "target", b"target", "workload_id", b"workload_id"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["_best_cost", b"_best_cost", "best_cost", b"best_cost", "device", b"device", "key_json", b"key_json", "rows", b"rows", "target", b"target", "workload_id", b"workload_id", "workload_name", b"workload_name"]) -> None: ...
     def WhichOneof(self, oneof_group: typing_extensions.Literal["_best_cost", b"_best_cost"]) -> typing_extensions.Literal["best_cost"] | None: ...
 
 global___DatasetGroup = DatasetGroup

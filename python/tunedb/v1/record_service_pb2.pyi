@@ -595,14 +595,14 @@ class Measured(google.protobuf.message.Message):
     TRIED_FIELD_NUMBER: builtins.int
     MEASUREMENTS_FIELD_NUMBER: builtins.int
     FAILURES_FIELD_NUMBER: builtins.int
-    MEAN_COST_FIELD_NUMBER: builtins.int
+    BEST_COST_FIELD_NUMBER: builtins.int
     tried: builtins.bool
     """Whether any record has this config. Always set."""
     measurements: builtins.int
     """How many of its records are timed."""
     failures: builtins.int
     """How many of its records failed."""
-    mean_cost: builtins.float
+    best_cost: builtins.float
     """Its lowest mean cost in seconds. Unset if no record is timed."""
     def __init__(
         self,
@@ -610,12 +610,12 @@ class Measured(google.protobuf.message.Message):
         tried: builtins.bool | None = ...,
         measurements: builtins.int = ...,
         failures: builtins.int = ...,
-        mean_cost: builtins.float | None = ...,
+        best_cost: builtins.float | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing_extensions.Literal["_mean_cost", b"_mean_cost", "_tried", b"_tried", "mean_cost", b"mean_cost", "tried", b"tried"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["_mean_cost", b"_mean_cost", "_tried", b"_tried", "failures", b"failures", "mean_cost", b"mean_cost", "measurements", b"measurements", "tried", b"tried"]) -> None: ...
+    def HasField(self, field_name: typing_extensions.Literal["_best_cost", b"_best_cost", "_tried", b"_tried", "best_cost", b"best_cost", "tried", b"tried"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing_extensions.Literal["_best_cost", b"_best_cost", "_tried", b"_tried", "best_cost", b"best_cost", "failures", b"failures", "measurements", b"measurements", "tried", b"tried"]) -> None: ...
     @typing.overload
-    def WhichOneof(self, oneof_group: typing_extensions.Literal["_mean_cost", b"_mean_cost"]) -> typing_extensions.Literal["mean_cost"] | None: ...
+    def WhichOneof(self, oneof_group: typing_extensions.Literal["_best_cost", b"_best_cost"]) -> typing_extensions.Literal["best_cost"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing_extensions.Literal["_tried", b"_tried"]) -> typing_extensions.Literal["tried"] | None: ...
 

@@ -77,7 +77,7 @@ fn read(path: &Path) -> anyhow::Result<String> {
 
 fn parse(line: &str, mut query: Query) -> anyhow::Result<pb::GetBestRequest> {
     let members: BTreeMap<String, &RawValue> = serde_json::from_str(line).context("not one JSON object")?;
-    let mut workload = None;
+    let (mut workload, mut id, mut variant) = (None, None, None);
     for (name, value) in members.into_iter().filter(|(_, value)| value.get() != "null") {
         let name = name.trim().to_lowercase();
         let text = || serde_json::from_str::<String>(value.get()).with_context(|| format!("{name}: must be a string"));
@@ -90,6 +90,8 @@ fn parse(line: &str, mut query: Query) -> anyhow::Result<pb::GetBestRequest> {
                 });
                 workload = Some(as_flag.unwrap_or_else(|| By::KeyJson(value.get().into())));
             }
+            "workload_id" => id = Some(By::Id(text()?)),
+            "variant" => variant = Some(text()?),
             "tuner" => query.tuner = Some(text()?),
             "target" if value.get().starts_with('{') => query.target = Some(value.get().into()),
             "target" => query.target = Some(text()?),
@@ -101,7 +103,8 @@ fn parse(line: &str, mut query: Query) -> anyhow::Result<pb::GetBestRequest> {
             _ => {}
         }
     }
-    Ok(query.about(workload.context("workload: is required")?))
+    let request = query.about(workload.or(id).context("workload: is required")?);
+    Ok(pb::GetBestRequest { workload: request.workload.map(|named| pb::WorkloadRef { variant, ..named }), ..request })
 }
 
 fn choice<T: ValueEnum>(name: &str, text: &str) -> anyhow::Result<T> {

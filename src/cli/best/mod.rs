@@ -26,8 +26,9 @@ use crate::{
   tunedb best --workload '["gemm", 512, 512, 64]' --rank median --json
   tunedb best --batch queries.jsonl --json
 
-A line of a batch is {"workload": W, "tuner": ..., "target": ..., "device": ...}, and may also have "toolchain",
-"policy" and "rank". Flags fill in what a line leaves out. The exit status is 3 if any query misses."#)]
+A line of a batch is {"workload": W, "tuner": ..., "target": ..., "device": ...}, and may also have "variant",
+"toolchain", "policy" and "rank". "workload_id" stands in for "workload", so the lines of `records` and `misses` will
+do. Flags fill in what a line leaves out. The exit status is 3 if any query misses."#)]
 pub struct Args {
     /// The workload: its id, a prefix of the id, or its key as JSON
     #[arg(long, value_name = "W", value_parser = args::workload, required_unless_present = "batch")]
@@ -122,7 +123,7 @@ struct Answer<'a> {
 
 #[derive(Serialize)]
 struct Choice<'a> {
-    workload: &'a str,
+    workload_id: &'a str,
     tuner: &'a str,
     variant: Option<&'a str>,
     target: &'a str,
@@ -133,7 +134,7 @@ struct Choice<'a> {
 impl<'a> From<&'a pb::GetBestResponse> for Answer<'a> {
     fn from(answer: &'a pb::GetBestResponse) -> Self {
         let choice = |choice: &'a pb::Choice| Choice {
-            workload: &choice.workload_id,
+            workload_id: &choice.workload_id,
             tuner: &choice.tuner,
             variant: json::text(&choice.variant),
             target: &choice.target,

@@ -6,9 +6,9 @@ use serde::Serialize;
 
 use super::{NEED_TITLES, Need, amount, amounts, need_cells, state};
 use crate::{
-    cli::{Backend, Exit, args, json, output},
+    cli::{Backend, Exit, args, json, output, pages},
     client::Client,
-    model::shorten,
+    model::{shorten, text::last_line},
     wire::pb::{self, workload_ref::By},
 };
 
@@ -106,14 +106,14 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
     let mut jobs = Vec::new();
     match action {
         Action::List => {
-            let states = args.states.iter().map(|state| *state as i32).collect();
-            let mut request = Some(pb::ListJobsRequest { states, ..Default::default() });
-            while let Some(asked) = request {
-                let page = client.fleet().list_jobs(asked.clone()).await?.into_inner();
+            let states: Vec<i32> = args.states.iter().map(|state| *state as i32).collect();
+            pages::each(async |page_token| {
+                let request = pb::ListJobsRequest { states: states.clone(), page_size: 0, page_token };
+                let page = client.fleet().list_jobs(request).await?.into_inner();
                 jobs.extend(page.jobs);
-                request = json::text(&page.next_page_token)
-                    .map(|token| pb::ListJobsRequest { page_token: token.into(), ..asked });
-            }
+                Ok(page.next_page_token)
+            })
+            .await?;
         }
         Action::Create(given) => jobs = create(*given, &client).await?,
         Action::Cancel { ids } => {
@@ -137,11 +137,11 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
 }
 
 async fn create(given: Create, client: &Client) -> anyhow::Result<Vec<pb::Job>> {
-    let Create { trials, priority, attempts, top: limit, min_count, .. } = given;
+    let Create { trials, priority, attempts, top, min_count, .. } = given;
     let terms = Some(pb::JobTerms { trials, priority, resources: given.resources.into_iter().collect(), attempts });
     let (tuner, device) = (given.tuner.unwrap_or_default(), given.device.unwrap_or_default());
     let Some(workload) = given.workload else {
-        let request = pb::CreateJobsFromMissesRequest { tuner, device, limit, min_count, terms };
+        let request = pb::CreateJobsFromMissesRequest { tuner, device, top, min_count, terms };
         let reply = client.fleet().create_jobs_from_misses(request).await?.into_inner();
         if reply.incomplete > 0 {
             let count = output::count(reply.incomplete, "missed workload");
@@ -196,8 +196,7 @@ fn as_object(job: &pb::Job) -> Job<'_> {
 
 fn row(job: &pb::Job) -> Vec<String> {
     let terms = job.terms.clone().unwrap_or_default();
-    // A stack trace's last line is its cause.
-    let error = shorten(job.error.trim().lines().last().unwrap_or_default(), 100).into_owned();
+    let error = shorten(last_line(&job.error), 100).into_owned();
     let start = vec![job.id.to_string(), state(job.state().as_str_name()).unwrap_or_default()];
     let (trials, priority) = (terms.trials.to_string(), terms.priority.to_string());
     let end = vec![trials, priority, amounts(&terms.resources), output::or_dash(&job.worker), error];

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{NEED_TITLES, Need, need_cells, state};
 use crate::{
-    cli::{Backend, Exit, json, output},
+    cli::{Backend, Exit, json, output, pages},
     wire::pb,
 };
 
@@ -35,23 +35,21 @@ struct Miss<'a> {
     miss: Option<String>,
     last_time: f64,
     needs_module: bool,
-    job: Option<u64>,
+    job_id: Option<u64>,
     job_state: Option<String>,
 }
 
 pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
     let mut client = backend.existing().await?.fleet();
     let (tuner, device) = (args.tuner.unwrap_or_default(), args.device.unwrap_or_default());
-    let mut request = pb::ListMissesRequest { tuner, device, ..Default::default() };
+    let request = pb::ListMissesRequest { tuner, device, ..Default::default() };
     let (mut misses, top) = (Vec::new(), args.top.unwrap_or(usize::MAX));
-    loop {
-        let page = client.list_misses(request.clone()).await?.into_inner();
+    pages::each(async |page_token| {
+        let page = client.list_misses(pb::ListMissesRequest { page_token, ..request.clone() }).await?.into_inner();
         misses.extend(page.misses);
-        request.page_token = page.next_page_token;
-        if request.page_token.is_empty() || misses.len() >= top {
-            break;
-        }
-    }
+        Ok(if misses.len() < top { page.next_page_token } else { String::new() })
+    })
+    .await?;
     misses.truncate(top);
     if as_json {
         misses.iter().try_for_each(|miss| json::print(&as_object(miss)))?;
@@ -69,7 +67,7 @@ fn as_object(miss: &pb::MissedLookup) -> Miss<'_> {
         miss: json::word(miss.miss().as_str_name()),
         last_time: miss.last_time,
         needs_module: miss.needs_module,
-        job: miss.job_id,
+        job_id: miss.job_id,
         job_state: state(miss.job_state().as_str_name()),
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{amount, amounts, state};
 use crate::{
-    cli::{Backend, Exit, json, output},
+    cli::{Backend, Exit, json, output, pages},
     wire::pb,
 };
 
@@ -41,12 +41,12 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
             workers = client.set_worker_resource(request).await?.into_inner().worker.into_iter().collect();
         }
     } else {
-        let mut token = Some(String::new());
-        while let Some(page_token) = token {
+        pages::each(async |page_token| {
             let page = client.list_workers(pb::ListWorkersRequest { page_size: 0, page_token }).await?.into_inner();
             workers.extend(page.workers);
-            token = json::text(&page.next_page_token).map(Into::into);
-        }
+            Ok(page.next_page_token)
+        })
+        .await?;
     }
     if as_json {
         workers.iter().try_for_each(|worker| json::print(&as_object(worker)))?;
@@ -71,7 +71,7 @@ fn as_object(worker: &pb::Worker) -> serde_json::Value {
         "toolchains": worker.toolchains,
         "resources": worker.resources,
         "held": worker.held,
-        "jobs": worker.job_ids,
+        "job_ids": worker.job_ids,
         "heartbeat_time": worker.heartbeat_time,
         "timeout": worker.timeout,
         "records": worker.records,

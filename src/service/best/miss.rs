@@ -99,10 +99,7 @@ pub fn never_tried() -> Miss {
 }
 
 pub fn several_workloads(leaders: &[&Leader]) -> Miss {
-    let ids = list(leaders, |leader| {
-        let workload = &leader.series.setup.workload;
-        format!("{} ({})", workload.id, [&*workload.tuner, &workload.variant].join(" ").trim())
-    });
+    let ids = list(leaders, |leader| leader.series.setup.workload.cited());
     Miss::new(MissKind::Ambiguous, format!("ambiguous: the key fits several workloads; name one of {ids}"), leaders)
 }
 

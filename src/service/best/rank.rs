@@ -23,10 +23,8 @@ pub struct Winner {
 impl Service {
     /// `group` holds a leader that has not failed.
     pub(super) async fn winner(&self, entry: &Entry, group: &[&Leader], rank: Rank) -> Result<Winner> {
-        let order = |a: &&&Leader, b: &&&Leader| {
-            a.status.cmp(&b.status).then(a.cost.total_cmp(&b.cost)).then(a.record.seq.cmp(&b.record.seq))
-        };
-        let lowest = group.iter().min_by(order).ok_or_else(|| Error::Internal("a policy chose no series".into()))?;
+        let lowest =
+            group.iter().min_by(|a, b| a.rank(b)).ok_or_else(|| Error::Internal("a policy chose no series".into()))?;
         let rank = if lowest.status == Status::Timed { rank } else { Rank::Lowest };
         if let (Rank::Lowest, [_], Some((measurements, failures))) = (rank, group, lowest.repeats) {
             return Ok(Winner { record: lowest.record.clone(), measurements, failures, median_cost: None });

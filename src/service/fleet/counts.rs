@@ -13,7 +13,7 @@ use tokio::sync::Notify;
 
 use super::misses::need_of;
 use crate::{
-    model::{self, Workload, fleet::NeedId, limits::MISSES},
+    model::{Workload, fleet::NeedId, limits::MISSES},
     service::{Answer, BestQuery, By, Error, Match, MissKind, Result, Service},
     store::{self, Activity, Commit, MissCount, Writer},
 };
@@ -156,7 +156,7 @@ impl Service {
     pub(in crate::service) async fn keep_flushing_counts(self) {
         loop {
             tokio::time::timeout(FLUSH_EVERY, self.fleet.counts.filling.notified()).await.ok();
-            self.flush_counts(model::now()).await;
+            self.flush_counts(crate::service::now()).await;
         }
     }
 

@@ -117,10 +117,10 @@ async fn misses_take_bounded_room_and_the_frequent_stay(store: Store) {
     for size in [0, 0].into_iter().chain(0..MISSES + 50) {
         service.count_lookup(&query(size), &missed);
         if size % 4000 == 3999 {
-            service.flush_counts(crate::model::now()).await;
+            service.flush_counts(crate::service::now()).await;
         }
     }
-    let (all, now) = (MissFilter::default(), crate::model::now());
+    let (all, now) = (MissFilter::default(), crate::service::now());
     service.flush_counts(now).await;
     let kept = service.store.fleet(now).await.unwrap().misses(&all, 2 * MISSES).await.unwrap();
     assert_eq!((kept.len(), kept[0].lookups, kept[0].need.workload.key.json()), (MISSES, 3, r#"["gemm", 0]"#));

@@ -98,7 +98,7 @@ async fn each_miss_gets_one_job_the_most_frequent_first() {
         assert_eq!(made(&["--from-misses", "--top", "1"]), json!([2]));
         assert_eq!(made(&["--from-misses", "--min-count", "2"]), json!([3]));
         let misses = db.json(&["misses"]).lines();
-        assert_eq!(json!(misses.iter().map(|miss| &miss["job"]).collect::<Vec<_>>()), json!([1, 2, null]));
+        assert_eq!(json!(misses.iter().map(|miss| &miss["job_id"]).collect::<Vec<_>>()), json!([1, 2, null]));
         let id = &misses[2]["workload_id"].as_str().unwrap()[..8];
         assert_eq!(made(&["--workload", id, "--target", "llvm", "--device", "box"]), json!([1]));
 

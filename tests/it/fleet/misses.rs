@@ -121,14 +121,14 @@ async fn a_meta_schedule_miss_needs_its_module_before_it_can_be_a_job() {
             assert_eq!(offer(&server, module).await, Ok(needed));
         }
         let made = db.json(&["jobs", "create", "--from-misses"]).one();
-        assert_eq!((&made["workload_id"], &made["name"]), (&stored["id"], &stored["name"]));
+        assert_eq!((&made["workload_id"], &made["workload_name"]), (&stored["id"], &stored["name"]));
 
         let other_tvm = pb::RegisterWorkerRequest { toolchains: vec!["0.1".into()], ..worker("old", "a", &[]) };
         fleet(&server).register_worker(other_tvm).await.unwrap();
         assert!(lease(&fleet(&server), "old").await.is_none());
         fleet(&server).register_worker(worker("rig", "a", &[])).await.unwrap();
         let request = pb::LeaseJobRequest { worker: "rig".into(), ..Default::default() };
-        let id = fleet(&server).lease_job(request).await.unwrap().into_inner().module_id;
+        let id = fleet(&server).lease_job(request).await.unwrap().into_inner().context_id;
         let mut pieces = server.catalog().get_context(pb::GetContextRequest { id }).await.unwrap().into_inner();
         assert_eq!(pieces.message().await.unwrap().unwrap().data, modules[0].as_bytes());
     }

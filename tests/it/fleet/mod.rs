@@ -6,8 +6,8 @@ mod simulation;
 mod watch;
 mod workers;
 
+use crate::v1::{self as pb, finish_job_request::Ending, fleet_service_client::FleetServiceClient};
 use tonic::transport::Channel;
-use tunedb::v1::{self as pb, finish_job_request::Ending, fleet_service_client::FleetServiceClient};
 
 use crate::support::*;
 

@@ -1,6 +1,6 @@
+use crate::v1::{StreamDatasetRequest as Request, order_step::Step, stream_dataset_response::Part};
 use serde_json::json;
 use tonic::Code;
-use tunedb::v1::{StreamDatasetRequest as Request, order_step::Step, stream_dataset_response::Part};
 
 use super::*;
 

@@ -4,8 +4,8 @@ mod dataset;
 mod profile;
 mod suggest;
 
+use crate::v1::{self as pb, learning_service_client::LearningServiceClient};
 use serde_json::Value;
-use tunedb::v1::{self as pb, learning_service_client::LearningServiceClient};
 
 use crate::support::*;
 

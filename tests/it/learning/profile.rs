@@ -1,6 +1,6 @@
+use crate::v1::attr_def;
 use prost::Message;
 use serde_json::json;
-use tunedb::v1::attr_def;
 
 use super::*;
 

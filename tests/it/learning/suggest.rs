@@ -1,5 +1,5 @@
+use crate::v1::{GetBestRequest, Policy, RecordFields};
 use serde_json::json;
-use tunedb::v1::{GetBestRequest, Policy, RecordFields};
 
 use super::*;
 

@@ -100,7 +100,7 @@ async fn revoking_a_token_ends_its_open_stream() {
     let log = std::fs::read(data(LOG)).unwrap().repeat(80);
     let pieces: Vec<_> = log
         .chunks(1 << 20)
-        .map(|data| tunedb::v1::ImportLogRequest { data: data.into(), ..Default::default() })
+        .map(|data| crate::v1::ImportLogRequest { data: data.into(), ..Default::default() })
         .collect();
     let import =
         start(&server, "/tunedb.v1.RecordService/ImportLog", &secret, stream::iter(pieces).chain(stream::pending()));
@@ -133,7 +133,7 @@ async fn records_remember_their_token_and_can_be_retracted_by_it() {
     let count = |id: serde_json::Value| records.iter().filter(|record| record["token_id"] == id).count() as u64;
     assert_eq!((count(writer_id.as_str().into()), count(().into())), (added + 1, own));
 
-    let retract = ["retract", "--written-by", &writer_id, "--reason", "leaked"];
+    let retract = ["retract", "--token-id", &writer_id, "--reason", "leaked"];
     fails_with(run(&writer, &retract), "needs a token with the role admin");
     assert_eq!(run(&admin, &retract).exits(0).one()["retracted"], added + 1);
     assert_eq!(run(&admin, &["records"]).lines().len() as u64, own);

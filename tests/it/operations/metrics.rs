@@ -1,6 +1,6 @@
 use std::process::Command;
 
-use tunedb::v1::{self as pb, fleet_service_client::FleetServiceClient};
+use crate::v1::{self as pb, fleet_service_client::FleetServiceClient};
 
 use super::*;
 use crate::support::*;
@@ -25,7 +25,7 @@ async fn metrics_count_what_happened_and_pass_promtool() {
         (r#"calls_total{method="GetBest",code="invalid_argument"}"#, 1.0),
         (r#"call_seconds_count{method="GetBest"}"#, 4.0),
         (r#"best_hits_total{match="unnamed"}"#, 2.0),
-        (r#"best_misses_total{reason="other_targets"}"#, 1.0),
+        (r#"best_misses_total{miss="other_targets"}"#, 1.0),
         ("commit_records_sum", 3.0),
         ("commit_seconds_count", 1.0),
         (r#"workers{state="alive"}"#, 1.0),

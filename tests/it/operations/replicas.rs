@@ -1,5 +1,5 @@
+use crate::v1 as pb;
 use rustix::process::Signal;
-use tunedb::v1 as pb;
 
 use super::*;
 use crate::support::*;

@@ -1,6 +1,6 @@
 //! Requests with whatever a test is not about filled in.
 
-use tunedb::v1::{self as pb, submit_item::Record, workload_ref::By};
+use crate::v1::{self as pb, submit_item::Record, workload_ref::By};
 
 pub const GEMM: &str = r#"["gemm", 64]"#;
 

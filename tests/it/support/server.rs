@@ -5,11 +5,9 @@ use std::{
     process::{Child, ChildStdout, Command, ExitStatus, Stdio},
 };
 
+use crate::v1::{self as pb, catalog_service_client::CatalogServiceClient, record_service_client::RecordServiceClient};
 use rustix::process::{Pid, Signal, kill_process};
 use tonic::transport::{Channel, Endpoint};
-use tunedb::v1::{
-    self as pb, catalog_service_client::CatalogServiceClient, record_service_client::RecordServiceClient,
-};
 
 /// Dropping it kills the process with SIGKILL.
 pub struct Server {

@@ -83,7 +83,7 @@ async fn the_connections_to_postgres_go_silent_for_ever() {
     let (a, b) = tokio::join!(serve(&cable.url, "a"), serve(&cable.url, "b"));
     let load = Load::start([&a, &b]).await;
     cable.cut();
-    let hung = a.catalog().list_devices(tunedb::v1::ListDevicesRequest::default()).await;
+    let hung = a.catalog().list_devices(crate::v1::ListDevicesRequest::default()).await;
     assert_eq!(hung.unwrap_err().code(), Code::Unavailable, "a call with no deadline of its own still ends");
     eventually("both say so", async || !is_serving(&a).await && !is_serving(&b).await).await;
     cable.replace();

@@ -13,6 +13,7 @@ use std::{
     time::Duration,
 };
 
+use crate::v1::{self as pb, record_service_client::RecordServiceClient};
 use sqlx::{Connection, PgConnection};
 use tokio::{
     net::{TcpListener, TcpStream},
@@ -21,7 +22,6 @@ use tokio::{
 };
 use tonic::{Code, Status, transport::Channel};
 use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
-use tunedb::v1::{self as pb, record_service_client::RecordServiceClient};
 
 use crate::{operations::eventually, support::*};
 

@@ -1,4 +1,4 @@
-//! Reads certificates and keys for the server and the client. An error names the file, and never quotes it.
+//! Reads certificates and keys for the client, and for the server too. An error names the file, and never quotes it.
 
 use std::path::Path;
 
