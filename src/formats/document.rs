@@ -64,6 +64,11 @@ pub fn starts(input: &mut Input) -> io::Result<bool> {
     Ok(false)
 }
 
+/// Whether a member of this name is taken for some format's entries, unless another's have come before it.
+pub fn holds_entries(name: &str) -> bool {
+    ["cache", "results", "configs_timings"].contains(&name) || vllm_moe::is_count(name)
+}
+
 /// Reads the document that [`starts`] found.
 pub fn read(input: &mut Input, given: &Given, report: &mut Report) -> io::Result<()> {
     let (header, held) = (Vec::new(), Vec::new());

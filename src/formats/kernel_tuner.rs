@@ -8,7 +8,7 @@ use std::{
 use serde_json::{Value, value::RawValue};
 
 use super::{
-    Fault, Format,
+    Fault, Format, document,
     export::{Output, Summary, Writer},
     lenient::{self, Members, Number, parse, quoted},
     line::Records,
@@ -167,7 +167,9 @@ impl CacheWriter {
         // The tool refuses a cache whose device is not spelt as it spells it, so the file's own name beats a label.
         let own = lenient::mend(self.header.as_deref().unwrap_or("{}"));
         let own: Members = parse("header", &own)?;
-        for (name, value) in own.texts().filter(|(name, _)| !name.starts_with("tune_params") && *name != "cache") {
+        for (name, value) in
+            own.texts().filter(|(name, _)| !name.starts_with("tune_params") && !document::holds_entries(name))
+        {
             match members.iter_mut().take(6).find(|member| member.0 == name) {
                 Some(member) => member.1 = value.into(),
                 None => members.push((name, value.into())),

@@ -167,3 +167,14 @@ fn our_own_line_cannot_pass_off_other_text_as_its_original() {
     line["tunedb"] = 2.into();
     assert!(reader.read(&line.to_string(), None).unwrap_err().contains("version 2"));
 }
+
+#[test]
+fn what_follows_a_cache_cannot_turn_its_export_into_another_format() {
+    let cache = text("kernel-tuner/cpu-closed.json");
+    let wanted = read_as("a.json", &cache).ids();
+    for member in [r#""16": {"time": 1}"#, r#""results": []"#, r#""configs_timings": []"#] {
+        let longer = format!("{}, {member}}}", cache.trim_end().strip_suffix('}').unwrap());
+        let (exported, _) = written(Format::KernelTuner, false, &read_as("a.json", longer).records());
+        assert_eq!(read_as("a.json", exported).ids(), wanted, "{member}");
+    }
+}

@@ -31,7 +31,7 @@ impl Imported {
 
     /// The answer for the workload of the record that was stored first.
     fn best(&self, flags: &[&str]) -> Value {
-        self.best_of(self.column("workload")[0].as_str().unwrap(), flags)
+        self.best_of(self.column("workload_id")[0].as_str().unwrap(), flags)
     }
 
     fn best_of(&self, workload: &str, flags: &[&str]) -> Value {
@@ -84,14 +84,14 @@ fn a_success_with_a_senseless_cost_is_a_failure() {
 fn a_config_with_no_knobs_answers_its_own_workload() {
     let log = import("empty-config.log", &[], [2, 0, 0]);
     assert_eq!(log.best(&[])["record"]["config"]["entity"], json!([]));
-    let other = log.best_of(log.column("workload")[1].as_str().unwrap(), &[]);
+    let other = log.best_of(log.column("workload_id")[1].as_str().unwrap(), &[]);
     assert_eq!(other["record"]["line"], 2);
 }
 
 #[test]
 fn the_two_versions_of_autotvm_are_different_workloads() {
     let log = import("mixed-versions.log", &[], [2, 0, 0]);
-    assert_ne!(log.column("workload")[0], log.column("workload")[1]);
+    assert_ne!(log.column("workload_id")[0], log.column("workload_id")[1]);
     let lines = json_lines(&exported(&log.db, "autotvm", &["--best"]));
     let new: Vec<&Value> =
         lines.iter().filter(|line| line["version"] == 0.2).map(|line| &line["config"]["index"]).collect();
@@ -205,4 +205,23 @@ fn winners_without_times_answer_only_their_own_token_count() {
     assert_eq!(configs.best_of(r#"["E=24,N=640", 8]"#, &on)["record"]["config"]["BLOCK_SIZE_N"], 128);
     assert_eq!(configs.best_of(r#"["E=24,N=640", 4096]"#, &on)["found"], false);
     assert_eq!(configs.best(&["--device", "NVIDIA_H200"])["found"], false);
+}
+
+#[test]
+fn a_suggestion_says_which_token_count_and_device_it_is_from() {
+    let db = import("E=24,N=640,device_name=NVIDIA_H200_NVL.json", &[], [3, 0, 0]).db;
+    let first = |key, device| db.json(&["suggest", "--workload", key, "--device", device]).exits(0).lines().remove(0);
+    let eight = db.json(&["records", "--workload", r#"["E=24,N=640", 8]"#]).one();
+    let larger = first(r#"["E=24,N=640", 4096]"#, "NVIDIA_H200_NVL");
+    assert_eq!((&larger["origin"], &larger["record"]), (&json!("other_shape"), &eight));
+    let elsewhere = first(r#"["E=24,N=640", 8]"#, "NVIDIA_H200");
+    assert_eq!((&elsewhere["origin"], &elsewhere["record"]), (&json!("other_device"), &eight));
+}
+
+#[test]
+fn a_config_with_no_knobs_is_never_lent() {
+    let db = import("empty-config.log", &[], [2, 0, 0]).db;
+    let key = r#"["dense_small_batch.gpu", ["TENSOR", [40, 384], "float32"], ["TENSOR", [640, 384], "float32"], null, "float32"]"#;
+    let lent = db.json(&["suggest", "--workload", key, "--device", "v100"]).exits(0).one();
+    assert_eq!(lent["record"]["line"], 2, "the 48 rows of line 1 are nearer");
 }
