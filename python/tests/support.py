@@ -31,6 +31,7 @@ class Server:
         line = self._process.stdout.readline()
         assert line.startswith("listening on "), f"the server did not start: {line!r}"
         self.address = line.split()[-1]
+        self.dashboard = next(line for line in self._process.stdout if line.startswith("dashboard on ")).split()[-1]
         self._release_port()
 
     def kill(self):

@@ -18,7 +18,7 @@ use crate::{
     wire::pb,
 };
 
-/// Serve the gRPC API and the HTTP port
+/// Serve the gRPC API, and over HTTP the dashboard and metrics
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -100,7 +100,7 @@ pub async fn run(args: Args, backend: &Backend) -> anyhow::Result<Exit> {
     };
     let example = output::printable(example_call(&client, address, flags).await?);
     let scheme = if uses_tls { "https" } else { "http" };
-    let http = server.http_address()?.map(|address| format!("http on {scheme}://{address}\n")).unwrap_or_default();
+    let http = server.http_address()?.map(|address| format!("dashboard on {scheme}://{address}\n")).unwrap_or_default();
     // Whoever started the server may stop reading after the first line.
     write!(io::stdout(), "listening on {address}\nTry it:\n  {example}\n{http}").ok();
     tokio::select! {

@@ -7,7 +7,7 @@ use tonic::{Code, Request, Response, Status};
 use super::{Api, Reply, catalog::continues_after};
 use crate::{
     model::{
-        Invalid, checked_text,
+        Invalid, Search, checked_text,
         fleet::NeedId,
         limits::{NAME_BYTES, PAGE_ITEMS, WORKER_LEASES},
     },
@@ -65,7 +65,7 @@ impl pb::fleet_service_server::FleetService for Api {
         let mut request = request.into_inner();
         let size = page_size(take(&mut request.page_size))?;
         let cursor = Cursor::read(&take(&mut request.page_token), &request)?;
-        let fetched = self.fleet()?.workers(cursor.name.as_deref().unwrap_or_default(), size + 1, now()).await?;
+        let fetched = self.fleet()?.workers(&[], cursor.name.as_deref().unwrap_or_default(), size + 1, now()).await?;
         let workers = fill_page(fetched.iter().map(Into::into), size);
         let next = continues_after(&fetched, workers.len()).map(|last| cursor.after_name(&last.name).token(None));
         Ok(Response::new(pb::ListWorkersResponse { workers, next_page_token: next.unwrap_or_default() }))
@@ -121,7 +121,10 @@ impl pb::fleet_service_server::FleetService for Api {
         let size = page_size(take(&mut request.page_size))?;
         let cursor = Cursor::read(&take(&mut request.page_token), &request)?;
         let before = if cursor.seq > 0 { cursor.seq } else { i64::MAX };
-        let fetched = self.fleet()?.jobs(&wire::fleet::job_states(&request.states)?, before, size + 1, now()).await?;
+        let fetched = self
+            .fleet()?
+            .jobs(&Search::default(), &wire::fleet::job_states(&request.states)?, before, size + 1, now())
+            .await?;
         let jobs = fill_page(fetched.iter().map(Into::into), size);
         let next = continues_after(&fetched, jobs.len()).map(|last| cursor.after_seq(last.id).token(None));
         Ok(Response::new(pb::ListJobsResponse { jobs, next_page_token: next.unwrap_or_default() }))

@@ -1,8 +1,11 @@
-//! What can be learnt from records: configs worth measuring, value profiles and training rows. Nothing here does I/O.
+//! What can be learnt from records: configs worth measuring, value profiles, tuning curves and training rows.
+//! Nothing here does I/O.
 
+pub mod causes;
+pub mod curve;
 pub mod dataset;
 mod geometry;
-mod knobs;
+pub mod knobs;
 pub mod likeness;
 pub mod nearness;
 pub mod order;

@@ -12,6 +12,16 @@ pub enum DeviceFilter {
     Named(Device),
 }
 
+impl DeviceFilter {
+    pub fn accepts(&self, device: Option<&Device>) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Unnamed => device.is_none(),
+            Self::Named(named) => device == Some(named),
+        }
+    }
+}
+
 #[derive(Debug, Clone)]
 pub enum TargetFilter {
     /// The same kind, with at least these options.

@@ -1,6 +1,6 @@
 //! Numbers and workloads as people read them.
 
-use super::json::without;
+use serde_json::Value;
 
 /// Seconds to four digits, in the unit that suits them.
 pub fn duration(seconds: f64) -> String {
@@ -19,12 +19,22 @@ pub fn date(seconds: f64) -> String {
 
 /// What tells a workload from others of its name, with little punctuation. Each tensor is a type and a shape.
 pub fn arguments<'a>(name: &str, key_json: &str, tensors: impl Iterator<Item = (&'a str, &'a [i64])>) -> String {
-    let key = without(key_json, |c| c.is_ascii_whitespace()).replace("\"TENSOR\",", "").replace('"', "");
-    if let Some(arguments) = key.strip_prefix(&format!("[{name},")).and_then(|rest| rest.strip_suffix(']')) {
-        return arguments.into();
+    let key: Value = serde_json::from_str(key_json).unwrap_or_default();
+    if let Some([first, arguments @ ..]) = key.as_array().map(Vec::as_slice)
+        && first == name
+    {
+        return arguments.iter().map(bare).collect::<Vec<_>>().join(" ");
     }
     let tensors: Vec<String> = tensors.map(|(dtype, shape)| format!("{dtype}{shape:?}").replace(' ', "")).collect();
-    if tensors.is_empty() { key } else { tensors.join(" ") }
+    if tensors.is_empty() { bare(&key) } else { tensors.join(" ") }
+}
+
+fn bare(value: &Value) -> String {
+    match value.as_array().map(Vec::as_slice) {
+        Some([tag, shape, dtype]) if tag == "TENSOR" => bare(dtype) + &bare(shape),
+        Some(items) => format!("[{}]", items.iter().map(bare).collect::<Vec<_>>().join(",")),
+        None => value.to_string().replace('"', ""),
+    }
 }
 
 /// The last line of an error, where a stack trace names its cause.
@@ -34,6 +44,13 @@ pub fn last_line(error: &str) -> &str {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn arguments_are_the_keys_own_or_else_its_tensors() {
+        let shown = |key| super::arguments("dense", key, [("int8", &[4, 2][..])].into_iter());
+        assert_eq!(shown(r#"["dense", ["TENSOR", [8, 4], "float32"], [1, 1], null]"#), "float32[8,4] [1,1] null");
+        assert_eq!(shown(r#""8977967321216436469""#), "int8[4,2]");
+    }
+
     #[test]
     fn durations_have_four_digits_and_a_unit() {
         let shown = [5.69732e-5, 0.0123456, 0.25, 3.0, 4e-8, 1234.6].map(super::duration);

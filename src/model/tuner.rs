@@ -31,3 +31,19 @@ pub fn flattens_keys(tuner: &str) -> bool {
 pub fn binds_toolchain(tuner: &str) -> bool {
     tuner == TUNABLEOP
 }
+
+/// What a failed trial's error number means, for the tuners that have such numbers.
+pub fn error_name(tuner: &str, number: i32) -> Option<&'static str> {
+    const TVM: [&str; 8] = [
+        "the template rejected the config",
+        "compile error on the host",
+        "compile error on the device",
+        "run-time error on the device",
+        "wrong answer",
+        "build timed out",
+        "run timed out",
+        "unknown error",
+    ];
+    let name = TVM.get(usize::try_from(number).ok()?.checked_sub(1)?)?;
+    [AUTOTVM, AUTO_SCHEDULER].contains(&tuner).then_some(name)
+}

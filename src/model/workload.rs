@@ -1,6 +1,6 @@
 //! What was tuned: a tuner plus that tuner's own key.
 
-use std::{borrow::Cow, fmt};
+use std::{borrow::Cow, fmt, ops::RangeInclusive};
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -15,6 +15,16 @@ use super::{
 /// A hash of tuner, key and variant, printed as 16 hex digits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct WorkloadId(pub u64);
+
+impl WorkloadId {
+    /// The ids that start with these 1 to 16 hex digits.
+    pub fn starting_with(digits: &str) -> Option<RangeInclusive<u64>> {
+        let is_hex = digits.len() <= 16 && digits.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let prefix = u64::from_str_radix(digits, 16).ok().filter(|_| is_hex)?;
+        let free_bits = 64 - 4 * digits.len();
+        Some(prefix << free_bits..=prefix << free_bits | ((1 << free_bits) - 1))
+    }
+}
 
 impl fmt::Display for WorkloadId {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {

@@ -66,6 +66,7 @@ impl Server {
 
     /// Serves until `stop` is cancelled and the calls in progress have ended.
     pub async fn run(self, service: &Service, stop: CancellationToken) -> anyhow::Result<()> {
+        let api = web::Api { address: self.address()?, uses_tls: self.tls.is_some() };
         let Self { grpc, http, tls } = self;
         let grpc = async {
             match &tls {
@@ -74,9 +75,10 @@ impl Server {
             }
         };
         let http = async {
+            let site = web::router(service, api);
             match (http, &tls) {
-                (Some(http), Some(tls)) => serve_http(tls.listener(http, "http/1.1"), service, &stop).await,
-                (Some(http), None) => serve_http(http, service, &stop).await,
+                (Some(http), Some(tls)) => serve_http(tls.listener(http, "http/1.1"), site, &stop).await,
+                (Some(http), None) => serve_http(http, site, &stop).await,
                 (None, _) => Ok(()),
             }
         };
@@ -140,10 +142,10 @@ async fn serve_grpc(
 
 async fn serve_http(
     listener: impl Listener<Addr = SocketAddr>,
-    service: &Service,
+    site: axum::Router,
     stop: &CancellationToken,
 ) -> anyhow::Result<()> {
-    Ok(axum::serve(listener, web::router(service)).with_graceful_shutdown(stop.clone().cancelled_owned()).await?)
+    Ok(axum::serve(listener, site).with_graceful_shutdown(stop.clone().cancelled_owned()).await?)
 }
 
 /// A token that SIGTERM or SIGINT cancels.

@@ -16,6 +16,7 @@ mod naming;
 mod records;
 mod revisions;
 mod submit;
+mod survey;
 mod watch;
 mod writer;
 
@@ -32,6 +33,7 @@ pub use naming::{By, RecordQuery, WorkloadRef};
 pub use records::Measured;
 pub use revisions::At;
 pub use submit::{Fields, Item, ItemOutcome, Submission};
+pub use survey::{Cell, NEAR_BEST, Operator, Place, Progress, Tried};
 use tokio::{
     runtime::Handle,
     sync::{OwnedSemaphorePermit, Semaphore},

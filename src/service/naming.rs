@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::{Error, Result, Service};
 use crate::{
-    model::{Filter, Invalid, Key, Revision, Workload, excerpt},
+    model::{Filter, Invalid, Key, Revision, Workload, WorkloadId, excerpt},
     store::Selection,
 };
 
@@ -20,16 +20,10 @@ pub enum By {
 
 impl By {
     pub fn id_prefix(text: &str) -> std::result::Result<Self, Invalid> {
-        let digits = text.trim();
-        let is_hex = digits.len() <= 16 && digits.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let Some(prefix) = u64::from_str_radix(digits, 16).ok().filter(|_| is_hex) else {
-            return Err(Invalid::new(
-                "id",
-                format!("{} is not a workload id, which is 1 to 16 hex digits", excerpt(text)),
-            ));
-        };
-        let free_bits = 64 - 4 * digits.len();
-        Ok(Self::Id(prefix << free_bits..=prefix << free_bits | ((1 << free_bits) - 1)))
+        let ids = WorkloadId::starting_with(text.trim()).map(Self::Id);
+        ids.ok_or_else(|| {
+            Invalid::new("id", format!("{} is not a workload id, which is 1 to 16 hex digits", excerpt(text)))
+        })
     }
 }
 

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{At, By, Error, RecordQuery, Result, Service, Slots};
 use crate::{
-    model::{DeviceFilter, Invalid, Record, Revision, Status, limits::WATCH_STREAMS},
+    model::{Invalid, Record, Revision, Status, limits::WATCH_STREAMS},
     store::{Order, Placed, Selection, Series, Touch, Watched},
 };
 
@@ -19,6 +19,8 @@ const PAGE_TOUCHES: usize = 32;
 const PAGE_REVISIONS: Revision = 1024;
 /// How many watches read at once, so that queries always find a connection.
 const READING_WATCHES: usize = 2;
+/// How many of the series that changed last are looked at for improvements.
+const RECENT_SERIES: usize = 2000;
 
 /// The best record of one workload, on one target and device, became another. At least one side is set.
 #[derive(Debug)]
@@ -125,6 +127,23 @@ impl Service {
         self.watches.ended.cancel();
     }
 
+    /// Up to `limit` changes that gave a first or a faster best, the newest first and at most one for each series.
+    pub async fn latest_improvements(&self, limit: usize) -> Result<Vec<BestChange>> {
+        let mut found = Vec::new();
+        for touch in self.store.latest_leaders(RECENT_SERIES, 10 * limit).await? {
+            for change in self.changes_of(&RecordQuery::default(), touch).await? {
+                let improves = |record: Placed| change.previous.is_none_or(|previous| record.rank(&previous).is_lt());
+                if found.len() < limit && change.record.is_some_and(improves) {
+                    found.push(self.with_records(change).await?);
+                }
+            }
+            if found.len() == limit {
+                break;
+            }
+        }
+        Ok(found)
+    }
+
     /// The first changes in a span of the feed, and the place that they reach.
     async fn page_of_changes(
         &self,
@@ -180,12 +199,7 @@ impl Service {
 
 /// The parts of a query that the feed's own statement cannot settle for each series.
 fn chooses(RecordQuery { workload, filter }: &RecordQuery, series: &Series) -> bool {
-    let on_device = match &filter.device {
-        DeviceFilter::Any => true,
-        DeviceFilter::Unnamed => series.device.is_none(),
-        DeviceFilter::Named(device) => series.device.as_ref() == Some(device),
-    };
-    on_device
+    filter.device.accepts(series.device.as_ref())
         && workload.as_ref().is_none_or(|reference| reference.names(&series.setup.workload))
         && filter.target.as_ref().is_none_or(|wanted| wanted.accepts(&series.setup.target))
         && (filter.toolchain.is_empty() || filter.toolchain == series.setup.toolchain)

@@ -20,10 +20,12 @@ mod metrics;
 mod open;
 mod pool;
 mod scan;
+mod search;
 mod selection;
 mod series;
 mod snapshots;
 mod sql;
+mod survey;
 #[cfg(test)]
 pub(crate) mod tests;
 mod tokens;

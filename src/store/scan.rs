@@ -59,6 +59,8 @@ pub enum Order {
 impl Order {
     pub const STORED: Self = Self::Stored { after: 0 };
     pub const RANKED: Self = Self::Ranked { after: (Status::Timed, 0.0, 0) };
+    /// Only the failed records, in stored order.
+    pub const FAILED: Self = Self::Ranked { after: (Status::Failed, 0.0, 0) };
 
     /// The rest of the scan, once `last` has been seen.
     pub fn after(self, last: &Placed) -> Self {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use sqlx::{AnyConnection, Row};
 
-use super::{Result, Store, sql::Sql};
+use super::{Result, Store, search::push_contains, sql::Sql};
 use crate::model::{ConfigId, DeviceFilter, Filter, Revision};
 
 /// Up to this many series are named in a statement; more are tested record by record.
@@ -110,8 +110,7 @@ pub(super) fn push_workload_conditions(sql: &mut Sql, filter: &Filter) {
         sql.push(" AND w.tuner = ").bind(&filter.tuner);
     }
     if !filter.name.is_empty() {
-        let literal = filter.name.to_lowercase().replace('!', "!!").replace('%', "!%").replace('_', "!_");
-        sql.push(" AND w.name_folded LIKE ").bind(format!("%{literal}%")).push(" ESCAPE '!'");
+        push_contains(sql.push(" AND "), "w.name_folded", &filter.name.to_lowercase());
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{ops::RangeInclusive, sync::Arc};
 
-use sqlx::Row;
+use sqlx::{Row, any::AnyRow};
 
 use super::{
     Result, Series, Store,
@@ -62,8 +62,19 @@ impl Store {
         push_workload_conditions(&mut sql, filter);
         push_device_condition(&mut sql, &filter.device);
         sql.push(" ORDER BY 1, 2 LIMIT ").bind(limit as i64).plan_afresh();
-        let rows = self.read(sql).await?;
-        rows.iter().map(|row| Ok(Touch { revision: row.try_get(0)?, workload: row.try_get(1)? })).collect()
+        self.read(sql).await?.iter().map(touch).collect()
+    }
+
+    /// Of the `series` that changed last, the touches that gave them their best records; the newest `limit`.
+    pub async fn latest_leaders(&self, series: usize, limit: usize) -> Result<Vec<Touch>> {
+        let mut sql = self.sql("SELECT DISTINCT r.since, s.workload FROM (SELECT seq, workload FROM series");
+        sql.push(" WHERE records > failures ORDER BY changed DESC, seq DESC LIMIT ").bind(series as i64).push(
+            ") s JOIN records r ON r.seq =
+             (SELECT b.seq FROM records b WHERE b.series = s.seq ORDER BY b.status, b.cost, b.seq LIMIT 1)
+             ORDER BY 1 DESC, 2 DESC LIMIT ",
+        );
+        sql.bind(limit as i64).plan_afresh();
+        self.read(sql).await?.iter().map(touch).collect()
     }
 
     /// Every series of the touch's workload in the order of their numbers, each with whether the revision changed it.
@@ -78,4 +89,8 @@ impl Store {
         let series = self.series(connection, rows.iter().map(|row| row.0).collect::<Vec<_>>()).await?;
         Ok(rows.into_iter().map(|(seq, changed)| (series[&seq].clone(), changed > 0)).collect())
     }
+}
+
+fn touch(row: &AnyRow) -> Result<Touch> {
+    Ok(Touch { revision: row.try_get(0)?, workload: row.try_get(1)? })
 }

@@ -1,4 +1,13 @@
-//! The HTTP port. Once a token has been made, everything on it but the health check needs one.
+//! The HTTP port: the dashboard, metrics and health. Once a token has been made, all but health needs one.
+
+mod chart;
+mod configs;
+mod layout;
+mod pages;
+mod parts;
+mod request;
+
+use std::sync::Arc;
 
 use axum::{
     Router,
@@ -8,9 +17,11 @@ use axum::{
     routing::get,
 };
 use http::{
-    StatusCode,
-    header::{CONTENT_TYPE, WWW_AUTHENTICATE},
+    HeaderValue, StatusCode,
+    header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS},
 };
+pub use request::Api;
+use tokio::sync::Semaphore;
 
 use crate::{
     model::Role,
@@ -18,13 +29,43 @@ use crate::{
     wire,
 };
 
-pub fn router(service: &Service) -> Router {
+/// More wait their turn, so that queries always find a connection.
+const PAGES_AT_ONCE: usize = 2;
+/// No script runs, and nothing is loaded from elsewhere.
+const POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'";
+
+#[derive(Clone)]
+struct Site {
+    service: Service,
+    api: Api,
+}
+
+impl Site {
+    fn fleet(&self) -> Result<&Service, Error> {
+        let off = || Error::NotFound("This server runs with --no-fleet, so it has no workers, jobs or misses.".into());
+        Some(&self.service).filter(|service| service.has_fleet()).ok_or_else(off)
+    }
+}
+
+pub fn router(service: &Service, api: Api) -> Router {
+    let asset = |kind: &'static str, text: &'static str| get(async move || ([(CONTENT_TYPE, kind)], text));
     Router::new()
+        .route("/", get(pages::coverage::page))
+        .route("/workloads", get(pages::workloads::page))
+        .route("/workloads/{id}", get(pages::workload::page))
+        .route("/fleet", get(pages::fleet::page))
+        .route("/fleet/workers", get(pages::workers::page))
+        .route("/fleet/jobs", get(pages::jobs::page))
+        .route("/fleet/misses", get(pages::misses::page))
+        // Each layer covers the routes above it, and paths that have none.
+        .fallback(pages::missing)
+        .layer(middleware::from_fn_with_state(Arc::new(Semaphore::new(PAGES_AT_ONCE)), in_turn))
+        .route("/style.css", asset("text/css; charset=utf-8", include_str!("style.css")))
+        .route("/icon.svg", asset("image/svg+xml", include_str!("icon.svg")))
         .route("/metrics", get(metrics))
-        // It guards the routes above it, and paths that have none.
         .layer(middleware::from_fn_with_state(service.clone(), guard))
         .route("/healthz", get(health))
-        .with_state(service.clone())
+        .with_state(Site { service: service.clone(), api })
 }
 
 async fn guard(State(service): State<Service>, request: Request, next: Next) -> Response {
@@ -36,7 +77,7 @@ async fn guard(State(service): State<Service>, request: Request, next: Next) -> 
         page = page => page,
         error = service.database_lost() => Err(error),
     };
-    page.unwrap_or_else(|error| match error {
+    let mut response = page.unwrap_or_else(|error| match error {
         Error::NoToken | Error::UnknownToken => (
             StatusCode::UNAUTHORIZED,
             [(WWW_AUTHENTICATE, r#"Basic realm="tunedb: any name, and a token as the password""#)],
@@ -44,15 +85,23 @@ async fn guard(State(service): State<Service>, request: Request, next: Next) -> 
         )
             .into_response(),
         error => (StatusCode::SERVICE_UNAVAILABLE, format!("{error}\n")).into_response(),
-    })
+    });
+    let headers = [(CONTENT_SECURITY_POLICY, POLICY), (X_CONTENT_TYPE_OPTIONS, "nosniff"), (CACHE_CONTROL, "no-cache")];
+    response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
 }
 
-async fn metrics(State(service): State<Service>) -> impl IntoResponse {
-    ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], service.scrape().await)
+async fn in_turn(State(turns): State<Arc<Semaphore>>, request: Request, next: Next) -> Response {
+    let _turn = turns.acquire().await;
+    next.run(request).await
 }
 
-async fn health(State(service): State<Service>) -> (StatusCode, &'static str) {
-    match *service.health().borrow() {
+async fn metrics(State(site): State<Site>) -> impl IntoResponse {
+    ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], site.service.scrape().await)
+}
+
+async fn health(State(site): State<Site>) -> (StatusCode, &'static str) {
+    match *site.service.health().borrow() {
         true => (StatusCode::OK, "serving\n"),
         false => (StatusCode::SERVICE_UNAVAILABLE, "not serving\n"),
     }

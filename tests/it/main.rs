@@ -2,11 +2,13 @@
 
 mod best;
 mod cli;
+mod dashboard;
 mod docs;
 mod durability;
 mod fleet;
 mod formats;
 mod history;
+mod layers;
 mod learning;
 mod limits;
 mod model;

@@ -71,15 +71,10 @@ fn end_of_item(text: &[u8]) -> Option<usize> {
 
 /// Valid JSON without the white space between its tokens.
 pub fn compact(text: &str) -> String {
-    without(text, |c| c.is_ascii_whitespace())
-}
-
-/// Valid JSON without the characters, outside strings, that `unwanted` picks.
-pub fn without(text: &str, unwanted: impl Fn(char) -> bool) -> String {
     let (mut quoted, mut escaped) = (false, false);
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {
-        if quoted || !unwanted(c) {
+        if quoted || !c.is_ascii_whitespace() {
             out.push(c);
         }
         quoted ^= c == '"' && !escaped;

@@ -38,6 +38,11 @@ impl Target {
         &self.text
     }
 
+    /// Its kind and the options that matching looks at, however it was written.
+    pub fn brief(&self) -> String {
+        self.compared.iter().fold(self.kind.clone(), |text, (name, value)| format!("{text} -{name}={value}"))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.kind.is_empty()
     }

@@ -96,7 +96,7 @@ impl Service {
         Ok(standings.map(|(lookup, standings)| (lookup, self.answers.keep((lookup, None), standings))).collect())
     }
 
-    pub(super) async fn standings_of_many(
+    pub(in crate::service) async fn standings_of_many(
         &self,
         lookups: &[LookupHash],
         revision: Revision,

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     model::{
-        Invalid, Workload,
+        Invalid, Search, Workload,
         fleet::{Job, JobState, Need, Terms},
         limits::{CHUNK_BYTES, KEPT_JOBS, OPEN_JOBS},
     },
@@ -95,10 +95,17 @@ impl Service {
     }
 
     /// Up to `limit` jobs with ids below `before`, the newest first. No `states` means all.
-    pub async fn jobs(&self, states: &[JobState], before: i64, limit: usize, now: f64) -> Result<Vec<Job>> {
+    pub async fn jobs(
+        &self,
+        search: &Search,
+        states: &[JobState],
+        before: i64,
+        limit: usize,
+        now: f64,
+    ) -> Result<Vec<Job>> {
         let states: Vec<_> =
             JobState::ALL.into_iter().filter(|state| states.is_empty() || states.contains(state)).collect();
-        Ok(self.store.fleet(now).await?.jobs(&states, before, limit).await?)
+        Ok(self.store.fleet(now).await?.jobs(search, &states, before, limit).await?)
     }
 
     pub async fn cancel_job(&self, id: i64, now: f64) -> Result<Job> {

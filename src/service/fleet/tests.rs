@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::{
     model::{
-        Device, Key,
+        Device, Key, Search,
         fleet::{Ending, Job, JobState, Resources, Terms, Worker},
         limits::MISSES,
     },
@@ -91,7 +91,7 @@ async fn reads_show_an_expired_lease_as_ended(store: Store) {
         lease(&service, "a", leased).await.unwrap();
         for (now, wanted) in [(leased + 9.0, JobState::Running), (leased + 10.0, afterwards)] {
             for state in JobState::ALL {
-                let listed = service.jobs(&[state], i64::MAX, 10, now).await.unwrap();
+                let listed = service.jobs(&Search::default(), &[state], i64::MAX, 10, now).await.unwrap();
                 let states: Vec<_> = listed.iter().map(|job| job.state).collect();
                 assert_eq!(states, (state == wanted).then_some(wanted).as_slice());
             }
@@ -130,7 +130,7 @@ async fn workers_that_have_long_been_silent_are_forgotten(store: Store) {
     let service = fleet(store, 0).await;
     service.heartbeat("b".into(), Vec::new(), 2.0 * DAY).await.unwrap();
     service.register_worker(worker("c"), 8.0 * DAY).await.unwrap();
-    let listed = service.workers("", 10, 8.0 * DAY).await.unwrap();
+    let listed = service.workers(&[], "", 10, 8.0 * DAY).await.unwrap();
     assert_eq!(
         listed.iter().map(|status| (&*status.name, status.alive)).collect::<Vec<_>>(),
         [("b", false), ("c", true)]

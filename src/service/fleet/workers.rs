@@ -56,11 +56,11 @@ impl Service {
         status(&mut self.store.fleet(now).await?, name).await
     }
 
-    /// Up to `limit` workers whose names come after `after`.
-    pub async fn workers(&self, after: &str, limit: usize, now: f64) -> Result<Vec<WorkerStatus>> {
+    /// Up to `limit` workers whose names come after `after`, and that have every word in their name or device.
+    pub async fn workers(&self, words: &[String], after: &str, limit: usize, now: f64) -> Result<Vec<WorkerStatus>> {
         self.settle_counts(now).await;
         let mut fleet = self.store.fleet(now).await?;
-        let names = fleet.worker_names(after, limit).await?;
+        let names = fleet.worker_names(words, after, limit).await?;
         statuses(&mut fleet, names).await
     }
 }

@@ -38,7 +38,7 @@ impl Default for Shared {
 
 impl Service {
     /// Folds the first `limit` records of a scan into `state`, a page at a time and on a blocking thread.
-    async fn fold_records<State: Send + 'static>(
+    pub(super) async fn fold_records<State: Send + 'static>(
         &self,
         selection: &Selection,
         (mut order, mut limit): (Order, usize),

@@ -7,14 +7,24 @@ use sqlx::{Row, any::AnyRow};
 use super::{Fleet, NEED_COLUMNS, count, push_need, resources};
 use crate::{
     model::{
-        Device,
+        Device, Search,
         fleet::{Job, JobState, NeedId, Terms, Worker},
     },
-    store::{Error, Result, sql::Sql},
+    store::{
+        Error, Result,
+        search::{Searched, push_search},
+        sql::Sql,
+    },
 };
 
 const TERMS_COLUMNS: &str = "id, trials, priority, resources, attempts, create_time";
 const STATE_COLUMNS: &str = "state, failures, error, worker, lease, lease_request, expire_time, update_time";
+const SEARCHED: Searched = Searched {
+    id: "s.workload",
+    tuner: "s.tuner",
+    name: "s.name",
+    text: "s.worker || ' ' || replace(s.key_json, ' ', '')",
+};
 /// The most queued jobs that are read at a time. The search starts with far fewer, since the first usually fits.
 const CANDIDATES: usize = 128;
 
@@ -26,13 +36,14 @@ impl Fleet<'_> {
     }
 
     /// Up to `limit` jobs in one of `states` with ids below `before`, the newest first.
-    pub async fn jobs(&mut self, states: &[JobState], before: i64, limit: usize) -> Result<Vec<Job>> {
+    pub async fn jobs(&mut self, search: &Search, states: &[JobState], before: i64, limit: usize) -> Result<Vec<Job>> {
         let numbers: Vec<i64> = states.iter().map(|state| *state as i64).collect();
         let mut sql = self.select_jobs("id < ");
         // What `Job::lapse` will make of an expired lease.
         sql.bind(before).push(" AND (state = 1 OR state").is_in(&numbers).push(") AND CASE WHEN state <> 1 THEN state");
         sql.push(" WHEN expire_time > ").bind(self.now).push(" THEN 1 WHEN failures + 1 < attempts THEN 0 ELSE 3 END");
-        sql.is_in(&numbers).push(" ORDER BY id DESC LIMIT ").bind(limit as i64);
+        push_search(sql.is_in(&numbers), search, &SEARCHED);
+        sql.push(" ORDER BY id DESC LIMIT ").bind(limit as i64);
         self.read_jobs(sql).await
     }
 
@@ -40,7 +51,7 @@ impl Fleet<'_> {
     pub async fn jobs_for(&mut self, needs: &[NeedId]) -> Result<HashMap<NeedId, Job>> {
         let mut sql = self.select_jobs("need");
         sql.is_in_numbers(&needs.iter().map(|need| need.0).collect::<Vec<_>>());
-        sql.push(" AND (state <= 1 OR id = (SELECT max(id) FROM jobs later WHERE later.need = jobs.need))");
+        sql.push(" AND (state <= 1 OR id = (SELECT max(id) FROM jobs later WHERE later.need = s.need))");
         let mut jobs = self.read_jobs(sql).await?;
         jobs.sort_by_key(|job| (job.state.is_open(), job.id));
         Ok(jobs.into_iter().map(|job| (job.need.id(), job)).collect())
@@ -126,7 +137,7 @@ impl Fleet<'_> {
     }
 
     fn select_jobs(&self, condition: &str) -> Sql {
-        self.sql(&format!("SELECT {NEED_COLUMNS}, {TERMS_COLUMNS}, {STATE_COLUMNS} FROM jobs WHERE {condition}"))
+        self.sql(&format!("SELECT {NEED_COLUMNS}, {TERMS_COLUMNS}, {STATE_COLUMNS} FROM jobs s WHERE {condition}"))
     }
 
     async fn read_jobs(&mut self, sql: Sql) -> Result<Vec<Job>> {

@@ -7,10 +7,22 @@ use sqlx::{Row, any::AnyRow};
 use super::{Fleet, NEED_COLUMNS, count, push_need};
 use crate::{
     model::{
-        ContextId, DeviceFilter, WorkloadId,
+        ContextId, DeviceFilter, Search, WorkloadId,
         fleet::{Need, NeedId},
     },
-    store::{Error, Result, selection::push_device_condition, sql::chunks},
+    store::{
+        Error, Result,
+        search::{Searched, push_search},
+        selection::push_device_condition,
+        sql::chunks,
+    },
+};
+
+const SEARCHED: Searched = Searched {
+    id: "s.workload",
+    tuner: "s.tuner",
+    name: "coalesce((SELECT m.name FROM modules m WHERE m.workload = s.workload), s.name)",
+    text: "replace(s.key_json, ' ', '')",
 };
 
 #[derive(Debug, Clone)]
@@ -28,6 +40,7 @@ pub struct MissFilter {
     pub tuner: String,
     pub device: DeviceFilter,
     pub workloads: Option<RangeInclusive<u64>>,
+    pub search: Search,
     pub least_lookups: u64,
     /// Only those that rank below a miss with this count and id.
     pub after: Option<(u64, NeedId)>,
@@ -47,6 +60,7 @@ impl Fleet<'_> {
         let mut sql = self.sql("SELECT ");
         sql.push(NEED_COLUMNS).push(", lookups, borrowed, last_time FROM misses s WHERE lookups >= ");
         push_device_condition(sql.bind(whole(filter.least_lookups)), &filter.device);
+        push_search(&mut sql, &filter.search, &SEARCHED);
         if !filter.tuner.is_empty() {
             sql.push(" AND tuner = ").bind(&filter.tuner);
         }

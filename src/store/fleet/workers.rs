@@ -7,7 +7,11 @@ use sqlx::{Row, any::AnyRow};
 use super::{Fleet, count, device, resources};
 use crate::{
     model::{Device, fleet::Worker},
-    store::{Error, Result, sql::chunks},
+    store::{
+        Error, Result,
+        search::push_contains,
+        sql::{Sql, chunks},
+    },
 };
 
 /// How far back [`Activity`] reaches.
@@ -30,10 +34,13 @@ impl Fleet<'_> {
         self.fetch(sql).await?.iter().map(|row| self.worker_of(row)).collect()
     }
 
-    /// Up to `limit` names after `after` that are registered or active, in order.
-    pub async fn worker_names(&mut self, after: &str, limit: usize) -> Result<Vec<String>> {
+    /// Up to `limit` names after `after` that are registered or active, in order. Each word is in name or device.
+    pub async fn worker_names(&mut self, words: &[String], after: &str, limit: usize) -> Result<Vec<String>> {
+        let push_words =
+            |sql: &mut Sql, text| words.iter().for_each(|word| push_contains(sql.push(" AND "), text, word));
         let mut sql = self.sql("SELECT name FROM workers WHERE name > ");
-        sql.bind(after).push(" UNION SELECT worker FROM activity WHERE worker > ").bind(after);
+        push_words(sql.bind(after), "name || ' ' || device");
+        push_words(sql.push(" UNION SELECT worker FROM activity WHERE worker > ").bind(after), "worker");
         sql.push(" AND minute > ").bind(self.minute() - ACTIVE_MINUTES).push(" ORDER BY 1 LIMIT ").bind(limit as i64);
         self.fetch(sql).await?.iter().map(|row| Ok(row.try_get(0)?)).collect()
     }

@@ -9,8 +9,6 @@ mod tls;
 
 use std::{
     fs::File,
-    io::{Read, Write},
-    net::TcpStream,
     time::{Duration, Instant},
 };
 
@@ -33,22 +31,6 @@ fn on(db: &Db, server: &str, args: &[&str]) -> Ran {
 async fn serve_with_log(db: &Db, level: &str, flags: &[&str]) -> Server {
     let mut command = db.command(&["serve", "--listen", "127.0.0.1:0"]);
     Server::start(command.args(flags).env("TUNEDB_LOG", level).stderr(File::create(db.path("log")).unwrap())).await
-}
-
-/// Reads on to the line with the HTTP port's URL.
-fn http_url(server: &mut Server) -> String {
-    let mut lines = std::iter::repeat_with(|| server.line()).take_while(|line| !line.is_empty());
-    lines.find_map(|line| line.strip_prefix("http on ").map(str::to_owned)).unwrap()
-}
-
-/// The status of a GET, and the whole response.
-fn get(url: &str, path: &str, authorization: &str) -> (u16, String) {
-    let mut stream = TcpStream::connect(url.strip_prefix("http://").unwrap()).unwrap();
-    let header = if authorization.is_empty() { String::new() } else { format!("Authorization: {authorization}\r\n") };
-    write!(stream, "GET {path} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n{header}\r\n").unwrap();
-    let mut response = String::new();
-    stream.read_to_string(&mut response).unwrap();
-    (response[9..12].parse().unwrap(), response)
 }
 
 async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {

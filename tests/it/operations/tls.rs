@@ -38,7 +38,7 @@ async fn both_ports_speak_tls_to_clients_that_trust_the_authority() {
     let mut server = db.serve(&SERVE).await;
     let (url, address) = (http_url(&mut server), &server.address);
     // A client that never finishes its handshake holds up no other.
-    let _silent = TcpStream::connect(address).unwrap();
+    let _silent = std::net::TcpStream::connect(address).unwrap();
 
     assert_eq!(on(&db, address, &["import", &data(LOG), "--ca-cert", "ca.pem"]).exits(0).one()["added"], 126);
     let mut with_system_roots = db.command(&["health", "--server", &format!("https://{address}")]);

@@ -1,6 +1,7 @@
 //! Runs the real binary: as commands on a fresh database, and as a server on loopback.
 
 mod files;
+mod http;
 mod messages;
 mod postgres;
 mod server;
@@ -11,6 +12,7 @@ use std::{
     process::{Command, Stdio},
 };
 
+pub use self::http::*;
 pub use files::*;
 pub use messages::*;
 pub use postgres::*;

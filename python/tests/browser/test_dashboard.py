@@ -1,0 +1,165 @@
+"""The dashboard in a real Chromium."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+import tunedb
+from shared_data import shared
+from support import BINARY, Server, make_token
+
+REAL = [
+    "tophub",
+    "autotvm",
+    "autotvm-public/bert-t4.log.gz",
+    "auto-scheduler",
+    "auto-scheduler-public/resnet18-x86.json",
+    "meta-schedule/mlc-learning-tvm0.9",
+    "kernel-tuner/convolution-A100.json.gz",
+    "tunableop/gfx1100-pt2.5.1.csv",
+    "tunableop/gfx1100-pt2.11.csv",
+    "triton/vllm-fused-moe",
+]
+HOSTILE = "\"'><img src=x onerror=alert(1)> $(touch run) `touch run` &amp; #?/%41"
+
+
+@pytest.fixture(scope="module")
+def real(tmp_path_factory):
+    paths = [shared(f"data/{name}") for name in REAL]
+    server = Server(tmp_path_factory.mktemp("real"))
+    server.cli("import", *paths)
+    yield server
+    server.stop()
+
+
+def copy_and_run(page, command, folder):
+    """Selects a command with one click, as a person does, and gives what it prints in a shell."""
+    command.click()
+    line = page.evaluate("getSelection().toString()").strip()
+    path = f"{Path(BINARY).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        ["bash", "-c", f"{line} --json"], cwd=folder, env={"PATH": path}, stdout=subprocess.PIPE, check=True
+    )
+    return json.loads(done.stdout)
+
+
+def fits_the_window(page):
+    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_a_cell_leads_to_as_many_workloads_as_it_counts(real, page):
+    page.goto(real.dashboard)
+    page.get_by_label("Search").fill("winograd.cuda")
+    page.get_by_label("device", exact=True).select_option("1080ti")
+    page.get_by_role("button", name="Search").click()
+    stored = real.cli("workloads", "--name", "winograd.cuda", "--device", "1080ti")
+    page.get_by_role("link", name=f"{len(stored)} workloads tuned").click()
+
+    links = page.locator("tbody a")
+    expect(links).to_have_count(len(stored))
+    assert [link.get_attribute("href") for link in links.all()] == [
+        f"/workloads/{workload['id']}?device=1080ti" for workload in stored
+    ]
+
+
+def test_paging_shows_each_workload_once(real, page):
+    page.goto(f"{real.dashboard}/workloads?q=depthwise&tuner=autotvm&device=jetson-nano")
+    seen = [link.get_attribute("href") for link in page.locator("tbody a").all()]
+    page.get_by_role("link", name="Next page").click()
+    expect(page.get_by_role("link", name="First page")).to_be_visible()
+    seen += [link.get_attribute("href") for link in page.locator("tbody a").all()]
+    expect(page.get_by_role("link", name="Next page")).to_have_count(0)
+    stored = real.cli("workloads", "--name", "depthwise", "--device", "jetson-nano")
+    assert len(set(seen)) == len(seen) == len(stored) > 50
+
+
+def test_a_workload_shows_its_curve_and_marks_the_knobs_that_differ(real, page):
+    (workload,) = real.cli("workloads", "--name", "convolution_kernel")
+    top = real.cli("records", "--workload", workload["id"], "--top", 5)
+    page.goto(f"{real.dashboard}/workloads/{workload['id']}")
+
+    chart = page.get_by_role("img", name=f"{workload['records']:,} trials")
+    frame, dots, best = (part.bounding_box() for part in (chart, chart.locator(".timed"), chart.locator("circle")))
+    assert dots["width"] > 0.7 * frame["width"] > 300
+    assert best["y"] + best["height"] / 2 == pytest.approx(dots["y"] + dots["height"], abs=6)
+
+    differing = [
+        str(record["config"][knob])
+        for knob in sorted(top[0]["config"])
+        for record in top
+        if record["config"][knob] != top[0]["config"][knob]
+    ]
+    assert page.locator("mark").all_inner_texts() == differing != []
+    causes = page.locator("h3:text('Failures') + div td.number").all_inner_texts()
+    assert sum(map(int, causes)) == workload["failures"] > 0
+
+
+def test_every_tuners_page_fits_and_its_command_gives_the_best_that_it_shows(real, page, tmp_path):
+    busiest = {workload["tuner"]: workload for workload in sorted(real.cli("workloads"), key=lambda w: w["records"])}
+    assert len(busiest) == 6
+    for workload in busiest.values():
+        page.goto(f"{real.dashboard}/workloads/{workload['id']}")
+        assert fits_the_window(page)
+        for place in page.locator("section").all():
+            answer = copy_and_run(page, place.get_by_text("tunedb best"), tmp_path)
+            assert answer["record"]["id"] in place.locator("details").text_content()
+
+
+@pytest.mark.parametrize("width", [375, 1280])
+def test_no_page_is_wider_than_the_window(real, page, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    busiest = max(real.cli("workloads", "--tuner", "meta_schedule"), key=lambda workload: workload["records"])
+    for path in ["/", "/?tuner=vllm_moe", "/workloads", f"/workloads/{busiest['id']}", "/fleet"]:
+        page.goto(real.dashboard + path)
+        assert fits_the_window(page), path
+
+
+def test_users_text_stays_text_in_pages_links_and_commands(server, page, tmp_path):
+    names = {"tuner": HOSTILE, "toolchain": HOSTILE, "source": HOSTILE, "worker": HOSTILE}
+    client = tunedb.Client(server.address, device=f"-{HOSTILE}", timeout=60, **names)
+    for cost in (0.2, 0.1, None):
+        client.submit([HOSTILE, 1], {HOSTILE: f"{HOSTILE}{cost}"}, cost, error=None if cost else HOSTILE)
+    client.attach_tensors([HOSTILE, 1], [tunedb.Tensor(HOSTILE, [2], HOSTILE, HOSTILE, HOSTILE)])
+    assert not client.best([HOSTILE, 2])
+    client.register_worker()
+    client.create_jobs_from_misses()
+    client.finish_job(client.lease_job(), error=HOSTILE)
+
+    def shows_it_as_text():
+        expect(page.locator("main")).to_contain_text(HOSTILE[:28])
+        assert page.locator("main img").count() == 0
+
+    for path in ["/fleet", "/fleet/workers", "/fleet/jobs", "/fleet/misses", "/"]:
+        page.goto(server.dashboard + path)
+        shows_it_as_text()
+    page.get_by_label("Search").fill(HOSTILE)
+    page.keyboard.press("Enter")
+    page.wait_for_url("**/?q=*")
+    expect(page.get_by_label("Search")).to_have_value(HOSTILE)
+    page.get_by_role("link", name="1 workload tuned").click()
+    page.wait_for_url("**/workloads?*")
+    shows_it_as_text()
+    page.locator("tbody a").click()
+    expect(page).to_have_title(f"{HOSTILE} · tunedb")
+    shows_it_as_text()
+
+    assert copy_and_run(page, page.get_by_text("tunedb best"), tmp_path)["record"]["mean_cost"] == 0.1
+    assert copy_and_run(page, page.get_by_text("tunedb jobs create"), tmp_path)["device"] == f"-{HOSTILE}"
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_token_is_the_password(browser, tmp_path):
+    token = make_token(tmp_path, "read")
+    server = Server(tmp_path)
+    try:
+        with browser.new_context(http_credentials={"username": "anyone", "password": token}) as context:
+            page = context.new_page()
+            page.goto(server.dashboard)
+            expect(page.get_by_text("No records are stored yet")).to_be_visible()
+            expect(page.locator(".command")).to_have_css("user-select", "all")
+    finally:
+        server.stop()

@@ -1,0 +1,85 @@
+//! How tuning has gone in one place. It reads a bounded number of records, however many there are.
+
+use std::collections::HashSet;
+
+use super::Place;
+use crate::{
+    learning::{
+        causes::Causes,
+        curve::Curve,
+        profile::{OperatorProfile, Options, Profiler},
+    },
+    model::{Record, Revision, Status},
+    service::{Result, Service},
+    store::{Order, Placed, Selection},
+};
+
+/// The fastest this many records make the curve.
+const CURVE_RECORDS: usize = 30_000;
+const PAGE: usize = 10_000;
+/// This many of the fastest are profiled, and this many failures are grouped by cause.
+const READ_RECORDS: usize = 1000;
+const TOP_CONFIGS: usize = 5;
+/// The profile watches records at most this fraction slower than the best.
+pub const NEAR_BEST: f64 = 0.05;
+
+pub struct Progress {
+    /// In stored order. Untimed records are no trials.
+    pub curve: Curve,
+    /// Whether the slower trials are missing from it.
+    pub is_cut: bool,
+    /// The best record of each of the best configs, and how often that config was timed.
+    pub top: Vec<(Record, usize)>,
+    pub causes: Causes,
+    pub profile: OperatorProfile,
+}
+
+impl Service {
+    pub async fn progress(&self, place: &Place, revision: Revision) -> Result<Progress> {
+        let selection = Selection::of_series(place.series.iter().map(|series| &**series), revision);
+        let mut ranked: Vec<Placed> = Vec::new();
+        while ranked.len() < CURVE_RECORDS {
+            let order = ranked.last().map_or(Order::RANKED, |last| Order::RANKED.after(last));
+            let page = self.store.placed(&selection, order, PAGE).await?;
+            ranked.extend(&page);
+            if page.len() < PAGE {
+                break;
+            }
+        }
+        let top = self.top_configs(&ranked).await?;
+        let is_cut = (ranked.len() as u64) < place.records;
+        ranked.retain(|placed| placed.status != Status::Untimed);
+        ranked.sort_by_key(|placed| placed.seq);
+        let trials = ranked.iter().map(|placed| (placed.status == Status::Timed).then_some(placed.cost)).collect();
+
+        let causes =
+            self.fold_records(&selection, (Order::FAILED, READ_RECORDS), Causes::default(), |causes, record| {
+                causes.add(&record);
+                Ok(())
+            });
+        let (causes, profile) = (causes.await?, self.near_best(place, &selection).await?);
+        Ok(Progress { curve: Curve { trials }, is_cut, top, causes, profile })
+    }
+
+    async fn top_configs(&self, ranked: &[Placed]) -> Result<Vec<(Record, usize)>> {
+        let (mut seen, mut top) = (HashSet::new(), Vec::new());
+        let distinct = ranked.iter().filter(|placed| placed.status != Status::Failed && seen.insert(placed.config));
+        for best in distinct.take(TOP_CONFIGS).copied().collect::<Vec<_>>() {
+            let timings = ranked.iter().filter(|one| one.config == best.config && one.status == Status::Timed).count();
+            top.extend(self.store.records(&[best]).await?.pop().map(|record| (record, timings)));
+        }
+        Ok(top)
+    }
+
+    async fn near_best(&self, place: &Place, selection: &Selection) -> Result<OperatorProfile> {
+        let mut profiler = Profiler::new(Options { within: Some(NEAR_BEST), ..Options::default() });
+        let series = &place.series[0];
+        profiler.note_best(&series.setup, &series.device, place.best_cost.unwrap_or(f64::INFINITY));
+        let profiler = self.fold_records(selection, (Order::RANKED, READ_RECORDS), profiler, |profiler, record| {
+            // Too many knobs for a profile must not cost the rest of the view.
+            profiler.add(&record).ok();
+            Ok(())
+        });
+        Ok(profiler.await?.operators.into_values().next().unwrap_or_default())
+    }
+}

@@ -1,0 +1,48 @@
+//! A file for each page of the dashboard.
+
+pub mod coverage;
+pub mod fleet;
+pub mod jobs;
+pub mod misses;
+pub mod workers;
+pub mod workload;
+pub mod workloads;
+
+use maud::{Markup, html};
+
+use super::{
+    layout::Page,
+    parts,
+    request::{NO_DEVICE, Url, Visit},
+};
+use crate::{
+    model::{Device, Revision},
+    service::{Error, Result, Service},
+    store::DeviceTally,
+};
+
+/// How many devices a drop-down offers. Others can be typed in the search box.
+const OFFERED_DEVICES: usize = 1000;
+
+pub async fn missing() -> Page {
+    Err(Error::NotFound("There is no such page.".into()).into())
+}
+
+/// Drop-downs of the stored tuners and devices, and those devices.
+async fn choices(service: &Service, url: &Url, revision: Revision) -> Result<(Markup, Vec<DeviceTally>)> {
+    let (tuners, devices) = (service.tuners().await?, service.devices(revision, None, OFFERED_DEVICES).await?);
+    let names = devices.iter().map(|tally| tally.device.as_ref().map_or(NO_DEVICE, Device::name));
+    let choices = html! {
+        (parts::choice(url, "tuner", tuners.iter().map(String::as_str)))
+        (parts::choice(url, "device", names))
+    };
+    Ok((choices, devices))
+}
+
+fn nothing_stored(visit: &Visit) -> Markup {
+    let how = html! {
+        p { "No records are stored yet. Import a tuner's log, or a folder of them, and name the hardware:" }
+        (parts::command(&visit.command("import tuning.log", &[("device", "my-gpu")])))
+    };
+    parts::empty(&visit.url, how)
+}
