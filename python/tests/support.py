@@ -17,8 +17,8 @@ BINARY = os.environ.get("TUNEDB_BIN") or str(ROOT / "target" / "debug" / "tunedb
 class Server:
     """`tunedb serve` on a free port. It can be killed, and started again on the same port and database."""
 
-    def __init__(self, folder, *flags):
-        self.database = Path(folder) / "tunedb.sqlite"
+    def __init__(self, folder, *flags, database=None):
+        self.database = database or Path(folder) / "tunedb.sqlite"
         self.address = "127.0.0.1:0"
         self._flags = flags
         self._process = None

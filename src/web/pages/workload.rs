@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// How many places a page shows in full, and how many it lists.
-const PLACES: usize = 4;
+const PLACES: usize = 8;
 const LISTED_PLACES: usize = 100;
 const CAUSES: usize = 8;
 const TENSORS: usize = 100;

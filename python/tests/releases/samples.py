@@ -1,0 +1,177 @@
+"""Fills a database and a spool with every kind of row, from the samples in tests/data."""
+
+import json
+import subprocess
+import time
+
+import tunedb
+from support import BINARY, DATA, run_script
+from tunedb.v1 import fleet_service_pb2, record_pb2
+
+GEMM = ["gemm", 64]
+
+
+def _lines(name, *numbers):
+    lines = (DATA / name).read_text().splitlines(keepends=True)
+    return "".join(lines[number] for number in numbers) if numbers else "".join(lines)
+
+
+def _meta_schedule():
+    """The first module with two of its records, and the smallest other module."""
+    modules = _lines("meta-schedule/database_workload.json").splitlines()
+    records = _lines("meta-schedule/database_tuning_record.json").splitlines()
+    return modules[0], [line for line in records if line.startswith("[0,")][:2], min(modules[1:], key=len)
+
+
+def files():
+    """Each file's name, text and flags."""
+    module, records, _ = _meta_schedule()
+    (triton,) = DATA.glob("triton/*/*.json")
+    whole = ["bad-costs.log", "mixed-versions.log", "lucky-outlier.log", "ansor-key-styles.json"]
+    whole += ["tunableop-old-library.csv", "E=24,N=640,device_name=NVIDIA_H200_NVL.json"]
+    return [
+        ("autotvm.log", _lines("autotvm/tuned.json.log", 0, 1, 2), []),
+        ("pickled.log", _lines("autotvm/tuned.pickle.log", 3, -1), []),
+        *((name, _lines(f"awkward/{name}"), []) for name in whole),
+        ("database_tuning_record.json", "\n".join([module, *records, ""]), ["--device", "box-a"]),
+        ("cache.json", _lines("kernel-tuner/cpu-unclosed.json"), ["--device", "box-a"]),
+        ("t4.json", _lines("kernel-tuner/cpu-T4.json"), ["--device", "box-b", "--workload", '["scale", 1024]']),
+        (triton.name, triton.read_text(), ["--device", "h100"]),
+    ]
+
+
+def import_files(database, chosen):
+    """Imports from standard input, so that no path is stored. Gives how many records were new."""
+    added = 0
+    for name, text, flags in chosen:
+        command = [BINARY, "import", "-", "--source", name, *flags, "--db", str(database), "--json"]
+        added += json.loads(subprocess.run(command, input=text, stdout=subprocess.PIPE, text=True).stdout)["added"]
+    return added
+
+
+def fill(server):
+    """Gives a valid token and a revoked one."""
+    import_files(server.database, files())
+    valid = server.cli("token", "create", "--role", "admin", "--name", "kept")[0]["secret"]
+    revoked = server.cli("token", "create", "--role", "read", "--token", valid)[0]["secret"]
+    server.cli("token", "revoke", revoked, "--token", valid)
+    client = tunedb.Client(server.address, device="box-a", source="run-1", worker="rig", token=valid, timeout=60)
+    _history(client.replace(target="llvm -mcpu=znver3", toolchain="gcc 12"))
+    _fleet(client)
+    return valid, revoked
+
+
+def _history(client):
+    client.submit(GEMM, {"tile": 8}, [0.002, 0.004], trial_time=1.5, timestamp=100)
+    client.submit(GEMM, {"tile": 16}, [0.002, 0.009], mean_cost=0.0025, timestamp=101)
+    client.submit(GEMM, {"tile": 32}, error="out of memory \u2013 2 GiB", timestamp=102)
+    client.submit(GEMM, {"tile": 2**60}, untimed=True, device="box-b", timestamp=103)
+    client.submit({"n": 1.5}, "plain", 0.1, variant="v2", workload_name="odd key", timestamp=104)
+    for source, cost in [("hot", 0.0001), ("doubted", 0.0035), ("mislabelled", 0.001)]:
+        client.replace(source=source).submit(GEMM, {"tile": 4}, cost, timestamp=105)
+    client.flush()
+    client.snapshot("before")
+    client.retract("the fan had stopped", source="hot")
+    client.retract("looks wrong", source="doubted")
+    client.restore(source="doubted")
+    client.relabel("box-c", source="mislabelled")
+    client.attach_tensors(GEMM, [tunedb.Tensor("a", [64, 64], "float32")])
+
+
+def _fleet(client):
+    *_, module = _meta_schedule()
+    missed = {"tuner": "meta_schedule", "variant": client.workload(_key(_meta_schedule()[0])).variant}
+    client.best(_key(module), target="llvm", **missed)
+    named = record_pb2.WorkloadRef(key_json=json.dumps(_key(module)), **missed)
+    client._call(
+        fleet_service_pb2.OfferModuleRequest(workload=named, module=module), fleet_service_pb2.OfferModuleResponse
+    )
+    client.best(GEMM, target="llvm -mcpu=znver3", device="box-d", policy="closest")
+    client.best(["fft", 8])
+
+    takes = {"resources": {"cpu": "500m", "nvidia.com/gpu": 2}, "targets": ["llvm"], "tuners": ["custom"]}
+    client.register_worker(timeout=3600, **takes)
+    for size, error in [(1, None), (2, "no compiler")]:
+        client.create_job(["gemm", size], tuner="custom", attempts=1, resources={"nvidia.com/gpu": 1})
+        client.finish_job(client.lease_job(), error=error)
+    client.cancel_job(client.create_job(["gemm", 3], tuner="custom").id)
+    client.create_job(_key(module), target="llvm", trials=500, priority=-1, **missed)
+    # The last lease is left to lapse, so that its row says "running" and answers the same for ever.
+    client.create_job(["gemm", 4], tuner="custom")
+    client.register_worker(timeout=2, **takes)
+    assert client.lease_job()
+    time.sleep(3)
+
+
+def _key(module):
+    return json.loads(module)[0]
+
+
+def questions():
+    """The fleet's come first, since the lookups after them count as misses."""
+    gemm = ["--workload", json.dumps(GEMM)]
+    best = ["best", *gemm, "--device", "box-a"]
+    exports = [
+        ["autotvm"],
+        ["autotvm_pickle", "--source", "pickled.log"],
+        ["auto_scheduler"],
+        ["kernel_tuner", "--device", "box-a"],
+        ["t4", "--device", "box-b"],
+        ["tunableop"],
+        ["triton"],
+        ["vllm_moe"],
+        ["tunedb"],
+    ]
+    return [
+        *([name] for name in ["workers", "misses", "jobs", "token", "snapshot", "workloads", "devices", "records"]),
+        ["records", "--retracted"],
+        ["records", *gemm, "--at", "before", "--top", "3"],
+        ["devices", "--at", "before"],
+        best,
+        [*best, "--at", "before"],
+        [*best, "--rank", "median"],
+        ["best", *gemm],
+        ["best", *gemm, "--device", "box-d", "--target", "llvm -mcpu=znver3"],
+        ["watch", *gemm, "--after", "0", "--until", "before"],
+        ["describe", *gemm],
+        ["profile", *gemm, "--every-record"],
+        ["describe", "--origin-shape", "1,3,8,8", "--origin-format", "NCHW", "--format", "NC1HWC0", "--dtype", "int8"],
+        ["suggest", *gemm, "--device", "box-d", "--top", "1"],
+        ["import", "-", "--dry-run"],
+        ["relabel", *gemm, "--device", "box-z", "--dry-run"],
+        ["retract", *gemm, "--dry-run"],
+        ["restore", *gemm, "--dry-run"],
+        *(["export", "--format", *flags] for flags in exports),
+    ]
+
+
+SPOOL = """
+import os, sys, tunedb
+address, spool, line, module, trace, variant = sys.argv[1:]
+client = tunedb.Client(address, device="box-e", source="spooled", worker="rig", spool=spool)
+client.submit(["gemm", 64], {"tile": 1}, [0.5, 0.25], target="llvm", toolchain="gcc 13", timestamp=200)
+client.submit(["gemm", 64], {"tile": 2}, error="na\\u00efve\\nfailure", timestamp=201)
+client.submit(tunedb.WorkloadId(os.environ["GEMM_ID"]), {"tile": 3}, float("inf"), timestamp=202)
+client.submit("fft", [1], untimed=True, tuner="mine", variant="v2", workload_name="FFT", timestamp=203)
+client.submit("fft", [2], [1.0, 3.0], mean_cost=1.0, trial_time=9.0, device="box-f", timestamp=204)
+client.submit_line(line)
+client.submit_line(line.replace("box-a", "box-\\u00e9"), format="autotvm", error="a warning")
+client.submit_line(trace, format="meta_schedule", context=module, variant=variant)
+os._exit(0)
+"""
+
+REFUSED = """
+import sys, tunedb
+client = tunedb.Client(sys.argv[1], device="box-e", source="spooled", worker="rig", spool=sys.argv[2])
+client.submit_line("not a record")
+assert client.flush().refused == 1
+"""
+
+
+def fill_spool(server, spool):
+    """Leaves what a killed worker leaves, and one refused record."""
+    module, records, _ = _meta_schedule()
+    run_script(REFUSED, server.address, spool)
+    server.kill()
+    line = _lines("autotvm/tuned.json.log", 5).strip()
+    run_script(SPOOL, server.address, spool, line, module, records[0], "anchor-block")
