@@ -2,6 +2,7 @@
 //!
 //! Run it through `scripts/bench`, which installs the peers. Arguments choose sections; with none, all run.
 
+mod dashboard;
 mod load;
 mod logs;
 mod peers;

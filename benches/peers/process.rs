@@ -69,6 +69,7 @@ impl Drop for Running {
 
 pub struct Server {
     pub address: String,
+    pub http: String,
     pub startup_seconds: f64,
     process: Running,
 }
@@ -79,10 +80,10 @@ impl Server {
         let mut command = tunedb("serve", database);
         let mut process =
             Running(command.args(["--listen", "127.0.0.1:0"]).args(flags).stdout(Stdio::piped()).spawn()?);
-        let line =
-            BufReader::new(process.0.stdout.take().context("no stdout")?).lines().next().context("no server")??;
-        let address = line.strip_prefix("listening on ").context("no address")?.into();
-        Ok(Self { address, startup_seconds: started.elapsed().as_secs_f64(), process })
+        let mut lines = BufReader::new(process.0.stdout.take().context("no stdout")?).lines().map_while(Result::ok);
+        let mut after = |start| lines.find_map(|line| Some(line.strip_prefix(start)?.to_owned())).context("no server");
+        let (address, http) = (after("listening on ")?, after("dashboard on http://")?);
+        Ok(Self { address, http, startup_seconds: started.elapsed().as_secs_f64(), process })
     }
 
     pub fn peak_mb(&self) -> f64 {

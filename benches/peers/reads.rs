@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use crate::v1 as pb;
 use anyhow::Result;
 use bytes::Bytes;
 use prost::Message;
@@ -11,7 +10,7 @@ use crate::{
     Bench, Goal,
     load::{GET_BEST, LIST, Load, NO_OP, Outcome},
     process::{Server, median},
-    row, writes,
+    row, v1 as pb, writes,
 };
 
 fn workload(key: &serde_json::Value) -> Option<pb::WorkloadRef> {

@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use crate::{
-    Bench, Goal,
+    Bench, Goal, dashboard,
     logs::TRIALS,
     peers,
     process::{Ran, Server, median, run, tunedb},
@@ -98,6 +98,10 @@ pub fn growth(bench: &Bench) -> Result<()> {
     row(&work, (exporting.peak_mb, "MB"), MEMORY, Goal::AtMost(1.0));
 
     import_tasks(bench, &small, 0..100)?;
+    let pages = dashboard::pages(bench, &large)?.into_iter().zip(dashboard::pages(bench, &small)?);
+    for (page, (after, before)) in dashboard::PAGES.into_iter().zip(pages) {
+        row(&format!("Dashboard: {page}"), (after, "ms at 3M"), (before, "at 100,000"), Goal::None);
+    }
     let (before, after) = (probe(bench, &small, 100)?, probe(bench, &large, 3000)?);
     for ((work, unit, goal), (before, after)) in PROBES.into_iter().zip(before.into_iter().zip(after)) {
         row(work, (after, &format!("{unit} at 3M")), (before, "at 100,000"), goal);

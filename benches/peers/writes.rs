@@ -1,6 +1,5 @@
 //! Durable writes from 16 gRPC clients.
 
-use crate::v1 as pb;
 use anyhow::{Context, Result};
 use bytes::Bytes;
 use prost::Message;
@@ -11,7 +10,7 @@ use crate::{
     logs::TRIALS,
     peers,
     process::Server,
-    reads, row,
+    reads, row, v1 as pb,
 };
 
 pub const CLIENTS: u64 = 16;

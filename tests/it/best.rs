@@ -1,9 +1,11 @@
 //! Which record answers a query, and what a miss says.
 
-use crate::v1::{self as pb, GetBestRequest, Match, Miss, Policy, RecordFields};
 use serde_json::json;
 
-use crate::support::*;
+use crate::{
+    support::*,
+    v1::{self as pb, GetBestRequest, Match, Miss, Policy, RecordFields},
+};
 
 fn measured(tile: u64, cost: f64, target: &str, device: &str) -> pb::SubmitItem {
     fields(RecordFields { target: target.into(), device: device.into(), ..trial(tile, cost) })

@@ -71,6 +71,18 @@ fn a_batch_as_people_save_it_is_answered_line_for_line() {
 }
 
 #[test]
+fn a_batch_takes_the_lines_of_other_commands() {
+    let db = Db::new();
+    let line =
+        |variant| json!({"tunedb": 1, "tuner": "mine", "key": 7, "variant": variant, "config": variant, "costs": [1]});
+    db.import(&[&db.write("two.jsonl", format!("{}\n{}\n", line("a"), line("b"))), "--device", "box"]);
+    let mut queries = db.json(&["records"]).lines();
+    queries.push(json!({"workload": 7, "variant": "a", "workload_id": null}));
+    let configs: Vec<_> = db.best_of(&queries, &[]).iter().map(|answer| answer["record"]["config"].clone()).collect();
+    assert_eq!(configs, ["a", "b", "a"]);
+}
+
+#[test]
 fn labels_can_be_corrected() {
     let db = Db::new();
     let log = std::fs::read_to_string(data("awkward/target-spellings.log")).unwrap();

@@ -7,7 +7,6 @@ use std::{
     time::Duration,
 };
 
-use crate::v1::{self as pb, Outcome, record_service_client::RecordServiceClient};
 use fastrand::Rng;
 use futures_util::future::join_all;
 use sqlx::{Connection, SqliteConnection};
@@ -15,7 +14,10 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tonic::{Code, transport::Channel};
 
-use crate::support::*;
+use crate::{
+    support::*,
+    v1::{self as pb, Outcome, record_service_client::RecordServiceClient},
+};
 
 /// A trial that no other number gives, of one of 16 workloads.
 fn numbered(number: u64, padding: usize) -> pb::SubmitItem {

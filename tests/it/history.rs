@@ -1,9 +1,11 @@
 //! Taking records back, and pinning reads, through the command line.
 
-use crate::v1::{self as pb, learning_service_client::LearningServiceClient, stream_dataset_response::Part};
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::{
+    support::*,
+    v1::{self as pb, learning_service_client::LearningServiceClient, stream_dataset_response::Part},
+};
 
 /// Tile 1 is honest. Tile 2 is a bogus timing, with a source, worker, time and target of its own.
 async fn with_a_bogus_winner(db: &Db) -> (Server, String) {

@@ -2,13 +2,15 @@
 
 use std::{collections::BTreeMap, process::Command, time::Duration};
 
-use crate::v1::{self as pb, Outcome, RecordFields, record_service_client::RecordServiceClient};
 use futures_util::future::join_all;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::Code;
 
-use crate::support::*;
+use crate::{
+    support::*,
+    v1::{self as pb, Outcome, RecordFields, record_service_client::RecordServiceClient},
+};
 
 const MEMORY_CAP_KIB: u64 = 400_000;
 

@@ -1,9 +1,11 @@
 //! Holds two servers on one database, caches and all, to a plain list of records, through seeded random steps.
 
-use crate::v1::{self as pb, Match, Outcome};
 use fastrand::Rng;
 
-use crate::support::*;
+use crate::{
+    support::*,
+    v1::{self as pb, Match, Outcome},
+};
 
 const KEYS: [&str; 3] = [r#"["a", 1]"#, r#"["a", [1]]"#, r#"["b"]"#];
 /// Targets, each with the set of options that it spells.

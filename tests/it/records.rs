@@ -2,10 +2,12 @@
 
 use std::fs;
 
-use crate::v1::{self as pb, Outcome::*, RecordFields, workload_ref::By};
 use tonic::Code;
 
-use crate::support::*;
+use crate::{
+    support::*,
+    v1::{self as pb, Outcome::*, RecordFields, workload_ref::By},
+};
 
 fn of_gemm() -> Option<pb::RecordFilter> {
     Some(pb::RecordFilter { workload: workload(GEMM), ..Default::default() })

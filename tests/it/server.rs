@@ -1,12 +1,14 @@
 //! The server as a process: health, reflection, errors and stopping.
 
-use crate::v1::{self as pb, GetBestRequest};
 use prost::Message;
 use tonic::Code;
 use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
 use tonic_types::StatusExt;
 
-use crate::support::*;
+use crate::{
+    support::*,
+    v1::{self as pb, GetBestRequest},
+};
 
 #[tokio::test]
 async fn sigterm_turns_health_off_and_leaves_one_whole_file() {

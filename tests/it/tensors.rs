@@ -1,12 +1,11 @@
 //! Tensor descriptors: derived from flags or a request, read from a workload's key, and attached by a worker.
 
-use crate::v1 as pb;
 use prost::Message;
 use prost_types::{ListValue, Value as Wire};
 use serde_json::json;
 use tonic::Code;
 
-use crate::support::*;
+use crate::{support::*, v1 as pb};
 
 const CONV: &str = r#"["conv2d_transpose_nchw.cuda", ["TENSOR", [1, 8, 7, 7], "float16"],
     ["TENSOR", [8, 4, 3, 3], "float16"], [2, 2], [1, 1, 1, 1], "float16", [1, 1]]"#;

@@ -161,6 +161,11 @@ def test_a_killed_workers_tuning_stops_and_another_spends_the_rest_of_the_budget
     assert [record.worker for record in mine.records(source=f"job-{job.id}")] == ["first"] * 2 + ["second"] * 3
 
 
+def test_a_cancelled_job_can_be_queued_again(client):
+    job = client.create_job("gemm", tuner="mine")
+    assert [client.cancel_job(job.id).state, client.retry_job(job.id).state] == ["cancelled", "queued"]
+
+
 @pytest.mark.parametrize("event", ["the job is cancelled", "the server is away", "the worker is stopped"])
 def test_tuning_stops_with_the_lease(server, mine, start_worker, tmp_path, event):
     job, pid = hanging_job(mine, tmp_path)

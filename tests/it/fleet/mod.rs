@@ -6,10 +6,12 @@ mod simulation;
 mod watch;
 mod workers;
 
-use crate::v1::{self as pb, finish_job_request::Ending, fleet_service_client::FleetServiceClient};
 use tonic::transport::Channel;
 
-use crate::support::*;
+use crate::{
+    support::*,
+    v1::{self as pb, finish_job_request::Ending, fleet_service_client::FleetServiceClient},
+};
 
 type Fleet = FleetServiceClient<Channel>;
 type Amounts<'a> = &'a [(&'a str, &'a str)];

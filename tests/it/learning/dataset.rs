@@ -1,8 +1,8 @@
-use crate::v1::{StreamDatasetRequest as Request, order_step::Step, stream_dataset_response::Part};
 use serde_json::json;
 use tonic::Code;
 
 use super::*;
+use crate::v1::{StreamDatasetRequest as Request, order_step::Step, stream_dataset_response::Part};
 
 /// Every row of a stream as its index, label and dense features.
 async fn rows(server: &Server, request: Request) -> Result<Vec<(u32, f64, Vec<f64>)>, tonic::Status> {

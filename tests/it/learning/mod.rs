@@ -4,10 +4,12 @@ mod dataset;
 mod profile;
 mod suggest;
 
-use crate::v1::{self as pb, learning_service_client::LearningServiceClient};
 use serde_json::Value;
 
-use crate::support::*;
+use crate::{
+    support::*,
+    v1::{self as pb, learning_service_client::LearningServiceClient},
+};
 
 fn learning(server: &Server) -> LearningServiceClient<tonic::transport::Channel> {
     LearningServiceClient::new(server.channel.clone())

@@ -1,8 +1,8 @@
-use crate::v1::attr_def;
 use prost::Message;
 use serde_json::json;
 
 use super::*;
+use crate::v1::attr_def;
 
 #[tokio::test]
 async fn near_best_records_show_what_can_be_frozen() {

@@ -1,7 +1,7 @@
-use crate::v1::{GetBestRequest, Policy, RecordFields};
 use serde_json::json;
 
 use super::*;
+use crate::v1::{GetBestRequest, Policy, RecordFields};
 
 fn suggested(db: &Db, workload: &str, flags: &[&str]) -> Vec<Value> {
     db.json(&[&["suggest", "--workload", workload], flags].concat()).exits(0).lines()

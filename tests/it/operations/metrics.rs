@@ -1,9 +1,10 @@
 use std::process::Command;
 
-use crate::v1::{self as pb, fleet_service_client::FleetServiceClient};
-
 use super::*;
-use crate::support::*;
+use crate::{
+    support::*,
+    v1::{self as pb, fleet_service_client::FleetServiceClient},
+};
 
 #[tokio::test]
 async fn metrics_count_what_happened_and_pass_promtool() {

@@ -1,8 +1,7 @@
-use crate::v1 as pb;
 use rustix::process::Signal;
 
 use super::*;
-use crate::support::*;
+use crate::{support::*, v1 as pb};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn servers_that_start_together_read_each_others_writes() {

@@ -13,7 +13,6 @@ use std::{
     time::Duration,
 };
 
-use crate::v1::{self as pb, record_service_client::RecordServiceClient};
 use sqlx::{Connection, PgConnection};
 use tokio::{
     net::{TcpListener, TcpStream},
@@ -23,7 +22,11 @@ use tokio::{
 use tonic::{Code, Status, transport::Channel};
 use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
 
-use crate::{operations::eventually, support::*};
+use crate::{
+    operations::eventually,
+    support::*,
+    v1::{self as pb, record_service_client::RecordServiceClient},
+};
 
 const WRITERS: usize = 16;
 const BATCH: u64 = 4;
