@@ -67,6 +67,7 @@ impl Server {
     /// Serves until `stop` is cancelled and the calls in progress have ended.
     pub async fn run(self, service: &Service, stop: CancellationToken) -> anyhow::Result<()> {
         let api = web::Api { address: self.address()?, uses_tls: self.tls.is_some() };
+        let on_loopback = self.http_address()?.is_some_and(|address| address.ip().to_canonical().is_loopback());
         let Self { grpc, http, tls } = self;
         let grpc = async {
             match &tls {
@@ -75,7 +76,7 @@ impl Server {
             }
         };
         let http = async {
-            let site = web::router(service, api);
+            let site = web::router(service, api, on_loopback);
             match (http, &tls) {
                 (Some(http), Some(tls)) => serve_http(tls.listener(http, "http/1.1"), site, &stop).await,
                 (Some(http), None) => serve_http(http, site, &stop).await,

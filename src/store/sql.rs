@@ -11,6 +11,8 @@ use super::{Error, Result, location::Engine};
 
 /// Statements hold a power of two of rows, up to this many, so that few distinct ones are prepared.
 const ROWS_PER_STATEMENT: usize = 256;
+/// Or any number up to this: a small commit's time goes into its round trips.
+const FEW_ROWS: usize = 16;
 
 pub struct Sql {
     engine: Engine,
@@ -108,7 +110,8 @@ pub fn only(mut rows: Vec<AnyRow>) -> Result<AnyRow> {
 /// Cuts `items` into the sizes that statements come in.
 pub fn chunks<T>(mut items: &[T]) -> impl Iterator<Item = &[T]> {
     std::iter::from_fn(move || {
-        let size = 1 << items.len().min(ROWS_PER_STATEMENT).checked_ilog2()?;
+        let power = 1 << items.len().min(ROWS_PER_STATEMENT).checked_ilog2()?;
+        let size = if items.len() <= FEW_ROWS { items.len() } else { power };
         items.split_off(..size)
     })
 }

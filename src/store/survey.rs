@@ -28,17 +28,32 @@ pub struct OperatorTally {
 }
 
 impl Store {
+    pub async fn record_count(&self) -> Result<u64> {
+        let sql = self.sql("SELECT CAST(coalesce(sum(records), 0) AS BIGINT) FROM series");
+        Ok(sql.number(&mut *self.reader().await?).await? as u64)
+    }
+
+    /// Up to `limit` of the devices that have records, by name. It is much quicker than counting each one's.
+    pub async fn device_names(&self, limit: usize) -> Result<Vec<Option<Device>>> {
+        let mut sql = self.sql("SELECT DISTINCT device FROM series WHERE records > 0 LIMIT ");
+        sql.bind(limit as i64);
+        let device = |row: &AnyRow| Device::parse(&row.try_get::<String, _>(0)?).map_err(Error::damaged);
+        let mut devices = self.read(sql).await?.iter().map(device).collect::<Result<Vec<_>>>()?;
+        devices.sort_by(|a, b| a.as_ref().map(Device::folded).cmp(&b.as_ref().map(Device::folded)));
+        devices.dedup();
+        Ok(devices)
+    }
+
     /// The first `limit`, by tuner and name.
     pub async fn operator_tallies(&self, search: &Search, limit: usize) -> Result<Vec<OperatorTally>> {
         let mut sql = self.sql(
-            "SELECT tuner, name, min(device), count(*), CAST(sum(works) AS BIGINT) FROM (
-                 SELECT w.tuner, w.name, s.device_folded, min(s.device) AS device,
-                 max(CASE WHEN s.records > s.failures THEN 1 ELSE 0 END) AS works
-                 FROM series s JOIN workloads w ON w.seq = s.workload WHERE s.records > 0",
+            "SELECT w.tuner, w.name, min(s.device), count(DISTINCT w.seq),
+             count(DISTINCT CASE WHEN s.records > s.failures THEN w.seq END)
+             FROM series s JOIN workloads w ON w.seq = s.workload WHERE s.records > 0",
         );
         push_search(&mut sql, search, &SERIES);
-        sql.push(" GROUP BY w.seq, s.device_folded) placed GROUP BY tuner, name, device_folded");
-        sql.push(" ORDER BY tuner, name, device_folded LIMIT ").bind(limit as i64).plan_afresh();
+        sql.push(" GROUP BY w.tuner, w.name, s.device_folded");
+        sql.push(" ORDER BY w.tuner, w.name, s.device_folded LIMIT ").bind(limit as i64).plan_afresh();
         let tally = |row: &AnyRow| {
             let device = Device::parse(&row.try_get::<String, _>(2)?).map_err(Error::damaged)?;
             let (all, tuned) = (row.try_get::<i64, _>(3)? as u64, row.try_get::<i64, _>(4)? as u64);

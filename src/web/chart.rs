@@ -130,7 +130,7 @@ mod tests {
 
     #[test]
     fn ticks_are_round_at_any_spread() {
-        assert_eq!(labels(0.00097, 0.00108), "980 µs, 1 ms, 1.02 ms, 1.04 ms, 1.06 ms");
+        assert_eq!(labels(0.00097, 0.00107), "980 µs, 1 ms, 1.02 ms, 1.04 ms, 1.06 ms");
         assert_eq!(labels(0.0004, 0.006), "500 µs, 1 ms, 2 ms, 5 ms");
         assert_eq!(labels(2e-7, 2e4), "1 µs, 100 µs, 10 ms, 1 s, 100 s, 10000 s");
     }

@@ -61,7 +61,9 @@ pub fn top(top: &[(Record, usize)]) -> Markup {
         details {
             summary { "The best config, whole" }
             pre { (crate::model::shorten(&compact(&best.trial.config), 20_000)) }
-            p.note { "From " (best.source.name) @if best.line > 0 { ", line " (best.line) } ". Record " code { (best.id) } "." }
+            p.note {
+                "From " (best.source.name) @if best.line > 0 { ", line " (best.line) } ". Record " code { (best.id) } "."
+            }
         }
     }
 }
@@ -80,7 +82,8 @@ pub fn profile(profile: &OperatorProfile, records: u64) -> Markup {
         tried().filter(|(_, knob)| knob.profile.value().is_none()).map(|(name, _)| (&**name, None)).collect();
     html! {
         p {
-            (number(profile.watched)) " of " @if profile.records < records { "the fastest " } (count(profile.records, "trial"))
+            (number(profile.watched)) " of " @if profile.records < records { "the fastest " }
+            (count(profile.records, "trial"))
             @if profile.watched == 1 { " is" } @else { " are" } " within " (100.0 * NEAR_BEST) "% of the best"
             @if profile.watched < 2 { ", too few to say which knobs matter." } @else { "." }
         }

@@ -7,7 +7,7 @@ mod pages;
 mod parts;
 mod request;
 
-use std::sync::Arc;
+use std::{net::IpAddr, sync::Arc};
 
 use axum::{
     Router,
@@ -47,7 +47,8 @@ impl Site {
     }
 }
 
-pub fn router(service: &Service, api: Api) -> Router {
+/// `on_loopback` says that only this machine can reach the port.
+pub fn router(service: &Service, api: Api, on_loopback: bool) -> Router {
     let asset = |kind: &'static str, text: &'static str| get(async move || ([(CONTENT_TYPE, kind)], text));
     Router::new()
         .route("/", get(pages::coverage::page))
@@ -60,6 +61,7 @@ pub fn router(service: &Service, api: Api) -> Router {
         // Each layer covers the routes above it, and paths that have none.
         .fallback(pages::missing)
         .layer(middleware::from_fn_with_state(Arc::new(Semaphore::new(PAGES_AT_ONCE)), in_turn))
+        .layer(middleware::from_fn_with_state((service.clone(), on_loopback), own_name_only))
         .route("/style.css", asset("text/css; charset=utf-8", include_str!("style.css")))
         .route("/icon.svg", asset("image/svg+xml", include_str!("icon.svg")))
         .route("/metrics", get(metrics))
@@ -89,6 +91,20 @@ async fn guard(State(service): State<Service>, request: Request, next: Next) -> 
     let headers = [(CONTENT_SECURITY_POLICY, POLICY), (X_CONTENT_TYPE_OPTIONS, "nosniff"), (CACHE_CONTROL, "no-cache")];
     response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
+}
+
+/// A web page elsewhere can point its own name at 127.0.0.1, and would then read an open server through its visitor.
+async fn own_name_only(
+    State((service, on_loopback)): State<(Service, bool)>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let is_own = |host: &str| host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
+    if on_loopback && service.is_open() && request::host(request.headers()).is_some_and(|host| !is_own(&host)) {
+        let why = "Until a token has been made, the dashboard answers only as localhost or by its IP address.\n";
+        return (StatusCode::FORBIDDEN, why).into_response();
+    }
+    next.run(request).await
 }
 
 async fn in_turn(State(turns): State<Arc<Semaphore>>, request: Request, next: Next) -> Response {

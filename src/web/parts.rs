@@ -98,7 +98,10 @@ pub fn search_form(url: &Url, placeholder: &str, choices: Markup) -> Markup {
         input type="search" name="q" value=(url.text("q")) placeholder=(placeholder) aria-label="Search";
         (choices)
         @if !url.text("operator").is_empty() {
-            label { input type="checkbox" name="operator" value=(url.text("operator")) checked; (cut(url.text("operator"), 40)) }
+            label {
+                input type="checkbox" name="operator" value=(url.text("operator")) checked;
+                (cut(url.text("operator"), 40))
+            }
         }
         button { "Search" }
     } }

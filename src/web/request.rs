@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, convert::Infallible, net::SocketAddr, str::FromStr};
 
 use axum::extract::{FromRequestParts, Query};
-use http::{header::HOST, request::Parts, uri::Authority};
+use http::{HeaderMap, header::HOST, request::Parts, uri::Authority};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::Site;
@@ -113,6 +113,11 @@ impl std::fmt::Display for Url {
     }
 }
 
+/// The name that the browser knows this machine by.
+pub fn host(headers: &HeaderMap) -> Option<String> {
+    Some(Authority::try_from(headers.get(HOST)?.as_bytes()).ok()?.host().to_lowercase())
+}
+
 pub struct Visit {
     pub url: Url,
     server: String,
@@ -134,10 +139,9 @@ impl FromRequestParts<Site> for Visit {
     type Rejection = Infallible;
 
     async fn from_request_parts(parts: &mut Parts, site: &Site) -> Result<Self, Infallible> {
-        let host = parts.headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
         let parameters = Query::try_from_uri(&parts.uri).map(|Query(parameters)| parameters).unwrap_or_default();
         let url = Url { path: parts.uri.path().into(), parameters };
-        Ok(Self { url, server: site.api.seen_from(host.as_ref().map(Authority::host)) })
+        Ok(Self { url, server: site.api.seen_from(host(&parts.headers).as_deref()) })
     }
 }
 

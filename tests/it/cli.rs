@@ -58,7 +58,7 @@ fn a_batch_as_people_save_it_is_answered_line_for_line() {
     let key = db.json(&["workloads"]).one()["key"].clone();
     let lines = [
         json!({"workload": id, "device": "t4"}).to_string(),
-        "\r\n# a comment".into(),
+        "\r# a comment".into(),
         json!({"Workload": key, "target": {"kind": "cuda", "model": "v100"}}).to_string(),
         "{torn".into(),
         json!({"workload": key.to_string(), "device": "t4", "target": null}).to_string(),

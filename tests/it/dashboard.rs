@@ -69,7 +69,7 @@ async fn coverage_counts_workloads_that_are_tuned_failed_or_missed() {
         {
             assert!(!site.server.best(request).await.found());
         }
-        site.shows("/", &["5 records and 2 named devices", "Operator a b c no device gemm 2 ✕ 1 ? 2 FFT_50% 1"], &[]);
+        site.shows("/", &["5 records at revision 1", "Operator a b c no device gemm 2 ✕ 1 ? 2 FFT_50% 1"], &[]);
         site.shows("/?q=1,+128", &["Operator a b gemm 1 ✕ 1"], &["FFT"]);
         site.shows("/?device=unknown", &["FFT_50% 1"], &["gemm"]);
         site.shows("/workloads?q=fft_50%25", &["FFT_50%"], &["gemm"]);
@@ -199,4 +199,14 @@ async fn every_page_needs_a_token_once_there_is_one() {
         assert_eq!(statuses, [401, 200], "{path}");
     }
     assert_eq!(get(&site.url, "/workloads/abcd", "").0, 401);
+}
+
+#[tokio::test]
+async fn an_open_dashboard_on_loopback_answers_only_to_its_own_names() {
+    let site = Site::start(Db::new(), &[]).await;
+    let statuses =
+        ["LocalHost:8051", "127.0.0.1", "[::1]:80", "other.example"].map(|host| get_as(host, &site.url, "/", "").0);
+    assert_eq!(statuses, [200, 200, 200, 403]);
+    let secret = site.db.run(&["token", "create", "--role", "read", "--server", &site.server.address]).exits(0).stdout;
+    assert_eq!(get_as("other.example", &site.url, "/", &format!("Bearer {}", secret.trim())).0, 200);
 }

@@ -21,6 +21,7 @@ pub async fn run(
     as_json: bool,
 ) -> anyhow::Result<Exit> {
     let text = read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim));
     let lines = lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
     let queries: Vec<(u64, _)> = lines.map(|(number, line)| (number, parse(line, defaults.clone()))).collect();

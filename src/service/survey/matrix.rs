@@ -14,7 +14,7 @@ use crate::{
 const CELLS: usize = 50_000;
 /// Each is looked up again, to see that it still misses.
 const MISSES: usize = 1000;
-const TUNERS: usize = 100;
+const CHOICES: usize = 1000;
 
 /// How many of an operator's workloads are in each state on one device. One that failed may be missed too.
 #[derive(Debug, Default)]
@@ -47,6 +47,8 @@ pub struct Matrix {
     pub operators: Vec<Operator>,
     /// Whether some operators, or the rarer misses, were left out.
     pub is_cut: bool,
+    /// All that are stored, whatever the search.
+    pub records: u64,
 }
 
 impl Service {
@@ -80,10 +82,11 @@ impl Service {
             let Cell { tuned, failed, missed } = operator.total();
             (operator.tuner.is_empty(), operator.tuner.clone(), Reverse((missed, tuned + failed)))
         });
-        Ok(Matrix { operators, is_cut })
+        Ok(Matrix { operators, is_cut, records: self.store.record_count().await? })
     }
 
-    pub async fn tuners(&self) -> Result<Vec<String>> {
-        Ok(self.store.tuners(TUNERS).await?)
+    /// The tuners and the devices to choose from.
+    pub async fn tuners_and_devices(&self) -> Result<(Vec<String>, Vec<Option<Device>>)> {
+        Ok((self.store.tuners(CHOICES).await?, self.store.device_names(CHOICES).await?))
     }
 }

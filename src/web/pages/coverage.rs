@@ -26,7 +26,7 @@ pub async fn page(State(Site { service, .. }): State<Site>, visit: Visit) -> Pag
     let url = &visit.url;
     let (search, revision) = (url.search()?, service.revision(&At::Latest).await?);
     let matrix = service.matrix(&search, now()).await?;
-    let (choices, devices) = super::choices(&service, url, revision).await?;
+    let choices = super::choices(&service, url).await?;
     // One tuner's operators come in pages. Of several tuners, a page has the first few of each.
     let (own, no_tuners) = matrix.operators.split_at(matrix.operators.partition_point(|one| !one.tuner.is_empty()));
     let tuners: Vec<&[Operator]> = own.chunk_by(|a, b| a.tuner == b.tuner).collect();
@@ -37,11 +37,7 @@ pub async fn page(State(Site { service, .. }): State<Site>, visit: Visit) -> Pag
         }
     };
     let body = html! {
-        p.lead {
-            (count(devices.iter().map(|tally| tally.records).sum::<u64>(), "record")) " and "
-            (count(devices.iter().filter(|tally| tally.device.is_some()).count(), "named device"))
-            ", at revision " (number(revision)) "."
-        }
+        p.lead { (count(matrix.records, "record")) " at revision " (number(revision)) "." }
         (parts::search_form(url, "Operator, device or shape", choices))
         @if matrix.operators.is_empty() {
             (super::nothing_stored(&visit))
@@ -49,14 +45,18 @@ pub async fn page(State(Site { service, .. }): State<Site>, visit: Visit) -> Pag
             p.note {
                 "Each number counts workloads: " (badge("good", "tuned")) " " (badge("bad", "✕ only failed")) " "
                 (badge("warn", "? missed by a lookup"))
-                @if matrix.is_cut { " There is more than fits here, so some are left out. Narrow the search to see them." }
+                @if matrix.is_cut {
+                    " There is more than fits here, so some are left out. Narrow the search to see them."
+                }
             }
         }
         @for (shown, all) in tuners {
             @let tuner = &shown[0].tuner;
             h2 {
                 (tuner) " "
-                @if shown.len() < all { a.more href=(url.clone().with("page", "").with("tuner", tuner)) { "All " (count(all, "operator")) } }
+                @if shown.len() < all {
+                    a.more href=(url.clone().with("page", "").with("tuner", tuner)) { "All " (count(all, "operator")) }
+                }
             }
             (matrix_table(shown, url))
         }
@@ -85,15 +85,23 @@ fn matrix_table(operators: &[Operator], url: &Url) -> Markup {
     devices.sort_by_key(|device| (device.is_none(), device.map(Device::folded)));
     html! {
         .scroll { table.matrix.many[devices.len() > WIDE_COLUMNS] {
-            thead { tr { th { "Operator" } @for device in &devices { th scope="col" { span { (parts::device(*device)) } } } } }
+            thead {
+                tr {
+                    th { "Operator" } @for device in &devices { th scope="col" { span { (parts::device(*device)) } } }
+                }
+            }
             tbody { @for operator in operators { tr {
                 @let link = url.clone().with("page", "").with("tuner", &operator.tuner).with("operator", &operator.name);
                 @let total = operator.total();
                 th scope="row" {
-                    a href=(link.clone().at(if total.tuned + total.failed > 0 { "/workloads" } else { "/fleet/misses" })) { (parts::cut(&operator.name, 60)) }
+                    a href=(link.clone().at(if total.tuned + total.failed > 0 { "/workloads" } else { "/fleet/misses" })) {
+                        (parts::cut(&operator.name, 60))
+                    }
                 }
                 @for device in &devices { td {
-                    @if let Some(counts) = operator.cells.get(&device.cloned()) { (cell(counts, link.clone().on(*device))) }
+                    @if let Some(counts) = operator.cells.get(&device.cloned()) {
+                        (cell(counts, link.clone().on(*device)))
+                    }
                 } }
             } } }
         } }

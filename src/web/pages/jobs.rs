@@ -28,8 +28,9 @@ pub async fn page(State(site): State<Site>, visit: Visit) -> Page {
     let before = url.parsed("page")?.unwrap_or(i64::MAX);
     let fetched = site.fleet()?.jobs(&url.search()?, &states, before, ROWS + 1, now).await?;
     let (jobs, last) = parts::shown(&fetched, ROWS);
+    let choices = parts::choice(url, "state", JobState::ALL.map(JobState::name));
     let body = html! {
-        (parts::search_form(url, "Name, device, shape or worker", parts::choice(url, "state", JobState::ALL.map(JobState::name))))
+        (parts::search_form(url, "Name, device, shape or worker", choices))
         (table(jobs, &visit, now))
         (parts::pager(url, last.map(|last| last.id)))
     };

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 
 use crate::{
     model::fleet::{JobState, Need, NeedId},
-    service::{At, MissKind, MissedLookup, now},
+    service::{MissKind, MissedLookup, now},
     store::MissFilter,
     web::{
         Site,
@@ -24,7 +24,7 @@ pub async fn page(State(site): State<Site>, visit: Visit) -> Page {
     let fetched =
         service.misses(&MissFilter { search: url.search()?, after, ..MissFilter::default() }, ROWS + 1, now).await?;
     let (misses, last) = parts::shown(&fetched, ROWS);
-    let (choices, _) = super::choices(service, url, service.revision(&At::Latest).await?).await?;
+    let choices = super::choices(service, url).await?;
     let body = html! {
         (parts::search_form(url, "Name, device or shape", choices))
         (table(misses, &visit, now))

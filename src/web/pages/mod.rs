@@ -16,27 +16,21 @@ use super::{
     request::{NO_DEVICE, Url, Visit},
 };
 use crate::{
-    model::{Device, Revision},
+    model::Device,
     service::{Error, Result, Service},
-    store::DeviceTally,
 };
-
-/// How many devices a drop-down offers. Others can be typed in the search box.
-const OFFERED_DEVICES: usize = 1000;
 
 pub async fn missing() -> Page {
     Err(Error::NotFound("There is no such page.".into()).into())
 }
 
-/// Drop-downs of the stored tuners and devices, and those devices.
-async fn choices(service: &Service, url: &Url, revision: Revision) -> Result<(Markup, Vec<DeviceTally>)> {
-    let (tuners, devices) = (service.tuners().await?, service.devices(revision, None, OFFERED_DEVICES).await?);
-    let names = devices.iter().map(|tally| tally.device.as_ref().map_or(NO_DEVICE, Device::name));
-    let choices = html! {
+/// Drop-downs of the stored tuners and devices.
+async fn choices(service: &Service, url: &Url) -> Result<Markup> {
+    let (tuners, devices) = service.tuners_and_devices().await?;
+    Ok(html! {
         (parts::choice(url, "tuner", tuners.iter().map(String::as_str)))
-        (parts::choice(url, "device", names))
-    };
-    Ok((choices, devices))
+        (parts::choice(url, "device", devices.iter().map(|device| device.as_ref().map_or(NO_DEVICE, Device::name))))
+    })
 }
 
 fn nothing_stored(visit: &Visit) -> Markup {

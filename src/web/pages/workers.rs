@@ -42,7 +42,9 @@ pub fn table(workers: &[WorkerStatus], visit: &Visit, now: f64) -> Markup {
                 Some(_) => (badge("bad", "silent")),
                 None => (badge("plain", "unregistered")),
             }
-            @if status.sent.records > 0 && status.sent.failures == status.sent.records { " " (badge("bad", "sends only failures")) }
+            @if status.sent.records > 0 && status.sent.failures == status.sent.records {
+                " " (badge("bad", "sends only failures"))
+            }
         }
         @if let Some(worker) = &status.registered {
             td { (parts::device(worker.device.as_ref())) }

@@ -137,7 +137,9 @@ fn outlook(place: &Place, progress: &Progress) -> Markup {
     html! {
         @match curve.outlook() {
             _ if place.failures == place.records => { (badge("bad", "Only failures")) " No trial here has worked." }
-            _ if place.best_cost.is_none() => { (badge("plain", "Untimed")) " Its source kept winners, but not their times." }
+            _ if place.best_cost.is_none() => {
+                (badge("plain", "Untimed")) " Its source kept winners, but not their times."
+            }
             Outlook::TooFewTrials => {
                 (badge("plain", "Too few trials")) " With " (count(curve.timed().count(), "timed trial"))
                 " stored, there is no telling what more would gain."
@@ -152,7 +154,9 @@ fn outlook(place: &Place, progress: &Progress) -> Markup {
             }
         }
         @if place.device().is_none() { " These records name no device, so they may mix machines." }
-        @if progress.is_cut { " Only the fastest " (number(trials)) " of " (number(place.records)) " records are drawn and counted." }
+        @if progress.is_cut {
+            " Only the fastest " (number(trials)) " of " (number(place.records)) " records are drawn and counted."
+        }
     }
 }
 
@@ -166,6 +170,8 @@ fn failures(place: &Place, progress: &Progress) -> Markup {
     html! {
         (parts::table(&["Cause", "Trials>"], rows))
         @if causes.len() > CAUSES { p.note { "And " (count(causes.len() - CAUSES, "rarer cause")) "." } }
-        @if read < place.failures { p.note { "These are the first " (number(read)) " of " (number(place.failures)) "." } }
+        @if read < place.failures {
+            p.note { "These are the first " (number(read)) " of " (number(place.failures)) "." }
+        }
     }
 }

@@ -27,7 +27,7 @@ pub async fn page(State(Site { service, .. }): State<Site>, visit: Visit) -> Pag
     let revision = service.revision(&At::Latest).await?;
     let (found, next) = service.search_workloads(&search, only_failed, span, revision).await?;
     let choices = html! {
-        (super::choices(&service, url, revision).await?.0)
+        (super::choices(&service, url).await?)
         label { input type="checkbox" name="state" value="failed" checked[only_failed]; "only failed" }
     };
     let rows = html! { @for Tried { workload, places } in &found { tr {
@@ -36,7 +36,9 @@ pub async fn page(State(Site { service, .. }): State<Site>, visit: Visit) -> Pag
         td.number { (number(places.iter().map(|place| place.records).sum::<u64>())) }
         td.number { (number(places.iter().map(|place| place.failures).sum::<u64>())) }
         td {
-            @for place in places.iter().take(PLACES) { span.pair { (parts::device(place.device())) " " (best(place)) } " " }
+            @for place in places.iter().take(PLACES) {
+                span.pair { (parts::device(place.device())) " " (best(place)) } " "
+            }
             @if places.len() > PLACES { span.pair { "and " (number(places.len() - PLACES)) " more" } }
         }
     } } };

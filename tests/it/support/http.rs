@@ -15,9 +15,13 @@ pub fn http_url(server: &mut Server) -> String {
 
 /// The status of a GET, and the whole response.
 pub fn get(url: &str, path: &str, authorization: &str) -> (u16, String) {
+    get_as("localhost", url, path, authorization)
+}
+
+pub fn get_as(host: &str, url: &str, path: &str, authorization: &str) -> (u16, String) {
     let mut stream = TcpStream::connect(url.strip_prefix("http://").unwrap()).unwrap();
     let header = if authorization.is_empty() { String::new() } else { format!("Authorization: {authorization}\r\n") };
-    write!(stream, "GET {path} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n{header}\r\n").unwrap();
+    write!(stream, "GET {path} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n{header}\r\n").unwrap();
     let mut response = String::new();
     stream.read_to_string(&mut response).unwrap();
     (response[9..12].parse().unwrap(), response)
