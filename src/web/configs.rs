@@ -62,7 +62,8 @@ pub fn top(top: &[(Record, usize)]) -> Markup {
             summary { "The best config, whole" }
             pre { (crate::model::shorten(&compact(&best.trial.config), 20_000)) }
             p.note {
-                "From " (best.source.name) @if best.line > 0 { ", line " (best.line) } ". Record " code { (best.id) } "."
+                "From " (best.source.name) @if best.line > 0 { ", line " (best.line) }
+                ". Record " code { (best.id) } "."
             }
         }
     }

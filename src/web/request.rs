@@ -53,9 +53,9 @@ impl Url {
         self.with("device", device.map_or(NO_DEVICE, Device::name))
     }
 
-    /// The same parameters on another page.
+    /// The same search, at the start of another list.
     pub fn at(self, path: &str) -> Self {
-        Self { path: path.into(), ..self }
+        Self { path: path.into(), ..self.with("page", "") }
     }
 
     pub fn path(&self) -> &str {

@@ -45,7 +45,7 @@ def test_every_layout_agrees_in_python_and_in_npz(server, client, stored, tmp_pa
     assert_allclose(data.y, stored.y[data.index], rtol=1e-5)
     for name in ("y", "sample_weight", "group", "index"):
         assert_array_equal(arrays[name], getattr(data, name), strict=True)
-    assert list(arrays["group_workload"]) == [group.workload_id for group in data.groups]
+    assert list(arrays["group_workload_id"]) == [group.workload_id for group in data.groups]
 
 
 def test_the_order_is_the_installed_scikit_learns(client, stored):

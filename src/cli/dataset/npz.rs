@@ -108,7 +108,7 @@ impl Sink for Npz<'_> {
         }
         self.member("revision", "<i8", &[], &header.revision().to_le_bytes()[..])?;
         self.strings("feature_names", &header.feature_names.iter().map(String::as_str).collect::<Vec<_>>())?;
-        self.strings("group_workload", &groups.iter().map(|group| &*group.workload_id).collect::<Vec<_>>())?;
+        self.strings("group_workload_id", &groups.iter().map(|group| &*group.workload_id).collect::<Vec<_>>())?;
         self.strings("group_device", &groups.iter().map(|group| &*group.device).collect::<Vec<_>>())?;
         Ok(self.archive.finish()?.flush()?)
     }

@@ -91,10 +91,11 @@ fn matrix_table(operators: &[Operator], url: &Url) -> Markup {
                 }
             }
             tbody { @for operator in operators { tr {
-                @let link = url.clone().with("page", "").with("tuner", &operator.tuner).with("operator", &operator.name);
+                @let link = url.clone().with("tuner", &operator.tuner).with("operator", &operator.name);
                 @let total = operator.total();
+                @let list = if total.tuned + total.failed > 0 { "/workloads" } else { "/fleet/misses" };
                 th scope="row" {
-                    a href=(link.clone().at(if total.tuned + total.failed > 0 { "/workloads" } else { "/fleet/misses" })) {
+                    a href=(link.clone().at(list)) {
                         (parts::cut(&operator.name, 60))
                     }
                 }

@@ -145,8 +145,8 @@ fn outlook(place: &Place, progress: &Progress) -> Markup {
                 " stored, there is no telling what more would gain."
             }
             Outlook::Improving { at } => {
-                (badge("warn", "Still improving")) " It came within " (noise) "% of its best only at trial " (number(at))
-                " of " (number(trials)) ", so more trials may pay."
+                (badge("warn", "Still improving")) " It came within " (noise) "% of its best only at trial "
+                (number(at)) " of " (number(trials)) ", so more trials may pay."
             }
             Outlook::Levelled { at } => {
                 (badge("good", "Levelled off")) " The " (count(trials - at, "trial")) " after trial " (number(at))

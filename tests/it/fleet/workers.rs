@@ -39,7 +39,7 @@ async fn workers_show_what_they_hold_and_who_sends_only_failures() {
             server.records().submit_records(request).await.unwrap();
         }
         let listed = db.json(&["workers", "--server", &server.address]).exits(0).lines();
-        let columns = ["name", "state", "jobs", "records", "failures", "only_failures"];
+        let columns = ["name", "state", "job_ids", "records", "failures", "only_failures"];
         let rows: Vec<_> = listed.iter().map(|worker| columns.map(|column| &worker[column])).collect();
         assert_eq!(json!(rows), json!([["good", "alive", [1], 3, 1, false], ["sick", "unregistered", [], 3, 3, true]]));
         assert_eq!(listed[0]["held"]["cpu"], "1500m");
