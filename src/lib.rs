@@ -5,7 +5,6 @@
 
 mod cli;
 mod client;
-mod formats;
 mod grpc;
 mod learning;
 mod model;
@@ -14,6 +13,8 @@ mod service;
 mod store;
 #[cfg(test)]
 mod testing;
+mod text;
+mod tuners;
 mod web;
 mod wire;
 

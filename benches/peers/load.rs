@@ -41,34 +41,60 @@ impl Outcome {
 
 impl Load<'_> {
     pub fn run(&self, address: &str) -> Result<Outcome> {
-        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-            let mut channels = Vec::new();
-            for _ in 0..self.connections {
-                channels.push(Endpoint::from_shared(format!("http://{address}"))?.connect().await?);
-            }
-            let started = Instant::now();
-            let deadline = std::cell::Cell::new(started + Duration::from_secs_f64(self.seconds));
-            let callers = self.requests.iter().zip(channels.iter().cycle()).map(async |(requests, channel)| {
-                let (mut client, mut times) = (Grpc::new(channel.clone()), Vec::new());
-                for request in requests.iter().cycle().take(if self.repeat { usize::MAX } else { requests.len() }) {
-                    let sent = Instant::now();
-                    if sent >= deadline.get() {
-                        break;
-                    }
-                    client.ready().await?;
-                    let path = PathAndQuery::from_static(self.method);
-                    let reply = client.unary(tonic::Request::new(request.clone()), path, Raw).await?.into_inner();
-                    anyhow::ensure!(times.len() % 64 != 0 || (self.check)(reply), "{} gave a wrong reply", self.method);
-                    times.push(sent.elapsed().as_secs_f64());
+        tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?
+            .block_on(async {
+                let mut channels = Vec::new();
+                for _ in 0..self.connections {
+                    channels.push(
+                        Endpoint::from_shared(format!("http://{address}"))?
+                            .connect()
+                            .await?,
+                    );
                 }
-                deadline.set(started);
-                Ok(times)
-            });
-            let mut sorted_seconds = futures_util::future::try_join_all(callers).await?.concat();
-            let calls_per_second = sorted_seconds.len() as f64 / started.elapsed().as_secs_f64();
-            sorted_seconds.sort_by(f64::total_cmp);
-            Ok(Outcome { calls_per_second, sorted_seconds })
-        })
+                let started = Instant::now();
+                let deadline =
+                    std::cell::Cell::new(started + Duration::from_secs_f64(self.seconds));
+                let callers = self.requests.iter().zip(channels.iter().cycle()).map(
+                    async |(requests, channel)| {
+                        let (mut client, mut times) = (Grpc::new(channel.clone()), Vec::new());
+                        for request in requests.iter().cycle().take(if self.repeat {
+                            usize::MAX
+                        } else {
+                            requests.len()
+                        }) {
+                            let sent = Instant::now();
+                            if sent >= deadline.get() {
+                                break;
+                            }
+                            client.ready().await?;
+                            let path = PathAndQuery::from_static(self.method);
+                            let reply = client
+                                .unary(tonic::Request::new(request.clone()), path, Raw)
+                                .await?
+                                .into_inner();
+                            anyhow::ensure!(
+                                times.len() % 64 != 0 || (self.check)(reply),
+                                "{} gave a wrong reply",
+                                self.method
+                            );
+                            times.push(sent.elapsed().as_secs_f64());
+                        }
+                        deadline.set(started);
+                        Ok(times)
+                    },
+                );
+                let mut sorted_seconds =
+                    futures_util::future::try_join_all(callers).await?.concat();
+                let calls_per_second =
+                    sorted_seconds.len() as f64 / started.elapsed().as_secs_f64();
+                sorted_seconds.sort_by(f64::total_cmp);
+                Ok(Outcome {
+                    calls_per_second,
+                    sorted_seconds,
+                })
+            })
     }
 }
 

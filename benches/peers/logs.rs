@@ -30,7 +30,10 @@ pub struct Task<'a> {
 /// JSON with Python's spacing.
 fn spaced(value: &Value) -> String {
     match value {
-        Value::Array(items) => format!("[{}]", items.iter().map(spaced).collect::<Vec<_>>().join(", ")),
+        Value::Array(items) => format!(
+            "[{}]",
+            items.iter().map(spaced).collect::<Vec<_>>().join(", ")
+        ),
         other => other.to_string(),
     }
 }
@@ -40,16 +43,29 @@ impl Logs {
         let checkout = Path::new(env!("CARGO_MANIFEST_DIR"));
         let mut folder = checkout.join("../shared/data/tophub");
         if !folder.exists() {
-            eprintln!("../shared/data/tophub is missing: the records are modelled on examples/, and are shorter");
+            eprintln!(
+                "../shared/data/tophub is missing: the records are modelled on examples/, and are shorter"
+            );
             folder = checkout.join("examples");
         }
-        let mut files = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+        let mut files = fs::read_dir(folder)?
+            .map(|entry| Ok(entry?.path()))
+            .collect::<Result<Vec<_>>>()?;
         files.sort();
         let mut models = Vec::new();
-        for file in files.iter().filter(|file| file.extension().is_some_and(|extension| extension == "log")) {
+        for file in files
+            .iter()
+            .filter(|file| file.extension().is_some_and(|extension| extension == "log"))
+        {
             let text = fs::read_to_string(file)?;
-            let records = text.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-            models.extend(records.filter(|record| record["input"][2][0][0] == "TENSOR" && record["result"][1] == 0));
+            let records = text
+                .lines()
+                .filter_map(|line| serde_json::from_str::<Value>(line).ok());
+            models.extend(
+                records.filter(|record| {
+                    record["input"][2][0][0] == "TENSOR" && record["result"][1] == 0
+                }),
+            );
         }
         ensure!(!models.is_empty(), "no AutoTVM records to model on");
         Rng::with_seed(1).shuffle(&mut models);
@@ -61,9 +77,17 @@ impl Logs {
         let model = &self.models[number as usize % self.models.len()];
         let mut input = model["input"].clone();
         input[2][0][1][0] = json!(number + 1);
-        let key = [input[1].clone()].into_iter().chain(input[2].as_array().into_iter().flatten().cloned()).collect();
+        let key = [input[1].clone()]
+            .into_iter()
+            .chain(input[2].as_array().into_iter().flatten().cloned())
+            .collect();
         let start = format!(r#"{{"input": {}, "config": {{"index": "#, spaced(&input));
-        Task { model, start, target: model["input"][0].as_str().unwrap_or_default(), key }
+        Task {
+            model,
+            start,
+            target: model["input"][0].as_str().unwrap_or_default(),
+            key,
+        }
     }
 
     /// Writes each task's trials together. Returns the number of bytes.
@@ -79,9 +103,20 @@ impl Logs {
 
     /// Writes `records` trials that go round 1,500 tasks, which is the worst case for any index.
     pub fn write_scattered(&self, path: &Path, records: usize, seed: u64) -> Result<u64> {
-        let (tasks, mut random) =
-            ((0..1500).map(|number| self.task(number)).collect::<Vec<_>>(), Rng::with_seed(!seed));
-        write(path, tasks.iter().cycle().take(records).map(|task| task.line(&mut random)))
+        let (tasks, mut random) = (
+            (0..1500)
+                .map(|number| self.task(number))
+                .collect::<Vec<_>>(),
+            Rng::with_seed(!seed),
+        );
+        write(
+            path,
+            tasks
+                .iter()
+                .cycle()
+                .take(records)
+                .map(|task| task.line(&mut random)),
+        )
     }
 }
 
@@ -104,16 +139,22 @@ impl Task<'_> {
             if knob[1] != "sp" {
                 return spaced(knob);
             }
-            let factors: String = (1..items(&knob[2])).map(|_| format!(", {}", 1 << random.u32(..6))).collect();
+            let factors: String = (1..items(&knob[2]))
+                .map(|_| format!(", {}", 1 << random.u32(..6)))
+                .collect();
             format!(r#"[{}, "sp", [-1{factors}]]"#, knob[0])
         });
         let knobs = knobs.collect::<Vec<_>>().join(", ");
         let cost = result[0][0].as_f64().unwrap_or(1e-3) * (1.0 + 20.0 * random.f64());
-        let costs: Vec<String> =
-            (0..items(&result[0])).map(|_| (cost * (1.0 + random.f64() / 50.0)).to_string()).collect();
+        let costs: Vec<String> = (0..items(&result[0]))
+            .map(|_| (cost * (1.0 + random.f64() / 50.0)).to_string())
+            .collect();
 
-        let mut line =
-            format!(r#"{}{}, "code_hash": null, "entity": [{knobs}]}}, "#, self.start, random.u32(..10_000_000));
+        let mut line = format!(
+            r#"{}{}, "code_hash": null, "entity": [{knobs}]}}, "#,
+            self.start,
+            random.u32(..10_000_000)
+        );
         let (took, when) = (1.0 + 9.0 * random.f64(), 1.7e9 + 1e7 * random.f64());
         let version = &self.model["tvm_version"];
         write!(

@@ -56,14 +56,30 @@ pub fn row(work: &str, ours: (f64, &str), peer: (f64, &str), goal: Goal) {
         Goal::AtMost(bound) => format!("≤ {bound}: {}", verdict(ratio <= bound)),
         Goal::None => String::new(),
     };
-    println!("| {work} | {} {} | {} {} | {} | {goal} |", number(ours.0), ours.1, number(peer.0), peer.1, number(ratio));
+    println!(
+        "| {work} | {} {} | {} {} | {} | {goal} |",
+        number(ours.0),
+        ours.1,
+        number(peer.0),
+        peer.1,
+        number(ratio)
+    );
 }
 
 fn main() -> Result<()> {
-    let chosen: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
-    ensure!(chosen.iter().all(|name| SECTIONS.contains(&&**name)), "the sections are {SECTIONS:?}");
+    let chosen: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|argument| argument != "--bench")
+        .collect();
+    ensure!(
+        chosen.iter().all(|name| SECTIONS.contains(&&**name)),
+        "the sections are {SECTIONS:?}"
+    );
     let runs = |section: &str| chosen.is_empty() || chosen.iter().any(|name| name == section);
-    let bench = Bench { folder: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?, logs: Logs::new()? };
+    let bench = Bench {
+        folder: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?,
+        logs: Logs::new()?,
+    };
 
     println!("| Work | Figure | Against | Ratio | Target |\n|---|---|---|---|---|");
     if ["import", "autotvm", "reads"].into_iter().any(runs) {

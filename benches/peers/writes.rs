@@ -18,16 +18,26 @@ pub const CLIENTS: u64 = 16;
 /// `calls` requests of `size` native lines for each client, which tunes its own workloads one after another.
 pub fn batches(bench: &Bench, first_task: u64, size: usize, calls: usize) -> Vec<Vec<Bytes>> {
     let of_client = |client: u64| {
-        let mut lines = (0..).map(|turn| first_task + client + turn * CLIENTS).flat_map(|number| {
-            let (task, mut random) = (bench.logs.task(number), fastrand::Rng::with_seed(number));
-            (0..TRIALS).map(move |_| task.line(&mut random))
-        });
-        let item = |line| pb::SubmitItem { record: Some(pb::submit_item::Record::Line(line)), ..Default::default() };
+        let mut lines = (0..)
+            .map(|turn| first_task + client + turn * CLIENTS)
+            .flat_map(|number| {
+                let (task, mut random) =
+                    (bench.logs.task(number), fastrand::Rng::with_seed(number));
+                (0..TRIALS).map(move |_| task.line(&mut random))
+            });
+        let item = |line| pb::SubmitItem {
+            record: Some(pb::submit_item::Record::Line(line)),
+            ..Default::default()
+        };
         let request = |_| {
             let items = lines.by_ref().take(size).map(item).collect();
-            pb::SubmitRecordsRequest { items, source: format!("run-{client}"), ..Default::default() }
-                .encode_to_vec()
-                .into()
+            pb::SubmitRecordsRequest {
+                items,
+                source: format!("run-{client}"),
+                ..Default::default()
+            }
+            .encode_to_vec()
+            .into()
         };
         (0..calls).map(request).collect()
     };
@@ -39,7 +49,15 @@ pub fn submit(server: &Server, requests: &[Vec<Bytes>], seconds: f64) -> Result<
         let added = |result: &pb::ItemResult| result.outcome() == pb::Outcome::Added;
         pb::SubmitRecordsResponse::decode(reply).is_ok_and(|reply| reply.results.iter().all(added))
     };
-    Load { method: SUBMIT, requests, repeat: false, connections: requests.len(), seconds, check }.run(&server.address)
+    Load {
+        method: SUBMIT,
+        requests,
+        repeat: false,
+        connections: requests.len(),
+        seconds,
+        check,
+    }
+    .run(&server.address)
 }
 
 /// Records a second, over about five seconds.
@@ -50,12 +68,38 @@ fn rate(bench: &Bench, server: &Server, first_task: u64, size: usize) -> Result<
 
 pub fn on_sqlite(bench: &Bench) -> Result<()> {
     let line = bench.logs.task(0).line(&mut fastrand::Rng::with_seed(0));
-    let single = (rate(bench, &Server::start(bench.path("single.sqlite"), &[])?, 0, 1)?, "records/s");
+    let single = (
+        rate(
+            bench,
+            &Server::start(bench.path("single.sqlite"), &[])?,
+            0,
+            1,
+        )?,
+        "records/s",
+    );
     let work = "16 clients, one record a call";
-    row(work, single, (peers::optuna(bench)?, "/s, Optuna's proxy on SQLite"), Goal::AtLeast(100.0));
-    row(work, single, (peers::redis(bench, 1, line.len())?, "/s, Redis"), Goal::None);
+    row(
+        work,
+        single,
+        (peers::optuna(bench)?, "/s, Optuna's proxy on SQLite"),
+        Goal::AtLeast(100.0),
+    );
+    row(
+        work,
+        single,
+        (peers::redis(bench, 1, line.len())?, "/s, Redis"),
+        Goal::None,
+    );
 
-    let batched = (rate(bench, &Server::start(bench.path("batched.sqlite"), &[])?, 0, 64)?, "records/s");
+    let batched = (
+        rate(
+            bench,
+            &Server::start(bench.path("batched.sqlite"), &[])?,
+            0,
+            64,
+        )?,
+        "records/s",
+    );
     row(
         "16 clients, 64 records a call",
         batched,
@@ -66,10 +110,13 @@ pub fn on_sqlite(bench: &Bench) -> Result<()> {
 }
 
 pub fn on_postgres(bench: &Bench) -> Result<()> {
-    let url =
-        std::env::var("TUNEDB_TEST_POSTGRES").context("run this through scripts/bench, which starts PostgreSQL")?;
+    let url = std::env::var("TUNEDB_TEST_POSTGRES")
+        .context("run this through scripts/bench, which starts PostgreSQL")?;
     let url = peers::new_postgres_database(&url)?;
-    let (postgres, sqlite) = (Server::start(&url, &[])?, Server::start(bench.path("beside-postgres.sqlite"), &[])?);
+    let (postgres, sqlite) = (
+        Server::start(&url, &[])?,
+        Server::start(bench.path("beside-postgres.sqlite"), &[])?,
+    );
     let ours = rate(bench, &postgres, 0, 64)?;
     rate(bench, &sqlite, 0, 64)?;
 
@@ -87,6 +134,11 @@ pub fn on_postgres(bench: &Bench) -> Result<()> {
     drop((postgres, sqlite));
 
     let pgbench = peers::pgbench(bench, &url)?;
-    row("PostgreSQL: 16 clients, 64 records a call", (ours, "records/s"), (pgbench, "/s, pgbench"), Goal::AtLeast(0.5));
+    row(
+        "PostgreSQL: 16 clients, 64 records a call",
+        (ours, "records/s"),
+        (pgbench, "/s, pgbench"),
+        Goal::AtLeast(0.5),
+    );
     Ok(())
 }

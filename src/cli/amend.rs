@@ -59,18 +59,58 @@ pub struct RestoreArgs {
 }
 
 pub async fn relabel(args: RelabelArgs, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
-    let RelabelArgs { device, dry_run, from_device, filters } = args;
-    let request = pb::RelabelRecordsRequest { filter: Some(filters.with_device(from_device)), device, dry_run };
-    let reply = backend.existing().await?.records().relabel_records(request).await?.into_inner();
-    report("relabelled", reply.relabelled(), reply.revision(), dry_run, as_json)
+    let RelabelArgs {
+        device,
+        dry_run,
+        from_device,
+        filters,
+    } = args;
+    let request = pb::RelabelRecordsRequest {
+        filter: Some(filters.with_device(from_device)),
+        device,
+        dry_run,
+    };
+    let reply = backend
+        .existing()
+        .await?
+        .records()
+        .relabel_records(request)
+        .await?
+        .into_inner();
+    report(
+        "relabelled",
+        reply.relabelled(),
+        reply.revision(),
+        dry_run,
+        as_json,
+    )
 }
 
 pub async fn retract(args: RetractArgs, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
-    let RetractArgs { reason, dry_run, filters } = args;
-    let request =
-        pb::RetractRecordsRequest { filter: Some(filters.into()), reason: reason.unwrap_or_default(), dry_run };
-    let reply = backend.existing().await?.records().retract_records(request).await?.into_inner();
-    report("retracted", reply.retracted(), reply.revision(), dry_run, as_json)
+    let RetractArgs {
+        reason,
+        dry_run,
+        filters,
+    } = args;
+    let request = pb::RetractRecordsRequest {
+        filter: Some(filters.into()),
+        reason: reason.unwrap_or_default(),
+        dry_run,
+    };
+    let reply = backend
+        .existing()
+        .await?
+        .records()
+        .retract_records(request)
+        .await?
+        .into_inner();
+    report(
+        "retracted",
+        reply.retracted(),
+        reply.revision(),
+        dry_run,
+        as_json,
+    )
 }
 
 pub async fn restore(
@@ -78,17 +118,40 @@ pub async fn restore(
     backend: &Backend,
     as_json: bool,
 ) -> anyhow::Result<Exit> {
-    let request = pb::RestoreRecordsRequest { filter: Some(filters.into()), dry_run };
-    let reply = backend.existing().await?.records().restore_records(request).await?.into_inner();
-    report("restored", reply.restored(), reply.revision(), dry_run, as_json)
+    let request = pb::RestoreRecordsRequest {
+        filter: Some(filters.into()),
+        dry_run,
+    };
+    let reply = backend
+        .existing()
+        .await?
+        .records()
+        .restore_records(request)
+        .await?
+        .into_inner();
+    report(
+        "restored",
+        reply.restored(),
+        reply.revision(),
+        dry_run,
+        as_json,
+    )
 }
 
-fn report(verb: &str, records: u64, revision: u64, dry_run: bool, as_json: bool) -> anyhow::Result<Exit> {
+fn report(
+    verb: &str,
+    records: u64,
+    revision: u64,
+    dry_run: bool,
+    as_json: bool,
+) -> anyhow::Result<Exit> {
     let count = output::count(records, "record");
     if as_json {
         json::print(&serde_json::json!({verb: records, "revision": revision, "dry_run": dry_run}))?;
     } else if records == 0 {
-        output::line(format_args!("{verb} 0 records: none that the filters choose needs it"))?;
+        output::line(format_args!(
+            "{verb} 0 records: none that the filters choose needs it"
+        ))?;
     } else if dry_run {
         output::line(format_args!("would have {verb} {count}"))?;
     } else {

@@ -16,34 +16,58 @@ pub fn workload(text: &str) -> Result<By, String> {
     match serde_json::from_str::<IgnoredAny>(text) {
         _ if is_id(text.trim()) => Ok(By::Id(text.trim().into())),
         Ok(_) => Ok(By::KeyJson(text.into())),
-        Err(error) => {
-            Err(format!("not a workload id, and not JSON ({error}); `tunedb workloads --name NAME` shows ids"))
-        }
+        Err(error) => Err(format!(
+            "not a workload id, and not JSON ({error}); `tunedb workloads --name NAME` shows ids"
+        )),
     }
 }
 
 pub fn workload_ref(by: By, tuner: Option<&str>) -> pb::WorkloadRef {
-    pb::WorkloadRef { by: Some(by), tuner: tuner.unwrap_or_default().into(), variant: None }
+    pb::WorkloadRef {
+        by: Some(by),
+        tuner: tuner.unwrap_or_default().into(),
+        variant: None,
+    }
 }
 
 /// Reads Unix seconds, or a date and time that is UTC unless it gives an offset.
 pub fn time(text: &str) -> Result<f64, String> {
     let in_utc = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>()?);
-    let seconds = text.parse::<f64>().ok().filter(|seconds| seconds.is_finite());
+    let seconds = text
+        .parse::<f64>()
+        .ok()
+        .filter(|seconds| seconds.is_finite());
     seconds
-        .or_else(|| Some(text.parse::<Timestamp>().or_else(|_| in_utc()).ok()?.as_duration().as_secs_f64()))
+        .or_else(|| {
+            Some(
+                text.parse::<Timestamp>()
+                    .or_else(|_| in_utc())
+                    .ok()?
+                    .as_duration()
+                    .as_secs_f64(),
+            )
+        })
         .ok_or_else(|| "give Unix seconds, 2024-05-31, or 2024-05-31T14:00:00+02:00".into())
 }
 
 /// The name that a file's records are stored under: its full path, since tuners give every log the same name.
 pub fn source_name(path: &Path) -> String {
-    path.canonicalize().as_deref().unwrap_or(path).to_string_lossy().into()
+    path.canonicalize()
+        .as_deref()
+        .unwrap_or(path)
+        .to_string_lossy()
+        .into()
 }
 
 #[derive(clap::Args)]
 pub struct AtArg {
     /// Read as of this revision or snapshot [default: the latest]
-    #[arg(long = "at", value_name = "REV", default_value = "", hide_default_value = true)]
+    #[arg(
+        long = "at",
+        value_name = "REV",
+        default_value = "",
+        hide_default_value = true
+    )]
     pub text: String,
 }
 
@@ -101,13 +125,17 @@ pub struct FiltersButDevice {
 
 impl FiltersButDevice {
     pub fn with_device(self, device: Option<String>) -> pb::RecordFilter {
-        let status = self.status.map_or(pb::Status::Unspecified, |status| match status {
-            StatusArg::Timed => pb::Status::Timed,
-            StatusArg::Untimed => pb::Status::Untimed,
-            StatusArg::Failed => pb::Status::Failed,
-        });
+        let status = self
+            .status
+            .map_or(pb::Status::Unspecified, |status| match status {
+                StatusArg::Timed => pb::Status::Timed,
+                StatusArg::Untimed => pb::Status::Untimed,
+                StatusArg::Failed => pb::Status::Failed,
+            });
         pb::RecordFilter {
-            workload: self.workload.map(|by| workload_ref(by, self.tuner.as_deref())),
+            workload: self
+                .workload
+                .map(|by| workload_ref(by, self.tuner.as_deref())),
             tuner: self.tuner.unwrap_or_default(),
             name: self.name.unwrap_or_default(),
             target: self.target.unwrap_or_default(),
@@ -115,7 +143,10 @@ impl FiltersButDevice {
             unnamed: self.unnamed,
             exact: false,
             toolchain: self.toolchain.unwrap_or_default(),
-            source: self.source.map(|source| source_name(Path::new(&source))).unwrap_or_default(),
+            source: self
+                .source
+                .map(|source| source_name(Path::new(&source)))
+                .unwrap_or_default(),
             worker: self.worker.unwrap_or_default(),
             token_id: self.token_id.unwrap_or_default(),
             ids: self.ids,

@@ -41,7 +41,9 @@ impl AtomicFile {
     }
 
     pub fn commit(self) -> anyhow::Result<()> {
-        let Self::Replacing { draft, path } = self else { return Ok(()) };
+        let Self::Replacing { draft, path } = self else {
+            return Ok(());
+        };
         let replace = || {
             draft.as_file().sync_all()?;
             draft.persist(&path)?;

@@ -11,7 +11,8 @@ use super::{
     pages,
 };
 use crate::{
-    model::{limits::PAGE_ITEMS, shorten, text::arguments},
+    model::{limits::PAGE_ITEMS, shorten},
+    tuners,
     wire::pb,
 };
 
@@ -58,7 +59,11 @@ struct Workload<'a> {
     devices: &'a [String],
 }
 
-pub async fn workloads(args: WorkloadsArgs, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
+pub async fn workloads(
+    args: WorkloadsArgs,
+    backend: &Backend,
+    as_json: bool,
+) -> anyhow::Result<Exit> {
     let mut client = backend.existing().await?.catalog();
     let request = pb::ListWorkloadsRequest {
         tuner: args.tuner.unwrap_or_default(),
@@ -69,10 +74,26 @@ pub async fn workloads(args: WorkloadsArgs, backend: &Backend, as_json: bool) ->
         at: args.at.text,
     };
     pages::each(async |page_token| {
-        let page =
-            client.list_workloads(pb::ListWorkloadsRequest { page_token, ..request.clone() }).await?.into_inner();
+        let page = client
+            .list_workloads(pb::ListWorkloadsRequest {
+                page_token,
+                ..request.clone()
+            })
+            .await?
+            .into_inner();
         if as_json {
-            for pb::Workload { id, tuner, name, key_json, variant, records, failures, devices, .. } in &page.workloads {
+            for pb::Workload {
+                id,
+                tuner,
+                name,
+                key_json,
+                variant,
+                records,
+                failures,
+                devices,
+                ..
+            } in &page.workloads
+            {
                 let (key, variant) = (json::value(key_json), json::text(variant));
                 json::print(&Workload {
                     id,
@@ -88,7 +109,15 @@ pub async fn workloads(args: WorkloadsArgs, backend: &Backend, as_json: bool) ->
         } else if page.workloads.is_empty() {
             output::note("no workloads match");
         } else {
-            let header = ["ID", "TUNER", "NAME", "RECORDS>", "FAILED>", "DEVICES", "ARGUMENTS"];
+            let header = [
+                "ID",
+                "TUNER",
+                "NAME",
+                "RECORDS>",
+                "FAILED>",
+                "DEVICES",
+                "ARGUMENTS",
+            ];
             output::table(&header, page.workloads.iter().map(workload_row))?;
         }
         Ok(page.next_page_token)
@@ -98,7 +127,10 @@ pub async fn workloads(args: WorkloadsArgs, backend: &Backend, as_json: bool) ->
 }
 
 fn workload_row(workload: &pb::Workload) -> Vec<String> {
-    let tensors = workload.tensors.iter().map(|tensor| (&*tensor.dtype, &*tensor.shape));
+    let tensors = workload
+        .tensors
+        .iter()
+        .map(|tensor| (&*tensor.dtype, &*tensor.shape));
     vec![
         workload.id.clone(),
         workload.tuner.clone(),
@@ -106,7 +138,16 @@ fn workload_row(workload: &pb::Workload) -> Vec<String> {
         workload.records.to_string(),
         workload.failures.to_string(),
         or_dash(&shorten(&workload.devices.join(","), 32)),
-        shorten(&arguments(&workload.name, &workload.key_json, tensors), 90).into(),
+        shorten(
+            &tuners::brief_arguments(
+                tuners::named(&workload.tuner),
+                &workload.name,
+                &workload.key_json,
+                tensors,
+            ),
+            90,
+        )
+        .into(),
     ]
 }
 

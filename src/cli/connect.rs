@@ -51,7 +51,10 @@ impl Backend {
     pub fn prefer_flags(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
         let typed = |name| matches.value_source(name) == Some(ValueSource::CommandLine);
         if typed("server") && (typed("db") || matches.subcommand_name() == Some("serve")) {
-            return Err(clap::Error::raw(ErrorKind::ArgumentConflict, "--server cannot go with --db or with `serve`"));
+            return Err(clap::Error::raw(
+                ErrorKind::ArgumentConflict,
+                "--server cannot go with --db or with `serve`",
+            ));
         }
         if self.client_cert.is_some() != self.client_key.is_some() {
             return Err(clap::Error::raw(
@@ -59,7 +62,8 @@ impl Backend {
                 "--client-cert and --client-key go together",
             ));
         }
-        self.server.take_if(|server| typed("db") || server.is_empty());
+        self.server
+            .take_if(|server| typed("db") || server.is_empty());
         Ok(())
     }
 
@@ -70,13 +74,20 @@ impl Backend {
 
     /// For a command that works on a database only.
     pub fn database(&self) -> anyhow::Result<&Location> {
-        anyhow::ensure!(self.server.is_none(), "this works on the database itself, not through a server; give --db");
+        anyhow::ensure!(
+            self.server.is_none(),
+            "this works on the database itself, not through a server; give --db"
+        );
         Ok(&self.db)
     }
 
     pub fn credentials(&self) -> Credentials {
         let identity = self.client_cert.clone().zip(self.client_key.clone());
-        Credentials { token: self.token.clone(), ca_certificate: self.ca_cert.clone(), identity }
+        Credentials {
+            token: self.token.clone(),
+            ca_certificate: self.ca_cert.clone(),
+            identity,
+        }
     }
 
     /// For commands that need something to be stored already. It never creates a database.

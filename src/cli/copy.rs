@@ -20,14 +20,28 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
-    let spinner = indicatif::ProgressBar::new_spinner().with_finish(indicatif::ProgressFinish::AndClear);
-    let progress = move |table: &str, rows| spinner.set_message(format!("{table}: {}", output::count(rows, "row")));
-    let Copied { tables, revision, source_revision } = store::copy(backend.database()?, &args.to, progress).await?;
+    let spinner =
+        indicatif::ProgressBar::new_spinner().with_finish(indicatif::ProgressFinish::AndClear);
+    let progress = move |table: &str, rows| {
+        spinner.set_message(format!("{table}: {}", output::count(rows, "row")))
+    };
+    let Copied {
+        tables,
+        revision,
+        source_revision,
+    } = store::copy(backend.database()?, &args.to, progress).await?;
 
     if as_json {
-        json::print(&serde_json::json!({"revision": revision, "rows": BTreeMap::from_iter(tables)}))?;
+        json::print(
+            &serde_json::json!({"revision": revision, "rows": BTreeMap::from_iter(tables)}),
+        )?;
     } else {
-        output::table(&["TABLE", "ROWS>"], tables.into_iter().map(|(table, rows)| vec![table, rows.to_string()]))?;
+        output::table(
+            &["TABLE", "ROWS>"],
+            tables
+                .into_iter()
+                .map(|(table, rows)| vec![table, rows.to_string()]),
+        )?;
         output::line(format_args!("copied revision {revision} to {}", args.to))?;
     }
     if source_revision != revision {

@@ -66,13 +66,28 @@ struct Extents(Vec<i64>);
 
 /// Reads `1,3,8`, and also `[1, 3, 8]`, `(8,)` and `1x3x8`, as other tools print shapes.
 fn shape(text: &str) -> Result<Extents, String> {
-    let list = text.trim().trim_start_matches(['[', '(']).trim_end_matches([']', ')']).trim_end_matches(',');
-    let extent = |text: &str| text.trim().parse().map_err(|error| format!("{text:?} is not an extent: {error}"));
-    if list.trim().is_empty() { Ok(Vec::new()) } else { list.split([',', 'x']).map(extent).collect() }.map(Extents)
+    let list = text
+        .trim()
+        .trim_start_matches(['[', '('])
+        .trim_end_matches([']', ')'])
+        .trim_end_matches(',');
+    let extent = |text: &str| {
+        text.trim()
+            .parse()
+            .map_err(|error| format!("{text:?} is not an extent: {error}"))
+    };
+    if list.trim().is_empty() {
+        Ok(Vec::new())
+    } else {
+        list.split([',', 'x']).map(extent).collect()
+    }
+    .map(Extents)
 }
 
 fn attr(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("give it as NAME=JSON")
+    text.split_once('=')
+        .map(|(name, value)| (name.into(), value.into()))
+        .ok_or("give it as NAME=JSON")
 }
 
 fn hex_of(descriptor: Option<&pb::TensorDescriptor>) -> Option<String> {
@@ -111,22 +126,52 @@ impl<'a> From<&'a pb::Tensor> for Tensor<'a> {
 }
 
 pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
-    let Some(by) = args.workload else { return from_flags(args.tensor, as_json) };
+    let Some(by) = args.workload else {
+        return from_flags(args.tensor, as_json);
+    };
     let workload = Some(args::workload_ref(by, args.tuner.as_deref()));
-    let reply =
-        backend.existing().await?.catalog().get_workload(pb::GetWorkloadRequest { workload, at: args.at.text }).await?;
+    let reply = backend
+        .existing()
+        .await?
+        .catalog()
+        .get_workload(pb::GetWorkloadRequest {
+            workload,
+            at: args.at.text,
+        })
+        .await?;
     let tensors = reply.into_inner().workload.unwrap_or_default().tensors;
     if tensors.is_empty() {
         output::note("this workload's key states no tensors, and none are attached");
     } else if as_json {
-        tensors.iter().try_for_each(|tensor| json::print(&Tensor::from(tensor)))?;
+        tensors
+            .iter()
+            .try_for_each(|tensor| json::print(&Tensor::from(tensor)))?;
     } else {
         let row = |tensor: &pb::Tensor| {
-            let words = [&tensor.dtype, &tensor.layout, &tensor.ge_dtype, &tensor.ge_format].map(|word| or_dash(word));
-            [&[or_dash(&tensor.name), format!("{:?}", tensor.shape)][..], &words, &[bytes(tensor.byte_size)]].concat()
+            let words = [
+                &tensor.dtype,
+                &tensor.layout,
+                &tensor.ge_dtype,
+                &tensor.ge_format,
+            ]
+            .map(|word| or_dash(word));
+            [
+                &[or_dash(&tensor.name), format!("{:?}", tensor.shape)][..],
+                &words,
+                &[bytes(tensor.byte_size)],
+            ]
+            .concat()
         };
         output::table(
-            &["TENSOR", "SHAPE", "DTYPE", "LAYOUT", "GE DTYPE", "GE FORMAT", "BYTES>"],
+            &[
+                "TENSOR",
+                "SHAPE",
+                "DTYPE",
+                "LAYOUT",
+                "GE DTYPE",
+                "GE FORMAT",
+                "BYTES>",
+            ],
             tensors.iter().map(row),
         )?;
     }
@@ -136,10 +181,16 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
 fn from_flags(flags: TensorFlags, as_json: bool) -> anyhow::Result<Exit> {
     let mut attrs_json = BTreeMap::new();
     for (name, value) in flags.attrs {
-        anyhow::ensure!(attrs_json.insert(name.clone(), value).is_none(), "--attr: {name:?} is given twice");
+        anyhow::ensure!(
+            attrs_json.insert(name.clone(), value).is_none(),
+            "--attr: {name:?} is given twice"
+        );
     }
     let request = pb::DescribeTensorRequest {
-        origin_shape: flags.origin_shape.map(|extents| extents.0).unwrap_or_default(),
+        origin_shape: flags
+            .origin_shape
+            .map(|extents| extents.0)
+            .unwrap_or_default(),
         origin_format: flags.origin_format.unwrap_or_default(),
         origin_dtype: flags.origin_dtype.unwrap_or_default(),
         format: flags.format.unwrap_or_default(),
@@ -151,7 +202,9 @@ fn from_flags(flags: TensorFlags, as_json: bool) -> anyhow::Result<Exit> {
         let flag = invalid
             .field
             .strip_prefix("attrs_json")
-            .map_or(invalid.field.replace('_', "-"), |name| format!("attr {name}"));
+            .map_or(invalid.field.replace('_', "-"), |name| {
+                format!("attr {name}")
+            });
         anyhow::anyhow!("--{flag}: {}", invalid.cause)
     })?;
     let descriptor_hex = hex_of(reply.tensor_descriptor.as_ref());
@@ -164,8 +217,17 @@ fn from_flags(flags: TensorFlags, as_json: bool) -> anyhow::Result<Exit> {
         }))?;
     } else {
         let rows = [
-            ("stored", format!("{:?} {} {}", reply.shape, reply.format, reply.dtype)),
-            ("origin", format!("{:?} {} {}", reply.origin_shape, reply.origin_format, reply.origin_dtype)),
+            (
+                "stored",
+                format!("{:?} {} {}", reply.shape, reply.format, reply.dtype),
+            ),
+            (
+                "origin",
+                format!(
+                    "{:?} {} {}",
+                    reply.origin_shape, reply.origin_format, reply.origin_dtype
+                ),
+            ),
             ("bytes", bytes(reply.byte_size)),
             ("allocated", bytes(reply.aligned_size)),
             ("descriptor", descriptor_hex.unwrap_or_default()),

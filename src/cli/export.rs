@@ -16,7 +16,7 @@ use super::{
     output,
 };
 use crate::{
-    formats::{Format, RECORD_FILE, WORKLOAD_FILE, pair_of},
+    tuners::{Format, RECORD_FILE, WORKLOAD_FILE, pair_of},
     wire::pb,
 };
 
@@ -66,26 +66,53 @@ pub async fn run(args: Args, backend: &Backend) -> anyhow::Result<Exit> {
         drop_old_options: args.drop_old_options,
         at: args.at.text,
     };
-    let mut pieces = backend.existing().await?.records().export_log(request).await?.into_inner();
+    let mut pieces = backend
+        .existing()
+        .await?
+        .records()
+        .export_log(request)
+        .await?
+        .into_inner();
     // Nothing is created before the first piece, so a choice that is refused at once leaves no folder behind.
     let mut piece = pieces.message().await?.context("the server sent nothing")?;
     let mut destination = Destination::open(path, args.format)?;
-    let bar = if path.is_some() { output::progress(None) } else { indicatif::ProgressBar::hidden() };
+    let bar = if path.is_some() {
+        output::progress(None)
+    } else {
+        indicatif::ProgressBar::hidden()
+    };
     loop {
         destination.write(&piece)?;
         bar.inc((piece.data.len() + piece.companion.len()) as u64);
-        let Some(next) = pieces.message().await? else { break };
+        let Some(next) = pieces.message().await? else {
+            break;
+        };
         piece = next;
     }
     drop(bar);
-    let written = destination.commit(&piece.file_name)?.or(path.map(Path::to_owned));
-    let has_own_name = written.as_ref().is_some_and(|path| path.ends_with(&piece.file_name));
+    let written = destination
+        .commit(&piece.file_name)?
+        .or(path.map(Path::to_owned));
+    let has_own_name = written
+        .as_ref()
+        .is_some_and(|path| path.ends_with(&piece.file_name));
     if !has_own_name && !piece.file_name.is_empty() && args.format != Format::MetaSchedule {
-        piece.warnings.push(format!("the tuner looks for this file as {}; -o FOLDER/ names it so", piece.file_name));
+        piece.warnings.push(format!(
+            "the tuner looks for this file as {}; -o FOLDER/ names it so",
+            piece.file_name
+        ));
     }
-    piece.warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
-    let place = written.map(|path| format!(" to {}", path.display())).unwrap_or_default();
-    output::note(format_args!("exported {}{place}", output::count(piece.records, "record")));
+    piece
+        .warnings
+        .iter()
+        .for_each(|warning| output::note(format_args!("warning: {warning}")));
+    let place = written
+        .map(|path| format!(" to {}", path.display()))
+        .unwrap_or_default();
+    output::note(format_args!(
+        "exported {}{place}",
+        output::count(piece.records, "record")
+    ));
     Ok(Exit::Done)
 }
 
@@ -105,18 +132,31 @@ enum Destination {
 
 impl Destination {
     fn open(path: Option<&Path>, format: Format) -> anyhow::Result<Self> {
-        let Some(path) = path else { return Ok(Self::Stdout) };
+        let Some(path) = path else {
+            return Ok(Self::Stdout);
+        };
         let is_folder = path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/");
         Ok(match format {
             Format::MetaSchedule => {
-                let named = path.file_name().and_then(|name| pair_of(name.to_str()?)).filter(|_| !is_folder);
+                let named = path
+                    .file_name()
+                    .and_then(|name| pair_of(name.to_str()?))
+                    .filter(|_| !is_folder);
                 let [records, workloads] = match named {
-                    Some((records, workloads)) => [records, workloads].map(|name| path.with_file_name(name)),
+                    Some((records, workloads)) => {
+                        [records, workloads].map(|name| path.with_file_name(name))
+                    }
                     None => [RECORD_FILE, WORKLOAD_FILE].map(|name| path.join(name)),
                 };
-                Self::Pair { records: create_with_folders(&records)?, workloads: AtomicFile::create(&workloads)? }
+                Self::Pair {
+                    records: create_with_folders(&records)?,
+                    workloads: AtomicFile::create(&workloads)?,
+                }
             }
-            Format::Triton | Format::VllmMoe if is_folder => Self::InFolder { folder: path.into(), bytes: Vec::new() },
+            Format::Triton | Format::VllmMoe if is_folder => Self::InFolder {
+                folder: path.into(),
+                bytes: Vec::new(),
+            },
             _ if is_folder => bail!("{} is a folder; name the file to write", path.display()),
             _ => Self::File(AtomicFile::create(path)?),
         })
@@ -126,9 +166,9 @@ impl Destination {
         match self {
             Self::Stdout => io::stdout().write_all(&piece.data),
             Self::File(file) => file.write_all(&piece.data),
-            Self::Pair { records, workloads } => {
-                records.write_all(&piece.data).and(workloads.write_all(&piece.companion))
-            }
+            Self::Pair { records, workloads } => records
+                .write_all(&piece.data)
+                .and(workloads.write_all(&piece.companion)),
             Self::InFolder { bytes, .. } => bytes.write_all(&piece.data),
         }
     }
@@ -138,10 +178,17 @@ impl Destination {
         match self {
             Self::Stdout => io::stdout().flush()?,
             Self::File(file) => file.commit()?,
-            Self::Pair { records, workloads } => workloads.commit().and_then(|()| records.commit())?,
+            Self::Pair { records, workloads } => {
+                workloads.commit().and_then(|()| records.commit())?
+            }
             Self::InFolder { folder, bytes } => {
-                let stays_inside = Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
-                ensure!(stays_inside && !name.is_empty(), "{name:?} is no name for a file; give one with -o");
+                let stays_inside = Path::new(name)
+                    .components()
+                    .all(|part| matches!(part, Component::Normal(_)));
+                ensure!(
+                    stays_inside && !name.is_empty(),
+                    "{name:?} is no name for a file; give one with -o"
+                );
                 let path = folder.join(name);
                 let mut file = create_with_folders(&path)?;
                 file.write_all(&bytes)?;
@@ -154,6 +201,7 @@ impl Destination {
 
 fn create_with_folders(path: &Path) -> anyhow::Result<AtomicFile> {
     let folder = path.with_file_name("");
-    fs::create_dir_all(&folder).with_context(|| format!("cannot create the folder {}", folder.display()))?;
+    fs::create_dir_all(&folder)
+        .with_context(|| format!("cannot create the folder {}", folder.display()))?;
     AtomicFile::create(path)
 }

@@ -26,7 +26,10 @@ pub fn text(text: &str) -> Option<&str> {
 
 /// An enum's value as the command line spells it: `MISS_NEVER_TRIED` is `never_tried`.
 pub fn word(proto_name: &str) -> Option<String> {
-    proto_name.split_once('_').map(|(_, word)| word.to_lowercase()).filter(|word| word != "unspecified")
+    proto_name
+        .split_once('_')
+        .map(|(_, word)| word.to_lowercase())
+        .filter(|word| word != "unspecified")
 }
 
 #[derive(Serialize)]

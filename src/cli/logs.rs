@@ -23,11 +23,22 @@ pub enum Format {
 /// A server logs in its `format`. Other commands have none, and are silent unless `TUNEDB_LOG` asks.
 pub fn start(format: Option<Format>) {
     JSON.store(format == Some(Format::Json), Relaxed);
-    let usual = if format.is_some() { "warn,tunedb=info" } else { "off" };
-    let asked = std::env::var("TUNEDB_LOG").ok().filter(|level| !level.is_empty() && EnvFilter::try_new(level).is_ok());
+    let usual = if format.is_some() {
+        "warn,tunedb=info"
+    } else {
+        "off"
+    };
+    let asked = std::env::var("TUNEDB_LOG")
+        .ok()
+        .filter(|level| !level.is_empty() && EnvFilter::try_new(level).is_ok());
     // These two quote what they parse: a database URL's parameters or a password file's lines, and request headers.
-    let filter = format!("{},sqlx_postgres::options=off,h2::hpack=off", asked.as_deref().unwrap_or(usual));
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
+    let filter = format!(
+        "{},sqlx_postgres::options=off,h2::hpack=off",
+        asked.as_deref().unwrap_or(usual)
+    );
+    let log = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(io::stderr);
     match format {
         Some(Format::Json) => log.json().flatten_event(true).init(),
         _ => log.with_ansi(io::stderr().is_terminal()).init(),

@@ -82,7 +82,9 @@ enum Command {
     Token(token::Args),
     Health(health::Args),
     /// Print a shell's completion script
-    #[command(after_help = "Example:\n  tunedb completions bash > ~/.local/share/bash-completion/completions/tunedb")]
+    #[command(
+        after_help = "Example:\n  tunedb completions bash > ~/.local/share/bash-completion/completions/tunedb"
+    )]
     Completions {
         shell: clap_complete::Shell,
     },
@@ -98,7 +100,11 @@ enum Exit {
 
 impl Exit {
     fn unless(incomplete: bool) -> Self {
-        if incomplete { Self::Incomplete } else { Self::Done }
+        if incomplete {
+            Self::Incomplete
+        } else {
+            Self::Done
+        }
     }
 }
 
@@ -106,25 +112,35 @@ impl Exit {
 pub fn main() -> ExitCode {
     let matches = Cli::command().get_matches();
     let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    cli.backend.prefer_flags(&matches).unwrap_or_else(|error| error.format(&mut Cli::command()).exit());
+    cli.backend
+        .prefer_flags(&matches)
+        .unwrap_or_else(|error| error.format(&mut Cli::command()).exit());
 
-    logs::start(if let Command::Serve(args) = &cli.command { Some(args.log_format) } else { None });
+    logs::start(if let Command::Serve(args) = &cli.command {
+        Some(args.log_format)
+    } else {
+        None
+    });
 
-    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
-        let outcome = runtime.block_on(async {
-            let outcome = run(cli.command, &cli.backend, cli.json).await;
-            cli.backend.close().await;
+    let outcome = tokio::runtime::Runtime::new()
+        .map_err(Into::into)
+        .and_then(|runtime| {
+            let outcome = runtime.block_on(async {
+                let outcome = run(cli.command, &cli.backend, cli.json).await;
+                cli.backend.close().await;
+                outcome
+            });
+            // Dropping the runtime would wait for a thread that is blocked on standard input.
+            runtime.shutdown_background();
             outcome
         });
-        // Dropping the runtime would wait for a thread that is blocked on standard input.
-        runtime.shutdown_background();
-        outcome
-    });
     match outcome {
         Ok(exit) => ExitCode::from(exit as u8),
         // The reader, such as `head`, has all that it wants.
         Err(error)
-            if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+            if error
+                .downcast_ref::<io::Error>()
+                .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
         {
             ExitCode::SUCCESS
         }

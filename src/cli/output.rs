@@ -7,7 +7,7 @@ use std::{
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-pub use crate::model::text::{date, duration};
+pub use crate::text::display::{date, duration};
 
 /// Stored text came from other people, and must not drive the terminal.
 pub fn printable(text: impl Display) -> String {
@@ -30,7 +30,9 @@ pub fn explain(error: &anyhow::Error) -> String {
     let mut parts: Vec<String> = Vec::new();
     for cause in error.chain() {
         parts.push(
-            cause.downcast_ref::<tonic::Status>().map_or_else(|| cause.to_string(), |status| status.message().into()),
+            cause
+                .downcast_ref::<tonic::Status>()
+                .map_or_else(|| cause.to_string(), |status| status.message().into()),
         );
     }
     parts.dedup();
@@ -55,7 +57,11 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> io
 }
 
 pub fn or_dash(text: &str) -> String {
-    if text.is_empty() { "-".into() } else { text.into() }
+    if text.is_empty() {
+        "-".into()
+    } else {
+        text.into()
+    }
 }
 
 pub fn count(number: u64, noun: &str) -> String {
@@ -65,9 +71,14 @@ pub fn count(number: u64, noun: &str) -> String {
 /// A bar over `total` bytes, or a running count if that is unknown. It shows only on a terminal.
 pub fn progress(total: Option<u64>) -> ProgressBar {
     let (bar, template) = match total {
-        Some(total) => (ProgressBar::new(total), "{bar:30} {bytes}/{total_bytes}, {eta} left {wide_msg}"),
+        Some(total) => (
+            ProgressBar::new(total),
+            "{bar:30} {bytes}/{total_bytes}, {eta} left {wide_msg}",
+        ),
         None => (ProgressBar::no_length(), "{spinner} {bytes} {wide_msg}"),
     };
-    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-    bar.with_style(style).with_finish(indicatif::ProgressFinish::AndClear)
+    let style =
+        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+    bar.with_style(style)
+        .with_finish(indicatif::ProgressFinish::AndClear)
 }

@@ -38,14 +38,38 @@ pub struct Args {
 }
 
 fn fraction(text: &str) -> Result<f64, &'static str> {
-    let (number, scale) = text.strip_suffix('%').map_or((text, 1.0), |number| (number, 100.0));
-    number.trim().parse::<f64>().map(|number| number / scale).map_err(|_| "give a number such as 0.05 or 5%")
+    let (number, scale) = text
+        .strip_suffix('%')
+        .map_or((text, 1.0), |number| (number, 100.0));
+    number
+        .trim()
+        .parse::<f64>()
+        .map(|number| number / scale)
+        .map_err(|_| "give a number such as 0.05 or 5%")
 }
 
 pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
-    let Args { within, every_record, disabled, at, filters } = args;
-    let request = pb::GetProfileRequest { filter: Some(filters.into()), within, every_record, disabled, at: at.text };
-    let reply = backend.existing().await?.learning().get_profile(request).await?.into_inner();
+    let Args {
+        within,
+        every_record,
+        disabled,
+        at,
+        filters,
+    } = args;
+    let request = pb::GetProfileRequest {
+        filter: Some(filters.into()),
+        within,
+        every_record,
+        disabled,
+        at: at.text,
+    };
+    let reply = backend
+        .existing()
+        .await?
+        .learning()
+        .get_profile(request)
+        .await?
+        .into_inner();
     if reply.operators.is_empty() {
         output::note("no records match");
     }
@@ -63,7 +87,10 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
 }
 
 fn word(state: pb::ProfileState) -> String {
-    state.as_str_name().trim_start_matches("PROFILE_STATE_").to_lowercase()
+    state
+        .as_str_name()
+        .trim_start_matches("PROFILE_STATE_")
+        .to_lowercase()
 }
 
 fn object(operator: &pb::OperatorProfile, revision: u64) -> Value {
@@ -88,22 +115,61 @@ fn object(operator: &pb::OperatorProfile, revision: u64) -> Value {
 }
 
 fn show(operator: &pb::OperatorProfile) -> std::io::Result<()> {
-    let pb::OperatorProfile { name, tuner, watched, space, frozen_space, .. } = operator;
-    let (records, workloads) = (count(operator.records, "record"), count(operator.workloads, "workload"));
-    output::line(format_args!("{name} ({tuner}): watched {watched} of {records}, in {workloads}"))?;
+    let pb::OperatorProfile {
+        name,
+        tuner,
+        watched,
+        space,
+        frozen_space,
+        ..
+    } = operator;
+    let (records, workloads) = (
+        count(operator.records, "record"),
+        count(operator.workloads, "workload"),
+    );
+    output::line(format_args!(
+        "{name} ({tuner}): watched {watched} of {records}, in {workloads}"
+    ))?;
     let knobs = operator.knobs.iter().map(|knob| {
         let profile = value_profile(knob.state(), shorten(&knob.value_json, 80));
-        vec![knob.name.clone(), profile.to_string(), count(knob.values_seen, "value")]
+        vec![
+            knob.name.clone(),
+            profile.to_string(),
+            count(knob.values_seen, "value"),
+        ]
     });
-    let dimensions = operator.tensors.iter().flat_map(|tensor| &tensor.dimensions).map(|one| {
-        let range = if one.high() < 0 { "any".into() } else { format!("{} to {}", one.low(), one.high()) };
-        vec![one.name.clone(), value_profile(one.state(), one.low()).to_string(), range]
-    });
-    output::table(&["KNOB OR DIMENSION", "STATE", "SEEN"], knobs.chain(dimensions))?;
+    let dimensions = operator
+        .tensors
+        .iter()
+        .flat_map(|tensor| &tensor.dimensions)
+        .map(|one| {
+            let range = if one.high() < 0 {
+                "any".into()
+            } else {
+                format!("{} to {}", one.low(), one.high())
+            };
+            vec![
+                one.name.clone(),
+                value_profile(one.state(), one.low()).to_string(),
+                range,
+            ]
+        });
+    output::table(
+        &["KNOB OR DIMENSION", "STATE", "SEEN"],
+        knobs.chain(dimensions),
+    )?;
     if frozen_space < space {
-        let size = |configs: f64| if configs < 1e9 { configs.to_string() } else { format!("{configs:.1e}") };
+        let size = |configs: f64| {
+            if configs < 1e9 {
+                configs.to_string()
+            } else {
+                format!("{configs:.1e}")
+            }
+        };
         let (from, to) = (size(*space), size(*frozen_space));
-        output::line(format_args!("Freezing the specialized knobs shrinks the space seen from {from} configs to {to}."))
+        output::line(format_args!(
+            "Freezing the specialized knobs shrinks the space seen from {from} configs to {to}."
+        ))
     } else {
         output::line("No knob that has had several values can be frozen.")
     }

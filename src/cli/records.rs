@@ -10,7 +10,8 @@ use super::{
     pages,
 };
 use crate::{
-    model::{json::compact, limits::PAGE_ITEMS, shorten},
+    model::{limits::PAGE_ITEMS, shorten},
+    tuners,
     wire::pb,
 };
 
@@ -48,15 +49,34 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
         retracted: args.retracted,
         ..Default::default()
     };
-    let last_title = if args.retracted { "RETRACTED BECAUSE" } else { "CONFIG" };
+    let last_title = if args.retracted {
+        "RETRACTED BECAUSE"
+    } else {
+        "CONFIG"
+    };
     let mut devices = HashSet::new();
     pages::each(async |page_token| {
-        let page = client.list_records(pb::ListRecordsRequest { page_token, ..request.clone() }).await?.into_inner();
-        devices.extend(page.records.iter().map(|record| record.device.to_lowercase()));
+        let page = client
+            .list_records(pb::ListRecordsRequest {
+                page_token,
+                ..request.clone()
+            })
+            .await?
+            .into_inner();
+        devices.extend(
+            page.records
+                .iter()
+                .map(|record| record.device.to_lowercase()),
+        );
         if as_json {
-            page.records.iter().try_for_each(|record| json::print(&json::Record::from(record)))?;
+            page.records
+                .iter()
+                .try_for_each(|record| json::print(&json::Record::from(record)))?;
         } else if !page.records.is_empty() {
-            output::table(&["ID", "WORKLOAD", "DEVICE", "TIME>", "SOURCE", last_title], page.records.iter().map(row))?;
+            output::table(
+                &["ID", "WORKLOAD", "DEVICE", "TIME>", "SOURCE", last_title],
+                page.records.iter().map(row),
+            )?;
         }
         Ok(page.next_page_token)
     })
@@ -79,21 +99,25 @@ pub fn time(record: &pb::Record) -> String {
 }
 
 pub fn origin(source: &str, line: u64) -> String {
-    if line > 0 { format!("{source}:{line}") } else { source.into() }
-}
-
-/// The start of a config's knobs, without the parts that are the same in every row.
-fn brief(config: &str) -> String {
-    let knobs = serde_json::from_str::<serde_json::Value>(config).ok().and_then(|config| {
-        let knob = |knob: &serde_json::Value| Some(format!("{}={}", knob[0].as_str()?, knob.get(2)?));
-        config.get("entity")?.as_array()?.iter().map(knob).collect::<Option<Vec<_>>>()
-    });
-    shorten(&knobs.map_or_else(|| compact(config), |knobs| knobs.join(" ")), 80).into()
+    if line > 0 {
+        format!("{source}:{line}")
+    } else {
+        source.into()
+    }
 }
 
 fn row(record: &pb::Record) -> Vec<String> {
     let file = record.source.rsplit('/').next().unwrap_or_default();
-    let last = json::text(&record.retraction_reason).map_or_else(|| brief(&record.config_json), str::to_owned);
+    let last = json::text(&record.retraction_reason).map_or_else(
+        || {
+            shorten(
+                &tuners::brief_config(tuners::named(&record.tuner), &record.config_json),
+                80,
+            )
+            .into()
+        },
+        str::to_owned,
+    );
     vec![
         record.id.clone(),
         record.workload_id.clone(),

@@ -39,16 +39,37 @@ pub struct Args {
     #[arg(long, env = "TUNEDB_INSECURE", value_parser = clap::builder::BoolishValueParser::new())]
     insecure: bool,
     /// Use TLS on both ports, with this certificate and its chain (PEM)
-    #[arg(long, env = "TUNEDB_TLS_CERT", value_name = "PATH", requires = "tls_key")]
+    #[arg(
+        long,
+        env = "TUNEDB_TLS_CERT",
+        value_name = "PATH",
+        requires = "tls_key"
+    )]
     tls_cert: Option<PathBuf>,
     /// That certificate's private key (PEM)
-    #[arg(long, env = "TUNEDB_TLS_KEY", value_name = "PATH", requires = "tls_cert")]
+    #[arg(
+        long,
+        env = "TUNEDB_TLS_KEY",
+        value_name = "PATH",
+        requires = "tls_cert"
+    )]
     tls_key: Option<PathBuf>,
     /// Let in only clients with a certificate from this authority (PEM)
-    #[arg(long, env = "TUNEDB_TLS_CLIENT_CA", value_name = "PATH", requires = "tls_cert")]
+    #[arg(
+        long,
+        env = "TUNEDB_TLS_CLIENT_CA",
+        value_name = "PATH",
+        requires = "tls_cert"
+    )]
     tls_client_ca: Option<PathBuf>,
     /// How the log on stderr is written
-    #[arg(long, env = "TUNEDB_LOG_FORMAT", default_value = "text", ignore_case = true, value_name = "FORMAT")]
+    #[arg(
+        long,
+        env = "TUNEDB_LOG_FORMAT",
+        default_value = "text",
+        ignore_case = true,
+        value_name = "FORMAT"
+    )]
     pub log_format: logs::Format,
     /// Import this file or folder first; may be repeated
     #[arg(long, value_name = "PATH", num_args = 1..)]
@@ -64,35 +85,45 @@ pub struct Args {
 pub async fn run(args: Args, backend: &Backend) -> anyhow::Result<Exit> {
     let stop = stop_on_signal()?;
     let tls = args.tls_cert.as_deref().zip(args.tls_key.as_deref());
-    let tls = tls.map(|(certificate, key)| Tls::load(certificate, key, args.tls_client_ca.as_deref())).transpose()?;
+    let tls = tls
+        .map(|(certificate, key)| Tls::load(certificate, key, args.tls_client_ca.as_deref()))
+        .transpose()?;
     let uses_tls = tls.is_some();
     // The ports first, so that a clash shows before a long import.
     let server = Server::bind(&args.listen, args.http.as_deref(), tls).await?;
     let service = backend.service(OpenMode::Create, args.cache_mib).await?;
     if args.no_fleet {
-        service.switch_off_fleet();
+        service.fleet.switch_off();
     }
     match server.exposed_address()? {
-        Some(address) if service.is_open() => {
+        Some(address) if service.access.is_open() => {
             ensure!(
                 args.insecure,
                 "no token has been made, so anyone who reaches {address} could change any record; \
                  make one with `tunedb token create --role admin`, or pass --insecure"
             );
-            tracing::warn!("no token has been made, so anyone who reaches {address} may do anything");
+            tracing::warn!(
+                "no token has been made, so anyone who reaches {address} may do anything"
+            );
         }
-        Some(address) if !uses_tls => tracing::warn!("tokens reach {address} in the clear; --tls-cert encrypts them"),
+        Some(address) if !uses_tls => {
+            tracing::warn!("tokens reach {address} in the clear; --tls-cert encrypts them")
+        }
         _ => {}
     }
     let client = Client::in_process(grpc::routes(service));
     if !args.import.is_empty()
-        && stop.run_until_cancelled(import::at_start(&args.import, &client)).await.transpose()?.is_none()
+        && stop
+            .run_until_cancelled(import::at_start(&args.import, &client))
+            .await
+            .transpose()?
+            .is_none()
     {
         return Ok(Exit::Done);
     }
 
     let address = server.address()?;
-    let flags = match (uses_tls, service.is_open()) {
+    let flags = match (uses_tls, service.access.is_open()) {
         (false, true) => " -plaintext",
         (false, false) => r#" -plaintext -H "authorization: Bearer $TUNEDB_TOKEN""#,
         (true, true) => "",
@@ -100,12 +131,19 @@ pub async fn run(args: Args, backend: &Backend) -> anyhow::Result<Exit> {
     };
     let example = output::printable(example_call(&client, address, flags).await?);
     let scheme = if uses_tls { "https" } else { "http" };
-    let http = server.http_address()?.map(|address| format!("dashboard on {scheme}://{address}\n")).unwrap_or_default();
+    let http = server
+        .http_address()?
+        .map(|address| format!("dashboard on {scheme}://{address}\n"))
+        .unwrap_or_default();
     // Whoever started the server may stop reading after the first line.
-    write!(io::stdout(), "listening on {address}\nTry it:\n  {example}\n{http}").ok();
+    write!(
+        io::stdout(),
+        "listening on {address}\nTry it:\n  {example}\n{http}"
+    )
+    .ok();
     tokio::select! {
         served = server.run(service, stop) => served?,
-        () = service.database_went_back() => {
+        () = service.health.database_went_back() => {
             bail!("the database is at an earlier revision than before, as after a restore; start the server again")
         }
     }
@@ -113,12 +151,24 @@ pub async fn run(args: Args, backend: &Backend) -> anyhow::Result<Exit> {
 }
 
 /// A grpcurl line that gets an answer from what is stored.
-async fn example_call(client: &Client, mut address: SocketAddr, flags: &str) -> anyhow::Result<String> {
+async fn example_call(
+    client: &Client,
+    mut address: SocketAddr,
+    flags: &str,
+) -> anyhow::Result<String> {
     if address.ip().is_unspecified() {
         address.set_ip(Ipv4Addr::LOCALHOST.into());
     }
-    let first_page = client.records().list_records(pb::ListRecordsRequest::default()).await?.into_inner();
-    let Some(record) = first_page.records.iter().find(|record| record.mean_cost.is_some()) else {
+    let first_page = client
+        .records()
+        .list_records(pb::ListRecordsRequest::default())
+        .await?
+        .into_inner();
+    let Some(record) = first_page
+        .records
+        .iter()
+        .find(|record| record.mean_cost.is_some())
+    else {
         return Ok(format!("grpcurl{flags} {address} list"));
     };
     let mut query = serde_json::json!({"workload": {"id": record.workload_id}});

@@ -31,11 +31,21 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
     let mut snapshots = Vec::new();
     if let Some(Action::Create { name, at }) = args.action {
         snapshots.extend(
-            client.create_snapshot(pb::CreateSnapshotRequest { name, at: at.text }).await?.into_inner().snapshot,
+            client
+                .create_snapshot(pb::CreateSnapshotRequest { name, at: at.text })
+                .await?
+                .into_inner()
+                .snapshot,
         );
     } else {
         pages::each(async |page_token| {
-            let page = client.list_snapshots(pb::ListSnapshotsRequest { page_size: 0, page_token }).await?.into_inner();
+            let page = client
+                .list_snapshots(pb::ListSnapshotsRequest {
+                    page_size: 0,
+                    page_token,
+                })
+                .await?
+                .into_inner();
             snapshots.extend(page.snapshots);
             Ok(page.next_page_token)
         })
@@ -49,7 +59,11 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
         }
     } else {
         let row = |snapshot: &pb::Snapshot| {
-            vec![snapshot.name.clone(), snapshot.revision().to_string(), output::date(snapshot.create_time)]
+            vec![
+                snapshot.name.clone(),
+                snapshot.revision().to_string(),
+                output::date(snapshot.create_time),
+            ]
         };
         output::table(&["NAME", "REVISION>", "MADE"], snapshots.iter().map(row))?;
     }

@@ -72,7 +72,13 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
         at: args.at.text,
         ..Default::default()
     };
-    let reply = backend.existing().await?.learning().suggest_configs(request).await?.into_inner();
+    let reply = backend
+        .existing()
+        .await?
+        .learning()
+        .suggest_configs(request)
+        .await?
+        .into_inner();
     if reply.suggestions.is_empty() {
         output::note(format_args!("nothing to suggest: {}", reply.reason));
     } else if as_json {
@@ -90,7 +96,15 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
             })?;
         }
     } else {
-        let header = ["FROM DEVICE", "GAP>", "FROM WORKLOAD", "GAP>", "SLOWDOWN>", "PREDICTED>", "CONFIG"];
+        let header = [
+            "FROM DEVICE",
+            "GAP>",
+            "FROM WORKLOAD",
+            "GAP>",
+            "SLOWDOWN>",
+            "PREDICTED>",
+            "CONFIG",
+        ];
         output::table(&header, reply.suggestions.iter().map(row))?;
     }
     Ok(Exit::unless(reply.suggestions.is_empty()))

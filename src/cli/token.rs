@@ -42,8 +42,17 @@ enum Action {
 pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
     match args.action.unwrap_or(Action::List) {
         Action::Create { role, name } => {
-            let request = pb::CreateTokenRequest { role: pb::Role::from(role).into(), name: name.unwrap_or_default() };
-            let made = backend.existing_or_new().await?.admin().create_token(request).await?.into_inner();
+            let request = pb::CreateTokenRequest {
+                role: pb::Role::from(role).into(),
+                name: name.unwrap_or_default(),
+            };
+            let made = backend
+                .existing_or_new()
+                .await?
+                .admin()
+                .create_token(request)
+                .await?
+                .into_inner();
             let token = made.token.unwrap_or_default();
             if as_json {
                 let mut line = described(&token);
@@ -51,13 +60,23 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
                 json::print(&line)?;
             } else {
                 output::line(made.secret)?;
-                output::note(format_args!("made the {} token {}; it cannot be shown again", role.name(), token.id));
+                output::note(format_args!(
+                    "made the {} token {}; it cannot be shown again",
+                    role.name(),
+                    token.id
+                ));
             }
         }
         Action::List => {
             let (mut admin, mut tokens) = (backend.existing().await?.admin(), Vec::new());
             pages::each(async |page_token| {
-                let page = admin.list_tokens(pb::ListTokensRequest { page_size: 0, page_token }).await?.into_inner();
+                let page = admin
+                    .list_tokens(pb::ListTokensRequest {
+                        page_size: 0,
+                        page_token,
+                    })
+                    .await?
+                    .into_inner();
                 tokens.extend(page.tokens);
                 Ok(page.next_page_token)
             })
@@ -66,7 +85,12 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
             show(&tokens, as_json)?;
         }
         Action::Revoke { id } => {
-            let revoked = backend.existing().await?.admin().revoke_token(pb::RevokeTokenRequest { id }).await?;
+            let revoked = backend
+                .existing()
+                .await?
+                .admin()
+                .revoke_token(pb::RevokeTokenRequest { id })
+                .await?;
             show(revoked.into_inner().token.as_slice(), as_json)?;
         }
     }
@@ -78,18 +102,35 @@ fn role(token: &pb::Token) -> String {
 }
 
 fn described(token: &pb::Token) -> Value {
-    let pb::Token { id, name, create_time, revoke_time, .. } = token;
+    let pb::Token {
+        id,
+        name,
+        create_time,
+        revoke_time,
+        ..
+    } = token;
     json!({"id": id, "name": json::text(name), "role": role(token), "create_time": create_time, "revoke_time": revoke_time})
 }
 
 fn show(tokens: &[pb::Token], as_json: bool) -> std::io::Result<()> {
     if as_json {
-        return tokens.iter().try_for_each(|token| json::print(&described(token)));
+        return tokens
+            .iter()
+            .try_for_each(|token| json::print(&described(token)));
     }
     let row = |token: &pb::Token| {
         let revoked = token.revoke_time.map_or("-".into(), output::date);
         let name = json::text(&token.name).unwrap_or("-").into();
-        vec![token.id.clone(), role(token), name, output::date(token.create_time), revoked]
+        vec![
+            token.id.clone(),
+            role(token),
+            name,
+            output::date(token.create_time),
+            revoked,
+        ]
     };
-    output::table(&["ID", "ROLE", "NAME", "MADE", "REVOKED"], tokens.iter().map(row))
+    output::table(
+        &["ID", "ROLE", "NAME", "MADE", "REVOKED"],
+        tokens.iter().map(row),
+    )
 }

@@ -61,7 +61,9 @@ struct Progress {
 
 pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
     let mut request = pb::WatchBestRequest {
-        workload: args.workload.map(|by| args::workload_ref(by, args.tuner.as_deref())),
+        workload: args
+            .workload
+            .map(|by| args::workload_ref(by, args.tuner.as_deref())),
         tuner: args.tuner.unwrap_or_default(),
         name: args.name.unwrap_or_default(),
         target: args.target.unwrap_or_default(),
@@ -73,12 +75,20 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
     };
     let (client, mut progress) = (backend.existing().await?, Progress::default());
     loop {
-        let Err(error) = follow(&client, request.clone(), &mut progress, as_json).await else { return Ok(Exit::Done) };
-        let Some(revision) = progress.resume_after.filter(|_| error.downcast_ref().is_some_and(is_outage)) else {
+        let Err(error) = follow(&client, request.clone(), &mut progress, as_json).await else {
+            return Ok(Exit::Done);
+        };
+        let Some(revision) = progress
+            .resume_after
+            .filter(|_| error.downcast_ref().is_some_and(is_outage))
+        else {
             return Err(error);
         };
         if std::mem::take(&mut progress.connected) {
-            output::note(format_args!("the watch was cut off, and will resume: {}", output::explain(&error)));
+            output::note(format_args!(
+                "the watch was cut off, and will resume: {}",
+                output::explain(&error)
+            ));
         }
         request.after = revision.to_string();
         tokio::time::sleep(RECONNECT_EVERY).await;
@@ -88,8 +98,10 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
 /// A connection that breaks has no code of its own.
 fn is_outage(status: &Status) -> bool {
     status.code() == Code::Unavailable
-        || (matches!(status.code(), Code::Unknown | Code::Internal | Code::Cancelled)
-            && !status.metadata().contains_key("tunedb-reason"))
+        || (matches!(
+            status.code(),
+            Code::Unknown | Code::Internal | Code::Cancelled
+        ) && !status.metadata().contains_key("tunedb-reason"))
 }
 
 async fn follow(
@@ -113,7 +125,9 @@ async fn follow(
             }
         }
         if progress.resume_after.replace(resume_after) != Some(resume_after) {
-            let begun = event.change.is_some_and(|change| change.revision > resume_after);
+            let begun = event
+                .change
+                .is_some_and(|change| change.revision > resume_after);
             (received, progress.printed) = (begun.into(), begun.into());
         }
     }
@@ -134,8 +148,14 @@ struct Change<'a> {
 }
 
 fn show(change: &pb::BestChange, resume_after: u64, as_json: bool) -> io::Result<()> {
-    let pb::BestChange { revision, record, previous } = change;
-    let Some(place) = record.as_ref().or(previous.as_ref()) else { return Ok(()) };
+    let pb::BestChange {
+        revision,
+        record,
+        previous,
+    } = change;
+    let Some(place) = record.as_ref().or(previous.as_ref()) else {
+        return Ok(());
+    };
     if as_json {
         return json::print(&Change {
             revision: *revision,
@@ -149,8 +169,19 @@ fn show(change: &pb::BestChange, resume_after: u64, as_json: bool) -> io::Result
             previous: previous.as_ref().map(Into::into),
         });
     }
-    let [before, after] = [previous, record].map(|record| record.as_ref().map_or("none".into(), records::time));
-    let config = record.as_ref().map(|record| compact(&record.config_json)).unwrap_or_default();
-    let (id, name, device) = (&place.workload_id, &place.workload_name, output::or_dash(&place.device));
-    output::line(format_args!("{revision}  {id} {name}  {device}  {before} -> {after}  {}", shorten(&config, 80)))
+    let [before, after] =
+        [previous, record].map(|record| record.as_ref().map_or("none".into(), records::time));
+    let config = record
+        .as_ref()
+        .map(|record| compact(&record.config_json))
+        .unwrap_or_default();
+    let (id, name, device) = (
+        &place.workload_id,
+        &place.workload_name,
+        output::or_dash(&place.device),
+    );
+    output::line(format_args!(
+        "{revision}  {id} {name}  {device}  {before} -> {after}  {}",
+        shorten(&config, 80)
+    ))
 }

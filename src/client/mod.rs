@@ -34,9 +34,10 @@ impl Client {
     }
 
     pub fn in_process(routes: Routes) -> Self {
-        Self(Transport::new(ServiceExt::<http::Request<Body>>::map_err(routes.prepare(), |never| -> Status {
-            match never {}
-        })))
+        Self(Transport::new(ServiceExt::<http::Request<Body>>::map_err(
+            routes.prepare(),
+            |never| -> Status { match never {} },
+        )))
     }
 
     pub fn health(&self) -> HealthClient<Transport> {

@@ -7,19 +7,30 @@ use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObj
 
 fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
     let text = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text).to_vec())
+    Ok(text
+        .strip_prefix("\u{feff}".as_bytes())
+        .unwrap_or(&text)
+        .to_vec())
 }
 
 pub fn read_certificates(path: &Path) -> anyhow::Result<Vec<u8>> {
     let text = read(path)?;
     let found = CertificateDer::pem_slice_iter(&text).collect::<Result<Vec<_>, _>>();
-    ensure!(found.is_ok_and(|found| !found.is_empty()), "{} is not a certificate in PEM format", path.display());
+    ensure!(
+        found.is_ok_and(|found| !found.is_empty()),
+        "{} is not a certificate in PEM format",
+        path.display()
+    );
     Ok(text)
 }
 
 pub fn read_key(path: &Path) -> anyhow::Result<Vec<u8>> {
     let text = read(path)?;
     let is_key = PrivateKeyDer::from_pem_slice(&text).is_ok();
-    ensure!(is_key, "{} is not a private key in PEM format with no passphrase", path.display());
+    ensure!(
+        is_key,
+        "{} is not a private key in PEM format with no passphrase",
+        path.display()
+    );
     Ok(text)
 }

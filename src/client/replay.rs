@@ -29,14 +29,24 @@ pub struct Replay(Arc<Mutex<Recording>>);
 
 impl Replay {
     pub fn new(source: Body) -> Self {
-        Self(Arc::new(Mutex::new(Recording { source, kept: Vec::new(), bytes: 0, ended: false, attempts: 0 })))
+        Self(Arc::new(Mutex::new(Recording {
+            source,
+            kept: Vec::new(),
+            bytes: 0,
+            ended: false,
+            attempts: 0,
+        })))
     }
 
     /// `None` once more has been sent than is kept.
     pub fn body_from_start(&self) -> Option<Body> {
         let mut recording = self.lock();
         recording.attempts += 1;
-        let attempt = Attempt { replay: self.clone(), number: recording.attempts, sent: 0 };
+        let attempt = Attempt {
+            replay: self.clone(),
+            number: recording.attempts,
+            sent: 0,
+        };
         (recording.bytes <= KEPT_BYTES).then(|| Body::new(attempt))
     }
 
@@ -55,11 +65,20 @@ impl HttpBody for Attempt {
     type Data = Bytes;
     type Error = Status;
 
-    fn poll_frame(self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
-        let Self { replay, number, sent } = self.get_mut();
+    fn poll_frame(
+        self: Pin<&mut Self>,
+        context: &mut Context,
+    ) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
+        let Self {
+            replay,
+            number,
+            sent,
+        } = self.get_mut();
         let mut recording = replay.lock();
         if *number != recording.attempts {
-            return Poll::Ready(Some(Err(Status::cancelled("the call went to another server"))));
+            return Poll::Ready(Some(Err(Status::cancelled(
+                "the call went to another server",
+            ))));
         }
         if let Some(data) = recording.kept.get(*sent) {
             *sent += 1;

@@ -30,7 +30,10 @@ pub struct Admission<S> {
 /// One count of bytes in flight, shared by every connection that the layer wraps.
 pub fn layer<S>() -> impl tower::Layer<S, Service = Admission<S>> + Clone {
     let in_flight = Arc::new(AtomicUsize::new(0));
-    tower::layer::layer_fn(move |inner| Admission { inner, in_flight: in_flight.clone() })
+    tower::layer::layer_fn(move |inner| Admission {
+        inner,
+        in_flight: in_flight.clone(),
+    })
 }
 
 impl<S> tower::Service<http::Request<Body>> for Admission<S>
@@ -50,8 +53,16 @@ where
         if request.uri().path().ends_with("/ImportLog") {
             return self.inner.call(request).boxed();
         }
-        let share = Arc::new(Share { in_flight: self.in_flight.clone(), bytes: AtomicUsize::new(0) });
-        let reply = self.inner.call(request.map(|body| Body::new(Counted { body, share: share.clone() })));
+        let share = Arc::new(Share {
+            in_flight: self.in_flight.clone(),
+            bytes: AtomicUsize::new(0),
+        });
+        let reply = self.inner.call(request.map(|body| {
+            Body::new(Counted {
+                body,
+                share: share.clone(),
+            })
+        }));
         reply.inspect(move |_| drop(share)).boxed()
     }
 }
@@ -77,14 +88,26 @@ impl HttpBody for Counted {
     type Data = Bytes;
     type Error = Status;
 
-    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+    ) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
         let frame = ready!(Pin::new(&mut self.body).poll_frame(context));
-        if let Some(bytes) = frame.iter().flatten().find_map(Frame::data_ref).map(Bytes::len) {
+        if let Some(bytes) = frame
+            .iter()
+            .flatten()
+            .find_map(Frame::data_ref)
+            .map(Bytes::len)
+        {
             let own = self.share.bytes.fetch_add(bytes, Relaxed) + bytes;
-            if self.share.in_flight.fetch_add(bytes, Relaxed) + bytes > IN_FLIGHT_BYTES && own > FREE_BYTES {
-                return Poll::Ready(Some(Err(
-                    Error::Overloaded { what: "bytes in flight", limit: IN_FLIGHT_BYTES }.into()
-                )));
+            if self.share.in_flight.fetch_add(bytes, Relaxed) + bytes > IN_FLIGHT_BYTES
+                && own > FREE_BYTES
+            {
+                return Poll::Ready(Some(Err(Error::Overloaded {
+                    what: "bytes in flight",
+                    limit: IN_FLIGHT_BYTES,
+                }
+                .into())));
             }
         }
         Poll::Ready(frame)

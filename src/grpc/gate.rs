@@ -27,7 +27,11 @@ type Response = http::Response<Body>;
 
 /// The id of the token that a write was let in with. Empty on an open server, and for a command on the database itself.
 pub fn token_id<T>(request: &tonic::Request<T>) -> String {
-    request.extensions().get().map(TokenHash::id).unwrap_or_default()
+    request
+        .extensions()
+        .get()
+        .map(TokenHash::id)
+        .unwrap_or_default()
 }
 
 #[derive(Clone)]
@@ -38,12 +42,18 @@ pub struct Gate<S> {
 
 pub fn layer<S>(service: &Service) -> impl tower::Layer<S, Service = Gate<S>> + Clone + use<S> {
     let service = Arc::new(service.clone());
-    tower::layer::layer_fn(move |inner| Gate { inner, service: service.clone() })
+    tower::layer::layer_fn(move |inner| Gate {
+        inner,
+        service: service.clone(),
+    })
 }
 
 impl<S> tower::Service<Request> for Gate<S>
 where
-    S: tower::Service<Request, Response = Response, Future: Send, Error: Send> + Clone + Send + 'static,
+    S: tower::Service<Request, Response = Response, Future: Send, Error: Send>
+        + Clone
+        + Send
+        + 'static,
 {
     type Response = Response;
     type Error = S::Error;
@@ -55,16 +65,28 @@ where
 
     fn call(&mut self, mut request: Request) -> Self::Future {
         let Self { inner, service } = self.clone();
-        let Some(method) = method(request.uri().path()) else { return inner.oneshot(request).boxed() };
+        let Some(method) = method(request.uri().path()) else {
+            return inner.oneshot(request).boxed();
+        };
         Box::pin(async move {
-            let mut tally = Tally { service: &service, method, started: Instant::now(), code: Code::Cancelled };
+            let mut tally = SeriesCounts {
+                service: &service,
+                method,
+                started: Instant::now(),
+                code: Code::Cancelled,
+            };
             let presented = wire::token::presented(request.headers());
-            let response = match service.authorize(presented, method.needs).await {
+            let response = match service.access.authorize(presented, method.needs).await {
                 Ok(token) => {
                     if let Some(token) = token.filter(|_| method.needs > Role::Read) {
                         request.extensions_mut().insert(token);
                     }
-                    answer(inner.oneshot(request), method, cut_off(&service, method, presented)).await?
+                    answer(
+                        inner.oneshot(request),
+                        method,
+                        cut_off(&service, method, presented),
+                    )
+                    .await?
                 }
                 Err(refusal) => Status::from(refusal).into_http(),
             };
@@ -76,11 +98,18 @@ where
 }
 
 /// Ends when the call has to.
-fn cut_off(service: &Service, method: &Method, presented: Option<TokenHash>) -> impl Future<Output = Error> + use<> {
-    let database_lost = service.database_lost();
-    let shut_out = (method.streams_requests || method.streams_replies).then(|| service.shut_out(presented));
+fn cut_off(
+    service: &Service,
+    method: &Method,
+    presented: Option<TokenHash>,
+) -> impl Future<Output = Error> + use<> {
+    let database_lost = service.health.database_lost();
+    let shut_out = (method.streams_requests || method.streams_replies)
+        .then(|| service.access.shut_out(presented));
     async move {
-        let Some(shut_out) = shut_out else { return database_lost.await };
+        let Some(shut_out) = shut_out else {
+            return database_lost.await;
+        };
         tokio::select! {
             error = database_lost => error,
             error = shut_out => error,
@@ -122,24 +151,35 @@ impl HttpBody for Replies {
     type Data = Bytes;
     type Error = Status;
 
-    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
-        let Some((body, cut_off)) = &mut self.0 else { return Poll::Ready(None) };
-        let Poll::Ready(error) = cut_off.poll_unpin(context) else { return Pin::new(body).poll_frame(context) };
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+    ) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
+        let Some((body, cut_off)) = &mut self.0 else {
+            return Poll::Ready(None);
+        };
+        let Poll::Ready(error) = cut_off.poll_unpin(context) else {
+            return Pin::new(body).poll_frame(context);
+        };
         self.0 = None;
         let mut trailers = http::HeaderMap::new();
-        Poll::Ready(Some(Status::from(error).add_header(&mut trailers).map(|()| Frame::trailers(trailers))))
+        Poll::Ready(Some(
+            Status::from(error)
+                .add_header(&mut trailers)
+                .map(|()| Frame::trailers(trailers)),
+        ))
     }
 }
 
 /// Counts a call when it is dropped, which is how a caller's going away shows.
-struct Tally<'a> {
+struct SeriesCounts<'a> {
     service: &'a Service,
     method: &'static Method,
     started: Instant,
     code: Code,
 }
 
-impl Drop for Tally<'_> {
+impl Drop for SeriesCounts<'_> {
     fn drop(&mut self) {
         const CODES: [&str; 17] = [
             "ok",
@@ -160,8 +200,12 @@ impl Drop for Tally<'_> {
             "data_loss",
             "unauthenticated",
         ];
-        let (method, code, took) = (self.method.name.as_str(), CODES[self.code as usize], self.started.elapsed());
-        self.service.metrics().called(method, code, took);
+        let (method, code, took) = (
+            self.method.name.as_str(),
+            CODES[self.code as usize],
+            self.started.elapsed(),
+        );
+        self.service.metrics.called(method, code, took);
         tracing::debug!(method, code, seconds = took.as_secs_f64(), "call");
     }
 }

@@ -9,11 +9,15 @@ use crate::{model::Role, wire::DESCRIPTORS};
 /// A method that is not listed needs the highest role, and a test below fails until it is listed.
 fn role(service: &str, method: &str) -> Option<Role> {
     Some(match (service, method) {
-        ("RecordService", "GetBest" | "BatchGetBest" | "WatchBest" | "ListRecords" | "FindMeasured" | "ExportLog")
+        (
+            "RecordService",
+            "GetBest" | "BatchGetBest" | "WatchBest" | "ListRecords" | "FindMeasured" | "ExportLog"
+            | "GetFileLayout",
+        )
         | (
             "CatalogService",
-            "ListWorkloads" | "GetWorkload" | "ListDevices" | "DescribeTensor" | "GetContext" | "ListSnapshots"
-            | "GetServerInfo",
+            "ListWorkloads" | "GetWorkload" | "ListDevices" | "DescribeTensor" | "GetContext"
+            | "ListSnapshots" | "GetServerInfo",
         )
         | ("FleetService", "GetWorker" | "ListWorkers" | "ListMisses" | "GetJob" | "ListJobs")
         | ("LearningService", "SuggestConfigs" | "GetProfile" | "StreamDataset") => Role::Read,
@@ -46,10 +50,14 @@ pub struct Method {
 
 /// Each service under its full name, such as `tunedb.v1.RecordService`.
 pub fn services() -> impl Iterator<Item = (String, prost_types::ServiceDescriptorProto)> {
-    let files = prost_types::FileDescriptorSet::decode(DESCRIPTORS).expect("the build script encoded these").file;
+    let files = prost_types::FileDescriptorSet::decode(DESCRIPTORS)
+        .expect("the build script encoded these")
+        .file;
     files.into_iter().flat_map(|file| {
         let package = file.package().to_owned();
-        file.service.into_iter().map(move |service| (format!("{package}.{}", service.name()), service))
+        file.service
+            .into_iter()
+            .map(move |service| (format!("{package}.{}", service.name()), service))
     })
 }
 
@@ -83,7 +91,9 @@ pub fn method(path: &str) -> Option<&'static Method> {
         "/grpc.reflection.v1.ServerReflection/",
         "/grpc.reflection.v1alpha.ServerReflection/",
     ];
-    BY_PATH.get(path).or_else(|| (!PUBLIC.iter().any(|service| path.starts_with(service))).then(|| &*UNKNOWN))
+    BY_PATH
+        .get(path)
+        .or_else(|| (!PUBLIC.iter().any(|service| path.starts_with(service))).then(|| &*UNKNOWN))
 }
 
 #[cfg(test)]
@@ -95,14 +105,21 @@ mod tests {
         for (_, service) in services() {
             for method in &service.method {
                 let (service, method) = (service.name(), method.name());
-                assert!(role(service, method).is_some(), "list {service}.{method} in `role`, in {}", file!());
+                assert!(
+                    role(service, method).is_some(),
+                    "list {service}.{method} in `role`, in {}",
+                    file!()
+                );
             }
         }
     }
 
     #[test]
     fn a_path_that_is_not_listed_needs_the_highest_role() {
-        assert_eq!(method("/tunedb.v1.RecordService/Later").unwrap().needs, Role::Admin);
+        assert_eq!(
+            method("/tunedb.v1.RecordService/Later").unwrap().needs,
+            Role::Admin
+        );
         assert!(method("/grpc.health.v1.Health/Check").is_none());
     }
 }

@@ -27,14 +27,20 @@ struct Api {
 pub fn routes(service: &Service) -> Routes {
     macro_rules! serve {
         ($server:ty) => {
-            <$server>::new(Api { service: service.clone() })
-                .max_decoding_message_size(REQUEST_BYTES)
-                .accept_compressed(CompressionEncoding::Gzip)
+            <$server>::new(Api {
+                service: service.clone(),
+            })
+            .max_decoding_message_size(REQUEST_BYTES)
+            .accept_compressed(CompressionEncoding::Gzip)
         };
     }
     Routes::new(serve!(pb::record_service_server::RecordServiceServer<Api>))
-        .add_service(serve!(pb::catalog_service_server::CatalogServiceServer<Api>))
-        .add_service(serve!(pb::learning_service_server::LearningServiceServer<Api>))
+        .add_service(serve!(
+            pb::catalog_service_server::CatalogServiceServer<Api>
+        ))
+        .add_service(serve!(
+            pb::learning_service_server::LearningServiceServer<Api>
+        ))
         .add_service(serve!(pb::fleet_service_server::FleetServiceServer<Api>))
         .add_service(serve!(pb::admin_service_server::AdminServiceServer<Api>))
 }

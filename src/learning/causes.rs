@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::model::{Record, shorten, text::last_line, tuner};
+use crate::model::{Trial, last_line, shorten};
 
 const TEXT_BYTES: usize = 200;
 
@@ -19,18 +19,24 @@ pub struct Cause {
 pub struct Causes(HashMap<(i32, String), Cause>);
 
 impl Causes {
-    pub fn add(&mut self, Record { setup, trial, .. }: &Record) {
+    /// `error_name` is what the tuner calls the trial's error number.
+    pub fn add(&mut self, trial: &Trial, error_name: Option<&str>) {
         let example = shorten(last_line(&trial.error_text), TEXT_BYTES);
-        let cause = self.0.entry((trial.error_no, without_numbers(&example))).or_insert_with(|| {
-            let kind = match trial.error_no {
-                0 if example.is_empty() => "no usable time".into(),
-                0 => String::new(),
-                number => {
-                    tuner::error_name(&setup.workload.tuner, number).map_or(format!("error {number}"), Into::into)
+        let cause = self
+            .0
+            .entry((trial.error_no, without_numbers(&example)))
+            .or_insert_with(|| {
+                let kind = match trial.error_no {
+                    0 if example.is_empty() => "no usable time".into(),
+                    0 => String::new(),
+                    number => error_name.map_or(format!("error {number}"), Into::into),
+                };
+                Cause {
+                    kind,
+                    example: example.into(),
+                    trials: 0,
                 }
-            };
-            Cause { kind, example: example.into(), trials: 0 }
-        });
+            });
         cause.trials += 1;
     }
 
@@ -44,5 +50,7 @@ impl Causes {
 
 /// Messages of one cause differ in sizes, addresses and temporary names: the words that hold a digit.
 fn without_numbers(text: &str) -> String {
-    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.contains(|c: char| c.is_ascii_digit())).collect()
+    text.split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.contains(|c: char| c.is_ascii_digit()))
+        .collect()
 }

@@ -27,7 +27,9 @@ pub struct Curve {
 impl Curve {
     /// The timed trials, numbered from 1 among all.
     pub fn timed(&self) -> impl Iterator<Item = (usize, f64)> {
-        (1..).zip(&self.trials).filter_map(|(number, cost)| Some((number, (*cost)?)))
+        (1..)
+            .zip(&self.trials)
+            .filter_map(|(number, cost)| Some((number, (*cost)?)))
     }
 
     /// The trials that beat all before them.
@@ -39,7 +41,9 @@ impl Curve {
 
     pub fn outlook(&self) -> Outlook {
         let steps = self.steps();
-        let near_best = steps.last().and_then(|(_, best)| steps.iter().find(|(_, cost)| *cost <= best * (1.0 + NOISE)));
+        let near_best = steps
+            .last()
+            .and_then(|(_, best)| steps.iter().find(|(_, cost)| *cost <= best * (1.0 + NOISE)));
         match near_best.filter(|_| self.timed().count() >= TELLING_TRIALS) {
             None => Outlook::TooFewTrials,
             Some(&(at, _)) if 3 * at > 2 * self.trials.len() => Outlook::Improving { at },
@@ -55,21 +59,38 @@ mod tests {
     /// Thirty trials of one second, but for some.
     fn curve(others: &[(usize, Option<f64>)]) -> Curve {
         let mut trials = vec![Some(1.0); 30];
-        others.iter().for_each(|&(number, cost)| trials[number - 1] = cost);
+        others
+            .iter()
+            .for_each(|&(number, cost)| trials[number - 1] = cost);
         Curve { trials }
     }
 
     #[test]
     fn a_step_is_a_trial_that_beats_all_before_it() {
-        let curve = curve(&[(1, None), (5, Some(0.5)), (6, Some(0.7)), (7, Some(0.5)), (9, Some(0.4))]);
+        let curve = curve(&[
+            (1, None),
+            (5, Some(0.5)),
+            (6, Some(0.7)),
+            (7, Some(0.5)),
+            (9, Some(0.4)),
+        ]);
         assert_eq!(curve.steps(), [(2, 1.0), (5, 0.5), (9, 0.4)]);
     }
 
     #[test]
     fn only_a_real_gain_in_the_last_third_is_improvement() {
-        assert_eq!(curve(&[(21, Some(0.9))]).outlook(), Outlook::Improving { at: 21 });
-        assert_eq!(curve(&[(20, Some(0.9))]).outlook(), Outlook::Levelled { at: 20 });
-        assert_eq!(curve(&[(4, Some(0.9)), (30, Some(0.89))]).outlook(), Outlook::Levelled { at: 4 });
+        assert_eq!(
+            curve(&[(21, Some(0.9))]).outlook(),
+            Outlook::Improving { at: 21 }
+        );
+        assert_eq!(
+            curve(&[(20, Some(0.9))]).outlook(),
+            Outlook::Levelled { at: 20 }
+        );
+        assert_eq!(
+            curve(&[(4, Some(0.9)), (30, Some(0.89))]).outlook(),
+            Outlook::Levelled { at: 4 }
+        );
     }
 
     #[test]

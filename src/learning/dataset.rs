@@ -6,7 +6,7 @@
 use std::{collections::HashMap, num::NonZeroU32, sync::Arc};
 
 use super::{geometry, knobs, places::Places};
-use crate::model::{Device, Invalid, Record, Setup, Status, tuner};
+use crate::model::{Device, Invalid, Record, Setup, Status};
 
 const MAX_COLUMNS: usize = 10_000;
 /// A shuffle holds four bytes for each.
@@ -58,8 +58,9 @@ impl Row {
     }
 
     fn pairs(&self) -> impl Iterator<Item = (u32, f64)> {
-        let pair =
-            |&[a, b, c, d, ref value @ ..]: &[u8; 12]| (u32::from_le_bytes([a, b, c, d]), f64::from_le_bytes(*value));
+        let pair = |&[a, b, c, d, ref value @ ..]: &[u8; 12]| {
+            (u32::from_le_bytes([a, b, c, d]), f64::from_le_bytes(*value))
+        };
         self.0.as_chunks().0.iter().map(pair)
     }
 }
@@ -104,7 +105,11 @@ impl Survey {
         };
         let mut entries = Vec::with_capacity(features.len());
         for (position, (name, value)) in features.into_iter().enumerate() {
-            let key = if tuner == tuner::AUTOTVM { Column::Position(position) } else { Column::Name(name.clone()) };
+            let key = if tuner == "autotvm" {
+                Column::Position(position)
+            } else {
+                Column::Name(name.clone())
+            };
             let column = *self.columns.entry(key).or_insert(self.names.len() as u32);
             match self.names.get_mut(column as usize) {
                 Some(known) => drop(known.take_if(|known| *known != name)),
@@ -121,12 +126,22 @@ impl Survey {
         let number = self.places.number(&record.setup, &record.device);
         if number == self.groups.len() {
             let (setup, device) = (record.setup.clone(), record.device.clone());
-            self.groups.push(Group { setup, device, rows: 0, lowest: None, scale: 0.0 });
+            self.groups.push(Group {
+                setup,
+                device,
+                rows: 0,
+                lowest: None,
+                scale: 0.0,
+            });
         }
         let (group, cost) = (&mut self.groups[number], record.trial.mean_cost());
         group.rows += 1;
         group.lowest = cost.into_iter().chain(group.lowest).reduce(f64::min);
-        Ok(Some(Row::of([(number as u32, cost.unwrap_or(0.0))].into_iter().chain(entries))))
+        Ok(Some(Row::of(
+            [(number as u32, cost.unwrap_or(0.0))]
+                .into_iter()
+                .chain(entries),
+        )))
     }
 
     pub fn skipped(&self) -> u64 {
@@ -135,32 +150,58 @@ impl Survey {
 
     /// `None` if there are no rows.
     pub fn finish(mut self, options: Options) -> Result<Option<Schema>, Invalid> {
-        let Some(rows) = NonZeroU32::new(self.rows as u32) else { return Ok(None) };
+        let Some(rows) = NonZeroU32::new(self.rows as u32) else {
+            return Ok(None);
+        };
         let workloads = || self.groups.iter().map(|group| &*group.setup.workload);
         // Within one workload the FLOP cancels, so it need not be known.
         let single = workloads().all(|workload| workload.id == self.groups[0].setup.workload.id);
-        let flops: Result<Vec<f64>, _> =
-            workloads().map(|one| if single { Ok(1.0) } else { geometry::flop(one).ok_or(one) }).collect();
-        let all_autotvm = workloads().all(|workload| workload.tuner == tuner::AUTOTVM);
-        let usual = if all_autotvm && flops.is_ok() { Label::Throughput } else { Label::Relative };
+        let flops: Result<Vec<f64>, _> = workloads()
+            .map(|one| {
+                if single {
+                    Ok(1.0)
+                } else {
+                    geometry::flop(one).ok_or(one)
+                }
+            })
+            .collect();
+        let all_autotvm = workloads().all(|workload| workload.tuner == "autotvm");
+        let usual = if all_autotvm && flops.is_ok() {
+            Label::Throughput
+        } else {
+            Label::Relative
+        };
         let label = options.label.unwrap_or(usual);
 
         let scales: Vec<f64> = match label {
-            Label::Relative => self.groups.iter().map(|group| group.lowest.unwrap_or(0.0)).collect(),
+            Label::Relative => self
+                .groups
+                .iter()
+                .map(|group| group.lowest.unwrap_or(0.0))
+                .collect(),
             Label::Throughput => {
                 let flops = flops.map_err(|workload| {
                     let (name, id) = (&workload.name, workload.id);
                     Invalid::new(
                         "label",
-                        format!("the FLOP count of {name} ({id}) is not known; use the relative label"),
+                        format!(
+                            "the FLOP count of {name} ({id}) is not known; use the relative label"
+                        ),
                     )
                 })?;
-                let peaks = self.groups.iter().zip(&flops).filter_map(|(group, flop)| Some(flop / group.lowest?));
+                let peaks = self
+                    .groups
+                    .iter()
+                    .zip(&flops)
+                    .filter_map(|(group, flop)| Some(flop / group.lowest?));
                 let highest = peaks.fold(f64::MIN_POSITIVE, f64::max);
                 flops.iter().map(|flop| flop / highest).collect()
             }
         };
-        self.groups.iter_mut().zip(scales).for_each(|(group, scale)| group.scale = scale);
+        self.groups
+            .iter_mut()
+            .zip(scales)
+            .for_each(|(group, scale)| group.scale = scale);
         Ok(Some(Schema {
             names: distinct_names(self.names),
             groups: self.groups,
@@ -177,7 +218,10 @@ fn distinct_names(names: Vec<Option<String>>) -> Vec<String> {
     let mut taken = std::collections::HashSet::new();
     let distinct = |(column, name): (usize, Option<String>)| {
         let unfit = |c: char| c.is_control() || "[]<".contains(c);
-        let mut name = name.map_or_else(|| format!("column_{column}"), |name| name.replace(unfit, "_"));
+        let mut name = name.map_or_else(
+            || format!("column_{column}"),
+            |name| name.replace(unfit, "_"),
+        );
         while !taken.insert(name.clone()) {
             name = format!("{name}_{column}");
         }
@@ -220,7 +264,12 @@ impl Batch {
 impl Schema {
     /// Appends the row whose place in stored order is `index`.
     pub fn append(&self, row: &Row, index: u32, batch: &mut Batch) {
-        let Options { float, sparse, balance_groups, .. } = self.options;
+        let Options {
+            float,
+            sparse,
+            balance_groups,
+            ..
+        } = self.options;
         let mut pairs = row.pairs().peekable();
         let (number, cost) = pairs.next().unwrap_or_default();
         if sparse {
@@ -233,13 +282,28 @@ impl Schema {
             batch.lengths.extend(length.to_le_bytes());
         } else {
             for column in 0..self.names.len() as u32 {
-                float.write(pairs.next_if(|pair| pair.0 == column).map_or(0.0, |pair| pair.1), &mut batch.values);
+                float.write(
+                    pairs
+                        .next_if(|pair| pair.0 == column)
+                        .map_or(0.0, |pair| pair.1),
+                    &mut batch.values,
+                );
             }
         }
         let group = &self.groups[number as usize];
         let share = f64::from(self.rows.get()) / self.groups.len() as f64;
-        float.write(if cost > 0.0 { group.scale / cost } else { 0.0 }, &mut batch.labels);
-        float.write(if balance_groups { share / group.rows as f64 } else { 1.0 }, &mut batch.weights);
+        float.write(
+            if cost > 0.0 { group.scale / cost } else { 0.0 },
+            &mut batch.labels,
+        );
+        float.write(
+            if balance_groups {
+                share / group.rows as f64
+            } else {
+                1.0
+            },
+            &mut batch.weights,
+        );
         batch.groups.extend(number.to_le_bytes());
         batch.indices.extend(index.to_le_bytes());
         batch.rows += 1;

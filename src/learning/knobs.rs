@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::model::{shorten, tuner};
+use crate::model::shorten;
 
 const NAME_BYTES: usize = 120;
 
@@ -40,7 +40,11 @@ pub struct Knob {
 }
 
 fn other(name: &str, value: &Value) -> Knob {
-    Knob { name: shorten(name, NAME_BYTES).into(), kind: Kind::Other, value: value.clone() }
+    Knob {
+        name: shorten(name, NAME_BYTES).into(),
+        kind: Kind::Other,
+        value: value.clone(),
+    }
 }
 
 pub fn items(value: &Value) -> &[Value] {
@@ -50,18 +54,23 @@ pub fn items(value: &Value) -> &[Value] {
 /// The part of a config that holds its choices.
 fn body<'a>(tuner: &str, config: &'a Value) -> &'a Value {
     match tuner {
-        tuner::AUTOTVM => config.get("entity").unwrap_or(config),
-        tuner::META_SCHEDULE => config.get(0).unwrap_or(config),
+        "autotvm" => config.get("entity").unwrap_or(config),
+        "meta_schedule" => config.get(0).unwrap_or(config),
         _ => config,
     }
 }
 
 /// Whether a config chooses nothing, as those of AutoTVM's template-less tasks do.
 pub fn is_empty(tuner: &str, config_json: &str) -> bool {
-    match body(tuner, &serde_json::from_str(config_json).unwrap_or_default()) {
+    match body(
+        tuner,
+        &serde_json::from_str(config_json).unwrap_or_default(),
+    ) {
         Value::Null => true,
         Value::String(text) => text.is_empty(),
-        Value::Array(items) => items.iter().all(|item| item.as_array().is_some_and(Vec::is_empty)),
+        Value::Array(items) => items
+            .iter()
+            .all(|item| item.as_array().is_some_and(Vec::is_empty)),
         Value::Object(members) => members.is_empty(),
         _ => false,
     }
@@ -71,9 +80,13 @@ pub fn is_empty(tuner: &str, config_json: &str) -> bool {
 pub fn knobs(tuner: &str, config_json: &str) -> Vec<Knob> {
     let config: Value = serde_json::from_str(config_json).unwrap_or_default();
     match tuner {
-        tuner::AUTOTVM => items(body(tuner, &config)).iter().map(entity).collect(),
-        tuner::META_SCHEDULE => numbered(items(&config[1]).iter().filter_map(|choice| decision(&config[0], choice))),
-        tuner::AUTO_SCHEDULER => numbered(items(&config).iter().filter_map(step)),
+        "autotvm" => items(body(tuner, &config)).iter().map(entity).collect(),
+        "meta_schedule" => numbered(
+            items(&config[1])
+                .iter()
+                .filter_map(|choice| decision(&config[0], choice)),
+        ),
+        "auto_scheduler" => numbered(items(&config).iter().filter_map(step)),
         _ => {
             let mut knobs = Vec::new();
             members("", &config, &mut knobs);
@@ -89,15 +102,26 @@ fn entity(entity: &Value) -> Knob {
         Some("an") => Kind::Annotate,
         _ => Kind::Other,
     };
-    Knob { kind, ..other(entity[0].as_str().unwrap_or_default(), &entity[2]) }
+    Knob {
+        kind,
+        ..other(entity[0].as_str().unwrap_or_default(), &entity[2])
+    }
 }
 
 fn decision<'a>(instructions: &'a Value, decision: &Value) -> Option<(&'a str, Value)> {
     let instruction = instructions.get(decision[0].as_u64()? as usize)?;
     let name = instruction[0].as_str()?;
     // A categorical decision is a position among the candidates, which differ between targets.
-    let candidate = decision[1].as_u64().and_then(|position| instruction[2][0].get(position as usize));
-    Some((name, candidate.filter(|_| name == "SampleCategorical").unwrap_or(&decision[1]).clone()))
+    let candidate = decision[1]
+        .as_u64()
+        .and_then(|position| instruction[2][0].get(position as usize));
+    Some((
+        name,
+        candidate
+            .filter(|_| name == "SampleCategorical")
+            .unwrap_or(&decision[1])
+            .clone(),
+    ))
 }
 
 /// The steps that auto_scheduler's search varies; the others follow from its sketch.
@@ -117,7 +141,10 @@ fn step(step: &Value) -> Option<(&str, Value)> {
 fn numbered<'a>(choices: impl Iterator<Item = (&'a str, Value)>) -> Vec<Knob> {
     let mut counts = HashMap::new();
     let name = |(kind, value)| {
-        let place: usize = *counts.entry(kind).and_modify(|count| *count += 1).or_default();
+        let place: usize = *counts
+            .entry(kind)
+            .and_modify(|count| *count += 1)
+            .or_default();
         other(&format!("{kind}_{place}"), &value)
     };
     choices.map(name).collect()
@@ -128,7 +155,15 @@ fn members(path: &str, value: &Value, knobs: &mut Vec<Knob>) {
         return knobs.push(other(if path.is_empty() { "config" } else { path }, value));
     };
     for (name, member) in object {
-        members(&if path.is_empty() { name.clone() } else { format!("{path}.{name}") }, member, knobs);
+        members(
+            &if path.is_empty() {
+                name.clone()
+            } else {
+                format!("{path}.{name}")
+            },
+            member,
+            knobs,
+        );
     }
 }
 
@@ -139,25 +174,37 @@ pub fn features(tuner: &str, config_json: &str) -> Option<Vec<(String, f64)>> {
     for Knob { name, kind, value } in knobs(tuner, config_json) {
         if kind == Kind::Annotate {
             for (place, chosen) in items(&value).iter().enumerate() {
-                let chosen = ANNOTATIONS.into_iter().find(|annotation| chosen == annotation)?;
-                features.extend(ANNOTATIONS.map(|one| (format!("{name}.{place}={one}"), f64::from(one == chosen))));
+                let chosen = ANNOTATIONS
+                    .into_iter()
+                    .find(|annotation| chosen == annotation)?;
+                features.extend(
+                    ANNOTATIONS
+                        .map(|one| (format!("{name}.{place}={one}"), f64::from(one == chosen))),
+                );
             }
-        } else if tuner == tuner::AUTOTVM && kind == Kind::Other && value.is_array() {
+        } else if tuner == "autotvm" && kind == Kind::Other && value.is_array() {
             return None;
         } else {
-            flatten(name, &value, tuner == tuner::AUTOTVM, &mut features)?;
+            flatten(name, &value, tuner == "autotvm", &mut features)?;
         }
     }
     Some(features)
 }
 
-fn flatten(name: String, value: &Value, autotvm: bool, features: &mut Vec<(String, f64)>) -> Option<()> {
+fn flatten(
+    name: String,
+    value: &Value,
+    autotvm: bool,
+    features: &mut Vec<(String, f64)>,
+) -> Option<()> {
     let part = |part: &str| shorten(&format!("{name}.{part}"), NAME_BYTES).into_owned();
     match value {
         Value::Number(number) => features.push((name, number.as_f64()?)),
         Value::Bool(flag) => features.push((name, f64::from(*flag))),
         Value::String(text) if autotvm => features.push((name, text.trim().parse().ok()?)),
-        Value::String(text) => features.push((format!("{name}={}", shorten(text, NAME_BYTES)), 1.0)),
+        Value::String(text) => {
+            features.push((format!("{name}={}", shorten(text, NAME_BYTES)), 1.0))
+        }
         Value::Array(items) => {
             for (place, item) in items.iter().enumerate() {
                 flatten(part(&place.to_string()), item, autotvm, features)?;
@@ -180,15 +227,24 @@ mod tests {
     use super::*;
 
     fn shown(tuner: &str, config: &str) -> String {
-        let features = features(tuner, config).unwrap().into_iter().filter(|(_, value)| *value != 0.0);
-        features.map(|(name, value)| format!("{name}:{value}")).collect::<Vec<_>>().join(" ")
+        let features = features(tuner, config)
+            .unwrap()
+            .into_iter()
+            .filter(|(_, value)| *value != 0.0);
+        features
+            .map(|(name, value)| format!("{name}:{value}"))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     #[test]
     fn autotvm_has_its_own_knob_features() {
         let config = r#"{"index": 1, "entity": [["x", "sp", [-1, 8]], ["r", "re", [1, 0]],
             ["a", "an", ["vec", "fuse"]], ["u", "ot", true]]}"#;
-        assert_eq!(shown("autotvm", config), "x.0:-1 x.1:8 r.0:1 a.0=vec:1 a.1=fuse:1 u:1");
+        assert_eq!(
+            shown("autotvm", config),
+            "x.0:-1 x.1:8 r.0:1 a.0=vec:1 a.1=fuse:1 u:1"
+        );
         assert_eq!(features("autotvm", config).unwrap().len(), 2 + 2 + 22 + 1);
         assert_eq!(features("autotvm", r#"[["a", "an", ["tensorize"]]]"#), None);
         assert_eq!(features("autotvm", r#"[["o", "ot", "wide"]]"#), None);
@@ -205,7 +261,10 @@ mod tests {
             "SamplePerfectTile_0.0:32 SamplePerfectTile_0.1:4 SampleCategorical_0:64"
         );
         let steps = r#"[["SP", 2, 0, 64, [4], 1], ["SP", 2, 4, 64, [8], 1], ["PR", 2, 0, "unroll$16"], ["CI", 1]]"#;
-        assert_eq!(shown("auto_scheduler", steps), "split_0.0:4 split_1.0:8 unroll_0:16");
+        assert_eq!(
+            shown("auto_scheduler", steps),
+            "split_0.0:4 split_1.0:8 unroll_0:16"
+        );
     }
 
     #[test]

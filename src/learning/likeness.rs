@@ -23,7 +23,10 @@ struct Spread {
 impl Spread {
     fn add(&mut self, sample: &[f64]) {
         let mean = sample.iter().sum::<f64>() / sample.len() as f64;
-        self.squares += sample.iter().map(|value| (value - mean).powi(2)).sum::<f64>();
+        self.squares += sample
+            .iter()
+            .map(|value| (value - mean).powi(2))
+            .sum::<f64>();
         self.degrees += sample.len().saturating_sub(1);
     }
 
@@ -42,10 +45,16 @@ impl Likeness {
     /// Takes in one workload that both devices measured.
     pub fn compare(&mut self, ours: &Costs, theirs: &Costs) {
         let ratio = |ours: f64, theirs: f64| ours.ln() - theirs.ln();
-        let shared = ours.iter().filter_map(|(config, cost)| Some(ratio(*cost, *theirs.get(config)?)));
+        let shared = ours
+            .iter()
+            .filter_map(|(config, cost)| Some(ratio(*cost, *theirs.get(config)?)));
         self.configs.add(&shared.collect::<Vec<_>>());
         let lowest = |costs: &Costs| costs.values().copied().reduce(f64::min);
-        self.best_ratios.extend(lowest(ours).zip(lowest(theirs)).map(|(ours, theirs)| ratio(ours, theirs)));
+        self.best_ratios.extend(
+            lowest(ours)
+                .zip(lowest(theirs))
+                .map(|(ours, theirs)| ratio(ours, theirs)),
+        );
     }
 
     /// 0 for devices that rank alike. Shared configs decide; logs that keep only winners are compared by workload.

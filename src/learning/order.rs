@@ -51,7 +51,15 @@ pub struct Order {
 impl Order {
     pub fn new(rows: NonZeroU32, seed: u32, steps: Vec<Step>) -> Self {
         let (rows, generator, steps) = (rows.get(), Generator(seed), steps.into_iter());
-        Self { rows, permutation: Vec::new(), cursor: rows - 1, generator, steps, random: false, left_in_step: 0 }
+        Self {
+            rows,
+            permutation: Vec::new(),
+            cursor: rows - 1,
+            generator,
+            steps,
+            random: false,
+            left_in_step: 0,
+        }
     }
 
     fn shuffle(&mut self, seed: u32) {
@@ -75,11 +83,21 @@ impl Iterator for Order {
             if let Step::Shuffle(seed) = step {
                 self.shuffle(seed);
             }
-            (self.random, self.left_in_step) = (matches!(step, Step::Random(_)), step.count(self.rows));
+            (self.random, self.left_in_step) =
+                (matches!(step, Step::Random(_)), step.count(self.rows));
         }
         self.left_in_step -= 1;
-        self.cursor = if self.random { self.generator.draw() } else { self.cursor + 1 } % self.rows;
-        Some(self.permutation.get(self.cursor as usize).copied().unwrap_or(self.cursor))
+        self.cursor = if self.random {
+            self.generator.draw()
+        } else {
+            self.cursor + 1
+        } % self.rows;
+        Some(
+            self.permutation
+                .get(self.cursor as usize)
+                .copied()
+                .unwrap_or(self.cursor),
+        )
     }
 }
 
@@ -97,15 +115,27 @@ mod tests {
         let number = |value: &Value| value.as_u64().unwrap() as u32;
         for case in expected["generator"].as_array().unwrap() {
             let mut generator = Generator(number(&case["seed"]));
-            assert_eq!(Value::from_iter((0..5).map(|_| generator.draw())), case["outputs"]);
+            assert_eq!(
+                Value::from_iter((0..5).map(|_| generator.draw())),
+                case["outputs"]
+            );
         }
         for case in expected["cases"].as_array().unwrap() {
-            let steps = case["ops"].as_array().unwrap().iter().map(|op| match op["op"].as_str().unwrap() {
-                "next" => Step::Next(op["count"].as_u64()),
-                "random" => Step::Random(op["count"].as_u64()),
-                _ => Step::Shuffle(number(&op["seed"])),
-            });
-            let order = Order::new(number(&case["n"]).try_into().unwrap(), number(&case["seed"]), steps.collect());
+            let steps =
+                case["ops"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .map(|op| match op["op"].as_str().unwrap() {
+                        "next" => Step::Next(op["count"].as_u64()),
+                        "random" => Step::Random(op["count"].as_u64()),
+                        _ => Step::Shuffle(number(&op["seed"])),
+                    });
+            let order = Order::new(
+                number(&case["n"]).try_into().unwrap(),
+                number(&case["seed"]),
+                steps.collect(),
+            );
             assert_eq!(Value::from_iter(order), case["indices"], "{}", case["name"]);
         }
     }

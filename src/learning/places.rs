@@ -15,8 +15,14 @@ pub struct Places {
 impl Places {
     /// From 0, in the order in which places are first asked for.
     pub fn number(&mut self, setup: &Setup, device: &Option<Device>) -> usize {
-        let targets = self.known.entry((setup.workload.id, device.clone())).or_default();
-        if let Some((_, number)) = targets.iter().find(|(target, _)| target.same_options(&setup.target)) {
+        let targets = self
+            .known
+            .entry((setup.workload.id, device.clone()))
+            .or_default();
+        if let Some((_, number)) = targets
+            .iter()
+            .find(|(target, _)| target.same_options(&setup.target))
+        {
             return *number;
         }
         targets.push((setup.target.clone(), self.count));

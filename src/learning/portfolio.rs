@@ -6,8 +6,15 @@
 /// seldom just like a known one, so every pair's average counts as a device too. When nothing is left to gain, the
 /// picks so far are set aside and a new round starts.
 pub fn pick(slowdowns: &[&[f64]], weights: &[f64], count: usize) -> Vec<usize> {
-    let pairs: Vec<(usize, usize)> = (0..weights.len()).flat_map(|a| (0..=a).map(move |b| (a, b))).collect();
-    let blend = |row: &&[f64]| pairs.iter().map(|&(a, b)| weights[a] * weights[b] * (row[a] + row[b])).collect();
+    let pairs: Vec<(usize, usize)> = (0..weights.len())
+        .flat_map(|a| (0..=a).map(move |b| (a, b)))
+        .collect();
+    let blend = |row: &&[f64]| {
+        pairs
+            .iter()
+            .map(|&(a, b)| weights[a] * weights[b] * (row[a] + row[b]))
+            .collect()
+    };
     let losses: Vec<Vec<f64>> = slowdowns.iter().map(blend).collect();
     let totals: Vec<f64> = losses.iter().map(|row| row.iter().sum()).collect();
     let mut unpicked: Vec<usize> = (0..losses.len()).collect();
@@ -21,12 +28,19 @@ pub fn pick(slowdowns: &[&[f64]], weights: &[f64], count: usize) -> Vec<usize> {
         while let Some(pick) = next.filter(|_| picks.len() < count) {
             picks.push(pick);
             unpicked.retain(|candidate| *candidate != pick);
-            lowest.iter_mut().zip(&losses[pick]).for_each(|(lowest, loss)| *lowest = lowest.min(*loss));
+            lowest
+                .iter_mut()
+                .zip(&losses[pick])
+                .for_each(|(lowest, loss)| *lowest = lowest.min(*loss));
             let mut most = 0.0;
             next = None;
             // Gains only shrink within a round, so a candidate with none is not looked at again.
             useful.retain(|&candidate| {
-                let gain: f64 = lowest.iter().zip(&losses[candidate]).map(|(low, loss)| (low - loss).max(0.0)).sum();
+                let gain: f64 = lowest
+                    .iter()
+                    .zip(&losses[candidate])
+                    .map(|(low, loss)| (low - loss).max(0.0))
+                    .sum();
                 if gain > most {
                     (most, next) = (gain, Some(candidate));
                 }

@@ -64,9 +64,23 @@ pub struct TensorProfile {
 
 impl TensorProfile {
     fn new(position: usize, tensor: &Tensor) -> Self {
-        let name = if tensor.name.is_empty() { format!("tensor{position}") } else { tensor.name.clone() };
-        let (dtype, layout, rank) = (ValueProfile::new(true), ValueProfile::new(true), ValueProfile::new(true));
-        Self { name, dtype, layout, rank, dimensions: Vec::new() }
+        let name = if tensor.name.is_empty() {
+            format!("tensor{position}")
+        } else {
+            tensor.name.clone()
+        };
+        let (dtype, layout, rank) = (
+            ValueProfile::new(true),
+            ValueProfile::new(true),
+            ValueProfile::new(true),
+        );
+        Self {
+            name,
+            dtype,
+            layout,
+            rank,
+            dimensions: Vec::new(),
+        }
     }
 
     fn observe(&mut self, tensor: &Tensor, options: &Options) {
@@ -77,26 +91,57 @@ impl TensorProfile {
             if axis == self.dimensions.len() {
                 let name = format!("{}.{axis}", self.name);
                 let profile = ValueProfile::new(!options.disabled.contains(&name));
-                self.dimensions.push(DimensionProfile { name, profile, range: [i64::MAX, 0] });
+                self.dimensions.push(DimensionProfile {
+                    name,
+                    profile,
+                    range: [i64::MAX, 0],
+                });
             }
-            let DimensionProfile { profile, range: [low, high], .. } = &mut self.dimensions[axis];
+            let DimensionProfile {
+                profile,
+                range: [low, high],
+                ..
+            } = &mut self.dimensions[axis];
             let known = profile.observe(extent) >= 0 && *profile != ValueProfile::Disabled;
             *low = if known { extent.min(*low) } else { 0 };
-            *high = if known && *high >= 0 { extent.max(*high) } else { -1 };
+            *high = if known && *high >= 0 {
+                extent.max(*high)
+            } else {
+                -1
+            };
         }
     }
 
     /// The narrowest tensor that covers all those seen, with a range for each dimension if any varies.
     pub fn covering(&self) -> (Tensor, Descriptor) {
         let text = |profile: &ValueProfile<String>| profile.value().cloned().unwrap_or_default();
-        let extents = self.dimensions.iter().map(|dimension| dimension.profile.value().copied().unwrap_or(-1));
-        let shape = if self.rank.value().is_some() { extents.collect() } else { vec![-2] };
-        let tensor = Tensor { name: self.name.clone(), shape, dtype: text(&self.dtype), layout: text(&self.layout) };
+        let extents = self
+            .dimensions
+            .iter()
+            .map(|dimension| dimension.profile.value().copied().unwrap_or(-1));
+        let shape = if self.rank.value().is_some() {
+            extents.collect()
+        } else {
+            vec![-2]
+        };
+        let tensor = Tensor {
+            name: self.name.clone(),
+            shape,
+            dtype: text(&self.dtype),
+            layout: text(&self.layout),
+        };
         let mut descriptor = Descriptor::of_tensor(&tensor);
         if tensor.shape.contains(&-1) {
-            let ranges = Attr::IntLists(self.dimensions.iter().map(|dimension| dimension.range.into()).collect());
+            let ranges = Attr::IntLists(
+                self.dimensions
+                    .iter()
+                    .map(|dimension| dimension.range.into())
+                    .collect(),
+            );
             if descriptor.attrs.contains_key("origin_shape") {
-                descriptor.attrs.insert("origin_shape_range".into(), ranges.clone());
+                descriptor
+                    .attrs
+                    .insert("origin_shape_range".into(), ranges.clone());
             }
             descriptor.attrs.insert("shape_range".into(), ranges);
         }
@@ -118,8 +163,13 @@ impl OperatorProfile {
     /// The combinations of the knob values seen: all, and those left once every specialized knob is frozen.
     pub fn space(&self) -> (f64, f64) {
         let size = |frozen: bool| {
-            let free = self.knobs.values().filter(|knob| !frozen || knob.profile.value().is_none());
-            free.map(|knob| knob.values_seen().max(1) as f64).product::<f64>().min(f64::MAX)
+            let free = self
+                .knobs
+                .values()
+                .filter(|knob| !frozen || knob.profile.value().is_none());
+            free.map(|knob| knob.values_seen().max(1) as f64)
+                .product::<f64>()
+                .min(f64::MAX)
         };
         (size(false), size(true))
     }
@@ -139,12 +189,16 @@ pub struct Profiler {
 
 impl Profiler {
     pub fn new(options: Options) -> Self {
-        Self { options, ..Self::default() }
+        Self {
+            options,
+            ..Self::default()
+        }
     }
 
     fn lowest(&mut self, setup: &Setup, device: &Option<Device>) -> &mut f64 {
         let place = self.places.number(setup, device);
-        self.lowest.resize(self.lowest.len().max(place + 1), f64::INFINITY);
+        self.lowest
+            .resize(self.lowest.len().max(place + 1), f64::INFINITY);
         &mut self.lowest[place]
     }
 
@@ -155,14 +209,21 @@ impl Profiler {
 
     pub fn add(&mut self, record: &Record) -> Result<(), Invalid> {
         let lowest = *self.lowest(&record.setup, &record.device);
-        let watched = self.options.within.is_none_or(|within| match record.trial.mean_cost() {
-            Some(cost) => cost <= lowest * (1.0 + within),
-            None => record.trial.status() == Status::Untimed,
-        });
+        let watched = self
+            .options
+            .within
+            .is_none_or(|within| match record.trial.mean_cost() {
+                Some(cost) => cost <= lowest * (1.0 + within),
+                None => record.trial.status() == Status::Untimed,
+            });
         let workload = &record.setup.workload;
-        let operator = self.operators.entry((workload.tuner.clone(), workload.family.clone()));
-        let operator =
-            operator.or_insert_with(|| OperatorProfile { name: workload.name.clone(), ..Default::default() });
+        let operator = self
+            .operators
+            .entry((workload.tuner.clone(), workload.family.clone()));
+        let operator = operator.or_insert_with(|| OperatorProfile {
+            name: workload.name.clone(),
+            ..Default::default()
+        });
         operator.records += 1;
         operator.watched += u64::from(watched);
 
@@ -174,7 +235,11 @@ impl Profiler {
             let profile = operator.knobs.entry(knob.name).or_insert_with_key(|name| {
                 self.knob_count += 1;
                 let profile = ValueProfile::new(!self.options.disabled.contains(name));
-                KnobProfile { profile, observations: 0, values: HashSet::new() }
+                KnobProfile {
+                    profile,
+                    observations: 0,
+                    values: HashSet::new(),
+                }
             });
             if profile.profile == ValueProfile::Disabled {
                 continue;
@@ -197,7 +262,12 @@ impl Profiler {
                 operator.tensors[position].observe(tensor, &self.options);
             }
         }
-        Invalid::check_limit("filter", self.operators.len(), MAX_OPERATORS, "or more operators")?;
+        Invalid::check_limit(
+            "filter",
+            self.operators.len(),
+            MAX_OPERATORS,
+            "or more operators",
+        )?;
         Invalid::check_limit("filter", self.knob_count, MAX_KNOBS, "or more knobs")
     }
 }

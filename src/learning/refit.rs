@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::{geometry, nearness::Shape, timings::Timings};
-use crate::model::{Workload, tuner};
+use crate::model::Workload;
 
 /// With this many configs of one shape, the factors of a split have all but surely covered its extent.
 const WELL_SAMPLED: usize = 32;
@@ -35,7 +35,9 @@ struct Split {
 
 impl Split {
     fn product(&self) -> u64 {
-        self.factors.iter().fold(1, |product, factor| product.saturating_mul(*factor))
+        self.factors
+            .iter()
+            .fold(1, |product, factor| product.saturating_mul(*factor))
     }
 }
 
@@ -62,31 +64,56 @@ impl Syntax {
             Self::Decision => (ordinal.to_string(), &item[1]),
             Self::Step if item[0] == "SP" => {
                 let name = format!("{}.{}", item[1], item[2]);
-                return Some(Split { name, factors: all(item[4].as_array()?)?, extent: positive(&item[3]) });
+                return Some(Split {
+                    name,
+                    factors: all(item[4].as_array()?)?,
+                    extent: positive(&item[3]),
+                });
             }
             _ => return None,
         };
         let (outer, factors) = sizes.as_array()?.split_first()?;
-        let split = Split { name, factors: all(factors)?, extent: None };
-        Some(Split { extent: positive(outer).map(|outer| outer.saturating_mul(split.product())), ..split })
+        let split = Split {
+            name,
+            factors: all(factors)?,
+            extent: None,
+        };
+        Some(Split {
+            extent: positive(outer).map(|outer| outer.saturating_mul(split.product())),
+            ..split
+        })
     }
 
     fn write(self, split: &Split, item: &mut Value) {
         let sizes = |unknown: i64| {
-            let outer = split.extent.map_or(Value::from(unknown), |extent| (extent / split.product()).into());
-            std::iter::once(outer).chain(split.factors.iter().map(|factor| (*factor).into())).collect()
+            let outer = split.extent.map_or(Value::from(unknown), |extent| {
+                (extent / split.product()).into()
+            });
+            std::iter::once(outer)
+                .chain(split.factors.iter().map(|factor| (*factor).into()))
+                .collect()
         };
         match self {
             Self::Entity => item[2] = sizes(-1),
             Self::Decision => item[1] = sizes(1),
-            Self::Step => (item[3], item[4]) = (split.extent.unwrap_or(0).into(), split.factors.clone().into()),
+            Self::Step => {
+                (item[3], item[4]) = (
+                    split.extent.unwrap_or(0).into(),
+                    split.factors.clone().into(),
+                )
+            }
         }
     }
 }
 
 fn extents(workload: &Workload) -> Vec<u64> {
-    let extents = geometry::convolution_extents(workload).unwrap_or_else(|| Shape::of(workload).integers());
-    extents.into_iter().take(MAX_EXTENTS).map(|extent| extent.max(0) as u64).collect()
+    let extents =
+        geometry::convolution_extents(workload).unwrap_or_else(|| Shape::of(workload).integers());
+    extents
+        .into_iter()
+        .take(MAX_EXTENTS)
+        .map(|extent| extent.max(0) as u64)
+        .collect()
 }
 
 fn gcd(a: u64, b: u64) -> u64 {
@@ -113,21 +140,36 @@ pub struct Refitter {
 
 impl Refitter {
     /// Learns from the records of other shapes. `None` for tuners whose configs are lent as they are.
-    pub fn learn<'a>(workload: &Workload, shapes: impl IntoIterator<Item = &'a Timings>) -> Option<Self> {
+    pub fn learn<'a>(
+        workload: &Workload,
+        shapes: impl IntoIterator<Item = &'a Timings>,
+    ) -> Option<Self> {
         let syntax = match &*workload.tuner {
-            tuner::AUTOTVM => Syntax::Entity,
-            tuner::AUTO_SCHEDULER => Syntax::Step,
-            tuner::META_SCHEDULE => Syntax::Decision,
+            "autotvm" => Syntax::Entity,
+            "auto_scheduler" => Syntax::Step,
+            "meta_schedule" => Syntax::Decision,
             _ => return None,
         };
-        let mut refitter = Self { syntax, new_extents: extents(workload), fits: HashMap::new() };
-        shapes.into_iter().for_each(|timings| refitter.learn_shape(timings));
+        let mut refitter = Self {
+            syntax,
+            new_extents: extents(workload),
+            fits: HashMap::new(),
+        };
+        shapes
+            .into_iter()
+            .for_each(|timings| refitter.learn_shape(timings));
         Some(refitter)
     }
 
     fn learn_shape(&mut self, timings: &Timings) {
-        let extents = timings.records().next().map(|record| extents(&record.setup.workload));
-        let Some(extents) = extents.filter(|extents| extents.len() == self.new_extents.len()) else { return };
+        let extents = timings
+            .records()
+            .next()
+            .map(|record| extents(&record.setup.workload));
+        let Some(extents) = extents.filter(|extents| extents.len() == self.new_extents.len())
+        else {
+            return;
+        };
         let mut seen: HashMap<String, Vec<Split>> = HashMap::new();
         for record in timings.records() {
             let mut config = serde_json::from_str(&record.trial.config).unwrap_or_default();
@@ -136,8 +178,13 @@ impl Refitter {
             }
         }
         for (name, splits) in seen {
-            let fits = self.fits.entry(name).or_insert_with(|| vec![Fit::Covers; extents.len()]);
-            fits.iter_mut().zip(&extents).for_each(|(fit, extent)| *fit = Self::fit(&splits, *extent).min(*fit));
+            let fits = self
+                .fits
+                .entry(name)
+                .or_insert_with(|| vec![Fit::Covers; extents.len()]);
+            fits.iter_mut()
+                .zip(&extents)
+                .for_each(|(fit, extent)| *fit = Self::fit(&splits, *extent).min(*fit));
         }
     }
 
@@ -156,7 +203,11 @@ impl Refitter {
                 return Fit::Refuted;
             }
         }
-        if splits.len() >= WELL_SAMPLED && covered != extent { fit.min(Fit::Divides) } else { fit }
+        if splits.len() >= WELL_SAMPLED && covered != extent {
+            fit.min(Fit::Divides)
+        } else {
+            fit
+        }
     }
 
     /// The config for the new shape, and whether every split's extent was found.
@@ -178,9 +229,17 @@ impl Refitter {
         let stated = split.extent.take();
         let fits = self.fits.get(&split.name)?;
         let best = fits.iter().max().filter(|fit| **fit != Fit::Refuted)?;
-        let possible = || fits.iter().zip(&self.new_extents).filter(|(fit, _)| *fit == best).map(|(_, extent)| *extent);
+        let possible = || {
+            fits.iter()
+                .zip(&self.new_extents)
+                .filter(|(fit, _)| *fit == best)
+                .map(|(_, extent)| *extent)
+        };
         let common = possible().fold(0, gcd).max(1);
-        if *best == Fit::WithTail && split.product().is_power_of_two() && possible().all(|one| split.product() <= one) {
+        if *best == Fit::WithTail
+            && split.product().is_power_of_two()
+            && possible().all(|one| split.product() <= one)
+        {
             return Some(());
         }
         let mut left = common;
@@ -188,7 +247,9 @@ impl Refitter {
             *factor = nearest_divisor(left, *factor);
             left /= *factor;
         }
-        split.extent = stated.and(Some(common)).filter(|_| possible().all(|extent| extent == common));
+        split.extent = stated
+            .and(Some(common))
+            .filter(|_| possible().all(|extent| extent == common));
         Some(())
     }
 }
@@ -199,8 +260,11 @@ fn nearest_divisor(extent: u64, wanted: u64) -> u64 {
         return wanted;
     }
     let gap = |divisor: &u64| (*divisor as f64 / wanted as f64).ln().abs();
-    let divisors = (1..=wanted.min(MAX_FACTOR).next_power_of_two()).filter(|divisor| extent.is_multiple_of(*divisor));
-    divisors.min_by(|a, b| gap(a).total_cmp(&gap(b))).unwrap_or(1)
+    let divisors = (1..=wanted.min(MAX_FACTOR).next_power_of_two())
+        .filter(|divisor| extent.is_multiple_of(*divisor));
+    divisors
+        .min_by(|a, b| gap(a).total_cmp(&gap(b)))
+        .unwrap_or(1)
 }
 
 #[cfg(test)]
@@ -211,9 +275,13 @@ mod tests {
     use crate::model::Tensor;
 
     fn refit(new: &Workload, old: &[(Workload, Value)]) -> (Value, bool) {
-        let shapes: Vec<Timings> =
-            old.iter().map(|(shape, config)| timings(shape, "", [(config.clone(), 1.0)])).collect();
-        let (config, found) = Refitter::learn(new, &shapes).unwrap().refit(&old[0].1.to_string());
+        let shapes: Vec<Timings> = old
+            .iter()
+            .map(|(shape, config)| timings(shape, "", [(config.clone(), 1.0)]))
+            .collect();
+        let (config, found) = Refitter::learn(new, &shapes)
+            .unwrap()
+            .refit(&old[0].1.to_string());
         (serde_json::from_str(&config).unwrap(), found)
     }
 
@@ -221,34 +289,58 @@ mod tests {
     fn factors_follow_the_extent_that_they_split() {
         let config = |index, f: [i64; 3], x: [i64; 2]| json!({"index": index, "entity": [["tile_f", "sp", f], ["tile_x", "sp", x], ["unroll", "ot", true]]});
         let old = [(conv(16, 64, 14, 1), config(5, [-1, 8, 4], [-1, 7]))];
-        assert_eq!(refit(&conv(16, 128, 28, 1), &old), (config(-1, [-1, 8, 4], [-1, 7]), true));
-        assert_eq!(refit(&conv(16, 24, 32, 2), &old), (config(-1, [-1, 6, 4], [-1, 8]), true));
+        assert_eq!(
+            refit(&conv(16, 128, 28, 1), &old),
+            (config(-1, [-1, 8, 4], [-1, 7]), true)
+        );
+        assert_eq!(
+            refit(&conv(16, 24, 32, 2), &old),
+            (config(-1, [-1, 6, 4], [-1, 8]), true)
+        );
     }
 
     #[test]
     fn a_split_that_could_be_either_extent_fits_both() {
         let gemm = |m, n| workload("autotvm", json!(["gemm", m, n]));
         let tile = |factors: [i64; 2]| json!([["tile", "sp", factors]]);
-        assert_eq!(refit(&gemm(48, 40), &[(gemm(64, 64), tile([4, 16]))]).0, tile([-1, 8]));
+        assert_eq!(
+            refit(&gemm(48, 40), &[(gemm(64, 64), tile([4, 16]))]).0,
+            tile([-1, 8])
+        );
         let told_apart = [(gemm(64, 64), tile([4, 16])), (gemm(32, 64), tile([4, 8]))];
         assert_eq!(refit(&gemm(48, 40), &told_apart).0, tile([3, 16]));
-        assert_eq!(refit(&gemm(48, 40), &[(gemm(64, 64), tile([-1, 7]))]), (tile([-1, 7]), false));
+        assert_eq!(
+            refit(&gemm(48, 40), &[(gemm(64, 64), tile([-1, 7]))]),
+            (tile([-1, 7]), false)
+        );
     }
 
     #[test]
     fn a_trace_has_its_tiles_refitted_by_its_tensors() {
         let gemm = |m, k| {
-            let tensors = vec![Tensor { shape: vec![m, k], ..Tensor::default() }];
-            workload("meta_schedule", json!(format!("{m}{k}"))).with_tensors(tensors).unwrap()
+            let tensors = vec![Tensor {
+                shape: vec![m, k],
+                ..Tensor::default()
+            }];
+            workload("meta_schedule", json!(format!("{m}{k}")))
+                .with_tensors(tensors)
+                .unwrap()
         };
         let trace = |m: [i64; 2], k: [i64; 2]| json!([[["GetLoops"]], [[1, m], [3, k], [5, 2]]]);
-        assert_eq!(refit(&gemm(96, 20), &[(gemm(64, 32), trace([4, 16], [4, 8]))]).0, trace([6, 16], [4, 5]));
+        assert_eq!(
+            refit(&gemm(96, 20), &[(gemm(64, 32), trace([4, 16], [4, 8]))]).0,
+            trace([6, 16], [4, 5])
+        );
     }
 
     #[test]
     fn auto_schedulers_splits_state_their_extent() {
         let gemm = |m, n| workload("auto_scheduler", json!(["matmul", m, n]));
-        let steps = |extent, lengths: [i64; 2]| json!([["SP", 2, 0, extent, lengths, 1], ["AN", 2, 9, 2]]);
-        assert_eq!(refit(&gemm(36, 8), &[(gemm(64, 32), steps(64, [4, 8]))]).0, steps(36, [3, 6]));
+        let steps =
+            |extent, lengths: [i64; 2]| json!([["SP", 2, 0, extent, lengths, 1], ["AN", 2, 9, 2]]);
+        assert_eq!(
+            refit(&gemm(36, 8), &[(gemm(64, 32), steps(64, [4, 8]))]).0,
+            steps(36, [3, 6])
+        );
     }
 }

@@ -43,8 +43,12 @@ fn tabulate(points: &[&Point]) -> Vec<Vec<u64>> {
         }
     }
     let varies = |column: &usize| rows.iter().any(|row| row[*column] != rows[0][*column]);
-    let varying: Vec<usize> = (0..columns.len().min(MAX_FEATURES)).filter(varies).collect();
-    rows.iter().map(|row| varying.iter().map(|column| row[*column]).collect()).collect()
+    let varying: Vec<usize> = (0..columns.len().min(MAX_FEATURES))
+        .filter(varies)
+        .collect();
+    rows.iter()
+        .map(|row| varying.iter().map(|column| row[*column]).collect())
+        .collect()
 }
 
 fn dot(a: &[f64], b: &[f64]) -> f64 {
@@ -56,12 +60,18 @@ fn solve(mut lower: Vec<Vec<f64>>, mut values: Vec<f64>) -> Vec<f64> {
     for row in 0..lower.len() {
         for column in 0..=row {
             let rest = lower[row][column] - dot(&lower[row][..column], &lower[column][..column]);
-            lower[row][column] = if column == row { rest.max(NOISE).sqrt() } else { rest / lower[column][column] };
+            lower[row][column] = if column == row {
+                rest.max(NOISE).sqrt()
+            } else {
+                rest / lower[column][column]
+            };
         }
         values[row] = (values[row] - dot(&lower[row][..row], &values)) / lower[row][row];
     }
     for row in (0..lower.len()).rev() {
-        let later: f64 = (row + 1..lower.len()).map(|below| lower[below][row] * values[below]).sum();
+        let later: f64 = (row + 1..lower.len())
+            .map(|below| lower[below][row] * values[below])
+            .sum();
         values[row] = (values[row] - later) / lower[row][row];
     }
     values
@@ -69,12 +79,22 @@ fn solve(mut lower: Vec<Vec<f64>>, mut values: Vec<f64>) -> Vec<f64> {
 
 /// The log cost predicted for each candidate.
 pub fn predict(trials: &[Observation], candidates: &[Point]) -> Vec<f64> {
-    let points: Vec<&Point> = trials.iter().map(|trial| &trial.point).chain(candidates).collect();
+    let points: Vec<&Point> = trials
+        .iter()
+        .map(|trial| &trial.point)
+        .chain(candidates)
+        .collect();
     let table = tabulate(&points);
     let width = table.first().map_or(0, Vec::len);
-    let shared: Vec<f64> = (0..=width).map(|n| QUIRKS * (-DECAY * n as f64 / width.max(1) as f64).exp()).collect();
+    let shared: Vec<f64> = (0..=width)
+        .map(|n| QUIRKS * (-DECAY * n as f64 / width.max(1) as f64).exp())
+        .collect();
     let covariance = |a: usize, b: usize| {
-        let differing = table[a].iter().zip(&table[b]).filter(|(a, b)| a != b).count();
+        let differing = table[a]
+            .iter()
+            .zip(&table[b])
+            .filter(|(a, b)| a != b)
+            .count();
         SPEED + RESEMBLANCE * dot(points[a].slowdowns, points[b].slowdowns) + shared[differing]
     };
 
@@ -82,16 +102,32 @@ pub fn predict(trials: &[Observation], candidates: &[Point]) -> Vec<f64> {
     let timed: Vec<f64> = trials.iter().filter_map(surprise).collect();
     let usual = timed.iter().sum::<f64>() / timed.len().max(1) as f64;
     // A failure counts as e times slower than expected: enough to steer away from its like.
-    let surprises = trials.iter().map(|trial| surprise(trial).map_or(1.0, |surprise| surprise - usual)).collect();
+    let surprises = trials
+        .iter()
+        .map(|trial| surprise(trial).map_or(1.0, |surprise| surprise - usual))
+        .collect();
     let lower = trials.iter().enumerate().map(|(row, trial)| {
-        let noise = if trial.foreseen && trial.log_cost.is_some() { NOISE } else { NOISE + DOUBT };
-        (0..=row).map(|column| covariance(row, column) + if column == row { noise } else { 0.0 }).collect()
+        let noise = if trial.foreseen && trial.log_cost.is_some() {
+            NOISE
+        } else {
+            NOISE + DOUBT
+        };
+        (0..=row)
+            .map(|column| covariance(row, column) + if column == row { noise } else { 0.0 })
+            .collect()
     });
     let weights = solve(lower.collect(), surprises);
 
-    let correction =
-        |point| weights.iter().enumerate().map(|(trial, weight)| weight * covariance(point, trial)).sum::<f64>();
-    (trials.len()..points.len()).map(|point| points[point].expected + usual + correction(point)).collect()
+    let correction = |point| {
+        weights
+            .iter()
+            .enumerate()
+            .map(|(trial, weight)| weight * covariance(point, trial))
+            .sum::<f64>()
+    };
+    (trials.len()..points.len())
+        .map(|point| points[point].expected + usual + correction(point))
+        .collect()
 }
 
 #[cfg(test)]
@@ -100,7 +136,15 @@ mod tests {
 
     #[test]
     fn a_linear_system_is_solved() {
-        let solution = solve(vec![vec![4.0], vec![2.0, 5.0], vec![0.0, 1.0, 3.0]], vec![8.0, 15.0, 11.0]);
-        assert!(solution.iter().zip([1.0, 2.0, 3.0]).all(|(found, wanted)| (found - wanted).abs() < 1e-12));
+        let solution = solve(
+            vec![vec![4.0], vec![2.0, 5.0], vec![0.0, 1.0, 3.0]],
+            vec![8.0, 15.0, 11.0],
+        );
+        assert!(
+            solution
+                .iter()
+                .zip([1.0, 2.0, 3.0])
+                .all(|(found, wanted)| (found - wanted).abs() < 1e-12)
+        );
     }
 }

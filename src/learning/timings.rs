@@ -61,9 +61,11 @@ impl Timings {
 
     /// The records that ran, with the log of their cost over the lowest. A winner that has no time counts as 0.
     pub fn slowdowns(&self) -> impl Iterator<Item = (&Record, f64)> {
-        self.records.iter().filter_map(|(record, cost)| match cost.zip(self.lowest) {
-            Some((cost, lowest)) => Some((record, cost.ln() - lowest.ln())),
-            None => (record.trial.status() == Status::Untimed).then_some((record, 0.0)),
-        })
+        self.records
+            .iter()
+            .filter_map(|(record, cost)| match cost.zip(self.lowest) {
+                Some((cost, lowest)) => Some((record, cost.ln() - lowest.ln())),
+                None => (record.trial.status() == Status::Untimed).then_some((record, 0.0)),
+            })
     }
 }

@@ -15,7 +15,11 @@ pub enum ValueProfile<T> {
 
 impl<T: Clone + PartialEq> ValueProfile<T> {
     pub fn new(enabled: bool) -> Self {
-        if enabled { Self::Uninitialized } else { Self::Disabled }
+        if enabled {
+            Self::Uninitialized
+        } else {
+            Self::Disabled
+        }
     }
 
     /// Takes note of `value` and hands it back.
@@ -51,11 +55,22 @@ impl<T: fmt::Display> fmt::Display for ValueProfile<T> {
 mod tests {
     use super::*;
 
-    const VALUES: [i64; 7] = [i64::MIN, i32::MIN as i64, -1, 0, 1, i32::MAX as i64, i64::MAX];
+    const VALUES: [i64; 7] = [
+        i64::MIN,
+        i32::MIN as i64,
+        -1,
+        0,
+        1,
+        i32::MAX as i64,
+        i64::MAX,
+    ];
 
     #[test]
     fn the_state_counts_distinct_values_and_never_goes_back() {
-        for (first, second) in VALUES.into_iter().flat_map(|first| VALUES.map(|second| (first, second))) {
+        for (first, second) in VALUES
+            .into_iter()
+            .flat_map(|first| VALUES.map(|second| (first, second)))
+        {
             let mut profile = ValueProfile::new(true);
             assert_eq!(profile.to_string(), "uninitialized");
             assert_eq!(profile.observe(first), first);

@@ -1,6 +1,6 @@
 //! Which config a record measured.
 
-use super::{Digest, Invalid, json, limits::RECORD_BYTES, tuner};
+use super::{Digest, Invalid, id_rules, json, limits::RECORD_BYTES};
 
 /// Equal for configs of one tuner that have the same knobs by value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -12,8 +12,12 @@ impl ConfigId {
     }
 
     pub(super) fn of_canonical(tuner: &str, config: &str) -> Self {
-        let knobs = tuner::knobs_member(tuner).and_then(|name| json::member(config, name));
-        Self(Digest::new("config/1").field(knobs.unwrap_or(config)).finish_u64())
+        let knobs = id_rules::knobs_member(tuner).and_then(|name| json::member(config, name));
+        Self(
+            Digest::new("config/1")
+                .field(knobs.unwrap_or(config))
+                .finish_u64(),
+        )
     }
 }
 
@@ -22,7 +26,7 @@ pub(super) fn canonical(tuner: &str, config_json: &str) -> Result<String, Invali
     if config_json.is_empty() {
         return Err(Invalid::new("config_json", "is required"));
     }
-    json::canonical(config_json, tuner::config_bools(tuner))
+    json::canonical(config_json, id_rules::config_bools(tuner))
         .map_err(|error| Invalid::new("config_json", format!("is not valid JSON: {error}")))
 }
 

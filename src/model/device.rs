@@ -22,7 +22,10 @@ impl Device {
         if name.is_empty() || name.eq_ignore_ascii_case("unknown") {
             return Ok(None);
         }
-        Ok(Some(Self { name: name.into(), folded: name.to_lowercase().into() }))
+        Ok(Some(Self {
+            name: name.into(),
+            folded: name.to_lowercase().into(),
+        }))
     }
 
     pub fn name(&self) -> &str {

@@ -68,11 +68,15 @@ impl Filter {
             || self.target.is_some()
             || self.device != DeviceFilter::Any
             || !self.ids.is_empty()
-            || [&self.tuner, &self.name, &self.toolchain].iter().any(|text| !text.is_empty())
+            || [&self.tuner, &self.name, &self.toolchain]
+                .iter()
+                .any(|text| !text.is_empty())
     }
 
     pub fn narrows_sources(&self) -> bool {
-        [&self.source, &self.worker, &self.token_id].iter().any(|text| !text.is_empty())
+        [&self.source, &self.worker, &self.token_id]
+            .iter()
+            .any(|text| !text.is_empty())
     }
 
     pub fn chooses_all(&self) -> bool {

@@ -12,20 +12,29 @@ pub struct Invalid {
 
 impl Invalid {
     pub fn new(field: impl Into<String>, cause: impl Display) -> Self {
-        Self { field: field.into(), cause: cause.to_string() }
+        Self {
+            field: field.into(),
+            cause: cause.to_string(),
+        }
     }
 
     /// Refuses `found` things where at most `limit` are allowed; `unit` is their plural noun.
     pub fn check_limit(field: &str, found: usize, limit: usize, unit: &str) -> Result<(), Self> {
         if found > limit {
-            return Err(Self::new(field, format!("has {found} {unit}, but the limit is {limit}")));
+            return Err(Self::new(
+                field,
+                format!("has {found} {unit}, but the limit is {limit}"),
+            ));
         }
         Ok(())
     }
 
     /// The same error, seen from the message that holds the field.
     pub fn within(self, parent: &str) -> Self {
-        Self { field: format!("{parent}.{}", self.field), cause: self.cause }
+        Self {
+            field: format!("{parent}.{}", self.field),
+            cause: self.cause,
+        }
     }
 }
 
@@ -35,7 +44,10 @@ pub fn checked_text<'a>(field: &str, text: &'a str, limit: usize) -> Result<&'a 
     let text = text.trim();
     Invalid::check_limit(field, text.len(), limit, "bytes")?;
     match text.chars().find(|c| c.is_control()) {
-        Some(c) => Err(Invalid::new(field, format!("holds the control character {c:?}"))),
+        Some(c) => Err(Invalid::new(
+            field,
+            format!("holds the control character {c:?}"),
+        )),
         None => Ok(text),
     }
 }
@@ -45,10 +57,19 @@ pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
         return text.into();
     }
-    format!("{}...", &text[..text.floor_char_boundary(limit.saturating_sub(3))]).into()
+    format!(
+        "{}...",
+        &text[..text.floor_char_boundary(limit.saturating_sub(3))]
+    )
+    .into()
 }
 
 /// The start of the caller's text, quoted and escaped for an error message.
 pub fn excerpt(text: &str) -> String {
     format!("{:?}", shorten(text, 60))
+}
+
+/// The last line of an error, where a stack trace names its cause.
+pub fn last_line(error: &str) -> &str {
+    error.trim().lines().last().unwrap_or_default().trim()
 }

@@ -5,7 +5,7 @@
 use std::{fmt, str::FromStr, sync::Arc};
 
 use super::{
-    ConfigId, Device, Digest, Invalid, Setup, WorkloadId, checked_text, config, excerpt,
+    ConfigId, Device, Digest, Invalid, Machine, Setup, WorkloadId, checked_text, config, excerpt,
     limits::{COSTS, ERROR_TEXT_BYTES, NAME_BYTES, RECORD_BYTES, SOURCE_BYTES},
 };
 
@@ -57,7 +57,8 @@ impl Trial {
             Verdict::RankBy(cost) => cost,
             Verdict::Untimed | Verdict::Failed => return None,
         };
-        Some(cost).filter(|cost| self.error_no == 0 && is_time(cost) && self.costs.iter().all(is_time))
+        Some(cost)
+            .filter(|cost| self.error_no == 0 && is_time(cost) && self.costs.iter().all(is_time))
     }
 
     pub fn status(&self) -> Status {
@@ -70,7 +71,8 @@ impl Trial {
 
     /// Keeps the end of a long text, where a traceback names its cause.
     pub fn set_error_text(&mut self, text: &str) {
-        self.error_text = text[text.ceil_char_boundary(text.len().saturating_sub(ERROR_TEXT_BYTES))..].into();
+        self.error_text =
+            text[text.ceil_char_boundary(text.len().saturating_sub(ERROR_TEXT_BYTES))..].into();
     }
 
     /// The numbers that count towards identity. A failure's costs do not: each protocol spells them its own way.
@@ -111,9 +113,20 @@ impl Measurement {
         }
         let workload = &setup.workload;
         let config = config::canonical(&workload.tuner, &trial.config)?;
-        let hash = Digest::new("record/1").field(setup.values()).field(&config).field(trial.identity_numbers());
-        let id = RecordId { hash: hash.finish_u64(), workload: workload.id };
-        Ok(Self { config_id: ConfigId::of_canonical(&workload.tuner, &config), id, setup, trial })
+        let hash = Digest::new("record/1")
+            .field(setup.values())
+            .field(&config)
+            .field(trial.identity_numbers());
+        let id = RecordId {
+            hash: hash.finish_u64(),
+            workload: workload.id,
+        };
+        Ok(Self {
+            config_id: ConfigId::of_canonical(&workload.tuner, &config),
+            id,
+            setup,
+            trial,
+        })
     }
 }
 
@@ -135,10 +148,19 @@ impl FromStr for RecordId {
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let bytes = hex::FromHex::from_hex(text.trim()).map_err(|_| {
-            Invalid::new("ids", format!("{} is not a record id, which is 32 hex digits", excerpt(text)))
+            Invalid::new(
+                "ids",
+                format!(
+                    "{} is not a record id, which is 32 hex digits",
+                    excerpt(text)
+                ),
+            )
         })?;
         let number = u128::from_be_bytes(bytes);
-        Ok(Self { hash: (number >> 64) as u64, workload: WorkloadId(number as u64) })
+        Ok(Self {
+            hash: (number >> 64) as u64,
+            workload: WorkloadId(number as u64),
+        })
     }
 }
 
@@ -186,42 +208,119 @@ pub struct Record {
     pub line: u64,
 }
 
+impl Record {
+    /// The hardware that it was measured on.
+    pub fn machine(&self) -> Machine {
+        Machine {
+            target: self.setup.target.clone(),
+            device: self.device.clone(),
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::model::{Key, SetupParts, Target, Workload};
 
     fn trial(costs: &[f64]) -> Trial {
-        Trial { config: r#"{"tile": 8}"#.into(), costs: costs.into(), timestamp: Some(1.5), ..Trial::default() }
+        Trial {
+            config: r#"{"tile": 8}"#.into(),
+            costs: costs.into(),
+            timestamp: Some(1.5),
+            ..Trial::default()
+        }
     }
 
     fn id(target: &str, trial: Trial) -> RecordId {
         let workload = Workload::new("mine", Key::parse(r#"["gemm", 64]"#).unwrap(), "").unwrap();
-        let parts = SetupParts { target: Target::parse(target).unwrap().into(), ..SetupParts::of(workload) };
-        Measurement::new(Setup::new(parts).unwrap(), trial).unwrap().id
+        let parts = SetupParts {
+            target: Target::parse(target).unwrap().into(),
+            ..SetupParts::of(workload)
+        };
+        Measurement::new(Setup::new(parts).unwrap(), trial)
+            .unwrap()
+            .id
     }
 
     #[test]
     fn only_real_times_are_timed() {
         assert_eq!(trial(&[0.1, 0.3]).mean_cost(), Some(0.2));
-        for costs in [&[][..], &[0.0], &[-1.0, 5.0], &[f64::NAN], &[f64::INFINITY], &[1e9, 0.1]] {
+        for costs in [
+            &[][..],
+            &[0.0],
+            &[-1.0, 5.0],
+            &[f64::NAN],
+            &[f64::INFINITY],
+            &[1e9, 0.1],
+        ] {
             assert_eq!(trial(costs).status(), Status::Failed, "{costs:?}");
         }
-        assert_eq!(Trial { error_no: 4, ..trial(&[0.1]) }.status(), Status::Failed);
-        assert_eq!(Trial { verdict: Verdict::Untimed, ..trial(&[]) }.status(), Status::Untimed);
-        assert_eq!(Trial { verdict: Verdict::RankBy(0.5), ..trial(&[0.1]) }.mean_cost(), Some(0.5));
+        assert_eq!(
+            Trial {
+                error_no: 4,
+                ..trial(&[0.1])
+            }
+            .status(),
+            Status::Failed
+        );
+        assert_eq!(
+            Trial {
+                verdict: Verdict::Untimed,
+                ..trial(&[])
+            }
+            .status(),
+            Status::Untimed
+        );
+        assert_eq!(
+            Trial {
+                verdict: Verdict::RankBy(0.5),
+                ..trial(&[0.1])
+            }
+            .mean_cost(),
+            Some(0.5)
+        );
     }
 
     #[test]
     fn identity_is_values_not_spellings() {
         let first = id("llvm -mcpu=znver3 -num-cores=4", trial(&[0.1]));
-        let respelt = Trial { config: r#"{ "tile":8.0 }"#.into(), original: "line".into(), ..trial(&[0.1]) };
-        assert_eq!(first, id(r#"{"kind": "llvm", "num-cores": 4, "mcpu": "znver3"}"#, respelt));
-        assert_ne!(first, id("llvm -mcpu=znver3 -num-cores=4", Trial { timestamp: Some(2.5), ..trial(&[0.1]) }));
-        assert_ne!(first, id("llvm -mcpu=znver3 -num-cores=4 -model=a", trial(&[0.1])));
+        let respelt = Trial {
+            config: r#"{ "tile":8.0 }"#.into(),
+            original: "line".into(),
+            ..trial(&[0.1])
+        };
+        assert_eq!(
+            first,
+            id(
+                r#"{"kind": "llvm", "num-cores": 4, "mcpu": "znver3"}"#,
+                respelt
+            )
+        );
+        assert_ne!(
+            first,
+            id(
+                "llvm -mcpu=znver3 -num-cores=4",
+                Trial {
+                    timestamp: Some(2.5),
+                    ..trial(&[0.1])
+                }
+            )
+        );
+        assert_ne!(
+            first,
+            id("llvm -mcpu=znver3 -num-cores=4 -model=a", trial(&[0.1]))
+        );
 
-        let failed = |costs, text: &str| Trial { error_no: 1, error_text: text.into(), ..trial(costs) };
-        assert_eq!(id("llvm", failed(&[1e9], "")), id("llvm", failed(&[], "Traceback")));
+        let failed = |costs, text: &str| Trial {
+            error_no: 1,
+            error_text: text.into(),
+            ..trial(costs)
+        };
+        assert_eq!(
+            id("llvm", failed(&[1e9], "")),
+            id("llvm", failed(&[], "Traceback"))
+        );
     }
 
     #[test]

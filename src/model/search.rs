@@ -18,9 +18,15 @@ pub struct Search {
 impl Search {
     /// Splits at spaces, but keeps a shape such as `1, 64, 56` together, as `1,64,56`.
     pub fn words(text: &str) -> Result<Vec<String>, Invalid> {
-        let text = text.split_whitespace().collect::<Vec<_>>().join(" ").replace(", ", ",");
-        let words: Vec<String> =
-            checked_text("search", &text, NAME_BYTES)?.split_whitespace().map(Into::into).collect();
+        let text = text
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
+            .replace(", ", ",");
+        let words: Vec<String> = checked_text("search", &text, NAME_BYTES)?
+            .split_whitespace()
+            .map(Into::into)
+            .collect();
         Invalid::check_limit("search", words.len(), WORDS, "words")?;
         Ok(words)
     }

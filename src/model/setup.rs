@@ -22,7 +22,9 @@ impl FromStr for ContextId {
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let bytes = hex::FromHex::from_hex(text);
-        bytes.map(Self).map_err(|_| Invalid::new("id", format!("{} is not 32 hex digits", excerpt(text))))
+        bytes
+            .map(Self)
+            .map_err(|_| Invalid::new("id", format!("{} is not 32 hex digits", excerpt(text))))
     }
 }
 
@@ -37,7 +39,10 @@ pub struct Context {
 impl Context {
     pub fn new(text: &str) -> Result<Self, Invalid> {
         Invalid::check_limit("context", text.len(), CONTEXT_BYTES, "bytes")?;
-        Ok(Self { id: ContextId(Digest::new("context/1").field(text).finish()), text: Some(text.into()) })
+        Ok(Self {
+            id: ContextId(Digest::new("context/1").field(text).finish()),
+            text: Some(text.into()),
+        })
     }
 }
 
@@ -82,7 +87,8 @@ impl Setup {
     pub fn new(mut parts: SetupParts) -> Result<Arc<Self>, Invalid> {
         parts.toolchain = checked_text("toolchain", &parts.toolchain, TOOLCHAIN_BYTES)?.into();
         parts.format = checked_text("format", &parts.format, NAME_BYTES)?.into();
-        parts.format_version = checked_text("format_version", &parts.format_version, NAME_BYTES)?.into();
+        parts.format_version =
+            checked_text("format_version", &parts.format_version, NAME_BYTES)?.into();
         let values = Digest::new("setup/1")
             .field(parts.workload.id.0.to_be_bytes())
             .field(parts.target.digest())
@@ -94,9 +100,18 @@ impl Setup {
             .field(parts.target.text())
             .field(&parts.format)
             .field(&parts.format_version)
-            .field(parts.context.as_ref().map_or(&[][..], |context| &context.id.0))
+            .field(
+                parts
+                    .context
+                    .as_ref()
+                    .map_or(&[][..], |context| &context.id.0),
+            )
             .finish();
-        Ok(Arc::new(Self { parts, values, digest }))
+        Ok(Arc::new(Self {
+            parts,
+            values,
+            digest,
+        }))
     }
 
     /// The device of a record that has no label.

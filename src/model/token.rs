@@ -30,8 +30,9 @@ impl FromStr for Role {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let found =
-            [Self::Read, Self::Write, Self::Admin].into_iter().find(|role| role.name().eq_ignore_ascii_case(text));
+        let found = [Self::Read, Self::Write, Self::Admin]
+            .into_iter()
+            .find(|role| role.name().eq_ignore_ascii_case(text));
         found.ok_or_else(|| Invalid::new("role", "must be read, write or admin"))
     }
 }
@@ -67,7 +68,11 @@ pub struct TokenHash(pub [u8; 32]);
 
 impl TokenHash {
     pub fn of(secret: impl AsRef<[u8]>) -> Self {
-        Self(Digest::new("token/1").field(secret.as_ref().trim_ascii()).finish())
+        Self(
+            Digest::new("token/1")
+                .field(secret.as_ref().trim_ascii())
+                .finish(),
+        )
     }
 
     pub fn id(&self) -> String {
@@ -92,7 +97,10 @@ impl Token {
             return Ok(TokenHash::of(text).id());
         }
         if text.len() != 2 * ID_BYTES || !text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-            return Err(Invalid::new(field, "must be a token's 12 hex digits, as `tunedb token list` shows them"));
+            return Err(Invalid::new(
+                field,
+                "must be a token's 12 hex digits, as `tunedb token list` shows them",
+            ));
         }
         Ok(text.to_ascii_lowercase())
     }

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::{
-    Digest, Invalid, checked_text,
+    Digest, Invalid, checked_text, id_rules,
     json::{self, Bools},
     limits::{KEY_BYTES, NAME_BYTES, TENSORS},
-    shorten, tuner,
+    shorten,
 };
 
 /// A hash of tuner, key and variant, printed as 16 hex digits.
@@ -48,7 +48,10 @@ impl Key {
         Invalid::check_limit("key", text.len(), KEY_BYTES, "bytes")?;
         let canonical = json::canonical(text, Bools::AsNumbers)
             .map_err(|error| Invalid::new("key", format!("is not valid JSON: {error}")))?;
-        Ok(Self { text: text.into(), canonical })
+        Ok(Self {
+            text: text.into(),
+            canonical,
+        })
     }
 
     /// The key as JSON text, as it was written.
@@ -62,7 +65,9 @@ impl Key {
             let inner: String = serde_json::from_str(&self.canonical).ok()?;
             json::canonical(&inner, Bools::AsNumbers).ok()
         });
-        let canonical = quoted.flatten().map_or(Cow::from(&self.canonical), Cow::from);
+        let canonical = quoted
+            .flatten()
+            .map_or(Cow::from(&self.canonical), Cow::from);
         let mut flat = Vec::with_capacity(canonical.len());
         let (mut quoted, mut escaped) = (false, false);
         for &byte in canonical.as_bytes() {
@@ -81,7 +86,10 @@ impl Key {
     /// The key itself if it is a string, or the string that leads it.
     fn leading_string(&self) -> Option<String> {
         let items: Option<Vec<&RawValue>> = serde_json::from_str(&self.canonical).ok();
-        let first = items.as_ref().and_then(|items| items.first()).map_or(&*self.canonical, |item| item.get());
+        let first = items
+            .as_ref()
+            .and_then(|items| items.first())
+            .map_or(&*self.canonical, |item| item.get());
         serde_json::from_str(first).ok()
     }
 }
@@ -117,15 +125,28 @@ pub struct Workload {
 impl Workload {
     /// A workload named after the string that leads its key, or else after its tuner.
     pub fn new(tuner: &str, key: Key, variant: &str) -> Result<Self, Invalid> {
-        let tuner = tuner::checked_name(tuner)?;
+        let tuner = id_rules::checked_tuner_name(tuner)?;
         if tuner.is_empty() {
             return Err(Invalid::new("tuner", "is required"));
         }
         let variant = checked_text("variant", variant, NAME_BYTES)?.to_owned();
-        let id = Digest::new("workload/1").field(&tuner).field(&key.canonical).field(&variant).finish_u64();
+        let id = Digest::new("workload/1")
+            .field(&tuner)
+            .field(&key.canonical)
+            .field(&variant)
+            .finish_u64();
         let name = key.leading_string().unwrap_or_default();
         let (id, family, tensors) = (WorkloadId(id), String::new(), Vec::new());
-        Ok(Self { id, name: tuner.clone(), tuner, key, variant, family, tensors }.named(&name))
+        Ok(Self {
+            id,
+            name: tuner.clone(),
+            tuner,
+            key,
+            variant,
+            family,
+            tensors,
+        }
+        .named(&name))
     }
 
     /// Sets name and family. A name only describes, so an awkward one is tidied, not refused.
@@ -140,20 +161,30 @@ impl Workload {
 
     pub fn with_tensors(self, tensors: Vec<Tensor>) -> Result<Self, Invalid> {
         Invalid::check_limit("tensors", tensors.len(), TENSORS, "tensors")?;
-        let size =
-            |tensor: &Tensor| tensor.name.len() + tensor.dtype.len() + tensor.layout.len() + 8 * tensor.shape.len();
-        Invalid::check_limit("tensors", tensors.iter().map(size).sum(), KEY_BYTES, "bytes")?;
+        let size = |tensor: &Tensor| {
+            tensor.name.len() + tensor.dtype.len() + tensor.layout.len() + 8 * tensor.shape.len()
+        };
+        Invalid::check_limit(
+            "tensors",
+            tensors.iter().map(size).sum(),
+            KEY_BYTES,
+            "bytes",
+        )?;
         Ok(Self { tensors, ..self })
     }
 
     /// Its id, with what tells it from other workloads of its key.
     pub fn cited(&self) -> String {
-        format!("{} ({})", self.id, [&*self.tuner, &self.variant].join(" ").trim())
+        format!(
+            "{} ({})",
+            self.id,
+            [&*self.tuner, &self.variant].join(" ").trim()
+        )
     }
 
     /// Whether `key`, whose lookup hash is this workload's, names it.
     pub fn answers_to(&self, key: &Key) -> bool {
-        self.key == *key || tuner::flattens_keys(&self.tuner)
+        self.key == *key || id_rules::flattens_keys(&self.tuner)
     }
 }
 
@@ -177,7 +208,10 @@ mod tests {
     #[test]
     fn lookup_ignores_nesting_but_not_boundaries() {
         let hash = |key| Key::parse(key).unwrap().lookup_hash();
-        assert_eq!(hash(r#"["h", [4, 32], [], [[4], 32]]"#), hash(r#"["h", 4, 32, 4, 32]"#));
+        assert_eq!(
+            hash(r#"["h", [4, 32], [], [[4], 32]]"#),
+            hash(r#"["h", 4, 32, 4, 32]"#)
+        );
         assert_eq!(hash(r#""[\"h\", [4, 32]]""#), hash(r#"["h", 4, 32]"#));
         assert_ne!(hash(r#"["h", 4, 32]"#), hash(r#"["h", 43, 2]"#));
         assert_ne!(hash(r#"["h[", 4]"#), hash(r#"["h]", 4]"#));

@@ -23,7 +23,7 @@ use tonic_health::{ServingStatus, server::HealthReporter};
 use crate::{grpc, model::limits::CALLS_PER_CONNECTION, service::Service, web, wire::DESCRIPTORS};
 
 /// How long calls in progress may take to end once the server is told to stop.
-const STOP_PATIENCE: Duration = Duration::from_secs(5);
+const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 const USUAL_HTTP_PORT: u16 = 8051;
 
 /// Ports that are bound but not yet served.
@@ -37,15 +37,26 @@ impl Server {
     /// `http` is an address, or `off`. Without it the HTTP port is on loopback, and never clashes with anything.
     pub async fn bind(grpc: &str, http: Option<&str>, tls: Option<Tls>) -> anyhow::Result<Self> {
         raise_open_file_limit();
-        let bind =
-            async |address| TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"));
-        let usual_port = if grpc.ends_with(":0") { 0 } else { USUAL_HTTP_PORT };
+        let bind = async |address| {
+            TcpListener::bind(address)
+                .await
+                .with_context(|| format!("cannot listen on {address}"))
+        };
+        let usual_port = if grpc.ends_with(":0") {
+            0
+        } else {
+            USUAL_HTTP_PORT
+        };
         let on_loopback = [usual_port, 0].map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)));
         let grpc = bind(grpc).await?;
         let http = match http {
             Some("off") => None,
             Some(address) => Some(bind(address).await?),
-            None => Some(TcpListener::bind(&on_loopback[..]).await.context("cannot listen for HTTP on loopback")?),
+            None => Some(
+                TcpListener::bind(&on_loopback[..])
+                    .await
+                    .context("cannot listen for HTTP on loopback")?,
+            ),
         };
         Ok(Self { grpc, http, tls })
     }
@@ -66,27 +77,41 @@ impl Server {
 
     /// Serves until `stop` is cancelled and the calls in progress have ended.
     pub async fn run(self, service: &Service, stop: CancellationToken) -> anyhow::Result<()> {
-        let api = web::Api { address: self.address()?, uses_tls: self.tls.is_some() };
-        let on_loopback = self.http_address()?.is_some_and(|address| address.ip().to_canonical().is_loopback());
+        let api = web::Api {
+            address: self.address()?,
+            uses_tls: self.tls.is_some(),
+        };
+        let on_loopback = self
+            .http_address()?
+            .is_some_and(|address| address.ip().to_canonical().is_loopback());
         let Self { grpc, http, tls } = self;
         let grpc = async {
             match &tls {
                 Some(tls) => serve_grpc(tls.listener(grpc, "h2"), service, &stop).await,
-                None => serve_grpc(grpc.tap_io(|stream| _ = stream.set_nodelay(true)), service, &stop).await,
+                None => {
+                    serve_grpc(
+                        grpc.tap_io(|stream| _ = stream.set_nodelay(true)),
+                        service,
+                        &stop,
+                    )
+                    .await
+                }
             }
         };
         let http = async {
             let site = web::router(service, api, on_loopback);
             match (http, &tls) {
-                (Some(http), Some(tls)) => serve_http(tls.listener(http, "http/1.1"), site, &stop).await,
+                (Some(http), Some(tls)) => {
+                    serve_http(tls.listener(http, "http/1.1"), site, &stop).await
+                }
                 (Some(http), None) => serve_http(http, site, &stop).await,
                 (None, _) => Ok(()),
             }
         };
         let out_of_patience = async {
             stop.cancelled().await;
-            service.end_watches();
-            tokio::time::sleep(STOP_PATIENCE).await;
+            service.watches.end_all();
+            tokio::time::sleep(STOP_TIMEOUT).await;
         };
         tokio::select! {
             served = futures_util::future::try_join(grpc, http) => served.map(drop)?,
@@ -113,8 +138,11 @@ async fn serve_grpc(
         .add_service(reflection().build_v1()?)
         .add_service(reflection().build_v1alpha()?);
     // A health check may ask about each service, or with the empty name about the server as a whole.
-    let names: Vec<String> = grpc::methods::services().map(|(name, _)| name).chain([String::new()]).collect();
-    let mut healthy = service.health();
+    let names: Vec<String> = grpc::methods::services()
+        .map(|(name, _)| name)
+        .chain([String::new()])
+        .collect();
+    let mut healthy = service.health.subscribe();
     let serving = *healthy.borrow_and_update();
     report(&reporter, &names, serving).await;
 
@@ -146,7 +174,9 @@ async fn serve_http(
     site: axum::Router,
     stop: &CancellationToken,
 ) -> anyhow::Result<()> {
-    Ok(axum::serve(listener, site).with_graceful_shutdown(stop.clone().cancelled_owned()).await?)
+    Ok(axum::serve(listener, site)
+        .with_graceful_shutdown(stop.clone().cancelled_owned())
+        .await?)
 }
 
 /// A token that SIGTERM or SIGINT cancels.
@@ -165,7 +195,14 @@ pub fn stop_on_signal() -> io::Result<CancellationToken> {
 async fn report(reporter: &HealthReporter, names: &[String], serving: bool) {
     for name in names {
         reporter
-            .set_service_status(name, if serving { ServingStatus::Serving } else { ServingStatus::NotServing })
+            .set_service_status(
+                name,
+                if serving {
+                    ServingStatus::Serving
+                } else {
+                    ServingStatus::NotServing
+                },
+            )
             .await;
     }
 }
@@ -174,5 +211,12 @@ async fn report(reporter: &HealthReporter, names: &[String], serving: bool) {
 fn raise_open_file_limit() {
     use rustix::process::{Resource::Nofile, Rlimit, getrlimit, setrlimit};
     let limit = getrlimit(Nofile);
-    setrlimit(Nofile, Rlimit { current: limit.maximum.or(Some(10_240)), ..limit }).ok();
+    setrlimit(
+        Nofile,
+        Rlimit {
+            current: limit.maximum.or(Some(10_240)),
+            ..limit
+        },
+    )
+    .ok();
 }

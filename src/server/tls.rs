@@ -20,7 +20,7 @@ use tokio_rustls::{
 
 use crate::client::pem;
 
-const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(10);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct Tls(ServerConfig);
@@ -28,9 +28,13 @@ pub struct Tls(ServerConfig);
 impl Tls {
     /// With `client_ca`, only clients with a certificate that it signed can connect.
     pub fn load(certificate: &Path, key: &Path, client_ca: Option<&Path>) -> anyhow::Result<Self> {
-        #[expect(deprecated, reason = "tonic and sqlx are built with ring; a second provider would double the code")]
+        #[expect(
+            deprecated,
+            reason = "tonic and sqlx are built with ring; a second provider would double the code"
+        )]
         let provider = Arc::new(crypto::ring::default_provider());
-        let builder = ServerConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions()?;
+        let builder = ServerConfig::builder_with_provider(provider.clone())
+            .with_safe_default_protocol_versions()?;
         let builder = match client_ca {
             None => builder.with_no_client_auth(),
             Some(path) => {
@@ -45,7 +49,13 @@ impl Tls {
         let private_key = PrivateKeyDer::from_pem_slice(&pem::read_key(key)?)?;
         let config = builder
             .with_single_cert(certificates(certificate)?, private_key)
-            .with_context(|| format!("cannot use the key {} with {}", key.display(), certificate.display()))?;
+            .with_context(|| {
+                format!(
+                    "cannot use the key {} with {}",
+                    key.display(),
+                    certificate.display()
+                )
+            })?;
         Ok(Self(config))
     }
 
@@ -53,7 +63,11 @@ impl Tls {
     pub(super) fn listener(&self, tcp: TcpListener, protocol: &str) -> TlsListener {
         let mut config = self.0.clone();
         config.alpn_protocols = vec![protocol.into()];
-        TlsListener { tcp, acceptor: Arc::new(config).into(), handshakes: JoinSet::new() }
+        TlsListener {
+            tcp,
+            acceptor: Arc::new(config).into(),
+            handshakes: JoinSet::new(),
+        }
     }
 }
 
@@ -77,7 +91,7 @@ impl Listener for TlsListener {
             tokio::select! {
                 (stream, peer) = Listener::accept(&mut self.tcp) => {
                     stream.set_nodelay(true).ok();
-                    let handshake = tokio::time::timeout(HANDSHAKE_PATIENCE, self.acceptor.accept(stream));
+                    let handshake = tokio::time::timeout(HANDSHAKE_TIMEOUT, self.acceptor.accept(stream));
                     self.handshakes.spawn(async move { (handshake.await.unwrap_or_else(|late| Err(late.into())), peer) });
                 }
                 Some(Ok((handshake, peer))) = self.handshakes.join_next() => match handshake {

@@ -1,5 +1,6 @@
 //! Who may do what. Valid tokens are held in memory, so checking one costs a hash and no I/O.
 
+use super::writes::Queue;
 use std::{
     collections::HashMap,
     sync::{
@@ -11,7 +12,7 @@ use std::{
 
 use tokio::sync::{Mutex, watch};
 
-use super::{Error, Result, Service, freshness::patiently};
+use super::{Error, Result, freshness::with_poll_timeout};
 use crate::{
     model::{Role, Secret, Token, TokenHash, checked_text, limits::NAME_BYTES},
     store::{self, Commit, Store},
@@ -38,7 +39,8 @@ impl Ring {
     }
 }
 
-pub struct Keyring {
+pub struct Access {
+    writes: Queue,
     store: Store,
     ring: watch::Sender<Ring>,
     /// Refreshes are numbered as they begin.
@@ -47,12 +49,17 @@ pub struct Keyring {
     ended: Mutex<(u64, store::Result<()>)>,
 }
 
-impl Keyring {
-    pub async fn load(store: Store) -> Result<Arc<Self>> {
-        let keyring =
-            Self { store, ring: Default::default(), begun: AtomicU64::new(0), ended: Mutex::new((0, Ok(()))) };
+impl Access {
+    pub async fn load(store: &Store, writes: &Queue) -> Result<Self> {
+        let keyring = Self {
+            store: store.clone(),
+            writes: writes.clone(),
+            ring: Default::default(),
+            begun: AtomicU64::new(0),
+            ended: Mutex::new((0, Ok(()))),
+        };
         keyring.refresh().await?;
-        Ok(Arc::new(keyring))
+        Ok(keyring)
     }
 
     pub async fn poll(self: Arc<Self>) {
@@ -69,7 +76,7 @@ impl Keyring {
         let mut ended = self.ended.lock().await;
         if ended.0 <= begun_before {
             let number = self.begun.fetch_add(1, SeqCst) + 1;
-            *ended = (number, patiently(self.read()).await);
+            *ended = (number, with_poll_timeout(self.read()).await);
         }
         Ok(ended.1.clone()?)
     }
@@ -79,28 +86,33 @@ impl Keyring {
         if changes != self.ring.borrow().changes {
             let tokens = self.store.tokens("", usize::MAX).await?;
             let valid = tokens.iter().filter(|token| token.revoke_time.is_none());
-            self.ring.send_replace(Ring { changes, valid: valid.map(|token| (token.hash, token.role)).collect() });
+            self.ring.send_replace(Ring {
+                changes,
+                valid: valid.map(|token| (token.hash, token.role)).collect(),
+            });
         }
         Ok(())
     }
-}
 
-impl Service {
     /// Whether no token has been made, so that anyone may do anything.
     pub fn is_open(&self) -> bool {
-        self.keyring.ring.borrow().is_open()
+        self.ring.borrow().is_open()
     }
 
     /// Lets a caller do what `needs` that role, and gives its token; `None` if the server is open.
-    pub async fn authorize(&self, presented: Option<TokenHash>, needs: Role) -> Result<Option<TokenHash>> {
+    pub async fn authorize(
+        &self,
+        presented: Option<TokenHash>,
+        needs: Role,
+    ) -> Result<Option<TokenHash>> {
         let look_up = || {
-            let ring = self.keyring.ring.borrow();
+            let ring = self.ring.borrow();
             (ring.is_open(), ring.role(presented.as_ref()))
         };
         let (mut is_open, mut role) = look_up();
         // It may have been made a moment ago, elsewhere. A read from an open server would gain nothing by knowing.
         if role.is_none() && presented.is_some() && !(is_open && needs == Role::Read) {
-            self.keyring.refresh().await?;
+            self.refresh().await?;
             (is_open, role) = look_up();
         }
         match role {
@@ -113,27 +125,38 @@ impl Service {
 
     /// Ends when a caller that was let in would be let in no more.
     pub fn shut_out(&self, presented: Option<TokenHash>) -> impl Future<Output = Error> + use<> {
-        let mut ring = self.keyring.ring.subscribe();
+        let mut ring = self.ring.subscribe();
         async move {
             let is_out = |ring: &Ring| !ring.is_open() && ring.role(presented.as_ref()).is_none();
-            if ring.wait_for(is_out).await.is_ok() { refusal(presented) } else { Error::Stopping }
+            if ring.wait_for(is_out).await.is_ok() {
+                refusal(presented)
+            } else {
+                Error::Stopping
+            }
         }
     }
 
     pub async fn create_token(&self, name: &str, role: Role) -> Result<(Token, Secret)> {
         let name = checked_text("name", name, NAME_BYTES)?.to_owned();
         let mut random = [0; 32];
-        getrandom::fill(&mut random).map_err(|error| Error::Internal(format!("no random bytes: {error}")))?;
+        getrandom::fill(&mut random)
+            .map_err(|error| Error::Internal(format!("no random bytes: {error}")))?;
         let secret = Secret::from_random(random);
         let hash = TokenHash::of(secret.reveal());
-        let token = Token { hash, name, role, create_time: super::now(), revoke_time: None };
+        let token = Token {
+            hash,
+            name,
+            role,
+            create_time: super::now(),
+            revoke_time: None,
+        };
         self.writes
             .run(token.clone(), |writer, new| {
                 Box::pin(async { Ok((writer.create_token(new).await?, Commit::default())) })
             })
             .await?;
         // The token is stored, so its secret must reach the caller even if this fails; the poll will then catch up.
-        self.keyring.refresh().await.ok();
+        self.refresh().await.ok();
         tracing::info!(id = hash.id(), role = role.name(), "made a token");
         Ok((token, secret))
     }
@@ -143,11 +166,16 @@ impl Service {
         let (token, _) = self
             .writes
             .run(id.clone(), |writer, id| {
-                Box::pin(async { Ok((writer.revoke_token(id, super::now()).await?, Commit::default())) })
+                Box::pin(async {
+                    Ok((
+                        writer.revoke_token(id, super::now()).await?,
+                        Commit::default(),
+                    ))
+                })
             })
             .await?;
         let token = token.ok_or_else(|| Error::NotFound(format!("id: there is no token {id}")))?;
-        self.keyring.refresh().await?;
+        self.refresh().await?;
         tracing::info!(id, "revoked a token");
         Ok(token)
     }
@@ -158,5 +186,9 @@ impl Service {
 }
 
 fn refusal(presented: Option<TokenHash>) -> Error {
-    if presented.is_some() { Error::UnknownToken } else { Error::NoToken }
+    if presented.is_some() {
+        Error::UnknownToken
+    } else {
+        Error::NoToken
+    }
 }

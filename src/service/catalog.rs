@@ -1,11 +1,15 @@
 //! What is stored: workloads, where they were tuned, devices, and what is attached to them.
 
+use super::{best::Best, slots::Slots, writes::Queue};
+use crate::store::Store;
 use std::{collections::HashMap, sync::Arc};
 
-use super::{By, Error, Result, Service, WorkloadRef, naming::unknown_workload};
+use super::{Error, IdOrKey, Result, WorkloadRef, naming::unknown_workload};
 use crate::{
-    model::{ContextId, Device, DeviceFilter, Filter, Revision, Setup, Status, Workload, WorkloadId},
-    store::{DeviceTally, Tally},
+    model::{
+        ContextId, Device, DeviceFilter, Filter, Revision, Setup, Status, Workload, WorkloadId,
+    },
+    store::{DeviceCounts, SeriesCounts},
 };
 
 pub struct WorkloadSummary {
@@ -27,16 +31,41 @@ pub struct Coverage {
 }
 
 impl WorkloadSummary {
-    fn new(seq: i64, workload: Workload, tallies: &[Tally]) -> Self {
-        let mut devices: Vec<Device> = tallies.iter().filter_map(|tally| tally.series.device.clone()).collect();
+    fn new(seq: i64, workload: Workload, tallies: &[SeriesCounts]) -> Self {
+        let mut devices: Vec<Device> = tallies
+            .iter()
+            .filter_map(|tally| tally.series.device.clone())
+            .collect();
         devices.sort_by(|a, b| a.folded().cmp(b.folded()));
         devices.dedup();
         let records = tallies.iter().map(|tally| tally.records).sum();
-        Self { seq, workload, records, failures: tallies.iter().map(|tally| tally.failures).sum(), devices }
+        Self {
+            seq,
+            workload,
+            records,
+            failures: tallies.iter().map(|tally| tally.failures).sum(),
+            devices,
+        }
     }
 }
 
-impl Service {
+pub struct Catalog {
+    store: Store,
+    best: Arc<Best>,
+    writes: Queue,
+    outgoing_streams: Slots,
+}
+
+impl Catalog {
+    pub fn new(store: &Store, best: &Arc<Best>, writes: &Queue, outgoing_streams: &Slots) -> Self {
+        Self {
+            store: store.clone(),
+            best: best.clone(),
+            writes: writes.clone(),
+            outgoing_streams: outgoing_streams.clone(),
+        }
+    }
+
     /// Up to `limit` workloads after the place `after`, chosen by the filter's tuner, name and device.
     pub async fn workloads(
         &self,
@@ -47,9 +76,16 @@ impl Service {
     ) -> Result<Vec<WorkloadSummary>> {
         let workloads = self.store.workloads(filter, revision, after, limit).await?;
         let ids: Vec<_> = workloads.iter().map(|(_, workload)| workload.id).collect();
-        let mut tallies: HashMap<WorkloadId, Vec<Tally>> = HashMap::new();
-        for tally in self.store.tallies(&ids, &filter.device, revision).await? {
-            tallies.entry(tally.series.setup.workload.id).or_default().push(tally);
+        let mut tallies: HashMap<WorkloadId, Vec<SeriesCounts>> = HashMap::new();
+        for tally in self
+            .store
+            .series_counts(&ids, &filter.device, revision)
+            .await?
+        {
+            tallies
+                .entry(tally.series.setup.workload.id)
+                .or_default()
+                .push(tally);
         }
         let summary = |(seq, workload): (i64, Workload)| {
             let tallies = tallies.remove(&workload.id).unwrap_or_default();
@@ -64,14 +100,24 @@ impl Service {
         revision: Revision,
     ) -> Result<(WorkloadSummary, Vec<Coverage>)> {
         let workload = self.stored_or_new_workload(reference).await?;
-        let tallies = self.store.tallies(&[workload.id], &DeviceFilter::Any, revision).await?;
+        let tallies = self
+            .store
+            .series_counts(&[workload.id], &DeviceFilter::Any, revision)
+            .await?;
         if tallies.is_empty() && self.attachment(workload.id, revision).await?.is_none() {
             return Err(unknown_workload());
         }
-        let standings = self.standings(workload.key.lookup_hash(), Some(revision)).await?.0;
+        let lookup = workload.key.lookup_hash();
+        let cached = self.best.workload_bests(&[lookup], revision).await?;
+        let standings = &cached[&lookup].bests;
 
         let mut coverage: Vec<Coverage> = Vec::new();
-        for Tally { series, records, failures } in &tallies {
+        for SeriesCounts {
+            series,
+            records,
+            failures,
+        } in &tallies
+        {
             let (setup, device) = (series.setup.clone(), series.device.clone());
             let same = |known: &Coverage| {
                 known.device == device
@@ -79,11 +125,22 @@ impl Service {
                     && known.setup.target.same_options(&setup.target)
             };
             let index = coverage.iter().position(same).unwrap_or_else(|| {
-                coverage.push(Coverage { setup, device, records: 0, failures: 0, lowest_cost: None });
+                coverage.push(Coverage {
+                    setup,
+                    device,
+                    records: 0,
+                    failures: 0,
+                    lowest_cost: None,
+                });
                 coverage.len() - 1
             });
-            let leader = standings.leaders.iter().find(|leader| leader.series.seq == series.seq);
-            let cost = leader.filter(|leader| leader.status == Status::Timed).map(|leader| leader.cost);
+            let leader = standings
+                .series_bests
+                .iter()
+                .find(|leader| leader.reference.series == series.seq);
+            let cost = leader
+                .filter(|leader| leader.reference.status == Status::Timed)
+                .map(|leader| leader.reference.cost);
             let row = &mut coverage[index];
             row.records += records;
             row.failures += failures;
@@ -92,36 +149,70 @@ impl Service {
         Ok((WorkloadSummary::new(0, workload, &tallies), coverage))
     }
 
-    pub async fn devices(&self, revision: Revision, after: Option<&str>, limit: usize) -> Result<Vec<DeviceTally>> {
+    pub async fn devices(
+        &self,
+        revision: Revision,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<DeviceCounts>> {
         Ok(self.store.devices(revision, after, limit).await?)
     }
 
     /// A context's text, and a slot to hold for as long as the text is.
     pub async fn context(&self, id: ContextId) -> Result<(String, impl Send + use<>)> {
-        let slot = self.exports.take()?;
-        let text =
-            self.store.context(id).await?.ok_or_else(|| Error::NotFound(format!("id: there is no context {id}")))?;
+        let slot = self.outgoing_streams.take()?;
+        let text = self
+            .store
+            .context(id)
+            .await?
+            .ok_or_else(|| Error::NotFound(format!("id: there is no context {id}")))?;
         Ok((text, slot))
     }
 
     /// Attaches a worker's own tensors, as it encoded them, to a workload that need not have records yet.
-    pub async fn attach(&self, reference: &WorkloadRef, tensors: Vec<u8>) -> Result<(WorkloadId, Revision)> {
+    pub async fn attach(
+        &self,
+        reference: &WorkloadRef,
+        tensors: Vec<u8>,
+    ) -> Result<(WorkloadId, Revision)> {
         let id = self.stored_or_new_workload(reference).await?.id;
         self.writes
-            .run(tensors, move |writer, tensors| Box::pin(async move { Ok((id, writer.attach(id, tensors).await?)) }))
+            .run(tensors, move |writer, tensors| {
+                Box::pin(async move { Ok((id, writer.attach(id, tensors).await?)) })
+            })
             .await
     }
 
-    pub async fn attachment(&self, workload: WorkloadId, revision: Revision) -> Result<Option<Vec<u8>>> {
-        Ok(self.store.attachment(workload, revision).await?.filter(|tensors| !tensors.is_empty()))
+    pub async fn attachment(
+        &self,
+        workload: WorkloadId,
+        revision: Revision,
+    ) -> Result<Option<Vec<u8>>> {
+        Ok(self
+            .store
+            .attachment(workload, revision)
+            .await?
+            .filter(|tensors| !tensors.is_empty()))
     }
 
     /// The stored workload that is named, or else the one that a key and a tuner would make.
     async fn stored_or_new_workload(&self, reference: &WorkloadRef) -> Result<Workload> {
-        match (self.named_workload(reference).await, reference) {
-            (Err(Error::NotFound(_)), WorkloadRef { by: By::Key(key), tuner, variant }) if !tuner.is_empty() => {
-                Ok(crate::formats::workload(tuner, key.clone(), variant.as_deref().unwrap_or_default())?)
-            }
+        match (
+            crate::service::naming::named_workload(&self.store, reference).await,
+            reference,
+        ) {
+            (
+                Err(Error::NotFound(_)),
+                WorkloadRef {
+                    by: IdOrKey::Key(key),
+                    tuner,
+                    variant,
+                },
+            ) if !tuner.is_empty() => Ok(crate::tuners::workload(
+                tuner,
+                key.clone(),
+                variant.as_deref().unwrap_or_default(),
+            )?),
             (found, _) => found,
         }
     }

@@ -22,7 +22,9 @@ pub enum Error {
     FutureRevision { asked: Revision, latest: Revision },
     #[error("the server is at its limit of {limit} {what}; try again shortly")]
     Overloaded { what: &'static str, limit: usize },
-    #[error("this server needs a token: give --token, TUNEDB_TOKEN, or the header `authorization: Bearer TOKEN`")]
+    #[error(
+        "this server needs a token: give --token, TUNEDB_TOKEN, or the header `authorization: Bearer TOKEN`"
+    )]
     NoToken,
     #[error("the token is unknown or has been revoked")]
     UnknownToken,
@@ -38,6 +40,10 @@ pub enum Error {
 
 impl From<tokio::task::JoinError> for Error {
     fn from(error: tokio::task::JoinError) -> Self {
-        if error.is_cancelled() { Self::Stopping } else { Self::Internal(error.to_string()) }
+        if error.is_cancelled() {
+            Self::Stopping
+        } else {
+            Self::Internal(error.to_string())
+        }
     }
 }

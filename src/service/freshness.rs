@@ -4,51 +4,45 @@
 //! This process's own commits are marked before they are acknowledged; other processes' are found by polling.
 
 use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicI64, Ordering::SeqCst},
-    },
+    sync::atomic::{AtomicI64, Ordering::SeqCst},
     time::Duration,
 };
 
 use tokio::sync::watch;
-use tokio_util::sync::CancellationToken;
 
 use crate::{
     model::{LookupHash, Revision},
     store::{self, Commit, Store},
 };
 
-/// Another process's write shows in cached answers after this long, plus two queries.
-const POLL_EVERY: Duration = Duration::from_millis(50);
-const POLL_PATIENCE: Duration = Duration::from_secs(5);
+const POLL_TIMEOUT: Duration = Duration::from_secs(5);
 /// Workloads that share a slot only cost each other a reload.
 const SLOTS: usize = 1 << 14;
 /// With more changes than this to catch up on, everything is taken as changed.
 const CATCH_UP_LOOKUPS: usize = 4096;
 
 /// For the small reads that a poll makes, which take long only if the connection is dead.
-pub async fn patiently<T>(read: impl Future<Output = store::Result<T>>) -> store::Result<T> {
-    tokio::time::timeout(POLL_PATIENCE, read).await.unwrap_or_else(|_| Err(store::Error::silent()))
+pub async fn with_poll_timeout<T>(
+    read: impl Future<Output = store::Result<T>>,
+) -> store::Result<T> {
+    tokio::time::timeout(POLL_TIMEOUT, read)
+        .await
+        .unwrap_or_else(|_| Err(store::Error::silent()))
 }
 
 pub struct Freshness {
     store: Store,
     /// The latest revision that this process knows of. Subscribe to it to wait for changes.
     pub seen: watch::Sender<Revision>,
-    pub healthy: watch::Sender<bool>,
-    pub went_back: CancellationToken,
     touched: Box<[AtomicI64]>,
     floor: AtomicI64,
 }
 
 impl Freshness {
-    pub fn new(store: Store, head: Revision) -> Self {
+    pub fn new(store: &Store, head: Revision) -> Self {
         Self {
-            store,
+            store: store.clone(),
             seen: watch::Sender::new(head),
-            healthy: watch::Sender::new(true),
-            went_back: CancellationToken::new(),
             touched: (0..SLOTS).map(|_| AtomicI64::new(0)).collect(),
             floor: AtomicI64::new(0),
         }
@@ -62,11 +56,13 @@ impl Freshness {
     pub fn holds_until(&self, lookup: LookupHash, read: Revision) -> Option<Revision> {
         // `seen` first: read after the marks, it could cover a change that they did not yet show.
         let seen = self.seen();
-        (self.slot(lookup).load(SeqCst).max(self.floor.load(SeqCst)) <= read).then_some(seen.max(read))
+        (self.slot(lookup).load(SeqCst).max(self.floor.load(SeqCst)) <= read)
+            .then_some(seen.max(read))
     }
 
     pub async fn committed(&self, commit: &Commit) {
-        self.catch_up(commit.revision - Revision::from(commit.changed)).await;
+        self.catch_up(commit.revision - Revision::from(commit.changed))
+            .await;
         self.mark(commit.touched.iter().copied(), commit.revision);
     }
 
@@ -76,39 +72,23 @@ impl Freshness {
         if head <= seen {
             return;
         }
-        let changed = patiently(self.store.changed_lookups(seen, head, CATCH_UP_LOOKUPS)).await;
-        let changed = changed.ok().filter(|changed| changed.len() < CATCH_UP_LOOKUPS);
+        let changed =
+            with_poll_timeout(self.store.changed_lookups(seen, head, CATCH_UP_LOOKUPS)).await;
+        let changed = changed
+            .ok()
+            .filter(|changed| changed.len() < CATCH_UP_LOOKUPS);
         if changed.is_none() {
             self.floor.fetch_max(head, SeqCst);
         }
         self.mark(changed.into_iter().flatten(), head);
     }
 
-    pub async fn poll(self: Arc<Self>) {
-        loop {
-            tokio::time::sleep(POLL_EVERY).await;
-            let seen = self.seen();
-            let head = patiently(self.store.probe_head()).await;
-            if self.healthy.send_if_modified(|healthy| std::mem::replace(healthy, head.is_ok()) != head.is_ok()) {
-                match &head {
-                    Ok(_) => tracing::info!("the database answers again"),
-                    Err(error) => tracing::error!("{error}"),
-                }
-            }
-            match head {
-                Ok(head) if head < seen => return self.went_back.cancel(),
-                Ok(head) => self.catch_up(head).await,
-                // What broke this connection has most likely broken the others.
-                Err(_) => self.store.reconnect(),
-            }
-        }
-    }
-
     fn mark(&self, lookups: impl Iterator<Item = LookupHash>, revision: Revision) {
         for lookup in lookups {
             self.slot(lookup).fetch_max(revision, SeqCst);
         }
-        self.seen.send_if_modified(|seen| std::mem::replace(seen, revision.max(*seen)) < revision);
+        self.seen
+            .send_if_modified(|seen| std::mem::replace(seen, revision.max(*seen)) < revision);
     }
 
     fn slot(&self, lookup: LookupHash) -> &AtomicI64 {

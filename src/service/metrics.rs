@@ -16,11 +16,6 @@ use prometheus_client::{
     registry::{Metric, Registry},
 };
 
-use super::Service;
-
-/// A scrape leaves out what the database does not tell it in this time.
-const SCRAPE_PATIENCE: Duration = Duration::from_secs(2);
-
 type Labels<const N: usize, Value = &'static str> = [(&'static str, Value); N];
 
 /// The name of an API enum's value, which becomes a label as the command line spells it: `MISS_NEVER_TRIED` is
@@ -30,7 +25,13 @@ struct Word(&'static str);
 
 impl EncodeLabelValue for Word {
     fn encode(&self, encoder: &mut LabelValueEncoder) -> fmt::Result {
-        encoder.write_str(&self.0.split_once('_').map_or(self.0, |(_, word)| word).to_lowercase())
+        encoder.write_str(
+            &self
+                .0
+                .split_once('_')
+                .map_or(self.0, |(_, word)| word)
+                .to_lowercase(),
+        )
     }
 }
 
@@ -59,7 +60,9 @@ impl Drop for Queued {
 }
 
 fn seconds() -> Histogram {
-    Histogram::new([0.0001, 0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0])
+    Histogram::new([
+        0.0001, 0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0,
+    ])
 }
 
 fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
@@ -84,8 +87,18 @@ impl Default for Metrics {
                 "Time until a call's reply began",
                 Family::new_with_constructor(seconds),
             ),
-            hits: add(all, "best_hits", "Best-config queries that found a record, by match", Family::default()),
-            misses: add(all, "best_misses", "Best-config queries that found none, by cause", Family::default()),
+            hits: add(
+                all,
+                "best_hits",
+                "Best-config queries that found a record, by match",
+                Family::default(),
+            ),
+            misses: add(
+                all,
+                "best_misses",
+                "Best-config queries that found none, by cause",
+                Family::default(),
+            ),
             commit_records: add(
                 all,
                 "commit_records",
@@ -98,11 +111,36 @@ impl Default for Metrics {
                 "Time of such a transaction, with its wait for the lock",
                 seconds(),
             ),
-            queued_writes: add(all, "queued_writes", "Writes that are not yet committed", Gauge::default()),
-            queued_bytes: add(all, "queued_bytes", "Memory that waiting writes hold", Gauge::default()),
-            workers: add(all, "workers", "Registered workers in the whole database, by state", Family::default()),
-            revision: add(all, "revision", "The latest revision that this server knows of", Gauge::default()),
-            database_up: add(all, "database_up", "1 if the database answered when last polled", Gauge::default()),
+            queued_writes: add(
+                all,
+                "queued_writes",
+                "Writes that are not yet committed",
+                Gauge::default(),
+            ),
+            queued_bytes: add(
+                all,
+                "queued_bytes",
+                "Memory that waiting writes hold",
+                Gauge::default(),
+            ),
+            workers: add(
+                all,
+                "workers",
+                "Registered workers in the whole database, by state",
+                Family::default(),
+            ),
+            revision: add(
+                all,
+                "revision",
+                "The latest revision that this server knows of",
+                Gauge::default(),
+            ),
+            database_up: add(
+                all,
+                "database_up",
+                "1 if the database answered when last polled",
+                Gauge::default(),
+            ),
             registry,
         }
     }
@@ -110,8 +148,12 @@ impl Default for Metrics {
 
 impl Metrics {
     pub fn called(&self, method: &'static str, code: &'static str, took: Duration) {
-        self.calls.get_or_create(&[("method", method), ("code", code)]).inc();
-        self.call_seconds.get_or_create(&[("method", method)]).observe(took.as_secs_f64());
+        self.calls
+            .get_or_create(&[("method", method), ("code", code)])
+            .inc();
+        self.call_seconds
+            .get_or_create(&[("method", method)])
+            .observe(took.as_secs_f64());
     }
 
     pub fn hit(&self, matched: &'static str) {
@@ -131,36 +173,31 @@ impl Metrics {
         self.queued_writes.inc();
         Queued(self.queued_writes.clone())
     }
-}
-
-impl Service {
-    pub fn metrics(&self) -> &Metrics {
-        &self.metrics
-    }
 
     /// Every metric, in Prometheus's text format.
-    pub async fn scrape(&self) -> String {
-        let metrics = &self.metrics;
-        metrics.queued_bytes.set(self.writes.queued_bytes() as i64);
-        metrics.revision.set(self.freshness.seen());
-        metrics.database_up.set(i64::from(*self.freshness.healthy.borrow()));
-        match self.worker_counts().await {
+    pub(super) fn encode(&self, gauges: Gauges) -> String {
+        self.queued_bytes.set(gauges.queued_bytes as i64);
+        self.revision.set(gauges.revision);
+        self.database_up.set(i64::from(gauges.database_up));
+        match gauges.workers {
             Some((alive, silent)) => {
                 for (state, count) in [("alive", alive), ("silent", silent)] {
-                    metrics.workers.get_or_create(&[("state", state)]).set(count);
+                    self.workers.get_or_create(&[("state", state)]).set(count);
                 }
             }
-            None => metrics.workers.clear(),
+            None => self.workers.clear(),
         }
         let mut text = String::new();
-        prometheus_text::encode(&mut text, &metrics.registry).expect("a String takes any text");
+        prometheus_text::encode(&mut text, &self.registry).expect("a String takes any text");
         text
     }
+}
 
-    async fn worker_counts(&self) -> Option<(i64, i64)> {
-        if !*self.freshness.healthy.borrow() {
-            return None;
-        }
-        tokio::time::timeout(SCRAPE_PATIENCE, self.store.worker_counts(super::now())).await.ok()?.ok()
-    }
+/// What is read afresh for each scrape.
+pub(super) struct Gauges {
+    pub queued_bytes: usize,
+    pub revision: crate::model::Revision,
+    pub database_up: bool,
+    /// How many are alive and how many silent. `None` if the database did not say.
+    pub workers: Option<(i64, i64)>,
 }

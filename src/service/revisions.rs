@@ -1,10 +1,13 @@
 //! Which revision a read sees, and the snapshots that give revisions names.
 
-use super::{Error, Result, Service};
+use super::{Error, Result};
+use super::{freshness::Freshness, writes::Queue};
+use crate::store::Store;
 use crate::{
     model::{Invalid, Revision, checked_text, excerpt, limits::NAME_BYTES},
     store::{Commit, Snapshot},
 };
+use std::sync::Arc;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum At {
@@ -29,19 +32,48 @@ impl At {
     }
 }
 
-impl Service {
+pub struct Revisions {
+    store: Store,
+    freshness: Arc<Freshness>,
+    writes: Queue,
+}
+
+impl Revisions {
+    pub fn new(store: &Store, freshness: &Arc<Freshness>, writes: &Queue) -> Self {
+        Self {
+            store: store.clone(),
+            freshness: freshness.clone(),
+            writes: writes.clone(),
+        }
+    }
+
+    /// The latest revision that this process knows of. It does not ask the database.
+    pub fn latest_seen(&self) -> Revision {
+        self.freshness.seen()
+    }
+
     /// The revision to read at. It exists, and the cache knows of every change up to it.
-    pub async fn revision(&self, at: &At) -> Result<Revision> {
+    pub async fn resolve(&self, at: &At) -> Result<Revision> {
         let revision = match at {
             At::Latest => self.store.head().await?,
             At::Revision(asked) if *asked <= self.freshness.seen() => *asked,
             At::Revision(asked) => match self.store.head().await? {
-                latest if latest < *asked => return Err(Error::FutureRevision { asked: *asked, latest }),
+                latest if latest < *asked => {
+                    return Err(Error::FutureRevision {
+                        asked: *asked,
+                        latest,
+                    });
+                }
                 _ => *asked,
             },
             At::Snapshot(name) => match self.store.snapshot(name).await? {
                 Some(snapshot) => snapshot.revision,
-                None => return Err(Error::NotFound(format!("at: there is no snapshot named {}", excerpt(name)))),
+                None => {
+                    return Err(Error::NotFound(format!(
+                        "at: there is no snapshot named {}",
+                        excerpt(name)
+                    )));
+                }
             },
         };
         self.freshness.catch_up(revision).await;
@@ -50,18 +82,32 @@ impl Service {
 
     /// Making a snapshot again for the same revision, as a retry does, is no error.
     pub async fn create_snapshot(&self, name: &str, at: &At) -> Result<Snapshot> {
-        let At::Snapshot(name) = At::parse(name).map_err(|invalid| Invalid::new("name", invalid.cause))? else {
-            return Err(Invalid::new("name", "is required, and may not be all digits like a revision").into());
+        let At::Snapshot(name) =
+            At::parse(name).map_err(|invalid| Invalid::new("name", invalid.cause))?
+        else {
+            return Err(Invalid::new(
+                "name",
+                "is required, and may not be all digits like a revision",
+            )
+            .into());
         };
-        let revision = self.revision(at).await?;
-        let new = Snapshot { name, revision, create_time: super::now() };
+        let revision = self.resolve(at).await?;
+        let new = Snapshot {
+            name,
+            revision,
+            create_time: super::now(),
+        };
         let (stored, _) = self
             .writes
-            .run(new, |writer, new| Box::pin(async { Ok((writer.create_snapshot(new).await?, Commit::default())) }))
+            .run(new, |writer, new| {
+                Box::pin(async { Ok((writer.create_snapshot(new).await?, Commit::default())) })
+            })
             .await?;
         if stored.revision != revision {
             let (name, taken) = (excerpt(&stored.name), stored.revision);
-            return Err(Error::AlreadyExists(format!("name: the snapshot {name} already stands for revision {taken}")));
+            return Err(Error::AlreadyExists(format!(
+                "name: the snapshot {name} already stands for revision {taken}"
+            )));
         }
         Ok(stored)
     }

@@ -47,7 +47,14 @@ pub fn encode(trial: &Trial, basis: &[u8]) -> Vec<u8> {
     );
     put_size(&mut out, trial.error_no as u32 as usize);
     put_size(&mut out, trial.costs.len());
-    for number in trial.costs.iter().copied().chain(ranked_by).chain(trial.trial_time).chain(trial.timestamp) {
+    for number in trial
+        .costs
+        .iter()
+        .copied()
+        .chain(ranked_by)
+        .chain(trial.trial_time)
+        .chain(trial.timestamp)
+    {
         out.put_f64_le(number);
     }
     put_bytes(&mut out, trial.error_text.as_bytes());
@@ -55,7 +62,9 @@ pub fn encode(trial: &Trial, basis: &[u8]) -> Vec<u8> {
     put_size(&mut out, end);
     put_bytes(&mut out, middle);
     match span {
-        Some(offset) => [offset, trial.config.len()].into_iter().for_each(|size| put_size(&mut out, size)),
+        Some(offset) => [offset, trial.config.len()]
+            .into_iter()
+            .for_each(|size| put_size(&mut out, size)),
         None => put_bytes(&mut out, trial.config.as_bytes()),
     }
     out
@@ -66,15 +75,25 @@ pub fn decode(mut body: &[u8], basis: &[u8]) -> Option<Trial> {
     let body = &mut body;
     let flags = body.try_get_u8().ok()?;
     let error_no = take_size(body)? as u32 as i32;
-    let costs = (0..take_size(body)?).map(|_| take_float(body)).collect::<Option<_>>()?;
+    let costs = (0..take_size(body)?)
+        .map(|_| take_float(body))
+        .collect::<Option<_>>()?;
     let verdict = match flags & VERDICT_BITS {
         0 => Verdict::Mean,
         1 => Verdict::RankBy(take_float(body)?),
         2 => Verdict::Untimed,
         _ => Verdict::Failed,
     };
-    let trial_time = if flags & HAS_TRIAL_TIME != 0 { Some(take_float(body)?) } else { None };
-    let timestamp = if flags & HAS_TIMESTAMP != 0 { Some(take_float(body)?) } else { None };
+    let trial_time = if flags & HAS_TRIAL_TIME != 0 {
+        Some(take_float(body)?)
+    } else {
+        None
+    };
+    let timestamp = if flags & HAS_TIMESTAMP != 0 {
+        Some(take_float(body)?)
+    } else {
+        None
+    };
     let error_text = str::from_utf8(take_bytes(body)?).ok()?.to_owned();
     let start = basis.get(..take_size(body)?)?;
     let end = &basis[basis.len().checked_sub(take_size(body)?)?..];
@@ -84,12 +103,23 @@ pub fn decode(mut body: &[u8], basis: &[u8]) -> Option<Trial> {
     } else {
         str::from_utf8(take_bytes(body)?).ok()?
     };
-    Some(Trial { config: config.to_owned(), costs, verdict, error_no, error_text, trial_time, timestamp, original })
+    Some(Trial {
+        config: config.to_owned(),
+        costs,
+        verdict,
+        error_no,
+        error_text,
+        trial_time,
+        timestamp,
+        original,
+    })
 }
 
 /// Tries only the first few places that start right: building a real searcher costs more than the rest of a body.
 fn find(text: &[u8], part: &[u8]) -> Option<usize> {
-    memchr::memchr_iter(*part.first()?, text).take(32).find(|&start| text[start..].starts_with(part))
+    memchr::memchr_iter(*part.first()?, text)
+        .take(32)
+        .find(|&start| text[start..].starts_with(part))
 }
 
 fn shared<'a>(a: impl Iterator<Item = &'a u8>, b: impl Iterator<Item = &'a u8>) -> usize {
@@ -125,27 +155,39 @@ mod tests {
     use super::*;
 
     fn text(random: &mut Rng) -> String {
-        (0..random.usize(..12)).map(|_| ['a', 'b', 'é', 'è', '\0'][random.usize(..5)]).collect()
+        (0..random.usize(..12))
+            .map(|_| ['a', 'b', 'é', 'è', '\0'][random.usize(..5)])
+            .collect()
     }
 
     #[test]
     fn any_trial_comes_back_bit_for_bit_and_no_cut_body_is_misread() {
         let random = &mut Rng::with_seed(1);
-        let float = |random: &mut Rng| [0.0, -0.0, f64::NAN, f64::INFINITY, random.f64()][random.usize(..5)];
+        let float = |random: &mut Rng| {
+            [0.0, -0.0, f64::NAN, f64::INFINITY, random.f64()][random.usize(..5)]
+        };
         for _ in 0..5000 {
             let (config, basis) = (text(random), text(random));
             let trial = Trial {
                 original: text(random) + if random.bool() { &config } else { "" } + &text(random),
                 config,
                 costs: (0..random.usize(..4)).map(|_| float(random)).collect(),
-                verdict: [Verdict::Mean, Verdict::RankBy(0.5), Verdict::Untimed, Verdict::Failed][random.usize(..4)],
+                verdict: [
+                    Verdict::Mean,
+                    Verdict::RankBy(0.5),
+                    Verdict::Untimed,
+                    Verdict::Failed,
+                ][random.usize(..4)],
                 error_no: random.i32(..),
                 error_text: text(random),
                 trial_time: random.bool().then(|| float(random)),
                 timestamp: random.bool().then(|| float(random)),
             };
             let body = encode(&trial, basis.as_bytes());
-            assert_eq!(format!("{:?}", decode(&body, basis.as_bytes()).unwrap()), format!("{trial:?}"));
+            assert_eq!(
+                format!("{:?}", decode(&body, basis.as_bytes()).unwrap()),
+                format!("{trial:?}")
+            );
             assert!(decode(&body[..random.usize(..body.len())], basis.as_bytes()).is_none());
         }
     }

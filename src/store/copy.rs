@@ -83,20 +83,43 @@ async fn copy_tables(
     let (mut reader, mut writer) = (source.reader().await?, target.reader().await?);
     // One read transaction sees the source at one moment, whatever is written to it.
     let mut reading = reader.begin().await.map_err(Error::from)?;
-    let revision = source.sql("SELECT revision FROM head").number(&mut reading).await?;
+    let revision = source
+        .sql("SELECT revision FROM head")
+        .number(&mut reading)
+        .await?;
     let seeded = seeded_rows().await?;
-    let all = seeded.iter().map(|(table, _)| quoted(table)).collect::<Vec<_>>().join(", ");
+    let all = seeded
+        .iter()
+        .map(|(table, _)| quoted(table))
+        .collect::<Vec<_>>()
+        .join(", ");
 
     let mut writing = writer.begin().await.map_err(Error::from)?;
-    target.sql("SET LOCAL synchronous_commit = on").execute(&mut writing).await?;
-    target.sql(&format!("LOCK TABLE {all}")).execute(&mut writing).await?;
+    target
+        .sql("SET LOCAL synchronous_commit = on")
+        .execute(&mut writing)
+        .await?;
+    target
+        .sql(&format!("LOCK TABLE {all}"))
+        .execute(&mut writing)
+        .await?;
     for (table, rows) in &seeded {
-        let some = format!("SELECT count(*) FROM (SELECT 1 FROM {} LIMIT {}) t", quoted(table), rows + 1);
+        let some = format!(
+            "SELECT count(*) FROM (SELECT 1 FROM {} LIMIT {}) t",
+            quoted(table),
+            rows + 1
+        );
         if target.sql(&some).number(&mut writing).await? > *rows {
-            return Err(CopyError::NotEmpty { location: target.location().clone(), table: table.clone() });
+            return Err(CopyError::NotEmpty {
+                location: target.location().clone(),
+                table: table.clone(),
+            });
         }
     }
-    target.sql(&format!("TRUNCATE {all}")).execute(&mut writing).await?;
+    target
+        .sql(&format!("TRUNCATE {all}"))
+        .execute(&mut writing)
+        .await?;
 
     let mut tables = Vec::new();
     for (table, _) in seeded {
@@ -105,15 +128,27 @@ async fn copy_tables(
             Err(cause) => return Err(CopyError::Table { table, cause }),
         }
     }
-    target.sql(&format!("ANALYZE {all}")).execute(&mut writing).await?;
+    target
+        .sql(&format!("ANALYZE {all}"))
+        .execute(&mut writing)
+        .await?;
     writing.commit().await.map_err(Error::from)?;
-    Ok(Copied { tables, revision, source_revision: source.head().await? })
+    Ok(Copied {
+        tables,
+        revision,
+        source_revision: source.head().await?,
+    })
 }
 
 /// The schema's tables in the order of their making, each with the rows that a new database has in it.
 async fn seeded_rows() -> std::result::Result<Vec<(String, i64)>, CopyError> {
-    let folder = tempfile::tempdir().map_err(|error| Error::Broken(format!("no temporary folder: {error}")))?;
-    let fresh = Store::open(&Location::File(folder.path().join("fresh")), OpenMode::Create).await?;
+    let folder = tempfile::tempdir()
+        .map_err(|error| Error::Broken(format!("no temporary folder: {error}")))?;
+    let fresh = Store::open(
+        &Location::File(folder.path().join("fresh")),
+        OpenMode::Create,
+    )
+    .await?;
     let list = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name <> '_sqlx_migrations'
                 AND substr(name, 1, 7) <> 'sqlite_' ORDER BY rowid";
     let mut tables = Vec::new();
@@ -132,11 +167,23 @@ async fn copy_table(
     target: &mut AnyConnection,
     progress: &mut impl FnMut(&str, u64),
 ) -> Result<u64> {
-    let (names, kinds): (Vec<String>, Vec<Kind>) = columns(table, target).await?.into_iter().unzip();
-    let list = names.iter().map(|name| quoted(name)).collect::<Vec<_>>().join(", ");
-    let insert = format!("INSERT INTO {} ({list}) OVERRIDING SYSTEM VALUE VALUES ", quoted(table));
+    let (names, kinds): (Vec<String>, Vec<Kind>) =
+        columns(table, target).await?.into_iter().unzip();
+    let list = names
+        .iter()
+        .map(|name| quoted(name))
+        .collect::<Vec<_>>()
+        .join(", ");
+    let insert = format!(
+        "INSERT INTO {} ({list}) OVERRIDING SYSTEM VALUE VALUES ",
+        quoted(table)
+    );
 
-    let mut rows = sqlx::query(AssertSqlSafe(format!("SELECT {list} FROM {}", quoted(table)))).fetch(source);
+    let mut rows = sqlx::query(AssertSqlSafe(format!(
+        "SELECT {list} FROM {}",
+        quoted(table)
+    )))
+    .fetch(source);
     let (mut copied, mut ended) = (0, false);
     while !ended {
         let (mut batch, mut bytes) = (Vec::new(), 0);
@@ -148,17 +195,29 @@ async fn copy_table(
         }
         for chunk in chunks(&batch) {
             let mut sql = Sql::new(Engine::Postgres, &insert);
-            sql.rows(chunk, |sql, row| row.iter().for_each(|value| value.append_to(sql)));
+            sql.rows(chunk, |sql, row| {
+                row.iter().for_each(|value| value.append_to(sql))
+            });
             copied += sql.execute(target).await?;
         }
         progress(table, copied);
     }
 
     // A column that numbers itself must go on from the copied numbers. For any other, `setval` gets NULL and does nothing.
-    for (name, _) in names.iter().zip(kinds).filter(|(_, kind)| matches!(kind, Kind::Integer)) {
+    for (name, _) in names
+        .iter()
+        .zip(kinds)
+        .filter(|(_, kind)| matches!(kind, Kind::Integer))
+    {
         let mut sql = Sql::new(Engine::Postgres, "SELECT setval(s, (SELECT max(");
-        sql.push(&quoted(name)).push(") FROM ").push(&quoted(table)).push(")) FROM pg_get_serial_sequence(");
-        sql.bind(quoted(table)).push(", ").bind(name).push(") s WHERE s IS NOT NULL");
+        sql.push(&quoted(name))
+            .push(") FROM ")
+            .push(&quoted(table))
+            .push(")) FROM pg_get_serial_sequence(");
+        sql.bind(quoted(table))
+            .push(", ")
+            .bind(name)
+            .push(") s WHERE s IS NOT NULL");
         sql.execute(target).await?;
     }
     Ok(copied)
@@ -178,7 +237,11 @@ async fn columns(table: &str, target: &mut AnyConnection) -> Result<Vec<(String,
             "double precision" => Kind::Float,
             "text" => Kind::Text,
             "bytea" => Kind::Bytes,
-            other => return Err(Error::Broken(format!("the column `{name}` has the unknown type {other}"))),
+            other => {
+                return Err(Error::Broken(format!(
+                    "the column `{name}` has the unknown type {other}"
+                )));
+            }
         };
         Ok((name, kind))
     };
@@ -191,12 +254,14 @@ fn values(row: &AnyRow, kinds: &[Kind], bytes: &mut usize) -> Result<Vec<Value>>
         let value = match kind {
             Kind::Integer => row.try_get::<Option<_>, _>(index)?.map(Value::Integer),
             Kind::Float => row.try_get::<Option<_>, _>(index)?.map(Value::Float),
-            Kind::Text => {
-                row.try_get::<Option<String>, _>(index)?.inspect(|text| *bytes += text.len()).map(Value::Text)
-            }
-            Kind::Bytes => {
-                row.try_get::<Option<Vec<u8>>, _>(index)?.inspect(|data| *bytes += data.len()).map(Value::Bytes)
-            }
+            Kind::Text => row
+                .try_get::<Option<String>, _>(index)?
+                .inspect(|text| *bytes += text.len())
+                .map(Value::Text),
+            Kind::Bytes => row
+                .try_get::<Option<Vec<u8>>, _>(index)?
+                .inspect(|data| *bytes += data.len())
+                .map(Value::Bytes),
         };
         Ok(value.unwrap_or(Value::Null))
     };

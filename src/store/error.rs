@@ -44,8 +44,13 @@ impl From<sqlx::Error> for Error {
 
 fn from_database(cause: &dyn sqlx::error::DatabaseError) -> Error {
     let (code, message) = (cause.code().unwrap_or_default(), cause.message().to_owned());
-    if cause.try_downcast_ref::<sqlx::sqlite::SqliteError>().is_some() {
-        use libsqlite3_sys::{SQLITE_BUSY, SQLITE_CANTOPEN, SQLITE_FULL, SQLITE_IOERR, SQLITE_LOCKED, SQLITE_PROTOCOL};
+    if cause
+        .try_downcast_ref::<sqlx::sqlite::SqliteError>()
+        .is_some()
+    {
+        use libsqlite3_sys::{
+            SQLITE_BUSY, SQLITE_CANTOPEN, SQLITE_FULL, SQLITE_IOERR, SQLITE_LOCKED, SQLITE_PROTOCOL,
+        };
         // The low byte of an extended result code is its primary code.
         return match code.parse::<i32>().unwrap_or(0) & 0xff {
             SQLITE_BUSY | SQLITE_LOCKED | SQLITE_PROTOCOL => Error::Busy,
@@ -60,7 +65,12 @@ fn from_database(cause: &dyn sqlx::error::DatabaseError) -> Error {
         // An idle transaction was ended; a standby is not yet promoted.
         "25P03" | "25006" => Error::Unavailable(message),
         // Connection, resource, shutdown and system errors.
-        _ if ["08", "53", "57", "58"].iter().any(|class| code.starts_with(class)) => Error::Unavailable(message),
+        _ if ["08", "53", "57", "58"]
+            .iter()
+            .any(|class| code.starts_with(class)) =>
+        {
+            Error::Unavailable(message)
+        }
         _ => Error::Broken(message),
     }
 }

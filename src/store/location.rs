@@ -32,7 +32,9 @@ impl FromStr for Location {
             Some(("sqlite", path)) => Self::File(path.into()),
             // A mistyped scheme is refused on opening; as a path, it would print its password.
             Some(_) => Self::Postgres(text.into()),
-            None if text.contains("password=") || (text.starts_with("postgres") && text.contains('@')) => {
+            None if text.contains("password=")
+                || (text.starts_with("postgres") && text.contains('@')) =>
+            {
                 Self::Postgres(text.into())
             }
             None => Self::File(text.into()),
@@ -46,9 +48,15 @@ impl fmt::Display for Location {
             Self::File(path) => path.display().fmt(formatter),
             Self::Postgres(url) => {
                 // A password may stand before the host or among the parameters, and may itself hold either mark.
-                let Some((scheme, rest)) = url.split_once("://") else { return formatter.write_str("the database") };
+                let Some((scheme, rest)) = url.split_once("://") else {
+                    return formatter.write_str("the database");
+                };
                 let rest = rest.split("password=").next().unwrap_or_default();
-                let place = rest.rsplit('@').next().and_then(|place| place.split('?').next()).unwrap_or_default();
+                let place = rest
+                    .rsplit('@')
+                    .next()
+                    .and_then(|place| place.split('?').next())
+                    .unwrap_or_default();
                 write!(formatter, "{scheme}://{place}")
             }
         }

@@ -35,20 +35,20 @@ mod writer;
 use std::sync::Arc;
 
 pub use amend::Amendment;
-pub use catalog::{DeviceTally, Tally};
+pub use catalog::{DeviceCounts, SeriesCounts};
 pub use copy::{Copied, copy};
 pub use error::{Error, Result};
-pub use fleet::{ACTIVE_MINUTES, Activity, Fleet, MissCount, MissFilter, Module};
-pub use ingest::{Arrival, Outcome};
-pub use leaders::{Leader, Standings};
+pub use fleet::{ACTIVE_MINUTES, Activity, FleetTransaction, MissCount, MissFilter, Module};
+pub use ingest::{IngestOutcome, NewRecord};
+pub use leaders::WorkloadBests;
 pub use location::Location;
 pub use open::{OpenError, OpenMode};
-pub use scan::{Order, Placed};
+pub use scan::ScanOrder;
 pub use selection::Selection;
 pub use series::Series;
 pub use snapshots::Snapshot;
 use sqlx::{Any, pool::PoolConnection};
-pub use watch::{Touch, Watched};
+pub use watch::{FeedPosition, Watched};
 pub use writer::{Commit, Writer};
 
 /// A handle to one database. Cheap to clone.

@@ -18,8 +18,8 @@ use tokio::sync::watch;
 use super::{Result, Store, location::Engine};
 use crate::model::Revision;
 
-const ACQUIRE_PATIENCE: Duration = Duration::from_secs(10);
-const CLOSE_PATIENCE: Duration = Duration::from_secs(5);
+const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub(super) struct Pool(Arc<RwLock<AnyPool>>);
@@ -29,7 +29,7 @@ impl Pool {
     pub fn new(options: &AnyConnectOptions, size: u32, settings: &'static str) -> Self {
         let pool = AnyPoolOptions::new()
             .max_connections(size)
-            .acquire_timeout(ACQUIRE_PATIENCE)
+            .acquire_timeout(ACQUIRE_TIMEOUT)
             .test_before_acquire(false)
             .max_lifetime(None)
             .idle_timeout(None)
@@ -45,29 +45,41 @@ impl Pool {
     }
 
     pub async fn close(&self) {
-        tokio::time::timeout(CLOSE_PATIENCE, self.current().close()).await.ok();
+        tokio::time::timeout(CLOSE_TIMEOUT, self.current().close())
+            .await
+            .ok();
     }
 
     fn current(&self) -> AnyPool {
-        self.0.read().unwrap_or_else(PoisonError::into_inner).clone()
+        self.0
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
     }
 
     fn replace(&self) {
         let mut pool = self.0.write().unwrap_or_else(PoisonError::into_inner);
-        *pool = pool.options().clone().connect_lazy_with(AnyConnectOptions::clone(&pool.connect_options()));
+        *pool = pool
+            .options()
+            .clone()
+            .connect_lazy_with(AnyConnectOptions::clone(&pool.connect_options()));
     }
 }
 
 impl Store {
     /// The head, read on a connection that never waits behind queries: if this fails, the database is at fault.
     pub async fn probe_head(&self) -> Result<Revision> {
-        self.sql("SELECT revision FROM head").number(&mut *self.probe.acquire().await?).await
+        self.sql("SELECT revision FROM head")
+            .number(&mut *self.probe.acquire().await?)
+            .await
     }
 
     /// Gives up every connection to PostgreSQL. SQLite's cannot go dead.
     pub fn reconnect(&self) {
         if self.location.engine() == Engine::Postgres {
-            [&self.readers, &self.writers, &self.probe].into_iter().for_each(Pool::replace);
+            [&self.readers, &self.writers, &self.probe]
+                .into_iter()
+                .for_each(Pool::replace);
             self.reconnected.send_replace(());
         }
     }

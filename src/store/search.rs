@@ -15,11 +15,22 @@ pub(super) struct Searched {
     pub text: &'static str,
 }
 
-pub(super) fn push_search(sql: &mut Sql, search: &Search, Searched { id, tuner, name, text }: &Searched) {
+pub(super) fn push_search(
+    sql: &mut Sql,
+    search: &Search,
+    Searched {
+        id,
+        tuner,
+        name,
+        text,
+    }: &Searched,
+) {
     push_device_condition(sql, &search.device);
     if !search.tuner.is_empty() {
         // A lookup that named no tuner may be any tuner's.
-        sql.push(&format!(" AND {tuner} IN ('', ")).bind(&search.tuner).push(")");
+        sql.push(&format!(" AND {tuner} IN ('', "))
+            .bind(&search.tuner)
+            .push(")");
     }
     if !search.operator.is_empty() {
         sql.push(&format!(" AND {name} = ")).bind(&search.operator);
@@ -31,7 +42,10 @@ pub(super) fn push_search(sql: &mut Sql, search: &Search, Searched { id, tuner, 
             word,
         );
         if let Some(ids) = WorkloadId::starting_with(word).filter(|_| word.len() >= ID_DIGITS) {
-            sql.push(&format!(" OR {id} BETWEEN ")).bind(*ids.start() as i64).push(" AND ").bind(*ids.end() as i64);
+            sql.push(&format!(" OR {id} BETWEEN "))
+                .bind(*ids.start() as i64)
+                .push(" AND ")
+                .bind(*ids.end() as i64);
         }
         sql.push(")");
     }
@@ -39,6 +53,11 @@ pub(super) fn push_search(sql: &mut Sql, search: &Search, Searched { id, tuner, 
 
 /// Appends a test that the SQL expression `text` contains `word`, in any case.
 pub(super) fn push_contains(sql: &mut Sql, text: &str, word: &str) {
-    let literal = word.replace('!', "!!").replace('%', "!%").replace('_', "!_");
-    sql.push(&format!("lower({text}) LIKE lower(")).bind(format!("%{literal}%")).push(") ESCAPE '!'");
+    let literal = word
+        .replace('!', "!!")
+        .replace('%', "!%")
+        .replace('_', "!_");
+    sql.push(&format!("lower({text}) LIKE lower("))
+        .bind(format!("%{literal}%"))
+        .push(") ESCAPE '!'");
 }

@@ -12,7 +12,8 @@ const LISTED_SERIES: usize = 1000;
 /// Up to this many records are found by index and sorted for each page; more are met by walking the table.
 const SORTED_RECORDS: i64 = 30_000;
 
-const SERIES_TABLES: &str = " FROM series s JOIN setups u ON u.seq = s.setup JOIN workloads w ON w.seq = s.workload";
+const SERIES_TABLES: &str =
+    " FROM series s JOIN setups u ON u.seq = s.setup JOIN workloads w ON w.seq = s.workload";
 
 /// The records that a filter chooses at one revision.
 #[derive(Debug, Clone)]
@@ -31,25 +32,62 @@ pub struct Selection {
 #[derive(Debug, Clone)]
 enum Scope {
     Everything,
-    Listed { series: Vec<i64>, workloads: Vec<i64>, records: i64 },
+    Listed {
+        series: Vec<i64>,
+        workloads: Vec<i64>,
+        records: i64,
+    },
     Tested,
 }
 
 impl Selection {
     /// The visible records of some series.
-    pub fn of_series<'a>(series: impl IntoIterator<Item = &'a super::Series>, revision: Revision) -> Self {
-        let (series, workloads) = series.into_iter().map(|series| (series.seq, series.workload_seq)).unzip();
-        Self::new(Filter::default(), Scope::Listed { series, workloads, records: 0 }, revision)
+    pub fn of_series<'a>(
+        series: impl IntoIterator<Item = &'a super::Series>,
+        revision: Revision,
+    ) -> Self {
+        let (series, workloads) = series
+            .into_iter()
+            .map(|series| (series.seq, series.workload_seq))
+            .unzip();
+        Self::new(
+            Filter::default(),
+            Scope::Listed {
+                series,
+                workloads,
+                records: 0,
+            },
+            revision,
+        )
+    }
+
+    /// The part of this selection that is in some of its series.
+    pub fn within_series<'a>(&self, series: impl IntoIterator<Item = &'a super::Series>) -> Self {
+        Self {
+            scope: Self::of_series(series, self.revision).scope,
+            ..self.clone()
+        }
     }
 
     fn new(filter: Filter, scope: Scope, revision: Revision) -> Self {
         let partly_named_sources = BTreeSet::new();
-        Self { revision, filter, scope, targets: Vec::new(), sources: None, partly_named_sources, configs: None }
+        Self {
+            revision,
+            filter,
+            scope,
+            targets: Vec::new(),
+            sources: None,
+            partly_named_sources,
+            configs: None,
+        }
     }
 
     /// Only the records of these configs.
     pub fn with_configs(self, configs: impl IntoIterator<Item = ConfigId>) -> Self {
-        Self { configs: Some(configs.into_iter().map(|config| config.0 as i64).collect()), ..self }
+        Self {
+            configs: Some(configs.into_iter().map(|config| config.0 as i64).collect()),
+            ..self
+        }
     }
 
     /// Appends the conditions on the record `r`, whose series is in the column `series`.
@@ -58,20 +96,35 @@ impl Selection {
         let sign = if filter.retracted { -1 } else { 1 };
         // Adding zero to a column keeps either engine from using its index.
         match &self.scope {
-            Scope::Listed { series: listed, workloads, records } => {
-                let by_index = self.configs.is_none() && (!in_stored_order || *records <= SORTED_RECORDS);
-                sql.push(" AND ").push(series).push(if by_index { "" } else { " + 0" });
+            Scope::Listed {
+                series: listed,
+                workloads,
+                records,
+            } => {
+                let by_index =
+                    self.configs.is_none() && (!in_stored_order || *records <= SORTED_RECORDS);
+                sql.push(" AND ")
+                    .push(series)
+                    .push(if by_index { "" } else { " + 0" });
                 sql.is_in_numbers(&listed.iter().map(|seq| seq * sign).collect::<Vec<_>>());
                 if self.configs.is_some() {
                     sql.push(" AND r.workload").is_in_numbers(workloads);
                 }
             }
             Scope::Everything | Scope::Tested => {
-                sql.push(" AND ").push(series).push(if filter.retracted { " < 0" } else { " + 0 > 0" });
+                sql.push(" AND ").push(series).push(if filter.retracted {
+                    " < 0"
+                } else {
+                    " + 0 > 0"
+                });
             }
         }
         if let Scope::Tested = self.scope {
-            sql.push(" AND EXISTS (SELECT 1").push(SERIES_TABLES).push(" WHERE s.seq = abs(").push(series).push(")");
+            sql.push(" AND EXISTS (SELECT 1")
+                .push(SERIES_TABLES)
+                .push(" WHERE s.seq = abs(")
+                .push(series)
+                .push(")");
             push_series_conditions(sql, filter, &self.targets);
             sql.push(")");
         }
@@ -81,10 +134,17 @@ impl Selection {
         if let Some(sources) = &self.sources {
             sql.push(" AND r.source").is_in_numbers(sources);
             // A source is numbered after its first record.
-            sql.push(" AND r.seq >= ").bind(sources.iter().copied().min().unwrap_or(i64::MAX));
+            sql.push(" AND r.seq >= ")
+                .bind(sources.iter().copied().min().unwrap_or(i64::MAX));
         }
         if !filter.ids.is_empty() {
-            sql.push(" AND r.hash").is_in_numbers(&filter.ids.iter().map(|id| id.hash as i64).collect::<Vec<_>>());
+            sql.push(" AND r.hash").is_in_numbers(
+                &filter
+                    .ids
+                    .iter()
+                    .map(|id| id.hash as i64)
+                    .collect::<Vec<_>>(),
+            );
         }
         if let Some(status) = filter.status {
             sql.push(" AND r.status + 0 = ").bind(status as i64);
@@ -101,16 +161,27 @@ impl Selection {
 /// Appends the conditions on the workload `w`.
 pub(super) fn push_workload_conditions(sql: &mut Sql, filter: &Filter) {
     if let Some(workloads) = &filter.workloads {
-        sql.push(" AND w.id").is_in_numbers(&workloads.iter().map(|id| id.0 as i64).collect::<Vec<_>>());
+        sql.push(" AND w.id")
+            .is_in_numbers(&workloads.iter().map(|id| id.0 as i64).collect::<Vec<_>>());
     }
     if !filter.ids.is_empty() {
-        sql.push(" AND w.id").is_in_numbers(&filter.ids.iter().map(|id| id.workload.0 as i64).collect::<Vec<_>>());
+        sql.push(" AND w.id").is_in_numbers(
+            &filter
+                .ids
+                .iter()
+                .map(|id| id.workload.0 as i64)
+                .collect::<Vec<_>>(),
+        );
     }
     if !filter.tuner.is_empty() {
         sql.push(" AND w.tuner = ").bind(&filter.tuner);
     }
     if !filter.name.is_empty() {
-        push_contains(sql.push(" AND "), "w.name_folded", &filter.name.to_lowercase());
+        push_contains(
+            sql.push(" AND "),
+            "w.name_folded",
+            &filter.name.to_lowercase(),
+        );
     }
 }
 
@@ -136,7 +207,8 @@ fn push_series_conditions(sql: &mut Sql, filter: &Filter, targets: &[String]) {
 
 impl Store {
     pub async fn select(&self, filter: Filter, revision: Revision) -> Result<Selection> {
-        self.select_on(&mut *self.reader().await?, filter, revision).await
+        self.select_on(&mut *self.reader().await?, filter, revision)
+            .await
     }
 
     pub(super) async fn select_on(
@@ -156,8 +228,14 @@ impl Store {
         Ok(selection)
     }
 
-    async fn accepted_targets(&self, connection: &mut AnyConnection, filter: &Filter) -> Result<Vec<String>> {
-        let Some(wanted) = &filter.target else { return Ok(Vec::new()) };
+    async fn accepted_targets(
+        &self,
+        connection: &mut AnyConnection,
+        filter: &Filter,
+    ) -> Result<Vec<String>> {
+        let Some(wanted) = &filter.target else {
+            return Ok(Vec::new());
+        };
         let mut sql = self.sql("SELECT DISTINCT u.target");
         push_workload_conditions(sql.push(SERIES_TABLES).push(" WHERE 1 = 1"), filter);
         let mut accepted = Vec::new();
@@ -172,19 +250,43 @@ impl Store {
 
     async fn scope(&self, connection: &mut AnyConnection, selection: &Selection) -> Result<Scope> {
         let mut sql = self.sql("SELECT s.seq, s.workload, s.records");
-        push_series_conditions(sql.push(SERIES_TABLES).push(" WHERE 1 = 1"), &selection.filter, &selection.targets);
+        push_series_conditions(
+            sql.push(SERIES_TABLES).push(" WHERE 1 = 1"),
+            &selection.filter,
+            &selection.targets,
+        );
         sql.push(" LIMIT ").bind(LISTED_SERIES as i64 + 1);
         let rows = sql.fetch(connection).await?;
         if rows.len() > LISTED_SERIES {
             return Ok(Scope::Tested);
         }
-        let column = |index: usize| rows.iter().map(|row| row.try_get(index)).collect::<sqlx::Result<Vec<i64>>>();
-        Ok(Scope::Listed { series: column(0)?, workloads: column(1)?, records: column(2)?.iter().sum() })
+        let column = |index: usize| {
+            rows.iter()
+                .map(|row| row.try_get(index))
+                .collect::<sqlx::Result<Vec<i64>>>()
+        };
+        Ok(Scope::Listed {
+            series: column(0)?,
+            workloads: column(1)?,
+            records: column(2)?.iter().sum(),
+        })
     }
 
-    async fn find_sources(&self, connection: &mut AnyConnection, selection: &mut Selection) -> Result<()> {
-        let Filter { source, worker, token_id, .. } = &selection.filter;
-        let (folder, tail) = (format!("{}/", source.trim_end_matches('/')), format!("/{source}"));
+    async fn find_sources(
+        &self,
+        connection: &mut AnyConnection,
+        selection: &mut Selection,
+    ) -> Result<()> {
+        let Filter {
+            source,
+            worker,
+            token_id,
+            ..
+        } = &selection.filter;
+        let (folder, tail) = (
+            format!("{}/", source.trim_end_matches('/')),
+            format!("/{source}"),
+        );
         let mut sql = self.sql("SELECT seq, name FROM sources WHERE 1 = 1");
         if !worker.is_empty() {
             sql.push(" AND worker = ").bind(worker);
@@ -195,15 +297,25 @@ impl Store {
         if !source.is_empty() {
             // Not LIKE, which ignores case on SQLite alone.
             sql.push(" AND (name = ").bind(source);
-            sql.push(&format!(" OR substr(name, 1, {}) = ", folder.chars().count())).bind(&folder);
-            sql.push(&format!(" OR substr(name, length(name) + 1 - {}) = ", tail.chars().count()))
-                .bind(&tail)
-                .push(")");
+            sql.push(&format!(
+                " OR substr(name, 1, {}) = ",
+                folder.chars().count()
+            ))
+            .bind(&folder);
+            sql.push(&format!(
+                " OR substr(name, length(name) + 1 - {}) = ",
+                tail.chars().count()
+            ))
+            .bind(&tail)
+            .push(")");
         }
         let rows = sql.fetch(connection).await?;
-        let found = rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?)));
+        let found = rows
+            .iter()
+            .map(|row| Ok((row.try_get(0)?, row.try_get(1)?)));
         let mut found: Vec<(i64, String)> = found.collect::<Result<_>>()?;
-        let is_whole = |name: &String| source.is_empty() || name == source || name.starts_with(&folder);
+        let is_whole =
+            |name: &String| source.is_empty() || name == source || name.starts_with(&folder);
         if found.iter().any(|(_, name)| is_whole(name)) {
             found.retain(|(_, name)| is_whole(name));
         } else {

@@ -6,12 +6,16 @@ use quick_cache::{Weighter, sync::Cache};
 use sqlx::{AnyConnection, Row, any::AnyRow};
 
 use super::{Error, Result, Store};
-use crate::model::{Context, ContextId, Device, Key, Setup, SetupParts, Source, Target, Workload, WorkloadId, tuner};
+use crate::model::{
+    Context, ContextId, Device, Key, Machine, Setup, SetupParts, Source, Target, Workload,
+    WorkloadId,
+};
 
 const SERIES_CACHE_BYTES: u64 = 24 << 20;
 
 /// The columns that [`workload`] reads, from the table `workloads w`.
-pub(super) const WORKLOAD_COLUMNS: &str = "w.id, w.tuner, w.key_json, w.variant, w.name, w.family, w.tensors_json";
+pub(super) const WORKLOAD_COLUMNS: &str =
+    "w.id, w.tuner, w.key_json, w.variant, w.name, w.family, w.tensors_json";
 
 /// One setup on one device. A visible record is in exactly one series.
 #[derive(Debug)]
@@ -25,12 +29,12 @@ pub struct Series {
 }
 
 impl Series {
-    /// Whether the two share one best record.
-    pub fn competes_with(&self, other: &Self) -> bool {
-        let (own, others) = (&self.setup, &other.setup);
-        (own.workload.id, &self.device) == (others.workload.id, &other.device)
-            && own.target.same_options(&others.target)
-            && (own.toolchain == others.toolchain || !tuner::binds_toolchain(&own.workload.tuner))
+    /// The hardware that its records were measured on.
+    pub fn machine(&self) -> Machine {
+        Machine {
+            target: self.setup.target.clone(),
+            device: self.device.clone(),
+        }
     }
 
     /// Roughly the memory that it holds.
@@ -110,11 +114,14 @@ impl Store {
     }
 
     pub(super) fn target(&self, text: &str) -> Result<Arc<Target>> {
-        self.fixed_rows.targets.get_or_insert_with(text, || Target::parse(text).map(Arc::new).map_err(Error::damaged))
+        self.fixed_rows.targets.get_or_insert_with(text, || {
+            Target::parse(text).map(Arc::new).map_err(Error::damaged)
+        })
     }
 
     fn series_of(&self, row: &AnyRow) -> Result<Series> {
-        let device = |column| Device::parse(&row.try_get::<String, _>(column)?).map_err(Error::damaged);
+        let device =
+            |column| Device::parse(&row.try_get::<String, _>(column)?).map_err(Error::damaged);
         let context: Vec<u8> = row.try_get("context")?;
         let parts = SetupParts {
             workload: workload(row)?.into(),
@@ -123,7 +130,10 @@ impl Store {
             toolchain: row.try_get("toolchain")?,
             format: row.try_get("format")?,
             format_version: row.try_get("format_version")?,
-            context: context.try_into().ok().map(|id| Context { id: ContextId(id), text: None }),
+            context: context.try_into().ok().map(|id| Context {
+                id: ContextId(id),
+                text: None,
+            }),
         };
         Ok(Series {
             seq: row.try_get("seq")?,
@@ -163,12 +173,18 @@ fn split_cached<T>(
 
 fn all_found<T>(found: HashMap<i64, T>, wanted: &[i64]) -> Result<HashMap<i64, T>> {
     match wanted.iter().find(|seq| !found.contains_key(seq)) {
-        Some(seq) => Err(Error::damaged(format!("a record refers to the missing row {seq}"))),
+        Some(seq) => Err(Error::damaged(format!(
+            "a record refers to the missing row {seq}"
+        ))),
         None => Ok(found),
     }
 }
 
 /// From a row of `seq, name, worker, token_id`.
 pub(super) fn source(row: &AnyRow) -> Result<Source> {
-    Ok(Source { name: row.try_get(1)?, worker: row.try_get(2)?, token_id: row.try_get(3)? })
+    Ok(Source {
+        name: row.try_get(1)?,
+        worker: row.try_get(2)?,
+        token_id: row.try_get(3)?,
+    })
 }

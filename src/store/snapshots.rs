@@ -15,7 +15,11 @@ pub struct Snapshot {
 }
 
 fn snapshot(row: &AnyRow) -> Result<Snapshot> {
-    Ok(Snapshot { name: row.try_get(0)?, revision: row.try_get(1)?, create_time: row.try_get(2)? })
+    Ok(Snapshot {
+        name: row.try_get(0)?,
+        revision: row.try_get(1)?,
+        create_time: row.try_get(2)?,
+    })
 }
 
 impl Store {
@@ -27,7 +31,10 @@ impl Store {
 
     pub async fn snapshots(&self, after: &str, limit: usize) -> Result<Vec<Snapshot>> {
         let mut sql = self.sql(SELECT);
-        sql.push("> ").bind(after).push(" ORDER BY name LIMIT ").bind(limit as i64);
+        sql.push("> ")
+            .bind(after)
+            .push(" ORDER BY name LIMIT ")
+            .bind(limit as i64);
         self.read(sql).await?.iter().map(snapshot).collect()
     }
 }
@@ -38,7 +45,12 @@ impl Writer {
         let mut write = self.begin().await?;
         let table = "snapshots (name, revision, create_time)";
         write
-            .insert_new(table, &[new], |row, new| _ = row.value(&new.name).value(new.revision).value(new.create_time))
+            .insert_new(table, &[new], |row, new| {
+                _ = row
+                    .value(&new.name)
+                    .value(new.revision)
+                    .value(new.create_time)
+            })
             .await?;
         let mut sql = write.sql(SELECT);
         sql.push("= ").bind(&new.name);

@@ -23,7 +23,12 @@ pub struct Sql {
 
 impl Sql {
     pub fn new(engine: Engine, text: &str) -> Self {
-        Self { engine, text: text.into(), arguments: AnyArguments::default(), reusable: true }
+        Self {
+            engine,
+            text: text.into(),
+            arguments: AnyArguments::default(),
+            reusable: true,
+        }
     }
 
     /// Appends SQL that is written in this folder.
@@ -33,11 +38,15 @@ impl Sql {
     }
 
     pub fn bind<'a, T: Encode<'a, Any> + Type<Any>>(&mut self, value: T) -> &mut Self {
-        self.arguments.add(value).expect("numbers, text and bytes always encode");
+        self.arguments
+            .add(value)
+            .expect("numbers, text and bytes always encode");
         match self.engine {
             // SQLite finds a numbered parameter by a linear search, which is ruinous with thousands of them.
             Engine::Sqlite => self.text.push('?'),
-            Engine::Postgres => write!(self.text, "${}", self.arguments.len()).expect("a String takes any text"),
+            Engine::Postgres => {
+                write!(self.text, "${}", self.arguments.len()).expect("a String takes any text")
+            }
         }
         self
     }
@@ -60,9 +69,14 @@ impl Sql {
 
     /// Appends a test that the expression before it is one of `values`.
     pub fn is_in<'a, T: Encode<'a, Any> + Type<Any> + Clone>(&mut self, values: &[T]) -> &mut Self {
-        let Some(last) = values.last() else { return self.push(" IN (NULL)") };
+        let Some(last) = values.last() else {
+            return self.push(" IN (NULL)");
+        };
         self.push(" IN (");
-        let padded = values.iter().chain(std::iter::repeat(last)).take(values.len().next_power_of_two());
+        let padded = values
+            .iter()
+            .chain(std::iter::repeat(last))
+            .take(values.len().next_power_of_two());
         for value in padded {
             self.value(value.clone());
         }
@@ -87,12 +101,14 @@ impl Sql {
     }
 
     pub async fn execute(self, connection: &mut AnyConnection) -> Result<u64> {
-        let query = sqlx::query_with(AssertSqlSafe(self.text), self.arguments).persistent(self.reusable);
+        let query =
+            sqlx::query_with(AssertSqlSafe(self.text), self.arguments).persistent(self.reusable);
         Ok(query.execute(connection).await?.rows_affected())
     }
 
     pub async fn fetch(self, connection: &mut AnyConnection) -> Result<Vec<AnyRow>> {
-        let query = sqlx::query_with(AssertSqlSafe(self.text), self.arguments).persistent(self.reusable);
+        let query =
+            sqlx::query_with(AssertSqlSafe(self.text), self.arguments).persistent(self.reusable);
         Ok(query.fetch_all(connection).await?)
     }
 
@@ -104,14 +120,19 @@ impl Sql {
 
 /// The row of a statement that must give one.
 pub fn only(mut rows: Vec<AnyRow>) -> Result<AnyRow> {
-    rows.pop().ok_or_else(|| Error::damaged("a row that must exist is missing"))
+    rows.pop()
+        .ok_or_else(|| Error::damaged("a row that must exist is missing"))
 }
 
 /// Cuts `items` into the sizes that statements come in.
 pub fn chunks<T>(mut items: &[T]) -> impl Iterator<Item = &[T]> {
     std::iter::from_fn(move || {
         let power = 1 << items.len().min(ROWS_PER_STATEMENT).checked_ilog2()?;
-        let size = if items.len() <= FEW_ROWS { items.len() } else { power };
+        let size = if items.len() <= FEW_ROWS {
+            items.len()
+        } else {
+            power
+        };
         items.split_off(..size)
     })
 }
@@ -132,7 +153,10 @@ pub async fn insert_new<T>(
     let mut inserted = 0;
     for chunk in chunks(items) {
         let mut sql = Sql::new(engine, start);
-        sql.push(table).push(" VALUES ").rows(chunk, &mut row).push(end);
+        sql.push(table)
+            .push(" VALUES ")
+            .rows(chunk, &mut row)
+            .push(end);
         inserted += sql.execute(connection).await?;
     }
     Ok(inserted)

@@ -18,7 +18,7 @@ const SERIES: Searched = Searched {
 
 /// One operator's workloads on one device.
 #[derive(Debug)]
-pub struct OperatorTally {
+pub struct OperatorCounts {
     pub tuner: String,
     pub name: String,
     pub device: Option<Device>,
@@ -37,15 +37,29 @@ impl Store {
     pub async fn device_names(&self, limit: usize) -> Result<Vec<Option<Device>>> {
         let mut sql = self.sql("SELECT DISTINCT device FROM series WHERE records > 0 LIMIT ");
         sql.bind(limit as i64);
-        let device = |row: &AnyRow| Device::parse(&row.try_get::<String, _>(0)?).map_err(Error::damaged);
-        let mut devices = self.read(sql).await?.iter().map(device).collect::<Result<Vec<_>>>()?;
-        devices.sort_by(|a, b| a.as_ref().map(Device::folded).cmp(&b.as_ref().map(Device::folded)));
+        let device =
+            |row: &AnyRow| Device::parse(&row.try_get::<String, _>(0)?).map_err(Error::damaged);
+        let mut devices = self
+            .read(sql)
+            .await?
+            .iter()
+            .map(device)
+            .collect::<Result<Vec<_>>>()?;
+        devices.sort_by(|a, b| {
+            a.as_ref()
+                .map(Device::folded)
+                .cmp(&b.as_ref().map(Device::folded))
+        });
         devices.dedup();
         Ok(devices)
     }
 
     /// The first `limit`, by tuner and name.
-    pub async fn operator_tallies(&self, search: &Search, limit: usize) -> Result<Vec<OperatorTally>> {
+    pub async fn operator_counts(
+        &self,
+        search: &Search,
+        limit: usize,
+    ) -> Result<Vec<OperatorCounts>> {
         let mut sql = self.sql(
             "SELECT w.tuner, w.name, min(s.device), count(DISTINCT w.seq),
              count(DISTINCT CASE WHEN s.records > s.failures THEN w.seq END)
@@ -53,11 +67,22 @@ impl Store {
         );
         push_search(&mut sql, search, &SERIES);
         sql.push(" GROUP BY w.tuner, w.name, s.device_folded");
-        sql.push(" ORDER BY w.tuner, w.name, s.device_folded LIMIT ").bind(limit as i64).plan_afresh();
+        sql.push(" ORDER BY w.tuner, w.name, s.device_folded LIMIT ")
+            .bind(limit as i64)
+            .plan_afresh();
         let tally = |row: &AnyRow| {
             let device = Device::parse(&row.try_get::<String, _>(2)?).map_err(Error::damaged)?;
-            let (all, tuned) = (row.try_get::<i64, _>(3)? as u64, row.try_get::<i64, _>(4)? as u64);
-            Ok(OperatorTally { tuner: row.try_get(0)?, name: row.try_get(1)?, device, tuned, failed: all - tuned })
+            let (all, tuned) = (
+                row.try_get::<i64, _>(3)? as u64,
+                row.try_get::<i64, _>(4)? as u64,
+            );
+            Ok(OperatorCounts {
+                tuner: row.try_get(0)?,
+                name: row.try_get(1)?,
+                device,
+                tuned,
+                failed: all - tuned,
+            })
         };
         self.read(sql).await?.iter().map(tally).collect()
     }
@@ -72,13 +97,21 @@ impl Store {
         limit: usize,
     ) -> Result<Vec<(i64, Workload)>> {
         let mut sql = self.sql("SELECT ");
-        sql.push(WORKLOAD_COLUMNS).push(", w.seq FROM workloads w WHERE w.seq > ").bind(after);
+        sql.push(WORKLOAD_COLUMNS)
+            .push(", w.seq FROM workloads w WHERE w.seq > ")
+            .bind(after);
         sql.push(" AND EXISTS (SELECT 1 FROM series s WHERE s.workload = w.seq AND s.records > 0");
         push_search(&mut sql, search, &SERIES);
         if only_failed {
             sql.push(" GROUP BY s.device_folded HAVING sum(s.records) = sum(s.failures)");
         }
-        sql.push(") ORDER BY w.seq LIMIT ").bind(limit as i64).plan_afresh();
-        self.read(sql).await?.iter().map(|row| Ok((row.try_get("seq")?, workload(row)?))).collect()
+        sql.push(") ORDER BY w.seq LIMIT ")
+            .bind(limit as i64)
+            .plan_afresh();
+        self.read(sql)
+            .await?
+            .iter()
+            .map(|row| Ok((row.try_get("seq")?, workload(row)?)))
+            .collect()
     }
 }

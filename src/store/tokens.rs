@@ -9,9 +9,16 @@ const COLUMNS: &str = "hash, name, role, create_time, revoke_time";
 
 fn token(row: &AnyRow) -> Result<Token> {
     Ok(Token {
-        hash: TokenHash(row.try_get::<&[u8], _>(0)?.try_into().map_err(Error::damaged)?),
+        hash: TokenHash(
+            row.try_get::<&[u8], _>(0)?
+                .try_into()
+                .map_err(Error::damaged)?,
+        ),
         name: row.try_get(1)?,
-        role: row.try_get::<String, _>(2)?.parse().map_err(Error::damaged)?,
+        role: row
+            .try_get::<String, _>(2)?
+            .parse()
+            .map_err(Error::damaged)?,
         create_time: row.try_get(3)?,
         revoke_time: row.try_get(4)?,
     })
@@ -20,14 +27,22 @@ fn token(row: &AnyRow) -> Result<Token> {
 impl Store {
     /// How many times a token has been made or revoked.
     pub async fn token_changes(&self) -> Result<i64> {
-        self.sql("SELECT count(*) + count(revoke_time) FROM tokens").number(&mut *self.probe.acquire().await?).await
+        self.sql("SELECT count(*) + count(revoke_time) FROM tokens")
+            .number(&mut *self.probe.acquire().await?)
+            .await
     }
 
     /// Up to `limit` tokens whose ids follow `after`, revoked ones too.
     pub async fn tokens(&self, after: &str, limit: usize) -> Result<Vec<Token>> {
         let mut sql = self.sql(&format!("SELECT {COLUMNS} FROM tokens WHERE id > "));
-        sql.bind(after).push(" ORDER BY id LIMIT ").bind(i64::try_from(limit).unwrap_or(i64::MAX));
-        sql.fetch(&mut *self.probe.acquire().await?).await?.iter().map(token).collect()
+        sql.bind(after)
+            .push(" ORDER BY id LIMIT ")
+            .bind(i64::try_from(limit).unwrap_or(i64::MAX));
+        sql.fetch(&mut *self.probe.acquire().await?)
+            .await?
+            .iter()
+            .map(token)
+            .collect()
     }
 }
 
@@ -36,7 +51,9 @@ impl Writer {
         let mut write = self.begin().await?;
         let mut sql = write.sql("INSERT INTO tokens (id, hash, name, role, create_time) VALUES ");
         sql.rows(&[new], |row, new| {
-            row.value(new.hash.id()).value(new.hash.0.to_vec()).value(&new.name);
+            row.value(new.hash.id())
+                .value(new.hash.0.to_vec())
+                .value(&new.name);
             row.value(new.role.name()).value(new.create_time);
         });
         sql.execute(&mut write.transaction).await?;
@@ -47,8 +64,17 @@ impl Writer {
     pub async fn revoke_token(&mut self, id: &str, now: f64) -> Result<Option<Token>> {
         let mut write = self.begin().await?;
         let mut sql = write.sql("UPDATE tokens SET revoke_time = coalesce(revoke_time, ");
-        sql.bind(now).push(") WHERE id = ").bind(id).push(" RETURNING ").push(COLUMNS);
-        let revoked = sql.fetch(&mut write.transaction).await?.first().map(token).transpose()?;
+        sql.bind(now)
+            .push(") WHERE id = ")
+            .bind(id)
+            .push(" RETURNING ")
+            .push(COLUMNS);
+        let revoked = sql
+            .fetch(&mut write.transaction)
+            .await?
+            .first()
+            .map(token)
+            .transpose()?;
         write.transaction.commit().await?;
         Ok(revoked)
     }

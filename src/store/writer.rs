@@ -16,7 +16,7 @@ use super::{
 use crate::model::{LookupHash, Revision, Status};
 
 /// How long to keep trying for the write lock while another process has it.
-const LOCK_PATIENCE: Duration = Duration::from_secs(60);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
 /// Past this size the WAL is emptied by force: readers that always overlap keep SQLite from doing so itself.
 const WAL_BYTES: u64 = 96 << 20;
 
@@ -40,14 +40,14 @@ pub struct Commit {
 }
 
 /// An open transaction. Dropping it rolls it back.
-pub(super) struct Write<'a> {
+pub(super) struct WriteTransaction<'a> {
     pub store: &'a Store,
     pub transaction: Transaction<'a, Any>,
     pub interned: &'a mut Interned,
 }
 
 /// The revision that a transaction is making.
-pub(super) struct Draft {
+pub(super) struct PendingRevision {
     pub revision: Revision,
     /// The first of the record numbers that were reserved for it.
     pub first_seq: i64,
@@ -67,7 +67,7 @@ pub(super) struct Move {
     pub to: i64,
 }
 
-impl Draft {
+impl PendingRevision {
     /// Notes that a series gained (1) or lost (-1) a visible record.
     pub fn count(&mut self, series: i64, status: Status, change: i64) {
         let (records, failures) = self.counts.entry(series).or_default();
@@ -78,12 +78,17 @@ impl Draft {
 
 impl Store {
     pub fn writer(&self) -> Writer {
-        Writer { store: self.clone(), connection: None, interned: Interned::default(), wal_checked: Instant::now() }
+        Writer {
+            store: self.clone(),
+            connection: None,
+            interned: Interned::default(),
+            wal_checked: Instant::now(),
+        }
     }
 }
 
 impl Writer {
-    pub(super) async fn begin(&mut self) -> Result<Write<'_>> {
+    pub(super) async fn begin(&mut self) -> Result<WriteTransaction<'_>> {
         self.interned.forget_uncommitted();
         self.bound_wal().await;
         let connection = match &mut self.connection {
@@ -96,7 +101,11 @@ impl Writer {
             Engine::Postgres => "BEGIN ISOLATION LEVEL READ COMMITTED",
         };
         let transaction = connection.begin_with(begin).await?;
-        Ok(Write { store: &self.store, transaction, interned: &mut self.interned })
+        Ok(WriteTransaction {
+            store: &self.store,
+            transaction,
+            interned: &mut self.interned,
+        })
     }
 
     /// Whether to run a write again after it failed with `error`, having first tried it at `started`.
@@ -106,11 +115,15 @@ impl Writer {
             // The connection may be broken; the pool tests one that it takes back.
             self.connection = None;
         }
-        busy && started.elapsed() < LOCK_PATIENCE
+        busy && started.elapsed() < LOCK_TIMEOUT
     }
 
     async fn bound_wal(&mut self) {
-        let (Location::File(path), Some(connection)) = (&*self.store.location, &mut self.connection) else { return };
+        let (Location::File(path), Some(connection)) =
+            (&*self.store.location, &mut self.connection)
+        else {
+            return;
+        };
         if self.wal_checked.elapsed() < Duration::from_millis(200) {
             return;
         }
@@ -119,7 +132,11 @@ impl Writer {
         if std::fs::metadata(wal).is_ok_and(|file| file.len() > WAL_BYTES) {
             // It gives up if a reader outlasts the busy timeout, as a backup does; the next check tries again.
             for _ in 0..20 {
-                let blocked = self.store.sql("PRAGMA wal_checkpoint(TRUNCATE)").number(connection).await;
+                let blocked = self
+                    .store
+                    .sql("PRAGMA wal_checkpoint(TRUNCATE)")
+                    .number(connection)
+                    .await;
                 if !matches!(blocked, Ok(1)) {
                     break;
                 }
@@ -129,21 +146,33 @@ impl Writer {
     }
 }
 
-impl Write<'_> {
+impl WriteTransaction<'_> {
     pub fn sql(&self, text: &str) -> Sql {
         self.store.sql(text)
     }
 
-    pub async fn insert_new<T>(&mut self, table: &str, items: &[T], row: impl FnMut(&mut Sql, &T)) -> Result<u64> {
-        sql::insert_new(self.store.location.engine(), &mut self.transaction, table, items, row).await
+    pub async fn insert_new<T>(
+        &mut self,
+        table: &str,
+        items: &[T],
+        row: impl FnMut(&mut Sql, &T),
+    ) -> Result<u64> {
+        sql::insert_new(
+            self.store.location.engine(),
+            &mut self.transaction,
+            table,
+            items,
+            row,
+        )
+        .await
     }
 
     /// Starts the next revision and reserves `seqs` record numbers. On PostgreSQL this takes the write lock.
-    pub async fn draft(&mut self, seqs: usize) -> Result<Draft> {
+    pub async fn draft(&mut self, seqs: usize) -> Result<PendingRevision> {
         let mut sql = self.sql("UPDATE head SET revision = revision + 1, last_seq = last_seq + ");
         sql.bind(seqs as i64).push(" RETURNING revision, last_seq");
         let row = sql::only(sql.fetch(&mut self.transaction).await?)?;
-        Ok(Draft {
+        Ok(PendingRevision {
             revision: row.try_get(0)?,
             first_seq: row.try_get::<i64, _>(1)? - seqs as i64 + 1,
             touched: HashSet::new(),
@@ -163,10 +192,17 @@ impl Write<'_> {
         Ok(sql.number(&mut self.transaction).await? - count as i64 + 1)
     }
 
-    pub async fn move_records(&mut self, draft: &mut Draft, moves: &[Move]) -> Result<()> {
+    pub async fn move_records(
+        &mut self,
+        draft: &mut PendingRevision,
+        moves: &[Move],
+    ) -> Result<()> {
         for chunk in sql::chunks(moves) {
-            let mut history = self.sql("INSERT INTO moves (record, until, since, series) SELECT seq, ");
-            history.bind(draft.revision).push(", since, series FROM records WHERE seq");
+            let mut history =
+                self.sql("INSERT INTO moves (record, until, since, series) SELECT seq, ");
+            history
+                .bind(draft.revision)
+                .push(", since, series FROM records WHERE seq");
             history.is_in_numbers(&chunk.iter().map(|moved| moved.seq).collect::<Vec<_>>());
             history.execute(&mut self.transaction).await?;
 
@@ -177,7 +213,10 @@ impl Write<'_> {
             update.execute(&mut self.transaction).await?;
         }
         for moved in moves {
-            for (series, change) in [(moved.from, -1), (moved.to, 1)].into_iter().filter(|(series, _)| *series > 0) {
+            for (series, change) in [(moved.from, -1), (moved.to, 1)]
+                .into_iter()
+                .filter(|(series, _)| *series > 0)
+            {
                 draft.count(series, moved.status, change);
             }
             draft.moved = true;
@@ -186,17 +225,35 @@ impl Write<'_> {
     }
 
     /// Commits the revision, or rolls back if it changed nothing or this is a dry run.
-    pub async fn finish(mut self, draft: Draft, dry_run: bool) -> Result<Commit> {
-        let Draft { revision, touched, changed, moved, counts, .. } = draft;
+    pub async fn finish(mut self, draft: PendingRevision, dry_run: bool) -> Result<Commit> {
+        let PendingRevision {
+            revision,
+            touched,
+            changed,
+            moved,
+            counts,
+            ..
+        } = draft;
         if dry_run || (counts.is_empty() && !changed) {
             self.transaction.rollback().await?;
-            return Ok(Commit { revision: revision - 1, ..Commit::default() });
+            return Ok(Commit {
+                revision: revision - 1,
+                ..Commit::default()
+            });
         }
         let counts: Vec<_> = counts.into_iter().collect();
         let change = |row: &mut Sql, &(series, (records, failures)): &(i64, (i64, i64))| {
-            row.value(revision).value(series).value(records).value(failures);
+            row.value(revision)
+                .value(series)
+                .value(records)
+                .value(failures);
         };
-        self.insert_new("changes (revision, series, records, failures)", &counts, change).await?;
+        self.insert_new(
+            "changes (revision, series, records, failures)",
+            &counts,
+            change,
+        )
+        .await?;
         let mut tally = self.sql(
             "UPDATE series SET records = series.records + c.records, failures = series.failures + c.failures,
              changed = c.revision FROM changes c WHERE series.seq = c.series AND c.revision = ",
@@ -204,10 +261,16 @@ impl Write<'_> {
         tally.bind(revision);
         tally.execute(&mut self.transaction).await?;
         if moved {
-            self.sql("UPDATE head SET moved = revision").execute(&mut self.transaction).await?;
+            self.sql("UPDATE head SET moved = revision")
+                .execute(&mut self.transaction)
+                .await?;
         }
         self.transaction.commit().await?;
         self.interned.committed();
-        Ok(Commit { revision, changed: true, touched })
+        Ok(Commit {
+            revision,
+            changed: true,
+            touched,
+        })
     }
 }

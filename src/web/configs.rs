@@ -8,8 +8,9 @@ use serde_json::Value;
 use super::parts::{self, count, cut, number};
 use crate::{
     learning::{knobs::knobs, profile::OperatorProfile},
-    model::{Record, json::compact, text::duration},
+    model::{Record, json::compact},
     service::NEAR_BEST,
+    text::display::duration,
 };
 
 const KNOBS: usize = 60;
@@ -31,9 +32,12 @@ pub fn top(top: &[(Record, usize)]) -> Markup {
             rows[row].1[column] = Some(shown(&knob.value));
         }
     }
-    let agree = |values: &[Option<String>]| top.len() > 1 && values.iter().all(|value| *value == values[0]);
+    let agree =
+        |values: &[Option<String>]| top.len() > 1 && values.iter().all(|value| *value == values[0]);
     let (same, differing): (Vec<_>, Vec<_>) = rows.iter().partition(|(_, values)| agree(values));
-    let Some((best, _)) = top.first() else { return html! {} };
+    let Some((best, _)) = top.first() else {
+        return html! {};
+    };
     html! {
         .scroll { table.configs {
             thead { tr { th { "Knob" } @for (rank, (record, timings)) in top.iter().enumerate() { th {
@@ -77,10 +81,19 @@ fn settings<'a>(knobs: impl Iterator<Item = (&'a str, Option<&'a str>)>) -> Mark
 
 /// `records` is how many the place has, of which the profile may have read only the fastest.
 pub fn profile(profile: &OperatorProfile, records: u64) -> Markup {
-    let tried = || profile.knobs.iter().filter(|(_, knob)| knob.values_seen() > 1);
-    let frozen: Vec<_> = tried().filter_map(|(name, knob)| Some((&**name, Some(&**knob.profile.value()?)))).collect();
-    let free: Vec<_> =
-        tried().filter(|(_, knob)| knob.profile.value().is_none()).map(|(name, _)| (&**name, None)).collect();
+    let tried = || {
+        profile
+            .knobs
+            .iter()
+            .filter(|(_, knob)| knob.values_seen() > 1)
+    };
+    let frozen: Vec<_> = tried()
+        .filter_map(|(name, knob)| Some((&**name, Some(&**knob.profile.value()?))))
+        .collect();
+    let free: Vec<_> = tried()
+        .filter(|(_, knob)| knob.profile.value().is_none())
+        .map(|(name, _)| (&**name, None))
+        .collect();
     html! {
         p {
             (number(profile.watched)) " of " @if profile.records < records { "the fastest " }

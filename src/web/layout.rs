@@ -15,8 +15,11 @@ pub enum Tab {
     Fleet,
 }
 
-const TABS: [(Tab, &str, &str); 3] =
-    [(Tab::Coverage, "/", "Coverage"), (Tab::Workloads, "/workloads", "Workloads"), (Tab::Fleet, "/fleet", "Fleet")];
+const TABS: [(Tab, &str, &str); 3] = [
+    (Tab::Coverage, "/", "Coverage"),
+    (Tab::Workloads, "/workloads", "Workloads"),
+    (Tab::Fleet, "/fleet", "Fleet"),
+];
 
 pub fn page(tab: impl Into<Option<Tab>>, title: &str, body: Markup) -> Html<String> {
     let current = tab.into();
@@ -69,6 +72,10 @@ impl IntoResponse for Refusal {
             tracing::warn!("a page of the dashboard failed: {}", self.0);
         }
         let body = html! { .empty { p { (self.0) } p { a href="/workloads" { "Search the workloads" } } } };
-        (status, page(None, status.canonical_reason().unwrap_or_default(), body)).into_response()
+        (
+            status,
+            page(None, status.canonical_reason().unwrap_or_default(), body),
+        )
+            .into_response()
     }
 }

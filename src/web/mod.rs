@@ -18,7 +18,10 @@ use axum::{
 };
 use http::{
     HeaderValue, StatusCode,
-    header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS},
+    header::{
+        CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, WWW_AUTHENTICATE,
+        X_CONTENT_TYPE_OPTIONS,
+    },
 };
 pub use request::Api;
 use tokio::sync::Semaphore;
@@ -32,7 +35,8 @@ use crate::{
 /// More wait their turn, so that queries always find a connection.
 const PAGES_AT_ONCE: usize = 2;
 /// No script runs, and nothing is loaded from elsewhere.
-const POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'";
+const POLICY: &str =
+    "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'";
 
 #[derive(Clone)]
 struct Site {
@@ -41,15 +45,22 @@ struct Site {
 }
 
 impl Site {
-    fn fleet(&self) -> Result<&Service, Error> {
-        let off = || Error::NotFound("This server runs with --no-fleet, so it has no workers, jobs or misses.".into());
-        Some(&self.service).filter(|service| service.has_fleet()).ok_or_else(off)
+    fn fleet(&self) -> Result<&std::sync::Arc<crate::service::Fleet>, Error> {
+        let off = || {
+            Error::NotFound(
+                "This server runs with --no-fleet, so it has no workers, jobs or misses.".into(),
+            )
+        };
+        Some(&self.service.fleet)
+            .filter(|fleet| fleet.is_on())
+            .ok_or_else(off)
     }
 }
 
 /// `on_loopback` says that only this machine can reach the port.
 pub fn router(service: &Service, api: Api, on_loopback: bool) -> Router {
-    let asset = |kind: &'static str, text: &'static str| get(async move || ([(CONTENT_TYPE, kind)], text));
+    let asset =
+        |kind: &'static str, text: &'static str| get(async move || ([(CONTENT_TYPE, kind)], text));
     Router::new()
         .route("/", get(pages::coverage::page))
         .route("/workloads", get(pages::workloads::page))
@@ -60,24 +71,42 @@ pub fn router(service: &Service, api: Api, on_loopback: bool) -> Router {
         .route("/fleet/misses", get(pages::misses::page))
         // Each layer covers the routes above it, and paths that have none.
         .fallback(pages::missing)
-        .layer(middleware::from_fn_with_state(Arc::new(Semaphore::new(PAGES_AT_ONCE)), in_turn))
-        .layer(middleware::from_fn_with_state((service.clone(), on_loopback), own_name_only))
-        .route("/style.css", asset("text/css; charset=utf-8", include_str!("style.css")))
-        .route("/icon.svg", asset("image/svg+xml", include_str!("icon.svg")))
+        .layer(middleware::from_fn_with_state(
+            Arc::new(Semaphore::new(PAGES_AT_ONCE)),
+            in_turn,
+        ))
+        .layer(middleware::from_fn_with_state(
+            (service.clone(), on_loopback),
+            own_name_only,
+        ))
+        .route(
+            "/style.css",
+            asset("text/css; charset=utf-8", include_str!("style.css")),
+        )
+        .route(
+            "/icon.svg",
+            asset("image/svg+xml", include_str!("icon.svg")),
+        )
         .route("/metrics", get(metrics))
         .layer(middleware::from_fn_with_state(service.clone(), guard))
         .route("/healthz", get(health))
-        .with_state(Site { service: service.clone(), api })
+        .with_state(Site {
+            service: service.clone(),
+            api,
+        })
 }
 
 async fn guard(State(service): State<Service>, request: Request, next: Next) -> Response {
     let page = async {
-        service.authorize(wire::token::presented(request.headers()), Role::Read).await?;
+        service
+            .access
+            .authorize(wire::token::presented(request.headers()), Role::Read)
+            .await?;
         Ok(next.run(request).await)
     };
     let page = tokio::select! {
         page = page => page,
-        error = service.database_lost() => Err(error),
+        error = service.health.database_lost() => Err(error),
     };
     let mut response = page.unwrap_or_else(|error| match error {
         Error::NoToken | Error::UnknownToken => (
@@ -88,8 +117,14 @@ async fn guard(State(service): State<Service>, request: Request, next: Next) -> 
             .into_response(),
         error => (StatusCode::SERVICE_UNAVAILABLE, format!("{error}\n")).into_response(),
     });
-    let headers = [(CONTENT_SECURITY_POLICY, POLICY), (X_CONTENT_TYPE_OPTIONS, "nosniff"), (CACHE_CONTROL, "no-cache")];
-    response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    let headers = [
+        (CONTENT_SECURITY_POLICY, POLICY),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (CACHE_CONTROL, "no-cache"),
+    ];
+    response
+        .headers_mut()
+        .extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
 }
 
@@ -99,8 +134,12 @@ async fn own_name_only(
     request: Request,
     next: Next,
 ) -> Response {
-    let is_own = |host: &str| host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
-    if on_loopback && service.is_open() && request::host(request.headers()).is_some_and(|host| !is_own(&host)) {
+    let is_own =
+        |host: &str| host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
+    if on_loopback
+        && service.access.is_open()
+        && request::host(request.headers()).is_some_and(|host| !is_own(&host))
+    {
         let why = "Until a token has been made, the dashboard answers only as localhost or by its IP address.\n";
         return (StatusCode::FORBIDDEN, why).into_response();
     }
@@ -113,11 +152,14 @@ async fn in_turn(State(turns): State<Arc<Semaphore>>, request: Request, next: Ne
 }
 
 async fn metrics(State(site): State<Site>) -> impl IntoResponse {
-    ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], site.service.scrape().await)
+    (
+        [(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")],
+        site.service.scraper.scrape().await,
+    )
 }
 
 async fn health(State(site): State<Site>) -> (StatusCode, &'static str) {
-    match *site.service.health().borrow() {
+    match *site.service.health.subscribe().borrow() {
         true => (StatusCode::OK, "serving\n"),
         false => (StatusCode::SERVICE_UNAVAILABLE, "not serving\n"),
     }

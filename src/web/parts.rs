@@ -3,14 +3,22 @@
 use maud::{Markup, html};
 
 use super::request::{NO_DEVICE, Url};
-use crate::model::{Device, Workload, shorten, text};
+use crate::{
+    model::{Device, Workload, shorten},
+    text::display,
+};
 
 /// The rows of one page of a list.
 pub const ROWS: usize = 50;
 
 pub fn number(number: impl TryInto<u64>) -> String {
     let digits = number.try_into().unwrap_or(u64::MAX).to_string();
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    let groups: Vec<_> = digits
+        .as_bytes()
+        .rchunks(3)
+        .rev()
+        .map(String::from_utf8_lossy)
+        .collect();
     groups.join(",")
 }
 
@@ -29,12 +37,17 @@ pub fn slower(cost: f64, best: f64) -> String {
 
 pub fn ago(time: f64, now: f64) -> Markup {
     let units = [(86_400.0, "day"), (3600.0, "hour"), (60.0, "minute")];
-    let words = match units.into_iter().find(|(seconds, _)| now - time >= *seconds) {
-        _ if now - time > 60.0 * 86_400.0 || time > now + 60.0 => text::date(time).split(' ').take(1).collect(),
+    let words = match units
+        .into_iter()
+        .find(|(seconds, _)| now - time >= *seconds)
+    {
+        _ if now - time > 60.0 * 86_400.0 || time > now + 60.0 => {
+            display::date(time).split(' ').take(1).collect()
+        }
         Some((seconds, unit)) => count(((now - time) / seconds) as u64, unit) + " ago",
         None => "just now".into(),
     };
-    html! { span.time title=(text::date(time)) { (words) } }
+    html! { span.time title=(display::date(time)) { (words) } }
 }
 
 /// The start of a text, with more of it on hover.
@@ -57,11 +70,14 @@ pub fn workload_url(workload: &Workload) -> Url {
 
 /// A workload's name over its arguments.
 pub fn workload(workload: &Workload, link: Option<Url>) -> Markup {
-    let tensors = workload.tensors.iter().map(|tensor| (&*tensor.dtype, &*tensor.shape));
+    let tensors = workload
+        .tensors
+        .iter()
+        .map(|tensor| (&*tensor.dtype, &*tensor.shape));
     let name = cut(&workload.name, 80);
     html! {
         @match link { Some(link) => a href=(link) { (name) }, None => (name) }
-        small.code { (cut(&text::arguments(&workload.name, workload.key.json(), tensors), 110)) }
+        small.code { (cut(&crate::tuners::brief_arguments(crate::tuners::named(&workload.tuner), &workload.name, workload.key.json(), tensors), 110)) }
     }
 }
 

@@ -7,7 +7,9 @@ use http::{HeaderMap, header::HOST, request::Parts, uri::Authority};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::Site;
-use crate::model::{Device, DeviceFilter, Invalid, Search, checked_text, excerpt, limits::NAME_BYTES, tuner};
+use crate::model::{
+    Device, DeviceFilter, Invalid, Search, checked_text, excerpt, id_rules, limits::NAME_BYTES,
+};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 /// As in the API, this name stands for the records that name no device.
@@ -28,7 +30,11 @@ impl Api {
             Some(host) => format!("{host}:{}", self.address.port()),
             None => self.address.to_string(),
         };
-        if self.uses_tls { format!("https://{address}") } else { address }
+        if self.uses_tls {
+            format!("https://{address}")
+        } else {
+            address
+        }
     }
 }
 
@@ -41,7 +47,10 @@ pub struct Url {
 
 impl Url {
     pub fn new(path: impl Into<String>) -> Self {
-        Self { path: path.into(), parameters: BTreeMap::new() }
+        Self {
+            path: path.into(),
+            parameters: BTreeMap::new(),
+        }
     }
 
     pub fn with(mut self, name: &str, value: impl ToString) -> Self {
@@ -55,7 +64,10 @@ impl Url {
 
     /// The same search, at the start of another list.
     pub fn at(self, path: &str) -> Self {
-        Self { path: path.into(), ..self.with("page", "") }
+        Self {
+            path: path.into(),
+            ..self.with("page", "")
+        }
     }
 
     pub fn path(&self) -> &str {
@@ -73,7 +85,8 @@ impl Url {
 
     pub fn parsed<T: FromStr>(&self, name: &str) -> Result<Option<T>, Invalid> {
         let text = Some(self.text(name)).filter(|text| !text.is_empty());
-        text.map(|text| text.parse().map_err(|_| self.wrong(name))).transpose()
+        text.map(|text| text.parse().map_err(|_| self.wrong(name)))
+            .transpose()
     }
 
     pub fn wrong(&self, name: &str) -> Invalid {
@@ -81,10 +94,17 @@ impl Url {
     }
 
     /// The items of the page that `page` names, counted from 1, and the next page's number if there is one.
-    pub fn page_of<'a, T>(&self, items: &'a [T], size: usize) -> Result<(&'a [T], Option<usize>), Invalid> {
+    pub fn page_of<'a, T>(
+        &self,
+        items: &'a [T],
+        size: usize,
+    ) -> Result<(&'a [T], Option<usize>), Invalid> {
         let pages = items.len().div_ceil(size).max(1);
         let page = self.parsed::<usize>("page")?.unwrap_or(1).clamp(1, pages);
-        Ok((items.chunks(size).nth(page - 1).unwrap_or_default(), (page < pages).then_some(page + 1)))
+        Ok((
+            items.chunks(size).nth(page - 1).unwrap_or_default(),
+            (page < pages).then_some(page + 1),
+        ))
     }
 
     pub fn search(&self) -> Result<Search, Invalid> {
@@ -92,22 +112,41 @@ impl Url {
             "" => DeviceFilter::Any,
             name => Device::parse(name)?.map_or(DeviceFilter::Unnamed, DeviceFilter::Named),
         };
-        let (words, tuner) = (Search::words(self.text("q"))?, tuner::checked_name(self.text("tuner"))?);
-        Ok(Search { words, tuner, operator: self.name("operator")?.into(), device })
+        let (words, tuner) = (
+            Search::words(self.text("q"))?,
+            id_rules::checked_tuner_name(self.text("tuner"))?,
+        );
+        Ok(Search {
+            words,
+            tuner,
+            operator: self.name("operator")?.into(),
+            device,
+        })
     }
 
     /// Whether it chooses some things and not others.
     pub fn is_narrowed(&self) -> bool {
-        ["q", "tuner", "operator", "device", "state"].iter().any(|name| !self.text(name).is_empty())
+        ["q", "tuner", "operator", "device", "state"]
+            .iter()
+            .any(|name| !self.text(name).is_empty())
     }
 }
 
 impl std::fmt::Display for Url {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         formatter.write_str(&self.path)?;
-        for (index, (name, value)) in self.parameters.iter().filter(|(_, value)| !value.is_empty()).enumerate() {
+        for (index, (name, value)) in self
+            .parameters
+            .iter()
+            .filter(|(_, value)| !value.is_empty())
+            .enumerate()
+        {
             let [name, value] = [name, value].map(|text| utf8_percent_encode(text, ESCAPED));
-            write!(formatter, "{}{name}={value}", if index == 0 { '?' } else { '&' })?;
+            write!(
+                formatter,
+                "{}{name}={value}",
+                if index == 0 { '?' } else { '&' }
+            )?;
         }
         Ok(())
     }
@@ -115,7 +154,12 @@ impl std::fmt::Display for Url {
 
 /// The name that the browser knows this machine by.
 pub fn host(headers: &HeaderMap) -> Option<String> {
-    Some(Authority::try_from(headers.get(HOST)?.as_bytes()).ok()?.host().to_lowercase())
+    Some(
+        Authority::try_from(headers.get(HOST)?.as_bytes())
+            .ok()?
+            .host()
+            .to_lowercase(),
+    )
 }
 
 pub struct Visit {
@@ -127,9 +171,16 @@ impl Visit {
     /// A command line for this server, quoted for a shell. Flags with no value are left out.
     pub fn command(&self, start: &str, flags: &[(&str, &str)]) -> String {
         let mut line = format!("tunedb {start}");
-        for (flag, value) in flags.iter().chain([&("server", &*self.server)]).filter(|(_, value)| !value.is_empty()) {
+        for (flag, value) in flags
+            .iter()
+            .chain([&("server", &*self.server)])
+            .filter(|(_, value)| !value.is_empty())
+        {
             let joint = if value.starts_with('-') { '=' } else { ' ' };
-            line += &format!(" --{flag}{joint}{}", shlex::try_quote(value).unwrap_or_default());
+            line += &format!(
+                " --{flag}{joint}{}",
+                shlex::try_quote(value).unwrap_or_default()
+            );
         }
         line
     }
@@ -139,9 +190,17 @@ impl FromRequestParts<Site> for Visit {
     type Rejection = Infallible;
 
     async fn from_request_parts(parts: &mut Parts, site: &Site) -> Result<Self, Infallible> {
-        let parameters = Query::try_from_uri(&parts.uri).map(|Query(parameters)| parameters).unwrap_or_default();
-        let url = Url { path: parts.uri.path().into(), parameters };
-        Ok(Self { url, server: site.api.seen_from(host(&parts.headers).as_deref()) })
+        let parameters = Query::try_from_uri(&parts.uri)
+            .map(|Query(parameters)| parameters)
+            .unwrap_or_default();
+        let url = Url {
+            path: parts.uri.path().into(),
+            parameters,
+        };
+        Ok(Self {
+            url,
+            server: site.api.seen_from(host(&parts.headers).as_deref()),
+        })
     }
 }
 
@@ -151,7 +210,13 @@ mod tests {
 
     #[test]
     fn a_command_names_the_server_as_its_reader_can_reach_it() {
-        let seen = |address: &str, uses_tls| Api { address: address.parse().unwrap(), uses_tls }.seen_from(Some("lab"));
+        let seen = |address: &str, uses_tls| {
+            Api {
+                address: address.parse().unwrap(),
+                uses_tls,
+            }
+            .seen_from(Some("lab"))
+        };
         assert_eq!(seen("10.0.0.7:50051", false), "10.0.0.7:50051");
         assert_eq!(seen("0.0.0.0:50051", false), "lab:50051");
         assert_eq!(seen("10.0.0.7:50051", true), "https://lab:50051");

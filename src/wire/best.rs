@@ -55,7 +55,13 @@ pub fn response(answer: &Answer, include_original: bool) -> pb::GetBestResponse 
     }
 }
 
-fn choice(Choice { setup, device, toolchain }: &Choice) -> pb::Choice {
+fn choice(
+    Choice {
+        setup,
+        device,
+        toolchain,
+    }: &Choice,
+) -> pb::Choice {
     pb::Choice {
         workload_id: setup.workload.id.to_string(),
         tuner: setup.workload.tuner.clone(),

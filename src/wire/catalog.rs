@@ -9,13 +9,21 @@ use crate::{
         limits::{ATTACHED_BYTES, TENSORS},
     },
     service::{Coverage, Error, WorkloadSummary},
-    store::{DeviceTally, Snapshot},
+    store::{DeviceCounts, Snapshot},
 };
 
 const LISTED_DEVICES: usize = 50;
 
 /// Its tensors have no descriptors.
-pub fn workload(WorkloadSummary { workload, records, failures, devices, .. }: &WorkloadSummary) -> pb::Workload {
+pub fn workload(
+    WorkloadSummary {
+        workload,
+        records,
+        failures,
+        devices,
+        ..
+    }: &WorkloadSummary,
+) -> pb::Workload {
     pb::Workload {
         id: workload.id.to_string(),
         tuner: workload.tuner.clone(),
@@ -25,7 +33,11 @@ pub fn workload(WorkloadSummary { workload, records, failures, devices, .. }: &W
         tensors: workload.tensors.iter().map(tensor::plain).collect(),
         records: *records,
         failures: *failures,
-        devices: devices.iter().take(LISTED_DEVICES).map(ToString::to_string).collect(),
+        devices: devices
+            .iter()
+            .take(LISTED_DEVICES)
+            .map(ToString::to_string)
+            .collect(),
     }
 }
 
@@ -44,12 +56,16 @@ pub fn attachment(tensors: Vec<pb::Tensor>) -> Result<Vec<u8>, Invalid> {
 }
 
 /// The attached tensors if there are any, or else the workload's own with their descriptors.
-pub fn described_tensors(workload: &Workload, attachment: Option<Vec<u8>>) -> Result<Vec<pb::Tensor>, Error> {
+pub fn described_tensors(
+    workload: &Workload,
+    attachment: Option<Vec<u8>>,
+) -> Result<Vec<pb::Tensor>, Error> {
     match attachment.map(|bytes| Attachment::decode(&*bytes)) {
         Some(Ok(attachment)) => Ok(attachment.tensors),
-        Some(Err(error)) => {
-            Err(Error::Internal(format!("the tensors attached to {} are damaged: {error}", workload.id)))
-        }
+        Some(Err(error)) => Err(Error::Internal(format!(
+            "the tensors attached to {} are damaged: {error}",
+            workload.id
+        ))),
         None => Ok(workload.tensors.iter().map(tensor::described).collect()),
     }
 }
@@ -67,9 +83,21 @@ impl From<&Coverage> for pb::Coverage {
     }
 }
 
-impl From<&DeviceTally> for pb::Device {
-    fn from(&DeviceTally { ref device, records, failures, workloads }: &DeviceTally) -> Self {
-        Self { name: device_name(device.as_ref()), records, failures, workloads }
+impl From<&DeviceCounts> for pb::Device {
+    fn from(
+        &DeviceCounts {
+            ref device,
+            records,
+            failures,
+            workloads,
+        }: &DeviceCounts,
+    ) -> Self {
+        Self {
+            name: device_name(device.as_ref()),
+            records,
+            failures,
+            workloads,
+        }
     }
 }
 

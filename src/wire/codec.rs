@@ -25,7 +25,9 @@ impl<Out, In> Default for Counting<Out, In> {
     }
 }
 
-impl<Out: Message + Send + 'static, In: Message + Default + Send + 'static> Codec for Counting<Out, In> {
+impl<Out: Message + Send + 'static, In: Message + Default + Send + 'static> Codec
+    for Counting<Out, In>
+{
     type Encode = Out;
     type Decode = In;
     type Encoder = ProstEncoder<Out>;
@@ -47,9 +49,16 @@ impl<Out, In: Message + Default> Decoder for Counting<Out, In> {
     fn decode(&mut self, bytes: &mut DecodeBuf) -> Result<Option<In>, Status> {
         let bytes = bytes.copy_to_bytes(bytes.remaining());
         if bytes.len() > 2 * REQUEST_VALUES {
-            Invalid::check_limit("request", count_fields(&bytes), REQUEST_VALUES, "fields and list items")?;
+            Invalid::check_limit(
+                "request",
+                count_fields(&bytes),
+                REQUEST_VALUES,
+                "fields and list items",
+            )?;
         }
-        Ok(Some(In::decode(&*bytes).map_err(|error| Invalid::new("request", error))?))
+        Ok(Some(
+            In::decode(&*bytes).map_err(|error| Invalid::new("request", error))?,
+        ))
     }
 }
 

@@ -24,7 +24,10 @@ pub fn query(request: &pb::StreamDatasetRequest) -> Result<DatasetQuery, Invalid
         pb::DataType::Unspecified | pb::DataType::Float => Float::F32,
         pb::DataType::Double => Float::F64,
         other => {
-            let cause = format!("is {}, but must be DATA_TYPE_FLOAT or DATA_TYPE_DOUBLE", other.as_str_name());
+            let cause = format!(
+                "is {}, but must be DATA_TYPE_FLOAT or DATA_TYPE_DOUBLE",
+                other.as_str_name()
+            );
             return Err(Invalid::new("dtype", cause));
         }
     };
@@ -35,14 +38,22 @@ pub fn query(request: &pb::StreamDatasetRequest) -> Result<DatasetQuery, Invalid
     };
     Ok(DatasetQuery {
         records: record_query(request.filter.as_ref())?,
-        options: Options { label, balance_groups: request.balance_groups, sparse: request.sparse, float },
+        options: Options {
+            label,
+            balance_groups: request.balance_groups,
+            sparse: request.sparse,
+            float,
+        },
         seed: request.seed,
         steps: steps(request)?,
     })
 }
 
 fn steps(request: &pb::StreamDatasetRequest) -> Result<Vec<Step>, Invalid> {
-    let (order, rows) = (enum_value("order", request.order)?, Some(request.rows).filter(|rows| *rows > 0));
+    let (order, rows) = (
+        enum_value("order", request.order)?,
+        Some(request.rows).filter(|rows| *rows > 0),
+    );
     let is_stored = matches!(order, pb::RowOrder::Unspecified | pb::RowOrder::Stored);
     Invalid::check_limit("rows", request.rows as usize, MAX_ROWS, "rows")?;
     Invalid::check_limit("steps", request.steps.len(), PAGE_ITEMS, "steps")?;
@@ -60,10 +71,15 @@ fn steps(request: &pb::StreamDatasetRequest) -> Result<Vec<Step>, Invalid> {
         Some(order_step::Step::Next(count)) => Ok(Step::Next(Some(count))),
         Some(order_step::Step::Random(count)) => Ok(Step::Random(Some(count))),
         Some(order_step::Step::Shuffle(seed)) => Ok(Step::Shuffle(seed)),
-        None => Err(Invalid::new("steps", "each needs one of next, random and shuffle")),
+        None => Err(Invalid::new(
+            "steps",
+            "each needs one of next, random and shuffle",
+        )),
     };
     let steps: Vec<Step> = request.steps.iter().map(step).collect::<Result<_, _>>()?;
-    let total = steps.iter().fold(0_u64, |total, step| total.saturating_add(step.count(0)));
+    let total = steps
+        .iter()
+        .fold(0_u64, |total, step| total.saturating_add(step.count(0)));
     Invalid::check_limit("steps", total as usize, MAX_ROWS, "rows")?;
     Ok(steps)
 }
@@ -76,7 +92,11 @@ fn dtype(schema: &Schema) -> i32 {
 }
 
 /// The header, then the groups.
-pub fn opening(schema: Arc<Schema>, rows: u64, revision: Revision) -> impl Iterator<Item = pb::StreamDatasetResponse> {
+pub fn opening(
+    schema: Arc<Schema>,
+    rows: u64,
+    revision: Revision,
+) -> impl Iterator<Item = pb::StreamDatasetResponse> {
     let header = pb::DatasetHeader {
         revision: Some(revision as u64),
         rows,
@@ -96,14 +116,37 @@ pub fn opening(schema: Arc<Schema>, rows: u64, revision: Revision) -> impl Itera
         sent += groups.len();
         (!groups.is_empty()).then_some(Part::Groups(pb::DatasetGroups { groups }))
     });
-    iter::once(Part::Header(header)).chain(pages).map(|part| pb::StreamDatasetResponse { part: Some(part) })
+    iter::once(Part::Header(header))
+        .chain(pages)
+        .map(|part| pb::StreamDatasetResponse { part: Some(part) })
 }
 
 pub fn rows(batch: Batch, schema: &Schema) -> pb::StreamDatasetResponse {
-    let Batch { rows, values, columns, lengths, labels, weights, groups, indices } = batch;
+    let Batch {
+        rows,
+        values,
+        columns,
+        lengths,
+        labels,
+        weights,
+        groups,
+        indices,
+    } = batch;
     let (count, dtype) = (rows as u32, dtype(schema));
-    let rows = pb::DatasetRows { count, dtype, values, columns, lengths, labels, weights, groups, indices };
-    pb::StreamDatasetResponse { part: Some(Part::Rows(rows)) }
+    let rows = pb::DatasetRows {
+        count,
+        dtype,
+        values,
+        columns,
+        lengths,
+        labels,
+        weights,
+        groups,
+        indices,
+    };
+    pb::StreamDatasetResponse {
+        part: Some(Part::Rows(rows)),
+    }
 }
 
 impl From<&Group> for pb::DatasetGroup {

@@ -9,11 +9,11 @@ use serde::{Serialize, Serializer, ser::Error as _};
 use super::pb;
 use crate::{
     model::{
-        Device, DeviceFilter, Filter, Invalid, Key, Status, Target, TargetFilter, Token, checked_text,
+        Device, DeviceFilter, Filter, Invalid, Key, Status, Target, TargetFilter, Token,
+        checked_text, id_rules,
         limits::{FILTER_IDS, NAME_BYTES, SOURCE_BYTES, TOOLCHAIN_BYTES},
-        tuner,
     },
-    service::{By, RecordQuery, WorkloadRef},
+    service::{IdOrKey, RecordQuery, WorkloadRef},
 };
 
 /// A fleet uses a handful of targets, and every query carries one.
@@ -27,7 +27,12 @@ pub fn toolchain(text: &str) -> Result<String, Invalid> {
 }
 
 pub fn enum_value<E: TryFrom<i32>>(field: &str, number: i32) -> Result<E, Invalid> {
-    E::try_from(number).map_err(|_| Invalid::new(field, format!("{number} is not a value that this server knows")))
+    E::try_from(number).map_err(|_| {
+        Invalid::new(
+            field,
+            format!("{number} is not a value that this server knows"),
+        )
+    })
 }
 
 /// Reads the required field `workload`.
@@ -36,17 +41,27 @@ pub fn workload(reference: Option<&pb::WorkloadRef>) -> Result<WorkloadRef, Inva
     let missing = || Invalid::new("workload", "is required, with one of id, key and key_json");
     let pb::WorkloadRef { by, tuner, variant } = reference.ok_or_else(missing)?;
     let by = match by.as_ref().ok_or_else(missing)? {
-        Wire::Id(id) => By::id_prefix(id),
+        Wire::Id(id) => IdOrKey::id_prefix(id),
         Wire::Key(value) => serde_json::to_string(&Json(value))
             .map_err(|error| Invalid::new("key", error))
-            .and_then(|text| Key::parse(&text).map(By::Key)),
-        Wire::KeyJson(text) => Key::parse(text).map(By::Key).map_err(|invalid| Invalid::new("key_json", invalid.cause)),
+            .and_then(|text| Key::parse(&text).map(IdOrKey::Key)),
+        Wire::KeyJson(text) => Key::parse(text)
+            .map(IdOrKey::Key)
+            .map_err(|invalid| Invalid::new("key_json", invalid.cause)),
     };
     let read = |by| {
-        let variant = variant.as_ref().map(|variant| checked_text("variant", variant, NAME_BYTES)).transpose()?;
-        Ok(WorkloadRef { by, tuner: tuner::checked_name(tuner)?, variant: variant.map(str::to_owned) })
+        let variant = variant
+            .as_ref()
+            .map(|variant| checked_text("variant", variant, NAME_BYTES))
+            .transpose()?;
+        Ok(WorkloadRef {
+            by,
+            tuner: id_rules::checked_tuner_name(tuner)?,
+            variant: variant.map(str::to_owned),
+        })
     };
-    by.and_then(read).map_err(|invalid| invalid.within("workload"))
+    by.and_then(read)
+        .map_err(|invalid| invalid.within("workload"))
 }
 
 /// Reads the optional field `filter`.
@@ -61,7 +76,10 @@ pub fn record_query(filter: Option<&pb::RecordFilter>) -> Result<RecordQuery, In
 pub fn narrowing_query(filter: Option<&pb::RecordFilter>) -> Result<RecordQuery, Invalid> {
     let query = record_query(filter)?;
     if query.workload.is_none() && query.filter.chooses_all() {
-        return Err(Invalid::new("filter", "is required: name at least a source, device, workload, id or time"));
+        return Err(Invalid::new(
+            "filter",
+            "is required: name at least a source, device, workload, id or time",
+        ));
     }
     Ok(query)
 }
@@ -75,7 +93,12 @@ pub fn query_of(wire: &pb::RecordFilter) -> Result<RecordQuery, Invalid> {
     };
     let target = target(&wire.target)?;
     let device = match Device::parse(&wire.device)?.or_else(|| target.device().cloned()) {
-        Some(_) if wire.unnamed => return Err(Invalid::new("unnamed", "cannot go with a device or a target's model")),
+        Some(_) if wire.unnamed => {
+            return Err(Invalid::new(
+                "unnamed",
+                "cannot go with a device or a target's model",
+            ));
+        }
         Some(device) => DeviceFilter::Named(device),
         // The placeholder `unknown` asks for the records that have no device, not for all.
         None if wire.unnamed || wire.exact || !wire.device.is_empty() => DeviceFilter::Unnamed,
@@ -84,7 +107,7 @@ pub fn query_of(wire: &pb::RecordFilter) -> Result<RecordQuery, Invalid> {
     Invalid::check_limit("ids", wire.ids.len(), FILTER_IDS, "ids")?;
     let filter = Filter {
         workloads: None,
-        tuner: tuner::checked_name(&wire.tuner)?,
+        tuner: id_rules::checked_tuner_name(&wire.tuner)?,
         name: text("name", &wire.name, NAME_BYTES)?,
         target: match wire.exact {
             true => Some(TargetFilter::Exactly(target)),
@@ -98,7 +121,11 @@ pub fn query_of(wire: &pb::RecordFilter) -> Result<RecordQuery, Invalid> {
             "" => String::new(),
             id => Token::parse_id("token_id", id)?,
         },
-        ids: wire.ids.iter().map(|id| id.parse()).collect::<Result<_, _>>()?,
+        ids: wire
+            .ids
+            .iter()
+            .map(|id| id.parse())
+            .collect::<Result<_, _>>()?,
         status: match enum_value("status", wire.status)? {
             pb::Status::Unspecified => None,
             pb::Status::Timed => Some(Status::Timed),
@@ -109,7 +136,14 @@ pub fn query_of(wire: &pb::RecordFilter) -> Result<RecordQuery, Invalid> {
         until: time("until", wire.until)?,
         retracted: false,
     };
-    Ok(RecordQuery { workload: wire.workload.as_ref().map(|reference| workload(Some(reference))).transpose()?, filter })
+    Ok(RecordQuery {
+        workload: wire
+            .workload
+            .as_ref()
+            .map(|reference| workload(Some(reference)))
+            .transpose()?,
+        filter,
+    })
 }
 
 /// A protobuf value as JSON. It has only doubles, so whole ones are written as the integers that they were typed as.
@@ -125,17 +159,24 @@ impl Serialize for Json<'_> {
             Some(Kind::NumberValue(number)) if !number.is_finite() => {
                 Err(S::Error::custom("holds a number that is not finite"))
             }
-            Some(Kind::NumberValue(number)) if number.fract() != 0.0 || number.abs() >= u64::MAX as f64 => {
+            Some(Kind::NumberValue(number))
+                if number.fract() != 0.0 || number.abs() >= u64::MAX as f64 =>
+            {
                 out.serialize_f64(*number)
             }
-            Some(Kind::NumberValue(number)) if number.abs() <= EXACT_INTEGERS => out.serialize_i64(*number as i64),
-            Some(Kind::NumberValue(_)) => {
-                Err(S::Error::custom("holds an integer above 2^53, which may have been rounded; use key_json"))
+            Some(Kind::NumberValue(number)) if number.abs() <= EXACT_INTEGERS => {
+                out.serialize_i64(*number as i64)
             }
+            Some(Kind::NumberValue(_)) => Err(S::Error::custom(
+                "holds an integer above 2^53, which may have been rounded; use key_json",
+            )),
             Some(Kind::ListValue(list)) => out.collect_seq(list.values.iter().map(Json)),
-            Some(Kind::StructValue(object)) => {
-                out.collect_map(object.fields.iter().map(|(name, value)| (name, Json(value))))
-            }
+            Some(Kind::StructValue(object)) => out.collect_map(
+                object
+                    .fields
+                    .iter()
+                    .map(|(name, value)| (name, Json(value))),
+            ),
         }
     }
 }

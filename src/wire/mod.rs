@@ -7,6 +7,7 @@ pub mod dataset;
 pub mod filter;
 pub mod fleet;
 pub mod ingest;
+pub mod layout;
 pub mod page;
 pub mod profile;
 pub mod record;

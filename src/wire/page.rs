@@ -5,11 +5,11 @@ use prost::Message;
 
 use crate::{
     model::{
-        Digest, Invalid, Revision, Status,
+        Digest, Invalid, RecordRef, Revision, Status,
         limits::{CHUNK_BYTES, PAGE_ITEMS},
     },
     service::At,
-    store::{Order, Placed},
+    store::ScanOrder,
 };
 
 const DEFAULT_PAGE_ITEMS: usize = 100;
@@ -18,7 +18,10 @@ pub fn page_size(asked: i32) -> Result<usize, Invalid> {
     match usize::try_from(asked) {
         Ok(0) => Ok(DEFAULT_PAGE_ITEMS),
         Ok(size) => Ok(size.min(PAGE_ITEMS)),
-        Err(_) => Err(Invalid::new("page_size", format!("is {asked}, but may not be negative"))),
+        Err(_) => Err(Invalid::new(
+            "page_size",
+            format!("is {asked}, but may not be negative"),
+        )),
     }
 }
 
@@ -56,31 +59,63 @@ pub struct Cursor {
 impl Cursor {
     /// `request` is the request without its page size and token.
     pub fn read<R: Message>(token: &str, request: &R) -> Result<Self, Invalid> {
-        let request = Digest::new(std::any::type_name::<R>().rsplit(':').next().unwrap_or_default())
-            .field(request.encode_to_vec())
-            .finish_u64();
+        let request = Digest::new(
+            std::any::type_name::<R>()
+                .rsplit(':')
+                .next()
+                .unwrap_or_default(),
+        )
+        .field(request.encode_to_vec())
+        .finish_u64();
         if token.is_empty() {
-            return Ok(Self { request, ..Self::default() });
+            return Ok(Self {
+                request,
+                ..Self::default()
+            });
         }
-        let cursor = URL_SAFE_NO_PAD.decode(token).ok().and_then(|bytes| Self::decode(&*bytes).ok());
-        let sound =
-            |cursor: &Self| cursor.request == request && !cursor.name.as_ref().is_some_and(|name| name.contains('\0'));
-        cursor.filter(sound).ok_or_else(|| Invalid::new("page_token", "is not from a page of this same request"))
+        let cursor = URL_SAFE_NO_PAD
+            .decode(token)
+            .ok()
+            .and_then(|bytes| Self::decode(&*bytes).ok());
+        let sound = |cursor: &Self| {
+            cursor.request == request
+                && !cursor.name.as_ref().is_some_and(|name| name.contains('\0'))
+        };
+        cursor
+            .filter(sound)
+            .ok_or_else(|| Invalid::new("page_token", "is not from a page of this same request"))
     }
 
     /// The first page's revision, or else the one that the request's `at` names.
     pub fn at(&self, at: &str) -> Result<At, Invalid> {
-        self.revision.map_or_else(|| At::parse(at), |revision| Ok(At::Revision(revision)))
+        self.revision
+            .map_or_else(|| At::parse(at), |revision| Ok(At::Revision(revision)))
     }
 
-    pub fn order(&self, ranked: bool) -> Order {
-        let status = if self.untimed { Status::Untimed } else { Status::Timed };
-        if ranked { Order::Ranked { after: (status, self.cost, self.seq) } } else { Order::Stored { after: self.seq } }
+    pub fn order(&self, ranked: bool) -> ScanOrder {
+        let status = if self.untimed {
+            Status::Untimed
+        } else {
+            Status::Timed
+        };
+        if ranked {
+            ScanOrder::Ranked {
+                after: (status, self.cost, self.seq),
+            }
+        } else {
+            ScanOrder::Stored { after: self.seq }
+        }
     }
 
-    pub fn after_record(self, last: &Placed, listed: usize) -> Self {
+    pub fn after_record(self, last: &RecordRef, listed: usize) -> Self {
         let listed = self.listed.saturating_add(listed as u64);
-        Self { seq: last.seq, untimed: last.status == Status::Untimed, cost: last.cost, listed, ..self }
+        Self {
+            seq: last.seq,
+            untimed: last.status == Status::Untimed,
+            cost: last.cost,
+            listed,
+            ..self
+        }
     }
 
     pub fn after_seq(self, seq: i64) -> Self {
@@ -88,7 +123,10 @@ impl Cursor {
     }
 
     pub fn after_name(self, name: &str) -> Self {
-        Self { name: Some(name.into()), ..self }
+        Self {
+            name: Some(name.into()),
+            ..self
+        }
     }
 
     pub fn token(self, revision: Option<Revision>) -> String {

@@ -19,19 +19,41 @@ const DEFAULT_WITHIN: f64 = 0.05;
 pub fn options(request: &pb::GetProfileRequest) -> Result<Options, Invalid> {
     Invalid::check_limit("disabled", request.disabled.len(), PAGE_ITEMS, "names")?;
     let within = match request.within {
-        Some(_) if request.every_record => return Err(Invalid::new("within", "cannot go with every_record")),
+        Some(_) if request.every_record => {
+            return Err(Invalid::new("within", "cannot go with every_record"));
+        }
         Some(within) if within.is_nan() || within < 0.0 => {
-            return Err(Invalid::new("within", format!("is {within}, but must be a fraction from 0 up, such as 0.05")));
+            return Err(Invalid::new(
+                "within",
+                format!("is {within}, but must be a fraction from 0 up, such as 0.05"),
+            ));
         }
         within => (!request.every_record).then_some(within.unwrap_or(DEFAULT_WITHIN)),
     };
-    Ok(Options { within, disabled: request.disabled.iter().cloned().collect() })
+    Ok(Options {
+        within,
+        disabled: request.disabled.iter().cloned().collect(),
+    })
 }
 
-pub fn response(profiler: &Profiler, revision: Revision) -> Result<pb::GetProfileResponse, Invalid> {
-    let operators = profiler.operators.iter().map(|((tuner, family), profile)| operator(tuner, family, profile));
-    let response = pb::GetProfileResponse { operators: operators.collect(), revision: Some(revision as u64) };
-    Invalid::check_limit("filter", response.encoded_len(), 3 * CHUNK_BYTES, "bytes of profiles")?;
+pub fn response(
+    profiler: &Profiler,
+    revision: Revision,
+) -> Result<pb::GetProfileResponse, Invalid> {
+    let operators = profiler
+        .operators
+        .iter()
+        .map(|((tuner, family), profile)| operator(tuner, family, profile));
+    let response = pb::GetProfileResponse {
+        operators: operators.collect(),
+        revision: Some(revision as u64),
+    };
+    Invalid::check_limit(
+        "filter",
+        response.encoded_len(),
+        3 * CHUNK_BYTES,
+        "bytes of profiles",
+    )?;
     Ok(response)
 }
 
@@ -48,7 +70,9 @@ fn state<T>(profile: &ValueProfile<T>) -> i32 {
 pub fn value_profile<T>(state: pb::ProfileState, value: T) -> ValueProfile<T> {
     match state {
         pb::ProfileState::Disabled => ValueProfile::Disabled,
-        pb::ProfileState::Unspecified | pb::ProfileState::Uninitialized => ValueProfile::Uninitialized,
+        pb::ProfileState::Unspecified | pb::ProfileState::Uninitialized => {
+            ValueProfile::Uninitialized
+        }
         pb::ProfileState::Specialized => ValueProfile::Specialized(value),
         pb::ProfileState::Generic => ValueProfile::Generic,
     }
@@ -80,12 +104,18 @@ fn operator(tuner: &str, family: &str, profile: &OperatorProfile) -> pb::Operato
 impl From<&TensorProfile> for pb::TensorProfile {
     fn from(profile: &TensorProfile) -> Self {
         let (covering, descriptor) = profile.covering();
-        let dimensions = profile.dimensions.iter().map(|dimension| pb::DimensionProfile {
-            name: dimension.name.clone(),
-            state: state(&dimension.profile),
-            low: Some(dimension.range[0]),
-            high: Some(dimension.range[1]),
-        });
-        Self { tensor: Some(tensor::with_descriptor(&covering, descriptor)), dimensions: dimensions.collect() }
+        let dimensions = profile
+            .dimensions
+            .iter()
+            .map(|dimension| pb::DimensionProfile {
+                name: dimension.name.clone(),
+                state: state(&dimension.profile),
+                low: Some(dimension.range[0]),
+                high: Some(dimension.range[1]),
+            });
+        Self {
+            tensor: Some(tensor::with_descriptor(&covering, descriptor)),
+            dimensions: dimensions.collect(),
+        }
     }
 }

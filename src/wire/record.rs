@@ -11,7 +11,12 @@ pub fn device_name(device: Option<&Device>) -> String {
 }
 
 pub fn record(record: &Record, include_original: bool) -> pb::Record {
-    let Record { setup, trial, source, .. } = record;
+    let Record {
+        setup,
+        trial,
+        source,
+        ..
+    } = record;
     let status = match trial.status() {
         Status::Timed => pb::Status::Timed,
         Status::Untimed => pb::Status::Untimed,
@@ -38,14 +43,34 @@ pub fn record(record: &Record, include_original: bool) -> pb::Record {
         worker: source.worker.clone(),
         token_id: source.token_id.clone(),
         format: setup.format.clone(),
-        original: if include_original { trial.original.clone() } else { String::new() },
-        context_id: setup.context.as_ref().map(|context| context.id.to_string()).unwrap_or_default(),
+        original: if include_original {
+            trial.original.clone()
+        } else {
+            String::new()
+        },
+        context_id: setup
+            .context
+            .as_ref()
+            .map(|context| context.id.to_string())
+            .unwrap_or_default(),
         retraction_reason: String::new(),
     }
 }
 
 impl From<Measured> for pb::Measured {
-    fn from(Measured { records, timed, failed, lowest_cost }: Measured) -> Self {
-        Self { tried: Some(records > 0), measurements: timed, failures: failed, best_cost: lowest_cost }
+    fn from(
+        Measured {
+            records,
+            timed,
+            failed,
+            lowest_cost,
+        }: Measured,
+    ) -> Self {
+        Self {
+            tried: Some(records > 0),
+            measurements: timed,
+            failures: failed,
+            best_cost: lowest_cost,
+        }
     }
 }

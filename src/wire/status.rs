@@ -16,11 +16,15 @@ const MESSAGE_BYTES: usize = 1000;
 
 /// A status whose `reason` is in its `ErrorInfo` and, for clients without Google's protos, in plain metadata.
 pub fn status(code: Code, reason: &'static str, message: &str, field: Option<&str>) -> Status {
-    let metadata: HashMap<_, _> =
-        field.map(|field| ("field".to_owned(), shorten(field, 200).into())).into_iter().collect();
+    let metadata: HashMap<_, _> = field
+        .map(|field| ("field".to_owned(), shorten(field, 200).into()))
+        .into_iter()
+        .collect();
     let details = ErrorDetails::with_error_info(reason, "tunedb", metadata);
     let mut status = Status::with_error_details(code, shorten(message, MESSAGE_BYTES), details);
-    status.metadata_mut().insert("tunedb-reason", MetadataValue::from_static(reason));
+    status
+        .metadata_mut()
+        .insert("tunedb-reason", MetadataValue::from_static(reason));
     status
 }
 
@@ -39,7 +43,9 @@ impl From<Error> for Status {
             Error::Stopping => (Code::Unavailable, "STOPPING"),
             Error::Store(store::Error::Busy) => (Code::Unavailable, "DATABASE_BUSY"),
             Error::Store(store::Error::Full) => (Code::Unavailable, "DISK_FULL"),
-            Error::Store(store::Error::Unavailable(_)) => (Code::Unavailable, "DATABASE_UNAVAILABLE"),
+            Error::Store(store::Error::Unavailable(_)) => {
+                (Code::Unavailable, "DATABASE_UNAVAILABLE")
+            }
             Error::Store(store::Error::Broken(_)) | Error::Internal(_) => {
                 tracing::error!("{error}");
                 (Code::Internal, "INTERNAL")
@@ -51,6 +57,11 @@ impl From<Error> for Status {
 
 impl From<Invalid> for Status {
     fn from(invalid: Invalid) -> Self {
-        status(Code::InvalidArgument, "INVALID_FIELD", &invalid.to_string(), Some(&invalid.field))
+        status(
+            Code::InvalidArgument,
+            "INVALID_FIELD",
+            &invalid.to_string(),
+            Some(&invalid.field),
+        )
     }
 }

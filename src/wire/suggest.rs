@@ -14,7 +14,18 @@ const DEFAULT_TOP: usize = 10;
 
 pub fn query(request: pb::SuggestConfigsRequest) -> Result<SuggestQuery, Invalid> {
     Invalid::check_limit("context", request.context.len(), CONTEXT_BYTES, "bytes")?;
-    let tensor = |pb::Tensor { name, shape, dtype, layout, .. }| Tensor { name, shape, dtype, layout };
+    let tensor = |pb::Tensor {
+                      name,
+                      shape,
+                      dtype,
+                      layout,
+                      ..
+                  }| Tensor {
+        name,
+        shape,
+        dtype,
+        layout,
+    };
     Ok(SuggestQuery {
         subject: Subject {
             reference: filter::workload(request.workload.as_ref())?,
@@ -25,13 +36,29 @@ pub fn query(request: pb::SuggestConfigsRequest) -> Result<SuggestQuery, Invalid
         target: filter::target(&request.target)?,
         label: Device::parse(&request.device)?,
         toolchain: filter::toolchain(&request.toolchain)?,
-        count: if request.top == 0 { DEFAULT_TOP } else { PAGE_ITEMS.min(request.top as usize) },
+        count: if request.top == 0 {
+            DEFAULT_TOP
+        } else {
+            PAGE_ITEMS.min(request.top as usize)
+        },
     })
 }
 
 impl From<Suggestions> for pb::SuggestConfigsResponse {
-    fn from(Suggestions { workload, list, reason, tried, revision }: Suggestions) -> Self {
-        let is_asked = |one: &Suggestion| workload.as_ref().is_some_and(|asked| asked.id == one.record.id.workload);
+    fn from(
+        Suggestions {
+            workload,
+            list,
+            reason,
+            tried,
+            revision,
+        }: Suggestions,
+    ) -> Self {
+        let is_asked = |one: &Suggestion| {
+            workload
+                .as_ref()
+                .is_some_and(|asked| asked.id == one.record.id.workload)
+        };
         let suggestion = |one: Suggestion| pb::Suggestion {
             origin: match (is_asked(&one), one.is_own) {
                 (true, _) => pb::Origin::OtherDevice,
@@ -48,6 +75,11 @@ impl From<Suggestions> for pb::SuggestConfigsResponse {
             unfitted: one.unfitted,
         };
         let suggestions = fill_page(list.into_iter().map(suggestion), PAGE_ITEMS);
-        Self { suggestions, reason, tried: tried as u64, revision: Some(revision as u64) }
+        Self {
+            suggestions,
+            reason,
+            tried: tried as u64,
+            revision: Some(revision as u64),
+        }
     }
 }

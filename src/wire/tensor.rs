@@ -20,18 +20,36 @@ use crate::model::{
 const MAX_ATTRS: usize = 1024;
 
 pub fn describe(request: pb::DescribeTensorRequest) -> Result<pb::DescribeTensorResponse, Invalid> {
-    let format_or = |field, text: &str, default| if text.is_empty() { Ok(default) } else { Format::parse(field, text) };
-    let dtype_or =
-        |field, text: &str, default| if text.is_empty() { Ok(default) } else { DataType::parse(field, text) };
+    let format_or = |field, text: &str, default| {
+        if text.is_empty() {
+            Ok(default)
+        } else {
+            Format::parse(field, text)
+        }
+    };
+    let dtype_or = |field, text: &str, default| {
+        if text.is_empty() {
+            Ok(default)
+        } else {
+            DataType::parse(field, text)
+        }
+    };
     let origin_format = format_or("origin_format", &request.origin_format, Format::ND)?;
     let origin_dtype = dtype_or("origin_dtype", &request.origin_dtype, DataType::UNDEFINED)?;
     let format = format_or("format", &request.format, origin_format)?;
     let dtype = dtype_or("dtype", &request.dtype, origin_dtype)?;
     if dtype == DataType::UNDEFINED {
-        return Err(Invalid::new("dtype", "is required unless origin_dtype is given; use one such as DT_FLOAT"));
+        return Err(Invalid::new(
+            "dtype",
+            "is required unless origin_dtype is given; use one such as DT_FLOAT",
+        ));
     }
     let attrs = attrs(&request)?;
-    let origin = View { shape: request.origin_shape, format: origin_format, dtype: origin_dtype };
+    let origin = View {
+        shape: request.origin_shape,
+        format: origin_format,
+        dtype: origin_dtype,
+    };
     let descriptor = Descriptor::derive(&origin, format, dtype, attrs)?;
     let byte_size = descriptor.byte_size()?;
     let response = pb::DescribeTensorResponse {
@@ -46,27 +64,58 @@ pub fn describe(request: pb::DescribeTensorRequest) -> Result<pb::DescribeTensor
         tensor_descriptor: Some(descriptor.into()),
     };
     // A list can grow fivefold from JSON to the wire, and the reply must fit a default client.
-    Invalid::check_limit("attrs", response.encoded_len(), 2 * CHUNK_BYTES, "bytes once encoded")?;
+    Invalid::check_limit(
+        "attrs",
+        response.encoded_len(),
+        2 * CHUNK_BYTES,
+        "bytes once encoded",
+    )?;
     Ok(response)
 }
 
 fn attrs(request: &pb::DescribeTensorRequest) -> Result<BTreeMap<String, Attr>, Invalid> {
-    Invalid::check_limit("attrs", request.attrs.len() + request.attrs_json.len(), MAX_ATTRS, "attributes")?;
-    let value_bytes: usize = request.attrs.iter().map(|(name, value)| name.len() + value.encoded_len()).sum();
-    let text_bytes: usize = request.attrs_json.iter().map(|(name, text)| name.len() + text.len()).sum();
+    Invalid::check_limit(
+        "attrs",
+        request.attrs.len() + request.attrs_json.len(),
+        MAX_ATTRS,
+        "attributes",
+    )?;
+    let value_bytes: usize = request
+        .attrs
+        .iter()
+        .map(|(name, value)| name.len() + value.encoded_len())
+        .sum();
+    let text_bytes: usize = request
+        .attrs_json
+        .iter()
+        .map(|(name, text)| name.len() + text.len())
+        .sum();
     Invalid::check_limit("attrs", value_bytes + text_bytes, CHUNK_BYTES, "bytes")?;
 
-    let values = request.attrs.iter().map(|(name, value)| ("attrs", name, Ok(json_of(value))));
-    let texts = request.attrs_json.iter().map(|(name, text)| ("attrs_json", name, serde_json::from_str(text)));
+    let values = request
+        .attrs
+        .iter()
+        .map(|(name, value)| ("attrs", name, Ok(json_of(value))));
+    let texts = request
+        .attrs_json
+        .iter()
+        .map(|(name, text)| ("attrs_json", name, serde_json::from_str(text)));
     let mut attrs = BTreeMap::new();
     for (map, name, value) in values.chain(texts) {
         let field = format!("{map}[{:?}]", shorten(name, 60));
         if name.is_empty() {
             return Err(Invalid::new(field, "needs a name"));
         }
-        let value = value
-            .map_err(|error| Invalid::new(&field, format!("is not valid JSON (a string needs quotes): {error}")))?;
-        if attrs.insert(name.clone(), Attr::from_json(&field, &value)?).is_some() {
+        let value = value.map_err(|error| {
+            Invalid::new(
+                &field,
+                format!("is not valid JSON (a string needs quotes): {error}"),
+            )
+        })?;
+        if attrs
+            .insert(name.clone(), Attr::from_json(&field, &value)?)
+            .is_some()
+        {
             return Err(Invalid::new(field, "is also in attrs"));
         }
     }
@@ -78,19 +127,36 @@ fn json_of(value: &prost_types::Value) -> Value {
     const EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
     match &value.kind {
         None | Some(Kind::NullValue(_)) => Value::Null,
-        Some(Kind::NumberValue(number)) if number.fract() == 0.0 && number.abs() <= EXACT => (*number as i64).into(),
+        Some(Kind::NumberValue(number)) if number.fract() == 0.0 && number.abs() <= EXACT => {
+            (*number as i64).into()
+        }
         Some(Kind::NumberValue(number)) => (*number).into(),
         Some(Kind::StringValue(text)) => text.as_str().into(),
         Some(Kind::BoolValue(flag)) => (*flag).into(),
         Some(Kind::ListValue(list)) => list.values.iter().map(json_of).collect(),
-        Some(Kind::StructValue(object)) => object.fields.iter().map(|(name, value)| (name, json_of(value))).collect(),
+        Some(Kind::StructValue(object)) => object
+            .fields
+            .iter()
+            .map(|(name, value)| (name, json_of(value)))
+            .collect(),
     }
 }
 
 /// A tensor in its tuner's spelling only.
 pub fn plain(tensor: &model::Tensor) -> pb::Tensor {
-    let model::Tensor { name, shape, dtype, layout } = tensor.clone();
-    pb::Tensor { name, shape, dtype, layout, ..Default::default() }
+    let model::Tensor {
+        name,
+        shape,
+        dtype,
+        layout,
+    } = tensor.clone();
+    pb::Tensor {
+        name,
+        shape,
+        dtype,
+        layout,
+        ..Default::default()
+    }
 }
 
 /// A tensor with its descriptor.
@@ -102,7 +168,11 @@ pub fn with_descriptor(tensor: &model::Tensor, descriptor: Descriptor) -> pb::Te
     let View { format, dtype, .. } = descriptor.storage;
     pb::Tensor {
         ge_dtype: dtype.defined_spelling().unwrap_or_default().into(),
-        ge_format: if format == Format::RESERVED { String::new() } else { format.to_string() },
+        ge_format: if format == Format::RESERVED {
+            String::new()
+        } else {
+            format.to_string()
+        },
         byte_size: descriptor.byte_size().ok().flatten(),
         tensor_descriptor: Some(descriptor.into()),
         ..plain(tensor)
@@ -115,7 +185,17 @@ impl From<Descriptor> for pb::TensorDescriptor {
             dtype: storage.dtype.proto_number(),
             shape: Some(pb::ShapeDef { dim: storage.shape }),
             layout: storage.format.to_string(),
-            attr: attrs.into_iter().map(|(name, attr)| (name, pb::AttrDef { value: Some(attr.into()) })).collect(),
+            attr: attrs
+                .into_iter()
+                .map(|(name, attr)| {
+                    (
+                        name,
+                        pb::AttrDef {
+                            value: Some(attr.into()),
+                        },
+                    )
+                })
+                .collect(),
             device_type: "NPU".into(),
             ..Default::default()
         }
@@ -124,28 +204,50 @@ impl From<Descriptor> for pb::TensorDescriptor {
 
 impl From<Attr> for attr_def::Value {
     fn from(attr: Attr) -> Self {
-        let list = |kind: ListValueType| ListValue { val_type: kind.into(), ..Default::default() };
+        let list = |kind: ListValueType| ListValue {
+            val_type: kind.into(),
+            ..Default::default()
+        };
         match attr {
             Attr::Int(i) => Self::I(i),
             Attr::Float(f) => Self::F(f),
             Attr::Bool(b) => Self::B(b),
             Attr::String(text) => Self::S(text.into()),
             Attr::Dtype(dtype) => Self::Dt(dtype.cpp_number()),
-            Attr::Ints(i) => Self::List(ListValue { i, ..list(ListValueType::Int) }),
-            Attr::Floats(f) => Self::List(ListValue { f, ..list(ListValueType::Float) }),
-            Attr::Bools(b) => Self::List(ListValue { b, ..list(ListValueType::Bool) }),
-            Attr::Strings(texts) => {
-                Self::List(ListValue { s: texts.into_iter().map(Into::into).collect(), ..list(ListValueType::String) })
-            }
+            Attr::Ints(i) => Self::List(ListValue {
+                i,
+                ..list(ListValueType::Int)
+            }),
+            Attr::Floats(f) => Self::List(ListValue {
+                f,
+                ..list(ListValueType::Float)
+            }),
+            Attr::Bools(b) => Self::List(ListValue {
+                b,
+                ..list(ListValueType::Bool)
+            }),
+            Attr::Strings(texts) => Self::List(ListValue {
+                s: texts.into_iter().map(Into::into).collect(),
+                ..list(ListValueType::String)
+            }),
             Attr::Dtypes(dtypes) => {
                 let dt = dtypes.into_iter().map(DataType::cpp_number).collect();
-                Self::List(ListValue { dt, ..list(ListValueType::DataType) })
+                Self::List(ListValue {
+                    dt,
+                    ..list(ListValueType::DataType)
+                })
             }
             Attr::IntLists(rows) => Self::ListListInt(attr_def::ListListInt {
-                list_list_i: rows.into_iter().map(|list_i| attr_def::list_list_int::ListInt { list_i }).collect(),
+                list_list_i: rows
+                    .into_iter()
+                    .map(|list_i| attr_def::list_list_int::ListInt { list_i })
+                    .collect(),
             }),
             Attr::FloatLists(rows) => Self::ListListFloat(attr_def::ListListFloat {
-                list_list_f: rows.into_iter().map(|list_f| attr_def::list_list_float::ListFloat { list_f }).collect(),
+                list_list_f: rows
+                    .into_iter()
+                    .map(|list_f| attr_def::list_list_float::ListFloat { list_f })
+                    .collect(),
             }),
         }
     }

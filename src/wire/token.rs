@@ -13,8 +13,14 @@ pub fn presented(headers: &HeaderMap) -> Option<TokenHash> {
     if scheme.eq_ignore_ascii_case(b"bearer") {
         return Some(TokenHash::of(credentials));
     }
-    let login = STANDARD.decode(credentials.trim_ascii()).ok().filter(|_| scheme.eq_ignore_ascii_case(b"basic"))?;
-    login.splitn(2, |byte| *byte == b':').nth(1).map(TokenHash::of)
+    let login = STANDARD
+        .decode(credentials.trim_ascii())
+        .ok()
+        .filter(|_| scheme.eq_ignore_ascii_case(b"basic"))?;
+    login
+        .splitn(2, |byte| *byte == b':')
+        .nth(1)
+        .map(TokenHash::of)
 }
 
 pub fn role(number: i32) -> Result<Role, Invalid> {

@@ -9,7 +9,11 @@ use crate::{
 
 const KEYS: [&str; 3] = [r#"["a", 1]"#, r#"["a", [1]]"#, r#"["b"]"#];
 /// Targets, each with the set of options that it spells.
-const TARGETS: [(&str, u8); 3] = [("llvm", 0), ("llvm -keys=edge", 0), ("llvm -mcpu=znver3", 1)];
+const TARGETS: [(&str, u8); 3] = [
+    ("llvm", 0),
+    ("llvm -keys=edge", 0),
+    ("llvm -mcpu=znver3", 1),
+];
 const DEVICES: [&str; 3] = ["", "x", "y"];
 
 #[derive(Debug, Clone, PartialEq)]
@@ -36,7 +40,11 @@ fn pick<T: Copy>(random: &mut Rng, choices: &[T]) -> T {
 fn submit(records: &mut Vec<Stored>, values: Values, device: &'static str) -> Outcome {
     match records.iter_mut().find(|stored| stored.values == values) {
         None => {
-            records.push(Stored { values, device, visible: true });
+            records.push(Stored {
+                values,
+                device,
+                visible: true,
+            });
             Outcome::Added
         }
         Some(stored) if device.is_empty() || device == stored.device => Outcome::Duplicate,
@@ -50,21 +58,44 @@ fn submit(records: &mut Vec<Stored>, values: Values, device: &'static str) -> Ou
 }
 
 /// The match, the winning tile, its cost or median, and how often it was timed.
-fn best(records: &[Stored], key: &str, options: u8, device: &str, by_median: bool) -> Option<(Match, u64, f64, u64)> {
-    let rows: &[_] =
-        if device.is_empty() { &[(Match::Unnamed, true)] } else { &[(Match::Exact, true), (Match::Device, false)] };
+fn best(
+    records: &[Stored],
+    key: &str,
+    options: u8,
+    device: &str,
+    by_median: bool,
+) -> Option<(Match, u64, f64, u64)> {
+    let rows: &[_] = if device.is_empty() {
+        &[(Match::Unnamed, true)]
+    } else {
+        &[(Match::Exact, true), (Match::Device, false)]
+    };
     rows.iter().find_map(|&(matched, same_options)| {
-        let here =
-            records.iter().filter(|stored| stored.visible && stored.device == device).map(|stored| &stored.values);
+        let here = records
+            .iter()
+            .filter(|stored| stored.visible && stored.device == device)
+            .map(|stored| &stored.values);
         let timed: Vec<_> = here
-            .filter(|values| values.key == key && values.cost > 0.0 && (values.target.1 == options) == same_options)
+            .filter(|values| {
+                values.key == key
+                    && values.cost > 0.0
+                    && (values.target.1 == options) == same_options
+            })
             .collect();
         let scored = timed.iter().map(|values| {
-            let mut costs: Vec<f64> =
-                timed.iter().filter(|other| other.tile == values.tile).map(|other| other.cost).collect();
+            let mut costs: Vec<f64> = timed
+                .iter()
+                .filter(|other| other.tile == values.tile)
+                .map(|other| other.cost)
+                .collect();
             costs.sort_by(f64::total_cmp);
             let median = (costs[(costs.len() - 1) / 2] + costs[costs.len() / 2]) / 2.0;
-            (matched, values.tile, if by_median { median } else { values.cost }, costs.len() as u64)
+            (
+                matched,
+                values.tile,
+                if by_median { median } else { values.cost },
+                costs.len() as u64,
+            )
         });
         scored.min_by(|a, b| a.2.total_cmp(&b.2))
     })
@@ -80,12 +111,17 @@ async fn submit_some(server: &Server, records: &mut Vec<Stored>, random: &mut Rn
                 target: pick(random, &TARGETS),
                 tile: random.u64(..4),
                 // Costs fall as the test goes on, so that answers keep changing.
-                cost: pick(random, &[-1.0, 1.0, 1.5, 2.0, 3.0]) / f64::from(1 << (records.len() / 30)),
+                cost: pick(random, &[-1.0, 1.0, 1.5, 2.0, 3.0])
+                    / f64::from(1 << (records.len() / 30)),
                 time: random.u8(..8).into(),
             },
         };
         let device = pick(random, &DEVICES);
-        let (workload, target, timestamp) = (workload(values.key), values.target.0.into(), Some(values.time));
+        let (workload, target, timestamp) = (
+            workload(values.key),
+            values.target.0.into(),
+            Some(values.time),
+        );
         items.push(fields(pb::RecordFields {
             workload,
             target,
@@ -102,42 +138,66 @@ async fn submit_some(server: &Server, records: &mut Vec<Stored>, random: &mut Rn
 
 async fn amend_some(server: &Server, records: &mut [Stored], random: &mut Rng) -> u64 {
     let (time, device) = (f64::from(random.u8(..8)), pick(random, &DEVICES[1..]));
-    let filter = Some(pb::RecordFilter { since: Some(time), until: Some(time + 1.0), ..Default::default() });
-    let chosen = records.iter_mut().filter(|stored| stored.values.time == time);
+    let filter = Some(pb::RecordFilter {
+        since: Some(time),
+        until: Some(time + 1.0),
+        ..Default::default()
+    });
+    let chosen = records
+        .iter_mut()
+        .filter(|stored| stored.values.time == time);
     let mut client = server.records();
     let (expected, counted, revision) = match random.u8(..3) {
         0 => {
             let reply = client
-                .retract_records(pb::RetractRecordsRequest { filter, reason: "r".into(), dry_run: false })
+                .retract_records(pb::RetractRecordsRequest {
+                    filter,
+                    reason: "r".into(),
+                    dry_run: false,
+                })
                 .await
                 .unwrap()
                 .into_inner();
             (
-                chosen.filter(|stored| stored.visible).map(|stored| stored.visible = false).count(),
+                chosen
+                    .filter(|stored| stored.visible)
+                    .map(|stored| stored.visible = false)
+                    .count(),
                 reply.retracted(),
                 reply.revision(),
             )
         }
         1 => {
             let reply = client
-                .restore_records(pb::RestoreRecordsRequest { filter, dry_run: false })
+                .restore_records(pb::RestoreRecordsRequest {
+                    filter,
+                    dry_run: false,
+                })
                 .await
                 .unwrap()
                 .into_inner();
             (
-                chosen.filter(|stored| !stored.visible).map(|stored| stored.visible = true).count(),
+                chosen
+                    .filter(|stored| !stored.visible)
+                    .map(|stored| stored.visible = true)
+                    .count(),
                 reply.restored(),
                 reply.revision(),
             )
         }
         _ => {
             let reply = client
-                .relabel_records(pb::RelabelRecordsRequest { filter, device: device.into(), dry_run: false })
+                .relabel_records(pb::RelabelRecordsRequest {
+                    filter,
+                    device: device.into(),
+                    dry_run: false,
+                })
                 .await
                 .unwrap()
                 .into_inner();
-            let moved =
-                chosen.filter(|stored| stored.visible && stored.device != device).map(|stored| stored.device = device);
+            let moved = chosen
+                .filter(|stored| stored.visible && stored.device != device)
+                .map(|stored| stored.device = device);
             (moved.count(), reply.relabelled(), reply.revision())
         }
     };
@@ -147,18 +207,30 @@ async fn amend_some(server: &Server, records: &mut [Stored], random: &mut Rng) -
 
 /// `oldest` is the earliest revision that the answer may be from.
 async fn check_a_query(server: &Server, history: &[Vec<Stored>], oldest: u64, random: &mut Rng) {
-    let (key, target, device, by_median) =
-        (pick(random, &KEYS), pick(random, &TARGETS), pick(random, &DEVICES), random.bool());
+    let (key, target, device, by_median) = (
+        pick(random, &KEYS),
+        pick(random, &TARGETS),
+        pick(random, &DEVICES),
+        random.bool(),
+    );
     let pinned = (random.u8(..3) == 0).then(|| random.u64(..history.len() as u64));
     let request = pb::GetBestRequest {
         workload: workload(key),
-        rank: if by_median { pb::Rank::Median } else { pb::Rank::Lowest }.into(),
-        at: pinned.map(|revision| revision.to_string()).unwrap_or_default(),
+        rank: if by_median {
+            pb::Rank::Median
+        } else {
+            pb::Rank::Lowest
+        }
+        .into(),
+        at: pinned
+            .map(|revision| revision.to_string())
+            .unwrap_or_default(),
         ..query(target.0, device)
     };
     let answer = server.best(request.clone()).await;
     assert!(
-        pinned.map_or(answer.revision() >= oldest, |pinned| answer.revision() == pinned),
+        pinned.map_or(answer.revision() >= oldest, |pinned| answer.revision()
+            == pinned),
         "{request:?}: {answer:?}"
     );
     let records = &history[answer.revision() as usize];
@@ -170,14 +242,31 @@ async fn check_a_query(server: &Server, history: &[Vec<Stored>], oldest: u64, ra
             answer.measurements,
         )
     });
-    assert_eq!(found, best(records, key, target.1, device, by_median), "{request:?}");
+    assert_eq!(
+        found,
+        best(records, key, target.1, device, by_median),
+        "{request:?}"
+    );
 
     if pinned.is_some() {
-        let listed =
-            server.list(pb::ListRecordsRequest { at: request.at, page_size: 1000, ..Default::default() }).await;
-        let listed: Vec<_> = listed.iter().map(|record| (record.costs[0], &*record.device)).collect();
+        let listed = server
+            .list(pb::ListRecordsRequest {
+                at: request.at,
+                page_size: 1000,
+                ..Default::default()
+            })
+            .await;
+        let listed: Vec<_> = listed
+            .iter()
+            .map(|record| (record.costs[0], &*record.device))
+            .collect();
         let visible = records.iter().filter(|stored| stored.visible);
-        assert_eq!(listed, visible.map(|stored| (stored.values.cost, stored.device)).collect::<Vec<_>>());
+        assert_eq!(
+            listed,
+            visible
+                .map(|stored| (stored.values.cost, stored.device))
+                .collect::<Vec<_>>()
+        );
     }
 }
 
@@ -207,7 +296,11 @@ async fn the_service_agrees_with_a_plain_model() {
             if format!("{records:?}") != format!("{:?}", history.last().unwrap()) {
                 history.push(records);
             }
-            assert_eq!(revision, history.len() as u64 - 1, "a revision is made by a change, and only by one");
+            assert_eq!(
+                revision,
+                history.len() as u64 - 1,
+                "a revision is made by a change, and only by one"
+            );
             acknowledged[which] = revision;
         }
         assert!(history.len() > 80);

@@ -24,22 +24,33 @@ pub async fn run(
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim));
     let lines = lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
-    let queries: Vec<(u64, _)> = lines.map(|(number, line)| (number, parse(line, defaults.clone()))).collect();
+    let queries: Vec<(u64, _)> = lines
+        .map(|(number, line)| (number, parse(line, defaults.clone())))
+        .collect();
 
     let mut client = backend.existing().await?.records();
     let (mut answered, mut rows, mut missed) = (Vec::new().into_iter(), Vec::new(), false);
     for (index, (number, query)) in queries.iter().enumerate() {
         if query.is_ok() && answered.len() == 0 {
-            let next = queries[index..].iter().filter_map(|(_, query)| query.as_ref().ok()).take(BATCH_QUERIES);
+            let next = queries[index..]
+                .iter()
+                .filter_map(|(_, query)| query.as_ref().ok())
+                .take(BATCH_QUERIES);
             let reply = client
-                .batch_get_best(pb::BatchGetBestRequest { queries: next.cloned().collect(), at })
+                .batch_get_best(pb::BatchGetBestRequest {
+                    queries: next.cloned().collect(),
+                    at,
+                })
                 .await?
                 .into_inner();
             at = reply.revision().to_string();
             answered = reply.results.into_iter();
         }
         let outcome = match query {
-            Ok(_) => answered.next().and_then(|result| result.result).context("the server left a query unanswered")?,
+            Ok(_) => answered
+                .next()
+                .and_then(|result| result.result)
+                .context("the server left a query unanswered")?,
             Err(error) => Outcome::Error(output::explain(error)),
         };
         let answer = match outcome {
@@ -47,7 +58,10 @@ pub async fn run(
             Outcome::Error(cause) => {
                 let reason = format!("{}:{number}: {cause}", path.display());
                 output::note(&reason);
-                pb::GetBestResponse { reason, ..Default::default() }
+                pb::GetBestResponse {
+                    reason,
+                    ..Default::default()
+                }
             }
         };
         missed |= !answer.found();
@@ -58,7 +72,10 @@ pub async fn run(
         }
     }
     if !as_json {
-        output::table(&["LINE>", "MATCH", "TIME>", "DEVICE", "RECORD", "NOTE"], rows)?;
+        output::table(
+            &["LINE>", "MATCH", "TIME>", "DEVICE", "RECORD", "NOTE"],
+            rows,
+        )?;
     }
     Ok(Exit::unless(missed))
 }
@@ -77,11 +94,18 @@ fn read(path: &Path) -> anyhow::Result<String> {
 }
 
 fn parse(line: &str, mut query: Query) -> anyhow::Result<pb::GetBestRequest> {
-    let members: BTreeMap<String, &RawValue> = serde_json::from_str(line).context("not one JSON object")?;
+    let members: BTreeMap<String, &RawValue> =
+        serde_json::from_str(line).context("not one JSON object")?;
     let (mut workload, mut id, mut variant) = (None, None, None);
-    for (name, value) in members.into_iter().filter(|(_, value)| value.get() != "null") {
+    for (name, value) in members
+        .into_iter()
+        .filter(|(_, value)| value.get() != "null")
+    {
         let name = name.trim().to_lowercase();
-        let text = || serde_json::from_str::<String>(value.get()).with_context(|| format!("{name}: must be a string"));
+        let text = || {
+            serde_json::from_str::<String>(value.get())
+                .with_context(|| format!("{name}: must be a string"))
+        };
         match name.as_str() {
             // A string is read as the flag reads it, where it can be: as an id, or as a key's JSON text.
             "workload" => {
@@ -105,7 +129,12 @@ fn parse(line: &str, mut query: Query) -> anyhow::Result<pb::GetBestRequest> {
         }
     }
     let request = query.about(workload.or(id).context("workload: is required")?);
-    Ok(pb::GetBestRequest { workload: request.workload.map(|named| pb::WorkloadRef { variant, ..named }), ..request })
+    Ok(pb::GetBestRequest {
+        workload: request
+            .workload
+            .map(|named| pb::WorkloadRef { variant, ..named }),
+        ..request
+    })
 }
 
 fn choice<T: ValueEnum>(name: &str, text: &str) -> anyhow::Result<T> {
@@ -122,7 +151,9 @@ fn choice<T: ValueEnum>(name: &str, text: &str) -> anyhow::Result<T> {
 
 fn row(line: u64, answer: &pb::GetBestResponse) -> Vec<String> {
     let matched = json::word(answer.r#match().as_str_name()).unwrap_or_else(|| "miss".into());
-    let cell = |cell: fn(&pb::Record) -> String| output::or_dash(&answer.record.as_ref().map(cell).unwrap_or_default());
+    let cell = |cell: fn(&pb::Record) -> String| {
+        output::or_dash(&answer.record.as_ref().map(cell).unwrap_or_default())
+    };
     vec![
         line.to_string(),
         matched,

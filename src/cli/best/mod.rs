@@ -98,11 +98,31 @@ impl Query {
 
 pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
     let Some(workload) = args.workload else {
-        return batch::run(&args.batch.unwrap_or_default(), &args.query, args.at.text, backend, as_json).await;
+        return batch::run(
+            &args.batch.unwrap_or_default(),
+            &args.query,
+            args.at.text,
+            backend,
+            as_json,
+        )
+        .await;
     };
-    let request = pb::GetBestRequest { at: args.at.text, ..args.query.about(workload) };
-    let answer = backend.existing().await?.records().get_best(request).await?.into_inner();
-    if as_json { json::print(&Answer::from(&answer)) } else { show(&answer) }?;
+    let request = pb::GetBestRequest {
+        at: args.at.text,
+        ..args.query.about(workload)
+    };
+    let answer = backend
+        .existing()
+        .await?
+        .records()
+        .get_best(request)
+        .await?
+        .into_inner();
+    if as_json {
+        json::print(&Answer::from(&answer))
+    } else {
+        show(&answer)
+    }?;
     Ok(Exit::unless(!answer.found()))
 }
 
@@ -164,21 +184,41 @@ fn show(answer: &pb::GetBestResponse) -> io::Result<()> {
             return Ok(());
         }
         let row = |choice: &pb::Choice| {
-            [&choice.workload_id, &choice.device, &choice.toolchain, &choice.target].map(|text| or_dash(text)).into()
+            [
+                &choice.workload_id,
+                &choice.device,
+                &choice.toolchain,
+                &choice.target,
+            ]
+            .map(|text| or_dash(text))
+            .into()
         };
         output::line("")?;
-        return output::table(&["WORKLOAD", "DEVICE", "TOOLCHAIN", "TARGET"], answer.choices.iter().map(row));
+        return output::table(
+            &["WORKLOAD", "DEVICE", "TOOLCHAIN", "TARGET"],
+            answer.choices.iter().map(row),
+        );
     };
     let matched = json::word(answer.r#match().as_str_name()).unwrap_or_default();
-    let median = answer.median_cost.map(|cost| format!(", median {}", output::duration(cost))).unwrap_or_default();
+    let median = answer
+        .median_cost
+        .map(|cost| format!(", median {}", output::duration(cost)))
+        .unwrap_or_default();
     let failures = if answer.failures > 0 {
         format!(", and failed {}", output::count(answer.failures, "time"))
     } else {
         String::new()
     };
     let fields = [
-        ("workload", format!("{} {}", record.workload_id, record.workload_name)),
-        ("match", json::text(&answer.reason).map_or_else(|| matched.clone(), |caveat| format!("{matched}: {caveat}"))),
+        (
+            "workload",
+            format!("{} {}", record.workload_id, record.workload_name),
+        ),
+        (
+            "match",
+            json::text(&answer.reason)
+                .map_or_else(|| matched.clone(), |caveat| format!("{matched}: {caveat}")),
+        ),
         (
             "time",
             format!(
@@ -191,13 +231,19 @@ fn show(answer: &pb::GetBestResponse) -> io::Result<()> {
         ("device", record.device.clone()),
         ("target", record.target.clone()),
         ("toolchain", record.toolchain.clone()),
-        ("measured", record.timestamp.map(output::date).unwrap_or_default()),
+        (
+            "measured",
+            record.timestamp.map(output::date).unwrap_or_default(),
+        ),
         ("source", records::origin(&record.source, record.line)),
         ("record", record.id.clone()),
         ("revision", answer.revision().to_string()),
     ];
     output::table(
         &[],
-        fields.into_iter().filter(|(_, text)| !text.is_empty()).map(|(name, text)| vec![name.into(), text]),
+        fields
+            .into_iter()
+            .filter(|(_, text)| !text.is_empty())
+            .map(|(name, text)| vec![name.into(), text]),
     )
 }

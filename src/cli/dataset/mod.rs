@@ -99,7 +99,8 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> Result<Exit> {
     let path = args.output.display().to_string();
     let by_extension = || Format::from_str(args.output.extension()?.to_str()?, true).ok();
     let format = args.format.or_else(by_extension);
-    let format = format.with_context(|| format!("{path} does not end in .npz, .csv or .svm; give --format"))?;
+    let format = format
+        .with_context(|| format!("{path} does not end in .npz, .csv or .svm; give --format"))?;
     let request = pb::StreamDatasetRequest {
         filter: Some(args.filters.into()),
         at: args.at.text,
@@ -141,26 +142,41 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> Result<Exit> {
             _ => {}
         }
     }
-    ensure!(written == header.rows, "the stream ended after {written} of {} rows", header.rows);
+    ensure!(
+        written == header.rows,
+        "the stream ended after {written} of {} rows",
+        header.rows
+    );
     sink.finish(&groups).with_context(failed)?;
     file.commit()?;
     drop(progress);
 
-    let (features, label) = (header.feature_names.len() as u64, json::word(header.label().as_str_name()));
+    let (features, label) = (
+        header.feature_names.len() as u64,
+        json::word(header.label().as_str_name()),
+    );
     if as_json {
         json::print(&serde_json::json!({
             "path": path, "rows": written, "features": features, "feature_names": header.feature_names,
             "groups": groups.len(), "label": label, "skipped": header.skipped, "revision": header.revision,
         }))?;
     } else {
-        let sizes = [count(written, "row"), count(features, "feature"), count(groups.len() as u64, "group")].join(", ");
+        let sizes = [
+            count(written, "row"),
+            count(features, "feature"),
+            count(groups.len() as u64, "group"),
+        ]
+        .join(", ");
         output::note(format_args!(
             "wrote {path}: {sizes}, {} labels, revision {}",
             label.unwrap_or_default(),
             header.revision()
         ));
         if header.skipped > 0 {
-            output::note(format_args!("left out {} with no time or no features", count(header.skipped, "record")));
+            output::note(format_args!(
+                "left out {} with no time or no features",
+                count(header.skipped, "record")
+            ));
         }
     }
     Ok(Exit::Done)

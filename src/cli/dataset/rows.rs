@@ -43,31 +43,62 @@ pub fn integers(bytes: &[u8]) -> impl Iterator<Item = i32> {
 
 fn floats(bytes: &[u8], dtype: pb::DataType) -> Vec<Float> {
     match dtype {
-        pb::DataType::Double => bytes.as_chunks().0.iter().map(|one| Float::Double(f64::from_le_bytes(*one))).collect(),
-        _ => bytes.as_chunks().0.iter().map(|one| Float::Single(f32::from_le_bytes(*one))).collect(),
+        pb::DataType::Double => bytes
+            .as_chunks()
+            .0
+            .iter()
+            .map(|one| Float::Double(f64::from_le_bytes(*one)))
+            .collect(),
+        _ => bytes
+            .as_chunks()
+            .0
+            .iter()
+            .map(|one| Float::Single(f32::from_le_bytes(*one)))
+            .collect(),
     }
 }
 
 /// A data set has one float type, and nothing is cast.
 pub fn check_type(header: &pb::DatasetHeader, batch: &pb::DatasetRows) -> Result<()> {
     let (ours, theirs) = (header.dtype().as_str_name(), batch.dtype().as_str_name());
-    ensure!(ours == theirs, "the data set is of {ours}, but some of its rows are of {theirs}");
+    ensure!(
+        ours == theirs,
+        "the data set is of {ours}, but some of its rows are of {theirs}"
+    );
     Ok(())
 }
 
 pub fn unpack(header: &pb::DatasetHeader, batch: &pb::DatasetRows) -> Vec<Row> {
     let mut values = floats(&batch.values, batch.dtype()).into_iter();
-    let (mut lengths, mut columns) = (integers(&batch.lengths), integers(&batch.columns).map(|column| column as usize));
-    let targets = floats(&batch.labels, batch.dtype()).into_iter().zip(floats(&batch.weights, batch.dtype()));
+    let (mut lengths, mut columns) = (
+        integers(&batch.lengths),
+        integers(&batch.columns).map(|column| column as usize),
+    );
+    let targets = floats(&batch.labels, batch.dtype())
+        .into_iter()
+        .zip(floats(&batch.weights, batch.dtype()));
     let row = |((label, weight), (group, index))| {
         let mut features: Vec<(usize, Float)> = match lengths.next() {
-            Some(length) => columns.by_ref().take(length as usize).zip(&mut values).collect(),
+            Some(length) => columns
+                .by_ref()
+                .take(length as usize)
+                .zip(&mut values)
+                .collect(),
             None => (0..header.feature_names.len()).zip(&mut values).collect(),
         };
         features.retain(|(_, value)| !value.is_zero());
-        Row { features, label, weight, group, index }
+        Row {
+            features,
+            label,
+            weight,
+            group,
+            index,
+        }
     };
-    targets.zip(integers(&batch.groups).zip(integers(&batch.indices))).map(row).collect()
+    targets
+        .zip(integers(&batch.groups).zip(integers(&batch.indices)))
+        .map(row)
+        .collect()
 }
 
 #[cfg(test)]
@@ -76,9 +107,20 @@ mod tests {
 
     #[test]
     fn mixed_float_types_are_refused() {
-        let header = pb::DatasetHeader { dtype: pb::DataType::Float.into(), ..Default::default() };
-        let batch = |dtype: pb::DataType| pb::DatasetRows { dtype: dtype.into(), ..Default::default() };
+        let header = pb::DatasetHeader {
+            dtype: pb::DataType::Float.into(),
+            ..Default::default()
+        };
+        let batch = |dtype: pb::DataType| pb::DatasetRows {
+            dtype: dtype.into(),
+            ..Default::default()
+        };
         assert!(check_type(&header, &batch(pb::DataType::Float)).is_ok());
-        assert!(check_type(&header, &batch(pb::DataType::Double)).unwrap_err().to_string().contains("DOUBLE"));
+        assert!(
+            check_type(&header, &batch(pb::DataType::Double))
+                .unwrap_err()
+                .to_string()
+                .contains("DOUBLE")
+        );
     }
 }

@@ -19,7 +19,11 @@ pub struct Text<'a> {
 
 /// Quotes a name, and keeps a spreadsheet from taking it for a formula.
 fn csv_field(name: &str) -> String {
-    let guard = if name.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+    let guard = if name.trim_start().starts_with(['=', '+', '-', '@']) {
+        "'"
+    } else {
+        ""
+    };
     if name.contains([',', '"']) {
         format!("\"{guard}{}\"", name.replace('"', "\"\""))
     } else {
@@ -29,17 +33,38 @@ fn csv_field(name: &str) -> String {
 
 impl<'a> Text<'a> {
     pub fn svmlight(out: Out<'a>, header: &'a pb::DatasetHeader) -> Self {
-        Self { out, header, is_csv: false, is_first: true }
+        Self {
+            out,
+            header,
+            is_csv: false,
+            is_first: true,
+        }
     }
 
     pub fn csv(out: Out<'a>, header: &'a pb::DatasetHeader) -> Result<Self> {
-        let mut text = Self { is_csv: true, ..Self::svmlight(out, header) };
-        let names: String = header.feature_names.iter().map(|name| format!(",{}", csv_field(name))).collect();
+        let mut text = Self {
+            is_csv: true,
+            ..Self::svmlight(out, header)
+        };
+        let names: String = header
+            .feature_names
+            .iter()
+            .map(|name| format!(",{}", csv_field(name)))
+            .collect();
         writeln!(text.out, "y,sample_weight,group,index{names}")?;
         Ok(text)
     }
 
-    fn csv_row(&mut self, Row { features, label, weight, group, index }: Row) -> Result<()> {
+    fn csv_row(
+        &mut self,
+        Row {
+            features,
+            label,
+            weight,
+            group,
+            index,
+        }: Row,
+    ) -> Result<()> {
         write!(self.out, "{label},{weight},{group},{index}")?;
         let mut features = features.into_iter().peekable();
         for column in 0..self.header.feature_names.len() {
@@ -51,9 +76,24 @@ impl<'a> Text<'a> {
         Ok(writeln!(self.out)?)
     }
 
-    fn svmlight_row(&mut self, Row { mut features, label, weight, group, index }: Row) -> Result<()> {
+    fn svmlight_row(
+        &mut self,
+        Row {
+            mut features,
+            label,
+            weight,
+            group,
+            index,
+        }: Row,
+    ) -> Result<()> {
         // Readers guess the base and the width from the columns that they see, so the first row shows both ends.
-        if let Some(last) = self.header.feature_names.len().checked_sub(1).filter(|_| self.is_first) {
+        if let Some(last) = self
+            .header
+            .feature_names
+            .len()
+            .checked_sub(1)
+            .filter(|_| self.is_first)
+        {
             features.extend([0, last].map(|column| (column, rows::Float::Single(0.0))));
             features.sort_by_key(|feature| feature.0);
             features.dedup_by_key(|feature| feature.0);
@@ -70,7 +110,13 @@ impl<'a> Text<'a> {
 impl Sink for Text<'_> {
     fn write(&mut self, batch: &pb::DatasetRows) -> Result<()> {
         let rows = rows::unpack(self.header, batch);
-        rows.into_iter().try_for_each(|row| if self.is_csv { self.csv_row(row) } else { self.svmlight_row(row) })
+        rows.into_iter().try_for_each(|row| {
+            if self.is_csv {
+                self.csv_row(row)
+            } else {
+                self.svmlight_row(row)
+            }
+        })
     }
 
     fn finish(mut self: Box<Self>, _: &[pb::DatasetGroup]) -> Result<()> {

@@ -8,7 +8,7 @@ use super::{NEED_TITLES, Need, amount, amounts, need_cells, state};
 use crate::{
     cli::{Backend, Exit, args, json, output, pages},
     client::Client,
-    model::{shorten, text::last_line},
+    model::{last_line, shorten},
     wire::pb::{self, workload_ref::By},
 };
 
@@ -23,7 +23,13 @@ pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
     /// List only jobs in this state; may be repeated
-    #[arg(long = "state", value_name = "STATE", ignore_case = true, value_delimiter = ',', global = true)]
+    #[arg(
+        long = "state",
+        value_name = "STATE",
+        ignore_case = true,
+        value_delimiter = ',',
+        global = true
+    )]
     states: Vec<State>,
 }
 
@@ -66,7 +72,12 @@ struct Create {
     #[arg(long, value_name = "K", default_value_t = 10, conflicts_with = "workload", value_parser = from_one())]
     top: u32,
     /// With --from-misses: only misses that were counted this often
-    #[arg(long, value_name = "N", default_value_t = 1, conflicts_with = "workload")]
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t = 1,
+        conflicts_with = "workload"
+    )]
     min_count: u64,
     /// The workload's tuner, or the one whose misses to take
     #[arg(long)]
@@ -84,7 +95,12 @@ struct Create {
     #[arg(long, value_name = "N", default_value_t = 64, value_parser = from_one())]
     trials: u32,
     /// Higher goes first
-    #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t = 0,
+        allow_negative_numbers = true
+    )]
     priority: i32,
     /// What it holds while it runs, such as cpu=4 or nvidia.com/gpu=1; may be repeated
     #[arg(long = "resource", value_name = "NAME=QUANTITY", value_parser = amount)]
@@ -101,14 +117,21 @@ fn from_one() -> clap::builder::RangedI64ValueParser<u32> {
 
 pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
     let action = args.action.unwrap_or(Action::List);
-    anyhow::ensure!(args.states.is_empty() || matches!(action, Action::List), "--state only chooses what is listed");
+    anyhow::ensure!(
+        args.states.is_empty() || matches!(action, Action::List),
+        "--state only chooses what is listed"
+    );
     let client = backend.existing().await?;
     let mut jobs = Vec::new();
     match action {
         Action::List => {
             let states: Vec<i32> = args.states.iter().map(|state| *state as i32).collect();
             pages::each(async |page_token| {
-                let request = pb::ListJobsRequest { states: states.clone(), page_size: 0, page_token };
+                let request = pb::ListJobsRequest {
+                    states: states.clone(),
+                    page_size: 0,
+                    page_token,
+                };
                 let page = client.fleet().list_jobs(request).await?.into_inner();
                 jobs.extend(page.jobs);
                 Ok(page.next_page_token)
@@ -118,43 +141,100 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
         Action::Create(given) => jobs = create(*given, &client).await?,
         Action::Cancel { ids } => {
             for id in ids {
-                jobs.extend(client.fleet().cancel_job(pb::CancelJobRequest { id }).await?.into_inner().job);
+                jobs.extend(
+                    client
+                        .fleet()
+                        .cancel_job(pb::CancelJobRequest { id })
+                        .await?
+                        .into_inner()
+                        .job,
+                );
             }
         }
         Action::Retry { ids } => {
             for id in ids {
-                jobs.extend(client.fleet().retry_job(pb::RetryJobRequest { id }).await?.into_inner().job);
+                jobs.extend(
+                    client
+                        .fleet()
+                        .retry_job(pb::RetryJobRequest { id })
+                        .await?
+                        .into_inner()
+                        .job,
+                );
             }
         }
     }
     if as_json {
-        jobs.iter().try_for_each(|job| json::print(&as_object(job)))?;
+        jobs.iter()
+            .try_for_each(|job| json::print(&as_object(job)))?;
     } else {
-        let titles = [&["ID>", "STATE"], &NEED_TITLES[..], &["TRIALS>", "PRIORITY>", "NEEDS", "WORKER", "ERROR"]];
+        let titles = [
+            &["ID>", "STATE"],
+            &NEED_TITLES[..],
+            &["TRIALS>", "PRIORITY>", "NEEDS", "WORKER", "ERROR"],
+        ];
         output::table(&titles.concat(), jobs.iter().map(row))?;
     }
     Ok(Exit::Done)
 }
 
 async fn create(given: Create, client: &Client) -> anyhow::Result<Vec<pb::Job>> {
-    let Create { trials, priority, attempts, top, min_count, .. } = given;
-    let terms = Some(pb::JobTerms { trials, priority, resources: given.resources.into_iter().collect(), attempts });
-    let (tuner, device) = (given.tuner.unwrap_or_default(), given.device.unwrap_or_default());
+    let Create {
+        trials,
+        priority,
+        attempts,
+        top,
+        min_count,
+        ..
+    } = given;
+    let terms = Some(pb::JobTerms {
+        trials,
+        priority,
+        resources: given.resources.into_iter().collect(),
+        attempts,
+    });
+    let (tuner, device) = (
+        given.tuner.unwrap_or_default(),
+        given.device.unwrap_or_default(),
+    );
     let Some(workload) = given.workload else {
-        let request = pb::CreateJobsFromMissesRequest { tuner, device, top, min_count, terms };
-        let reply = client.fleet().create_jobs_from_misses(request).await?.into_inner();
+        let request = pb::CreateJobsFromMissesRequest {
+            tuner,
+            device,
+            top,
+            min_count,
+            terms,
+        };
+        let reply = client
+            .fleet()
+            .create_jobs_from_misses(request)
+            .await?
+            .into_inner();
         if reply.incomplete > 0 {
             let count = output::count(reply.incomplete, "missed workload");
-            output::note(format_args!("passed over {count} with no module or no tuner; see `tunedb misses`"));
+            output::note(format_args!(
+                "passed over {count} with no module or no tuner; see `tunedb misses`"
+            ));
         }
         return Ok(reply.jobs);
     };
-    let (target, toolchain) = (given.target.unwrap_or_default(), given.toolchain.unwrap_or_default());
+    let (target, toolchain) = (
+        given.target.unwrap_or_default(),
+        given.toolchain.unwrap_or_default(),
+    );
     let workload = Some(args::workload_ref(workload, Some(&tuner)));
-    let request = pb::CreateJobRequest { workload, target, device, toolchain, terms };
+    let request = pb::CreateJobRequest {
+        workload,
+        target,
+        device,
+        toolchain,
+        terms,
+    };
     let reply = client.fleet().create_job(request).await?.into_inner();
     if !reply.created() {
-        output::note("this job is there already, and keeps its own terms; cancel it to make another");
+        output::note(
+            "this job is there already, and keeps its own terms; cancel it to make another",
+        );
     }
     Ok(reply.job.into_iter().collect())
 }
@@ -177,7 +257,12 @@ struct Job<'a> {
 }
 
 fn as_object(job: &pb::Job) -> Job<'_> {
-    let pb::JobTerms { trials, priority, resources, attempts } = job.terms.clone().unwrap_or_default();
+    let pb::JobTerms {
+        trials,
+        priority,
+        resources,
+        attempts,
+    } = job.terms.clone().unwrap_or_default();
     Job {
         id: job.id,
         state: state(job.state().as_str_name()),
@@ -197,8 +282,17 @@ fn as_object(job: &pb::Job) -> Job<'_> {
 fn row(job: &pb::Job) -> Vec<String> {
     let terms = job.terms.clone().unwrap_or_default();
     let error = shorten(last_line(&job.error), 100).into_owned();
-    let start = vec![job.id.to_string(), state(job.state().as_str_name()).unwrap_or_default()];
+    let start = vec![
+        job.id.to_string(),
+        state(job.state().as_str_name()).unwrap_or_default(),
+    ];
     let (trials, priority) = (terms.trials.to_string(), terms.priority.to_string());
-    let end = vec![trials, priority, amounts(&terms.resources), output::or_dash(&job.worker), error];
+    let end = vec![
+        trials,
+        priority,
+        amounts(&terms.resources),
+        output::or_dash(&job.worker),
+        error,
+    ];
     [start, need_cells(job.need.as_ref()), end].concat()
 }

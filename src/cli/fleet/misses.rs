@@ -41,20 +41,42 @@ struct Miss<'a> {
 
 pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
     let mut client = backend.existing().await?.fleet();
-    let (tuner, device) = (args.tuner.unwrap_or_default(), args.device.unwrap_or_default());
-    let request = pb::ListMissesRequest { tuner, device, ..Default::default() };
+    let (tuner, device) = (
+        args.tuner.unwrap_or_default(),
+        args.device.unwrap_or_default(),
+    );
+    let request = pb::ListMissesRequest {
+        tuner,
+        device,
+        ..Default::default()
+    };
     let (mut misses, top) = (Vec::new(), args.top.unwrap_or(usize::MAX));
     pages::each(async |page_token| {
-        let page = client.list_misses(pb::ListMissesRequest { page_token, ..request.clone() }).await?.into_inner();
+        let page = client
+            .list_misses(pb::ListMissesRequest {
+                page_token,
+                ..request.clone()
+            })
+            .await?
+            .into_inner();
         misses.extend(page.misses);
-        Ok(if misses.len() < top { page.next_page_token } else { String::new() })
+        Ok(if misses.len() < top {
+            page.next_page_token
+        } else {
+            String::new()
+        })
     })
     .await?;
     misses.truncate(top);
     if as_json {
-        misses.iter().try_for_each(|miss| json::print(&as_object(miss)))?;
+        misses
+            .iter()
+            .try_for_each(|miss| json::print(&as_object(miss)))?;
     } else {
-        output::table(&[&["COUNT>"], &NEED_TITLES[..], &["WHY", "JOB"]].concat(), misses.iter().map(row))?;
+        output::table(
+            &[&["COUNT>"], &NEED_TITLES[..], &["WHY", "JOB"]].concat(),
+            misses.iter().map(row),
+        )?;
     }
     Ok(Exit::Done)
 }
@@ -73,15 +95,24 @@ fn as_object(miss: &pb::MissedLookup) -> Miss<'_> {
 }
 
 fn row(miss: &pb::MissedLookup) -> Vec<String> {
-    let mut why = json::word(miss.miss().as_str_name()).unwrap_or_default().replace('_', " ");
+    let mut why = json::word(miss.miss().as_str_name())
+        .unwrap_or_default()
+        .replace('_', " ");
     if miss.borrowed > 0 {
         why += &format!(", {} borrowed", miss.borrowed);
     }
     let job = match miss.job_id.zip(state(miss.job_state().as_str_name())) {
         Some((id, state)) => format!("{id} {state}"),
         None if miss.needs_module => "needs its module".into(),
-        None if miss.need.as_ref().is_some_and(|need| need.tuner.is_empty()) => "names no tuner".into(),
+        None if miss.need.as_ref().is_some_and(|need| need.tuner.is_empty()) => {
+            "names no tuner".into()
+        }
         None => "-".into(),
     };
-    [vec![miss.count.to_string()], need_cells(miss.need.as_ref()), vec![why, job]].concat()
+    [
+        vec![miss.count.to_string()],
+        need_cells(miss.need.as_ref()),
+        vec![why, job],
+    ]
+    .concat()
 }

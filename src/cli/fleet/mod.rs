@@ -14,13 +14,18 @@ use crate::{model::shorten, wire::pb};
 
 /// Reads `NAME=QUANTITY`.
 fn amount(text: &str) -> Result<(String, String), String> {
-    let (name, quantity) = text.split_once('=').ok_or("give NAME=QUANTITY, as in cpu=4 or nvidia.com/gpu=1")?;
+    let (name, quantity) = text
+        .split_once('=')
+        .ok_or("give NAME=QUANTITY, as in cpu=4 or nvidia.com/gpu=1")?;
     Ok((name.into(), quantity.into()))
 }
 
 /// The amounts above zero, for a table.
 fn amounts(resources: &BTreeMap<String, String>) -> String {
-    let listed = resources.iter().filter(|(_, amount)| *amount != "0").map(|(name, amount)| format!("{name}={amount}"));
+    let listed = resources
+        .iter()
+        .filter(|(_, amount)| *amount != "0")
+        .map(|(name, amount)| format!("{name}={amount}"));
     or_dash(&listed.collect::<Vec<_>>().join(" "))
 }
 
@@ -60,7 +65,11 @@ impl<'a> From<&'a pb::Need> for Need<'a> {
 const NEED_TITLES: [&str; 4] = ["WORKLOAD", "NAME", "DEVICE", "TARGET"];
 
 fn need_cells(need: Option<&pb::Need>) -> Vec<String> {
-    let Some(need) = need else { return vec![String::new(); NEED_TITLES.len()] };
+    let Some(need) = need else {
+        return vec![String::new(); NEED_TITLES.len()];
+    };
     let workload = json::text(&need.workload_id).unwrap_or(&need.key_json);
-    [workload, &need.workload_name, &need.device, &need.target].map(|text| or_dash(&shorten(text, 48))).into()
+    [workload, &need.workload_name, &need.device, &need.target]
+        .map(|text| or_dash(&shorten(text, 48)))
+        .into()
 }

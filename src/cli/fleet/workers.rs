@@ -37,21 +37,50 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
     let mut workers = Vec::new();
     if let Some(Action::Set { worker, resources }) = args.action {
         for (name, quantity) in resources {
-            let request = pb::SetWorkerResourceRequest { worker: worker.clone(), name, quantity };
-            workers = client.set_worker_resource(request).await?.into_inner().worker.into_iter().collect();
+            let request = pb::SetWorkerResourceRequest {
+                worker: worker.clone(),
+                name,
+                quantity,
+            };
+            workers = client
+                .set_worker_resource(request)
+                .await?
+                .into_inner()
+                .worker
+                .into_iter()
+                .collect();
         }
     } else {
         pages::each(async |page_token| {
-            let page = client.list_workers(pb::ListWorkersRequest { page_size: 0, page_token }).await?.into_inner();
+            let page = client
+                .list_workers(pb::ListWorkersRequest {
+                    page_size: 0,
+                    page_token,
+                })
+                .await?
+                .into_inner();
             workers.extend(page.workers);
             Ok(page.next_page_token)
         })
         .await?;
     }
     if as_json {
-        workers.iter().try_for_each(|worker| json::print(&as_object(worker)))?;
+        workers
+            .iter()
+            .try_for_each(|worker| json::print(&as_object(worker)))?;
     } else {
-        let titles = ["NAME", "STATE", "DEVICE", "HAS", "HOLDS", "JOBS", "RECORDS>", "FAILED>", "PER MINUTE>", "NOTE"];
+        let titles = [
+            "NAME",
+            "STATE",
+            "DEVICE",
+            "HAS",
+            "HOLDS",
+            "JOBS",
+            "RECORDS>",
+            "FAILED>",
+            "PER MINUTE>",
+            "NOTE",
+        ];
         output::table(&titles, workers.iter().map(row))?;
     }
     Ok(Exit::Done)
@@ -82,7 +111,9 @@ fn as_object(worker: &pb::Worker) -> serde_json::Value {
 }
 
 fn row(worker: &pb::Worker) -> Vec<String> {
-    let silent_since = worker.heartbeat_time.filter(|_| worker.state() == pb::WorkerState::Silent);
+    let silent_since = worker
+        .heartbeat_time
+        .filter(|_| worker.state() == pb::WorkerState::Silent);
     let notes = [
         only_failures(worker).then(|| "sends only failures".to_owned()),
         silent_since.map(|time| format!("last heard {}", output::date(time))),
@@ -93,7 +124,14 @@ fn row(worker: &pb::Worker) -> Vec<String> {
         output::or_dash(&worker.device),
         amounts(&worker.resources),
         amounts(&worker.held),
-        output::or_dash(&worker.job_ids.iter().map(u64::to_string).collect::<Vec<_>>().join(",")),
+        output::or_dash(
+            &worker
+                .job_ids
+                .iter()
+                .map(u64::to_string)
+                .collect::<Vec<_>>()
+                .join(","),
+        ),
         worker.records.to_string(),
         worker.failures.to_string(),
         format!("{:.1}", worker.records_per_minute),

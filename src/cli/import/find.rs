@@ -9,7 +9,7 @@ use std::{
 use anyhow::Context;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::formats::pair_of;
+use crate::tuners::pair_of;
 
 #[derive(Clone)]
 pub struct Found {
@@ -28,9 +28,21 @@ impl Found {
     }
 
     fn at(path: PathBuf, in_folder: bool) -> Self {
-        let (path, companion) = pair(&path).map_or((path, None), |(records, workloads)| (records, Some(workloads)));
-        let size = |path: &PathBuf| path.metadata().ok().filter(|metadata| metadata.is_file()).map(|file| file.len());
-        Self { bytes: companion.iter().chain([&path]).map(size).sum(), path, companion, in_folder }
+        let (path, companion) = pair(&path).map_or((path, None), |(records, workloads)| {
+            (records, Some(workloads))
+        });
+        let size = |path: &PathBuf| {
+            path.metadata()
+                .ok()
+                .filter(|metadata| metadata.is_file())
+                .map(|file| file.len())
+        };
+        Self {
+            bytes: companion.iter().chain([&path]).map(size).sum(),
+            path,
+            companion,
+            in_folder,
+        }
     }
 }
 
@@ -40,7 +52,8 @@ pub fn is_stdin(path: &Path) -> bool {
 
 pub fn check_exist(paths: &[PathBuf]) -> anyhow::Result<()> {
     for path in paths.iter().filter(|path| !is_stdin(path)) {
-        path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
+        path.metadata()
+            .with_context(|| format!("cannot read {}", path.display()))?;
     }
     Ok(())
 }
@@ -50,15 +63,29 @@ pub fn files(paths: &[PathBuf]) -> (Vec<Found>, Vec<(String, io::Error)>) {
     let (mut files, mut unreadable) = (Vec::new(), Vec::new());
     for path in paths {
         if is_stdin(path) {
-            files.push(Found { path: path.clone(), companion: None, bytes: None, in_folder: false });
+            files.push(Found {
+                path: path.clone(),
+                companion: None,
+                bytes: None,
+                in_folder: false,
+            });
             continue;
         }
-        let is_wanted =
-            |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
-        for entry in WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_wanted) {
+        let is_wanted = |entry: &DirEntry| {
+            entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+        };
+        for entry in WalkDir::new(path)
+            .follow_links(true)
+            .sort_by_file_name()
+            .into_iter()
+            .filter_entry(is_wanted)
+        {
             match entry {
                 // A pipe or a device is read only if it was named.
-                Ok(entry) if entry.file_type().is_file() || (entry.depth() == 0 && !entry.file_type().is_dir()) => {
+                Ok(entry)
+                    if entry.file_type().is_file()
+                        || (entry.depth() == 0 && !entry.file_type().is_dir()) =>
+                {
                     let in_folder = entry.depth() > 0;
                     files.push(Found::at(entry.into_path(), in_folder));
                 }
@@ -66,7 +93,9 @@ pub fn files(paths: &[PathBuf]) -> (Vec<Found>, Vec<(String, io::Error)>) {
                 Err(error) => {
                     let name = error.path().unwrap_or(path).display().to_string();
                     // A link that leads nowhere, or back to where it is, hides no records.
-                    let error = error.into_io_error().filter(|error| error.kind() != io::ErrorKind::NotFound);
+                    let error = error
+                        .into_io_error()
+                        .filter(|error| error.kind() != io::ErrorKind::NotFound);
                     unreadable.extend(error.map(|error| (name, error)));
                 }
             }
@@ -95,7 +124,14 @@ fn pair(path: &Path) -> Option<(PathBuf, PathBuf)> {
 /// Whether it is part of a SQLite database that is open. If this process has it open, then opening and closing the
 /// file again would release SQLite's locks on it.
 pub fn is_open_database(path: &Path) -> bool {
-    let path = path.canonicalize().unwrap_or_else(|_| path.into()).to_string_lossy().into_owned();
-    let database = path.strip_suffix("-wal").or(path.strip_suffix("-shm")).unwrap_or(&path);
+    let path = path
+        .canonicalize()
+        .unwrap_or_else(|_| path.into())
+        .to_string_lossy()
+        .into_owned();
+    let database = path
+        .strip_suffix("-wal")
+        .or(path.strip_suffix("-shm"))
+        .unwrap_or(&path);
     Path::new(&format!("{database}-shm")).exists()
 }

@@ -20,7 +20,7 @@ use super::{
     report::Report,
     upload::{Failure, Part, Uploader},
 };
-use crate::{cli::output, formats::Growth, wire::pb};
+use crate::{cli::output, tuners::Growth, wire::pb};
 
 const POLL: Duration = Duration::from_millis(250);
 /// The next pass waits this many times as long as the last took, so that the tuner's timings are not disturbed.
@@ -31,13 +31,27 @@ const BLOCK_BYTES: u64 = 64 << 10;
 const MARK_BYTES: u64 = 256;
 
 pub async fn run(paths: &[PathBuf], uploader: &Uploader<'_>) -> anyhow::Result<Report> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let mut stop = async || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} };
+    let (mut interrupt, mut terminate) = (
+        signal(SignalKind::interrupt())?,
+        signal(SignalKind::terminate())?,
+    );
+    let mut stop =
+        async || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} };
     for path in paths {
-        let state = if path.exists() { "following" } else { "waiting for" };
+        let state = if path.exists() {
+            "following"
+        } else {
+            "waiting for"
+        };
         output::note(format_args!("{state} {}; Ctrl-C stops", path.display()));
     }
-    let follower = Follower { paths, uploader, tails: BTreeMap::new(), report: Report::default(), is_cut_off: false };
+    let follower = Follower {
+        paths,
+        uploader,
+        tails: BTreeMap::new(),
+        report: Report::default(),
+        is_cut_off: false,
+    };
     let stopping = CancellationToken::new();
     // The first signal lets what is under way be stored and counted. A second is for a server that does not answer.
     let signals = async {
@@ -95,7 +109,10 @@ impl Follower<'_> {
         for companion in files.iter().filter_map(|file| file.companion.as_ref()) {
             self.tails.remove(companion);
         }
-        for file in files.into_iter().filter(|file| !find::is_open_database(&file.path)) {
+        for file in files
+            .into_iter()
+            .filter(|file| !find::is_open_database(&file.path))
+        {
             let tail = self.tails.entry(file.path.clone()).or_default();
             match tail.advance(&file, self.uploader, is_last).await {
                 Ok(None) => {}
@@ -110,10 +127,15 @@ impl Follower<'_> {
                 // It was rotated away, or is not ours to read, which a later pass may find changed.
                 Err(Failure::File(error))
                     if error.kind() == io::ErrorKind::NotFound || (file.in_folder && !is_last) => {}
-                Err(Failure::File(error)) if file.in_folder => self.report.add_unreadable(file.name(), &error),
+                Err(Failure::File(error)) if file.in_folder => {
+                    self.report.add_unreadable(file.name(), &error)
+                }
                 Err(Failure::Server(status)) if !is_last && may_pass(&status) => {
                     if !std::mem::replace(&mut self.is_cut_off, true) {
-                        output::note(format_args!("warning: {}; trying again until it works", status.message()));
+                        output::note(format_args!(
+                            "warning: {}; trying again until it works",
+                            status.message()
+                        ));
                     }
                     break;
                 }
@@ -127,7 +149,10 @@ impl Follower<'_> {
 /// Whether the same call may work later. A broken connection comes under several codes.
 fn may_pass(status: &tonic::Status) -> bool {
     use Code::{InvalidArgument, PermissionDenied, Unauthenticated, Unimplemented};
-    !matches!(status.code(), InvalidArgument | PermissionDenied | Unauthenticated | Unimplemented)
+    !matches!(
+        status.code(),
+        InvalidArgument | PermissionDenied | Unauthenticated | Unimplemented
+    )
 }
 
 impl Tail {
@@ -138,7 +163,10 @@ impl Tail {
         uploader: &Uploader<'_>,
         is_last: bool,
     ) -> Result<Option<pb::ImportLogResponse>, Failure> {
-        let stamp = file.path.metadata().and_then(|metadata| Ok((metadata.len(), metadata.modified()?)));
+        let stamp = file
+            .path
+            .metadata()
+            .and_then(|metadata| Ok((metadata.len(), metadata.modified()?)));
         let stamp = stamp.map_err(Failure::File)?;
         if self.seen == Some(stamp) && !(is_last && self.held.is_none()) {
             return Ok(None);
@@ -150,21 +178,36 @@ impl Tail {
         }
         let (mut response, lines) = uploader.send(file, part).await?;
         self.seen = Some(stamp);
-        response.warnings.retain(|warning| self.warned.insert(warning.clone()));
+        response
+            .warnings
+            .retain(|warning| self.warned.insert(warning.clone()));
         if growth == Growth::Lines {
-            (self.bytes, self.lines, self.mark, self.held) = (part.end, part.lines_before + lines, mark, None);
+            (self.bytes, self.lines, self.mark, self.held) =
+                (part.end, part.lines_before + lines, mark, None);
             return Ok(Some(response));
         }
         let records = response.added + response.duplicates + response.relabelled;
-        response.duplicates = response.duplicates.saturating_sub(std::mem::replace(&mut self.records, records));
-        let mut held =
-            pb::ImportLogResponse { unrecognized: std::mem::take(&mut response.unrecognized), ..Default::default() };
+        response.duplicates = response
+            .duplicates
+            .saturating_sub(std::mem::replace(&mut self.records, records));
+        let mut held = pb::ImportLogResponse {
+            unrecognized: std::mem::take(&mut response.unrecognized),
+            ..Default::default()
+        };
         // A problem with the whole file, such as a missing device, will not pass, so the user must hear of it now.
-        let lasting = response.problems.iter().filter(|problem| problem.line == 0 && !held.unrecognized && !is_last);
-        response
-            .warnings
-            .extend(lasting.map(|problem| problem.reason.clone()).filter(|reason| self.warned.insert(reason.clone())));
-        (held.refused, held.problems) = (std::mem::take(&mut response.refused), std::mem::take(&mut response.problems));
+        let lasting = response
+            .problems
+            .iter()
+            .filter(|problem| problem.line == 0 && !held.unrecognized && !is_last);
+        response.warnings.extend(
+            lasting
+                .map(|problem| problem.reason.clone())
+                .filter(|reason| self.warned.insert(reason.clone())),
+        );
+        (held.refused, held.problems) = (
+            std::mem::take(&mut response.refused),
+            std::mem::take(&mut response.problems),
+        );
         self.held = Some((file.clone(), held));
         Ok(Some(response))
     }
@@ -172,17 +215,37 @@ impl Tail {
     /// How the file grows, the part of its `size` bytes to send, and the last bytes of that part.
     fn plan(&self, found: &Found, size: u64, is_last: bool) -> io::Result<(Growth, Part, Vec<u8>)> {
         if !found.path.is_file() {
-            return Err(io::Error::other("--follow needs a file or a folder, not a pipe"));
+            return Err(io::Error::other(
+                "--follow needs a file or a folder, not a pipe",
+            ));
         }
         let file = File::open(&found.path)?;
         let goes_on = self.bytes > 0 && before(&file, self.bytes, MARK_BYTES)? == self.mark;
-        let growth =
-            if goes_on { Growth::Lines } else { Growth::of(&before(&file, size.min(BLOCK_BYTES), BLOCK_BYTES)?) };
-        let (start, lines_before) = if goes_on { (self.bytes, self.lines) } else { (0, 0) };
+        let growth = if goes_on {
+            Growth::Lines
+        } else {
+            Growth::of(&before(&file, size.min(BLOCK_BYTES), BLOCK_BYTES)?)
+        };
+        let (start, lines_before) = if goes_on {
+            (self.bytes, self.lines)
+        } else {
+            (0, 0)
+        };
         let ends_whole = is_last && matches!(before(&file, size, 1)?[..], [b'}' | b']']);
-        let end =
-            if growth == Growth::Whole || ends_whole { size.max(start) } else { last_line_end(&file, start, size)? };
-        Ok((growth, Part { start, end, lines_before }, before(&file, end, MARK_BYTES)?))
+        let end = if growth == Growth::Whole || ends_whole {
+            size.max(start)
+        } else {
+            last_line_end(&file, start, size)?
+        };
+        Ok((
+            growth,
+            Part {
+                start,
+                end,
+                lines_before,
+            },
+            before(&file, end, MARK_BYTES)?,
+        ))
     }
 }
 

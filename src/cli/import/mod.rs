@@ -13,10 +13,10 @@ use upload::Uploader;
 use super::{Backend, Exit, args, json, output};
 use crate::{
     client::Client,
-    formats::Format,
     grpc,
     service::{DEFAULT_CACHE_MIB, Service},
     store::{Location, OpenError, OpenMode, Store},
+    tuners::Format,
     wire::pb::{self, workload_ref::By},
 };
 
@@ -75,7 +75,11 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
         // A dry run must not create the database, so an empty one stands in for it.
         Err(error) if matches!(error.downcast_ref(), Some(OpenError::Missing(_))) => {
             let folder = tempfile::tempdir()?;
-            let store = Store::open(&Location::File(folder.path().join("empty.sqlite")), OpenMode::Create).await?;
+            let store = Store::open(
+                &Location::File(folder.path().join("empty.sqlite")),
+                OpenMode::Create,
+            )
+            .await?;
             let service = Service::start(store, DEFAULT_CACHE_MIB).await?;
             let exit = import(args, &Client::in_process(grpc::routes(&service)), as_json).await;
             service.stop().await;
@@ -97,8 +101,11 @@ async fn import(args: Args, client: &Client, as_json: bool) -> anyhow::Result<Ex
         ..Default::default()
     };
     let uploader = Uploader::new(client, settings);
-    let mut report =
-        if args.follow { follow::run(&args.paths, &uploader).await? } else { once(&args.paths, uploader).await? };
+    let mut report = if args.follow {
+        follow::run(&args.paths, &uploader).await?
+    } else {
+        once(&args.paths, uploader).await?
+    };
     report.dry_run = args.dry_run;
     if as_json {
         json::print(&report)?;
@@ -112,7 +119,11 @@ async fn import(args: Args, client: &Client, as_json: bool) -> anyhow::Result<Ex
 /// Imports with no options, as `serve --import` does, and reports on stderr.
 pub async fn at_start(paths: &[PathBuf], client: &Client) -> anyhow::Result<()> {
     find::check_exist(paths)?;
-    let mut report = once(paths, Uploader::new(client, pb::ImportLogRequest::default())).await?;
+    let mut report = once(
+        paths,
+        Uploader::new(client, pb::ImportLogRequest::default()),
+    )
+    .await?;
     report.show_news();
     output::note(report.summary());
     Ok(())
@@ -123,22 +134,37 @@ async fn key_json(workload: Option<By>, client: &Client) -> anyhow::Result<Strin
         None => String::new(),
         Some(By::KeyJson(key)) => key,
         Some(id) => {
-            let request = pb::GetWorkloadRequest { workload: Some(args::workload_ref(id, None)), ..Default::default() };
-            client.catalog().get_workload(request).await?.into_inner().workload.unwrap_or_default().key_json
+            let request = pb::GetWorkloadRequest {
+                workload: Some(args::workload_ref(id, None)),
+                ..Default::default()
+            };
+            client
+                .catalog()
+                .get_workload(request)
+                .await?
+                .into_inner()
+                .workload
+                .unwrap_or_default()
+                .key_json
         }
     })
 }
 
 async fn once(paths: &[PathBuf], uploader: Uploader<'_>) -> anyhow::Result<Report> {
     let (files, unreadable) = find::files(paths);
-    let uploader = uploader.with_progress(output::progress(files.iter().map(|file| file.bytes).sum()));
+    let uploader =
+        uploader.with_progress(output::progress(files.iter().map(|file| file.bytes).sum()));
     let mut report = Report::default();
-    unreadable.into_iter().for_each(|(name, error)| report.add_unreadable(name, &error));
+    unreadable
+        .into_iter()
+        .for_each(|(name, error)| report.add_unreadable(name, &error));
     for file in &files {
         match uploader.send(file, upload::Part::WHOLE).await {
             Ok((response, _)) => report.add(file, response),
             // One file that cannot be read need not keep the rest of a folder out.
-            Err(upload::Failure::File(error)) if file.in_folder => report.add_unreadable(file.name(), &error),
+            Err(upload::Failure::File(error)) if file.in_folder => {
+                report.add_unreadable(file.name(), &error)
+            }
             Err(failure) => return Err(failure.about(file)),
         }
     }

@@ -51,38 +51,88 @@ impl Report {
         self.duplicates += response.duplicates;
         self.relabelled += response.relabelled;
         self.refused += response.refused;
-        let problem = |pb::Problem { line, reason }| Problem { file: name.clone(), line, reason };
-        self.problems.extend(response.problems.into_iter().map(problem));
-        self.warnings.extend(response.warnings.iter().map(|warning| format!("{name}: {warning}")));
+        let problem = |pb::Problem { line, reason }| Problem {
+            file: name.clone(),
+            line,
+            reason,
+        };
+        self.problems
+            .extend(response.problems.into_iter().map(problem));
+        self.warnings.extend(
+            response
+                .warnings
+                .iter()
+                .map(|warning| format!("{name}: {warning}")),
+        );
     }
 
     pub fn add_unreadable(&mut self, file: String, error: &io::Error) {
         self.refused += 1;
-        self.problems.push(Problem { file, line: 0, reason: format!("cannot be read: {error}") });
+        self.problems.push(Problem {
+            file,
+            line: 0,
+            reason: format!("cannot be read: {error}"),
+        });
     }
 
     /// Shows the warnings and problems that came since it was last called.
     pub fn show_news(&mut self) {
-        let now = Shown { problems: self.problems.len(), refused: self.refused, warnings: self.warnings.len() };
+        let now = Shown {
+            problems: self.problems.len(),
+            refused: self.refused,
+            warnings: self.warnings.len(),
+        };
         let shown = std::mem::replace(&mut self.shown, now);
-        let (warnings, problems) = (&self.warnings[shown.warnings..], &self.problems[shown.problems..]);
-        warnings.iter().take(SHOWN).for_each(|warning| output::note(format_args!("warning: {warning}")));
+        let (warnings, problems) = (
+            &self.warnings[shown.warnings..],
+            &self.problems[shown.problems..],
+        );
+        warnings
+            .iter()
+            .take(SHOWN)
+            .for_each(|warning| output::note(format_args!("warning: {warning}")));
         for Problem { file, line, reason } in problems.iter().take(SHOWN) {
-            output::note(if *line > 0 { format!("{file}:{line}: {reason}") } else { format!("{file}: {reason}") });
+            output::note(if *line > 0 {
+                format!("{file}:{line}: {reason}")
+            } else {
+                format!("{file}: {reason}")
+            });
         }
-        for (count, what) in [(warnings.len() as u64, "warnings"), (self.refused - shown.refused, "refusals")] {
+        for (count, what) in [
+            (warnings.len() as u64, "warnings"),
+            (self.refused - shown.refused, "refusals"),
+        ] {
             if count > SHOWN as u64 {
-                output::note(format_args!("... and {} more {what}; see --json", count - SHOWN as u64));
+                output::note(format_args!(
+                    "... and {} more {what}; see --json",
+                    count - SHOWN as u64
+                ));
             }
         }
     }
 
     pub fn summary(&self) -> String {
-        let Self { added, duplicates, relabelled, refused, skipped, .. } = self;
-        let mut text = format!("added {added}, duplicates {duplicates}, relabelled {relabelled}, refused {refused}");
+        let Self {
+            added,
+            duplicates,
+            relabelled,
+            refused,
+            skipped,
+            ..
+        } = self;
+        let mut text = format!(
+            "added {added}, duplicates {duplicates}, relabelled {relabelled}, refused {refused}"
+        );
         if !skipped.is_empty() {
-            text += &format!("; skipped {} of other kinds", output::count(skipped.len() as u64, "file"));
+            text += &format!(
+                "; skipped {} of other kinds",
+                output::count(skipped.len() as u64, "file")
+            );
         }
-        if self.dry_run { text + " (dry run: nothing was stored)" } else { text }
+        if self.dry_run {
+            text + " (dry run: nothing was stored)"
+        } else {
+            text
+        }
     }
 }

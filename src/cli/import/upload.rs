@@ -28,7 +28,11 @@ pub struct Part {
 }
 
 impl Part {
-    pub const WHOLE: Self = Self { start: 0, end: u64::MAX, lines_before: 0 };
+    pub const WHOLE: Self = Self {
+        start: 0,
+        end: u64::MAX,
+        lines_before: 0,
+    };
 }
 
 pub enum Failure {
@@ -39,7 +43,9 @@ pub enum Failure {
 impl Failure {
     pub fn about(self, file: &Found) -> anyhow::Error {
         match self {
-            Self::File(error) => anyhow::Error::new(error).context(format!("cannot read {}", file.name())),
+            Self::File(error) => {
+                anyhow::Error::new(error).context(format!("cannot read {}", file.name()))
+            }
             Self::Server(status) => anyhow::Error::new(status).context(file.name()),
         }
     }
@@ -56,7 +62,11 @@ type Bytes = Pin<Box<dyn AsyncRead + Send>>;
 
 impl<'a> Uploader<'a> {
     pub fn new(client: &'a Client, settings: pb::ImportLogRequest) -> Self {
-        Self { client, settings, bar: ProgressBar::hidden() }
+        Self {
+            client,
+            settings,
+            bar: ProgressBar::hidden(),
+        }
     }
 
     pub fn with_progress(self, bar: ProgressBar) -> Self {
@@ -64,14 +74,28 @@ impl<'a> Uploader<'a> {
     }
 
     /// Gives the server's answer, and how many line endings were sent.
-    pub async fn send(&self, file: &Found, part: Part) -> Result<(pb::ImportLogResponse, u64), Failure> {
-        let mut settings = pb::ImportLogRequest { line_offset: part.lines_before, ..self.settings.clone() };
+    pub async fn send(
+        &self,
+        file: &Found,
+        part: Part,
+    ) -> Result<(pb::ImportLogResponse, u64), Failure> {
+        let mut settings = pb::ImportLogRequest {
+            line_offset: part.lines_before,
+            ..self.settings.clone()
+        };
         if !find::is_stdin(&file.path) {
             if find::is_open_database(&file.path) {
-                let problems =
-                    vec![pb::Problem { line: 0, reason: "not a supported format: it is a SQLite database".into() }];
+                let problems = vec![pb::Problem {
+                    line: 0,
+                    reason: "not a supported format: it is a SQLite database".into(),
+                }];
                 return Ok((
-                    pb::ImportLogResponse { unrecognized: true, refused: 1, problems, ..Default::default() },
+                    pb::ImportLogResponse {
+                        unrecognized: true,
+                        refused: 1,
+                        problems,
+                        ..Default::default()
+                    },
                     0,
                 ));
             }
@@ -84,10 +108,17 @@ impl<'a> Uploader<'a> {
         let (mut records, mut lines) = (self.client.records(), 0);
         let call = records.import_log(stream::iter([settings]).chain(ReceiverStream::new(queued)));
         let feed = async {
-            self.feed(companion, &chunks, |companion| pb::ImportLogRequest { companion, ..Default::default() }).await?;
+            self.feed(companion, &chunks, |companion| pb::ImportLogRequest {
+                companion,
+                ..Default::default()
+            })
+            .await?;
             let counted = |data: Vec<u8>| {
                 lines += memchr::memchr_iter(b'\n', &data).count() as u64;
-                pb::ImportLogRequest { data, ..Default::default() }
+                pb::ImportLogRequest {
+                    data,
+                    ..Default::default()
+                }
             };
             self.feed(data, &chunks, counted).await?;
             drop(chunks);
@@ -109,7 +140,10 @@ impl<'a> Uploader<'a> {
     ) -> io::Result<()> {
         loop {
             let mut chunk = Vec::with_capacity(CHUNK_BYTES);
-            let count = (&mut bytes).take(CHUNK_BYTES as u64).read_to_end(&mut chunk).await?;
+            let count = (&mut bytes)
+                .take(CHUNK_BYTES as u64)
+                .read_to_end(&mut chunk)
+                .await?;
             if count == 0 || chunks.send(message(chunk)).await.is_err() {
                 return Ok(());
             }

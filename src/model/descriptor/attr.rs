@@ -30,17 +30,30 @@ const TYPES: [(&str, Reader); 12] = [
     ("bool", |value| value.as_bool().map(Attr::Bool)),
     ("string", |value| string(value).map(Attr::String)),
     ("dtype", |value| dtype(value).map(Attr::Dtype)),
-    ("list_int", |value| list(value, Value::as_i64).map(Attr::Ints)),
+    ("list_int", |value| {
+        list(value, Value::as_i64).map(Attr::Ints)
+    }),
     ("list_float", |value| list(value, float).map(Attr::Floats)),
-    ("list_bool", |value| list(value, Value::as_bool).map(Attr::Bools)),
-    ("list_string", |value| list(value, string).map(Attr::Strings)),
+    ("list_bool", |value| {
+        list(value, Value::as_bool).map(Attr::Bools)
+    }),
+    ("list_string", |value| {
+        list(value, string).map(Attr::Strings)
+    }),
     ("list_dtype", |value| list(value, dtype).map(Attr::Dtypes)),
-    ("list_list_int", |value| list(value, |row| list(row, Value::as_i64)).map(Attr::IntLists)),
-    ("list_list_float", |value| list(value, |row| list(row, float)).map(Attr::FloatLists)),
+    ("list_list_int", |value| {
+        list(value, |row| list(row, Value::as_i64)).map(Attr::IntLists)
+    }),
+    ("list_list_float", |value| {
+        list(value, |row| list(row, float)).map(Attr::FloatLists)
+    }),
 ];
 
 fn float(value: &Value) -> Option<f32> {
-    value.as_f64().map(|number| number as f32).filter(|number| number.is_finite())
+    value
+        .as_f64()
+        .map(|number| number as f32)
+        .filter(|number| number.is_finite())
 }
 
 fn string(value: &Value) -> Option<String> {
@@ -57,13 +70,18 @@ fn list<T>(value: &Value, item: impl Fn(&Value) -> Option<T>) -> Option<Vec<T>> 
 
 /// Such an integer would otherwise be rounded to a float without a word.
 fn has_huge_integer(value: &Value) -> bool {
-    value.as_array().map_or(value.is_u64() && !value.is_i64(), |items| items.iter().any(has_huge_integer))
+    value
+        .as_array()
+        .map_or(value.is_u64() && !value.is_i64(), |items| {
+            items.iter().any(has_huge_integer)
+        })
 }
 
 impl Attr {
     pub fn from_json(field: &str, value: &Value) -> Result<Self, Invalid> {
-        let refuse =
-            |value: &Value, cause: &str| Invalid::new(field, format!("{} {cause}", excerpt(&value.to_string())));
+        let refuse = |value: &Value, cause: &str| {
+            Invalid::new(field, format!("{} {cause}", excerpt(&value.to_string())))
+        };
         match value {
             Value::Object(members) => {
                 let typed = TYPES.iter().find_map(|(name, read)| Some((name, read, members.get(*name)?)));
@@ -98,7 +116,10 @@ mod tests {
         assert_eq!(read(json!({"float": 1})), Attr::Float(1.0));
         assert_eq!(read(json!("DT_FLOAT")), Attr::String("DT_FLOAT".into()));
         assert_eq!(read(json!([1, 0.5])), Attr::Floats(vec![1.0, 0.5]));
-        assert_eq!(read(json!([[1, -1], []])), Attr::IntLists(vec![vec![1, -1], vec![]]));
+        assert_eq!(
+            read(json!([[1, -1], []])),
+            Attr::IntLists(vec![vec![1, -1], vec![]])
+        );
     }
 
     #[test]

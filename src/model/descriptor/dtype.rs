@@ -64,10 +64,15 @@ impl DataType {
             other => other,
         };
         let found = TYPES.iter().position(|row| row.0 == spelling).map(Self);
-        found.or_else(|| Self::of_tvm(&upper.to_ascii_lowercase())).ok_or_else(|| {
-            let known = "such as DT_FLOAT, DT_FLOAT16, DT_BFLOAT16, DT_INT8 or DT_INT32";
-            Invalid::new(field, format!("{} is not a data type; use one {known}", excerpt(text)))
-        })
+        found
+            .or_else(|| Self::of_tvm(&upper.to_ascii_lowercase()))
+            .ok_or_else(|| {
+                let known = "such as DT_FLOAT, DT_FLOAT16, DT_BFLOAT16, DT_INT8 or DT_INT32";
+                Invalid::new(
+                    field,
+                    format!("{} is not a data type; use one {known}", excerpt(text)),
+                )
+            })
     }
 
     pub fn of_tvm(name: &str) -> Option<Self> {

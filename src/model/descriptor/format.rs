@@ -31,24 +31,38 @@ impl Format {
     pub const RESERVED: Self = Self::numbered(40);
 
     const fn numbered(primary: u8) -> Self {
-        Self { primary, groups: 0, block_code: 0 }
+        Self {
+            primary,
+            groups: 0,
+            block_code: 0,
+        }
     }
 
     fn named(name: &str) -> Option<Self> {
-        if ["RESERVED", "UNDEFINED"].iter().any(|other| other.eq_ignore_ascii_case(name)) {
+        if ["RESERVED", "UNDEFINED"]
+            .iter()
+            .any(|other| other.eq_ignore_ascii_case(name))
+        {
             return Some(Self::RESERVED);
         }
         let mut numbered = (0..).zip(SPELLINGS.split(' '));
-        numbered.find(|(_, spelling)| spelling.eq_ignore_ascii_case(name)).map(|(number, _)| Self::numbered(number))
+        numbered
+            .find(|(_, spelling)| spelling.eq_ignore_ascii_case(name))
+            .map(|(number, _)| Self::numbered(number))
     }
 
     /// Reads `NAME` or `NAME:GROUPS`, in any letter case.
     pub fn parse(field: &str, text: &str) -> Result<Self, Invalid> {
         let (name, groups) = text.trim().split_once(':').unwrap_or((text.trim(), "0"));
-        let format = Self::named(name).zip(groups.parse().ok()).map(|(format, groups)| Self { groups, ..format });
+        let format = Self::named(name)
+            .zip(groups.parse().ok())
+            .map(|(format, groups)| Self { groups, ..format });
         format.ok_or_else(|| {
             let known = "such as ND, NCHW, NHWC, HWCN, NC1HWC0, FRACTAL_Z or FRACTAL_NZ";
-            Invalid::new(field, format!("{} is not a format; use one {known}", excerpt(text)))
+            Invalid::new(
+                field,
+                format!("{} is not a format; use one {known}", excerpt(text)),
+            )
         })
     }
 
@@ -61,8 +75,13 @@ impl Format {
             "OHWI" => "NHWC",
             "HWIO" => "HWCN",
             _ => {
-                let block: i64 = layout.strip_prefix("NCHW")?.strip_suffix('c')?.parse().ok()?;
-                return matches!(shape, [_, _, _, _, last] if *last == block).then(|| Self::blocked(block, dtype))?;
+                let block: i64 = layout
+                    .strip_prefix("NCHW")?
+                    .strip_suffix('c')?
+                    .parse()
+                    .ok()?;
+                return matches!(shape, [_, _, _, _, last] if *last == block)
+                    .then(|| Self::blocked(block, dtype))?;
             }
         };
         Self::named(plain).filter(|_| plain.len() == shape.len())
@@ -72,13 +91,21 @@ impl Format {
         match block {
             4 => Some(Self::NC1HWC0_C04),
             _ if block == dtype.block() => Some(Self::NC1HWC0),
-            _ => (1..16).find(|code| 1 << (code - 1) == block).map(|block_code| Self { block_code, ..Self::NC1HWC0 }),
+            _ => (1..16)
+                .find(|code| 1 << (code - 1) == block)
+                .map(|block_code| Self {
+                    block_code,
+                    ..Self::NC1HWC0
+                }),
         }
     }
 
     /// The spelling without the group count.
     pub fn name(self) -> &'static str {
-        SPELLINGS.split(' ').nth(self.primary.into()).unwrap_or("RESERVED")
+        SPELLINGS
+            .split(' ')
+            .nth(self.primary.into())
+            .unwrap_or("RESERVED")
     }
 
     pub fn is_grouped(self) -> bool {
@@ -92,7 +119,9 @@ impl Format {
 
     /// A letter for each dimension, if the format is one without blocks.
     pub fn axes(self) -> Option<&'static str> {
-        let plain = ["NCHW", "NHWC", "HWCN", "CHWN", "NCDHW", "NDHWC", "DHWCN", "DHWNC", "NC", "CN", "NCL"];
+        let plain = [
+            "NCHW", "NHWC", "HWCN", "CHWN", "NCDHW", "NDHWC", "DHWCN", "DHWNC", "NC", "CN", "NCL",
+        ];
         Some(self.name()).filter(|name| plain.contains(name))
     }
 
@@ -123,10 +152,24 @@ mod tests {
     #[test]
     fn spellings_have_ges_numbers() {
         let number = |text| Format::parse("format", text).unwrap().number();
-        let spellings =
-            ["nchw", "HWCN", "C1HWNCoC0", "FRACTAL_NZ", "RESERVED", "NCL", "FRACTAL_NZ_C0_8", "FRACTAL_Z:4"];
-        assert_eq!(spellings.map(number), [0, 16, 25, 29, 40, 47, 54, 4 + (4 << 8)]);
-        assert_eq!(Format::parse("format", "fractal_z:4").unwrap().to_string(), "FRACTAL_Z:4");
+        let spellings = [
+            "nchw",
+            "HWCN",
+            "C1HWNCoC0",
+            "FRACTAL_NZ",
+            "RESERVED",
+            "NCL",
+            "FRACTAL_NZ_C0_8",
+            "FRACTAL_Z:4",
+        ];
+        assert_eq!(
+            spellings.map(number),
+            [0, 16, 25, 29, 40, 47, 54, 4 + (4 << 8)]
+        );
+        assert_eq!(
+            Format::parse("format", "fractal_z:4").unwrap().to_string(),
+            "FRACTAL_Z:4"
+        );
     }
 
     #[test]
@@ -138,7 +181,10 @@ mod tests {
         assert_eq!(number("NCHW16c", &[1, 2, 7, 7, 16], "float32"), Some(3));
         assert_eq!(number("NCHW32c", &[1, 2, 7, 7, 32], "int8"), Some(3));
         assert_eq!(number("NCHW4c", &[1, 2, 7, 7, 4], "int8"), Some(12));
-        assert_eq!(number("NCHW8c", &[1, 2, 7, 7, 8], "float32"), Some(67_108_867));
+        assert_eq!(
+            number("NCHW8c", &[1, 2, 7, 7, 8], "float32"),
+            Some(67_108_867)
+        );
         assert_eq!(number("NCHW3c", &[1, 1, 7, 7, 3], "float32"), None);
         assert_eq!(number("NCHW16c", &[1, 32, 7, 7], "float32"), None);
         assert_eq!(number("NCHW1n16c", &[1, 2, 7, 7, 1, 16], "int8"), None);

@@ -40,17 +40,36 @@ impl Descriptor {
         attrs: BTreeMap<String, Attr>,
     ) -> Result<Self, Invalid> {
         let shape = shape::storage_shape(&origin.shape, origin.format, format, dtype)?;
-        Ok(Self::mirroring(View { shape, format, dtype }, Some(&origin.shape), origin.format, origin.dtype, attrs))
+        Ok(Self::mirroring(
+            View {
+                shape,
+                format,
+                dtype,
+            },
+            Some(&origin.shape),
+            origin.format,
+            origin.dtype,
+            attrs,
+        ))
     }
 
     /// Describes a tuner's tensor as it is. A type or layout that GE lacks becomes GE's own mark for "not known".
     pub fn of_tensor(tensor: &Tensor) -> Self {
         let dtype = DataType::parse("dtype", &tensor.dtype).unwrap_or(DataType::UNDEFINED);
-        let format = Format::of_tvm(&tensor.layout, &tensor.shape, dtype).unwrap_or(Format::RESERVED);
-        let storage = View { shape: tensor.shape.clone(), format, dtype };
+        let format =
+            Format::of_tvm(&tensor.layout, &tensor.shape, dtype).unwrap_or(Format::RESERVED);
+        let storage = View {
+            shape: tensor.shape.clone(),
+            format,
+            dtype,
+        };
         // Blocks hide how many channels are padding, so a blocked tensor's origin shape is not known.
         let blocked = format.name().starts_with("NC1HWC0");
-        let (origin_shape, origin_format) = if blocked { (None, Format::NCHW) } else { (Some(&*tensor.shape), format) };
+        let (origin_shape, origin_format) = if blocked {
+            (None, Format::NCHW)
+        } else {
+            (Some(&*tensor.shape), format)
+        };
         Self::mirroring(storage, origin_shape, origin_format, dtype, BTreeMap::new())
     }
 
@@ -63,11 +82,28 @@ impl Descriptor {
     ) -> Self {
         for (name, mirror) in [
             ("format_for_int", Some(Attr::Int(storage.format.number()))),
-            ("origin_format_for_int", Some(Attr::Int(origin_format.number()))),
-            ("origin_format", Some(Attr::String(origin_format.to_string()))),
-            ("origin_data_type", origin_dtype.defined_spelling().map(|spelling| Attr::String(spelling.into()))),
-            ("origin_shape_initialized", Some(Attr::Bool(origin_shape.is_some()))),
-            ("origin_shape", origin_shape.map(|shape| Attr::Ints(shape.into()))),
+            (
+                "origin_format_for_int",
+                Some(Attr::Int(origin_format.number())),
+            ),
+            (
+                "origin_format",
+                Some(Attr::String(origin_format.to_string())),
+            ),
+            (
+                "origin_data_type",
+                origin_dtype
+                    .defined_spelling()
+                    .map(|spelling| Attr::String(spelling.into())),
+            ),
+            (
+                "origin_shape_initialized",
+                Some(Attr::Bool(origin_shape.is_some())),
+            ),
+            (
+                "origin_shape",
+                origin_shape.map(|shape| Attr::Ints(shape.into())),
+            ),
         ] {
             match mirror {
                 Some(mirror) => attrs.insert(name.into(), mirror),

@@ -14,7 +14,13 @@ pub enum JobState {
 }
 
 impl JobState {
-    pub const ALL: [Self; 5] = [Self::Queued, Self::Running, Self::Done, Self::Parked, Self::Cancelled];
+    pub const ALL: [Self; 5] = [
+        Self::Queued,
+        Self::Running,
+        Self::Done,
+        Self::Parked,
+        Self::Cancelled,
+    ];
 
     pub fn is_open(self) -> bool {
         matches!(self, Self::Queued | Self::Running)
@@ -26,7 +32,7 @@ impl JobState {
 }
 
 #[derive(Debug, Clone)]
-pub struct Terms {
+pub struct JobTerms {
     pub trials: u32,
     pub priority: i32,
     pub resources: Resources,
@@ -46,7 +52,7 @@ pub enum Ending {
 pub struct Job {
     pub id: i64,
     pub need: Need,
-    pub terms: Terms,
+    pub terms: JobTerms,
     pub state: JobState,
     pub failures: u32,
     /// The cause of the last failure.
@@ -62,7 +68,7 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn new(id: i64, need: Need, terms: Terms, now: f64) -> Self {
+    pub fn new(id: i64, need: Need, terms: JobTerms, now: f64) -> Self {
         Self {
             id,
             need,
@@ -80,7 +86,8 @@ impl Job {
     }
 
     pub fn lease_to(&mut self, worker: &Worker, lease: &str, request: &str, now: f64) {
-        (self.worker, self.lease, self.lease_request) = (worker.name.clone(), lease.into(), request.into());
+        (self.worker, self.lease, self.lease_request) =
+            (worker.name.clone(), lease.into(), request.into());
         self.expire_time = now + worker.timeout;
         self.enter(JobState::Running, now);
     }
@@ -89,7 +96,10 @@ impl Job {
     pub fn lapse(&mut self, now: f64) {
         if self.state == JobState::Running && self.expire_time <= now {
             self.lease.clear();
-            self.fail(&format!("the heartbeats of {} stopped", self.worker), self.expire_time);
+            self.fail(
+                &format!("the heartbeats of {} stopped", self.worker),
+                self.expire_time,
+            );
         }
     }
 
@@ -118,9 +128,17 @@ impl Job {
 
     fn fail(&mut self, error: &str, now: f64) {
         // A stack trace ends with its cause. PostgreSQL cannot hold NUL.
-        self.error = error[error.ceil_char_boundary(error.len().saturating_sub(JOB_ERROR_BYTES))..].replace('\0', " ");
+        self.error = error[error.ceil_char_boundary(error.len().saturating_sub(JOB_ERROR_BYTES))..]
+            .replace('\0', " ");
         self.failures += 1;
-        self.enter(if self.failures < self.terms.attempts { JobState::Queued } else { JobState::Parked }, now);
+        self.enter(
+            if self.failures < self.terms.attempts {
+                JobState::Queued
+            } else {
+                JobState::Parked
+            },
+            now,
+        );
     }
 
     fn enter(&mut self, state: JobState, now: f64) {

@@ -6,7 +6,7 @@ mod quantity;
 mod resources;
 mod worker;
 
-pub use job::{Ending, Job, JobState, Terms};
+pub use job::{Ending, Job, JobState, JobTerms};
 pub use need::{Need, NeedId};
 pub use quantity::Quantity;
 pub use resources::Resources;

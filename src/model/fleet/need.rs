@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::model::{Device, Digest, Target, Workload, tuner};
+use crate::model::{Device, Digest, Target, Workload};
 
 /// Equal for needs that differ only in spelling.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -27,16 +27,5 @@ impl Need {
             .field(self.device.as_ref().map_or("", Device::folded))
             .field(&self.toolchain);
         NeedId(digest.finish_u64() as i64)
-    }
-
-    /// Whether the key is only a hash, so that a worker has to be given the module too.
-    pub fn takes_module(&self) -> bool {
-        self.workload.tuner == tuner::META_SCHEDULE
-    }
-
-    /// The toolchain that a worker must have, if any. A module loads only in the TVM that its variant names.
-    pub fn required_toolchain(&self) -> Option<&str> {
-        let saved_by = self.workload.variant.split_once('/').filter(|_| self.takes_module());
-        Some(self.toolchain.as_str()).filter(|named| !named.is_empty()).or(saved_by.map(|(version, _)| version))
     }
 }

@@ -41,8 +41,15 @@ impl Quantity {
     }
 
     pub fn plus(self, other: Self) -> Self {
-        let notation = if self.is_zero() { other.notation } else { self.notation };
-        Self { nanos: self.nanos + other.nanos, notation }
+        let notation = if self.is_zero() {
+            other.notation
+        } else {
+            self.notation
+        };
+        Self {
+            nanos: self.nanos + other.nanos,
+            notation,
+        }
     }
 }
 
@@ -53,20 +60,30 @@ impl FromStr for Quantity {
         let refuse = |cause: &str| format!("{} {cause}", excerpt(written));
         let text = written.trim();
         let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
-        let (number, suffix) =
-            unsigned.split_at(unsigned.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(unsigned.len()));
+        let (number, suffix) = unsigned.split_at(
+            unsigned
+                .find(|c: char| !c.is_ascii_digit() && c != '.')
+                .unwrap_or(unsigned.len()),
+        );
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
         if whole.len() + fraction.len() == 0 || fraction.contains('.') || text.len() > TEXT_BYTES {
             return Err(refuse("is not a quantity, such as 2, 500m or 16Gi"));
         }
         let Some((notation, tens, kibis)) = scale(suffix) else {
-            return Err(refuse("has a suffix other than n, u, m, k, M, G, T, P, E, Ki, Mi, Gi, Ti, Pi, Ei or e<N>"));
+            return Err(refuse(
+                "has a suffix other than n, u, m, k, M, G, T, P, E, Ki, Mi, Gi, Ti, Pi, Ei or e<N>",
+            ));
         };
-        let mut digits: Vec<u32> = whole.chars().chain(fraction.chars()).filter_map(|c| c.to_digit(10)).collect();
+        let mut digits: Vec<u32> = whole
+            .chars()
+            .chain(fraction.chars())
+            .filter_map(|c| c.to_digit(10))
+            .collect();
         for _ in 0..kibis {
             times_1024(&mut digits);
         }
-        let nanos = shifted(&digits, tens + 9 - fraction.len() as i64).filter(|nanos| *nanos <= LARGEST);
+        let nanos =
+            shifted(&digits, tens + 9 - fraction.len() as i64).filter(|nanos| *nanos <= LARGEST);
         match nanos.or((notation == Notation::Binary).then_some(LARGEST)) {
             Some(1..) if text.starts_with('-') => Err(refuse("is negative")),
             Some(nanos) => Ok(Self { nanos, notation }),
@@ -83,7 +100,11 @@ fn scale(suffix: &str) -> Option<(Notation, i64, usize)> {
     if let Some(index) = BINARY.iter().position(|known| *known == suffix) {
         return Some((Notation::Binary, 0, index + 1));
     }
-    Some((Notation::Exponent, suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?.into(), 0))
+    Some((
+        Notation::Exponent,
+        suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?.into(),
+        0,
+    ))
 }
 
 fn times_1024(digits: &mut Vec<u32>) {
@@ -98,8 +119,14 @@ fn times_1024(digits: &mut Vec<u32>) {
 /// `digits` times 10^`tens`, rounded up; `None` if that overflows.
 fn shifted(digits: &[u32], tens: i64) -> Option<u128> {
     let (kept, cut) = digits.split_at(digits.len().saturating_sub((-tens).max(0) as usize));
-    let value = kept.iter().try_fold(0_u128, |value, &digit| value.checked_mul(10)?.checked_add(digit.into()))?;
-    let value = if value == 0 { 0 } else { value.checked_mul(10_u128.checked_pow(tens.max(0) as u32)?)? };
+    let value = kept.iter().try_fold(0_u128, |value, &digit| {
+        value.checked_mul(10)?.checked_add(digit.into())
+    })?;
+    let value = if value == 0 {
+        0
+    } else {
+        value.checked_mul(10_u128.checked_pow(tens.max(0) as u32)?)?
+    };
     value.checked_add(cut.iter().any(|digit| *digit > 0).into())
 }
 
@@ -107,7 +134,9 @@ impl fmt::Display for Quantity {
     /// Uses the largest suffix that needs no fraction.
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let reduce = |value: u128, base: u128, most: usize| {
-            let steps = (1..=most as u32).take_while(|&steps| value.is_multiple_of(base.pow(steps))).count();
+            let steps = (1..=most as u32)
+                .take_while(|&steps| value.is_multiple_of(base.pow(steps)))
+                .count();
             (value / base.pow(steps as u32), steps)
         };
         if self.is_zero() {
@@ -115,7 +144,11 @@ impl fmt::Display for Quantity {
         }
         if self.notation == Notation::Binary && self.is_whole() && self.nanos >= 1024 * NANOS {
             let (value, steps) = reduce(self.nanos / NANOS, 1024, BINARY.len());
-            return write!(formatter, "{value}{}", steps.checked_sub(1).map_or("", |index| BINARY[index]));
+            return write!(
+                formatter,
+                "{value}{}",
+                steps.checked_sub(1).map_or("", |index| BINARY[index])
+            );
         }
         match reduce(self.nanos, 1000, DECIMAL.len() - 1) {
             (value, steps) if self.notation == Notation::Exponent && steps != 3 => {
@@ -136,28 +169,42 @@ mod tests {
             1.5e0=1500e-3 1e1=10 1E=1E 0.1Ki=102400m 0.1n=1n 1e-99999=1e-9 1.0000000001=1000000001n -0=0 0e99999=0
             8Ei=9223372036854775807 99999999999999999999999999999999999999999Ei=9223372036854775807 007=7
             0.1000000000000000000000000000000000000000001=100000001n";
-        for (written, canonical) in cases.split_whitespace().filter_map(|case| case.split_once('=')) {
+        for (written, canonical) in cases
+            .split_whitespace()
+            .filter_map(|case| case.split_once('='))
+        {
             let quantity: Quantity = written.parse().unwrap();
             assert_eq!(quantity.to_string(), canonical, "{written}");
-            assert_eq!(canonical.parse::<Quantity>().unwrap().nanos, quantity.nanos, "{written}");
+            assert_eq!(
+                canonical.parse::<Quantity>().unwrap().nanos,
+                quantity.nanos,
+                "{written}"
+            );
         }
     }
 
     #[test]
     fn other_spellings_are_refused_with_their_cause() {
         let cause = |text: &str| text.parse::<Quantity>().unwrap_err();
-        for text in ["1K", "1KB", "1GiB", "1gi", "1 Gi", "1e", "1e1.5", "1p", "1,5", "1Kie3", "1é"] {
+        for text in [
+            "1K", "1KB", "1GiB", "1gi", "1 Gi", "1e", "1e1.5", "1p", "1,5", "1Kie3", "1é",
+        ] {
             assert!(cause(text).contains("suffix"), "{text}");
         }
         for text in ["", ".", "Gi", "1.2.3", "--1", "NaN"] {
             assert!(cause(text).contains("is not a quantity"), "{text}");
         }
-        assert!(cause("-1m").contains("negative") && cause("10E").contains("limit") && cause("1e99").contains("limit"));
+        assert!(
+            cause("-1m").contains("negative")
+                && cause("10E").contains("limit")
+                && cause("1e99").contains("limit")
+        );
     }
 
     #[test]
     fn sums_are_exact() {
-        let [tenth, fifth, sum] = ["0.1", "0.2", "300m"].map(|text| text.parse::<Quantity>().unwrap());
+        let [tenth, fifth, sum] =
+            ["0.1", "0.2", "300m"].map(|text| text.parse::<Quantity>().unwrap());
         assert!(sum.covers(tenth.plus(fifth)) && !sum.covers(fifth.plus(fifth)));
     }
 }

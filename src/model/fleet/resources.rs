@@ -18,12 +18,18 @@ pub struct Resources(BTreeMap<String, Quantity>);
 
 impl Default for Resources {
     fn default() -> Self {
-        Self(BUILT_IN.map(|name| (name.into(), Quantity::default())).into())
+        Self(
+            BUILT_IN
+                .map(|name| (name.into(), Quantity::default()))
+                .into(),
+        )
     }
 }
 
 impl Resources {
-    pub fn parse(amounts: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> Result<Self, Invalid> {
+    pub fn parse(
+        amounts: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
+    ) -> Result<Self, Invalid> {
         let mut resources = Self::default();
         for (name, quantity) in amounts {
             resources.set(name.as_ref(), quantity.as_ref())?;
@@ -34,16 +40,30 @@ impl Resources {
     pub fn set(&mut self, name: &str, quantity: &str) -> Result<(), Invalid> {
         let (name, external) = (name.trim(), !BUILT_IN.contains(&name.trim()));
         let refuse = |cause: &str| Invalid::new("resources", format!("{} {cause}", excerpt(name)));
-        if external && BUILT_IN.iter().chain(&RESERVED).any(|taken| taken.eq_ignore_ascii_case(name)) {
-            return Err(refuse("is reserved; the built-in resources are spelt cpu and memory"));
+        if external
+            && BUILT_IN
+                .iter()
+                .chain(&RESERVED)
+                .any(|taken| taken.eq_ignore_ascii_case(name))
+        {
+            return Err(refuse(
+                "is reserved; the built-in resources are spelt cpu and memory",
+            ));
         }
         if !is_name(name) {
-            return Err(refuse("is not a resource's name, such as cpu, fpga or nvidia.com/gpu"));
+            return Err(refuse(
+                "is not a resource's name, such as cpu, fpga or nvidia.com/gpu",
+            ));
         }
         let field = format!("resources.{name}");
-        let amount: Quantity = quantity.parse().map_err(|cause: String| Invalid::new(&field, cause))?;
+        let amount: Quantity = quantity
+            .parse()
+            .map_err(|cause: String| Invalid::new(&field, cause))?;
         if external && !amount.is_whole() {
-            return Err(Invalid::new(field, format!("{} is not a whole amount", excerpt(quantity))));
+            return Err(Invalid::new(
+                field,
+                format!("{} is not a whole amount", excerpt(quantity)),
+            ));
         }
         if external && amount.is_zero() {
             self.0.remove(name);
@@ -67,7 +87,9 @@ impl Resources {
 
     /// Whether `wanted` fits beside what is `held`.
     pub fn has_room(&self, held: &Self, wanted: &Self) -> bool {
-        wanted.iter().all(|(name, amount)| amount.is_zero() || self.amount(name).covers(held.amount(name).plus(amount)))
+        wanted.iter().all(|(name, amount)| {
+            amount.is_zero() || self.amount(name).covers(held.amount(name).plus(amount))
+        })
     }
 
     fn amount(&self, name: &str) -> Quantity {
@@ -78,15 +100,27 @@ impl Resources {
 /// `name=quantity`, separated by spaces.
 impl fmt::Display for Resources {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(&self.iter().map(|(name, amount)| format!("{name}={amount}")).collect::<Vec<_>>().join(" "))
+        formatter.write_str(
+            &self
+                .iter()
+                .map(|(name, amount)| format!("{name}={amount}"))
+                .collect::<Vec<_>>()
+                .join(" "),
+        )
     }
 }
 
 /// A letter, then letters, digits and `._-`; optionally after a domain and a slash.
 fn is_name(name: &str) -> bool {
-    let made_of = |text: &str, marks: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c));
-    let is_label = |label: &str| !label.is_empty() && label.trim_matches('-') == label && made_of(label, "-");
-    let (domain, own) = name.split_once('/').map_or((None, name), |(domain, own)| (Some(domain), own));
+    let made_of = |text: &str, marks: &str| {
+        text.chars()
+            .all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+    };
+    let is_label =
+        |label: &str| !label.is_empty() && label.trim_matches('-') == label && made_of(label, "-");
+    let (domain, own) = name
+        .split_once('/')
+        .map_or((None, name), |(domain, own)| (Some(domain), own));
     name.len() <= NAME_BYTES
         && domain.is_none_or(|domain| domain.split('.').all(is_label))
         && own.starts_with(|c: char| c.is_ascii_alphabetic())
@@ -99,12 +133,46 @@ mod tests {
 
     #[test]
     fn external_resources_have_a_proper_name_and_a_whole_amount() {
-        for name in ["fpga", "nvidia.com/gpu", "yarn.io/fpga", "huawei.com/Ascend910", "3com.x-y/a_b.c-d"] {
-            assert_eq!(Resources::parse([(name, "2000m")]).unwrap().amount(name).to_string(), "2");
-            assert!(Resources::parse([(name, "1.5")]).unwrap_err().cause.contains("whole"));
-            assert_eq!(Resources::parse([(name, "1"), (name, "0")]).unwrap().to_string(), "cpu=0 memory=0");
+        for name in [
+            "fpga",
+            "nvidia.com/gpu",
+            "yarn.io/fpga",
+            "huawei.com/Ascend910",
+            "3com.x-y/a_b.c-d",
+        ] {
+            assert_eq!(
+                Resources::parse([(name, "2000m")])
+                    .unwrap()
+                    .amount(name)
+                    .to_string(),
+                "2"
+            );
+            assert!(
+                Resources::parse([(name, "1.5")])
+                    .unwrap_err()
+                    .cause
+                    .contains("whole")
+            );
+            assert_eq!(
+                Resources::parse([(name, "1"), (name, "0")])
+                    .unwrap()
+                    .to_string(),
+                "cpu=0 memory=0"
+            );
         }
-        for name in ["", "1gpu", "a gpu", "a/b/c", "-a-/gpu", "/gpu", "a..b/gpu", "a=b", "vcores", "memory-mb", "CPU"] {
+        for name in [
+            "",
+            "1gpu",
+            "a gpu",
+            "a/b/c",
+            "-a-/gpu",
+            "/gpu",
+            "a..b/gpu",
+            "a=b",
+            "vcores",
+            "memory-mb",
+            "CPU",
+        ] {
             assert!(Resources::parse([(name, "1")]).is_err(), "{name}");
         }
     }

@@ -24,12 +24,19 @@ impl Worker {
         now < self.heartbeat_time + self.timeout
     }
 
-    pub fn can_tune(&self, need: &Need) -> bool {
-        let lists = |listed: &[String], wanted: &str| listed.is_empty() || listed.iter().any(|own| own == wanted);
+    /// `toolchain` is the one that the job must be tuned under, if any.
+    pub fn can_tune(&self, need: &Need, toolchain: Option<&str>) -> bool {
+        let lists = |listed: &[String], wanted: &str| {
+            listed.is_empty() || listed.iter().any(|own| own == wanted)
+        };
         let any_target = self.targets.is_empty() || need.target.is_empty();
         (need.device.is_none() || need.device == self.device)
-            && (any_target || self.targets.iter().any(|own| need.target.has_options_of(own)))
+            && (any_target
+                || self
+                    .targets
+                    .iter()
+                    .any(|own| need.target.has_options_of(own)))
             && lists(&self.tuners, &need.workload.tuner)
-            && need.required_toolchain().is_none_or(|wanted| lists(&self.toolchains, wanted))
+            && toolchain.is_none_or(|wanted| lists(&self.toolchains, wanted))
     }
 }

@@ -24,7 +24,12 @@ pub fn canonical(text: &str, bools: Bools) -> Result<String, serde_json::Error> 
 fn fully_parsed(text: &str, bools: Bools) -> Result<Vec<u8>, serde_json::Error> {
     let mut out = Vec::with_capacity(text.len());
     let mut parser = serde_json::Deserializer::from_str(text);
-    Canonical { out: &mut out, bools, depth: 0 }.deserialize(&mut parser)?;
+    Canonical {
+        out: &mut out,
+        bools,
+        depth: 0,
+    }
+    .deserialize(&mut parser)?;
     parser.end().map(|()| out)
 }
 
@@ -32,9 +37,14 @@ fn fully_parsed(text: &str, bools: Bools) -> Result<Vec<u8>, serde_json::Error> 
 fn sort_members(out: &mut Vec<u8>, bounds: &[usize]) {
     let first = bounds[0];
     let written = out.split_off(first);
-    let mut members: Vec<&[u8]> = bounds.windows(2).map(|ends| &written[ends[0] - first..ends[1] - first]).collect();
+    let mut members: Vec<&[u8]> = bounds
+        .windows(2)
+        .map(|ends| &written[ends[0] - first..ends[1] - first])
+        .collect();
     members.sort_unstable();
-    members.into_iter().for_each(|member| out.extend_from_slice(member));
+    members
+        .into_iter()
+        .for_each(|member| out.extend_from_slice(member));
 }
 
 /// The value of a member of an object that is spelt canonically.
@@ -42,7 +52,10 @@ pub fn member<'a>(object: &'a str, name: &str) -> Option<&'a str> {
     let mut rest = object.strip_prefix('{')?;
     loop {
         let (member, after) = rest.split_at(end_of_item(rest.as_bytes())?);
-        let value = member.strip_prefix('"')?.strip_prefix(name).and_then(|rest| rest.strip_prefix("\":"));
+        let value = member
+            .strip_prefix('"')?
+            .strip_prefix(name)
+            .and_then(|rest| rest.strip_prefix("\":"));
         if value.is_some() {
             return value;
         }
@@ -91,12 +104,18 @@ struct Canonical<'a> {
 
 impl Canonical<'_> {
     fn child(&mut self) -> Canonical<'_> {
-        Canonical { out: self.out, bools: self.bools, depth: self.depth + 1 }
+        Canonical {
+            out: self.out,
+            bools: self.bools,
+            depth: self.depth + 1,
+        }
     }
 
     fn open<E: de::Error>(&mut self, bracket: u8) -> Result<(), E> {
         if self.depth >= JSON_DEPTH {
-            return Err(E::custom(format_args!("nested deeper than the limit of {JSON_DEPTH}")));
+            return Err(E::custom(format_args!(
+                "nested deeper than the limit of {JSON_DEPTH}"
+            )));
         }
         self.out.push(bracket);
         Ok(())
@@ -191,21 +210,43 @@ mod tests {
         let text = r#" {"b": [8.0, -0.0, 1e2, 0.00150, "\u0041,"], "a": {"y": null, "x": true}, "c": [], "d": {}} "#;
         let expected = r#"{"a":{"x":true,"y":null},"b":[8,0,100,1.5e-3,"A,"],"c":[],"d":{}}"#;
         assert_eq!(canonical(text, Bools::Distinct).unwrap(), expected);
-        assert_eq!(canonical("[true, false]", Bools::AsNumbers).unwrap(), "[1,0]");
+        assert_eq!(
+            canonical("[true, false]", Bools::AsNumbers).unwrap(),
+            "[1,0]"
+        );
     }
 
     #[test]
     fn the_quick_way_agrees_with_the_full_parser() {
         fn any_json(random: &mut fastrand::Rng, depth: u8) -> String {
-            let scalars = ["0", "-7", "120", "true", "false", "null", r#""é,]""#, r#""\"]""#, "1.0", "-0", "1e2"];
+            let scalars = [
+                "0",
+                "-7",
+                "120",
+                "true",
+                "false",
+                "null",
+                r#""é,]""#,
+                r#""\"]""#,
+                "1.0",
+                "-0",
+                "1e2",
+            ];
             let (kind, count) = (random.u8(..depth), random.usize(..4));
             let item = |index: usize| match kind {
-                1 => format!(r#""{}": {}"#, ["b", "a", "ab"][index], any_json(random, depth - 1)),
+                1 => format!(
+                    r#""{}": {}"#,
+                    ["b", "a", "ab"][index],
+                    any_json(random, depth - 1)
+                ),
                 _ => any_json(random, depth - 1),
             };
             match kind {
                 0 => scalars[random.usize(..scalars.len())].into(),
-                1 => format!("{{{}}}", (0..count).map(item).collect::<Vec<_>>().join(", ")),
+                1 => format!(
+                    "{{{}}}",
+                    (0..count).map(item).collect::<Vec<_>>().join(", ")
+                ),
                 _ => format!("[{}]", (0..count).map(item).collect::<Vec<_>>().join(",")),
             }
         }
@@ -215,20 +256,29 @@ mod tests {
             if random.bool() {
                 text.insert(
                     text.floor_char_boundary(random.usize(..=text.len())),
-                    random.choice("0-,:[]{}\" \n".chars().collect::<Vec<_>>()).unwrap(),
+                    random
+                        .choice("0-,:[]{}\" \n".chars().collect::<Vec<_>>())
+                        .unwrap(),
                 );
             }
-            let bools = if random.bool() { Bools::Distinct } else { Bools::AsNumbers };
+            let bools = if random.bool() {
+                Bools::Distinct
+            } else {
+                Bools::AsNumbers
+            };
             if let Some(quick) = plain::canonical(&text, bools) {
                 assert_eq!(Some(quick), fully_parsed(&text, bools).ok(), "{text}");
                 plain_texts += 1;
             }
             if let Ok(object) = canonical(&text, bools) {
-                let members =
-                    serde_json::from_str::<std::collections::BTreeMap<String, &serde_json::value::RawValue>>(&object);
+                let members = serde_json::from_str::<
+                    std::collections::BTreeMap<String, &serde_json::value::RawValue>,
+                >(&object);
                 assert_eq!(
                     member(&object, "b"),
-                    members.ok().and_then(|members| Some(members.get("b")?.get())),
+                    members
+                        .ok()
+                        .and_then(|members| Some(members.get("b")?.get())),
                     "{text}"
                 );
             }
@@ -252,6 +302,9 @@ mod tests {
 
     #[test]
     fn compacting_leaves_strings_alone() {
-        assert_eq!(compact("[ \"a \\\" b\\\\\" ,\n 1.0 ]"), r#"["a \" b\\",1.0]"#);
+        assert_eq!(
+            compact("[ \"a \\\" b\\\\\" ,\n 1.0 ]"),
+            r#"["a \" b\\",1.0]"#
+        );
     }
 }

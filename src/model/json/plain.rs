@@ -8,12 +8,16 @@ use crate::model::limits::JSON_DEPTH;
 
 pub fn canonical(text: &str, bools: Bools) -> Option<Vec<u8>> {
     let mut out = Vec::with_capacity(text.len());
-    value(text.as_bytes(), &mut out, bools, 0)?.is_empty().then_some(out)
+    value(text.as_bytes(), &mut out, bools, 0)?
+        .is_empty()
+        .then_some(out)
 }
 
 /// Copies the value that `text` starts with, and gives the rest.
 fn value<'a>(text: &'a [u8], out: &mut Vec<u8>, bools: Bools, depth: usize) -> Option<&'a [u8]> {
-    let word = |word: &[u8], spelt: &[u8], out: &mut Vec<u8>| text.strip_prefix(word).inspect(|_| out.extend(spelt));
+    let word = |word: &[u8], spelt: &[u8], out: &mut Vec<u8>| {
+        text.strip_prefix(word).inspect(|_| out.extend(spelt))
+    };
     let as_numbers = bools == Bools::AsNumbers;
     match text {
         [b'"', ..] => string(text, out),
@@ -29,14 +33,20 @@ fn value<'a>(text: &'a [u8], out: &mut Vec<u8>, bools: Bools, depth: usize) -> O
 }
 
 fn string<'a>(text: &'a [u8], out: &mut Vec<u8>) -> Option<&'a [u8]> {
-    let end = 1 + text.strip_prefix(b"\"")?.iter().position(|byte| matches!(byte, b'"' | b'\\' | ..b' '))?;
+    let end = 1 + text
+        .strip_prefix(b"\"")?
+        .iter()
+        .position(|byte| matches!(byte, b'"' | b'\\' | ..b' '))?;
     out.extend_from_slice(&text[..=end]);
     text[end..].strip_prefix(b"\"")
 }
 
 fn integer<'a>(text: &'a [u8], out: &mut Vec<u8>) -> Option<&'a [u8]> {
     let sign = usize::from(text[0] == b'-');
-    let digits = text[sign..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let digits = text[sign..]
+        .iter()
+        .take_while(|byte| byte.is_ascii_digit())
+        .count();
     let (number, rest) = text.split_at(sign + digits);
     // `-0` and `01` are not spelt so. A fraction or an exponent is left in the rest, where it is no delimiter.
     if !(1..=18).contains(&digits) || (number[sign] == b'0' && number.len() > 1) {
@@ -46,7 +56,12 @@ fn integer<'a>(text: &'a [u8], out: &mut Vec<u8>) -> Option<&'a [u8]> {
     Some(rest)
 }
 
-fn array<'a>(mut text: &'a [u8], out: &mut Vec<u8>, bools: Bools, depth: usize) -> Option<&'a [u8]> {
+fn array<'a>(
+    mut text: &'a [u8],
+    out: &mut Vec<u8>,
+    bools: Bools,
+    depth: usize,
+) -> Option<&'a [u8]> {
     out.push(b'[');
     loop {
         let (&delimiter, rest) = value(text, out, bools, depth)?.split_first()?;
@@ -59,7 +74,12 @@ fn array<'a>(mut text: &'a [u8], out: &mut Vec<u8>, bools: Bools, depth: usize) 
     }
 }
 
-fn object<'a>(mut text: &'a [u8], out: &mut Vec<u8>, bools: Bools, depth: usize) -> Option<&'a [u8]> {
+fn object<'a>(
+    mut text: &'a [u8],
+    out: &mut Vec<u8>,
+    bools: Bools,
+    depth: usize,
+) -> Option<&'a [u8]> {
     out.push(b'{');
     let mut bounds = vec![out.len()];
     loop {

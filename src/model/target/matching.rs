@@ -32,14 +32,24 @@ fn constant_defaults(kind: &str) -> &'static str {
 
 pub fn compared_options(kind: &str, options: &Options) -> Options {
     // TVM derives `feature.*` from the other options, and only some of its writers include them.
-    let counts =
-        |name: &str| !IGNORED.contains(&name) && !Target::OLD_OPTIONS.contains(&name) && !name.starts_with("feature.");
-    let is_default = |name: &str, value: &str| {
-        constant_defaults(kind).split(' ').any(|default| default.split_once('=') == Some((name, value)))
+    let counts = |name: &str| {
+        !IGNORED.contains(&name)
+            && !Target::OLD_OPTIONS.contains(&name)
+            && !name.starts_with("feature.")
     };
-    let respelt =
-        options.iter().filter(|(name, _)| counts(name)).map(|(name, value)| (name, one_spelling(name, value)));
-    respelt.filter(|(name, value)| !is_default(name, value)).map(|(name, value)| (name.clone(), value)).collect()
+    let is_default = |name: &str, value: &str| {
+        constant_defaults(kind)
+            .split(' ')
+            .any(|default| default.split_once('=') == Some((name, value)))
+    };
+    let respelt = options
+        .iter()
+        .filter(|(name, _)| counts(name))
+        .map(|(name, value)| (name, one_spelling(name, value)));
+    respelt
+        .filter(|(name, value)| !is_default(name, value))
+        .map(|(name, value)| (name.clone(), value))
+        .collect()
 }
 
 fn one_spelling(name: &str, value: &str) -> String {
@@ -79,7 +89,17 @@ impl Target {
     /// Equal for targets that have the same options. Only for what may be forgotten when the rules change.
     pub fn options_digest(&self) -> [u8; 16] {
         let start = Digest::new("options/1").field(&self.kind);
-        self.compared.iter().fold(start, |digest, (name, value)| digest.field(name).field(value)).finish()
+        self.compared
+            .iter()
+            .fold(start, |digest, (name, value)| {
+                digest.field(name).field(value)
+            })
+            .finish()
+    }
+
+    /// Feeds a hasher with exactly what [`Self::same_options`] compares.
+    pub fn hash_options(&self, state: &mut impl std::hash::Hasher) {
+        std::hash::Hash::hash(&(&self.kind, &self.compared), state);
     }
 
     pub fn same_kind(&self, other: &Self) -> bool {
@@ -88,14 +108,23 @@ impl Target {
 
     /// The same kind, and at least the options that `wanted` gives.
     pub fn has_options_of(&self, wanted: &Self) -> bool {
-        self.same_kind(wanted) && wanted.compared.iter().all(|(name, value)| self.compared.get(name) == Some(value))
+        self.same_kind(wanted)
+            && wanted
+                .compared
+                .iter()
+                .all(|(name, value)| self.compared.get(name) == Some(value))
     }
 
     /// The same kind, and both give the same `arch` or `mcpu`.
     pub fn same_arch(&self, other: &Self) -> bool {
-        let agree = |name| self.option(name).is_some_and(|value| other.option(name) == Some(value));
+        let agree = |name| {
+            self.option(name)
+                .is_some_and(|value| other.option(name) == Some(value))
+        };
         // `-mcpu=generic` exists for every instruction set.
-        self.same_kind(other) && (agree("arch") || agree("mcpu")) && (!self.is_cpu() || self.same_family(other))
+        self.same_kind(other)
+            && (agree("arch") || agree("mcpu"))
+            && (!self.is_cpu() || self.same_family(other))
     }
 
     /// The same kind and first key; for CPUs, the same instruction set.
@@ -108,12 +137,19 @@ impl Target {
         }
         let (InstructionSet(ours, our_bits), InstructionSet(theirs, their_bits)) =
             (self.instruction_set(), other.instruction_set());
-        ours == theirs && our_bits.zip(their_bits).is_none_or(|(ours, theirs)| ours == theirs)
+        ours == theirs
+            && our_bits
+                .zip(their_bits)
+                .is_none_or(|(ours, theirs)| ours == theirs)
     }
 
     /// How many options one has that the other lacks or gives another value.
     pub fn option_distance(&self, other: &Self) -> usize {
-        let lacking = |a: &Options, b: &Options| a.iter().filter(|(name, value)| b.get(*name) != Some(value)).count();
+        let lacking = |a: &Options, b: &Options| {
+            a.iter()
+                .filter(|(name, value)| b.get(*name) != Some(value))
+                .count()
+        };
         lacking(&self.compared, &other.compared) + lacking(&other.compared, &self.compared)
     }
 
@@ -132,8 +168,12 @@ impl Target {
     }
 
     fn instruction_set(&self) -> InstructionSet<'_> {
-        let starts = |text: &str, prefixes: &[&str]| prefixes.iter().any(|prefix| text.starts_with(prefix));
-        if let Some(arch) = self.option("mtriple").and_then(|triple| triple.split('-').next()) {
+        let starts =
+            |text: &str, prefixes: &[&str]| prefixes.iter().any(|prefix| text.starts_with(prefix));
+        if let Some(arch) = self
+            .option("mtriple")
+            .and_then(|triple| triple.split('-').next())
+        {
             return match arch {
                 "x86_64" | "amd64" => InstructionSet("x86", Some(64)),
                 "i386" | "i486" | "i586" | "i686" => InstructionSet("x86", Some(32)),
@@ -149,11 +189,24 @@ impl Target {
         let has_key = |key: &str| self.keys.iter().any(|own| own == key);
         if starts(cpu, &["cortex-m"]) {
             InstructionSet("arm", Some(32))
-        } else if starts(cpu, &["cortex-", "neoverse-", "apple-", "carmel", "kryo", "a64fx", "thunderx", "ampere"])
-            || has_key("arm_cpu")
+        } else if starts(
+            cpu,
+            &[
+                "cortex-",
+                "neoverse-",
+                "apple-",
+                "carmel",
+                "kryo",
+                "a64fx",
+                "thunderx",
+                "ampere",
+            ],
+        ) || has_key("arm_cpu")
         {
             InstructionSet("arm", None)
-        } else if starts(cpu, &["sifive-", "generic-rv", "rocket-", "spacemit-"]) || has_key("riscv_cpu") {
+        } else if starts(cpu, &["sifive-", "generic-rv", "rocket-", "spacemit-"])
+            || has_key("riscv_cpu")
+        {
             InstructionSet("riscv", None)
         } else if starts(cpu, &["hexagon"]) || has_key("hexagon") {
             InstructionSet("hexagon", None)

@@ -31,7 +31,8 @@ impl Target {
     /// Reads a tag, a JSON object or `kind -name=value ...`.
     pub fn parse(text: &str) -> Result<Self, Invalid> {
         Invalid::check_limit("target", text.len(), TARGET_BYTES, "bytes")?;
-        parse::target(text, 0).map_err(|cause| Invalid::new("target", format!("{cause} in {}", excerpt(text))))
+        parse::target(text, 0)
+            .map_err(|cause| Invalid::new("target", format!("{cause} in {}", excerpt(text))))
     }
 
     pub fn text(&self) -> &str {
@@ -40,7 +41,11 @@ impl Target {
 
     /// Its kind and the options that matching looks at, however it was written.
     pub fn brief(&self) -> String {
-        self.compared.iter().fold(self.kind.clone(), |text, (name, value)| format!("{text} -{name}={value}"))
+        self.compared
+            .iter()
+            .fold(self.kind.clone(), |text, (name, value)| {
+                format!("{text} -{name}={value}")
+            })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -61,6 +66,11 @@ impl Target {
         self.device.as_ref()
     }
 
+    /// The device that a caller means by this target: its label, or else the target's model.
+    pub fn device_for<'a>(&'a self, label: Option<&'a Device>) -> Option<&'a Device> {
+        label.or(self.device())
+    }
+
     fn option(&self, name: &str) -> Option<&str> {
         self.options.get(name).map(String::as_str)
     }
@@ -68,10 +78,20 @@ impl Target {
     /// A hash of the parsed values for record ids, independent of the matching rules, which may improve.
     /// The options that newer TVMs refuse are left out, so an export that drops them holds the same records.
     pub(super) fn digest(&self) -> [u8; 16] {
-        let start = Digest::new("target/1").field(&self.kind).field(self.keys.join(","));
-        let options = self.options.iter().filter(|(name, _)| !Self::OLD_OPTIONS.contains(&name.as_str()));
-        let digest = options.fold(start, |digest, (name, value)| digest.field(name).field(value));
-        self.host.iter().fold(digest, |digest, host| digest.field(host.digest())).finish()
+        let start = Digest::new("target/1")
+            .field(&self.kind)
+            .field(self.keys.join(","));
+        let options = self
+            .options
+            .iter()
+            .filter(|(name, _)| !Self::OLD_OPTIONS.contains(&name.as_str()));
+        let digest = options.fold(start, |digest, (name, value)| {
+            digest.field(name).field(value)
+        });
+        self.host
+            .iter()
+            .fold(digest, |digest, host| digest.field(host.digest()))
+            .finish()
     }
 
     /// Options in older logs that later TVMs refuse.

@@ -27,9 +27,14 @@ struct Parts {
 
 pub fn target(text: &str, depth: usize) -> Result<Target, String> {
     if depth > HOST_DEPTH {
-        return Err(format!("hosts are nested deeper than the limit of {HOST_DEPTH}"));
+        return Err(format!(
+            "hosts are nested deeper than the limit of {HOST_DEPTH}"
+        ));
     }
-    if let Some(c) = text.chars().find(|c| c.is_control() && !c.is_ascii_whitespace()) {
+    if let Some(c) = text
+        .chars()
+        .find(|c| c.is_control() && !c.is_ascii_whitespace())
+    {
         return Err(format!("the control character {c:?} is not allowed"));
     }
     let trimmed = text.trim_start();
@@ -45,7 +50,8 @@ fn tag(name: &str) -> Option<&'static str> {
     if !name.contains('/') {
         return None;
     }
-    TAGS.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('\t'))
+    TAGS.lines()
+        .find_map(|line| line.strip_prefix(name)?.strip_prefix('\t'))
 }
 
 impl Parts {
@@ -61,13 +67,20 @@ impl Parts {
             "host" => self.host.replace(target(value, depth + 1)?).is_some(),
             _ => self.options.insert(name.into(), value.into()).is_some(),
         };
-        if repeated { Err(format!("the option {} is given twice", excerpt(name))) } else { Ok(()) }
+        if repeated {
+            Err(format!("the option {} is given twice", excerpt(name)))
+        } else {
+            Ok(())
+        }
     }
 }
 
 fn from_words(text: &str, depth: usize) -> Result<Parts, String> {
     let mut words = words(text)?.into_iter().peekable();
-    let mut parts = Parts { kind: words.next().unwrap_or_default(), ..Parts::default() };
+    let mut parts = Parts {
+        kind: words.next().unwrap_or_default(),
+        ..Parts::default()
+    };
     if parts.kind.starts_with('-') {
         return Err("the kind, such as llvm or cuda, must come first".into());
     }
@@ -78,10 +91,18 @@ fn from_words(text: &str, depth: usize) -> Result<Parts, String> {
         }
         let (name, value) = match option.split_once('=') {
             Some((name, value)) => (name, value.to_owned()),
-            None => (option, words.next_if(|next| !next.starts_with('-')).unwrap_or_else(|| "1".into())),
+            None => (
+                option,
+                words
+                    .next_if(|next| !next.starts_with('-'))
+                    .unwrap_or_else(|| "1".into()),
+            ),
         };
         if name.is_empty() || value.is_empty() {
-            return Err(format!("the option {} has an empty name or value", excerpt(&word)));
+            return Err(format!(
+                "the option {} has an empty name or value",
+                excerpt(&word)
+            ));
         }
         parts.set(name, &value, depth)?;
     }
@@ -109,18 +130,31 @@ fn words(text: &str) -> Result<Vec<String>, String> {
 }
 
 fn from_json(text: &str, depth: usize) -> Result<Parts, String> {
-    let mut members: Map<String, Value> = serde_json::from_str(text).map_err(|error| format!("bad JSON ({error})"))?;
-    let mut parts = match (members.remove("kind"), members.get("tag").and_then(Value::as_str).and_then(tag)) {
-        (Some(Value::String(kind)), _) if !kind.is_empty() => Parts { kind, ..Parts::default() },
+    let mut members: Map<String, Value> =
+        serde_json::from_str(text).map_err(|error| format!("bad JSON ({error})"))?;
+    let mut parts = match (
+        members.remove("kind"),
+        members.get("tag").and_then(Value::as_str).and_then(tag),
+    ) {
+        (Some(Value::String(kind)), _) if !kind.is_empty() => Parts {
+            kind,
+            ..Parts::default()
+        },
         (None, Some(expansion)) => from_words(expansion, depth)?,
         _ => return Err("\"kind\" is missing or is not a string".into()),
     };
-    let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let plain = |value: &Value| {
+        value
+            .as_str()
+            .map_or_else(|| value.to_string(), str::to_owned)
+    };
     for (name, value) in &members {
         let value = match value {
             Value::Null => continue,
             Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(","),
-            _ if LIST_OPTIONS.contains(&name.as_str()) => return Err(format!("{name:?} must be a list")),
+            _ if LIST_OPTIONS.contains(&name.as_str()) => {
+                return Err(format!("{name:?} must be a list"));
+            }
             single => plain(single),
         };
         // What is written beside a tag overrides it.
@@ -133,20 +167,44 @@ fn from_json(text: &str, depth: usize) -> Result<Parts, String> {
     Ok(parts)
 }
 
-fn finish(text: &str, Parts { kind, mut options, host }: Parts) -> Result<Target, String> {
+fn finish(
+    text: &str,
+    Parts {
+        kind,
+        mut options,
+        host,
+    }: Parts,
+) -> Result<Target, String> {
     for name in INTEGER_OPTIONS {
-        if let Some(value) = options.get(name).filter(|value| value.parse::<i64>().is_err()) {
+        if let Some(value) = options
+            .get(name)
+            .filter(|value| value.parse::<i64>().is_err())
+        {
             return Err(format!("{name} must be an integer, not {}", excerpt(value)));
         }
     }
-    if let Some(arch) = options.get("arch").filter(|arch| kind == "cuda" && !arch.starts_with("sm_")) {
-        return Err(format!("a CUDA arch must start with sm_, unlike {}", excerpt(arch)));
+    if let Some(arch) = options
+        .get("arch")
+        .filter(|arch| kind == "cuda" && !arch.starts_with("sm_"))
+    {
+        return Err(format!(
+            "a CUDA arch must start with sm_, unlike {}",
+            excerpt(arch)
+        ));
     }
     let device = Device::parse(options.get("model").map_or("", String::as_str));
     let device = device.map_err(|invalid| format!("the model {}", invalid.cause))?;
     let keys = keys(&kind, options.remove("keys").as_deref(), &options);
     let compared = matching::compared_options(&kind, &options);
-    Ok(Target { text: text.into(), kind, keys, options, host: host.map(Box::new), device, compared })
+    Ok(Target {
+        text: text.into(),
+        kind,
+        keys,
+        options,
+        host: host.map(Box::new),
+        device,
+        compared,
+    })
 }
 
 fn keys(kind: &str, listed: Option<&str>, options: &Options) -> Vec<String> {
@@ -154,15 +212,24 @@ fn keys(kind: &str, listed: Option<&str>, options: &Options) -> Vec<String> {
     let (triple, cpu) = (option("mtriple"), option("mcpu"));
     let is_arm = triple.starts_with("aarch64")
         || (triple.starts_with("arm") && !cpu.starts_with("cortex-m"))
-        || cpu
-            .strip_prefix("cortex-m")
-            .is_some_and(|n| ["0", "3", "4", "7", "55", "85"].iter().any(|m| n.starts_with(m)));
+        || cpu.strip_prefix("cortex-m").is_some_and(|n| {
+            ["0", "3", "4", "7", "55", "85"]
+                .iter()
+                .any(|m| n.starts_with(m))
+        });
 
-    let mut all: Vec<&str> = listed.into_iter().flat_map(|list| list.split(',')).collect();
+    let mut all: Vec<&str> = listed
+        .into_iter()
+        .flat_map(|list| list.split(','))
+        .collect();
     if is_arm && matches!(kind, "llvm" | "c") {
         all.extend(["arm_cpu", "cpu"]);
     }
-    let defaults = if all.is_empty() { default_keys(kind) } else { &[] };
+    let defaults = if all.is_empty() {
+        default_keys(kind)
+    } else {
+        &[]
+    };
     all.push(option("device"));
     all.extend(defaults);
 

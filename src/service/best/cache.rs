@@ -1,121 +1,195 @@
-//! Keeps the standings of workloads that are asked about, in bounded memory, for as long as they hold.
+//! Keeps the best records of the workloads that are asked about, in bounded memory.
+//!
+//! Nothing is removed when it changes. Instead, [`Freshness`] is asked on each use whether an entry
+//! still holds.
 
 use std::{
     collections::HashMap,
-    ops::Deref,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use quick_cache::{Weighter, sync};
+use quick_cache::{Weighter, sync::Cache};
 
-use super::{Rank, loader::Loader, rank::Winner};
+use super::loader::Loader;
 use crate::{
-    model::{LookupHash, Revision},
-    service::{Result, Service},
-    store::Standings,
+    model::{LookupHash, Record, Repeats, Revision, SeriesBest},
+    service::{Rank, Result, freshness::Freshness},
+    store::{Store, WorkloadBests},
 };
 
-/// A workload's standings, and what has been worked out from its records for them.
-#[derive(Default)]
-pub struct Entry {
-    standings: Standings,
-    /// By rank and by the series that competed.
-    pub(super) winners: Mutex<HashMap<(Rank, Vec<i64>), Winner>>,
+/// An entry's weight does not count its remembered winners, so it keeps only this many.
+const REMEMBERED_WINNERS: usize = 16;
+/// Guesses of the memory that things take, beside their text.
+const ENTRY_BYTES: u64 = 256;
+const RECORD_BYTES: usize = 400;
+/// The cache's table is made ready for entries of this size, but for no more than this many.
+const USUAL_ENTRY_BYTES: u64 = 4096;
+const EXPECTED_ENTRIES: u64 = 1 << 20;
+
+/// A winner, with all that a hit says about it.
+#[derive(Clone)]
+pub struct WinningRecord {
+    pub record: Arc<Record>,
+    pub repeats: Repeats,
+    pub median_cost: Option<f64>,
 }
 
-impl Deref for Entry {
-    type Target = Standings;
+/// A rank, and the numbers of the series that competed.
+type WinnerKey = (Rank, Vec<i64>);
 
-    fn deref(&self) -> &Standings {
-        &self.standings
+/// The best records of the workloads with one lookup hash, and winners that were found among them.
+#[derive(Default)]
+pub struct CachedWorkload {
+    pub bests: WorkloadBests,
+    winners: Mutex<HashMap<WinnerKey, WinningRecord>>,
+}
+
+impl CachedWorkload {
+    pub fn remembered_winner(&self, group: &[&SeriesBest], rank: Rank) -> Option<WinningRecord> {
+        self.winners().get(&winner_key(group, rank)).cloned()
+    }
+
+    pub fn remember_winner(&self, group: &[&SeriesBest], rank: Rank, winner: &WinningRecord) {
+        let mut winners = self.winners();
+        if winners.len() < REMEMBERED_WINNERS {
+            winners.insert(winner_key(group, rank), winner.clone());
+        }
+    }
+
+    fn winners(&self) -> MutexGuard<'_, HashMap<WinnerKey, WinningRecord>> {
+        self.winners.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-/// The revision is `None` for the latest standings.
-type CacheKey = (LookupHash, Option<Revision>);
+fn winner_key(group: &[&SeriesBest], rank: Rank) -> WinnerKey {
+    (
+        rank,
+        group.iter().map(|series| series.reference.series).collect(),
+    )
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum CacheKey {
+    /// What was the latest when it was read.
+    Latest(LookupHash),
+    /// How things stood at a revision after which they changed.
+    Earlier(LookupHash, Revision),
+}
 
 #[derive(Clone)]
-struct ByWeight;
+struct ByMemory;
 
-impl Weighter<CacheKey, Arc<Entry>> for ByWeight {
-    fn weight(&self, _: &CacheKey, entry: &Arc<Entry>) -> u64 {
-        let leaders = entry.leaders.iter().map(|leader| {
-            let trial = &leader.record.trial;
+impl Weighter<CacheKey, Arc<CachedWorkload>> for ByMemory {
+    fn weight(&self, _: &CacheKey, cached: &Arc<CachedWorkload>) -> u64 {
+        let mut bytes = ENTRY_BYTES;
+        for series in &cached.bests.all_series {
+            bytes += series.weight();
+        }
+        for best in &cached.bests.series_bests {
+            let trial = &best.record.trial;
             let text = trial.original.len() + trial.config.len() + trial.error_text.len();
-            leader.series.weight() + (400 + text + 8 * trial.costs.len()) as u64
-        });
-        256 + leaders.sum::<u64>()
-    }
-}
-
-pub struct Cache {
-    entries: sync::Cache<CacheKey, Arc<Entry>, ByWeight>,
-    pub(super) loader: Loader,
-    pub(super) lookups_by_id: sync::Cache<u64, LookupHash>,
-}
-
-impl Cache {
-    pub fn new(bytes: u64) -> Self {
-        let entries = sync::Cache::with_weighter((bytes >> 12).min(1 << 20) as usize, bytes, ByWeight);
-        Self { entries, loader: Loader::default(), lookups_by_id: sync::Cache::new(1 << 15) }
-    }
-
-    fn keep(&self, key: CacheKey, standings: Standings) -> Arc<Entry> {
-        let entry = Arc::new(Entry { standings, ..Entry::default() });
-        self.entries.insert(key, entry.clone());
-        entry
-    }
-}
-
-impl Service {
-    /// The standings at `pinned`, or else the latest, and the revision that they are for.
-    pub(in crate::service) async fn standings(
-        &self,
-        lookup: LookupHash,
-        pinned: Option<Revision>,
-    ) -> Result<(Arc<Entry>, Revision)> {
-        if let Some(revision) = pinned {
-            return Ok((Box::pin(self.standings_of_many(&[lookup], revision)).await?[&lookup].clone(), revision));
+            bytes += (RECORD_BYTES + text + size_of_val(trial.costs.as_slice())) as u64;
         }
-        if let Some(entry) = self.answers.entries.get(&(lookup, None))
-            && let Some(revision) = self.freshness.holds_until(lookup, entry.revision)
+        bytes
+    }
+}
+
+type ByLookup = HashMap<LookupHash, Arc<CachedWorkload>>;
+
+pub struct BestCache {
+    store: Store,
+    freshness: Arc<Freshness>,
+    entries: Cache<CacheKey, Arc<CachedWorkload>, ByMemory>,
+    loader: Loader<LookupHash, Arc<CachedWorkload>>,
+}
+
+impl BestCache {
+    pub fn new(store: &Store, freshness: &Arc<Freshness>, bytes: u64) -> Self {
+        let expected_entries = (bytes / USUAL_ENTRY_BYTES).min(EXPECTED_ENTRIES);
+        Self {
+            store: store.clone(),
+            freshness: freshness.clone(),
+            entries: Cache::with_weighter(expected_entries as usize, bytes, ByMemory),
+            loader: Loader::new(),
+        }
+    }
+
+    /// The latest bests, and the latest revision at which they are known to hold.
+    pub async fn latest(&self, lookup: LookupHash) -> Result<(Arc<CachedWorkload>, Revision)> {
+        if let Some(cached) = self.entries.get(&CacheKey::Latest(lookup))
+            && let Some(revision) = self.freshness.holds_until(lookup, cached.bests.revision)
         {
-            return Ok((entry, revision));
+            return Ok((cached, revision));
         }
-        let entry = Box::pin(self.load(lookup)).await?;
-        let revision = entry.revision;
-        Ok((entry, revision))
+        let load = self
+            .loader
+            .load(lookup, |lookups| self.read_latest(lookups));
+        let cached = Box::pin(load).await?;
+        let revision = cached.bests.revision;
+        Ok((cached, revision))
     }
 
-    /// Reads the latest standings from the database, and caches them.
-    pub(super) async fn read_latest(&self, lookups: &[LookupHash]) -> Result<HashMap<LookupHash, Arc<Entry>>> {
-        if lookups.is_empty() {
-            return Ok(HashMap::new());
-        }
-        let standings = self.store.standings(lookups).await?.into_iter();
-        Ok(standings.map(|(lookup, standings)| (lookup, self.answers.keep((lookup, None), standings))).collect())
-    }
-
-    pub(in crate::service) async fn standings_of_many(
-        &self,
-        lookups: &[LookupHash],
-        revision: Revision,
-    ) -> Result<HashMap<LookupHash, Arc<Entry>>> {
-        let (mut found, mut missing) = (HashMap::new(), Vec::new());
+    /// The bests at a revision, for every one of `lookups`.
+    pub async fn at(&self, lookups: &[LookupHash], revision: Revision) -> Result<ByLookup> {
+        let mut found = ByLookup::new();
+        let mut missing = Vec::new();
         for &lookup in lookups {
-            let reaches = |entry: &Arc<Entry>| {
-                revision <= self.freshness.holds_until(lookup, entry.revision).unwrap_or(entry.revision)
-            };
-            let cached = |pinned| self.answers.entries.get(&(lookup, pinned));
-            match cached(Some(revision)).or_else(|| cached(None).filter(reaches)) {
-                Some(entry) => _ = found.insert(lookup, entry),
-                None => missing.push(lookup),
+            if let Some(cached) = self.cached_at_or_after(lookup, revision) {
+                found.insert(lookup, cached);
+            } else {
+                missing.push(lookup);
             }
         }
-        found.extend(self.read_latest(&missing).await?);
-        for (lookup, entry) in found.iter_mut().filter(|(_, entry)| entry.since > revision) {
-            *entry = self.answers.keep((*lookup, Some(revision)), self.store.earlier_standings(entry, revision).await?);
+        found.extend(self.read_latest(missing).await?);
+
+        for (&lookup, cached) in &mut found {
+            let changed_later = cached.bests.since > revision;
+            if changed_later {
+                let earlier = self
+                    .store
+                    .earlier_workload_bests(&cached.bests, revision)
+                    .await?;
+                *cached = self.insert(CacheKey::Earlier(lookup, revision), earlier);
+            }
         }
         Ok(found)
+    }
+
+    /// An entry that has every change up to the revision, and perhaps later ones too.
+    fn cached_at_or_after(
+        &self,
+        lookup: LookupHash,
+        revision: Revision,
+    ) -> Option<Arc<CachedWorkload>> {
+        if let Some(earlier) = self.entries.get(&CacheKey::Earlier(lookup, revision)) {
+            return Some(earlier);
+        }
+        let latest = self.entries.get(&CacheKey::Latest(lookup))?;
+        let read_at = latest.bests.revision;
+        let holds_until = self
+            .freshness
+            .holds_until(lookup, read_at)
+            .unwrap_or(read_at);
+        (revision <= holds_until).then_some(latest)
+    }
+
+    /// Reads the latest bests from the database, and caches them.
+    async fn read_latest(&self, lookups: Vec<LookupHash>) -> Result<ByLookup> {
+        let mut found = ByLookup::new();
+        if !lookups.is_empty() {
+            for (lookup, bests) in self.store.workload_bests(&lookups).await? {
+                found.insert(lookup, self.insert(CacheKey::Latest(lookup), bests));
+            }
+        }
+        Ok(found)
+    }
+
+    fn insert(&self, key: CacheKey, bests: WorkloadBests) -> Arc<CachedWorkload> {
+        let cached = Arc::new(CachedWorkload {
+            bests,
+            winners: Mutex::default(),
+        });
+        self.entries.insert(key, cached.clone());
+        cached
     }
 }

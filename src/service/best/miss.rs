@@ -1,171 +1,203 @@
-//! Says why a query has no answer, and what would give one.
+//! Says why a query has no answer, and what would give one. These are pure functions.
 
-use std::sync::Arc;
+use indexmap::IndexMap;
+use itertools::Itertools;
 
 use super::{
-    BestQuery, Policy,
-    policy::{Group, Place, has_toolchain, tvm_loads},
+    BestQuery, Choice, Match, Miss, MissKind, Policy,
+    answer::device_name,
+    matching::{is_own, only},
 };
 use crate::{
-    model::{Device, Setup, Status, shorten, tuner},
-    store::Leader,
+    model::{Device, Machine, Place, SeriesBest, Status, shorten},
+    tuners,
 };
 
+/// The most choices that a miss offers.
 const CHOICES: usize = 50;
-/// How many things a sentence names.
-const NAMED: usize = 6;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum MissKind {
-    NeverTried,
-    AllFailed,
-    Ambiguous,
-    OtherDevices,
-    UnnamedOnly,
-    OtherTargets,
-    OtherToolchains,
-}
-
-#[derive(Debug)]
-pub struct Miss {
-    pub kind: MissKind,
-    pub reason: String,
-    pub choices: Vec<Choice>,
-}
-
-/// A place where the workload has records.
-#[derive(Debug)]
-pub struct Choice {
-    pub setup: Arc<Setup>,
-    pub device: Option<Device>,
-    /// Empty if it stands for several.
-    pub toolchain: String,
-}
-
-impl Miss {
-    fn new(kind: MissKind, reason: String, leaders: &[&Leader]) -> Self {
-        let mut choices: Vec<Choice> = Vec::new();
-        for series in leaders.iter().map(|leader| &leader.series) {
-            let setup = &series.setup;
-            let by_toolchain = kind == MissKind::OtherToolchains || tuner::binds_toolchain(&setup.workload.tuner);
-            let known = choices.iter().position(|choice| {
-                (choice.setup.workload.id, &choice.device) == (setup.workload.id, &series.device)
-                    && choice.setup.target.same_options(&setup.target)
-                    && (!by_toolchain || choice.toolchain == setup.toolchain)
-            });
-            match known {
-                Some(index) if choices[index].toolchain != setup.toolchain => choices[index].toolchain.clear(),
-                None if choices.len() < CHOICES => {
-                    choices.push(Choice {
-                        setup: setup.clone(),
-                        device: series.device.clone(),
-                        toolchain: setup.toolchain.clone(),
-                    });
-                }
-                _ => {}
-            }
-        }
-        Self { kind, reason, choices }
-    }
-}
-
-/// The distinct descriptions of `leaders`, as a list in a sentence.
-fn list(leaders: &[&Leader], describe: impl Fn(&Leader) -> String) -> String {
-    let mut items: Vec<String> = leaders.iter().map(|leader| shorten(&describe(leader), 300).into()).collect();
-    items.sort();
-    items.dedup();
-    let more = items.len().saturating_sub(NAMED);
-    items.truncate(NAMED);
-    items.join(", ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
-}
-
-fn device_of(leader: &Leader) -> String {
-    leader.series.device.as_ref().map_or("a device with no name".into(), Device::to_string)
-}
-
-fn place_of(leader: &Leader) -> String {
-    match leader.series.setup.target.text().trim() {
-        "" => device_of(leader),
-        target => format!("{target:?} on {}", device_of(leader)),
-    }
-}
-
-fn toolchain_of(leader: &Leader) -> String {
-    format!("{:?}", leader.series.setup.toolchain)
-}
+/// The most things that one sentence lists.
+const LISTED: usize = 6;
+/// The most that is shown of each of those things.
+const LISTED_BYTES: usize = 300;
 
 pub fn never_tried() -> Miss {
-    Miss::new(MissKind::NeverTried, "never tried: no record of this workload is stored".into(), &[])
+    miss(
+        MissKind::NeverTried,
+        "never tried: no record of this workload is stored".into(),
+        &[],
+    )
 }
 
-pub fn several_workloads(leaders: &[&Leader]) -> Miss {
-    let ids = list(leaders, |leader| leader.series.setup.workload.cited());
-    Miss::new(MissKind::Ambiguous, format!("ambiguous: the key fits several workloads; name one of {ids}"), leaders)
+pub fn several_workloads(group: &[&SeriesBest]) -> Miss {
+    let workloads = list(group, |series| series.record.setup.workload.cited());
+    let reason = format!("ambiguous: the key fits several workloads; name one of {workloads}");
+    miss(MissKind::Ambiguous, reason, group)
 }
 
-pub fn several_places(leaders: &[&Leader]) -> Miss {
-    let reason = format!("ambiguous: name a target or a device; it was tried for {}", list(leaders, place_of));
-    Miss::new(MissKind::Ambiguous, reason, leaders)
+pub fn several_places(group: &[&SeriesBest]) -> Miss {
+    let places = list(group, target_and_device);
+    let reason = format!("ambiguous: name a target or a device; it was tried for {places}");
+    miss(MissKind::Ambiguous, reason, group)
 }
 
-pub fn several_toolchains(leaders: &[&Leader]) -> Miss {
-    let reason = format!("ambiguous: its configs belong to one toolchain; name one of {}", list(leaders, toolchain_of));
-    Miss::new(MissKind::Ambiguous, reason, leaders)
+pub fn several_toolchains(group: &[&SeriesBest]) -> Miss {
+    let toolchains = list(group, toolchain);
+    let reason =
+        format!("ambiguous: its configs belong to one toolchain; name one of {toolchains}");
+    miss(MissKind::Ambiguous, reason, group)
 }
 
-/// The nearest thing that the workload does have, given that none of `leaders` may answer.
-pub fn explain(query: &BestQuery, place: &Place, leaders: &[&Leader]) -> Miss {
-    let those = |fits: &dyn Fn(&Leader) -> bool| -> Option<Group> {
-        Some(leaders.iter().copied().filter(|leader| fits(leader)).collect::<Group>()).filter(|group| !group.is_empty())
+/// Names the nearest thing that the workload does have, given that none of `group` may answer.
+pub fn explain(query: &BestQuery, asked: &Machine, group: &[&SeriesBest]) -> Miss {
+    let works = |series: &SeriesBest| series.reference.status != Status::Failed;
+    let has_toolchain =
+        |series: &SeriesBest| query.accepts_toolchain(&series.record.setup.toolchain);
+
+    let working = only(group, works);
+    if working.is_empty() {
+        let reason = format!("tried on {}, and every trial failed", list(group, device));
+        return miss(MissKind::AllFailed, reason, group);
+    }
+
+    let tried_here = only(group, |series| {
+        is_own(asked, series) && has_toolchain(series)
+    });
+    if !tried_here.is_empty() && !tried_here.iter().any(|series| works(series)) {
+        let places = list(&working, target_and_device);
+        let reason = format!("tried here, and every trial failed; it works for {places}");
+        return miss(MissKind::AllFailed, reason, &working);
+    }
+
+    let other_toolchains = only(&working, |series| {
+        is_own(asked, series) && !has_toolchain(series)
+    });
+    if !other_toolchains.is_empty() {
+        let toolchains = list(&other_toolchains, toolchain);
+        let reason = format!("tuned here only under other toolchains: {toolchains}");
+        return miss(MissKind::OtherToolchains, reason, &other_toolchains);
+    }
+
+    match query.policy {
+        Policy::Tvm => unseen_by_tvm(&working),
+        Policy::Own | Policy::Closest => tuned_elsewhere(query, asked, &working),
+    }
+}
+
+fn unseen_by_tvm(working: &[&SeriesBest]) -> Miss {
+    let loaded = only(working, |series| {
+        let setup = &series.record.setup;
+        series.reference.status == Status::Timed
+            && tuners::named(&setup.workload.tuner).loads(setup)
+    });
+    let reason = if loaded.is_empty() {
+        "TVM's rule sees none of its records: it skips format 0.1 and untimed ones".into()
+    } else {
+        let places = list(&loaded, target_and_device);
+        format!("no record has the target's model or one of its keys; it was tuned for {places}")
     };
-    let works = |leader: &Leader| leader.status != Status::Failed;
-    let same_kind = |leader: &Leader| query.target.is_empty() || place.target.same_kind(&leader.series.setup.target);
-    let Some(working) = those(&works) else {
-        return Miss::new(
-            MissKind::AllFailed,
-            format!("tried on {}, and every trial failed", list(leaders, device_of)),
-            leaders,
-        );
-    };
+    miss(MissKind::OtherTargets, reason, working)
+}
 
-    if let Some(own) = those(&|leader| place.owns(leader) && has_toolchain(query, leader))
-        && !own.iter().any(|leader| works(leader))
+fn tuned_elsewhere(query: &BestQuery, asked: &Machine, working: &[&SeriesBest]) -> Miss {
+    // A query that names no target would have been content with any.
+    let any_target = query.target.is_empty();
+
+    let unnamed = only(working, |series| {
+        series.record.device.is_none() && (any_target || Match::between(asked, series).is_some())
+    });
+    if let Some(device) = &asked.device
+        && let Some(first) = unnamed.first()
     {
-        let reason = format!("tried here, and every trial failed; it works for {}", list(&working, place_of));
-        return Miss::new(MissKind::AllFailed, reason, &working);
-    }
-    if let Some(others) = those(&|leader| works(leader) && place.owns(leader) && !has_toolchain(query, leader)) {
-        let reason = format!("tuned here only under other toolchains: {}", list(&others, toolchain_of));
-        return Miss::new(MissKind::OtherToolchains, reason, &others);
-    }
-    if query.policy == Policy::Tvm {
-        let reason = match those(&|leader| leader.status == Status::Timed && tvm_loads(leader)) {
-            Some(loaded) => format!(
-                "no record has the target's model or one of its keys; it was tuned for {}",
-                list(&loaded, place_of)
-            ),
-            None => "TVM's rule sees none of its records: it skips format 0.1 and untimed ones".into(),
-        };
-        return Miss::new(MissKind::OtherTargets, reason, &working);
-    }
-    let claimable = |leader: &Leader| query.target.is_empty() || place.row(leader).is_some();
-    if let Some(device) = place.device
-        && let Some(unnamed) = those(&|leader| works(leader) && leader.series.device.is_none() && claimable(leader))
-    {
-        let quote = |word| shlex::try_quote(word).unwrap_or_default();
-        let command = format!(
-            "tunedb relabel --source={} --unnamed --device={}",
-            quote(&unnamed[0].record.source.name),
-            quote(device.name())
+        let command = relabel_command(&first.record.source.name, device);
+        let reason = format!(
+            "tuned with no device named; if those records are from {device}, \
+             claim them with: {command}"
         );
-        let reason =
-            format!("tuned with no device named; if those records are from {device}, claim them with: {command}");
-        return Miss::new(MissKind::UnnamedOnly, reason, &unnamed);
+        return miss(MissKind::UnnamedOnly, reason, &unnamed);
     }
-    let elsewhere = |leader: &Leader| leader.series.device.is_some() && leader.series.device.as_ref() != place.device;
-    if let Some(others) = those(&|leader| works(leader) && same_kind(leader) && elsewhere(leader)) {
-        let reason = format!("tuned only on other devices: {}", list(&others, device_of));
-        return Miss::new(MissKind::OtherDevices, reason, &others);
+
+    let other_devices = only(working, |series| {
+        let record = &series.record;
+        let is_other_device = record.device.is_some() && record.device != asked.device;
+        is_other_device && (any_target || asked.target.same_kind(&record.setup.target))
+    });
+    if !other_devices.is_empty() {
+        let reason = format!(
+            "tuned only on other devices: {}",
+            list(&other_devices, device)
+        );
+        return miss(MissKind::OtherDevices, reason, &other_devices);
     }
-    Miss::new(MissKind::OtherTargets, format!("tuned only for other targets: {}", list(&working, place_of)), &working)
+
+    let reason = format!(
+        "tuned only for other targets: {}",
+        list(working, target_and_device)
+    );
+    miss(MissKind::OtherTargets, reason, working)
+}
+
+/// A command that is safe to paste into a shell.
+fn relabel_command(source: &str, device: &Device) -> String {
+    let source = shlex::try_quote(source).unwrap_or_default();
+    let device = shlex::try_quote(device.name()).unwrap_or_default();
+    format!("tunedb relabel --source={source} --unnamed --device={device}")
+}
+
+/// A miss that offers each place of `group` as a choice.
+fn miss(kind: MissKind, reason: String, group: &[&SeriesBest]) -> Miss {
+    let mut choices: IndexMap<Place, Choice> = IndexMap::new();
+    for SeriesBest { record, .. } in group {
+        let setup = &record.setup;
+        let mut place = tuners::place(setup, record.device.as_ref());
+        if kind == MissKind::OtherToolchains {
+            // The toolchain is the very thing that the caller has to choose.
+            place = place.under_toolchain(&setup.toolchain);
+        }
+
+        if let Some(choice) = choices.get_mut(&place) {
+            if choice.toolchain != setup.toolchain {
+                choice.toolchain.clear();
+            }
+        } else if choices.len() < CHOICES {
+            let choice = Choice {
+                setup: setup.clone(),
+                device: record.device.clone(),
+                toolchain: setup.toolchain.clone(),
+            };
+            choices.insert(place, choice);
+        }
+    }
+    Miss {
+        kind,
+        reason,
+        choices: choices.into_values().collect(),
+    }
+}
+
+/// The distinct descriptions of some series, as a list in a sentence.
+fn list(group: &[&SeriesBest], describe: impl Fn(&SeriesBest) -> String) -> String {
+    let described = group
+        .iter()
+        .map(|series| shorten(&describe(series), LISTED_BYTES).into());
+    let items: Vec<String> = described.sorted().dedup().collect();
+    let listed = items.iter().take(LISTED).join(", ");
+    match items.len().saturating_sub(LISTED) {
+        0 => listed,
+        more => format!("{listed} and {more} more"),
+    }
+}
+
+fn device(series: &SeriesBest) -> String {
+    device_name(&series.record).into()
+}
+
+fn target_and_device(series: &SeriesBest) -> String {
+    match series.record.setup.target.text().trim() {
+        "" => device(series),
+        target => format!("{target:?} on {}", device(series)),
+    }
+}
+
+fn toolchain(series: &SeriesBest) -> String {
+    format!("{:?}", series.record.setup.toolchain)
 }

@@ -1,166 +1,221 @@
-//! Best-config queries: find a workload's standings, let the policy choose among them, then rank.
+//! Answers best-config queries, in three steps.
 //!
-//! Whatever goes to the database is boxed, so that the future of a cached answer is small: it is copied several times.
+//! 1. The cache gives the best record of each of the workload's series.
+//! 2. The policy chooses the series that may answer, or says why none may.
+//! 3. `winners` picks one record among those series.
+//!
+//! A cached answer does no I/O. Each step that does is boxed, so that the future of a cached answer
+//! stays small: it is copied several times on its way through the server.
 
+mod answer;
 mod cache;
+mod hit;
 mod loader;
+mod matching;
 mod miss;
 mod policy;
-mod rank;
+mod query;
+#[cfg(test)]
+mod tests;
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
-pub(super) use cache::Cache;
-use cache::Entry;
-pub use miss::{Choice, Miss, MissKind};
-use policy::Decision;
+use itertools::Itertools;
 
-use super::{At, By, Error, Result, Service, WorkloadRef};
-use crate::model::{Device, LookupHash, Record, Revision, Target, Workload};
+pub use self::{
+    answer::{Answer, Choice, Hit, Miss, MissKind},
+    matching::Match,
+    query::{BestQuery, Policy},
+};
+use self::{
+    cache::{BestCache, CachedWorkload},
+    matching::Group,
+    policy::Decision,
+};
+use super::{
+    At, Error, IdOrKey, Result, WorkloadRef, freshness::Freshness, likeness::Distances, naming,
+    revisions::Revisions,
+};
+use crate::{
+    model::{LookupHash, Machine, Revision, WorkloadId},
+    store::Store,
+};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Policy {
-    Own,
-    Closest,
-    Tvm,
+/// How many workload ids have their lookup hash remembered.
+const REMEMBERED_IDS: usize = 1 << 15;
+
+pub struct Best {
+    store: Store,
+    revisions: Arc<Revisions>,
+    distances: Arc<Distances>,
+    cache: BestCache,
+    /// Never stale, since a workload's key does not change.
+    lookups_by_id: quick_cache::sync::Cache<WorkloadId, LookupHash>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Rank {
-    Lowest,
-    Median,
-}
+impl Best {
+    pub fn new(
+        store: &Store,
+        freshness: &Arc<Freshness>,
+        revisions: &Arc<Revisions>,
+        distances: &Arc<Distances>,
+        cache_bytes: u64,
+    ) -> Self {
+        Self {
+            store: store.clone(),
+            revisions: revisions.clone(),
+            distances: distances.clone(),
+            cache: BestCache::new(store, freshness, cache_bytes),
+            lookups_by_id: quick_cache::sync::Cache::new(REMEMBERED_IDS),
+        }
+    }
 
-/// How a record relates to a query. `docs/matching.md` defines each.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Match {
-    Exact,
-    Device,
-    Unnamed,
-    Arch,
-    Family,
-    Model,
-    Key,
-}
-
-#[derive(Debug, Clone)]
-pub struct BestQuery {
-    pub workload: WorkloadRef,
-    /// Empty if it was left out.
-    pub target: Arc<Target>,
-    pub label: Option<Device>,
-    /// Empty for any.
-    pub toolchain: String,
-    pub policy: Policy,
-    pub rank: Rank,
-}
-
-#[derive(Debug, Clone)]
-pub struct Hit {
-    pub matched: Match,
-    pub record: Arc<Record>,
-    /// The timed and the failed records of its config within the match.
-    pub measurements: u64,
-    pub failures: u64,
-    pub median_cost: Option<f64>,
-    pub other_toolchain: bool,
-}
-
-#[derive(Debug)]
-pub struct Answer {
-    pub outcome: std::result::Result<Hit, Miss>,
-    /// The workload, if the query names exactly one that has records.
-    pub workload: Option<Arc<Workload>>,
-    pub revision: Revision,
-}
-
-impl Hit {
-    /// What to beware of before using this config; empty if nothing.
-    pub fn caveat(&self) -> String {
-        let record = &self.record;
-        let place = || record.device.as_ref().map_or("a device with no name".into(), Device::to_string);
-        let matched = match self.matched {
-            Match::Exact | Match::Model => None,
-            Match::Device => Some("measured on this device, but with other target options".into()),
-            Match::Unnamed => Some("no device is named, so it may have been measured on any machine".into()),
-            Match::Arch => Some(format!("borrowed from {}, which has the same architecture", place())),
-            Match::Family => Some(format!("borrowed from {}, which is only of the same family", place())),
-            Match::Key => {
-                Some(format!("measured on {}; TVM's rule takes the fastest device with a shared key", place()))
+    /// Answers one query. A miss is an answer, not an error.
+    pub async fn answer(&self, query: &BestQuery, at: &At) -> Result<Answer> {
+        // The database is not asked for the latest revision, since that would be I/O.
+        let pinned = match at {
+            At::Latest => None,
+            _ => Some(Box::pin(self.revisions.resolve(at)).await?),
+        };
+        let Some(lookup) = self.lookup_hash(&query.workload).await? else {
+            let revision = pinned.unwrap_or_else(|| self.revisions.latest_seen());
+            return self
+                .answer_from(query, &CachedWorkload::default(), revision)
+                .await;
+        };
+        let (cached, revision) = match pinned {
+            None => self.cache.latest(lookup).await?,
+            Some(revision) => {
+                let by_lookup = Box::pin(self.cache.at(&[lookup], revision)).await?;
+                (by_lookup[&lookup].clone(), revision)
             }
         };
-        let toolchain =
-            self.other_toolchain.then(|| format!("measured under another toolchain, {:?}", record.setup.toolchain));
-        let untimed = record.trial.mean_cost().is_none().then(|| "its source kept no time".into());
-        [matched, toolchain, untimed].into_iter().flatten().collect::<Vec<_>>().join("; ")
-    }
-}
-
-impl Service {
-    pub async fn best(&self, query: &BestQuery, at: &At) -> Result<Answer> {
-        // The latest revision is not asked of the database: a cached answer must need no I/O.
-        let pinned = if *at == At::Latest { None } else { Some(Box::pin(self.revision(at)).await?) };
-        let (entry, revision) = match self.lookup_hash(&query.workload).await? {
-            Some(lookup) => self.standings(lookup, pinned).await?,
-            None => (Arc::default(), pinned.unwrap_or_else(|| self.freshness.seen())),
-        };
-        self.answer(query, &entry, revision).await
+        self.answer_from(query, &cached, revision).await
     }
 
-    /// Answers queries at one revision, reading in one statement all that is not cached.
-    /// The inner error is an invalid query's.
-    pub async fn best_of_many(&self, queries: &[&BestQuery], revision: Revision) -> Result<Vec<Result<Answer>>> {
+    /// Answers queries at one revision, reading all that is not cached in one statement.
+    ///
+    /// An invalid query gets an error of its own, and the others are still answered.
+    pub async fn answer_many(
+        &self,
+        queries: &[&BestQuery],
+        revision: Revision,
+    ) -> Result<Vec<Result<Answer>>> {
         let mut lookups = Vec::with_capacity(queries.len());
+        let mut wanted = Vec::with_capacity(queries.len());
         for query in queries {
-            lookups.push(match self.lookup_hash(&query.workload).await {
+            let lookup = self.lookup_hash(&query.workload).await;
+            match lookup {
                 Err(error @ Error::Store(_)) => return Err(error),
-                found => found,
-            });
+                Ok(Some(hash)) => wanted.push(hash),
+                _ => {}
+            }
+            lookups.push(lookup);
         }
-        let wanted: Vec<LookupHash> = lookups.iter().flatten().flatten().copied().collect();
-        let entries = self.standings_of_many(&wanted, revision).await?;
+        let by_lookup = self.cache.at(&wanted, revision).await?;
+
+        let never_tried = CachedWorkload::default();
         let mut answers = Vec::with_capacity(queries.len());
         for (query, lookup) in queries.iter().zip(lookups) {
-            answers.push(match lookup {
-                Ok(lookup) => {
-                    let entry = lookup.map(|lookup| entries[&lookup].clone()).unwrap_or_default();
-                    Ok(self.answer(query, &entry, revision).await?)
-                }
+            let answer = match lookup {
+                Ok(Some(hash)) => Ok(self.answer_from(query, &by_lookup[&hash], revision).await?),
+                Ok(None) => Ok(self.answer_from(query, &never_tried, revision).await?),
                 Err(invalid) => Err(invalid),
-            });
+            };
+            answers.push(answer);
         }
         Ok(answers)
     }
 
+    /// The best record of every series of the workloads with these lookup hashes, from the cache.
+    pub(super) async fn workload_bests(
+        &self,
+        lookups: &[LookupHash],
+        revision: Revision,
+    ) -> Result<HashMap<LookupHash, Arc<CachedWorkload>>> {
+        self.cache.at(lookups, revision).await
+    }
+
     /// `None` if the reference is an id that no workload has.
     async fn lookup_hash(&self, reference: &WorkloadRef) -> Result<Option<LookupHash>> {
-        let whole_id = match &reference.by {
-            By::Key(key) => return Ok(Some(key.lookup_hash())),
-            By::Id(ids) => (ids.start() == ids.end()).then_some(*ids.start()),
+        let ids = match &reference.by {
+            IdOrKey::Key(key) => return Ok(Some(key.lookup_hash())),
+            IdOrKey::Id(ids) => ids,
         };
-        if let Some(lookup) = whole_id.and_then(|id| self.answers.lookups_by_id.get(&id)) {
+        // A mere prefix is looked up each time, since a new workload can make it ambiguous.
+        let is_whole_id = ids.start() == ids.end();
+        if is_whole_id && let Some(lookup) = self.lookups_by_id.get(&WorkloadId(*ids.start())) {
             return Ok(Some(lookup));
         }
-        let Some(workload) = Box::pin(self.named_workloads(reference)).await?.pop() else { return Ok(None) };
+
+        let mut workloads = Box::pin(naming::named_workloads(&self.store, reference)).await?;
+        let Some(workload) = workloads.pop() else {
+            return Ok(None);
+        };
         let lookup = workload.key.lookup_hash();
-        self.answers.lookups_by_id.insert(workload.id.0, lookup);
+        self.lookups_by_id.insert(workload.id, lookup);
         Ok(Some(lookup))
     }
 
-    async fn answer(&self, query: &BestQuery, entry: &Entry, revision: Revision) -> Result<Answer> {
-        let (workload, decision) = policy::decide(query, &entry.leaders);
+    async fn answer_from(
+        &self,
+        query: &BestQuery,
+        cached: &CachedWorkload,
+        revision: Revision,
+    ) -> Result<Answer> {
+        let (workload, decision) = policy::decide(query, &cached.bests.series_bests);
         let (matched, group) = match decision {
-            Decision::Miss(miss) => return Ok(Answer { outcome: Err(miss), workload, revision }),
-            Decision::Answer(matched, group) => (matched, group),
-            Decision::Borrow(matched, mut donors) => {
-                let series: Vec<_> = donors.iter().map(|donor| &*donor[0].series).collect();
-                (matched, donors.swap_remove(Box::pin(self.most_alike(query, &series, revision)).await?))
+            Decision::Miss(miss) => {
+                return Ok(Answer {
+                    outcome: Err(miss),
+                    workload,
+                    revision,
+                });
             }
+            Decision::Answer(matched, group) => (matched, group),
+            Decision::Borrow(matched, donors) => (
+                matched,
+                Box::pin(self.most_alike(query, donors, revision)).await?,
+            ),
         };
-        let winner = self.winner(entry, &group, query.rank).await?;
-        let other_toolchain = !query.toolchain.is_empty() && winner.record.setup.toolchain != query.toolchain;
-        let rank::Winner { record, measurements, failures, median_cost } = winner;
-        let hit = Hit { matched, record, measurements, failures, median_cost, other_toolchain };
-        Ok(Answer { outcome: Ok(hit), workload, revision })
+
+        let winning = hit::winning_record(&self.store, cached, &group, query.rank).await?;
+        let hit = Hit {
+            matched,
+            other_toolchain: !query.accepts_toolchain(&winning.record.setup.toolchain),
+            record: winning.record,
+            measurements: winning.repeats.timed,
+            failures: winning.repeats.failed,
+            median_cost: winning.median_cost,
+        };
+        Ok(Answer {
+            outcome: Ok(hit),
+            workload,
+            revision,
+        })
+    }
+
+    /// The donor whose measurements are most like those of the query's device.
+    async fn most_alike<'a>(
+        &self,
+        query: &BestQuery,
+        mut donors: Vec<Group<'a>>,
+        revision: Revision,
+    ) -> Result<Group<'a>> {
+        let machines = donors
+            .iter()
+            .map(|donor| donor[0].record.machine())
+            .collect_vec();
+        let target = if query.target.is_empty() {
+            &machines[0].target
+        } else {
+            &query.target
+        };
+        let own = Machine {
+            target: target.clone(),
+            device: query.device().cloned(),
+        };
+        let position = self.distances.most_alike(&own, &machines, revision).await?;
+        Ok(donors.swap_remove(position))
     }
 }

@@ -1,188 +1,278 @@
-//! Which of a workload's series may answer a query. Pure functions; `docs/matching.md` states the rules.
+//! Chooses which of a workload's series may answer a query. `docs/matching.md` states the rules.
+//!
+//! These are pure functions. They never compare times: that is left to `winners`.
 
 use std::{cmp::Reverse, sync::Arc};
 
-use super::{BestQuery, Match, Miss, Policy, miss};
+use itertools::{Itertools, iproduct};
+
+use super::{
+    BestQuery, Match, Miss, Policy,
+    matching::{Group, only},
+    miss,
+};
 use crate::{
-    model::{Device, Status, Target, Workload, tuner},
+    model::{Device, Machine, SeriesBest, Status, Target, Workload},
     service::naming::are_rivals,
-    store::Leader,
+    tuners,
 };
 
-const OWN: [Match; 3] = [Match::Exact, Match::Device, Match::Unnamed];
-const BORROWED: [Match; 2] = [Match::Arch, Match::Family];
-
-/// Series whose times may be compared with each other.
-pub type Group<'a> = Vec<&'a Leader>;
-
 pub enum Decision<'a> {
+    /// The winner among these series answers.
     Answer(Match, Group<'a>),
-    /// A group for each device that could lend its best; the most alike by target and name comes first.
+    /// One of these machines lends its winner. The most alike by target and name comes first.
     Borrow(Match, Vec<Group<'a>>),
     Miss(Miss),
 }
 
-/// The target and device that a query is about, once what it left out has been filled in.
-pub struct Place<'a> {
-    pub target: &'a Target,
-    pub device: Option<&'a Device>,
-}
-
-impl Place<'_> {
-    /// The first row of the matching table that a series is in.
-    pub fn row(&self, leader: &Leader) -> Option<Match> {
-        let (target, device) = (&*leader.series.setup.target, leader.series.device.as_ref());
-        if !self.target.same_kind(target) {
-            return None;
-        }
-        match (self.device == device, device.is_some(), self.target.same_options(target)) {
-            (true, true, true) => Some(Match::Exact),
-            (true, true, false) => Some(Match::Device),
-            (true, false, true) => Some(Match::Unnamed),
-            _ if self.target.same_arch(target) => Some(Match::Arch),
-            _ => self.target.same_family(target).then_some(Match::Family),
-        }
-    }
-
-    pub fn owns(&self, leader: &Leader) -> bool {
-        self.row(leader).is_some_and(|row| OWN.contains(&row))
-    }
-}
-
-/// Also gives the workload, if the query names exactly one.
-pub fn decide<'a>(query: &BestQuery, leaders: &'a [Leader]) -> (Option<Arc<Workload>>, Decision<'a>) {
-    let leaders: Group = leaders.iter().filter(|leader| query.workload.names(&leader.series.setup.workload)).collect();
-    let Some(workload) = leaders.first().map(|leader| &leader.series.setup.workload) else {
+/// Decides among all the series that have the query's lookup hash.
+///
+/// It also gives the workload, if the query names exactly one that has records.
+pub fn decide<'a>(
+    query: &BestQuery,
+    all_series: &'a [SeriesBest],
+) -> (Option<Arc<Workload>>, Decision<'a>) {
+    let is_named = |series: &&SeriesBest| query.workload.names(&series.record.setup.workload);
+    let group: Group = all_series.iter().filter(is_named).collect();
+    let Some(first) = group.first() else {
         return (None, Decision::Miss(miss::never_tried()));
     };
-    if leaders.iter().any(|leader| are_rivals(workload, &leader.series.setup.workload)) {
-        return (None, Decision::Miss(miss::several_workloads(&leaders)));
+    let workload = &first.record.setup.workload;
+    if group
+        .iter()
+        .any(|series| are_rivals(workload, &series.record.setup.workload))
+    {
+        return (None, Decision::Miss(miss::several_workloads(&group)));
     }
-    let decision = match place(query, &leaders) {
-        Err(miss) => Decision::Miss(miss),
-        Ok(place) => {
-            let decision = match query.policy {
-                Policy::Tvm => as_tvm(query, place.target, &leaders),
-                Policy::Own | Policy::Closest => {
-                    by_rows(query, &place, &leaders, tuner::binds_toolchain(&workload.tuner))
-                }
-            };
-            decision.unwrap_or_else(|| Decision::Miss(miss::explain(query, &place, &leaders)))
-        }
-    };
-    (Some(workload.clone()), decision)
+    (
+        Some(workload.clone()),
+        decide_for_workload(query, workload, &group),
+    )
 }
 
-fn place<'a>(query: &'a BestQuery, leaders: &[&'a Leader]) -> Result<Place<'a>, Miss> {
-    let device = query.label.as_ref().or(query.target.device());
+fn decide_for_workload<'a>(
+    query: &BestQuery,
+    workload: &Workload,
+    group: &[&'a SeriesBest],
+) -> Decision<'a> {
+    let asked = match asked_machine(query, group) {
+        Ok(machine) => machine,
+        Err(miss) => return Decision::Miss(miss),
+    };
+    let decision = match query.policy {
+        Policy::Own | Policy::Closest => closest_match(query, workload, &asked, group),
+        Policy::Tvm => as_tvm(query, &asked.target, group),
+    };
+    decision.unwrap_or_else(|| Decision::Miss(miss::explain(query, &asked, group)))
+}
+
+/// The machine that the query asks about. What it left out is filled in, if there is one choice.
+fn asked_machine(query: &BestQuery, group: &[&SeriesBest]) -> Result<Machine, Miss> {
+    let device = query.device();
     if !query.target.is_empty() {
-        return Ok(Place { target: &query.target, device });
+        return Ok(Machine {
+            target: query.target.clone(),
+            device: device.cloned(),
+        });
     }
-    // Each part that the query does give narrows the choices, unless it would leave none.
-    let narrow = |choices: Group<'a>, fits: &dyn Fn(&Leader) -> bool| {
-        let fitting: Group = choices.iter().copied().filter(|leader| fits(leader)).collect();
-        if fitting.is_empty() { choices } else { fitting }
+
+    let mut choices = group.to_vec();
+    if device.is_some() {
+        narrow(&mut choices, |series| {
+            series.record.device.as_ref() == device
+        });
+    }
+    narrow(&mut choices, |series| {
+        query.accepts_toolchain(&series.record.setup.toolchain)
+    });
+
+    let first = &choices[0].record;
+    let asked = Machine {
+        target: first.setup.target.clone(),
+        device: device.or(first.device.as_ref()).cloned(),
     };
-    let choices = narrow(leaders.into(), &|leader| device.is_none() || leader.series.device.as_ref() == device);
-    let choices = narrow(choices, &|leader| has_toolchain(query, leader));
-    let first = &choices[0].series;
-    let place = Place { target: &first.setup.target, device: device.or(first.device.as_ref()) };
-    let agrees = |leader: &&Leader| {
-        leader.series.setup.target.same_options(place.target)
-            && (device.is_some() || leader.series.device == first.device)
+    // If the device has no records and none may be borrowed, naming a target would not help.
+    let misses_anyway = query.policy == Policy::Own && asked.device != first.device;
+    let agrees_with_first = |series: &&SeriesBest| {
+        let device_is_settled = device.is_some() || series.record.device == first.device;
+        device_is_settled && series.record.setup.target.same_options(&first.setup.target)
     };
-    // Where the device has nothing and nothing may be borrowed, no choice of target would help.
-    let hopeless = query.policy == Policy::Own && first.device.as_ref() != place.device;
-    if hopeless || choices.iter().all(agrees) { Ok(place) } else { Err(miss::several_places(&choices)) }
+    if misses_anyway || choices.iter().all(agrees_with_first) {
+        Ok(asked)
+    } else {
+        Err(miss::several_places(&choices))
+    }
 }
 
-pub fn has_toolchain(query: &BestQuery, leader: &Leader) -> bool {
-    query.toolchain.is_empty() || leader.series.setup.toolchain == query.toolchain
+/// Keeps the series that pass the test, unless that would leave none.
+fn narrow(group: &mut Group, test: impl Fn(&SeriesBest) -> bool) {
+    if group.iter().any(|series| test(series)) {
+        group.retain(|series| test(series));
+    }
 }
 
-fn by_rows<'a>(query: &BestQuery, place: &Place, leaders: &[&'a Leader], bound: bool) -> Option<Decision<'a>> {
-    let closest = query.policy == Policy::Closest;
-    let rows: Vec<_> = leaders.iter().map(|&leader| (leader, place.row(leader))).collect();
-    let tiers: &[&[Match]] = if closest { &[&OWN, &BORROWED] } else { &[&OWN] };
-    let toolchains: &[bool] = if closest && !bound { &[true, false] } else { &[true] };
-    // This device's untimed winner comes before another device's timing.
-    for (tier, status) in tiers.iter().flat_map(|tier| [Status::Timed, Status::Untimed].map(|status| (tier, status))) {
-        for (&row, &asked_toolchain) in tier.iter().flat_map(|row| toolchains.iter().map(move |asked| (row, asked))) {
-            let fits = |(leader, own_row): &&(&Leader, _)| {
-                *own_row == Some(row) && has_toolchain(query, leader) == asked_toolchain
-            };
-            let group: Group = rows.iter().filter(fits).map(|(leader, _)| *leader).collect();
-            if !reaches(&group, status) {
-                continue;
+/// One kind of series that policies `Own` and `Closest` look for.
+struct Preference {
+    matched: Match,
+    /// The status that at least one of the series' best records must have.
+    status: Status,
+    /// Whether the query accepts their toolchain.
+    has_toolchain: bool,
+}
+
+/// What a policy looks for, the most wanted first.
+fn preferences(policy: Policy, lends_across_toolchains: bool) -> impl Iterator<Item = Preference> {
+    let may_borrow = policy == Policy::Closest;
+    let tiers: &[&[Match]] = if may_borrow {
+        &[&Match::OWN, &Match::BORROWED]
+    } else {
+        &[&Match::OWN]
+    };
+    let toolchains: &[bool] = if may_borrow && lends_across_toolchains {
+        &[true, false]
+    } else {
+        &[true]
+    };
+
+    // The tier comes before the status, so a device's own untimed winner beats a borrowed timing.
+    tiers.iter().flat_map(move |&tier| {
+        iproduct!([Status::Timed, Status::Untimed], tier, toolchains).map(
+            |(status, &matched, &has_toolchain)| Preference {
+                matched,
+                status,
+                has_toolchain,
+            },
+        )
+    })
+}
+
+/// Policies `Own` and `Closest`. `None` if no series may answer.
+fn closest_match<'a>(
+    query: &BestQuery,
+    workload: &Workload,
+    asked: &Machine,
+    group: &[&'a SeriesBest],
+) -> Option<Decision<'a>> {
+    let needs_same_toolchain = tuners::named(&workload.tuner).needs().same_toolchain;
+    let matches = group
+        .iter()
+        .map(|series| Match::between(asked, series))
+        .collect_vec();
+
+    for wanted in preferences(query.policy, !needs_same_toolchain) {
+        let mut fitting = Group::new();
+        for (&series, &matched) in group.iter().zip(&matches) {
+            let has_toolchain = query.accepts_toolchain(&series.record.setup.toolchain);
+            if matched == Some(wanted.matched) && has_toolchain == wanted.has_toolchain {
+                fitting.push(series);
             }
-            return Some(
-                if bound && group.iter().any(|leader| leader.series.setup.toolchain != group[0].series.setup.toolchain)
-                {
-                    Decision::Miss(miss::several_toolchains(&group))
-                } else if BORROWED.contains(&row) {
-                    Decision::Borrow(row, donors(place, group, status))
-                } else {
-                    Decision::Answer(row, group)
-                },
-            );
+        }
+        if !has_status(&fitting, wanted.status) {
+            continue;
+        }
+
+        let mut toolchains = fitting.iter().map(|series| &series.record.setup.toolchain);
+        let decision = if needs_same_toolchain && !toolchains.all_equal() {
+            Decision::Miss(miss::several_toolchains(&fitting))
+        } else if Match::BORROWED.contains(&wanted.matched) {
+            Decision::Borrow(wanted.matched, donors(asked, fitting, wanted.status))
+        } else {
+            Decision::Answer(wanted.matched, fitting)
+        };
+        return Some(decision);
+    }
+    None
+}
+
+fn has_status(group: &[&SeriesBest], status: Status) -> bool {
+    group.iter().any(|series| series.reference.status == status)
+}
+
+/// Splits series by machine, and keeps the machines that have a best record of this status.
+fn donors<'a>(asked: &Machine, group: Group<'a>, status: Status) -> Vec<Group<'a>> {
+    let mut donors: Vec<Group> = Vec::new();
+    for series in group {
+        let machine = series.record.machine();
+        match donors
+            .iter_mut()
+            .find(|donor| donor[0].record.machine() == machine)
+        {
+            Some(donor) => donor.push(series),
+            None => donors.push(vec![series]),
+        }
+    }
+    donors.retain(|donor| has_status(donor, status));
+    donors.sort_by_cached_key(|donor| {
+        donor
+            .iter()
+            .map(|series| Difference::between(asked, series))
+            .min()
+    });
+    donors
+}
+
+/// How unlike two machines look from their targets and names. An earlier field counts for more.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Difference {
+    architecture: u32,
+    options: usize,
+    /// How many letters both names start with.
+    shared_letters: Reverse<Option<usize>>,
+    is_unnamed: bool,
+}
+
+impl Difference {
+    fn between(asked: &Machine, series: &SeriesBest) -> Self {
+        let target = &series.record.setup.target;
+        let device = series.record.device.as_ref();
+        let both_devices = asked.device.as_ref().zip(device);
+        Self {
+            architecture: asked.target.arch_distance(target).unwrap_or(u32::MAX),
+            options: asked.target.option_distance(target),
+            shared_letters: Reverse(both_devices.map(|(a, b)| shared_letters(a, b))),
+            is_unnamed: device.is_none(),
+        }
+    }
+}
+
+fn shared_letters(a: &Device, b: &Device) -> usize {
+    let pairs = a.folded().chars().zip(b.folded().chars());
+    pairs.take_while(|(a, b)| a == b).count()
+}
+
+/// TVM's `ApplyHistoryBest`: the model, then each key in turn, whatever the kind or the device.
+fn as_tvm<'a>(
+    query: &BestQuery,
+    target: &Target,
+    group: &[&'a SeriesBest],
+) -> Option<Decision<'a>> {
+    let loaded = only(group, |series| {
+        let setup = &series.record.setup;
+        tuners::named(&setup.workload.tuner).loads(setup)
+            && query.accepts_toolchain(&setup.toolchain)
+    });
+    if let Some(model) = target.model() {
+        let same_model = only(&loaded, |series| has_model(series, model));
+        if has_status(&same_model, Status::Timed) {
+            return Some(Decision::Answer(Match::Model, same_model));
+        }
+    }
+    for key in target.keys() {
+        let same_key = only(&loaded, |series| {
+            series.record.setup.target.keys().contains(key)
+        });
+        if has_status(&same_key, Status::Timed) {
+            return Some(Decision::Answer(Match::Key, same_key));
         }
     }
     None
 }
 
-fn reaches(group: &[&Leader], status: Status) -> bool {
-    group.iter().any(|leader| leader.status == status)
-}
-
-/// Splits series by device. Unnamed ones with different options may be different machines, so they stay apart.
-fn donors<'a>(place: &Place, series: Group<'a>, status: Status) -> Vec<Group<'a>> {
-    let mut donors: Vec<Group> = Vec::new();
-    for leader in series {
-        let same_machine = |donor: &&mut Group| {
-            let (ours, theirs) = (&leader.series, &donor[0].series);
-            ours.device == theirs.device
-                && (ours.device.is_some() || ours.setup.target.same_options(&theirs.setup.target))
-        };
-        match donors.iter_mut().find(same_machine) {
-            Some(donor) => donor.push(leader),
-            None => donors.push(vec![leader]),
-        }
-    }
-    donors.retain(|donor| reaches(donor, status));
-    let unlikeness = |leader: &&Leader| {
-        let (target, device) = (&leader.series.setup.target, leader.series.device.as_ref());
-        let shared_name = place.device.zip(device).map(|(ours, theirs)| {
-            ours.folded().chars().zip(theirs.folded().chars()).take_while(|(a, b)| a == b).count()
-        });
-        let arch = place.target.arch_distance(target).unwrap_or(u32::MAX);
-        (arch, place.target.option_distance(target), Reverse(shared_name), device.is_none())
-    };
-    donors.sort_by_cached_key(|donor| donor.iter().map(unlikeness).min());
-    donors
-}
-
-/// TVM's `ApplyHistoryBest`: the model, then each key in turn, whatever the kind or the device.
-fn as_tvm<'a>(query: &BestQuery, target: &Target, leaders: &[&'a Leader]) -> Option<Decision<'a>> {
-    let among = |matched: Match, fits: &dyn Fn(&Leader) -> bool| {
-        let seen = |leader: &Leader| tvm_loads(leader) && has_toolchain(query, leader) && fits(leader);
-        let group: Group = leaders.iter().copied().filter(|leader| seen(leader)).collect();
-        reaches(&group, Status::Timed).then_some(Decision::Answer(matched, group))
-    };
-    let has_model = |leader: &Leader, wanted: &str| {
-        let setup = &leader.series.setup;
-        // AutoTVM's reader renames `-target` wherever it stands, even inside a model's name.
-        let renames = setup.workload.tuner == tuner::AUTOTVM;
-        setup
-            .target
-            .model()
-            .is_some_and(|model| if renames { model.replace("-target", "-mtriple") == wanted } else { model == wanted })
-    };
-    let by_model = target.model().and_then(|model| among(Match::Model, &|leader| has_model(leader, model)));
-    let by_key = |key| among(Match::Key, &|leader| leader.series.setup.target.keys().contains(key));
-    by_model.or_else(|| target.keys().iter().find_map(by_key))
-}
-
-pub fn tvm_loads(leader: &Leader) -> bool {
-    let setup = &leader.series.setup;
-    !(setup.workload.tuner == tuner::AUTOTVM && setup.format_version == "0.1")
+fn has_model(series: &SeriesBest, wanted: &str) -> bool {
+    let setup = &series.record.setup;
+    let tuner = tuners::named(&setup.workload.tuner);
+    setup
+        .target
+        .model()
+        .is_some_and(|model| tuner.loaded_model(model) == wanted)
 }

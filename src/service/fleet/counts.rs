@@ -2,6 +2,7 @@
 //!
 //! Counts are advice, not records: those of the last second are lost in a crash, and no caller fails for their sake.
 
+use super::Fleet;
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
     hash::{BuildHasher, RandomState},
@@ -14,13 +15,13 @@ use tokio::sync::Notify;
 use super::misses::need_of;
 use crate::{
     model::{Workload, fleet::NeedId, limits::MISSES},
-    service::{Answer, BestQuery, By, Error, Match, MissKind, Result, Service},
+    service::{Answer, BestQuery, Error, IdOrKey, Match, MissKind, Result},
     store::{self, Activity, Commit, MissCount, Writer},
 };
 
 const FLUSH_EVERY: Duration = Duration::from_secs(1);
 /// How long a flush keeps trying for a lock that another process has. A command that only read waits this long at most.
-const LOCK_PATIENCE: Duration = Duration::from_millis(250);
+const LOCK_TIMEOUT: Duration = Duration::from_millis(250);
 /// Past this, only what is counted already goes on being counted until the next flush, which starts at half of it.
 const HELD_BYTES: usize = 8 << 20;
 const ENTRY_BYTES: usize = 512;
@@ -77,17 +78,40 @@ impl Counts {
     }
 
     fn take(&self, time: f64) -> Option<Arc<Batch>> {
-        let Pending { misses, sent, tuned, .. } = std::mem::take(&mut *self.pending());
+        let Pending {
+            misses,
+            sent,
+            tuned,
+            ..
+        } = std::mem::take(&mut *self.pending());
         let mut by_need = BTreeMap::new();
-        for Missed { query, workload, lookups, borrowed } in misses.into_values() {
-            let Ok(need) = need_of(&query, workload) else { continue };
-            let sum = by_need.entry(need.id()).or_insert(MissCount { need, lookups: 0, borrowed: 0, last_time: time });
+        for Missed {
+            query,
+            workload,
+            lookups,
+            borrowed,
+        } in misses.into_values()
+        {
+            let Ok(need) = need_of(&query, workload) else {
+                continue;
+            };
+            let sum = by_need.entry(need.id()).or_insert(MissCount {
+                need,
+                lookups: 0,
+                borrowed: 0,
+                last_time: time,
+            });
             sum.lookups += lookups;
             sum.borrowed += borrowed;
         }
         (by_need.len() + sent.len() + tuned.len() > 0).then(|| {
             let (sent, tuned) = (sent.into_iter().collect(), tuned.into_iter().collect());
-            Arc::new(Batch { misses: by_need.into_values().collect(), sent, tuned, time })
+            Arc::new(Batch {
+                misses: by_need.into_values().collect(),
+                sent,
+                tuned,
+                time,
+            })
         })
     }
 }
@@ -100,7 +124,9 @@ impl Batch {
         }
         if !self.misses.is_empty() {
             fleet.add_misses(&self.misses).await?;
-            fleet.trim_misses(self.time - MISS_KEPT_SECONDS, MISSES).await?;
+            fleet
+                .trim_misses(self.time - MISS_KEPT_SECONDS, MISSES)
+                .await?;
         }
         if !self.sent.is_empty() {
             fleet.add_activity(&self.sent).await?;
@@ -109,42 +135,69 @@ impl Batch {
     }
 }
 
-impl Service {
+impl Fleet {
     /// Counts a caller's lookup if it missed or borrowed. It does no I/O.
     pub fn count_lookup(&self, query: &BestQuery, answer: &Answer) {
         let borrowed = match &answer.outcome {
-            Ok(hit) if hit.other_toolchain || matches!(hit.matched, Match::Arch | Match::Family | Match::Key) => true,
+            Ok(hit)
+                if hit.other_toolchain
+                    || matches!(hit.matched, Match::Arch | Match::Family | Match::Key) =>
+            {
+                true
+            }
             // Tuning would not help an ambiguous query.
             Err(miss) if miss.kind != MissKind::Ambiguous => false,
             _ => return,
         };
         let key = match (&answer.workload, &query.workload.by) {
-            _ if !self.has_fleet() => return,
+            _ if !self.is_on() => return,
             (Some(workload), _) => &workload.key,
-            (None, By::Key(key)) => key,
-            (None, By::Id(_)) => return,
+            (None, IdOrKey::Key(key)) => key,
+            (None, IdOrKey::Id(_)) => return,
         };
-        let counts = &self.fleet.counts;
-        let workload = (answer.workload.as_ref().map(|known| known.id), &query.workload.tuner, &query.workload.variant);
-        let spelling =
-            counts.hasher.hash_one((workload, key.json(), query.target.text(), &query.label, &query.toolchain));
+        let counts = &self.counts;
+        let workload = (
+            answer.workload.as_ref().map(|known| known.id),
+            &query.workload.tuner,
+            &query.workload.variant,
+        );
+        let spelling = counts.hasher.hash_one((
+            workload,
+            key.json(),
+            query.target.text(),
+            &query.label,
+            &query.toolchain,
+        ));
         let mut pending = counts.pending();
         if let Some(missed) = pending.misses.get_mut(&spelling) {
             missed.lookups += 1;
             missed.borrowed += u64::from(borrowed);
-        } else if counts.admit(&mut pending, 2 * key.json().len() + query.target.text().len() + query.toolchain.len()) {
+        } else if counts.admit(
+            &mut pending,
+            2 * key.json().len() + query.target.text().len() + query.toolchain.len(),
+        ) {
             let (query, workload) = (query.clone(), answer.workload.clone());
-            pending.misses.insert(spelling, Missed { query, workload, lookups: 1, borrowed: borrowed.into() });
+            pending.misses.insert(
+                spelling,
+                Missed {
+                    query,
+                    workload,
+                    lookups: 1,
+                    borrowed: borrowed.into(),
+                },
+            );
         }
     }
 
     /// Counts the new records that a worker submitted, given whether each failed.
     pub(in crate::service) fn count_sent(&self, worker: &str, failed: impl Iterator<Item = bool>) {
-        let (records, failures) = failed.fold((0, 0), |(all, bad), failed| (all + 1, bad + u64::from(failed)));
-        if worker.is_empty() || records == 0 || !self.has_fleet() {
+        let (records, failures) = failed.fold((0, 0), |(all, bad), failed| {
+            (all + 1, bad + u64::from(failed))
+        });
+        if worker.is_empty() || records == 0 || !self.is_on() {
             return;
         }
-        let counts = &self.fleet.counts;
+        let counts = &self.counts;
         let mut pending = counts.pending();
         if pending.sent.contains_key(worker) || counts.admit(&mut pending, worker.len()) {
             let sent = pending.sent.entry(worker.into()).or_default();
@@ -153,29 +206,38 @@ impl Service {
         }
     }
 
-    pub(in crate::service) async fn keep_flushing_counts(self) {
+    pub(in crate::service) async fn keep_flushing_counts(self: Arc<Self>) {
         loop {
-            tokio::time::timeout(FLUSH_EVERY, self.fleet.counts.filling.notified()).await.ok();
+            tokio::time::timeout(FLUSH_EVERY, self.counts.filling.notified())
+                .await
+                .ok();
             self.flush_counts(crate::service::now()).await;
         }
     }
 
     /// Lets a list show this process's own counts, unless that would make it wait behind a long write.
-    pub(super) async fn settle_counts(&self, now: f64) {
+    pub(super) async fn settle_counts(self: &std::sync::Arc<Self>, now: f64) {
         let service = self.clone();
-        tokio::time::timeout(FLUSH_EVERY, tokio::spawn(async move { service.flush_counts(now).await })).await.ok();
+        tokio::time::timeout(
+            FLUSH_EVERY,
+            tokio::spawn(async move { service.flush_counts(now).await }),
+        )
+        .await
+        .ok();
     }
 
     pub(in crate::service) async fn flush_counts(&self, now: f64) {
         // Trying would only keep a server from stopping.
-        if !*self.freshness.healthy.borrow() {
+        if !self.health.is_up() {
             return;
         }
         let started = Instant::now();
-        let mut unwritten = self.fleet.counts.unwritten.lock().await;
+        let mut unwritten = self.counts.unwritten.lock().await;
         // First what an earlier flush left, then what is new.
         for _ in 0..=usize::from(unwritten.is_some()) {
-            let Some(batch) = unwritten.take().or_else(|| self.fleet.counts.take(now)) else { return };
+            let Some(batch) = unwritten.take().or_else(|| self.counts.take(now)) else {
+                return;
+            };
             match self.write_counts(&batch, started).await {
                 // A database that is read-only would refuse them for ever.
                 Ok(()) | Err(Error::Store(store::Error::Broken(_))) => {}
@@ -197,7 +259,7 @@ impl Service {
             });
             match attempt.await? {
                 (true, _) => return Ok(()),
-                _ if started.elapsed() > LOCK_PATIENCE => return Err(store::Error::Busy.into()),
+                _ if started.elapsed() > LOCK_TIMEOUT => return Err(store::Error::Busy.into()),
                 _ => tokio::time::sleep(Duration::from_millis(2)).await,
             }
         }

@@ -1,5 +1,6 @@
 //! Making, listing and withdrawing jobs. A need has at most one that is queued or running.
 
+use super::Fleet;
 use std::sync::Arc;
 
 use super::{
@@ -9,22 +10,31 @@ use super::{
 use crate::{
     model::{
         Invalid, Search, Workload,
-        fleet::{Job, JobState, Need, Terms},
+        fleet::{Job, JobState, JobTerms, Need},
         limits::{CHUNK_BYTES, KEPT_JOBS, OPEN_JOBS},
     },
-    service::{BestQuery, By, Error, Result, Service, WorkloadRef},
-    store::{Fleet, MissFilter},
+    service::{BestQuery, Error, IdOrKey, Result, WorkloadRef},
+    store::{FleetTransaction, MissFilter},
 };
 
 /// About what a job takes in a reply, beside its key, target, toolchain and resources.
 const JOB_BYTES: usize = 512;
 
-impl Service {
+impl Fleet {
     /// Queues a job for what `query` asks, or finds the open one. True if it is new.
-    pub async fn create_job(&self, query: &BestQuery, terms: Terms, now: f64) -> Result<(Job, bool)> {
+    pub async fn create_job(
+        self: &std::sync::Arc<Self>,
+        query: &BestQuery,
+        terms: JobTerms,
+        now: f64,
+    ) -> Result<(Job, bool)> {
         let need = need_of(query, self.known_workload(&query.workload, now).await?)?;
         if need.workload.tuner.is_empty() {
-            return Err(Invalid::new("workload.tuner", "is required, since no record of this workload says").into());
+            return Err(Invalid::new(
+                "workload.tuner",
+                "is required, since no record of this workload says",
+            )
+            .into());
         }
         self.change_fleet(now, (need, terms), |fleet, (need, terms)| {
             Box::pin(async move {
@@ -32,9 +42,14 @@ impl Service {
                     return Ok((open, false));
                 }
                 let mut need = need.clone();
-                if need.takes_module() {
-                    let module = fleet.modules(&[need.workload.id]).await?.into_values().next();
-                    Arc::make_mut(&mut need.workload).name = module.ok_or_else(no_module)?.name;
+                if crate::tuners::named(&need.workload.tuner).needs().module {
+                    let module = fleet
+                        .modules(&[need.workload.id])
+                        .await?
+                        .into_values()
+                        .next();
+                    let module = module.ok_or_else(|| no_module(&need.workload.tuner))?;
+                    Arc::make_mut(&mut need.workload).name = module.name;
                 }
                 check_room(fleet, 1).await?;
                 Ok((add_job(fleet, need, terms).await?, true))
@@ -46,10 +61,10 @@ impl Service {
     /// Queues jobs for up to `limit` of the most frequent misses that want one. Also counts the misses that were
     /// passed over because no worker could be told what to tune.
     pub async fn create_jobs_from_misses(
-        &self,
+        self: &std::sync::Arc<Self>,
         filter: MissFilter,
         limit: usize,
-        terms: Terms,
+        terms: JobTerms,
         now: f64,
     ) -> Result<(Vec<Job>, u64)> {
         self.settle_counts(now).await;
@@ -58,14 +73,20 @@ impl Service {
         'pages: while let Some(filter) = rest {
             let page;
             (page, rest) = self.page_of_misses(filter, now).await?;
-            for MissedLookup { count, needs_module, .. } in page.into_iter().filter(wants_job) {
+            for MissedLookup {
+                count,
+                needs_module,
+                ..
+            } in page.into_iter().filter(wants_job)
+            {
                 let need = count.need;
                 if needs.len() >= limit || bytes >= CHUNK_BYTES {
                     break 'pages;
                 } else if needs_module || need.workload.tuner.is_empty() {
                     incomplete += 1;
                 } else {
-                    bytes += common_bytes + need.workload.key.json().len() + need.target.text().len();
+                    bytes +=
+                        common_bytes + need.workload.key.json().len() + need.target.text().len();
                     bytes += need.toolchain.len();
                     needs.push(need);
                 }
@@ -103,9 +124,16 @@ impl Service {
         limit: usize,
         now: f64,
     ) -> Result<Vec<Job>> {
-        let states: Vec<_> =
-            JobState::ALL.into_iter().filter(|state| states.is_empty() || states.contains(state)).collect();
-        Ok(self.store.fleet(now).await?.jobs(search, &states, before, limit).await?)
+        let states: Vec<_> = JobState::ALL
+            .into_iter()
+            .filter(|state| states.is_empty() || states.contains(state))
+            .collect();
+        Ok(self
+            .store
+            .fleet(now)
+            .await?
+            .jobs(search, &states, before, limit)
+            .await?)
     }
 
     pub async fn cancel_job(&self, id: i64, now: f64) -> Result<Job> {
@@ -130,7 +158,10 @@ impl Service {
                     return Ok(job);
                 }
                 if let Some(Job { id, state, .. }) = open_job(fleet, &job.need).await? {
-                    return Err(Error::Precondition(format!("id: job {id} tunes the same, and is {}", state.name())));
+                    return Err(Error::Precondition(format!(
+                        "id: job {id} tunes the same, and is {}",
+                        state.name()
+                    )));
                 }
                 check_room(fleet, 1).await?;
                 job.retry(fleet.now);
@@ -142,25 +173,48 @@ impl Service {
     }
 
     /// The one workload that `reference` names among the stored ones, or else among the missed ones.
-    async fn known_workload(&self, reference: &WorkloadRef, now: f64) -> Result<Option<Arc<Workload>>> {
-        match self.named_workload(reference).await {
+    async fn known_workload(
+        self: &std::sync::Arc<Self>,
+        reference: &WorkloadRef,
+        now: f64,
+    ) -> Result<Option<Arc<Workload>>> {
+        match crate::service::naming::named_workload(&self.store, reference).await {
             Err(Error::NotFound(_)) => self.settle_counts(now).await,
             stored => return Ok(Some(stored?.into())),
         }
         let (workloads, lookup) = match &reference.by {
-            By::Id(ids) => (Some(ids.clone()), None),
-            By::Key(key) => (None, Some(key.lookup_hash())),
+            IdOrKey::Id(ids) => (Some(ids.clone()), None),
+            IdOrKey::Key(key) => (None, Some(key.lookup_hash())),
         };
-        let mut filter = MissFilter { workloads, tuner: reference.tuner.clone(), ..MissFilter::default() };
+        let mut filter = MissFilter {
+            workloads,
+            tuner: reference.tuner.clone(),
+            ..MissFilter::default()
+        };
         let mut found: Option<Arc<Workload>> = None;
         loop {
-            let page = self.store.fleet(now).await?.misses(&filter, MISSES_AT_ONCE).await?;
-            let Some(last) = page.last() else { return Ok(found) };
+            let page = self
+                .store
+                .fleet(now)
+                .await?
+                .misses(&filter, MISSES_AT_ONCE)
+                .await?;
+            let Some(last) = page.last() else {
+                return Ok(found);
+            };
             filter.after = Some((last.lookups, last.need.id()));
             for workload in page.into_iter().map(|miss| miss.need.workload) {
-                let named = reference.names(&workload) && lookup.is_none_or(|own| own == workload.key.lookup_hash());
-                if named && !workload.tuner.is_empty() && found.get_or_insert(workload.clone()).id != workload.id {
-                    return Err(Invalid::new("workload", "fits several misses; name one by its whole id").into());
+                let named = reference.names(&workload)
+                    && lookup.is_none_or(|own| own == workload.key.lookup_hash());
+                if named
+                    && !workload.tuner.is_empty()
+                    && found.get_or_insert(workload.clone()).id != workload.id
+                {
+                    return Err(Invalid::new(
+                        "workload",
+                        "fits several misses; name one by its whole id",
+                    )
+                    .into());
                 }
             }
         }
@@ -169,38 +223,56 @@ impl Service {
 
 /// A job that has ended is followed by another only if a lookup has missed since.
 fn wants_job(miss: &MissedLookup) -> bool {
-    let superseded =
-        |job: &Job| matches!(job.state, JobState::Done | JobState::Cancelled) && job.update_time < miss.count.last_time;
+    let superseded = |job: &Job| {
+        matches!(job.state, JobState::Done | JobState::Cancelled)
+            && job.update_time < miss.count.last_time
+    };
     miss.job.as_ref().is_none_or(superseded)
 }
 
-fn no_module() -> Error {
-    let cause = "workload: the server lacks its module; look it up once from MetaSchedule with write access";
-    Error::Precondition(cause.into())
+fn no_module(tuner: &str) -> Error {
+    let cause = format!(
+        "workload: the server lacks its module; look it up once from {tuner} with write access"
+    );
+    Error::Precondition(cause)
 }
 
-pub(super) async fn stored_job(fleet: &mut Fleet<'_>, id: i64) -> Result<Job> {
-    fleet.job(id).await?.ok_or_else(|| Error::NotFound(format!("id: there is no job {id}")))
+pub(super) async fn stored_job(fleet: &mut FleetTransaction<'_>, id: i64) -> Result<Job> {
+    fleet
+        .job(id)
+        .await?
+        .ok_or_else(|| Error::NotFound(format!("id: there is no job {id}")))
 }
 
-async fn unfinished_job(fleet: &mut Fleet<'_>, id: i64) -> Result<Job> {
+async fn unfinished_job(fleet: &mut FleetTransaction<'_>, id: i64) -> Result<Job> {
     let job = Some(stored_job(fleet, id).await?).filter(|job| job.state != JobState::Done);
     job.ok_or_else(|| Error::Precondition(format!("id: job {id} is done")))
 }
 
-async fn open_job(fleet: &mut Fleet<'_>, need: &Need) -> Result<Option<Job>> {
-    Ok(fleet.jobs_for(&[need.id()]).await?.into_values().find(|job| job.state.is_open()))
+async fn open_job(fleet: &mut FleetTransaction<'_>, need: &Need) -> Result<Option<Job>> {
+    Ok(fleet
+        .jobs_for(&[need.id()])
+        .await?
+        .into_values()
+        .find(|job| job.state.is_open()))
 }
 
-async fn check_room(fleet: &mut Fleet<'_>, more: usize) -> Result<()> {
+async fn check_room(fleet: &mut FleetTransaction<'_>, more: usize) -> Result<()> {
     if fleet.open_jobs().await? + more > OPEN_JOBS {
-        return Err(Error::Precondition(format!("at most {OPEN_JOBS} jobs may be queued or running; cancel some")));
+        return Err(Error::Precondition(format!(
+            "at most {OPEN_JOBS} jobs may be queued or running; cancel some"
+        )));
     }
     Ok(())
 }
 
-async fn add_job(fleet: &mut Fleet<'_>, need: Need, terms: &Terms) -> Result<Job> {
-    let job = Job::new(fleet.next_job_id(KEPT_JOBS).await?, need, terms.clone(), fleet.now);
+async fn add_job(fleet: &mut FleetTransaction<'_>, need: Need, terms: &JobTerms) -> Result<Job> {
+    let job = Job::new(
+        fleet.next_job_id(KEPT_JOBS).await?,
+        need,
+        terms.clone(),
+        fleet.now,
+    );
     fleet.add_job(&job).await?;
     Ok(job)
 }

@@ -8,6 +8,9 @@ mod misses;
 mod tests;
 mod workers;
 
+use super::{best::Best, health::Health, revisions::Revisions, writes::Queue};
+use crate::store::Store;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use futures_util::future::BoxFuture;
@@ -15,24 +18,45 @@ pub use leases::Lease;
 pub use misses::MissedLookup;
 pub use workers::WorkerStatus;
 
-use super::{Error, Result, Service};
-use crate::store::{Commit, Fleet};
+use super::{Error, Result};
+use crate::store::{Commit, FleetTransaction};
 
-/// What the fleet keeps in this process.
-#[derive(Default)]
-pub(super) struct State {
+pub struct Fleet {
+    store: Store,
+    health: Arc<Health>,
+    writes: Queue,
+    revisions: Arc<Revisions>,
+    best: Arc<Best>,
     off: AtomicBool,
     counts: counts::Counts,
 }
 
-impl Service {
-    pub fn has_fleet(&self) -> bool {
-        !self.fleet.off.load(Relaxed)
+impl Fleet {
+    pub fn new(
+        store: &Store,
+        health: &Arc<Health>,
+        writes: &Queue,
+        revisions: &Arc<Revisions>,
+        best: &Arc<Best>,
+    ) -> Self {
+        Self {
+            store: store.clone(),
+            health: health.clone(),
+            writes: writes.clone(),
+            revisions: revisions.clone(),
+            best: best.clone(),
+            off: AtomicBool::new(false),
+            counts: counts::Counts::default(),
+        }
+    }
+
+    pub fn is_on(&self) -> bool {
+        !self.off.load(Relaxed)
     }
 
     /// From now on nothing is counted, and the API refuses the fleet's calls.
-    pub fn switch_off_fleet(&self) {
-        self.fleet.off.store(true, Relaxed);
+    pub fn switch_off(&self) {
+        self.off.store(true, Relaxed);
     }
 
     /// Runs `change` while no other process changes workers or jobs. It must refuse before it writes, since even a
@@ -41,7 +65,7 @@ impl Service {
         &self,
         now: f64,
         input: I,
-        change: for<'a, 'b> fn(&'a mut Fleet<'b>, &'a I) -> BoxFuture<'a, Result<T>>,
+        change: for<'a, 'b> fn(&'a mut FleetTransaction<'b>, &'a I) -> BoxFuture<'a, Result<T>>,
     ) -> Result<T>
     where
         I: Send + Sync + 'static,

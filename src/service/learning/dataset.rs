@@ -1,6 +1,7 @@
 //! Streams training rows. One scan spools them to temporary files, from which any order can be read without the
 //! database and without holding the rows in memory.
 
+use super::Learning;
 use std::{
     fs::File,
     io::{self, BufWriter, Write},
@@ -16,7 +17,7 @@ use crate::{
         order::{Order, Step},
     },
     model::{Revision, limits::CHUNK_BYTES},
-    service::{Error, RecordQuery, Result, Service},
+    service::{Error, RecordQuery, Result},
     store,
 };
 
@@ -35,13 +36,20 @@ struct Spool {
 }
 
 fn spool_error(error: io::Error) -> Error {
-    Error::Internal(format!("cannot use a temporary file in {}: {error}", std::env::temp_dir().display()))
+    Error::Internal(format!(
+        "cannot use a temporary file in {}: {error}",
+        std::env::temp_dir().display()
+    ))
 }
 
 impl Spool {
     fn new() -> io::Result<Self> {
         let file = || tempfile::tempfile().map(BufWriter::new);
-        let mut spool = Self { rows: file()?, bounds: file()?, length: 0 };
+        let mut spool = Self {
+            rows: file()?,
+            bounds: file()?,
+            length: 0,
+        };
         spool.bounds.write_all(&0_u64.to_le_bytes())?;
         Ok(spool)
     }
@@ -56,7 +64,9 @@ impl Spool {
         self.rows.flush()?;
         self.bounds.flush()?;
         let mut bounds = [[0; 8]; 2];
-        self.bounds.get_ref().read_exact_at(bounds.as_flattened_mut(), 8 * u64::from(index))?;
+        self.bounds
+            .get_ref()
+            .read_exact_at(bounds.as_flattened_mut(), 8 * u64::from(index))?;
         let [start, end] = bounds.map(u64::from_le_bytes);
         let mut bytes = vec![0; (end - start) as usize];
         self.rows.get_ref().read_exact_at(&mut bytes, start)?;
@@ -73,16 +83,25 @@ pub struct Dataset {
     _slot: OwnedSemaphorePermit,
 }
 
-impl Service {
+impl Learning {
     pub async fn dataset(&self, query: DatasetQuery, revision: Revision) -> Result<Dataset> {
-        let slot = self.exports.take()?;
-        let selection = self.select(query.records, revision).await?;
+        let slot = self.outgoing_streams.take()?;
+        let selection =
+            crate::service::naming::select(&self.store, query.records, revision).await?;
         let add = |(survey, spool): &mut (Survey, Spool), record| match survey.add(&record)? {
             Some(row) => spool.push(&row).map_err(spool_error),
             None => Ok(()),
         };
         let empty = (Survey::default(), Spool::new().map_err(spool_error)?);
-        let (survey, spool) = self.fold_records(&selection, (store::Order::STORED, usize::MAX), empty, add).await?;
+        let (survey, spool) = crate::service::scan::fold_selection(
+            &self.store,
+            &selection,
+            store::ScanOrder::STORED,
+            usize::MAX,
+            empty,
+            add,
+        )
+        .await?;
         let skipped = survey.skipped();
         let schema = survey.finish(query.options)?.ok_or_else(|| {
             Error::NotFound(match skipped {
@@ -92,9 +111,19 @@ impl Service {
                 ),
             })
         })?;
-        let length = query.steps.iter().map(|step| step.count(schema.rows.get())).sum();
+        let length = query
+            .steps
+            .iter()
+            .map(|step| step.count(schema.rows.get()))
+            .sum();
         let order = Order::new(schema.rows, query.seed, query.steps);
-        Ok(Dataset { schema: schema.into(), length, order, spool, _slot: slot })
+        Ok(Dataset {
+            schema: schema.into(),
+            length,
+            order,
+            spool,
+            _slot: slot,
+        })
     }
 }
 
@@ -106,7 +135,11 @@ impl Dataset {
             while batch.size() < CHUNK_BYTES
                 && let Some(index) = self.order.next()
             {
-                self.schema.append(&self.spool.get(index).map_err(spool_error)?, index, &mut batch);
+                self.schema.append(
+                    &self.spool.get(index).map_err(spool_error)?,
+                    index,
+                    &mut batch,
+                );
             }
             Ok((batch.rows > 0).then_some((batch, self)))
         };

@@ -1,38 +1,39 @@
 //! Runs a profiler over a selection: once for each series' best cost, then for the records.
 
-use std::collections::HashMap;
+use super::Learning;
 
-use super::PAGE;
+use crate::service::winners::{Contenders, Rank, winners};
 use crate::{
     learning::profile::{Options, Profiler},
-    model::{Revision, Status},
-    service::{RecordQuery, Result, Service},
-    store::{Order, Placed},
+    model::Revision,
+    service::{RecordQuery, Result},
+    store::ScanOrder,
 };
 
-impl Service {
-    pub async fn profile(&self, query: RecordQuery, options: Options, revision: Revision) -> Result<Profiler> {
-        let _slot = self.exports.take()?;
-        let selection = self.select(query, revision).await?;
-        let mut fastest: HashMap<i64, Placed> = HashMap::new();
-        let note = |placed: Placed| {
-            if placed.status == Status::Timed && fastest.get(&placed.series).is_none_or(|best| placed.cost < best.cost)
-            {
-                fastest.insert(placed.series, placed);
-            }
-        };
-        self.store.for_each_placed(&selection, note).await?;
-
+impl Learning {
+    pub async fn profile(
+        &self,
+        query: RecordQuery,
+        options: Options,
+        revision: Revision,
+    ) -> Result<Profiler> {
+        let _slot = self.outgoing_streams.take()?;
+        let selection = crate::service::naming::select(&self.store, query, revision).await?;
+        let contenders = Contenders::of_selection(&self.store, &selection).await?;
         let mut profiler = Profiler::new(options);
-        for page in fastest.into_values().collect::<Vec<_>>().chunks(PAGE) {
-            let series = self.store.series_for(page).await?;
-            for best in page {
-                profiler.note_best(&series[&best.series].setup, &series[&best.series].device, best.cost);
+        for winner in winners(&self.store, &contenders, Rank::Lowest).await? {
+            if let Some(cost) = winner.cost() {
+                profiler.note_best(&winner.series.setup, &winner.series.device, cost);
             }
         }
-        self.fold_records(&selection, (Order::STORED, usize::MAX), profiler, |profiler, record| {
-            Ok(profiler.add(&record)?)
-        })
+        crate::service::scan::fold_selection(
+            &self.store,
+            &selection,
+            ScanOrder::STORED,
+            usize::MAX,
+            profiler,
+            |profiler, record| Ok(profiler.add(&record)?),
+        )
         .await
     }
 }

@@ -1,30 +1,12 @@
 //! Sorts series by the machine that measured them, since only times from one machine can be compared.
 
+use crate::model::Machine;
 use std::sync::Arc;
 
 use crate::{
-    model::{Device, Revision, Target},
-    store::{Selection, Series, Tally},
+    model::Revision,
+    store::{Selection, Series, SeriesCounts},
 };
-
-#[derive(Debug, Clone)]
-pub struct Machine {
-    pub target: Arc<Target>,
-    pub device: Option<Device>,
-}
-
-impl Machine {
-    pub fn of(series: &Series) -> Self {
-        Self { target: series.setup.target.clone(), device: series.device.clone() }
-    }
-
-    /// Series that name no device are taken for one machine's only if their options agree.
-    pub(super) fn measured(&self, series: &Series) -> bool {
-        let target = &series.setup.target;
-        self.device == series.device
-            && if self.device.is_some() { self.target.same_kind(target) } else { self.target.same_options(target) }
-    }
-}
 
 /// One machine's series of one workload.
 pub struct Site {
@@ -36,13 +18,25 @@ pub struct Site {
 
 impl Site {
     /// Groups series that are all of one workload, in the order in which they come.
-    pub fn all<'a>(tallies: impl IntoIterator<Item = &'a Tally>) -> Vec<Self> {
+    pub fn all<'a>(tallies: impl IntoIterator<Item = &'a SeriesCounts>) -> Vec<Self> {
         let mut sites: Vec<Self> = Vec::new();
-        for Tally { series, records, failures } in tallies {
-            let index = sites.iter().position(|site| site.machine.measured(series)).unwrap_or_else(|| {
-                sites.push(Self { machine: Machine::of(series), series: Vec::new(), working: 0 });
-                sites.len() - 1
-            });
+        for SeriesCounts {
+            series,
+            records,
+            failures,
+        } in tallies
+        {
+            let index = sites
+                .iter()
+                .position(|site| site.machine.eq(&series.machine()))
+                .unwrap_or_else(|| {
+                    sites.push(Self {
+                        machine: series.machine(),
+                        series: Vec::new(),
+                        working: 0,
+                    });
+                    sites.len() - 1
+                });
             sites[index].series.push(series.clone());
             sites[index].working += records - failures;
         }

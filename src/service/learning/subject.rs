@@ -1,11 +1,10 @@
 //! The workload that suggestions are asked for, which need not be stored.
 
-use std::sync::Arc;
-
+use super::Learning;
 use crate::{
-    formats::{self, Format, LineReader},
-    model::{Context, Invalid, Key, Tensor, Workload, tuner},
-    service::{By, Error, Result, Service, WorkloadRef},
+    model::{Context, Invalid, Key, Tensor, Workload},
+    service::{Error, IdOrKey, Result, WorkloadRef},
+    tuners,
 };
 
 const TUNERS: usize = 100;
@@ -19,50 +18,70 @@ pub struct Subject {
     pub context: String,
 }
 
-/// A module is read as a record's context, so it is given a record that holds nothing.
-fn module_workload(line: &str) -> Result<Arc<Workload>> {
-    let mut reader = LineReader::new(Some(Format::MetaSchedule), "");
-    let entry = reader.read("[0,[[[],[]],null,null,null]]", Some(&Context::new(line.trim())?));
-    Ok(entry.map_err(|cause| Invalid::new("context", cause))?.measurement.setup.workload.clone())
-}
-
 impl Subject {
     fn describe(&self, mut workload: Workload) -> Result<Workload> {
-        if !self.context.is_empty() && workload.tuner == tuner::META_SCHEDULE {
-            let module = module_workload(&self.context)?;
+        let tuner = tuners::named(&workload.tuner);
+        if !self.context.is_empty() && tuner.needs().module {
+            let module = tuner.describe_module(&Context::new(self.context.trim())?, "");
+            let module = module.map_err(|error| Invalid::new("context", error.0))?;
             (workload.family, workload.tensors) = (module.family.clone(), module.tensors.clone());
         }
         if !self.family.is_empty() {
             workload.family.clone_from(&self.family);
         }
-        Ok(if self.tensors.is_empty() { workload } else { workload.with_tensors(self.tensors.clone())? })
+        Ok(if self.tensors.is_empty() {
+            workload
+        } else {
+            workload.with_tensors(self.tensors.clone())?
+        })
     }
 
     fn new_workload(&self, tuner: &str, key: &Key) -> Result<Workload> {
-        self.describe(formats::workload(tuner, key.clone(), self.reference.variant.as_deref().unwrap_or_default())?)
+        self.describe(tuners::workload(
+            tuner,
+            key.clone(),
+            self.reference.variant.as_deref().unwrap_or_default(),
+        )?)
     }
 }
 
-impl Service {
+impl Learning {
     /// `None` if no tuner is named and none has the operator.
     pub(super) async fn subject(&self, subject: &Subject) -> Result<Option<Workload>> {
-        let key = match (self.named_workload(&subject.reference).await, &subject.reference.by) {
-            (Err(Error::NotFound(_)), By::Key(key)) => key,
+        let key = match (
+            crate::service::naming::named_workload(&self.store, &subject.reference).await,
+            &subject.reference.by,
+        ) {
+            (Err(Error::NotFound(_)), IdOrKey::Key(key)) => key,
             (stored, _) => return subject.describe(stored?).map(Some),
         };
         if !subject.reference.tuner.is_empty() {
-            return subject.new_workload(&subject.reference.tuner, key).map(Some);
+            return subject
+                .new_workload(&subject.reference.tuner, key)
+                .map(Some);
         }
         let mut fitting = Vec::new();
         for tuner in self.store.tuners(TUNERS).await? {
             let workload = subject.new_workload(&tuner, key)?;
-            if !self.store.family(&tuner, &workload.family, 1).await?.is_empty() {
+            if !self
+                .store
+                .family(&tuner, &workload.family, 1)
+                .await?
+                .is_empty()
+            {
                 fitting.push(workload);
             }
         }
         if fitting.len() > 1 {
-            let tuners: Vec<&str> = fitting.iter().take(6).map(|workload| &*workload.tuner).collect();
-            let cause = format!("is required, since the key fits several: {}", tuners.join(", "));
+            let tuners: Vec<&str> = fitting
+                .iter()
+                .take(6)
+                .map(|workload| &*workload.tuner)
+                .collect();
+            let cause = format!(
+                "is required, since the key fits several: {}",
+                tuners.join(", ")
+            );
             return Err(Invalid::new("workload.tuner", cause).into());
         }
         Ok(fitting.pop())

@@ -5,5 +5,26 @@ mod places;
 mod progress;
 
 pub use matrix::{Cell, Operator};
-pub use places::{Place, Tried};
+pub use places::{PlaceSummary, Tried};
 pub use progress::{NEAR_BEST, Progress};
+
+use std::sync::Arc;
+
+use super::{best::Best, fleet::Fleet};
+use crate::store::Store;
+
+pub struct Survey {
+    store: Store,
+    best: Arc<Best>,
+    fleet: Arc<Fleet>,
+}
+
+impl Survey {
+    pub fn new(store: &Store, best: &Arc<Best>, fleet: &Arc<Fleet>) -> Self {
+        Self {
+            store: store.clone(),
+            best: best.clone(),
+            fleet: fleet.clone(),
+        }
+    }
+}

@@ -1,16 +1,17 @@
 //! Workloads with each place where they were tried.
 
+use super::Survey;
 use std::{collections::HashMap, sync::Arc};
 
 use crate::{
     model::{Device, DeviceFilter, Revision, Search, Status, Workload, WorkloadId},
-    service::{Result, Service, WorkloadRef},
-    store::{Series, Tally},
+    service::{Result, WorkloadRef},
+    store::{Series, SeriesCounts},
 };
 
 /// The series of a workload that share one best record: a device and a set of target options.
 #[derive(Debug)]
-pub struct Place {
+pub struct PlaceSummary {
     /// At least one.
     pub series: Vec<Arc<Series>>,
     pub records: u64,
@@ -19,7 +20,7 @@ pub struct Place {
     pub best_cost: Option<f64>,
 }
 
-impl Place {
+impl PlaceSummary {
     pub fn device(&self) -> Option<&Device> {
         self.series[0].device.as_ref()
     }
@@ -29,13 +30,16 @@ impl Place {
 pub struct Tried {
     pub workload: Workload,
     /// Those with the most records first.
-    pub places: Vec<Place>,
+    pub places: Vec<PlaceSummary>,
 }
 
-impl Service {
+impl Survey {
     pub async fn tried(&self, reference: &WorkloadRef, revision: Revision) -> Result<Tried> {
-        let workload = self.named_workload(reference).await?;
-        Ok(self.with_places(vec![workload], &DeviceFilter::Any, revision).await?.remove(0))
+        let workload = crate::service::naming::named_workload(&self.store, reference).await?;
+        Ok(self
+            .with_places(vec![workload], &DeviceFilter::Any, revision)
+            .await?
+            .remove(0))
     }
 
     /// Up to `limit` workloads after the number `after`, and the number to go on from if there are more.
@@ -46,10 +50,21 @@ impl Service {
         (after, limit): (i64, usize),
         revision: Revision,
     ) -> Result<(Vec<Tried>, Option<i64>)> {
-        let found = self.store.search_workloads(search, only_failed, after, limit + 1).await?;
+        let found = self
+            .store
+            .search_workloads(search, only_failed, after, limit + 1)
+            .await?;
         let next = (found.len() > limit).then(|| found[limit - 1].0);
-        let workloads = found.into_iter().take(limit).map(|(_, workload)| workload).collect();
-        Ok((self.with_places(workloads, &search.device, revision).await?, next))
+        let workloads = found
+            .into_iter()
+            .take(limit)
+            .map(|(_, workload)| workload)
+            .collect();
+        Ok((
+            self.with_places(workloads, &search.device, revision)
+                .await?,
+            next,
+        ))
     }
 
     async fn with_places(
@@ -58,25 +73,50 @@ impl Service {
         device: &DeviceFilter,
         revision: Revision,
     ) -> Result<Vec<Tried>> {
-        let (ids, lookups): (Vec<_>, Vec<_>) = workloads.iter().map(|one| (one.id, one.key.lookup_hash())).unzip();
-        let standings = self.standings_of_many(&lookups, revision).await?;
-        let leaders = standings.values().flat_map(|entry| &entry.leaders);
+        let (ids, lookups): (Vec<_>, Vec<_>) = workloads
+            .iter()
+            .map(|one| (one.id, one.key.lookup_hash()))
+            .unzip();
+        let standings = self.best.workload_bests(&lookups, revision).await?;
+        let leaders = standings
+            .values()
+            .flat_map(|entry| &entry.bests.series_bests);
         let costs: HashMap<i64, f64> = leaders
-            .filter(|leader| leader.status == Status::Timed)
-            .map(|leader| (leader.series.seq, leader.cost))
+            .filter(|leader| leader.reference.status == Status::Timed)
+            .map(|leader| (leader.reference.series, leader.reference.cost))
             .collect();
 
-        let mut places: HashMap<WorkloadId, Vec<Place>> = HashMap::new();
-        for Tally { series, records, failures } in self.store.tallies(&ids, device, revision).await? {
+        let mut places: HashMap<WorkloadId, Vec<PlaceSummary>> = HashMap::new();
+        for SeriesCounts {
+            series,
+            records,
+            failures,
+        } in self.store.series_counts(&ids, device, revision).await?
+        {
             let known = places.entry(series.setup.workload.id).or_default();
-            let index = known.iter().position(|place| place.series[0].competes_with(&series)).unwrap_or_else(|| {
-                known.push(Place { series: Vec::new(), records: 0, failures: 0, best_cost: None });
-                known.len() - 1
-            });
+            let index = known
+                .iter()
+                .position(|place| {
+                    crate::service::winners::place_of(&place.series[0])
+                        == crate::service::winners::place_of(&series)
+                })
+                .unwrap_or_else(|| {
+                    known.push(PlaceSummary {
+                        series: Vec::new(),
+                        records: 0,
+                        failures: 0,
+                        best_cost: None,
+                    });
+                    known.len() - 1
+                });
             let place = &mut known[index];
             place.records += records;
             place.failures += failures;
-            place.best_cost = place.best_cost.into_iter().chain(costs.get(&series.seq).copied()).reduce(f64::min);
+            place.best_cost = place
+                .best_cost
+                .into_iter()
+                .chain(costs.get(&series.seq).copied())
+                .reduce(f64::min);
             place.series.push(series);
         }
         let tried = |workload: Workload| {

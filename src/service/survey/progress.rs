@@ -1,17 +1,18 @@
 //! How tuning has gone in one place. It reads a bounded number of records, however many there are.
 
+use super::Survey;
 use std::collections::HashSet;
 
-use super::Place;
+use super::PlaceSummary;
 use crate::{
     learning::{
         causes::Causes,
         curve::Curve,
         profile::{OperatorProfile, Options, Profiler},
     },
-    model::{Record, Revision, Status},
-    service::{Result, Service},
-    store::{Order, Placed, Selection},
+    model::{Record, RecordRef, Revision, Status},
+    service::Result,
+    store::{ScanOrder, Selection},
 };
 
 /// The fastest this many records make the curve.
@@ -34,13 +35,15 @@ pub struct Progress {
     pub profile: OperatorProfile,
 }
 
-impl Service {
-    pub async fn progress(&self, place: &Place, revision: Revision) -> Result<Progress> {
+impl Survey {
+    pub async fn progress(&self, place: &PlaceSummary, revision: Revision) -> Result<Progress> {
         let selection = Selection::of_series(place.series.iter().map(|series| &**series), revision);
-        let mut ranked: Vec<Placed> = Vec::new();
+        let mut ranked: Vec<RecordRef> = Vec::new();
         while ranked.len() < CURVE_RECORDS {
-            let order = ranked.last().map_or(Order::RANKED, |last| Order::RANKED.after(last));
-            let page = self.store.placed(&selection, order, PAGE).await?;
+            let order = ranked
+                .last()
+                .map_or(ScanOrder::RANKED, |last| ScanOrder::RANKED.after(last));
+            let page = self.store.record_refs(&selection, order, PAGE).await?;
             ranked.extend(&page);
             if page.len() < PAGE {
                 break;
@@ -50,36 +53,86 @@ impl Service {
         let is_cut = (ranked.len() as u64) < place.records;
         ranked.retain(|placed| placed.status != Status::Untimed);
         ranked.sort_by_key(|placed| placed.seq);
-        let trials = ranked.iter().map(|placed| (placed.status == Status::Timed).then_some(placed.cost)).collect();
+        let trials = ranked
+            .iter()
+            .map(|placed| (placed.status == Status::Timed).then_some(placed.cost))
+            .collect();
 
-        let causes =
-            self.fold_records(&selection, (Order::FAILED, READ_RECORDS), Causes::default(), |causes, record| {
-                causes.add(&record);
+        let causes = crate::service::scan::fold_selection(
+            &self.store,
+            &selection,
+            ScanOrder::FAILED,
+            READ_RECORDS,
+            Causes::default(),
+            |causes, record| {
+                let tuner = crate::tuners::named(&record.setup.workload.tuner);
+                causes.add(&record.trial, tuner.error_name(record.trial.error_no));
                 Ok(())
-            });
+            },
+        );
         let (causes, profile) = (causes.await?, self.near_best(place, &selection).await?);
-        Ok(Progress { curve: Curve { trials }, is_cut, top, causes, profile })
+        Ok(Progress {
+            curve: Curve { trials },
+            is_cut,
+            top,
+            causes,
+            profile,
+        })
     }
 
-    async fn top_configs(&self, ranked: &[Placed]) -> Result<Vec<(Record, usize)>> {
+    async fn top_configs(&self, ranked: &[RecordRef]) -> Result<Vec<(Record, usize)>> {
         let (mut seen, mut top) = (HashSet::new(), Vec::new());
-        let distinct = ranked.iter().filter(|placed| placed.status != Status::Failed && seen.insert(placed.config));
+        let distinct = ranked
+            .iter()
+            .filter(|placed| placed.status != Status::Failed && seen.insert(placed.config));
         for best in distinct.take(TOP_CONFIGS).copied().collect::<Vec<_>>() {
-            let timings = ranked.iter().filter(|one| one.config == best.config && one.status == Status::Timed).count();
-            top.extend(self.store.records(&[best]).await?.pop().map(|record| (record, timings)));
+            let timings = ranked
+                .iter()
+                .filter(|one| one.config == best.config && one.status == Status::Timed)
+                .count();
+            top.extend(
+                self.store
+                    .records(&[best])
+                    .await?
+                    .pop()
+                    .map(|record| (record, timings)),
+            );
         }
         Ok(top)
     }
 
-    async fn near_best(&self, place: &Place, selection: &Selection) -> Result<OperatorProfile> {
-        let mut profiler = Profiler::new(Options { within: Some(NEAR_BEST), ..Options::default() });
-        let series = &place.series[0];
-        profiler.note_best(&series.setup, &series.device, place.best_cost.unwrap_or(f64::INFINITY));
-        let profiler = self.fold_records(selection, (Order::RANKED, READ_RECORDS), profiler, |profiler, record| {
-            // Too many knobs for a profile must not cost the rest of the view.
-            profiler.add(&record).ok();
-            Ok(())
+    async fn near_best(
+        &self,
+        place: &PlaceSummary,
+        selection: &Selection,
+    ) -> Result<OperatorProfile> {
+        let mut profiler = Profiler::new(Options {
+            within: Some(NEAR_BEST),
+            ..Options::default()
         });
-        Ok(profiler.await?.operators.into_values().next().unwrap_or_default())
+        let series = &place.series[0];
+        profiler.note_best(
+            &series.setup,
+            &series.device,
+            place.best_cost.unwrap_or(f64::INFINITY),
+        );
+        let profiler = crate::service::scan::fold_selection(
+            &self.store,
+            selection,
+            ScanOrder::RANKED,
+            READ_RECORDS,
+            profiler,
+            |profiler, record| {
+                // Too many knobs for a profile must not cost the rest of the view.
+                profiler.add(&record).ok();
+                Ok(())
+            },
+        );
+        Ok(profiler
+            .await?
+            .operators
+            .into_values()
+            .next()
+            .unwrap_or_default())
     }
 }

@@ -17,11 +17,13 @@ use crate::model::{
 };
 
 /// The columns that hold a [`Need`], in `misses` and in `jobs`.
-const NEED_COLUMNS: &str = "need, workload, tuner, key_json, variant, name, target, device, device_folded, toolchain";
+const NEED_COLUMNS: &str =
+    "need, workload, tuner, key_json, variant, name, target, device, device_folded, toolchain";
 
 /// PostgreSQL's locks, which last as long as the transaction. Each gives 1 if it was taken. The numbers are arbitrary.
 const LOCK_JOBS: &str = "SELECT count(*) FROM pg_advisory_xact_lock(7474756, 1)";
-const TRY_LOCK_COUNTS: &str = "SELECT count(*) FROM pg_try_advisory_xact_lock(7474756, 2) taken WHERE taken";
+const TRY_LOCK_COUNTS: &str =
+    "SELECT count(*) FROM pg_try_advisory_xact_lock(7474756, 2) taken WHERE taken";
 
 enum Access<'a> {
     Read(PoolConnection<Any>),
@@ -29,7 +31,7 @@ enum Access<'a> {
 }
 
 /// The fleet as it stands at one moment. It holds a connection, so drop it before any other read.
-pub struct Fleet<'a> {
+pub struct FleetTransaction<'a> {
     store: &'a Store,
     access: Access<'a>,
     pub now: f64,
@@ -37,37 +39,47 @@ pub struct Fleet<'a> {
 
 impl Store {
     /// For reading. A lease that has expired shows as ended, whether or not a write has noticed yet.
-    pub async fn fleet(&self, now: f64) -> Result<Fleet<'_>> {
-        Ok(Fleet { store: self, access: Access::Read(self.reader().await?), now })
+    pub async fn fleet(&self, now: f64) -> Result<FleetTransaction<'_>> {
+        Ok(FleetTransaction {
+            store: self,
+            access: Access::Read(self.reader().await?),
+            now,
+        })
     }
 }
 
 impl Writer {
     /// For changing workers and jobs, which no other process does until this is committed or dropped.
     /// Expired leases are ended first, so that a server with a slower clock cannot renew them afterwards.
-    pub async fn fleet(&mut self, now: f64) -> Result<Fleet<'_>> {
+    pub async fn fleet(&mut self, now: f64) -> Result<FleetTransaction<'_>> {
         let mut fleet = self.locked(LOCK_JOBS, now).await?;
         fleet.end_expired_leases().await?;
         Ok(fleet)
     }
 
     /// For adding to counts. It fails as busy instead of waiting for another process.
-    pub async fn fleet_counts(&mut self, now: f64) -> Result<Fleet<'_>> {
+    pub async fn fleet_counts(&mut self, now: f64) -> Result<FleetTransaction<'_>> {
         self.locked(TRY_LOCK_COUNTS, now).await
     }
 
-    async fn locked(&mut self, lock: &str, now: f64) -> Result<Fleet<'_>> {
+    async fn locked(&mut self, lock: &str, now: f64) -> Result<FleetTransaction<'_>> {
         let write = self.begin().await?;
-        let mut fleet = Fleet { store: write.store, access: Access::Write(write.transaction), now };
+        let mut fleet = FleetTransaction {
+            store: write.store,
+            access: Access::Write(write.transaction),
+            now,
+        };
         // SQLite has locked the whole file already.
-        if fleet.store.location.engine() == Engine::Postgres && fleet.number(fleet.sql(lock)).await? == 0 {
+        if fleet.store.location.engine() == Engine::Postgres
+            && fleet.number(fleet.sql(lock)).await? == 0
+        {
             return Err(Error::Busy);
         }
         Ok(fleet)
     }
 }
 
-impl Fleet<'_> {
+impl FleetTransaction<'_> {
     pub async fn commit(self) -> Result<()> {
         if let Access::Write(transaction) = self.access {
             transaction.commit().await?;
@@ -91,7 +103,10 @@ impl Fleet<'_> {
     }
 
     async fn execute(&mut self, sql: Sql) -> Result<()> {
-        debug_assert!(matches!(self.access, Access::Write(_)), "a change needs the lock");
+        debug_assert!(
+            matches!(self.access, Access::Write(_)),
+            "a change needs the lock"
+        );
         sql.execute(self.connection()).await.map(drop)
     }
 
@@ -121,9 +136,16 @@ impl Fleet<'_> {
 /// Binds the values of [`NEED_COLUMNS`].
 fn push_need<'s>(sql: &'s mut Sql, need: &Need) -> &'s mut Sql {
     let (workload, device) = (&need.workload, need.device.as_ref());
-    sql.value(need.id().0).value(workload.id.0 as i64).value(&workload.tuner).value(workload.key.json());
-    sql.value(&workload.variant).value(&workload.name).value(need.target.text());
-    sql.value(device.map_or("", Device::name)).value(device.map_or("", Device::folded)).value(&need.toolchain)
+    sql.value(need.id().0)
+        .value(workload.id.0 as i64)
+        .value(&workload.tuner)
+        .value(workload.key.json());
+    sql.value(&workload.variant)
+        .value(&workload.name)
+        .value(need.target.text());
+    sql.value(device.map_or("", Device::name))
+        .value(device.map_or("", Device::folded))
+        .value(&need.toolchain)
 }
 
 fn device(row: &AnyRow) -> Result<Option<Device>> {
@@ -132,7 +154,8 @@ fn device(row: &AnyRow) -> Result<Option<Device>> {
 
 fn resources(row: &AnyRow) -> Result<Resources> {
     let text: String = row.try_get("resources")?;
-    Resources::parse(text.split(' ').filter_map(|amount| amount.split_once('='))).map_err(Error::damaged)
+    Resources::parse(text.split(' ').filter_map(|amount| amount.split_once('=')))
+        .map_err(Error::damaged)
 }
 
 fn count(row: &AnyRow, column: &str) -> Result<u64> {

@@ -14,33 +14,77 @@ on_both_engines!(
 
 /// All that can be read at a revision.
 async fn view(store: &Store, revision: Revision) -> String {
-    let records = scan(store, Filter::default(), Order::RANKED, revision).await;
-    let records: Vec<_> =
-        records.iter().map(|record| (record.trial.costs[0], record.device.as_ref().map(Device::name))).collect();
+    let records = scan(store, Filter::default(), ScanOrder::RANKED, revision).await;
+    let records: Vec<_> = records
+        .iter()
+        .map(|record| {
+            (
+                record.trial.costs[0],
+                record.device.as_ref().map(Device::name),
+            )
+        })
+        .collect();
     let workload = trial(1.0).build().measurement.setup.workload.clone();
     let lookup = workload.key.lookup_hash();
-    let standings =
-        store.earlier_standings(&store.standings(&[lookup]).await.unwrap()[&lookup], revision).await.unwrap();
-    let leaders: Vec<_> = standings.leaders.iter().map(|leader| leader.cost).collect();
-    let tallies = store.tallies(&[workload.id], &DeviceFilter::Any, revision).await.unwrap();
+    let standings = store
+        .earlier_workload_bests(
+            &store.workload_bests(&[lookup]).await.unwrap()[&lookup],
+            revision,
+        )
+        .await
+        .unwrap();
+    let leaders: Vec<_> = standings
+        .series_bests
+        .iter()
+        .map(|leader| leader.reference.cost)
+        .collect();
+    let tallies = store
+        .series_counts(&[workload.id], &DeviceFilter::Any, revision)
+        .await
+        .unwrap();
     let tallies: Vec<_> = tallies.iter().map(|tally| tally.records).collect();
-    let workloads = store.workloads(&Filter::default(), revision, 0, 10).await.unwrap().len();
+    let workloads = store
+        .workloads(&Filter::default(), revision, 0, 10)
+        .await
+        .unwrap()
+        .len();
     let devices = store.devices(revision, None, 10).await.unwrap().len();
     format!("{records:?} leaders {leaders:?} counts {tallies:?}, {workloads} on {devices}")
 }
 
 async fn amend(store: &Store, source: &str, amendment: Amendment) -> u64 {
-    store.writer().amend(&Filter { source: source.into(), ..Filter::default() }, &amendment, false).await.unwrap().0
+    store
+        .writer()
+        .amend(
+            &Filter {
+                source: source.into(),
+                ..Filter::default()
+            },
+            &amendment,
+            false,
+        )
+        .await
+        .unwrap()
+        .0
 }
 
 fn retract() -> Amendment {
-    Amendment::Retract { reason: "a hot room".into() }
+    Amendment::Retract {
+        reason: "a hot room".into(),
+    }
 }
 
 async fn a_revision_reads_the_same_for_ever(store: Store) {
     let relabel = |name| Amendment::Relabel(Device::parse(name).unwrap().unwrap());
     ingest(&store, &[trial(2.0), trial(3.0)]).await;
-    ingest(&store, &[Builder { source: "/logs/b.log", ..trial(1.0) }]).await;
+    ingest(
+        &store,
+        &[Builder {
+            source: "/logs/b.log",
+            ..trial(1.0)
+        }],
+    )
+    .await;
     assert_eq!(amend(&store, "a.log", relabel("x")).await, 2);
     assert_eq!(amend(&store, "a.log", relabel("X")).await, 0);
     assert_eq!(amend(&store, "/logs", retract()).await, 3);
@@ -58,16 +102,34 @@ async fn a_revision_reads_the_same_for_ever(store: Store) {
     ];
     assert_eq!(store.head().await.unwrap(), 6);
     for (revision, expected) in (0..).zip(expected) {
-        assert_eq!(view(&store, revision).await, expected, "revision {revision}");
+        assert_eq!(
+            view(&store, revision).await,
+            expected,
+            "revision {revision}"
+        );
     }
 }
 
 async fn a_retracted_record_stays_hidden_when_sent_again(store: Store) {
     ingest(&store, &[trial(1.0)]).await;
     amend(&store, "a.log", retract()).await;
-    assert_eq!(ingest(&store, &[trial(1.0), trial(1.0).label("box")]).await, ("DD".into(), 2));
+    assert_eq!(
+        ingest(&store, &[trial(1.0), trial(1.0).label("box")]).await,
+        ("DD".into(), 2)
+    );
     assert_eq!(costs(&store, Filter::default(), 2).await, [0.0; 0]);
-    assert_eq!(costs(&store, Filter { retracted: true, ..Filter::default() }, 2).await, [1.0]);
+    assert_eq!(
+        costs(
+            &store,
+            Filter {
+                retracted: true,
+                ..Filter::default()
+            },
+            2
+        )
+        .await,
+        [1.0]
+    );
     assert_eq!(store.retraction_reason(2).await.unwrap(), "a hot room");
 }
 
@@ -95,12 +157,19 @@ async fn concurrent_writers_take_revisions_in_turn(store: Store) {
 }
 
 async fn a_snapshot_name_is_given_once(store: Store) {
-    let named = |name: &str, revision| Snapshot { name: name.into(), revision, create_time: 5.0 };
+    let named = |name: &str, revision| Snapshot {
+        name: name.into(),
+        revision,
+        create_time: 5.0,
+    };
     let mut writer = store.writer();
     for (new, kept) in [(named("a", 1), 1), (named("a", 2), 1), (named("B", 2), 2)] {
         assert_eq!(writer.create_snapshot(&new).await.unwrap().revision, kept);
     }
-    assert_eq!(store.snapshots("", 10).await.unwrap(), [named("B", 2), named("a", 1)]);
+    assert_eq!(
+        store.snapshots("", 10).await.unwrap(),
+        [named("B", 2), named("a", 1)]
+    );
     assert_eq!(store.snapshot("A").await.unwrap(), None);
 }
 

@@ -6,9 +6,10 @@ mod records;
 
 use std::sync::Arc;
 
-use super::{Arrival, Location, OpenMode, Order, Outcome, Store};
+use super::{IngestOutcome, Location, NewRecord, OpenMode, ScanOrder, Store};
 use crate::model::{
-    Device, Filter, Key, Measurement, Record, Revision, Setup, SetupParts, Source, Target, Trial, Workload,
+    Device, Filter, Key, Measurement, Record, Revision, Setup, SetupParts, Source, Target, Trial,
+    Workload,
 };
 
 /// Expands to `sqlite::<name>` and `postgres::<name>`, so a failure names its engine.
@@ -56,7 +57,13 @@ pub(crate) fn trial(cost: f64) -> Builder {
         timestamp: Some(1.0),
         ..Trial::default()
     };
-    Builder { key: r#"["gemm", 64]"#.into(), target: "llvm", label: "", source: "/logs/a.log", trial }
+    Builder {
+        key: r#"["gemm", 64]"#.into(),
+        target: "llvm",
+        label: "",
+        source: "/logs/a.log",
+        trial,
+    }
 }
 
 impl Builder {
@@ -69,10 +76,13 @@ impl Builder {
         self
     }
 
-    pub fn build(&self) -> Arrival {
+    pub fn build(&self) -> NewRecord {
         let workload = Workload::new("mine", Key::parse(&self.key).unwrap(), "").unwrap();
-        let parts = SetupParts { target: Target::parse(self.target).unwrap().into(), ..SetupParts::of(workload) };
-        Arrival {
+        let parts = SetupParts {
+            target: Target::parse(self.target).unwrap().into(),
+            ..SetupParts::of(workload)
+        };
+        NewRecord {
             measurement: Measurement::new(Setup::new(parts).unwrap(), self.trial.clone()).unwrap(),
             label: Device::parse(self.label).unwrap(),
             source: Arc::new(Source::new(self.source, "").unwrap()),
@@ -84,24 +94,42 @@ impl Builder {
 /// Stores trials, and gives the first letter of each outcome and the revision afterwards.
 pub(crate) async fn ingest(store: &Store, trials: &[Builder]) -> (String, Revision) {
     let arrivals: Vec<_> = trials.iter().map(Builder::build).collect();
-    let (outcomes, commit) = store.writer().ingest(&arrivals.iter().collect::<Vec<_>>(), 100.0, false).await.unwrap();
-    let letter = |outcome: &Outcome| format!("{outcome:?}").remove(0);
+    let (outcomes, commit) = store
+        .writer()
+        .ingest(&arrivals.iter().collect::<Vec<_>>(), 100.0, false)
+        .await
+        .unwrap();
+    let letter = |outcome: &IngestOutcome| format!("{outcome:?}").remove(0);
     (outcomes.iter().map(letter).collect(), commit.revision)
 }
 
-pub(super) async fn scan(store: &Store, filter: Filter, mut order: Order, revision: Revision) -> Vec<Record> {
+pub(super) async fn scan(
+    store: &Store,
+    filter: Filter,
+    mut order: ScanOrder,
+    revision: Revision,
+) -> Vec<Record> {
     let selection = store.select(filter, revision).await.unwrap();
     let mut records = Vec::new();
     loop {
         // Tiny pages at first, so that every test crosses a page's edge.
-        let page = store.placed(&selection, order, 2 + records.len()).await.unwrap();
+        let page = store
+            .record_refs(&selection, order, 2 + records.len())
+            .await
+            .unwrap();
         let whole = store.records(&page).await.unwrap();
-        let Some(last) = whole.len().checked_sub(1) else { return records };
+        let Some(last) = whole.len().checked_sub(1) else {
+            return records;
+        };
         order = order.after(&page[last]);
         records.extend(whole);
     }
 }
 
 pub(super) async fn costs(store: &Store, filter: Filter, revision: Revision) -> Vec<f64> {
-    scan(store, filter, Order::STORED, revision).await.iter().map(|record| record.trial.costs[0]).collect()
+    scan(store, filter, ScanOrder::STORED, revision)
+        .await
+        .iter()
+        .map(|record| record.trial.costs[0])
+        .collect()
 }

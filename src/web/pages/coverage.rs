@@ -24,17 +24,23 @@ const WIDE_COLUMNS: usize = 8;
 
 pub async fn page(State(Site { service, .. }): State<Site>, visit: Visit) -> Page {
     let url = &visit.url;
-    let (search, revision) = (url.search()?, service.revision(&At::Latest).await?);
-    let matrix = service.matrix(&search, now()).await?;
+    let (search, revision) = (url.search()?, service.revisions.resolve(&At::Latest).await?);
+    let matrix = service.survey.matrix(&search, now()).await?;
     let choices = super::choices(&service, url).await?;
     // One tuner's operators come in pages. Of several tuners, a page has the first few of each.
-    let (own, no_tuners) = matrix.operators.split_at(matrix.operators.partition_point(|one| !one.tuner.is_empty()));
+    let (own, no_tuners) = matrix.operators.split_at(
+        matrix
+            .operators
+            .partition_point(|one| !one.tuner.is_empty()),
+    );
     let tuners: Vec<&[Operator]> = own.chunk_by(|a, b| a.tuner == b.tuner).collect();
     let (tuners, next) = match tuners[..] {
-        [only] => url.page_of(only, ROWS).map(|(page, next)| (vec![(page, page.len())], next))?,
-        _ => {
-            url.page_of(&tuners, TUNERS).map(|(page, next)| (page.iter().map(|all| first_few(all)).collect(), next))?
-        }
+        [only] => url
+            .page_of(only, ROWS)
+            .map(|(page, next)| (vec![(page, page.len())], next))?,
+        _ => url
+            .page_of(&tuners, TUNERS)
+            .map(|(page, next)| (page.iter().map(|all| first_few(all)).collect(), next))?,
     };
     let body = html! {
         p.lead { (count(matrix.records, "record")) " at revision " (number(revision)) "." }
@@ -71,7 +77,10 @@ pub async fn page(State(Site { service, .. }): State<Site>, visit: Visit) -> Pag
 
 /// The first few, and how many there are.
 fn first_few(operators: &[Operator]) -> (&[Operator], usize) {
-    (&operators[..operators.len().min(FEW_OPERATORS)], operators.len())
+    (
+        &operators[..operators.len().min(FEW_OPERATORS)],
+        operators.len(),
+    )
 }
 
 fn matrix_table(operators: &[Operator], url: &Url) -> Markup {
@@ -110,10 +119,23 @@ fn matrix_table(operators: &[Operator], url: &Url) -> Markup {
     }
 }
 
-fn cell(Cell { tuned, failed, missed }: &Cell, link: Url) -> Markup {
+fn cell(
+    Cell {
+        tuned,
+        failed,
+        missed,
+    }: &Cell,
+    link: Url,
+) -> Markup {
     let states = [
         (tuned, "good", "", "tuned", link.clone().at("/workloads")),
-        (failed, "bad", "✕ ", "only failed", link.clone().at("/workloads").with("state", "failed")),
+        (
+            failed,
+            "bad",
+            "✕ ",
+            "only failed",
+            link.clone().at("/workloads").with("state", "failed"),
+        ),
         (missed, "warn", "? ", "missed", link.at("/fleet/misses")),
     ];
     html! { @for (workloads, tone, sign, state, link) in states { @if *workloads > 0 {

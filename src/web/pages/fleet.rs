@@ -5,9 +5,10 @@ use maud::{Markup, html};
 
 use super::{jobs, misses, workers};
 use crate::{
-    model::{Record, Search, fleet::JobState, text::duration},
+    model::{Record, Search, fleet::JobState},
     service::{BestChange, now},
     store::MissFilter,
+    text::display::duration,
     web::{
         Site,
         layout::{self, Page, Tab},
@@ -29,19 +30,36 @@ pub async fn page(State(site): State<Site>, mut visit: Visit) -> Page {
     if let Ok(service) = site.fleet() {
         let workers = service.workers(&all.words, "", ROWS, now).await?;
         // A long queue must not hide what is running.
-        let mut jobs = service.jobs(&all, &[JobState::Running], i64::MAX, ROWS, now).await?;
-        let others: Vec<_> = JobState::ALL.into_iter().filter(|state| *state != JobState::Running).collect();
-        jobs.extend(service.jobs(&all, &others, i64::MAX, ROWS - jobs.len(), now).await?);
+        let mut jobs = service
+            .jobs(&all, &[JobState::Running], i64::MAX, ROWS, now)
+            .await?;
+        let others: Vec<_> = JobState::ALL
+            .into_iter()
+            .filter(|state| *state != JobState::Running)
+            .collect();
+        jobs.extend(
+            service
+                .jobs(&all, &others, i64::MAX, ROWS - jobs.len(), now)
+                .await?,
+        );
         let misses = service.misses(&MissFilter::default(), ROWS, now).await?;
-        parts.push(part("Workers", "/fleet/workers", workers::table(&workers, &visit, now)));
+        parts.push(part(
+            "Workers",
+            "/fleet/workers",
+            workers::table(&workers, &visit, now),
+        ));
         parts.push(part("Jobs", "/fleet/jobs", jobs::table(&jobs, &visit, now)));
-        parts.push(part("Most frequent misses", "/fleet/misses", misses::table(&misses, &visit, now)));
+        parts.push(part(
+            "Most frequent misses",
+            "/fleet/misses",
+            misses::table(&misses, &visit, now),
+        ));
     }
     let body = html! {
         @if let Err(why) = site.fleet() { p.note { (why) } }
         @for part in parts { (part) }
         h2 { "Latest improvements" }
-        (improvements(&site.service.latest_improvements(ROWS).await?, &visit.url, now))
+        (improvements(&site.service.watches.latest_improvements(ROWS).await?, &visit.url, now))
     };
     Ok(layout::page(Tab::Fleet, "What the fleet is doing", body))
 }
@@ -70,11 +88,30 @@ fn improvements(changes: &[BestChange], url: &Url, now: f64) -> Markup {
         td { @if let Some(time) = record.trial.timestamp { (parts::ago(time, now)) } }
         td.number { (number(*revision)) }
     } } } };
-    parts::table(&["Workload", "Device", "Before>", "Now>", "Gain>", "From", "Measured", "Revision>"], rows)
+    parts::table(
+        &[
+            "Workload",
+            "Device",
+            "Before>",
+            "Now>",
+            "Gain>",
+            "From",
+            "Measured",
+            "Revision>",
+        ],
+        rows,
+    )
 }
 
 /// The worker, or else the file's own name.
 fn sender(Record { source, .. }: &Record) -> Markup {
     let file = source.name.rsplit('/').next().unwrap_or_default();
-    parts::cut(if source.worker.is_empty() { file } else { &source.worker }, 32)
+    parts::cut(
+        if source.worker.is_empty() {
+            file
+        } else {
+            &source.worker
+        },
+        32,
+    )
 }

@@ -7,7 +7,7 @@ use super::misses::{need_cells, state};
 use crate::{
     model::{
         fleet::{Job, JobState},
-        text::last_line,
+        last_line,
     },
     service::now,
     web::{
@@ -26,7 +26,10 @@ pub async fn page(State(site): State<Site>, visit: Visit) -> Page {
         return Err(url.wrong("state").into());
     }
     let before = url.parsed("page")?.unwrap_or(i64::MAX);
-    let fetched = site.fleet()?.jobs(&url.search()?, &states, before, ROWS + 1, now).await?;
+    let fetched = site
+        .fleet()?
+        .jobs(&url.search()?, &states, before, ROWS + 1, now)
+        .await?;
     let (jobs, last) = parts::shown(&fetched, ROWS);
     let choices = parts::choice(url, "state", JobState::ALL.map(JobState::name));
     let body = html! {
@@ -56,5 +59,17 @@ pub fn table(jobs: &[Job], visit: &Visit, now: f64) -> Markup {
         td { (cut(&job.worker, 32)) small.code.error { (cut(last_line(&job.error), 80)) } }
         td { (parts::ago(job.update_time, now)) }
     } } };
-    parts::table(&["Job>", "State", "Workload", "Device", "Trials>", "Priority>", "Worker", "Changed"], rows)
+    parts::table(
+        &[
+            "Job>",
+            "State",
+            "Workload",
+            "Device",
+            "Trials>",
+            "Priority>",
+            "Worker",
+            "Changed",
+        ],
+        rows,
+    )
 }

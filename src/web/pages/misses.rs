@@ -21,10 +21,19 @@ pub async fn page(State(site): State<Site>, visit: Visit) -> Page {
         "" => None,
         text => Some(rank(text).ok_or_else(|| url.wrong("page"))?),
     };
-    let fetched =
-        service.misses(&MissFilter { search: url.search()?, after, ..MissFilter::default() }, ROWS + 1, now).await?;
+    let fetched = service
+        .misses(
+            &MissFilter {
+                search: url.search()?,
+                after,
+                ..MissFilter::default()
+            },
+            ROWS + 1,
+            now,
+        )
+        .await?;
     let (misses, last) = parts::shown(&fetched, ROWS);
-    let choices = super::choices(service, url).await?;
+    let choices = super::choices(&site.service, url).await?;
     let body = html! {
         (parts::search_form(url, "Name, device or shape", choices))
         (table(misses, &visit, now))
@@ -59,7 +68,10 @@ pub fn table(misses: &[MissedLookup], visit: &Visit, now: f64) -> Markup {
         }
         td { (parts::ago(count.last_time, now)) }
     } } };
-    parts::table(&["Lookups>", "Workload", "Device", "Why", "Job", "Last"], rows)
+    parts::table(
+        &["Lookups>", "Workload", "Device", "Why", "Job", "Last"],
+        rows,
+    )
 }
 
 fn why(kind: MissKind) -> &'static str {

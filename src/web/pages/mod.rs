@@ -26,7 +26,7 @@ pub async fn missing() -> Page {
 
 /// Drop-downs of the stored tuners and devices.
 async fn choices(service: &Service, url: &Url) -> Result<Markup> {
-    let (tuners, devices) = service.tuners_and_devices().await?;
+    let (tuners, devices) = service.survey.tuners_and_devices().await?;
     Ok(html! {
         (parts::choice(url, "tuner", tuners.iter().map(String::as_str)))
         (parts::choice(url, "device", devices.iter().map(|device| device.as_ref().map_or(NO_DEVICE, Device::name))))

@@ -16,7 +16,10 @@ use crate::{
 
 pub async fn page(State(site): State<Site>, visit: Visit) -> Page {
     let (url, now) = (&visit.url, now());
-    let fetched = site.fleet()?.workers(&url.search()?.words, url.name("page")?, ROWS + 1, now).await?;
+    let fetched = site
+        .fleet()?
+        .workers(&url.search()?.words, url.name("page")?, ROWS + 1, now)
+        .await?;
     let (workers, last) = parts::shown(&fetched, ROWS);
     let body = html! {
         (parts::search_form(url, "Name or device", html! {}))
@@ -57,10 +60,29 @@ pub fn table(workers: &[WorkerStatus], visit: &Visit, now: f64) -> Markup {
         td.number { (number(status.sent.records)) }
         td.number { (number(status.sent.failures)) }
     } } };
-    parts::table(&["Worker", "State", "Device", "Has", "Heard", "Jobs", "Records in 15 min>", "Failed>"], rows)
+    parts::table(
+        &[
+            "Worker",
+            "State",
+            "Device",
+            "Has",
+            "Heard",
+            "Jobs",
+            "Records in 15 min>",
+            "Failed>",
+        ],
+        rows,
+    )
 }
 
 fn resources(resources: &Resources) -> Markup {
     let text = resources.to_string();
-    cut(&text.split(' ').filter(|amount| !amount.ends_with("=0")).collect::<Vec<_>>().join(" "), 60)
+    cut(
+        &text
+            .split(' ')
+            .filter(|amount| !amount.ends_with("=0"))
+            .collect::<Vec<_>>()
+            .join(" "),
+        60,
+    )
 }

@@ -6,8 +6,9 @@ use maud::{Markup, html};
 use super::workloads::best;
 use crate::{
     learning::curve::{NOISE, Outlook},
-    model::{Device, Workload, json::compact, shorten, tuner},
-    service::{At, By, Place, Progress, Tried, WorkloadRef},
+    model::{Device, Workload, json::compact, shorten},
+    service::{At, IdOrKey, PlaceSummary, Progress, Tried, WorkloadRef},
+    tuners,
     web::{
         Site, chart, configs,
         layout::{self, Page, Tab},
@@ -25,17 +26,40 @@ const TENSORS: usize = 100;
 
 pub async fn page(State(Site { service, .. }): State<Site>, visit: Visit) -> Page {
     let url = &visit.url;
-    let by = By::id_prefix(url.path().rsplit('/').next().unwrap_or_default())?;
-    let (device, revision) = (url.search()?.device, service.revision(&At::Latest).await?);
-    let Tried { workload, places } =
-        service.tried(&WorkloadRef { by, tuner: String::new(), variant: None }, revision).await?;
-    let tensors = wire::catalog::described_tensors(&workload, service.attachment(workload.id, revision).await?)?;
+    let by = IdOrKey::id_prefix(url.path().rsplit('/').next().unwrap_or_default())?;
+    let (device, revision) = (
+        url.search()?.device,
+        service.revisions.resolve(&At::Latest).await?,
+    );
+    let Tried { workload, places } = service
+        .survey
+        .tried(
+            &WorkloadRef {
+                by,
+                tuner: String::new(),
+                variant: None,
+            },
+            revision,
+        )
+        .await?;
+    let tensors = wire::catalog::described_tensors(
+        &workload,
+        service.catalog.attachment(workload.id, revision).await?,
+    )?;
 
-    let chosen: Vec<&Place> = places.iter().filter(|place| device.accepts(place.device())).collect();
+    let chosen: Vec<&PlaceSummary> = places
+        .iter()
+        .filter(|place| device.accepts(place.device()))
+        .collect();
     let (shown, next) = url.page_of(&chosen, PLACES)?;
     let mut sections = Vec::new();
     for place in shown {
-        sections.push(section(place, &service.progress(place, revision).await?, &visit, service.has_fleet()));
+        sections.push(section(
+            place,
+            &service.survey.progress(place, revision).await?,
+            &visit,
+            service.fleet.is_on(),
+        ));
     }
     let body = html! {
         p.lead { (workload.tuner) " " (workload.variant) " · " code { (workload.id) } }
@@ -55,7 +79,7 @@ pub async fn page(State(Site { service, .. }): State<Site>, visit: Visit) -> Pag
     Ok(layout::page(Tab::Workloads, &workload.name, body))
 }
 
-fn place_table(workload: &Workload, places: &[Place]) -> Markup {
+fn place_table(workload: &Workload, places: &[PlaceSummary]) -> Markup {
     let rows = html! { @for place in places.iter().take(LISTED_PLACES) { tr {
         td.wide {
             a href=(parts::workload_url(workload).on(place.device())) { (parts::device(place.device())) }
@@ -94,18 +118,31 @@ fn tensor_table(workload: &Workload, tensors: &[pb::Tensor]) -> Markup {
 }
 
 /// The toolchain, if it is part of what makes this place.
-fn toolchain(place: &Place) -> &str {
+fn toolchain(place: &PlaceSummary) -> &str {
     let setup = &place.series[0].setup;
-    if tuner::binds_toolchain(&setup.workload.tuner) { &setup.toolchain } else { "" }
+    if tuners::named(&setup.workload.tuner).needs().same_toolchain {
+        &setup.toolchain
+    } else {
+        ""
+    }
 }
 
-fn setting(place: &Place) -> String {
-    format!("{} {}", place.series[0].setup.target.brief(), toolchain(place)).trim().into()
+fn setting(place: &PlaceSummary) -> String {
+    format!(
+        "{} {}",
+        place.series[0].setup.target.brief(),
+        toolchain(place)
+    )
+    .trim()
+    .into()
 }
 
-fn section(place: &Place, progress: &Progress, visit: &Visit, has_fleet: bool) -> Markup {
+fn section(place: &PlaceSummary, progress: &Progress, visit: &Visit, has_fleet: bool) -> Markup {
     let setup = &place.series[0].setup;
-    let (id, device) = (setup.workload.id.to_string(), place.device().map_or("", Device::name));
+    let (id, device) = (
+        setup.workload.id.to_string(),
+        place.device().map_or("", Device::name),
+    );
     let flags = [
         ("workload", &*id),
         ("target", setup.target.text().trim()),
@@ -131,7 +168,7 @@ fn section(place: &Place, progress: &Progress, visit: &Visit, has_fleet: bool) -
     } }
 }
 
-fn outlook(place: &Place, progress: &Progress) -> Markup {
+fn outlook(place: &PlaceSummary, progress: &Progress) -> Markup {
     let (curve, noise) = (&progress.curve, 100.0 * NOISE);
     let trials = curve.trials.len();
     html! {
@@ -160,7 +197,7 @@ fn outlook(place: &Place, progress: &Progress) -> Markup {
     }
 }
 
-fn failures(place: &Place, progress: &Progress) -> Markup {
+fn failures(place: &PlaceSummary, progress: &Progress) -> Markup {
     let causes = progress.causes.ranked();
     let read: u64 = causes.iter().map(|cause| cause.trials).sum();
     let rows = html! { @for cause in causes.iter().take(CAUSES) { tr {

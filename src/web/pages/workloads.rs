@@ -4,8 +4,8 @@ use axum::extract::State;
 use maud::{Markup, html};
 
 use crate::{
-    model::text::duration,
-    service::{At, Place, Tried},
+    service::{At, PlaceSummary, Tried},
+    text::display::duration,
     web::{
         Site,
         layout::{self, Page, Tab},
@@ -24,8 +24,11 @@ pub async fn page(State(Site { service, .. }): State<Site>, visit: Visit) -> Pag
         _ => return Err(url.wrong("state").into()),
     };
     let (search, span) = (url.search()?, (url.parsed("page")?.unwrap_or(0), ROWS));
-    let revision = service.revision(&At::Latest).await?;
-    let (found, next) = service.search_workloads(&search, only_failed, span, revision).await?;
+    let revision = service.revisions.resolve(&At::Latest).await?;
+    let (found, next) = service
+        .survey
+        .search_workloads(&search, only_failed, span, revision)
+        .await?;
     let choices = html! {
         (super::choices(&service, url).await?)
         label { input type="checkbox" name="state" value="failed" checked[only_failed]; "only failed" }
@@ -54,7 +57,7 @@ pub async fn page(State(Site { service, .. }): State<Site>, visit: Visit) -> Pag
     Ok(layout::page(Tab::Workloads, "Workloads", body))
 }
 
-pub fn best(place: &Place) -> Markup {
+pub fn best(place: &PlaceSummary) -> Markup {
     match place.best_cost {
         Some(cost) => badge("good", &duration(cost)),
         None if place.failures < place.records => badge("plain", "untimed"),

@@ -21,7 +21,10 @@ fn fleet(server: &Server) -> Fleet {
 }
 
 fn amounts(amounts: Amounts) -> std::collections::BTreeMap<String, String> {
-    amounts.iter().map(|&(name, amount)| (name.into(), amount.into())).collect()
+    amounts
+        .iter()
+        .map(|&(name, amount)| (name.into(), amount.into()))
+        .collect()
 }
 
 fn gemm(size: usize) -> Option<pb::WorkloadRef> {
@@ -30,11 +33,20 @@ fn gemm(size: usize) -> Option<pb::WorkloadRef> {
 
 fn worker(name: &str, device: &str, resources: Amounts) -> pb::RegisterWorkerRequest {
     let (name, device) = (name.into(), device.into());
-    pb::RegisterWorkerRequest { name, device, resources: amounts(resources), timeout: 3600.0, ..Default::default() }
+    pb::RegisterWorkerRequest {
+        name,
+        device,
+        resources: amounts(resources),
+        timeout: 3600.0,
+        ..Default::default()
+    }
 }
 
 fn job(size: usize, device: &str, resources: Amounts) -> pb::CreateJobRequest {
-    let terms = Some(pb::JobTerms { resources: amounts(resources), ..Default::default() });
+    let terms = Some(pb::JobTerms {
+        resources: amounts(resources),
+        ..Default::default()
+    });
     pb::CreateJobRequest {
         workload: gemm(size),
         target: "llvm".into(),
@@ -45,12 +57,29 @@ fn job(size: usize, device: &str, resources: Amounts) -> pb::CreateJobRequest {
 }
 
 async fn lease(fleet: &Fleet, worker: &str) -> Option<(pb::Job, String)> {
-    let request = pb::LeaseJobRequest { worker: worker.into(), ..Default::default() };
+    let request = pb::LeaseJobRequest {
+        worker: worker.into(),
+        ..Default::default()
+    };
     let reply = fleet.clone().lease_job(request).await.unwrap().into_inner();
     Some((reply.job?, reply.lease_id))
 }
 
-async fn finish(fleet: &Fleet, (job, lease): &(pb::Job, String), ending: Option<Ending>) -> tonic::Result<pb::Job> {
-    let request = pb::FinishJobRequest { id: job.id, lease_id: lease.clone(), ending };
-    Ok(fleet.clone().finish_job(request).await?.into_inner().job.unwrap())
+async fn finish(
+    fleet: &Fleet,
+    (job, lease): &(pb::Job, String),
+    ending: Option<Ending>,
+) -> tonic::Result<pb::Job> {
+    let request = pb::FinishJobRequest {
+        id: job.id,
+        lease_id: lease.clone(),
+        ending,
+    };
+    Ok(fleet
+        .clone()
+        .finish_job(request)
+        .await?
+        .into_inner()
+        .job
+        .unwrap())
 }

@@ -20,15 +20,26 @@ struct Following {
 impl Following {
     fn start(db: &Db, args: &[&str]) -> Self {
         let mut command = db.command(&["import", "--follow", "--json"]);
-        let mut child = command.args(args).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        let mut following = Self { notes: BufReader::new(child.stderr.take().unwrap()).lines(), child };
+        let mut child = command
+            .args(args)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut following = Self {
+            notes: BufReader::new(child.stderr.take().unwrap()).lines(),
+            child,
+        };
         following.wait_for("Ctrl-C stops");
         following
     }
 
     #[track_caller]
     fn wait_for(&mut self, part: &str) {
-        assert!(self.notes.any(|note| note.unwrap().contains(part)), "it ended before it said {part:?}");
+        assert!(
+            self.notes.any(|note| note.unwrap().contains(part)),
+            "it ended before it said {part:?}"
+        );
     }
 
     fn stop(mut self) -> Value {
@@ -45,7 +56,13 @@ impl Drop for Following {
 }
 
 fn append(db: &Db, name: &str, text: &str) {
-    File::options().create(true).append(true).open(db.path(name)).unwrap().write_all(text.as_bytes()).unwrap();
+    File::options()
+        .create(true)
+        .append(true)
+        .open(db.path(name))
+        .unwrap()
+        .write_all(text.as_bytes())
+        .unwrap();
 }
 
 #[test]
@@ -56,14 +73,26 @@ fn a_log_is_sent_by_whole_lines_from_before_it_exists_until_after_it_is_replaced
 
     append(&db, "run.log", &[lines[0], &lines[1][..100]].concat());
     following.wait_for("added 1");
-    append(&db, "run.log", &[&lines[1][100..], "junk\n", lines[2]].concat());
+    append(
+        &db,
+        "run.log",
+        &[&lines[1][100..], "junk\n", lines[2]].concat(),
+    );
     following.wait_for("run.log:3: not a record");
     assert_eq!(
-        db.json(&["records"]).lines().iter().map(|record| record["line"].clone()).collect::<Vec<_>>(),
+        db.json(&["records"])
+            .lines()
+            .iter()
+            .map(|record| record["line"].clone())
+            .collect::<Vec<_>>(),
         [1, 2, 4]
     );
 
-    std::fs::rename(db.write("next.log", lines[3..].concat().trim_end()), db.path("run.log")).unwrap();
+    std::fs::rename(
+        db.write("next.log", lines[3..].concat().trim_end()),
+        db.path("run.log"),
+    )
+    .unwrap();
     following.wait_for("added 3");
     assert_eq!(counts(&following.stop()), [7, 0, 1]);
 }
@@ -71,13 +100,33 @@ fn a_log_is_sent_by_whole_lines_from_before_it_exists_until_after_it_is_replaced
 #[test]
 fn files_with_a_header_or_a_companion_are_followed_in_a_folder() {
     let db = Db::new();
-    let (cache, csv) = (read(data("kernel-tuner/cpu-closed.json")), read(data("awkward/tunableop-odd-rows.csv")));
+    let (cache, csv) = (
+        read(data("kernel-tuner/cpu-closed.json")),
+        read(data("awkward/tunableop-odd-rows.csv")),
+    );
     let pair = ["workload", "tuning_record"].map(|name| format!("database_{name}.json"));
-    let [module, records] = pair.clone().map(|name| read(data(&format!("awkward/metaschedule-placeholder/{name}"))));
+    let [module, records] = pair
+        .clone()
+        .map(|name| read(data(&format!("awkward/metaschedule-placeholder/{name}"))));
     let cuts = [
-        ("cache.json", &*cache, cache.find("\"64,4\"").unwrap() + 30, "added 2"),
-        ("results.csv", csv.rsplit_once("Gemm").unwrap().0, csv.find("0.019").unwrap() + 4, "added 3"),
-        (&pair[1], &records, records.find('\n').unwrap() + 1, "added 1"),
+        (
+            "cache.json",
+            &*cache,
+            cache.find("\"64,4\"").unwrap() + 30,
+            "added 2",
+        ),
+        (
+            "results.csv",
+            csv.rsplit_once("Gemm").unwrap().0,
+            csv.find("0.019").unwrap() + 4,
+            "added 3",
+        ),
+        (
+            &pair[1],
+            &records,
+            records.find('\n').unwrap() + 1,
+            "added 1",
+        ),
     ];
     db.write(&pair[0], module);
     let mut following = Following::start(&db, &[".", "--device", "box"]);

@@ -22,7 +22,10 @@ fn assert_problems(report: &Value, expected: &[(u64, &str)]) {
     let fits = |(problem, (line, part)): (&Value, &(u64, &str))| {
         problem["line"] == *line && problem["reason"].as_str().unwrap().contains(part)
     };
-    assert!(problems.len() == expected.len() && problems.iter().zip(expected).all(fits), "{report}");
+    assert!(
+        problems.len() == expected.len() && problems.iter().zip(expected).all(fits),
+        "{report}"
+    );
 }
 
 fn read(path: impl AsRef<std::path::Path>) -> String {
@@ -32,5 +35,7 @@ fn read(path: impl AsRef<std::path::Path>) -> String {
 /// What `export` prints.
 #[track_caller]
 fn exported(db: &Db, format: &str, flags: &[&str]) -> String {
-    db.run(&[&["export", "--format", format], flags].concat()).exits(0).stdout
+    db.run(&[&["export", "--format", format], flags].concat())
+        .exits(0)
+        .stdout
 }

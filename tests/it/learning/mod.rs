@@ -17,16 +17,32 @@ fn learning(server: &Server) -> LearningServiceClient<tonic::transport::Channel>
 
 /// A trial of `GEMM` on a named device.
 fn on(device: &str, tile: u64, cost: f64) -> pb::RecordFields {
-    pb::RecordFields { device: device.into(), timestamp: None, ..trial(tile, cost) }
+    pb::RecordFields {
+        device: device.into(),
+        timestamp: None,
+        ..trial(tile, cost)
+    }
 }
 
 /// An AutoTVM trial of a product of `rows` by 64 with 32 by 64.
 fn dense(rows: u64, knobs: Value, cost: f64) -> pb::SubmitItem {
-    let key = format!(r#"["dense.mali", ["TENSOR", [{rows}, 64], "float32"], ["TENSOR", [32, 64], "float32"]]"#);
-    let workload = workload(&key).map(|reference| pb::WorkloadRef { tuner: "autotvm".into(), ..reference });
-    fields(pb::RecordFields { workload, config_json: knobs.to_string(), ..on("box", 0, cost) })
+    let key = format!(
+        r#"["dense.mali", ["TENSOR", [{rows}, 64], "float32"], ["TENSOR", [32, 64], "float32"]]"#
+    );
+    let workload = workload(&key).map(|reference| pb::WorkloadRef {
+        tuner: "autotvm".into(),
+        ..reference
+    });
+    fields(pb::RecordFields {
+        workload,
+        config_json: knobs.to_string(),
+        ..on("box", 0, cost)
+    })
 }
 
 fn column(lines: &[Value], pointer: &str) -> Vec<Value> {
-    lines.iter().map(|line| line.pointer(pointer).unwrap().clone()).collect()
+    lines
+        .iter()
+        .map(|line| line.pointer(pointer).unwrap().clone())
+        .collect()
 }

@@ -19,7 +19,10 @@ const LOG: &str = "autotvm/tuned.json.log";
 /// Makes a token on the database itself, and gives its id and its secret.
 fn token(db: &Db, role: &str) -> (String, String) {
     let made = db.json(&["token", "create", "--role", role]).exits(0).one();
-    (made["id"].as_str().unwrap().into(), made["secret"].as_str().unwrap().into())
+    (
+        made["id"].as_str().unwrap().into(),
+        made["secret"].as_str().unwrap().into(),
+    )
 }
 
 /// Runs a command on a server, with `--json`.
@@ -30,13 +33,22 @@ fn on(db: &Db, server: &str, args: &[&str]) -> Ran {
 /// Starts a server that writes its log, at `level`, to the file `log` in the database's folder.
 async fn serve_with_log(db: &Db, level: &str, flags: &[&str]) -> Server {
     let mut command = db.command(&["serve", "--listen", "127.0.0.1:0"]);
-    Server::start(command.args(flags).env("TUNEDB_LOG", level).stderr(File::create(db.path("log")).unwrap())).await
+    Server::start(
+        command
+            .args(flags)
+            .env("TUNEDB_LOG", level)
+            .stderr(File::create(db.path("log")).unwrap()),
+    )
+    .await
 }
 
 async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     let started = Instant::now();
     while !holds().await {
-        assert!(started.elapsed() < Duration::from_secs(90), "it never came about that {what}");
+        assert!(
+            started.elapsed() < Duration::from_secs(90),
+            "it never came about that {what}"
+        );
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
 }

@@ -29,7 +29,9 @@ pub fn shared(path: &str) -> Option<PathBuf> {
 }
 
 pub fn json_lines(text: &str) -> Vec<serde_json::Value> {
-    text.lines().map(|line| serde_json::from_str(line).unwrap_or_else(|error| panic!("{error}: {line}"))).collect()
+    text.lines()
+        .map(|line| serde_json::from_str(line).unwrap_or_else(|error| panic!("{error}: {line}")))
+        .collect()
 }
 
 pub fn shared_lines(path: &str) -> Option<Vec<serde_json::Value>> {

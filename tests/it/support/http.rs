@@ -10,7 +10,9 @@ use super::Server;
 /// Reads on to the line with the HTTP port's URL.
 pub fn http_url(server: &mut Server) -> String {
     let mut lines = std::iter::repeat_with(|| server.line()).take_while(|line| !line.is_empty());
-    lines.find_map(|line| line.strip_prefix("dashboard on ").map(str::to_owned)).unwrap()
+    lines
+        .find_map(|line| line.strip_prefix("dashboard on ").map(str::to_owned))
+        .unwrap()
 }
 
 /// The status of a GET, and the whole response.
@@ -20,8 +22,16 @@ pub fn get(url: &str, path: &str, authorization: &str) -> (u16, String) {
 
 pub fn get_as(host: &str, url: &str, path: &str, authorization: &str) -> (u16, String) {
     let mut stream = TcpStream::connect(url.strip_prefix("http://").unwrap()).unwrap();
-    let header = if authorization.is_empty() { String::new() } else { format!("Authorization: {authorization}\r\n") };
-    write!(stream, "GET {path} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n{header}\r\n").unwrap();
+    let header = if authorization.is_empty() {
+        String::new()
+    } else {
+        format!("Authorization: {authorization}\r\n")
+    };
+    write!(
+        stream,
+        "GET {path} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n{header}\r\n"
+    )
+    .unwrap();
     let mut response = String::new();
     stream.read_to_string(&mut response).unwrap();
     (response[9..12].parse().unwrap(), response)

@@ -6,7 +6,11 @@ pub const GEMM: &str = r#"["gemm", 64]"#;
 
 /// A workload of the home-made tuner `mine`.
 pub fn workload(key_json: &str) -> Option<pb::WorkloadRef> {
-    Some(pb::WorkloadRef { by: Some(By::KeyJson(key_json.into())), tuner: "mine".into(), variant: None })
+    Some(pb::WorkloadRef {
+        by: Some(By::KeyJson(key_json.into())),
+        tuner: "mine".into(),
+        variant: None,
+    })
 }
 
 /// A trial of `GEMM` on `llvm`, with no device.
@@ -22,15 +26,24 @@ pub fn trial(tile: u64, cost: f64) -> pb::RecordFields {
 }
 
 pub fn fields(fields: pb::RecordFields) -> pb::SubmitItem {
-    pb::SubmitItem { record: Some(Record::Fields(fields)), ..Default::default() }
+    pb::SubmitItem {
+        record: Some(Record::Fields(fields)),
+        ..Default::default()
+    }
 }
 
 pub fn line(text: &str) -> pb::SubmitItem {
-    pb::SubmitItem { record: Some(Record::Line(text.into())), ..Default::default() }
+    pb::SubmitItem {
+        record: Some(Record::Line(text.into())),
+        ..Default::default()
+    }
 }
 
 pub fn batch(items: impl IntoIterator<Item = pb::SubmitItem>) -> pb::SubmitRecordsRequest {
-    pb::SubmitRecordsRequest { items: items.into_iter().collect(), ..Default::default() }
+    pb::SubmitRecordsRequest {
+        items: items.into_iter().collect(),
+        ..Default::default()
+    }
 }
 
 pub fn outcomes(reply: &pb::SubmitRecordsResponse) -> Vec<pb::Outcome> {
@@ -39,10 +52,16 @@ pub fn outcomes(reply: &pb::SubmitRecordsResponse) -> Vec<pb::Outcome> {
 
 /// A query about `GEMM`.
 pub fn query(target: &str, device: &str) -> pb::GetBestRequest {
-    pb::GetBestRequest { workload: workload(GEMM), target: target.into(), device: device.into(), ..Default::default() }
+    pb::GetBestRequest {
+        workload: workload(GEMM),
+        target: target.into(),
+        device: device.into(),
+        ..Default::default()
+    }
 }
 
 /// The `tile` of an answer's config.
 pub fn tile(answer: &pb::GetBestResponse) -> Option<u64> {
-    serde_json::from_str::<serde_json::Value>(&answer.record.as_ref()?.config_json).unwrap()["tile"].as_u64()
+    serde_json::from_str::<serde_json::Value>(&answer.record.as_ref()?.config_json).unwrap()["tile"]
+        .as_u64()
 }

@@ -48,14 +48,23 @@ pub struct Ran {
 
 impl Ran {
     pub fn of(command: &mut Command, stdin: &[u8]) -> Self {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         let mut input = child.stdin.take().unwrap();
         let output = std::thread::scope(|scope| {
             scope.spawn(move || input.write_all(stdin).ok());
             child.wait_with_output().unwrap()
         });
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Self { code: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 
     #[track_caller]
@@ -70,7 +79,8 @@ impl Ran {
 
     #[track_caller]
     pub fn one(&self) -> Value {
-        let [value] = <[Value; 1]>::try_from(self.lines()).unwrap_or_else(|_| panic!("not one JSON line: {self:?}"));
+        let [value] = <[Value; 1]>::try_from(self.lines())
+            .unwrap_or_else(|_| panic!("not one JSON line: {self:?}"));
         value
     }
 }
@@ -84,12 +94,18 @@ pub struct Db {
 impl Db {
     pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        Self { location: text(&folder.path().join("tunedb.sqlite")), folder }
+        Self {
+            location: text(&folder.path().join("tunedb.sqlite")),
+            folder,
+        }
     }
 
     /// One on SQLite, and one on PostgreSQL if there is a server.
     pub async fn on_both_engines() -> Vec<Self> {
-        let postgres = fresh_postgres().await.map(|location| Self { location, ..Self::new() });
+        let postgres = fresh_postgres().await.map(|location| Self {
+            location,
+            ..Self::new()
+        });
         [Self::new()].into_iter().chain(postgres).collect()
     }
 
@@ -106,7 +122,10 @@ impl Db {
 
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = tunedb();
-        command.current_dir(self.folder.path()).env("TUNEDB_DB", &self.location).args(args);
+        command
+            .current_dir(self.folder.path())
+            .env("TUNEDB_DB", &self.location)
+            .args(args);
         command
     }
 
@@ -128,13 +147,21 @@ impl Db {
     /// The answers of `best --batch`, one for each query.
     pub fn best_of(&self, queries: &[Value], flags: &[&str]) -> Vec<Value> {
         let batch: String = queries.iter().map(|query| format!("{query}\n")).collect();
-        let ran = Ran::of(self.command(&["best", "--batch", "-", "--json"]).args(flags), batch.as_bytes());
+        let ran = Ran::of(
+            self.command(&["best", "--batch", "-", "--json"])
+                .args(flags),
+            batch.as_bytes(),
+        );
         let answers = ran.lines();
         assert_eq!((answers.len(), &*ran.stderr), (queries.len(), ""));
         answers
     }
 
     pub async fn serve(&self, flags: &[&str]) -> Server {
-        Server::start(self.command(&["serve", "--listen", "127.0.0.1:0"]).args(flags)).await
+        Server::start(
+            self.command(&["serve", "--listen", "127.0.0.1:0"])
+                .args(flags),
+        )
+        .await
     }
 }

@@ -5,7 +5,10 @@ use std::{
     process::{Child, ChildStdout, Command, ExitStatus, Stdio},
 };
 
-use crate::v1::{self as pb, catalog_service_client::CatalogServiceClient, record_service_client::RecordServiceClient};
+use crate::v1::{
+    self as pb, catalog_service_client::CatalogServiceClient,
+    record_service_client::RecordServiceClient,
+};
 use rustix::process::{Pid, Signal, kill_process};
 use tonic::transport::{Channel, Endpoint};
 
@@ -18,7 +21,9 @@ pub struct Server {
 }
 
 pub fn channel_to(address: &str) -> Channel {
-    Endpoint::from_shared(format!("http://{address}")).unwrap().connect_lazy()
+    Endpoint::from_shared(format!("http://{address}"))
+        .unwrap()
+        .connect_lazy()
 }
 
 impl Server {
@@ -31,8 +36,15 @@ impl Server {
         let mut stdout = BufReader::new(child.stdout.take().unwrap());
         let reading = tokio::task::spawn_blocking(move || (next_line(&mut stdout), stdout));
         let (line, stdout) = reading.await.unwrap();
-        let address = line.strip_prefix("listening on ").unwrap_or_else(|| panic!("the server said {line:?}"));
-        Self { channel: channel_to(address), address: address.into(), child, stdout }
+        let address = line
+            .strip_prefix("listening on ")
+            .unwrap_or_else(|| panic!("the server said {line:?}"));
+        Self {
+            channel: channel_to(address),
+            address: address.into(),
+            child,
+            stdout,
+        }
     }
 
     /// The next line that it printed.
@@ -48,8 +60,15 @@ impl Server {
         CatalogServiceClient::new(self.channel.clone())
     }
 
-    pub async fn submit(&self, items: impl IntoIterator<Item = pb::SubmitItem>) -> pb::SubmitRecordsResponse {
-        self.records().submit_records(super::batch(items)).await.unwrap().into_inner()
+    pub async fn submit(
+        &self,
+        items: impl IntoIterator<Item = pb::SubmitItem>,
+    ) -> pb::SubmitRecordsResponse {
+        self.records()
+            .submit_records(super::batch(items))
+            .await
+            .unwrap()
+            .into_inner()
     }
 
     pub async fn best(&self, request: pb::GetBestRequest) -> pb::GetBestResponse {
@@ -60,7 +79,12 @@ impl Server {
     pub async fn list(&self, mut request: pb::ListRecordsRequest) -> Vec<pb::Record> {
         let mut records = Vec::new();
         loop {
-            let page = self.records().list_records(request.clone()).await.unwrap().into_inner();
+            let page = self
+                .records()
+                .list_records(request.clone())
+                .await
+                .unwrap()
+                .into_inner();
             records.extend(page.records);
             request.page_token = page.next_page_token;
             if request.page_token.is_empty() {
@@ -77,7 +101,9 @@ impl Server {
     pub async fn stop(mut self) -> ExitStatus {
         self.signal(Signal::TERM);
         // Off the runtime, which has to go on answering the server's goodbyes.
-        tokio::task::spawn_blocking(move || self.child.wait().unwrap()).await.unwrap()
+        tokio::task::spawn_blocking(move || self.child.wait().unwrap())
+            .await
+            .unwrap()
     }
 }
 

@@ -20,7 +20,9 @@ use tokio::{
     task::JoinHandle,
 };
 use tonic::{Code, Status, transport::Channel};
-use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
+use tonic_health::pb::{
+    HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient,
+};
 
 use crate::{
     operations::eventually,
@@ -32,7 +34,10 @@ const WRITERS: usize = 16;
 const BATCH: u64 = 4;
 
 pub async fn is_serving(server: &Server) -> bool {
-    let reply = HealthClient::new(server.channel.clone()).check(HealthCheckRequest::default()).await.unwrap();
+    let reply = HealthClient::new(server.channel.clone())
+        .check(HealthCheckRequest::default())
+        .await
+        .unwrap();
     reply.into_inner().status() == ServingStatus::Serving
 }
 
@@ -52,10 +57,14 @@ impl Load {
     pub async fn start(servers: [&Server; 2]) -> Self {
         let progress = Arc::new(Progress::default());
         let writer = |index| {
-            let channels = [index, index + 1].map(|turn: usize| channel_to(&servers[turn % 2].address));
+            let channels =
+                [index, index + 1].map(|turn: usize| channel_to(&servers[turn % 2].address));
             tokio::spawn(write(channels, progress.clone()))
         };
-        let load = Self { writers: (0..WRITERS).map(writer).collect(), progress };
+        let load = Self {
+            writers: (0..WRITERS).map(writer).collect(),
+            progress,
+        };
         load.goes_on().await;
         load
     }
@@ -64,7 +73,10 @@ impl Load {
     pub async fn goes_on(&self) {
         let goal = self.progress.begun.load(SeqCst) + 3 * WRITERS as u64;
         eventually("writes go on", async || {
-            assert!(!self.writers.iter().any(JoinHandle::is_finished), "a writer failed");
+            assert!(
+                !self.writers.iter().any(JoinHandle::is_finished),
+                "a writer failed"
+            );
             self.progress.begun.load(SeqCst) > goal
         })
         .await;
@@ -82,14 +94,34 @@ impl Load {
             acknowledged.extend(submit(&mut [server.channel.clone()], &self.progress).await);
         }
         acknowledged.sort();
-        assert_eq!(acknowledged.len() as u64, BATCH * self.progress.begun.load(SeqCst));
+        assert_eq!(
+            acknowledged.len() as u64,
+            BATCH * self.progress.begun.load(SeqCst)
+        );
         for server in servers {
-            let listed = server.list(pb::ListRecordsRequest { page_size: 1000, ..Default::default() }).await;
+            let listed = server
+                .list(pb::ListRecordsRequest {
+                    page_size: 1000,
+                    ..Default::default()
+                })
+                .await;
             let mut stored: Vec<String> = listed.into_iter().map(|record| record.id).collect();
             stored.sort();
-            assert!(stored == acknowledged, "{} stored, {} acknowledged", stored.len(), acknowledged.len());
-            let counted = server.catalog().list_workloads(pb::ListWorkloadsRequest::default()).await.unwrap();
-            assert_eq!(counted.into_inner().workloads[0].records as usize, stored.len());
+            assert!(
+                stored == acknowledged,
+                "{} stored, {} acknowledged",
+                stored.len(),
+                acknowledged.len()
+            );
+            let counted = server
+                .catalog()
+                .list_workloads(pb::ListWorkloadsRequest::default())
+                .await
+                .unwrap();
+            assert_eq!(
+                counted.into_inner().workloads[0].records as usize,
+                stored.len()
+            );
         }
     }
 }
@@ -108,8 +140,20 @@ async fn submit(channels: &mut [Channel], progress: &Progress) -> Vec<String> {
     let request = batch((first..first + BATCH).map(|tile| fields(trial(tile, 1.0))));
     loop {
         let mut client = RecordServiceClient::new(channels[0].clone());
-        match tokio::time::timeout(Duration::from_secs(3), client.submit_records(request.clone())).await {
-            Ok(Ok(reply)) => return reply.into_inner().results.into_iter().map(|result| result.record_id).collect(),
+        match tokio::time::timeout(
+            Duration::from_secs(3),
+            client.submit_records(request.clone()),
+        )
+        .await
+        {
+            Ok(Ok(reply)) => {
+                return reply
+                    .into_inner()
+                    .results
+                    .into_iter()
+                    .map(|result| result.record_id)
+                    .collect();
+            }
             Ok(Err(status)) => assert!(is_retryable(&status), "{status:?}"),
             Err(_deadline) => {}
         }
@@ -136,20 +180,42 @@ impl OwnPostgres {
         // Where the tests have no shared server, PostgreSQL may not be installed.
         fresh_postgres().await?;
         let mut script = Command::new(repo("scripts/with-postgres"));
-        script.args(["sh", "-c", "echo $TUNEDB_TEST_POSTGRES; cat"]).env_remove("TUNEDB_TEST_POSTGRES");
-        let mut script = script.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let server = BufReader::new(script.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        script
+            .args(["sh", "-c", "echo $TUNEDB_TEST_POSTGRES; cat"])
+            .env_remove("TUNEDB_TEST_POSTGRES");
+        let mut script = script
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let server = BufReader::new(script.stdout.take().unwrap())
+            .lines()
+            .next()
+            .unwrap()
+            .unwrap();
         let url = format!("{server}/postgres");
         let folders = "SELECT setting, current_setting('data_directory') FROM pg_config WHERE name = 'BINDIR'";
         let mut connection = PgConnection::connect(&url).await.unwrap();
-        let (bin, data): (String, String) = sqlx::query_as(folders).fetch_one(&mut connection).await.unwrap();
-        Some(Self { url, script, bin: bin.into(), data: data.into() })
+        let (bin, data): (String, String) = sqlx::query_as(folders)
+            .fetch_one(&mut connection)
+            .await
+            .unwrap();
+        Some(Self {
+            url,
+            script,
+            bin: bin.into(),
+            data: data.into(),
+        })
     }
 
     pub fn control(&self, args: &[&str]) {
         let owner = self.data.metadata().unwrap();
         let mut command = Command::new(self.bin.join("pg_ctl"));
-        command.args(args).args(["-w", "-D", ".", "-l", "../log"]).current_dir(&self.data).uid(owner.uid());
+        command
+            .args(args)
+            .args(["-w", "-D", ".", "-l", "../log"])
+            .current_dir(&self.data)
+            .uid(owner.uid());
         Ran::of(&mut command, b"").exits(0);
     }
 }
@@ -170,12 +236,19 @@ pub struct Cable {
 impl Cable {
     pub async fn to(url: &str) -> Self {
         let place = url.split(['@', '/']).nth_back(1).unwrap().to_owned();
-        let (listener, is_cut) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), watch::Sender::new(false));
+        let (listener, is_cut) = (
+            TcpListener::bind("127.0.0.1:0").await.unwrap(),
+            watch::Sender::new(false),
+        );
         let url = url.replace(&place, &listener.local_addr().unwrap().to_string());
         let cuts = is_cut.subscribe();
         tokio::spawn(async move {
             while let Ok((near, _)) = listener.accept().await {
-                tokio::spawn(carry(near, TcpStream::connect(&place).await.unwrap(), cuts.clone()));
+                tokio::spawn(carry(
+                    near,
+                    TcpStream::connect(&place).await.unwrap(),
+                    cuts.clone(),
+                ));
             }
         });
         Self { url, is_cut }

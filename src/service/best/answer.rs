@@ -1,0 +1,97 @@
+//! What a caller gets: a hit and how far to trust it, or a miss and its reason.
+
+use std::sync::Arc;
+
+use super::Match;
+use crate::model::{Device, Record, Revision, Setup, Workload};
+
+#[derive(Debug)]
+pub struct Answer {
+    pub outcome: Result<Hit, Miss>,
+    /// The workload, if the query names exactly one that has records.
+    pub workload: Option<Arc<Workload>>,
+    pub revision: Revision,
+}
+
+#[derive(Debug, Clone)]
+pub struct Hit {
+    pub matched: Match,
+    pub record: Arc<Record>,
+    /// How often the record's config was timed within the match.
+    pub measurements: u64,
+    /// How often it failed there.
+    pub failures: u64,
+    /// The median of those times, under rank `Median`.
+    pub median_cost: Option<f64>,
+    /// Whether the query names a toolchain and the record has another.
+    pub other_toolchain: bool,
+}
+
+impl Hit {
+    /// What to beware of before using this config; empty if nothing.
+    pub fn caveat(&self) -> String {
+        let mut caveats = Vec::from_iter(self.match_caveat());
+        if self.other_toolchain {
+            let toolchain = &self.record.setup.toolchain;
+            caveats.push(format!("measured under another toolchain, {toolchain:?}"));
+        }
+        if self.record.trial.mean_cost().is_none() {
+            caveats.push("its source kept no time".into());
+        }
+        caveats.join("; ")
+    }
+
+    fn match_caveat(&self) -> Option<String> {
+        let device = device_name(&self.record);
+        let caveat = match self.matched {
+            Match::Exact | Match::Model => return None,
+            Match::Device => "measured on this device, but with other target options".into(),
+            Match::Unnamed => {
+                "no device is named, so it may have been measured on any machine".into()
+            }
+            Match::Arch => format!("borrowed from {device}, which has the same architecture"),
+            Match::Family => format!("borrowed from {device}, which is only of the same family"),
+            Match::Key => format!(
+                "measured on {device}; TVM's rule takes the fastest device with a shared key"
+            ),
+        };
+        Some(caveat)
+    }
+}
+
+/// The record's device, as a sentence names it.
+pub(super) fn device_name(record: &Record) -> &str {
+    record
+        .device
+        .as_ref()
+        .map_or("a device with no name", Device::name)
+}
+
+#[derive(Debug)]
+pub struct Miss {
+    pub kind: MissKind,
+    /// A sentence for people.
+    pub reason: String,
+    pub choices: Vec<Choice>,
+}
+
+/// Why no record answers. `docs/matching.md` defines each kind.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum MissKind {
+    NeverTried,
+    AllFailed,
+    Ambiguous,
+    OtherDevices,
+    UnnamedOnly,
+    OtherTargets,
+    OtherToolchains,
+}
+
+/// A place where the workload does have records, which the caller could ask about instead.
+#[derive(Debug)]
+pub struct Choice {
+    pub setup: Arc<Setup>,
+    pub device: Option<Device>,
+    /// Empty if it stands for several.
+    pub toolchain: String,
+}

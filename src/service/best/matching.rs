@@ -1,0 +1,65 @@
+//! How the target and device of a series relate to those of a query.
+
+use crate::model::{Machine, SeriesBest};
+
+/// How a record relates to a query. `docs/matching.md` defines each.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Match {
+    Exact,
+    Device,
+    Unnamed,
+    Arch,
+    Family,
+    /// Only under policy `Tvm`.
+    Model,
+    /// Only under policy `Tvm`.
+    Key,
+}
+
+impl Match {
+    /// The matches of the query's own device, the closest first.
+    pub(super) const OWN: [Self; 3] = [Self::Exact, Self::Device, Self::Unnamed];
+    /// The matches of a device that may lend, the closest first.
+    pub(super) const BORROWED: [Self; 2] = [Self::Arch, Self::Family];
+
+    /// The closest match between the machine that is asked about and a series, if there is any.
+    pub(super) fn between(asked: &Machine, series: &SeriesBest) -> Option<Self> {
+        let target = &series.record.setup.target;
+        if !asked.target.same_kind(target) {
+            return None;
+        }
+        if asked.device == series.record.device {
+            let same_options = asked.target.same_options(target);
+            match (&asked.device, same_options) {
+                (Some(_), true) => return Some(Self::Exact),
+                (Some(_), false) => return Some(Self::Device),
+                (None, true) => return Some(Self::Unnamed),
+                (None, false) => {}
+            }
+        }
+        if asked.target.same_arch(target) {
+            Some(Self::Arch)
+        } else if asked.target.same_family(target) {
+            Some(Self::Family)
+        } else {
+            None
+        }
+    }
+}
+
+/// Whether the series was measured on the machine that is asked about.
+pub fn is_own(asked: &Machine, series: &SeriesBest) -> bool {
+    Match::between(asked, series).is_some_and(|matched| Match::OWN.contains(&matched))
+}
+
+/// Some series of one workload. Each is represented by its best record.
+pub type Group<'a> = Vec<&'a SeriesBest>;
+
+/// The series of `group` that pass the test.
+pub fn only<'a>(group: &[&'a SeriesBest], test: impl Fn(&SeriesBest) -> bool) -> Group<'a> {
+    group
+        .iter()
+        .copied()
+        .filter(|series| test(series))
+        .collect()
+}

@@ -1,0 +1,38 @@
+//! auto_scheduler (Ansor), TVM's tuner that needs no templates.
+
+pub mod log;
+
+use serde_json::Value;
+
+use super::{
+    tuner::{Needs, Tuner},
+    tvm,
+};
+use crate::model::{Invalid, Workload};
+
+pub struct AutoScheduler;
+
+impl Tuner for AutoScheduler {
+    fn name(&self) -> &'static str {
+        "auto_scheduler"
+    }
+
+    fn needs(&self) -> Needs {
+        Needs {
+            device_label: false,
+            ..Needs::default()
+        }
+    }
+
+    fn describe(&self, workload: Workload) -> Result<Workload, Invalid> {
+        log::described(workload)
+    }
+
+    fn error_name(&self, number: i32) -> Option<&'static str> {
+        tvm::error_name(number)
+    }
+
+    fn brief_argument(&self, argument: &Value) -> Option<String> {
+        tvm::brief_tensor(argument)
+    }
+}

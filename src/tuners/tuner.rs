@@ -1,0 +1,90 @@
+//! What the rest of tunedb may ask about a tuner.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+use crate::{
+    model::{Context, Invalid, Setup, Workload},
+    text::FormatError,
+};
+
+/// Everything that is particular to one tuner.
+///
+/// Each default suits a tuner whose configs are flat JSON objects. No method does I/O, and each
+/// gives the same result for the same arguments.
+pub trait Tuner: Sync {
+    /// The name that its records carry, in lower case. It is part of every id, so it never changes.
+    fn name(&self) -> &'static str;
+
+    /// What its records and jobs cannot do without.
+    fn needs(&self) -> Needs {
+        Needs::default()
+    }
+
+    /// Adds the name, family and tensors that the workload's key states.
+    ///
+    /// A key of an unusual shape is left as it is. An error means that a limit was passed.
+    fn describe(&self, workload: Workload) -> Result<Workload, Invalid> {
+        Ok(workload)
+    }
+
+    /// The workload that a module is the code of. Only a tuner that needs modules has them.
+    ///
+    /// `variant` is the caller's, and may be empty.
+    fn describe_module(&self, _module: &Context, _variant: &str) -> Result<Workload, FormatError> {
+        Err("this tuner's workloads have no modules".into())
+    }
+
+    /// The toolchain that a worker must have to tune this workload, if the workload decides it.
+    fn required_toolchain<'a>(&self, _workload: &'a Workload) -> Option<&'a str> {
+        None
+    }
+
+    /// What a failed trial's error number means, if the tuner gives its numbers names.
+    fn error_name(&self, _number: i32) -> Option<&'static str> {
+        None
+    }
+
+    /// A short spelling for people of one value in a key, if it has a better one than its JSON.
+    fn brief_argument(&self, _argument: &Value) -> Option<String> {
+        None
+    }
+
+    /// A short spelling for people of a config, if it has a better one than its JSON.
+    fn brief_config(&self, _config: &Value) -> Option<String> {
+        None
+    }
+
+    /// Whether the tuner's own reader loads records of this setup. Policy `tvm` skips the others.
+    fn loads(&self, _setup: &Setup) -> bool {
+        true
+    }
+
+    /// A target's model as the tuner's own reader sees it, which is what policy `tvm` compares.
+    fn loaded_model<'a>(&self, model: &'a str) -> Cow<'a, str> {
+        Cow::Borrowed(model)
+    }
+}
+
+/// What a tuner's records and jobs cannot do without.
+#[derive(Debug, Clone, Copy)]
+pub struct Needs {
+    /// A file that names neither a target nor a device is refused unless the caller labels it.
+    pub device_label: bool,
+    /// A key is only a hash, so a worker has to be given the workload's module too.
+    pub module: bool,
+    /// A config means nothing under another toolchain, as an index into a library does not. Each
+    /// toolchain is then a place of its own, and none lends its configs to another.
+    pub same_toolchain: bool,
+}
+
+impl Default for Needs {
+    fn default() -> Self {
+        Self {
+            device_label: true,
+            module: false,
+            same_toolchain: false,
+        }
+    }
+}
