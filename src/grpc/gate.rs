@@ -105,7 +105,7 @@ fn cut_off(
 ) -> impl Future<Output = Error> + use<> {
     let database_lost = service.health.database_lost();
     let shut_out = (method.streams_requests || method.streams_replies)
-        .then(|| service.access.shut_out(presented));
+        .then(|| service.access.until_refused(presented));
     async move {
         let Some(shut_out) = shut_out else {
             return database_lost.await;

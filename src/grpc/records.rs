@@ -9,7 +9,7 @@ use crate::{
         Device, Invalid, checked_text,
         limits::{BATCH_RECORDS, REASON_BYTES, TOP_RECORDS},
     },
-    service::{At, Chunk, Error, ExportOptions, Piece},
+    service::{At, Error, ExportChunk, ExportOptions, ImportChunk},
     store::Amendment,
     wire::{
         self,
@@ -51,7 +51,7 @@ impl pb::record_service_server::RecordService for Api {
             .map(|message| match message {
                 Ok(pb::ImportLogRequest {
                     companion, data, ..
-                }) => Ok(Chunk { companion, data }),
+                }) => Ok(ImportChunk { companion, data }),
                 Err(status) => Err(Error::Precondition(format!(
                     "the file was cut off: {}",
                     status.message()
@@ -86,7 +86,7 @@ impl pb::record_service_server::RecordService for Api {
             })
             .await?;
         let pieces = stream::try_unfold(export, |mut export| async move {
-            let Some(Piece {
+            let Some(ExportChunk {
                 data,
                 companion,
                 end,
@@ -163,17 +163,17 @@ impl pb::record_service_server::RecordService for Api {
             .records
             .list(query, revision, cursor.order(ranked), size.min(left))
             .await?;
-        let records = page.records.iter().map(|(_, record, reason)| pb::Record {
-            retraction_reason: reason.clone(),
-            ..wire::record::record(record, request.include_original)
+        let records = page.records.iter().map(|listed| pb::Record {
+            retraction_reason: listed.retraction_reason.clone(),
+            ..wire::record::record(&listed.record, request.include_original)
         });
         let records = fill_page(records, size);
         let has_more =
             (page.has_more || records.len() < page.records.len()) && records.len() < left;
         let last = page.records[..records.len()].last().filter(|_| has_more);
-        let next_page_token = last.map(|(placed, ..)| {
+        let next_page_token = last.map(|listed| {
             cursor
-                .after_record(placed, records.len())
+                .after_record(&listed.reference, records.len())
                 .token(Some(revision))
         });
         Ok(Response::new(pb::ListRecordsResponse {

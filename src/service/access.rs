@@ -12,10 +12,10 @@ use std::{
 
 use tokio::sync::{Mutex, watch};
 
-use super::{Error, Result, freshness::with_poll_timeout};
+use super::{Error, Result, poll::with_poll_timeout};
 use crate::{
     model::{Role, Secret, Token, TokenHash, checked_text, limits::NAME_BYTES},
-    store::{self, Commit, Store},
+    store::{self, Store},
 };
 
 /// Well within the second in which another process's revocation is promised to take effect.
@@ -124,7 +124,10 @@ impl Access {
     }
 
     /// Ends when a caller that was let in would be let in no more.
-    pub fn shut_out(&self, presented: Option<TokenHash>) -> impl Future<Output = Error> + use<> {
+    pub fn until_refused(
+        &self,
+        presented: Option<TokenHash>,
+    ) -> impl Future<Output = Error> + use<> {
         let mut ring = self.ring.subscribe();
         async move {
             let is_out = |ring: &Ring| !ring.is_open() && ring.role(presented.as_ref()).is_none();
@@ -151,8 +154,8 @@ impl Access {
             revoke_time: None,
         };
         self.writes
-            .run(token.clone(), |writer, new| {
-                Box::pin(async { Ok((writer.create_token(new).await?, Commit::default())) })
+            .run_without_revision(token.clone(), |writer, new| {
+                Box::pin(writer.create_token(new))
             })
             .await?;
         // The token is stored, so its secret must reach the caller even if this fails; the poll will then catch up.
@@ -163,15 +166,10 @@ impl Access {
 
     pub async fn revoke_token(&self, id_or_secret: &str) -> Result<Token> {
         let id = Token::parse_id("id", id_or_secret)?;
-        let (token, _) = self
+        let token = self
             .writes
-            .run(id.clone(), |writer, id| {
-                Box::pin(async {
-                    Ok((
-                        writer.revoke_token(id, super::now()).await?,
-                        Commit::default(),
-                    ))
-                })
+            .run_without_revision(id.clone(), |writer, id| {
+                Box::pin(writer.revoke_token(id, super::now()))
             })
             .await?;
         let token = token.ok_or_else(|| Error::NotFound(format!("id: there is no token {id}")))?;

@@ -3,37 +3,25 @@
 //! Invariant: every change up to the revision `seen` has been marked in `touched` or is covered by `floor`.
 //! This process's own commits are marked before they are acknowledged; other processes' are found by polling.
 
-use std::{
-    sync::atomic::{AtomicI64, Ordering::SeqCst},
-    time::Duration,
-};
+use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
 
 use tokio::sync::watch;
 
+use super::poll::with_poll_timeout;
 use crate::{
     model::{LookupHash, Revision},
-    store::{self, Commit, Store},
+    store::{Commit, Store},
 };
 
-const POLL_TIMEOUT: Duration = Duration::from_secs(5);
 /// Workloads that share a slot only cost each other a reload.
 const SLOTS: usize = 1 << 14;
 /// With more changes than this to catch up on, everything is taken as changed.
 const CATCH_UP_LOOKUPS: usize = 4096;
 
-/// For the small reads that a poll makes, which take long only if the connection is dead.
-pub async fn with_poll_timeout<T>(
-    read: impl Future<Output = store::Result<T>>,
-) -> store::Result<T> {
-    tokio::time::timeout(POLL_TIMEOUT, read)
-        .await
-        .unwrap_or_else(|_| Err(store::Error::silent()))
-}
-
 pub struct Freshness {
     store: Store,
     /// The latest revision that this process knows of. Subscribe to it to wait for changes.
-    pub seen: watch::Sender<Revision>,
+    seen: watch::Sender<Revision>,
     touched: Box<[AtomicI64]>,
     floor: AtomicI64,
 }
@@ -50,6 +38,11 @@ impl Freshness {
 
     pub fn seen(&self) -> Revision {
         *self.seen.borrow()
+    }
+
+    /// Follows [`Self::seen`] as it grows.
+    pub fn subscribe(&self) -> watch::Receiver<Revision> {
+        self.seen.subscribe()
     }
 
     /// If what was read for `lookup` at revision `read` is still the latest known, the revision up to which it holds.

@@ -5,10 +5,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::{
-    Error,
-    freshness::{Freshness, with_poll_timeout},
-};
+use super::{Error, freshness::Freshness, poll::with_poll_timeout};
 use crate::{
     model::Revision,
     store::{self, Store},

@@ -15,6 +15,7 @@ mod learning;
 mod likeness;
 mod metrics;
 mod naming;
+mod poll;
 mod records;
 mod revisions;
 mod scan;
@@ -48,8 +49,8 @@ pub use self::{
     scan::Measured,
     survey::{Cell, NEAR_BEST, Operator, PlaceSummary, Progress, Tried},
     transfer::{
-        Chunk, ExportOptions, Fields, ImportOptions, ImportReport, Item, ItemOutcome, Piece,
-        Submission,
+        ExportChunk, ExportOptions, Fields, ImportChunk, ImportOptions, ImportReport, Item,
+        ItemOutcome, Submission,
     },
     watch::{BestChange, WatchEvent},
     winners::Rank,

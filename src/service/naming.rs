@@ -57,7 +57,7 @@ impl WorkloadRef {
 }
 
 /// Whether two workloads that one key names are rivals, not two spellings of one.
-pub(super) fn are_rivals(a: &Workload, b: &Workload) -> bool {
+pub(super) fn are_different_workloads(a: &Workload, b: &Workload) -> bool {
     a.tuner != b.tuner || a.variant != b.variant
 }
 
@@ -79,7 +79,7 @@ pub async fn named_workloads(store: &Store, reference: &WorkloadRef) -> Result<V
     if found
         .iter()
         .skip(1)
-        .any(|other| by_id || are_rivals(&found[0], other))
+        .any(|other| by_id || are_different_workloads(&found[0], other))
     {
         let ids: Vec<String> = found.iter().take(LISTED).map(Workload::cited).collect();
         return Err(Invalid::new(

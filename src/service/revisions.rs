@@ -5,7 +5,7 @@ use super::{freshness::Freshness, writes::Queue};
 use crate::store::Store;
 use crate::{
     model::{Invalid, Revision, checked_text, excerpt, limits::NAME_BYTES},
-    store::{Commit, Snapshot},
+    store::Snapshot,
 };
 use std::sync::Arc;
 
@@ -97,11 +97,9 @@ impl Revisions {
             revision,
             create_time: super::now(),
         };
-        let (stored, _) = self
+        let stored = self
             .writes
-            .run(new, |writer, new| {
-                Box::pin(async { Ok((writer.create_snapshot(new).await?, Commit::default())) })
-            })
+            .run_without_revision(new, |writer, new| Box::pin(writer.create_snapshot(new)))
             .await?;
         if stored.revision != revision {
             let (name, taken) = (excerpt(&stored.name), stored.revision);

@@ -123,7 +123,7 @@ impl Watch {
             if resume_after >= self.until {
                 return Ok(None);
             }
-            let mut seen = self.service.freshness.seen.subscribe();
+            let mut seen = self.service.freshness.subscribe();
             let head = *seen
                 .wait_for(|head| *head > resume_after)
                 .await

@@ -132,10 +132,26 @@ impl Queue {
         self.run_within(WRITE_TIMEOUT, input, write).await
     }
 
+    /// As [`Self::run`], for a write to what has no history, such as tokens and jobs.
+    pub async fn run_without_revision<I: Send + Sync + 'static, T: Send + 'static>(
+        &self,
+        input: I,
+        write: impl for<'a> Fn(&'a mut Writer, &'a I) -> BoxFuture<'a, store::Result<T>>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Result<T> {
+        let written = self.run(input, move |writer, input| {
+            let writing = write(writer, input);
+            Box::pin(async { Ok((writing.await?, Commit::default())) })
+        });
+        Ok(written.await?.0)
+    }
+
     /// As [`Self::run`], for a write that may take longer than most.
     pub async fn run_within<I, T>(
         &self,
-        patience: Duration,
+        timeout: Duration,
         input: I,
         write: impl for<'a> Fn(&'a mut Writer, &'a I) -> BoxFuture<'a, store::Result<(T, Commit)>>
         + Send
@@ -150,7 +166,7 @@ impl Queue {
         let (reply, replied) = oneshot::channel();
         let job = Job::Other(Box::new(move |task| {
             Box::pin(async move {
-                reply.send(task.write(&input, patience, &write).await).ok();
+                reply.send(task.write(&input, timeout, &write).await).ok();
                 drop(room);
             })
         }));
@@ -263,7 +279,7 @@ impl Task {
     async fn write<I, T>(
         &mut self,
         input: &I,
-        patience: Duration,
+        timeout: Duration,
         write: impl for<'a> Fn(&'a mut Writer, &'a I) -> BoxFuture<'a, store::Result<(T, Commit)>>,
     ) -> Result<(T, Revision)> {
         let started = Instant::now();
@@ -278,7 +294,7 @@ impl Task {
                 biased;
                 outcome = write(&mut self.writer, input) => outcome,
                 _ = reconnections.changed() => Err(store::Error::silent()),
-                () = tokio::time::sleep(patience) => {
+                () = tokio::time::sleep(timeout) => {
                     self.store.reconnect();
                     Err(store::Error::silent())
                 }

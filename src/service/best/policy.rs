@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     model::{Device, Machine, SeriesBest, Status, Target, Workload},
-    service::naming::are_rivals,
+    service::naming::are_different_workloads,
     tuners,
 };
 
@@ -40,7 +40,7 @@ pub fn decide<'a>(
     let workload = &first.record.setup.workload;
     if group
         .iter()
-        .any(|series| are_rivals(workload, &series.record.setup.workload))
+        .any(|series| are_different_workloads(workload, &series.record.setup.workload))
     {
         return (None, Decision::Miss(miss::several_workloads(&group)));
     }

@@ -16,7 +16,7 @@ use super::misses::need_of;
 use crate::{
     model::{Workload, fleet::NeedId, limits::MISSES},
     service::{Answer, BestQuery, Error, IdOrKey, Match, MissKind, Result},
-    store::{self, Activity, Commit, MissCount, Writer},
+    store::{self, Activity, MissCount, Writer},
 };
 
 const FLUSH_EVERY: Duration = Duration::from_secs(1);
@@ -249,16 +249,18 @@ impl Fleet {
     async fn write_counts(&self, batch: &Arc<Batch>, started: Instant) -> Result<()> {
         loop {
             // The queue itself would try a busy database for a minute, with every other write behind it.
-            let attempt = self.writes.run(batch.clone(), |writer, batch| {
-                Box::pin(async move {
-                    match batch.write(writer).await {
-                        Err(store::Error::Busy) => Ok((false, Commit::default())),
-                        other => other.map(|()| (true, Commit::default())),
-                    }
-                })
-            });
+            let attempt = self
+                .writes
+                .run_without_revision(batch.clone(), |writer, batch| {
+                    Box::pin(async move {
+                        match batch.write(writer).await {
+                            Err(store::Error::Busy) => Ok(false),
+                            other => other.map(|()| true),
+                        }
+                    })
+                });
             match attempt.await? {
-                (true, _) => return Ok(()),
+                true => return Ok(()),
                 _ if started.elapsed() > LOCK_TIMEOUT => return Err(store::Error::Busy.into()),
                 _ => tokio::time::sleep(Duration::from_millis(2)).await,
             }

@@ -19,7 +19,7 @@ pub use misses::MissedLookup;
 pub use workers::WorkerStatus;
 
 use super::{Error, Result};
-use crate::store::{Commit, FleetTransaction};
+use crate::store::FleetTransaction;
 
 pub struct Fleet {
     store: Store,
@@ -71,17 +71,19 @@ impl Fleet {
         I: Send + Sync + 'static,
         T: Send + 'static,
     {
-        let written = self.writes.run(input, move |writer, input| {
-            Box::pin(async move {
-                let mut fleet = writer.fleet(now).await?;
-                let outcome = change(&mut fleet, input).await;
-                if let Err(Error::Store(error)) = outcome {
-                    return Err(error);
-                }
-                fleet.commit().await?;
-                Ok((outcome, Commit::default()))
-            })
-        });
-        written.await?.0
+        let written = self
+            .writes
+            .run_without_revision(input, move |writer, input| {
+                Box::pin(async move {
+                    let mut fleet = writer.fleet(now).await?;
+                    let outcome = change(&mut fleet, input).await;
+                    if let Err(Error::Store(error)) = outcome {
+                        return Err(error);
+                    }
+                    fleet.commit().await?;
+                    Ok(outcome)
+                })
+            });
+        written.await?
     }
 }

@@ -15,9 +15,15 @@ use crate::{
     store::ScanOrder,
 };
 
+pub struct ListedRecord {
+    pub reference: RecordRef,
+    pub record: Record,
+    /// Empty unless retracted records were asked for.
+    pub retraction_reason: String,
+}
+
 pub struct RecordPage {
-    /// Each with its place, and with why it was retracted if that was asked for.
-    pub records: Vec<(RecordRef, Record, String)>,
+    pub records: Vec<ListedRecord>,
     pub has_more: bool,
 }
 
@@ -68,11 +74,11 @@ impl Records {
                     self.store.retraction_reason(placed.since).await?,
                 );
             }
-            records.push((
-                placed,
+            records.push(ListedRecord {
+                reference: placed,
                 record,
-                reasons.get(&placed.since).cloned().unwrap_or_default(),
-            ));
+                retraction_reason: reasons.get(&placed.since).cloned().unwrap_or_default(),
+            });
         }
         Ok(RecordPage { records, has_more })
     }

@@ -24,7 +24,7 @@ pub struct ExportOptions {
 }
 
 /// The next bytes of a file and of its companion.
-pub struct Piece {
+pub struct ExportChunk {
     pub data: Vec<u8>,
     pub companion: Vec<u8>,
     /// In the last piece: how many records were written, and what to know about the file.
@@ -88,7 +88,7 @@ impl Export {
         self.selection.revision
     }
 
-    pub async fn next(&mut self) -> Result<Option<Piece>> {
+    pub async fn next(&mut self) -> Result<Option<ExportChunk>> {
         while self.exporter.is_some()
             && self.output.data.len().max(self.output.companion.len()) < CHUNK_BYTES
         {
@@ -109,7 +109,7 @@ impl Export {
             .take_if(|_| drained)
             .map(|summary| (self.written - summary.left_out, summary));
         Ok(
-            (end.is_some() || !data.is_empty() || !companion.is_empty()).then_some(Piece {
+            (end.is_some() || !data.is_empty() || !companion.is_empty()).then_some(ExportChunk {
                 data,
                 companion,
                 end,

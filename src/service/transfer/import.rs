@@ -40,7 +40,7 @@ pub struct ImportOptions {
 }
 
 /// The next bytes of a file and of its companion.
-pub struct Chunk {
+pub struct ImportChunk {
     pub companion: Vec<u8>,
     pub data: Vec<u8>,
 }
@@ -63,7 +63,7 @@ impl Transfer {
     pub async fn import(
         &self,
         options: ImportOptions,
-        chunks: impl Stream<Item = Result<Chunk>>,
+        chunks: impl Stream<Item = Result<ImportChunk>>,
     ) -> Result<ImportReport> {
         let slot = self.imports.take()?;
         let ((companion, mut companion_reader), (data, mut data_reader)) = (pipe(), pipe());
@@ -92,7 +92,7 @@ impl Transfer {
 }
 
 async fn feed(
-    chunks: impl Stream<Item = Result<Chunk>>,
+    chunks: impl Stream<Item = Result<ImportChunk>>,
     companion: Feed,
     data: Feed,
 ) -> Result<()> {

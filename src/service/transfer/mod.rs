@@ -10,8 +10,8 @@ use std::sync::Arc;
 use tokio::{runtime::Handle, sync::Semaphore};
 
 pub use self::{
-    export::{ExportOptions, Piece},
-    import::{Chunk, ImportOptions, ImportReport},
+    export::{ExportChunk, ExportOptions},
+    import::{ImportChunk, ImportOptions, ImportReport},
     submit::{Fields, Item, ItemOutcome, Submission},
 };
 use super::{fleet::Fleet, revisions::Revisions, slots::Slots, writes::Queue};
