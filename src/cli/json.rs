@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use crate::{model::json::compact, wire::pb};
+use crate::{model::json::compact, text::words::enum_word, wire::pb};
 
 pub fn print(value: &impl Serialize) -> io::Result<()> {
     let mut line = serde_json::to_vec(value)?;
@@ -22,14 +22,6 @@ pub fn value(text: &str) -> Option<Box<RawValue>> {
 
 pub fn text(text: &str) -> Option<&str> {
     Some(text).filter(|text| !text.is_empty())
-}
-
-/// An enum's value as the command line spells it: `MISS_NEVER_TRIED` is `never_tried`.
-pub fn word(proto_name: &str) -> Option<String> {
-    proto_name
-        .split_once('_')
-        .map(|(_, word)| word.to_lowercase())
-        .filter(|word| word != "unspecified")
 }
 
 #[derive(Serialize)]
@@ -64,7 +56,7 @@ impl<'a> From<&'a pb::Record> for Record<'a> {
             workload_id: &record.workload_id,
             tuner: &record.tuner,
             workload_name: &record.workload_name,
-            status: word(record.status().as_str_name()),
+            status: enum_word(record.status().as_str_name()),
             target: &record.target,
             device: text(&record.device),
             toolchain: text(&record.toolchain),

@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     model::shorten,
+    text::words::enum_word,
     wire::{pb, profile::value_profile},
 };
 
@@ -87,10 +88,7 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
 }
 
 fn word(state: pb::ProfileState) -> String {
-    state
-        .as_str_name()
-        .trim_start_matches("PROFILE_STATE_")
-        .to_lowercase()
+    enum_word(state.as_str_name()).unwrap_or_else(|| "unspecified".into())
 }
 
 fn object(operator: &pb::OperatorProfile, revision: u64) -> Value {

@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     model::{json::compact, shorten},
+    text::words::enum_word,
     wire::pb::{self, workload_ref::By},
 };
 
@@ -85,7 +86,7 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
         for one in &reply.suggestions {
             json::print(&Suggestion {
                 config: json::value(&one.config_json),
-                origin: json::word(one.origin().as_str_name()),
+                origin: enum_word(one.origin().as_str_name()),
                 slowdown: one.slowdown,
                 shape_distance: one.shape_distance,
                 device_distance: one.device_distance,

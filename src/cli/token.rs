@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Backend, Exit, json, output, pages};
-use crate::{model::Role, wire::pb};
+use crate::{model::Role, text::words::enum_word, wire::pb};
 
 /// Make, list and revoke access tokens
 #[derive(clap::Args)]
@@ -98,7 +98,7 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
 }
 
 fn role(token: &pb::Token) -> String {
-    json::word(token.role().as_str_name()).unwrap_or_default()
+    enum_word(token.role().as_str_name()).unwrap_or_default()
 }
 
 fn described(token: &pb::Token) -> Value {

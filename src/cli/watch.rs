@@ -3,11 +3,10 @@
 use std::{io, time::Duration};
 
 use serde::Serialize;
-use tonic::{Code, Status};
 
 use super::{Backend, Exit, args, json, output, records};
 use crate::{
-    client::Client,
+    client::{Client, is_outage},
     model::{json::compact, shorten},
     wire::pb::{self, workload_ref::By},
 };
@@ -93,15 +92,6 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
         request.after = revision.to_string();
         tokio::time::sleep(RECONNECT_EVERY).await;
     }
-}
-
-/// A connection that breaks has no code of its own.
-fn is_outage(status: &Status) -> bool {
-    status.code() == Code::Unavailable
-        || (matches!(
-            status.code(),
-            Code::Unknown | Code::Internal | Code::Cancelled
-        ) && !status.metadata().contains_key("tunedb-reason"))
 }
 
 async fn follow(

@@ -1,11 +1,13 @@
 //! The API's clients, over a network or straight into a service in this process.
 
+mod outage;
 pub mod pem;
 mod remote;
 mod replay;
 
 use std::sync::Arc;
 
+pub use outage::{CallFailure, is_outage};
 pub use remote::{Credentials, addresses};
 use tonic::{Status, body::Body, service::Routes};
 use tonic_health::pb::health_client::HealthClient;

@@ -11,14 +11,14 @@ use std::{
 use anyhow::{Context, anyhow, bail, ensure};
 use http::{HeaderValue, header::AUTHORIZATION};
 use tonic::{
-    Code, Status,
+    Status,
     body::Body,
     transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity},
 };
 use tower::ServiceExt;
 
-use super::pem;
 use super::replay::Replay;
+use super::{CallFailure, pem};
 use crate::model::Secret;
 
 /// How long a server may be silent before it is given up: when it is the only one, and when there is another to try.
@@ -183,7 +183,7 @@ impl Remote {
                     .await
                 {
                     Ok(response) => match Status::from_header_map(response.headers()) {
-                        Some(status) if status.code() == Code::Unavailable => {
+                        Some(status) if CallFailure::of(&status) == CallFailure::Unavailable => {
                             format!("{}: {}", server.address, status.message())
                         }
                         _ => return Ok(response),

@@ -16,6 +16,8 @@ use prometheus_client::{
     registry::{Metric, Registry},
 };
 
+use crate::text::words::enum_word;
+
 type Labels<const N: usize, Value = &'static str> = [(&'static str, Value); N];
 
 /// The name of an API enum's value, which becomes a label as the command line spells it: `MISS_NEVER_TRIED` is
@@ -25,13 +27,7 @@ struct Word(&'static str);
 
 impl EncodeLabelValue for Word {
     fn encode(&self, encoder: &mut LabelValueEncoder) -> fmt::Result {
-        encoder.write_str(
-            &self
-                .0
-                .split_once('_')
-                .map_or(self.0, |(_, word)| word)
-                .to_lowercase(),
-        )
+        encoder.write_str(&enum_word(self.0).unwrap_or_default())
     }
 }
 

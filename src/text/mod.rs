@@ -8,6 +8,7 @@ pub mod lenient_json;
 pub mod millis;
 pub mod pickle;
 pub mod python_json;
+pub mod words;
 
 /// Why a record cannot be read or written, in words for the user.
 ///

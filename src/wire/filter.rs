@@ -2,11 +2,12 @@
 
 use std::sync::{Arc, LazyLock};
 
-use prost_types::value::Kind;
 use quick_cache::sync::Cache;
-use serde::{Serialize, Serializer, ser::Error as _};
 
-use super::pb;
+use super::{
+    json::{InexactNumbers, to_json},
+    pb,
+};
 use crate::{
     model::{
         Device, DeviceFilter, Filter, Invalid, Key, Status, Target, TargetFilter, Token,
@@ -42,9 +43,9 @@ pub fn workload(reference: Option<&pb::WorkloadRef>) -> Result<WorkloadRef, Inva
     let pb::WorkloadRef { by, tuner, variant } = reference.ok_or_else(missing)?;
     let by = match by.as_ref().ok_or_else(missing)? {
         Wire::Id(id) => IdOrKey::id_prefix(id),
-        Wire::Key(value) => serde_json::to_string(&Json(value))
+        Wire::Key(value) => to_json(value, InexactNumbers::Refuse)
             .map_err(|error| Invalid::new("key", error))
-            .and_then(|text| Key::parse(&text).map(IdOrKey::Key)),
+            .and_then(|json| Key::parse(&json.to_string()).map(IdOrKey::Key)),
         Wire::KeyJson(text) => Key::parse(text)
             .map(IdOrKey::Key)
             .map_err(|invalid| Invalid::new("key_json", invalid.cause)),
@@ -144,39 +145,4 @@ pub fn query_of(wire: &pb::RecordFilter) -> Result<RecordQuery, Invalid> {
             .transpose()?,
         filter,
     })
-}
-
-/// A protobuf value as JSON. It has only doubles, so whole ones are written as the integers that they were typed as.
-struct Json<'a>(&'a prost_types::Value);
-
-impl Serialize for Json<'_> {
-    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        const EXACT_INTEGERS: f64 = (1_u64 << 53) as f64;
-        match &self.0.kind {
-            None | Some(Kind::NullValue(_)) => out.serialize_unit(),
-            Some(Kind::BoolValue(value)) => out.serialize_bool(*value),
-            Some(Kind::StringValue(text)) => out.serialize_str(text),
-            Some(Kind::NumberValue(number)) if !number.is_finite() => {
-                Err(S::Error::custom("holds a number that is not finite"))
-            }
-            Some(Kind::NumberValue(number))
-                if number.fract() != 0.0 || number.abs() >= u64::MAX as f64 =>
-            {
-                out.serialize_f64(*number)
-            }
-            Some(Kind::NumberValue(number)) if number.abs() <= EXACT_INTEGERS => {
-                out.serialize_i64(*number as i64)
-            }
-            Some(Kind::NumberValue(_)) => Err(S::Error::custom(
-                "holds an integer above 2^53, which may have been rounded; use key_json",
-            )),
-            Some(Kind::ListValue(list)) => out.collect_seq(list.values.iter().map(Json)),
-            Some(Kind::StructValue(object)) => out.collect_map(
-                object
-                    .fields
-                    .iter()
-                    .map(|(name, value)| (name, Json(value))),
-            ),
-        }
-    }
 }

@@ -7,6 +7,7 @@ pub mod dataset;
 pub mod filter;
 pub mod fleet;
 pub mod ingest;
+mod json;
 pub mod layout;
 pub mod page;
 pub mod profile;

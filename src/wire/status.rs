@@ -11,6 +11,9 @@ use crate::{
     store,
 };
 
+/// The metadata that holds the reason of every error that the service gives.
+pub const REASON_HEADER: &str = "tunedb-reason";
+
 /// Python's client turns a status of more than a few kilobytes into RESOURCE_EXHAUSTED, and the details repeat it.
 const MESSAGE_BYTES: usize = 1000;
 
@@ -24,7 +27,7 @@ pub fn status(code: Code, reason: &'static str, message: &str, field: Option<&st
     let mut status = Status::with_error_details(code, shorten(message, MESSAGE_BYTES), details);
     status
         .metadata_mut()
-        .insert("tunedb-reason", MetadataValue::from_static(reason));
+        .insert(REASON_HEADER, MetadataValue::from_static(reason));
     status
 }
 

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use prost::Message;
-use prost_types::value::Kind;
-use serde_json::Value;
 
+use super::json::{InexactNumbers, to_json};
 use super::pb::{
     self,
     attr_def::{self, ListValue, list_value::ListValueType},
@@ -92,10 +91,13 @@ fn attrs(request: &pb::DescribeTensorRequest) -> Result<BTreeMap<String, Attr>, 
         .sum();
     Invalid::check_limit("attrs", value_bytes + text_bytes, CHUNK_BYTES, "bytes")?;
 
-    let values = request
-        .attrs
-        .iter()
-        .map(|(name, value)| ("attrs", name, Ok(json_of(value))));
+    let values = request.attrs.iter().map(|(name, value)| {
+        (
+            "attrs",
+            name,
+            to_json(value, InexactNumbers::Accept).map_err(serde::de::Error::custom),
+        )
+    });
     let texts = request
         .attrs_json
         .iter()
@@ -120,26 +122,6 @@ fn attrs(request: &pb::DescribeTensorRequest) -> Result<BTreeMap<String, Attr>, 
         }
     }
     Ok(attrs)
-}
-
-/// A `Value` holds every number as a double, so whole ones become integers again.
-fn json_of(value: &prost_types::Value) -> Value {
-    const EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
-    match &value.kind {
-        None | Some(Kind::NullValue(_)) => Value::Null,
-        Some(Kind::NumberValue(number)) if number.fract() == 0.0 && number.abs() <= EXACT => {
-            (*number as i64).into()
-        }
-        Some(Kind::NumberValue(number)) => (*number).into(),
-        Some(Kind::StringValue(text)) => text.as_str().into(),
-        Some(Kind::BoolValue(flag)) => (*flag).into(),
-        Some(Kind::ListValue(list)) => list.values.iter().map(json_of).collect(),
-        Some(Kind::StructValue(object)) => object
-            .fields
-            .iter()
-            .map(|(name, value)| (name, json_of(value)))
-            .collect(),
-    }
 }
 
 /// A tensor in its tuner's spelling only.

@@ -10,6 +10,7 @@ use super::{Answer, Query};
 use crate::{
     cli::{Backend, Exit, args, json, output, records},
     model::limits::BATCH_QUERIES,
+    text::words::enum_word,
     wire::pb::{self, best_result::Result as Outcome, workload_ref::By},
 };
 
@@ -150,7 +151,7 @@ fn choice<T: ValueEnum>(name: &str, text: &str) -> anyhow::Result<T> {
 }
 
 fn row(line: u64, answer: &pb::GetBestResponse) -> Vec<String> {
-    let matched = json::word(answer.r#match().as_str_name()).unwrap_or_else(|| "miss".into());
+    let matched = enum_word(answer.r#match().as_str_name()).unwrap_or_else(|| "miss".into());
     let cell = |cell: fn(&pb::Record) -> String| {
         output::or_dash(&answer.record.as_ref().map(cell).unwrap_or_default())
     };

@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{
     model::json::compact,
+    text::words::enum_word,
     wire::pb::{self, workload_ref::By},
 };
 
@@ -163,14 +164,14 @@ impl<'a> From<&'a pb::GetBestResponse> for Answer<'a> {
         };
         Self {
             found: answer.found(),
-            r#match: json::word(answer.r#match().as_str_name()),
+            r#match: enum_word(answer.r#match().as_str_name()),
             revision: answer.revision,
             record: answer.record.as_ref().map(Into::into),
             measurements: answer.measurements,
             failures: answer.failures,
             median_cost: answer.median_cost,
             other_toolchain: answer.other_toolchain,
-            miss: json::word(answer.miss().as_str_name()),
+            miss: enum_word(answer.miss().as_str_name()),
             reason: json::text(&answer.reason),
             choices: answer.choices.iter().map(choice).collect(),
         }
@@ -199,7 +200,7 @@ fn show(answer: &pb::GetBestResponse) -> io::Result<()> {
             answer.choices.iter().map(row),
         );
     };
-    let matched = json::word(answer.r#match().as_str_name()).unwrap_or_default();
+    let matched = enum_word(answer.r#match().as_str_name()).unwrap_or_default();
     let median = answer
         .median_cost
         .map(|cost| format!(", median {}", output::duration(cost)))

@@ -16,7 +16,10 @@ use super::{
     json,
     output::{self, count},
 };
-use crate::wire::pb::{self, stream_dataset_response::Part};
+use crate::{
+    text::words::enum_word,
+    wire::pb::{self, stream_dataset_response::Part},
+};
 
 /// Write records as training rows for a cost model
 #[derive(clap::Args)]
@@ -153,7 +156,7 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> Result<Exit> {
 
     let (features, label) = (
         header.feature_names.len() as u64,
-        json::word(header.label().as_str_name()),
+        enum_word(header.label().as_str_name()),
     );
     if as_json {
         json::print(&serde_json::json!({

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{NEED_TITLES, Need, amount, amounts, need_cells, state};
+use super::{NEED_TITLES, Need, amount, amounts, need_cells};
 use crate::{
     cli::{Backend, Exit, args, json, output, pages},
     client::Client,
     model::{last_line, shorten},
+    text::words::enum_word,
     wire::pb::{self, workload_ref::By},
 };
 
@@ -265,7 +266,7 @@ fn as_object(job: &pb::Job) -> Job<'_> {
     } = job.terms.clone().unwrap_or_default();
     Job {
         id: job.id,
-        state: state(job.state().as_str_name()),
+        state: enum_word(job.state().as_str_name()),
         need: job.need.as_ref().map(Into::into),
         trials,
         priority,
@@ -284,7 +285,7 @@ fn row(job: &pb::Job) -> Vec<String> {
     let error = shorten(last_line(&job.error), 100).into_owned();
     let start = vec![
         job.id.to_string(),
-        state(job.state().as_str_name()).unwrap_or_default(),
+        enum_word(job.state().as_str_name()).unwrap_or_default(),
     ];
     let (trials, priority) = (terms.trials.to_string(), terms.priority.to_string());
     let end = vec![

@@ -2,9 +2,10 @@
 
 use serde::Serialize;
 
-use super::{NEED_TITLES, Need, need_cells, state};
+use super::{NEED_TITLES, Need, need_cells};
 use crate::{
     cli::{Backend, Exit, json, output, pages},
+    text::words::enum_word,
     wire::pb,
 };
 
@@ -86,22 +87,22 @@ fn as_object(miss: &pb::MissedLookup) -> Miss<'_> {
         need: miss.need.as_ref().map(Into::into),
         count: miss.count,
         borrowed: miss.borrowed,
-        miss: json::word(miss.miss().as_str_name()),
+        miss: enum_word(miss.miss().as_str_name()),
         last_time: miss.last_time,
         needs_module: miss.needs_module,
         job_id: miss.job_id,
-        job_state: state(miss.job_state().as_str_name()),
+        job_state: enum_word(miss.job_state().as_str_name()),
     }
 }
 
 fn row(miss: &pb::MissedLookup) -> Vec<String> {
-    let mut why = json::word(miss.miss().as_str_name())
+    let mut why = enum_word(miss.miss().as_str_name())
         .unwrap_or_default()
         .replace('_', " ");
     if miss.borrowed > 0 {
         why += &format!(", {} borrowed", miss.borrowed);
     }
-    let job = match miss.job_id.zip(state(miss.job_state().as_str_name())) {
+    let job = match miss.job_id.zip(enum_word(miss.job_state().as_str_name())) {
         Some((id, state)) => format!("{id} {state}"),
         None if miss.needs_module => "needs its module".into(),
         None if miss.need.as_ref().is_some_and(|need| need.tuner.is_empty()) => {

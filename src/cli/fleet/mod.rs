@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::{json, output::or_dash};
-use crate::{model::shorten, wire::pb};
+use crate::{model::shorten, text::words::amounts_above_zero, wire::pb};
 
 /// Reads `NAME=QUANTITY`.
 fn amount(text: &str) -> Result<(String, String), String> {
@@ -22,16 +22,7 @@ fn amount(text: &str) -> Result<(String, String), String> {
 
 /// The amounts above zero, for a table.
 fn amounts(resources: &BTreeMap<String, String>) -> String {
-    let listed = resources
-        .iter()
-        .filter(|(_, amount)| *amount != "0")
-        .map(|(name, amount)| format!("{name}={amount}"));
-    or_dash(&listed.collect::<Vec<_>>().join(" "))
-}
-
-/// A state's last word: `JOB_STATE_QUEUED` is `queued`.
-fn state(proto_name: &str) -> Option<String> {
-    json::word(proto_name.split_once('_')?.1)
+    or_dash(&amounts_above_zero(resources))
 }
 
 /// A line of `best --batch`, so `workload` is the key: one that was never tuned cannot be looked up by id.

@@ -1,8 +1,10 @@
 //! `tunedb workers`.
 
-use super::{amount, amounts, state};
+use super::{amount, amounts};
 use crate::{
     cli::{Backend, Exit, json, output, pages},
+    model::fleet::sends_only_failures,
+    text::words::enum_word,
     wire::pb,
 };
 
@@ -87,13 +89,13 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
 }
 
 fn only_failures(worker: &pb::Worker) -> bool {
-    worker.records > 0 && worker.failures == worker.records
+    sends_only_failures(worker.records, worker.failures)
 }
 
 fn as_object(worker: &pb::Worker) -> serde_json::Value {
     serde_json::json!({
         "name": worker.name,
-        "state": state(worker.state().as_str_name()),
+        "state": enum_word(worker.state().as_str_name()),
         "device": json::text(&worker.device),
         "targets": worker.targets,
         "tuners": worker.tuners,
@@ -120,7 +122,7 @@ fn row(worker: &pb::Worker) -> Vec<String> {
     ];
     vec![
         worker.name.clone(),
-        state(worker.state().as_str_name()).unwrap_or_default(),
+        enum_word(worker.state().as_str_name()).unwrap_or_default(),
         output::or_dash(&worker.device),
         amounts(&worker.resources),
         amounts(&worker.held),

@@ -13,14 +13,13 @@ use std::{
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
-use tonic::Code;
 
 use super::{
     find::{self, Found},
     report::Report,
     upload::{Failure, Part, Uploader},
 };
-use crate::{cli::output, tuners::Growth, wire::pb};
+use crate::{cli::output, client::CallFailure, tuners::Growth, wire::pb};
 
 const POLL: Duration = Duration::from_millis(250);
 /// The next pass waits this many times as long as the last took, so that the tuner's timings are not disturbed.
@@ -130,7 +129,9 @@ impl Follower<'_> {
                 Err(Failure::File(error)) if file.in_folder => {
                     self.report.add_unreadable(file.name(), &error)
                 }
-                Err(Failure::Server(status)) if !is_last && may_pass(&status) => {
+                Err(Failure::Server(status))
+                    if !is_last && CallFailure::of(&status) != CallFailure::Refused =>
+                {
                     if !std::mem::replace(&mut self.is_cut_off, true) {
                         output::note(format_args!(
                             "warning: {}; trying again until it works",
@@ -144,15 +145,6 @@ impl Follower<'_> {
         }
         Ok(())
     }
-}
-
-/// Whether the same call may work later. A broken connection comes under several codes.
-fn may_pass(status: &tonic::Status) -> bool {
-    use Code::{InvalidArgument, PermissionDenied, Unauthenticated, Unimplemented};
-    !matches!(
-        status.code(),
-        InvalidArgument | PermissionDenied | Unauthenticated | Unimplemented
-    )
 }
 
 impl Tail {

@@ -10,4 +10,4 @@ pub use job::{Ending, Job, JobState, JobTerms};
 pub use need::{Need, NeedId};
 pub use quantity::Quantity;
 pub use resources::Resources;
-pub use worker::Worker;
+pub use worker::{Worker, sends_only_failures};

@@ -40,3 +40,8 @@ impl Worker {
             && toolchain.is_none_or(|wanted| lists(&self.toolchains, wanted))
     }
 }
+
+/// Whether a worker that sent this many records, and this many failures among them, looks broken.
+pub fn sends_only_failures(records: u64, failures: u64) -> bool {
+    records > 0 && failures == records
+}

@@ -4,8 +4,9 @@ use axum::extract::State;
 use maud::{Markup, html};
 
 use crate::{
-    model::fleet::Resources,
+    model::fleet::sends_only_failures,
     service::{WorkerStatus, now},
+    text::words::amounts_above_zero,
     web::{
         Site,
         layout::{self, Page, Tab},
@@ -45,13 +46,13 @@ pub fn table(workers: &[WorkerStatus], visit: &Visit, now: f64) -> Markup {
                 Some(_) => (badge("bad", "silent")),
                 None => (badge("plain", "unregistered")),
             }
-            @if status.sent.records > 0 && status.sent.failures == status.sent.records {
+            @if sends_only_failures(status.sent.records, status.sent.failures) {
                 " " (badge("bad", "sends only failures"))
             }
         }
         @if let Some(worker) = &status.registered {
             td { (parts::device(worker.device.as_ref())) }
-            td.code { (resources(&worker.resources)) }
+            td.code { (cut(&amounts_above_zero(worker.resources.iter()), 60)) }
             td { (parts::ago(worker.heartbeat_time, now)) }
         } @else {
             td colspan="3" {}
@@ -72,17 +73,5 @@ pub fn table(workers: &[WorkerStatus], visit: &Visit, now: f64) -> Markup {
             "Failed>",
         ],
         rows,
-    )
-}
-
-fn resources(resources: &Resources) -> Markup {
-    let text = resources.to_string();
-    cut(
-        &text
-            .split(' ')
-            .filter(|amount| !amount.ends_with("=0"))
-            .collect::<Vec<_>>()
-            .join(" "),
-        60,
     )
 }
