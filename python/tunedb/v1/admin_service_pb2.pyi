@@ -82,7 +82,7 @@ global___BackupResponse = BackupResponse
 
 @typing_extensions.final
 class Token(google.protobuf.message.Message):
-    """What is kept of a token. Its secret is not."""
+    """What is stored of a token. Its secret is never stored."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 

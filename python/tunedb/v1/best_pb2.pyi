@@ -31,9 +31,11 @@ class _PolicyEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTyp
     POLICY_OWN: _Policy.ValueType  # 1
     """Only this device's records: MATCH_EXACT, MATCH_DEVICE, then MATCH_UNNAMED."""
     POLICY_CLOSEST: _Policy.ValueType  # 2
-    """As POLICY_OWN, then the best of the most alike other device: MATCH_ARCH, then MATCH_FAMILY."""
+    """As POLICY_OWN, then the best of the most similar other device: MATCH_ARCH, then MATCH_FAMILY."""
     POLICY_TVM: _Policy.ValueType  # 3
-    """The rule of TVM's ApplyHistoryBest, which borrows across devices and kinds: MATCH_MODEL, then MATCH_KEY."""
+    """The rule of TVM's ApplyHistoryBest, which borrows across devices and kinds: MATCH_MODEL, then
+    MATCH_KEY.
+    """
 
 class Policy(_Policy, metaclass=_PolicyEnumTypeWrapper):
     """Which records may answer a query."""
@@ -43,9 +45,11 @@ POLICY_UNSPECIFIED: Policy.ValueType  # 0
 POLICY_OWN: Policy.ValueType  # 1
 """Only this device's records: MATCH_EXACT, MATCH_DEVICE, then MATCH_UNNAMED."""
 POLICY_CLOSEST: Policy.ValueType  # 2
-"""As POLICY_OWN, then the best of the most alike other device: MATCH_ARCH, then MATCH_FAMILY."""
+"""As POLICY_OWN, then the best of the most similar other device: MATCH_ARCH, then MATCH_FAMILY."""
 POLICY_TVM: Policy.ValueType  # 3
-"""The rule of TVM's ApplyHistoryBest, which borrows across devices and kinds: MATCH_MODEL, then MATCH_KEY."""
+"""The rule of TVM's ApplyHistoryBest, which borrows across devices and kinds: MATCH_MODEL, then
+MATCH_KEY.
+"""
 global___Policy = Policy
 
 class _Rank:
@@ -57,7 +61,7 @@ class _RankEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeW
     RANK_UNSPECIFIED: _Rank.ValueType  # 0
     """The same as RANK_LOWEST."""
     RANK_LOWEST: _Rank.ValueType  # 1
-    """The record with the lowest mean cost wins; the first stored keeps a tie."""
+    """The record with the lowest mean cost wins; of equal ones, the first stored does."""
     RANK_MEDIAN: _Rank.ValueType  # 2
     """The config with the lowest median over its timed records wins, so one lucky timing does not."""
 
@@ -67,7 +71,7 @@ class Rank(_Rank, metaclass=_RankEnumTypeWrapper):
 RANK_UNSPECIFIED: Rank.ValueType  # 0
 """The same as RANK_LOWEST."""
 RANK_LOWEST: Rank.ValueType  # 1
-"""The record with the lowest mean cost wins; the first stored keeps a tie."""
+"""The record with the lowest mean cost wins; of equal ones, the first stored does."""
 RANK_MEDIAN: Rank.ValueType  # 2
 """The config with the lowest median over its timed records wins, so one lucky timing does not."""
 global___Rank = Rank
@@ -179,11 +183,15 @@ class GetBestRequest(google.protobuf.message.Message):
     def workload(self) -> tunedb.v1.record_pb2.WorkloadRef:
         """The workload. Required."""
     target: builtins.str
-    """A TVM target as a string, JSON object or tag. May be left out when that leaves one choice. At most 16 KiB."""
+    """A TVM target as a string, JSON object or tag. May be left out when that leaves one choice.
+    At most 16 KiB.
+    """
     device: builtins.str
     """The hardware's label, in any letter case. Default: the target's model. At most 256 bytes."""
     toolchain: builtins.str
-    """Answer only from this toolchain; POLICY_CLOSEST may use another, and says so. Default: any. At most 1 KiB."""
+    """Answer only from this toolchain; POLICY_CLOSEST may use another, and says so.
+    Default: any. At most 1 KiB.
+    """
     policy: global___Policy.ValueType
     """Which records may answer. Default: POLICY_OWN."""
     rank: global___Rank.ValueType
@@ -236,11 +244,13 @@ class GetBestResponse(google.protobuf.message.Message):
     """How the record relates to the query. Set when found."""
     @property
     def record(self) -> tunedb.v1.record_pb2.Record:
-        """The winning record. Under RANK_MEDIAN, the winning config's record nearest to its median. Set when found."""
+        """The winning record. Under RANK_MEDIAN, the winning config's record nearest to its median. Set
+        when found.
+        """
     measurements: builtins.int
-    """How many timed records of this config the match holds."""
+    """How many of the records that matched the query have this config and are timed."""
     failures: builtins.int
-    """How many failed records of this config the match holds."""
+    """How many of the records that matched the query have this config and failed."""
     median_cost: builtins.float
     """The config's median cost in seconds. Set under RANK_MEDIAN when the record is timed."""
     other_toolchain: builtins.bool
@@ -248,7 +258,9 @@ class GetBestResponse(google.protobuf.message.Message):
     miss: global___Miss.ValueType
     """Why there is no answer. Set when not found."""
     reason: builtins.str
-    """A sentence that explains the miss, or what to beware of in the answer. Empty when there is nothing to say."""
+    """A sentence that explains the miss, or what to beware of in the answer. Empty when there is
+    nothing to say.
+    """
     @property
     def choices(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Choice]:
         """After a miss: where the workload has records. At most 50."""
@@ -256,7 +268,9 @@ class GetBestResponse(google.protobuf.message.Message):
     """The revision that was read."""
     @property
     def tensors(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[tunedb.v1.tensor_pb2.Tensor]:
-        """The workload's tensors. Filled when the request sets `include_tensors` and the workload is known."""
+        """The workload's tensors. Filled when the request sets `include_tensors` and the workload is
+        known.
+        """
     def __init__(
         self,
         *,
@@ -355,7 +369,9 @@ class BatchGetBestResponse(google.protobuf.message.Message):
     REVISION_FIELD_NUMBER: builtins.int
     @property
     def results(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___BestResult]:
-        """One for each query. The list is cut short if it would pass 4 MiB: send the rest again with `at` = `revision`."""
+        """One for each query. The list is cut short if it would pass 4 MiB: send the rest again, with
+        `revision` as their `at`.
+        """
     revision: builtins.int
     """The revision that every query was read at."""
     def __init__(

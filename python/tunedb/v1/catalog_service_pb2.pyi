@@ -93,9 +93,13 @@ class ListWorkloadsRequest(google.protobuf.message.Message):
     A page may be shorter to stay under 4 MiB: only an empty `next_page_token` marks the end.
     """
     page_token: builtins.str
-    """The previous page's `next_page_token`; the rest of the request must be unchanged. Default: the first page."""
+    """The previous page's `next_page_token`; the rest of the request must be unchanged.
+    Default: the first page.
+    """
     at: builtins.str
-    """A revision number or a snapshot name to read at. Default: the latest revision when the first page was read."""
+    """A revision number or a snapshot name to read at.
+    Default: the latest revision when the first page was read.
+    """
     def __init__(
         self,
         *,
@@ -245,9 +249,13 @@ class ListDevicesRequest(google.protobuf.message.Message):
     page_size: builtins.int
     """The most devices to return. 0 means 100; values above 1000 are lowered to 1000."""
     page_token: builtins.str
-    """The previous page's `next_page_token`; the rest of the request must be unchanged. Default: the first page."""
+    """The previous page's `next_page_token`; the rest of the request must be unchanged.
+    Default: the first page.
+    """
     at: builtins.str
-    """A revision number or a snapshot name to read at. Default: the latest revision when the first page was read."""
+    """A revision number or a snapshot name to read at.
+    Default: the latest revision when the first page was read.
+    """
     def __init__(
         self,
         *,
@@ -331,7 +339,9 @@ class AttachTensorsRequest(google.protobuf.message.Message):
         """The workload. Required. One that has no records yet is named by its key and tuner."""
     @property
     def tensors(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[tunedb.v1.tensor_pb2.Tensor]:
-        """They replace any attached before; none brings back the derived ones. At most 1024, and 512 KiB in all."""
+        """They replace any attached before; an empty list brings back the derived ones.
+        At most 1024, and 512 KiB in all.
+        """
     def __init__(
         self,
         *,

@@ -57,7 +57,7 @@ class _JobStateEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumT
     JOB_STATE_UNSPECIFIED: _JobState.ValueType  # 0
     """There is no job."""
     JOB_STATE_QUEUED: _JobState.ValueType  # 1
-    """It waits for a worker that it fits."""
+    """It waits for a worker that can run it."""
     JOB_STATE_RUNNING: _JobState.ValueType  # 2
     """One worker holds its lease."""
     JOB_STATE_DONE: _JobState.ValueType  # 3
@@ -73,7 +73,7 @@ class JobState(_JobState, metaclass=_JobStateEnumTypeWrapper):
 JOB_STATE_UNSPECIFIED: JobState.ValueType  # 0
 """There is no job."""
 JOB_STATE_QUEUED: JobState.ValueType  # 1
-"""It waits for a worker that it fits."""
+"""It waits for a worker that can run it."""
 JOB_STATE_RUNNING: JobState.ValueType  # 2
 """One worker holds its lease."""
 JOB_STATE_DONE: JobState.ValueType  # 3
@@ -153,7 +153,9 @@ class Worker(google.protobuf.message.Message):
         """The toolchains that it takes jobs for. Empty for any."""
     @property
     def resources(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
-        """What it has, as Kubernetes quantities by name. "cpu" (cores) and "memory" (bytes) are always there."""
+        """What it has, as Kubernetes quantities by name. "cpu" (cores) and "memory" (bytes) are always
+        there.
+        """
     @property
     def held(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
         """How much of each resource its jobs hold."""
@@ -163,7 +165,9 @@ class Worker(google.protobuf.message.Message):
     heartbeat_time: builtins.float
     """Its last heartbeat, in Unix seconds. Unset if it is unregistered."""
     timeout: builtins.float
-    """The seconds without a heartbeat after which it is silent and loses its leases. Unset if it is unregistered."""
+    """The seconds without a heartbeat after which it is silent and loses its leases. Unset if it is
+    unregistered.
+    """
     records: builtins.int
     """How many new records it submitted in the last 15 minutes."""
     failures: builtins.int
@@ -229,25 +233,31 @@ class RegisterWorkerRequest(google.protobuf.message.Message):
     name: builtins.str
     """Its name. Required. At most 256 bytes."""
     device: builtins.str
-    """Its hardware's label; a job that names a device needs this one. Default: its first target's model, else none.
-    At most 256 bytes.
+    """Its hardware's label; a job that names a device needs this one.
+    Default: its first target's model, else none. At most 256 bytes.
     """
     @property
     def targets(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-        """It takes jobs whose target has the kind and every option of one of these. Default: any. At most 16."""
+        """It takes jobs whose target has the kind and every option of one of these.
+        Default: any. At most 16.
+        """
     @property
     def tuners(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """It takes jobs for these tuners. Default: any. At most 16."""
     @property
     def toolchains(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-        """Of the jobs that need a toolchain, it takes those that need one of these. Default: any. At most 16."""
+        """Of the jobs that need a toolchain, it takes those that need one of these.
+        Default: any. At most 16.
+        """
     @property
     def resources(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
-        """What it has, as Kubernetes quantities ("500m", "16Gi") by name. Any name but "cpu" and "memory" is an external
-        resource with a whole amount. Default: 0 of each. At most 64.
+        """What it has, as Kubernetes quantities ("500m", "16Gi") by name. Any name but "cpu" and "memory"
+        is an external resource with a whole amount. Default: 0 of each. At most 64.
         """
     timeout: builtins.float
-    """The seconds without a heartbeat after which it is silent and loses its leases. Default: 60. From 1 to 3600."""
+    """The seconds without a heartbeat after which it is silent and loses its leases.
+    Default: 60. From 1 to 3600.
+    """
     def __init__(
         self,
         *,
@@ -285,7 +295,7 @@ global___RegisterWorkerResponse = RegisterWorkerResponse
 
 @typing_extensions.final
 class HeartbeatRequest(google.protobuf.message.Message):
-    """A sign of life. Send about three within each timeout."""
+    """Tells the server that a worker is alive. Send about three within each timeout."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -339,7 +349,9 @@ class SetWorkerResourceRequest(google.protobuf.message.Message):
     name: builtins.str
     """"cpu", "memory", or an external resource such as "nvidia.com/gpu". Required. At most 256 bytes."""
     quantity: builtins.str
-    """A Kubernetes quantity; "0" removes an external resource. Running jobs keep what they hold. Required."""
+    """A Kubernetes quantity; "0" removes an external resource. Running jobs keep what they hold.
+    Required.
+    """
     def __init__(
         self,
         *,
@@ -502,7 +514,7 @@ global___Need = Need
 
 @typing_extensions.final
 class MissedLookup(google.protobuf.message.Message):
-    """Lookups that found nothing of their own device's."""
+    """Lookups that found no config for their own device."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -551,7 +563,9 @@ global___MissedLookup = MissedLookup
 
 @typing_extensions.final
 class ListMissesRequest(google.protobuf.message.Message):
-    """Asks for a page of misses. Counts keep growing, so one that overtakes a page's edge is left out of later pages."""
+    """Asks for a page of misses. Counts keep growing, so a miss that moves up into a page that was
+    already read is not listed.
+    """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -566,7 +580,9 @@ class ListMissesRequest(google.protobuf.message.Message):
     page_size: builtins.int
     """The most misses to return. 0 means 100; values above 1000 are lowered to 1000."""
     page_token: builtins.str
-    """The previous page's `next_page_token`; the rest of the request must be unchanged. Default: the first page."""
+    """The previous page's `next_page_token`; the rest of the request must be unchanged.
+    Default: the first page.
+    """
     def __init__(
         self,
         *,
@@ -604,7 +620,7 @@ global___ListMissesResponse = ListMissesResponse
 
 @typing_extensions.final
 class OfferModuleRequest(google.protobuf.message.Message):
-    """Offers a MetaSchedule module. Ask without `module` first, so that only the first to miss it sends it."""
+    """Offers a MetaSchedule module. Ask without `module` first, so that it is uploaded only once."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -614,7 +630,9 @@ class OfferModuleRequest(google.protobuf.message.Message):
     def workload(self) -> tunedb.v1.record_pb2.WorkloadRef:
         """The workload, by key and variant. Required."""
     module: builtins.str
-    """Its line of a MetaSchedule workload file, which replaces one uploaded before. Default: only ask. At most 24 MiB."""
+    """Its line of a MetaSchedule workload file, which replaces one uploaded before.
+    Default: only ask. At most 24 MiB.
+    """
     def __init__(
         self,
         *,
@@ -765,12 +783,14 @@ class CreateJobRequest(google.protobuf.message.Message):
     target: builtins.str
     """A TVM target as a string, JSON object or tag. Default: none. At most 16 KiB."""
     device: builtins.str
-    """Only a worker with this device takes it. Default: the target's model, else any worker. At most 256 bytes."""
+    """Only a worker with this device takes it.
+    Default: the target's model, else any worker. At most 256 bytes.
+    """
     toolchain: builtins.str
     """The toolchain to tune under. Default: any. At most 1 KiB."""
     @property
     def terms(self) -> global___JobTerms:
-        """Its budget, priority and resources. Default: each field's own."""
+        """Its budget, priority and resources. Default: see JobTerms."""
     def __init__(
         self,
         *,
@@ -812,7 +832,9 @@ global___CreateJobResponse = CreateJobResponse
 
 @typing_extensions.final
 class CreateJobsFromMissesRequest(google.protobuf.message.Message):
-    """Makes jobs from misses. It passes over a miss whose job is queued, running or parked, or ended after its last lookup."""
+    """Makes jobs from misses. It skips a miss whose job is queued, running or parked, or whose job
+    ended after the miss's last lookup.
+    """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -824,14 +846,16 @@ class CreateJobsFromMissesRequest(google.protobuf.message.Message):
     tuner: builtins.str
     """Only this tuner's misses. Default: all. At most 256 bytes."""
     device: builtins.str
-    """Only this device's misses; "unknown" means lookups that named none. Default: all. At most 256 bytes."""
+    """Only this device's misses; "unknown" means lookups that named none.
+    Default: all. At most 256 bytes.
+    """
     top: builtins.int
     """The most jobs to make. Default: 10. At most 1000."""
     min_count: builtins.int
     """Only misses that were counted this often. Default: 1."""
     @property
     def terms(self) -> global___JobTerms:
-        """The terms of each job. Default: each field's own."""
+        """The terms of each job. Default: see JobTerms."""
     def __init__(
         self,
         *,
@@ -856,9 +880,11 @@ class CreateJobsFromMissesResponse(google.protobuf.message.Message):
     INCOMPLETE_FIELD_NUMBER: builtins.int
     @property
     def jobs(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Job]:
-        """The new jobs, the most frequent miss first. Fewer than `top` are made if the reply would pass about 1 MiB."""
+        """The new jobs, the most frequent miss first. Fewer than `top` are made if the reply would pass
+        about 1 MiB.
+        """
     incomplete: builtins.int
-    """How many misses were passed over because they need their module or name no tuner."""
+    """How many misses were skipped because they need their module or name no tuner."""
     def __init__(
         self,
         *,
@@ -922,7 +948,9 @@ class ListJobsRequest(google.protobuf.message.Message):
     page_size: builtins.int
     """The most jobs to return. 0 means 100; values above 1000 are lowered to 1000."""
     page_token: builtins.str
-    """The previous page's `next_page_token`; the rest of the request must be unchanged. Default: the first page."""
+    """The previous page's `next_page_token`; the rest of the request must be unchanged.
+    Default: the first page.
+    """
     def __init__(
         self,
         *,
@@ -1044,7 +1072,9 @@ class LeaseJobRequest(google.protobuf.message.Message):
     worker: builtins.str
     """A registered worker's name. Required."""
     request_id: builtins.str
-    """Any unique text: a retry with the same one gets the same lease, not a second. Default: none. At most 256 bytes."""
+    """Any unique text: a retry with the same one gets the same lease, not a second.
+    Default: none. At most 256 bytes.
+    """
     def __init__(
         self,
         *,
@@ -1070,7 +1100,9 @@ class LeaseJobResponse(google.protobuf.message.Message):
     lease_id: builtins.str
     """Proves that the caller holds it. List it in each heartbeat, and give it to FinishJob."""
     context_id: builtins.str
-    """For a MetaSchedule job, the id under which CatalogService.GetContext returns its module. Empty otherwise."""
+    """For a MetaSchedule job, the id under which CatalogService.GetContext returns its module. Empty
+    otherwise.
+    """
     def __init__(
         self,
         *,
@@ -1098,7 +1130,9 @@ class FinishJobRequest(google.protobuf.message.Message):
     lease_id: builtins.str
     """The lease. Required."""
     error: builtins.str
-    """Why it failed. The job is queued again, or parked after its last attempt. Cut to its last 4 KiB."""
+    """Why it failed. The job is queued again, or parked after its last attempt. Cut to its last
+    4 KiB.
+    """
     release: builtins.bool
     """If true, the job is given back untried or unfinished, which does not count as a failure."""
     def __init__(

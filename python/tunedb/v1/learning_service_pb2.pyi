@@ -116,10 +116,10 @@ class _Label:
 class _LabelEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_Label.ValueType], builtins.type):
     DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
     LABEL_UNSPECIFIED: _Label.ValueType  # 0
-    """LABEL_THROUGHPUT if every row is AutoTVM's and it can be had, else LABEL_RELATIVE."""
+    """LABEL_THROUGHPUT if every row is AutoTVM's and its throughput is known, else LABEL_RELATIVE."""
     LABEL_THROUGHPUT: _Label.ValueType  # 1
-    """AutoTVM's own: FLOP a second, over the highest in the set. For several workloads it needs their nominal FLOP
-    counts, which are known for AutoTVM's 2-D convolutions and matrix products.
+    """AutoTVM's own: FLOP a second, over the highest in the set. For several workloads it needs their
+    nominal FLOP counts, which are known for AutoTVM's 2-D convolutions and matrix products.
     """
     LABEL_RELATIVE: _Label.ValueType  # 2
     """The lowest cost of the row's group over the row's own."""
@@ -128,10 +128,10 @@ class Label(_Label, metaclass=_LabelEnumTypeWrapper):
     """What a row's label is. Higher is faster, the highest is 1, and a failed trial has 0."""
 
 LABEL_UNSPECIFIED: Label.ValueType  # 0
-"""LABEL_THROUGHPUT if every row is AutoTVM's and it can be had, else LABEL_RELATIVE."""
+"""LABEL_THROUGHPUT if every row is AutoTVM's and its throughput is known, else LABEL_RELATIVE."""
 LABEL_THROUGHPUT: Label.ValueType  # 1
-"""AutoTVM's own: FLOP a second, over the highest in the set. For several workloads it needs their nominal FLOP
-counts, which are known for AutoTVM's 2-D convolutions and matrix products.
+"""AutoTVM's own: FLOP a second, over the highest in the set. For several workloads it needs their
+nominal FLOP counts, which are known for AutoTVM's 2-D convolutions and matrix products.
 """
 LABEL_RELATIVE: Label.ValueType  # 2
 """The lowest cost of the row's group over the row's own."""
@@ -156,8 +156,8 @@ class SuggestConfigsRequest(google.protobuf.message.Message):
     def workload(self) -> tunedb.v1.record_pb2.WorkloadRef:
         """The workload. Required. A key that is not stored is a new shape."""
     target: builtins.str
-    """A TVM target as a string, JSON object or tag. Only records of its kind and family are drawn on. May be left out
-    when that leaves one choice. At most 16 KiB.
+    """A TVM target as a string, JSON object or tag. Only records of its kind and family are used. May
+    be left out when that leaves one choice. At most 16 KiB.
     """
     device: builtins.str
     """The hardware's label, in any letter case. Default: the target's model. At most 256 bytes."""
@@ -170,13 +170,17 @@ class SuggestConfigsRequest(google.protobuf.message.Message):
     at: builtins.str
     """A revision number or a snapshot name to read at. Default: the latest revision."""
     family: builtins.str
-    """The operator, as a stored workload's `family` gives it. Default: what the key or `context` says. At most 256 bytes."""
+    """The operator, as a stored workload's `family` gives it.
+    Default: what the key or `context` says. At most 256 bytes.
+    """
     @property
     def tensors(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[tunedb.v1.tensor_pb2.Tensor]:
-        """A new shape's tensors, where its key does not give them. Default: what the key or `context` says. At most 1024."""
+        """A new shape's tensors, where its key does not give them.
+        Default: what the key or `context` says. At most 1024.
+        """
     context: builtins.str
-    """For MetaSchedule, the new module's line of a workload file, from which `family` and `tensors` follow.
-    Default: none. At most 24 MiB.
+    """For MetaSchedule, the new module's line of a workload file, from which `family` and `tensors`
+    follow. Default: none. At most 24 MiB.
     """
     def __init__(
         self,
@@ -208,7 +212,9 @@ class SuggestConfigsResponse(google.protobuf.message.Message):
     REVISION_FIELD_NUMBER: builtins.int
     @property
     def suggestions(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Suggestion]:
-        """Distinct configs that the device has not tried. Fewer than `top` if there are no more, or to stay under 4 MiB."""
+        """Distinct configs that the device has not tried. Fewer than `top` if there are no more, or to
+        stay under 4 MiB.
+        """
     reason: builtins.str
     """Why there are none. Empty otherwise."""
     tried: builtins.int
@@ -244,8 +250,9 @@ class Suggestion(google.protobuf.message.Message):
     PREDICTED_COST_FIELD_NUMBER: builtins.int
     UNFITTED_FIELD_NUMBER: builtins.int
     config_json: builtins.str
-    """The config as JSON text. For TVM's tuners another shape's split factors are refitted, and AutoTVM's `index` is
-    then -1. Replay a MetaSchedule trace up to EnterPostproc: the rest was derived for the old shape.
+    """The config as JSON text. For TVM's tuners another shape's split factors are refitted, and
+    AutoTVM's `index` is then -1. Replay a MetaSchedule trace up to EnterPostproc: the rest was
+    derived for the old shape.
     """
     origin: global___Origin.ValueType
     """Where it comes from."""
@@ -253,19 +260,24 @@ class Suggestion(google.protobuf.message.Message):
     def record(self) -> tunedb.v1.record_pb2.Record:
         """The record that it comes from, without its original text."""
     slowdown: builtins.float
-    """That record's cost over the lowest of its own workload and device: 1 for the best. Unset if it has no time."""
+    """That record's cost over the lowest of its own workload and device: 1 for the best. Unset if it
+    has no time.
+    """
     shape_distance: builtins.float
-    """How often the other shape's sizes must be doubled or halved, in all, to give this one; any other difference
-    counts 2. It is 0 for this workload.
+    """How often the other shape's sizes must be doubled or halved, in all, to give this one; any
+    other difference counts 2. It is 0 for this workload.
     """
     device_distance: builtins.float
-    """How differently the other device ranks configs: the standard deviation of the natural log of the two devices' time
-    ratio. 0 for this device. Unset until they have measured enough in common.
+    """How differently the other device ranks configs: the standard deviation of the natural log of
+    the two devices' time ratio. 0 for this device. Unset until they have measured enough in
+    common.
     """
     predicted_cost: builtins.float
     """Seconds expected on this device. Unset until it has three timed trials of this workload."""
     unfitted: builtins.bool
-    """True if the extent of some split could not be inferred, so that its factors are as stored and may not fit."""
+    """True if the extent of some split could not be inferred, so that its factors are as stored and
+    may not fit.
+    """
     def __init__(
         self,
         *,
@@ -293,8 +305,8 @@ global___Suggestion = Suggestion
 
 @typing_extensions.final
 class GetProfileRequest(google.protobuf.message.Message):
-    """Asks which values stay the same. A choice of over 1000 operators or 10,000 knobs, or whose reply would pass 3 MiB,
-    is INVALID_ARGUMENT.
+    """Asks which values stay the same. A filter that chooses over 1000 operators or 10,000 knobs, or
+    whose reply would pass 3 MiB, is INVALID_ARGUMENT.
     """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
@@ -308,14 +320,17 @@ class GetProfileRequest(google.protobuf.message.Message):
     def filter(self) -> tunedb.v1.record_pb2.RecordFilter:
         """The records. Default: all."""
     within: builtins.float
-    """Watch the records that are at most this fraction slower than the best chosen one of their workload, device and
-    target options, and winners that have no time. Default: 0.05. At least 0.
+    """Profile ("watch") the records that are at most this fraction slower than the best chosen one of
+    their place, and winners that have no time. A place is a workload, device and set of target
+    options, and also a toolchain for tuners whose configs depend on it. Default: 0.05. At least 0.
     """
     every_record: builtins.bool
     """Watch every chosen record instead, failed ones too. Default: false."""
     @property
     def disabled(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-        """Knobs and dimensions, such as "tile_x" or "data.0", whose profiles record nothing. Default: none. At most 1000."""
+        """Knobs and dimensions, such as "tile_x" or "data.0", whose profiles record nothing.
+        Default: none. At most 1000.
+        """
     at: builtins.str
     """A revision number or a snapshot name to read at. Default: the latest revision."""
     def __init__(
@@ -430,7 +445,7 @@ class KnobProfile(google.protobuf.message.Message):
     state: global___ProfileState.ValueType
     """Its state."""
     value_json: builtins.str
-    """Its one value as JSON text, when specialized. An AutoTVM split starts with -1."""
+    """Its only value as JSON text, when specialized. An AutoTVM split starts with -1."""
     observations: builtins.int
     """How many watched records have the knob."""
     values_seen: builtins.int
@@ -458,8 +473,8 @@ class TensorProfile(google.protobuf.message.Message):
     DIMENSIONS_FIELD_NUMBER: builtins.int
     @property
     def tensor(self) -> tunedb.v1.tensor_pb2.Tensor:
-        """A tensor that covers them all: -1 for each dimension that varies, with `shape_range` in its descriptor, or the
-        shape [-2] if the rank varies. A type or layout that varies is empty.
+        """A tensor that covers them all: -1 for each dimension that varies, with `shape_range` in its
+        descriptor, or the shape [-2] if the rank varies. A type or layout that varies is empty.
         """
     @property
     def dimensions(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___DimensionProfile]:
@@ -540,7 +555,9 @@ global___OrderStep = OrderStep
 
 @typing_extensions.final
 class StreamDatasetRequest(google.protobuf.message.Message):
-    """Asks for training rows. A choice of over 100 million rows or 10,000 features is INVALID_ARGUMENT."""
+    """Asks for training rows. A filter that chooses over 100 million rows or 10,000 features is
+    INVALID_ARGUMENT.
+    """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -564,18 +581,26 @@ class StreamDatasetRequest(google.protobuf.message.Message):
     seed: builtins.int
     """The seed of the shuffle or the draws. 0 and 1 give the same order. Default: 0."""
     rows: builtins.int
-    """How many rows to send; past the end the order starts again. 0 means as many as there are. At most 2^31 - 1."""
+    """How many rows to send; past the end the order starts again. 0 means as many as there are.
+    At most 2^31 - 1.
+    """
     @property
     def steps(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___OrderStep]:
-        """In place of `order` and `rows`, these operations in turn. Default: none. At most 1000, sending 2^31 - 1 rows."""
+        """In place of `order` and `rows`, these operations in turn.
+        Default: none. At most 1000, sending 2^31 - 1 rows.
+        """
     sparse: builtins.bool
     """Send CSR rows, which leave out zeros. Default: false, dense rows."""
     dtype: tunedb.v1.tensor_descriptor_pb2.DataType.ValueType
-    """The one type of features, labels and weights: DATA_TYPE_FLOAT, the default, or DATA_TYPE_DOUBLE."""
+    """The one type of features, labels and weights: DATA_TYPE_FLOAT, the default, or
+    DATA_TYPE_DOUBLE.
+    """
     label: global___Label.ValueType
     """What the labels are. Default: see LABEL_UNSPECIFIED."""
     balance_groups: builtins.bool
-    """Weigh rows so that every group counts the same, and the weights average 1. Default: false, every weight is 1."""
+    """Weight rows so that every group counts the same, and the weights average 1.
+    Default: false, every weight is 1.
+    """
     def __init__(
         self,
         *,
@@ -647,10 +672,14 @@ class DatasetHeader(google.protobuf.message.Message):
     stored_rows: builtins.int
     """How many distinct rows there are; indices are below this."""
     skipped: builtins.int
-    """How many chosen records give no row: winners with no time, and configs that AutoTVM could make no features of."""
+    """How many chosen records give no row: winners with no time, and configs that AutoTVM could make
+    no features of.
+    """
     @property
     def feature_names(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-        """A name for each column. Where AutoTVM's templates differ in what a column means, it is "column_N"."""
+        """A name for each column. Where AutoTVM's templates differ in what a column means, it is
+        "column_N".
+        """
     dtype: tunedb.v1.tensor_descriptor_pb2.DataType.ValueType
     """The type of features, labels and weights."""
     sparse: builtins.bool
@@ -696,7 +725,9 @@ global___DatasetGroups = DatasetGroups
 
 @typing_extensions.final
 class DatasetGroup(google.protobuf.message.Message):
-    """Rows whose times can be compared: one workload, device and set of target options."""
+    """Rows whose times can be compared: one workload, device and set of target options, and also one
+    toolchain for tuners whose configs depend on it.
+    """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 

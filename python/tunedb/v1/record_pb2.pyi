@@ -62,13 +62,15 @@ class WorkloadRef(google.protobuf.message.Message):
     """A workload id (16 hex digits), or a unique prefix of one."""
     @property
     def key(self) -> google.protobuf.struct_pb2.Value:
-        """The tuner's key as a JSON value. Keys compare by value: 8 equals 8.0, and object order does not count.
-        Integers above 2^53 need `key_json`. At most 64 KiB, nested at most 64 deep.
+        """The tuner's key as a JSON value. Keys compare by value: 8 equals 8.0, and object order does
+        not count. Integers above 2^53 need `key_json`. At most 64 KiB, nested at most 64 deep.
         """
     key_json: builtins.str
     """The tuner's key as JSON text. At most 64 KiB, nested at most 64 deep."""
     tuner: builtins.str
-    """The tuner, such as "autotvm". May be left out when only one tuner has the key. At most 256 bytes."""
+    """The tuner, such as "autotvm". May be left out when only one tuner has the key.
+    At most 256 bytes.
+    """
     variant: builtins.str
     """Tells apart workloads with one key, such as MetaSchedule's TVM version and equality mode.
     Default: any variant. At most 256 bytes.
@@ -121,7 +123,10 @@ class Record(google.protobuf.message.Message):
     RETRACTION_REASON_FIELD_NUMBER: builtins.int
     TOKEN_ID_FIELD_NUMBER: builtins.int
     id: builtins.str
-    """32 hex digits, hashed from the record's values: the same on every server."""
+    """32 hex digits, hashed from the record's values, so it is normally the same on every server. The
+    exception is equal records under different device labels: their ids also depend on the order in
+    which they were stored.
+    """
     workload_id: builtins.str
     """The id of the record's workload: 16 hex digits."""
     tuner: builtins.str
@@ -131,7 +136,9 @@ class Record(google.protobuf.message.Message):
     target: builtins.str
     """What was compiled for, as written. Empty for tuners that have no target."""
     device: builtins.str
-    """The hardware: the caller's label, else the target's model, else what the file says. Empty if none is known."""
+    """The hardware: the caller's label, else the target's model, else what the file says. Empty if
+    none is known.
+    """
     toolchain: builtins.str
     """The compiler or library versions that it was measured under. Empty if unknown."""
     config_json: builtins.str
@@ -140,7 +147,9 @@ class Record(google.protobuf.message.Message):
     def costs(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
         """Seconds for each repeat, exactly as they came. A failed trial may have none, or placeholders."""
     mean_cost: builtins.float
-    """The seconds that the record ranks by: the mean of `costs`, or the tuner's own figure. Set only when timed."""
+    """The seconds that the record ranks by: the mean of `costs`, or the tuner's own figure. Set only
+    when timed.
+    """
     status: global___Status.ValueType
     """How the trial ended."""
     error_no: builtins.int
@@ -162,8 +171,8 @@ class Record(google.protobuf.message.Message):
     original: builtins.str
     """The tuner's own text for this record. Filled only when the request sets `include_original`."""
     context_id: builtins.str
-    """Names the text that `original` needs beside it, such as a MetaSchedule module or a cache file's header;
-    CatalogService.GetContext returns it. Empty if it needs none.
+    """Names the text that is needed to read `original`, such as a MetaSchedule module or a cache
+    file's header; CatalogService.GetContext returns it. Empty if it needs none.
     """
     retraction_reason: builtins.str
     """Why it was retracted. Filled only in a list of retracted records."""
@@ -238,21 +247,23 @@ class RecordFilter(google.protobuf.message.Message):
     name: builtins.str
     """Only workloads whose name contains this, in any letter case. Default: all. At most 256 bytes."""
     target: builtins.str
-    """Only targets of this kind that have every option given here, however spelt. Its model counts as `device`.
-    Default: all. At most 16 KiB.
+    """Only targets of this kind that have every option given here, however spelt. Its model counts as
+    `device`. Default: all. At most 16 KiB.
     """
     device: builtins.str
     """Only this device, in any letter case. Default: all. At most 256 bytes."""
     unnamed: builtins.bool
     """Only records that name no device. Default: false."""
     exact: builtins.bool
-    """Only records of this very setup: no options beyond `target`'s, and no device unless one is named here.
-    Default: false.
+    """Only records whose target has no options beyond those of `target`, and that have no device
+    unless one is named here. Default: false.
     """
     toolchain: builtins.str
     """Only this toolchain. Default: all. At most 1 KiB."""
     source: builtins.str
-    """Only records from this file, folder or run. A path's last parts are enough. Default: all. At most 4 KiB."""
+    """Only records from this file, folder or run. A path's last parts are enough.
+    Default: all. At most 4 KiB.
+    """
     worker: builtins.str
     """Only records that this worker sent. Default: all. At most 256 bytes."""
     @property
@@ -261,8 +272,8 @@ class RecordFilter(google.protobuf.message.Message):
     status: global___Status.ValueType
     """Only this status. Default: all."""
     since: builtins.float
-    """Only records measured at or after this time, in Unix seconds. A record with no timestamp counts as
-    measured when it was stored. Default: no bound.
+    """Only records measured at or after this time, in Unix seconds. A record with no timestamp counts
+    as measured when it was stored. Default: no bound.
     """
     until: builtins.float
     """Only records measured before this time, in Unix seconds. Default: no bound."""

@@ -68,21 +68,25 @@ class SubmitRecordsRequest(google.protobuf.message.Message):
     def items(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___SubmitItem]:
         """The records. At most 10,000."""
     source: builtins.str
-    """The run that they come from; filters and `relabel` find them by it. Default: "submitted". At most 4 KiB."""
+    """The run that they come from; filters and `relabel` find them by it.
+    Default: "submitted". At most 4 KiB.
+    """
     worker: builtins.str
     """The worker that sends them. Default: none. At most 256 bytes."""
     device: builtins.str
-    """A label for the hardware that measured them. Default: the target's model, else none. At most 256 bytes."""
+    """A label for the hardware that measured them.
+    Default: the target's model, else none. At most 256 bytes.
+    """
     format: builtins.str
     """The format of the items that are lines, such as "autotvm". Default: detected for each line."""
     @property
     def contexts(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-        """Texts that lines need beside them, such as a MetaSchedule workload line or a Kernel Tuner cache's header.
-        Default: none. Each is at most 24 MiB.
+        """Texts that lines need beside them, such as a MetaSchedule workload line or a Kernel Tuner
+        cache's header. Default: none. Each is at most 24 MiB.
         """
     variant: builtins.str
-    """For lines whose format does not state the workload's variant, such as MetaSchedule's equality mode.
-    Default: the format's usual one. At most 256 bytes.
+    """For lines whose format does not state the workload's variant, such as MetaSchedule's equality
+    mode. Default: the format's usual one. At most 256 bytes.
     """
     def __init__(
         self,
@@ -117,7 +121,9 @@ class SubmitItem(google.protobuf.message.Message):
     context: builtins.int
     """The index in `contexts` of the text that `line` needs. Default: none."""
     error_text: builtins.str
-    """What went wrong in a failed trial. It is not part of the record's identity. Cut to its last 16 KiB."""
+    """What went wrong in a failed trial. It is not part of the record's identity. Cut to its last
+    16 KiB.
+    """
     def __init__(
         self,
         *,
@@ -166,8 +172,8 @@ class RecordFields(google.protobuf.message.Message):
     """The config as JSON text. Required. At most 1 MiB, nested at most 64 deep."""
     @property
     def costs(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
-        """Seconds for each repeat. With none, or one that is not above 0 and below 1e9, the record is stored as failed.
-        At most 100,000.
+        """Seconds for each repeat. With none, or one that is not above 0 and below 1e9, the record is
+        stored as failed. At most 100,000.
         """
     mean_cost: builtins.float
     """The seconds to rank by. Default: the mean of `costs`."""
@@ -176,7 +182,9 @@ class RecordFields(google.protobuf.message.Message):
     trial_time: builtins.float
     """Seconds that the whole trial took. Default: unknown."""
     timestamp: builtins.float
-    """When it was measured, in Unix seconds. Default: unknown. Without it, equal measurements count as one."""
+    """When it was measured, in Unix seconds.
+    Default: unknown. Without it, equal measurements count as one.
+    """
     untimed: builtins.bool
     """This config won, but its time was not kept; `costs` must be empty. Default: false."""
     workload_name: builtins.str
@@ -276,11 +284,15 @@ class ImportLogRequest(google.protobuf.message.Message):
     COMPANION_FIELD_NUMBER: builtins.int
     DATA_FIELD_NUMBER: builtins.int
     source: builtins.str
-    """The file's path or name; some formats keep the workload or device in it. Default: "imported". At most 4 KiB."""
+    """The file's path or name; some formats keep the workload or device in it.
+    Default: "imported". At most 4 KiB.
+    """
     format: builtins.str
     """The format, such as "autotvm". Default: detected."""
     device: builtins.str
-    """A label for the hardware. Default: the target's model, else what the file says. At most 256 bytes."""
+    """A label for the hardware.
+    Default: the target's model, else what the file says. At most 256 bytes.
+    """
     target: builtins.str
     """The target, for records that state none. Default: none. At most 16 KiB."""
     key_json: builtins.str
@@ -294,8 +306,8 @@ class ImportLogRequest(google.protobuf.message.Message):
     line_offset: builtins.int
     """How many lines of the file come before `data`, so that line numbers are right. Default: 0."""
     companion: builtins.bytes
-    """The next bytes of the file that this one refers to (MetaSchedule's workload file), all before any `data`.
-    At most 4 MiB in a message.
+    """The next bytes of the file that this one refers to (MetaSchedule's workload file), all before
+    any `data`. At most 4 MiB in a message.
     """
     data: builtins.bytes
     """The next bytes of the file, cut anywhere; plain or gzip. At most 4 MiB in a message."""
@@ -440,9 +452,13 @@ class ExportLogResponse(google.protobuf.message.Message):
     data: builtins.bytes
     """The next bytes of the file. At most 1 MiB."""
     companion: builtins.bytes
-    """The next bytes of the file that this one refers to (MetaSchedule's workload file). At most 1 MiB."""
+    """The next bytes of the file that this one refers to (MetaSchedule's workload file).
+    At most 1 MiB.
+    """
     file_name: builtins.str
-    """The name that the tuner expects the file to have, where it matters. In the last message; else empty."""
+    """The name that the tuner expects the file to have, where it matters. In the last message; else
+    empty.
+    """
     records: builtins.int
     """How many records were written. In the last message."""
     @property
@@ -465,6 +481,83 @@ class ExportLogResponse(google.protobuf.message.Message):
     def WhichOneof(self, oneof_group: typing_extensions.Literal["_revision", b"_revision"]) -> typing_extensions.Literal["revision"] | None: ...
 
 global___ExportLogResponse = ExportLogResponse
+
+@typing_extensions.final
+class GetFileLayoutRequest(google.protobuf.message.Message):
+    """A path on the caller's disk. The server does not open it."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    IS_FOLDER_FIELD_NUMBER: builtins.int
+    EXPORT_FORMAT_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """The last part of the path. At most 4 KiB."""
+    is_folder: builtins.bool
+    """Whether the path is a folder. Default: false."""
+    export_format: builtins.str
+    """The format that is to be exported to the path. Default: none, which asks about importing it."""
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        is_folder: builtins.bool = ...,
+        export_format: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["export_format", b"export_format", "is_folder", b"is_folder", "name", b"name"]) -> None: ...
+
+global___GetFileLayoutRequest = GetFileLayoutRequest
+
+@typing_extensions.final
+class GetFileLayoutResponse(google.protobuf.message.Message):
+    """The files that a path stands for."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CHOICES_FIELD_NUMBER: builtins.int
+    @property
+    def choices(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___FileChoice]:
+        """For an import, read the first choice whose files all exist, or else the path itself. An export
+        has one choice.
+        """
+    def __init__(
+        self,
+        *,
+        choices: collections.abc.Iterable[global___FileChoice] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["choices", b"choices"]) -> None: ...
+
+global___GetFileLayoutResponse = GetFileLayoutResponse
+
+@typing_extensions.final
+class FileChoice(google.protobuf.message.Message):
+    """The names of a file and of its companion."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    INSIDE_FIELD_NUMBER: builtins.int
+    DATA_FIELD_NUMBER: builtins.int
+    COMPANION_FIELD_NUMBER: builtins.int
+    inside: builtins.bool
+    """True if the files are inside the path, which is then a folder. False if they are in the folder
+    that holds the path.
+    """
+    data: builtins.str
+    """The name of the file that holds the `data`. Empty if only the export can tell: use its
+    `file_name`, which may start with folders.
+    """
+    companion: builtins.str
+    """The name of the file that holds the `companion`. Empty if the format has none."""
+    def __init__(
+        self,
+        *,
+        inside: builtins.bool = ...,
+        data: builtins.str = ...,
+        companion: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["companion", b"companion", "data", b"data", "inside", b"inside"]) -> None: ...
+
+global___FileChoice = FileChoice
 
 @typing_extensions.final
 class ListRecordsRequest(google.protobuf.message.Message):
@@ -491,9 +584,13 @@ class ListRecordsRequest(google.protobuf.message.Message):
     A page may be shorter to stay under 4 MiB: only an empty `next_page_token` marks the end.
     """
     page_token: builtins.str
-    """The previous page's `next_page_token`; the rest of the request must be unchanged. Default: the first page."""
+    """The previous page's `next_page_token`; the rest of the request must be unchanged.
+    Default: the first page.
+    """
     at: builtins.str
-    """A revision number or a snapshot name to read at. Default: the latest revision when the first page was read."""
+    """A revision number or a snapshot name to read at.
+    Default: the latest revision when the first page was read.
+    """
     include_original: builtins.bool
     """Also return the tuner's own text in each `original`. Default: false."""
     retracted: builtins.bool
@@ -559,16 +656,20 @@ class FindMeasuredRequest(google.protobuf.message.Message):
     def workload(self) -> tunedb.v1.record_pb2.WorkloadRef:
         """The workload. Required."""
     target: builtins.str
-    """Count only trials with this kind and these options, on `device`. Default: any target. At most 16 KiB."""
+    """Count only trials with this kind and these options, on `device`.
+    Default: any target. At most 16 KiB.
+    """
     device: builtins.str
-    """Count only trials on this device. Default: the target's model; with a target that has none, trials that name
-    no device; with no target, any device. At most 256 bytes.
+    """Count only trials on this device. Default: the target's model; with a target that has none,
+    trials that name no device; with no target, any device. At most 256 bytes.
     """
     toolchain: builtins.str
     """Count only trials under this toolchain. Default: any. At most 1 KiB."""
     @property
     def configs_json(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-        """The configs as JSON text. They compare by value; AutoTVM's by their "entity" alone. At most 10,000."""
+        """The configs as JSON text. They compare by value; AutoTVM's by their "entity" alone.
+        At most 10,000.
+        """
     at: builtins.str
     """A revision number or a snapshot name to read at. Default: the latest revision."""
     def __init__(

@@ -200,9 +200,10 @@ global___DataType = DataType
 
 @typing_extensions.final
 class TensorDescriptor(google.protobuf.message.Message):
-    """A tensor as Huawei's Graph Engine (GE) describes it. On the wire this is `ge.proto.TensorDescriptor`: serialize one
-    and parse the other. Parts that tunedb does not read are declared as bytes, so they pass through and nothing nests.
-    Fields 9 to 21 are left at their defaults unless a worker sets them.
+    """A tensor as Huawei's Graph Engine (GE) describes it. On the wire this is
+    `ge.proto.TensorDescriptor`: serialize one and parse the other. Parts that tunedb does not read
+    are declared as bytes, so they pass through and nothing nests. Fields 9 to 21 are left at their
+    defaults unless a worker sets them.
     """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor

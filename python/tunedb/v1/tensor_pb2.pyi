@@ -43,12 +43,12 @@ class Tensor(google.protobuf.message.Message):
     layout: builtins.str
     """Its layout as the tuner spells it, such as "NCHW" or "OIHW". Empty if unknown."""
     ge_dtype: builtins.str
-    """Graph Engine's (GE's) name for `dtype`, such as "DT_FLOAT". Empty if GE has none: the descriptor's type is then
-    undefined.
+    """Graph Engine's (GE's) name for `dtype`, such as "DT_FLOAT". Empty if GE has none: the
+    descriptor's type is then undefined.
     """
     ge_format: builtins.str
-    """GE's name for `layout`: "NCHW" for "OIHW", and "ND" when no layout is known. Empty if GE has none: the
-    descriptor's format is then FORMAT_RESERVED.
+    """GE's name for `layout`: "NCHW" for "OIHW", and "ND" when no layout is known. Empty if GE has
+    none: the descriptor's format is then FORMAT_RESERVED.
     """
     byte_size: builtins.int
     """Its size in bytes. Unset if an extent or the element's size is unknown."""
@@ -132,17 +132,22 @@ class DescribeTensorRequest(google.protobuf.message.Message):
     format: builtins.str
     """The storage format, such as "NC1HWC0" or "FRACTAL_NZ". Default: `origin_format`."""
     dtype: builtins.str
-    """The stored element type, which also sets the block size C0. Default: `origin_dtype`; one of the two is required."""
+    """The stored element type, which also sets the block size C0.
+    Default: `origin_dtype`; one of the two is required.
+    """
     @property
     def attrs(self) -> google.protobuf.internal.containers.MessageMap[builtins.str, google.protobuf.struct_pb2.Value]:
-        """The caller's own attributes, each plain, as in [12], or typed, as in {"list_int": []}. The types are int, float,
-        bool, string, dtype, each of those after "list_", list_list_int and list_list_float. A plain whole number is an
-        int. Attributes that mirror the fields above win a clash of names.
+        """The caller's own attributes, each plain, as in [12], or typed, as in {"list_int": []}. The
+        types are int, float, bool, string, dtype, each of those after "list_", list_list_int and
+        list_list_float. A plain whole number is an int. An attribute with the name of one that mirrors
+        a field above is replaced by that one.
         Default: none. With `attrs_json` at most 1024 attributes and 1 MiB.
         """
     @property
     def attrs_json(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
-        """More attributes, as JSON text, in which 1.0 is a float and integers above 2^53 are exact. Default: none."""
+        """More attributes, as JSON text, in which 1.0 is a float and integers above 2^53 are exact.
+        Default: none.
+        """
     def __init__(
         self,
         *,

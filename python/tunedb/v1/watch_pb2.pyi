@@ -17,7 +17,9 @@ DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
 @typing_extensions.final
 class WatchBestRequest(google.protobuf.message.Message):
-    """Asks for each change of a best config. Every field that is set must hold; an empty request watches everything."""
+    """Asks for each change of a best config. Every field that is set must hold; an empty request
+    watches everything.
+    """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -42,11 +44,15 @@ class WatchBestRequest(google.protobuf.message.Message):
     Default: all. At most 16 KiB.
     """
     device: builtins.str
-    """Only this device, in any letter case; "unknown" means records that name none. Default: all. At most 256 bytes."""
+    """Only this device, in any letter case; "unknown" means records that name none.
+    Default: all. At most 256 bytes.
+    """
     toolchain: builtins.str
     """Only this toolchain's records compete. Default: all. At most 1 KiB."""
     after: builtins.str
-    """Start after this revision number or snapshot; "0" replays everything. Default: the latest revision."""
+    """Start after this revision number or snapshot; "0" replays everything.
+    Default: the latest revision.
+    """
     until: builtins.str
     """End after this revision number or snapshot, which must exist. Default: never end."""
     include_original: builtins.bool
@@ -81,8 +87,9 @@ class WatchBestResponse(google.protobuf.message.Message):
     def change(self) -> global___BestChange:
         """The change. Unset in a mark."""
     resume_after: builtins.int
-    """Every change up to this revision has now been sent: give it as `after` to resume. It stays below
-    `change.revision` while more of that revision may follow; resuming then repeats that revision in the same order.
+    """Every change up to this revision has now been sent: give it as `after` to resume. It stays
+    below `change.revision` while more of that revision may follow; resuming then repeats that
+    revision in the same order.
     """
     def __init__(
         self,
@@ -98,7 +105,7 @@ global___WatchBestResponse = WatchBestResponse
 
 @typing_extensions.final
 class BestChange(google.protobuf.message.Message):
-    """The record with the lowest cost, of one workload on one target and device, became another."""
+    """A workload has a new best record on one target and device. The best has the lowest cost."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
