@@ -1,16 +1,18 @@
 //! Reads certificates and keys for the client, and for the server too. An error names the file, and never quotes it.
 
-use std::path::Path;
+use std::{fs::File, io::Read, path::Path};
 
 use anyhow::{Context, ensure};
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 
+use crate::text::decode::decode;
+
 fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
-    let text = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(text
-        .strip_prefix("\u{feff}".as_bytes())
-        .unwrap_or(&text)
-        .to_vec())
+    let mut text = Vec::new();
+    File::open(path)
+        .and_then(|file| decode(file).read_to_end(&mut text))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(text)
 }
 
 pub fn read_certificates(path: &Path) -> anyhow::Result<Vec<u8>> {

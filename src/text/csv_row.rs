@@ -5,13 +5,13 @@ use crate::model::excerpt;
 
 pub const SEPARATORS: [char; 3] = [',', ';', '\t'];
 
-pub struct Row {
+pub struct CsvRow {
     /// Trimmed, and without the empty ones at the end.
     pub cells: Vec<String>,
     separator: char,
 }
 
-impl Row {
+impl CsvRow {
     /// The first separator in the line is taken to be its only one.
     pub fn split(line: &str) -> Result<Self, FormatError> {
         let row = Self::split_once(line)?;

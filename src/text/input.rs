@@ -1,62 +1,40 @@
-//! A file's bytes as UTF-8 text: gzip and UTF-16 undone, lines counted, and no line held beyond its limit.
+//! Reads a file's text by line or by byte, and counts its lines.
+//!
+//! A line ends in LF, CRLF or CR. No line is held in memory beyond its limit, and a bad line costs
+//! only itself.
 
-use std::io::{self, Cursor, ErrorKind, Read};
+use std::io::{self, ErrorKind, Read};
 
-use flate2::read::MultiGzDecoder;
-
-use super::FormatError;
+use super::{
+    FormatError,
+    decode::{MARK, checked_utf8, decode},
+    unpack::{BoxedReader, Unpacked, describe_damage, unpack},
+};
 use crate::model::limits::CONTEXT_BYTES;
 
-const BLOCK_BYTES: usize = 64 << 10;
-const BINARY_WITHIN_BYTES: usize = 64;
-pub const BOM: &[u8] = "\u{feff}".as_bytes();
+const BUFFER_BYTES: usize = 64 << 10;
 
-/// Leading bytes of files that we cannot open, and what they are.
-const FOREIGN: [(&[u8], &str); 7] = [
-    (
-        b"SQLi",
-        "a SQLite database; to merge one, export it with --format tunedb",
-    ),
-    (
-        b"PK\x03\x04",
-        "a zip archive or a spreadsheet; unpack it, or save it as CSV",
-    ),
-    (
-        b"\xfd7zXZ",
-        "compressed with xz; only gzip is read, so unpack it first",
-    ),
-    (
-        b"\x28\xb5\x2f\xfd",
-        "compressed with zstd; only gzip is read, so unpack it first",
-    ),
-    (
-        b"BZh9",
-        "compressed with bzip2; only gzip is read, so unpack it first",
-    ),
-    (b"\xff\xfe\0\0", "UTF-32 text; save it as UTF-8"),
-    (b"\0\0\xfe\xff", "UTF-32 text; save it as UTF-8"),
-];
-
-type Bytes<'a> = Box<dyn Read + 'a>;
-
-/// Damaged content ends the text early and is kept in `damage`. Only a failure to get the bytes is an error.
+/// A file's text, unpacked and decoded.
+///
+/// Its methods fail only if the underlying reader does. Damaged content ends the text early instead.
 pub struct Input<'a> {
-    bytes: Bytes<'a>,
+    /// `None` once the text has ended.
+    text: Option<BoxedReader<'a>>,
     buffer: Vec<u8>,
-    /// The part of `buffer` that was read and is not yet taken.
+    /// `start..end` is the part of `buffer` that was read and is not yet taken.
     start: usize,
     end: usize,
-    ended: bool,
-    /// Whether the last byte taken was a CR, whose LF then ends no second line.
+    /// Whether the last byte taken was a CR. An LF right after it ends no second line.
     after_cr: bool,
+    foreign: Option<&'static str>,
     /// The line that the next byte is on, from 1.
     pub line: u64,
+    /// Why the text ended before the file did.
     pub damage: Option<String>,
-    /// What its first bytes suggest that the file is.
-    foreign: Option<&'static str>,
 }
 
-pub struct Line {
+/// What [`Input::read_line`] knows about a line, beside its bytes.
+pub struct InputLine {
     pub number: u64,
     /// False for a last line with no line ending.
     pub ended: bool,
@@ -64,237 +42,210 @@ pub struct Line {
     too_long: bool,
 }
 
-impl Line {
+impl InputLine {
     /// The line's bytes as trimmed text, unless it is blank or a comment.
     pub fn text<'a>(&self, bytes: &'a [u8]) -> Result<Option<&'a str>, FormatError> {
-        // Files that were joined have a byte-order mark at each joint.
-        let bytes = bytes.strip_prefix(BOM).unwrap_or(bytes).trim_ascii();
-        if bytes.starts_with(b"#") || (bytes.is_empty() && !self.too_long) {
+        let bytes = bytes.trim_ascii();
+        if bytes.starts_with(b"#") {
             return Ok(None);
         }
         if self.too_long {
-            return Err(
-                format!("the line is longer than the limit of {CONTEXT_BYTES} bytes").into(),
-            );
+            let cause = format!("the line is longer than the limit of {CONTEXT_BYTES} bytes");
+            return Err(cause.into());
         }
-        utf8(bytes).map(Some)
+        if bytes.is_empty() {
+            return Ok(None);
+        }
+        checked_utf8(bytes).map(Some)
     }
-}
-
-pub fn utf8(bytes: &[u8]) -> Result<&str, FormatError> {
-    str::from_utf8(bytes)
-        .map_err(|error| format!("byte {} is not UTF-8", error.valid_up_to() + 1).into())
 }
 
 impl<'a> Input<'a> {
+    /// `line_offset` is the number of lines that come before `raw` in its file.
     pub fn open(raw: &'a mut dyn Read, line_offset: u64) -> io::Result<Self> {
-        let (mut magic, mut bytes) = sniff(Box::new(Marked(raw)))?;
-        if magic.starts_with(b"\x1f\x8b") {
-            (magic, bytes) = sniff(Box::new(MultiGzDecoder::new(bytes)))?;
-        }
-        let foreign = FOREIGN
-            .iter()
-            .find(|(start, _)| magic.starts_with(start))
-            .map(|(_, what)| *what);
-        let unit: Option<fn([u8; 2]) -> u16> = match magic[..] {
-            [0xff, 0xfe, ..] | [1..0x80, 0, 1..0x80, 0] => Some(u16::from_le_bytes),
-            [0xfe, 0xff, ..] | [0, 1..0x80, 0, 1..0x80] => Some(u16::from_be_bytes),
-            _ => None,
-        };
-        if let Some(unit) = unit {
-            bytes = Box::new(Utf16 {
-                bytes,
-                unit,
-                held: Vec::new(),
-                text: Cursor::default(),
-            });
-        }
-        let (buffer, line) = (vec![0; BLOCK_BYTES], line_offset.saturating_add(1));
-        Ok(Self {
-            bytes,
-            buffer,
+        let mut input = Self {
+            text: None,
+            buffer: vec![0; BUFFER_BYTES],
             start: 0,
             end: 0,
-            ended: false,
             after_cr: false,
-            line,
+            foreign: None,
+            line: line_offset.saturating_add(1),
             damage: None,
-            foreign,
-        })
-    }
-
-    /// What the file is, if that is known to be something else than text. Ask before taking any of it.
-    pub fn foreign(&mut self) -> io::Result<Option<&'static str>> {
-        let Some(what) = self.foreign else {
-            return Ok(None);
         };
-        // Some of the leading bytes are letters, which a text may start with too.
-        self.peek(BINARY_WITHIN_BYTES)?;
-        let start = self
-            .buffered()
-            .get(..BINARY_WITHIN_BYTES)
-            .unwrap_or(self.buffered());
-        let has_control = start
-            .iter()
-            .any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace());
-        let is_binary =
-            has_control || str::from_utf8(start).is_err_and(|error| error.error_len().is_some());
-        Ok(is_binary.then_some(what))
+        match unpack(raw) {
+            Ok(Unpacked::Readable(bytes)) => input.text = Some(Box::new(decode(bytes))),
+            Ok(Unpacked::Foreign(kind)) => {
+                input.foreign = Some(kind);
+                input.damage = Some(format!("it is {kind}"));
+            }
+            Err(error) => input.damage = Some(describe_damage(error)?),
+        }
+        Ok(input)
     }
 
+    /// What the file is, if it is of a known kind that cannot be read. Such a file has no text.
+    pub fn foreign(&self) -> Option<&'static str> {
+        self.foreign
+    }
+
+    /// The bytes that were read and are not yet taken.
     pub fn buffered(&self) -> &[u8] {
         &self.buffer[self.start..self.end]
     }
 
-    /// Adds to the buffered bytes, and says whether there were more.
-    fn read_more(&mut self) -> io::Result<bool> {
-        self.buffer.copy_within(self.start..self.end, 0);
-        let held = self.end - self.start;
-        (self.start, self.end) = (0, held);
-        while !self.ended && self.end == held {
-            match self.bytes.read(&mut self.buffer[held..]) {
-                Ok(count) => (self.end, self.ended) = (held + count, count == 0),
-                Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                Err(error) => (self.damage, self.ended) = (Some(damage(error)?), true),
-            }
-        }
-        Ok(self.end > held)
-    }
-
-    /// Some bytes, or none at the end.
-    pub fn fill(&mut self) -> io::Result<&[u8]> {
-        if self.buffered().is_empty() {
-            self.read_more()?;
-        }
+    /// The buffered bytes, after reading some if there were none. They are empty only at the end.
+    pub(super) fn fill(&mut self) -> io::Result<&[u8]> {
+        self.peek(0)?;
         Ok(self.buffered())
     }
 
-    /// The byte at `offset` from the next one. The offset must be well within a block.
+    /// The byte at `offset` from the next one. The offset must be far below the buffer's size.
     pub fn peek(&mut self, offset: usize) -> io::Result<Option<u8>> {
-        while self.buffered().len() <= offset && self.read_more()? {}
+        while self.buffered().len() <= offset && self.text.is_some() {
+            self.read_more()?;
+        }
         Ok(self.buffered().get(offset).copied())
     }
 
     /// Takes `count` of the buffered bytes.
     pub fn take(&mut self, count: usize) {
         let taken = &self.buffer[self.start..][..count];
-        let follows_cr = |at: usize| {
-            at.checked_sub(1)
-                .map_or(self.after_cr, |before| taken[before] == b'\r')
+        let follows_cr = |at: usize| match at {
+            0 => self.after_cr,
+            _ => taken[at - 1] == b'\r',
         };
-        let ends = memchr::memchr2_iter(b'\n', b'\r', taken)
-            .filter(|&at| taken[at] == b'\r' || !follows_cr(at));
-        self.line = self.line.saturating_add(ends.count() as u64);
+        let line_endings = memchr::memchr2_iter(b'\n', b'\r', taken)
+            .filter(|&at| taken[at] == b'\r' || !follows_cr(at))
+            .count();
+        self.line = self.line.saturating_add(line_endings as u64);
         self.after_cr = follows_cr(count);
         self.start += count;
     }
 
-    /// Reads a line into `text`, without its LF, CRLF or CR.
-    pub fn read_line(&mut self, text: &mut Vec<u8>) -> io::Result<Option<Line>> {
-        text.clear();
-        if self.after_cr && self.fill()?.starts_with(b"\n") {
-            self.take(1);
+    /// Moves to the first character of the next line's own text.
+    ///
+    /// It skips the LF of a CRLF that ended the last line, and the mark at a joint of two files.
+    pub fn start_line(&mut self) -> io::Result<()> {
+        if self.after_cr {
+            self.skip(b"\n")?;
         }
-        let mut line = Line {
+        self.skip(MARK.as_bytes())
+    }
+
+    /// Reads a line into `text`, without its line ending. Gives `None` at the end of the text.
+    pub fn read_line(&mut self, text: &mut Vec<u8>) -> io::Result<Option<InputLine>> {
+        text.clear();
+        self.start_line()?;
+        let mut line = InputLine {
             number: self.line,
             ended: false,
             too_long: false,
         };
-        while !line.ended {
+        loop {
             let bytes = self.fill()?;
             if bytes.is_empty() {
-                // Where damage cut the line, what is left of it could pass for other values.
-                return Ok((!text.is_empty() && self.damage.is_none()).then_some(line));
+                break;
             }
-            let end = memchr::memchr2(b'\n', b'\r', bytes);
-            let length = end.unwrap_or(bytes.len());
+            let line_ending = memchr::memchr2(b'\n', b'\r', bytes);
+            let length = line_ending.unwrap_or(bytes.len());
             let room = CONTEXT_BYTES - text.len();
             text.extend_from_slice(&bytes[..length.min(room)]);
-            (line.ended, line.too_long) = (end.is_some(), line.too_long || length > room);
+            line.too_long |= length > room;
+            // These bytes hold no line ending, so `take` need not search them again.
             self.start += length;
             self.after_cr = false;
-            self.take(line.ended.into());
+            if line_ending.is_some() {
+                self.take(1);
+                line.ended = true;
+                return Ok(Some(line));
+            }
+        }
+        // A line that damage cut short is dropped, since it could pass for one with other values.
+        if text.is_empty() || self.damage.is_some() {
+            return Ok(None);
         }
         Ok(Some(line))
     }
-}
 
-/// The first four bytes, and a reader that still has them, and any damage that was met on the way.
-fn sniff(mut bytes: Bytes) -> io::Result<(Vec<u8>, Bytes)> {
-    let mut magic = Vec::new();
-    if let Err(error) = bytes.by_ref().take(4).read_to_end(&mut magic) {
-        bytes = Box::new(Failing(Some(
-            error
-                .downcast::<Unreadable>()
-                .map_or_else(Ok, |marked| Err(marked.0))?,
-        )));
-    }
-    Ok((magic.clone(), Box::new(Cursor::new(magic).chain(bytes))))
-}
-
-/// Words for a decoder's error. The underlying reader's own is passed on.
-fn damage(error: io::Error) -> io::Result<String> {
-    match error.downcast::<Unreadable>() {
-        Ok(Unreadable(error)) => Err(error),
-        Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
-            Ok("the gzip data is cut short".into())
-        }
-        Err(error) => Ok(format!("the gzip data is damaged ({error})")),
-    }
-}
-
-/// An error of the underlying reader, marked so that it can be told from a decoder's.
-#[derive(Debug, thiserror::Error)]
-#[error(transparent)]
-struct Unreadable(io::Error);
-
-struct Marked<'a>(&'a mut dyn Read);
-
-impl Read for Marked<'_> {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        self.0
-            .read(out)
-            .map_err(|error| io::Error::new(error.kind(), Unreadable(error)))
-    }
-}
-
-struct Failing(Option<io::Error>);
-
-impl Read for Failing {
-    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
-        self.0.take().map_or(Ok(0), Err)
-    }
-}
-
-struct Utf16<'a> {
-    bytes: Bytes<'a>,
-    unit: fn([u8; 2]) -> u16,
-    /// Bytes of a character that is not whole yet.
-    held: Vec<u8>,
-    text: Cursor<String>,
-}
-
-impl Read for Utf16<'_> {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        while self.text.position() == self.text.get_ref().len() as u64 {
-            let mut block = [0; 8 << 10];
-            let count = self.bytes.read(&mut block)?;
-            if count == 0 {
-                return Ok(0);
+    /// Takes `expected` if it comes next. It waits for no byte beyond the first that differs.
+    fn skip(&mut self, expected: &[u8]) -> io::Result<()> {
+        for (offset, byte) in expected.iter().enumerate() {
+            if self.peek(offset)? != Some(*byte) {
+                return Ok(());
             }
-            self.held.extend_from_slice(&block[..count]);
-            let mut units: Vec<u16> = self
-                .held
-                .as_chunks()
-                .0
-                .iter()
-                .copied()
-                .map(self.unit)
-                .collect();
-            units.pop_if(|last| (0xd800..0xdc00).contains(last));
-            self.held.drain(..2 * units.len());
-            self.text = Cursor::new(String::from_utf16_lossy(&units));
         }
-        self.text.read(out)
+        self.take(expected.len());
+        Ok(())
+    }
+
+    /// Reads once, after moving the buffered bytes to the front to make room.
+    fn read_more(&mut self) -> io::Result<()> {
+        let Some(text) = &mut self.text else {
+            return Ok(());
+        };
+        self.buffer.copy_within(self.start..self.end, 0);
+        self.end -= self.start;
+        self.start = 0;
+        match text.read(&mut self.buffer[self.end..]) {
+            Ok(0) => self.text = None,
+            Ok(count) => self.end += count,
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => {
+                self.damage = Some(describe_damage(error)?);
+                self.text = None;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each line that is not blank or a comment, as its number and then its text or its error.
+    fn lines(mut file: &[u8]) -> Vec<String> {
+        let mut input = Input::open(&mut file, 0).unwrap();
+        let mut bytes = Vec::new();
+        let mut lines = Vec::new();
+        while let Some(line) = input.read_line(&mut bytes).unwrap() {
+            match line.text(&bytes) {
+                Ok(None) => {}
+                Ok(Some(text)) => lines.push(format!("{} {text}", line.number)),
+                Err(error) => lines.push(format!("{} error: {}", line.number, error.0)),
+            }
+        }
+        lines
+    }
+
+    #[test]
+    fn every_line_ending_counts_once() {
+        assert_eq!(
+            lines(b"a\nb\r\nc\r\r\n# note\n d "),
+            ["1 a", "2 b", "3 c", "6 d"]
+        );
+    }
+
+    #[test]
+    fn a_line_that_is_not_utf8_costs_only_itself() {
+        let expected = ["1 a", "2 error: byte 4 is not UTF-8", "3 b"];
+        assert_eq!(lines(b"a\ncaf\xe9\nb\n"), expected);
+        assert_eq!(lines(b"\xef\xbb\xbfa\ncaf\xe9\nb\n"), expected);
+    }
+
+    #[test]
+    fn joined_files_lose_each_of_their_marks() {
+        let joined = "\u{feff}a\r\n\u{feff}b\n\u{feff}c";
+        assert_eq!(lines(joined.as_bytes()), ["1 a", "2 b", "3 c"]);
+    }
+
+    #[test]
+    fn utf16_without_its_mark_is_named_and_not_read() {
+        for mut file in [&b"a\0b\0\n\0"[..], b"\0a\0b\0\n"] {
+            assert_eq!(lines(file), [""; 0]);
+            let input = Input::open(&mut file, 0).unwrap();
+            assert!(input.foreign().unwrap().contains("no byte-order mark"));
+        }
     }
 }

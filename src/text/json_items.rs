@@ -4,15 +4,12 @@
 
 use std::io;
 
-use super::{
-    FormatError,
-    input::{Input, utf8},
-};
+use super::{FormatError, decode::checked_utf8, input::Input};
 use crate::model::limits::CONTEXT_BYTES;
 
 /// What is being cut out, which decides where it ends.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Piece {
+pub enum JsonPiece {
     /// A member's name, up to its colon.
     Name,
     Value,
@@ -32,7 +29,7 @@ pub fn next_byte(input: &mut Input) -> io::Result<Option<u8>> {
 }
 
 /// Takes the next piece. It may be cut short or malformed: parsing it will tell.
-pub fn take(input: &mut Input, piece: Piece) -> io::Result<Result<String, FormatError>> {
+pub fn take(input: &mut Input, piece: JsonPiece) -> io::Result<Result<String, FormatError>> {
     let first = input.peek(0)?.unwrap_or_default();
     let mut scan = Scan {
         piece,
@@ -67,11 +64,11 @@ pub fn take(input: &mut Input, piece: Piece) -> io::Result<Result<String, Format
         )
         .into()));
     }
-    Ok(utf8(text.trim_ascii()).map(str::to_owned))
+    Ok(checked_utf8(text.trim_ascii()).map(str::to_owned))
 }
 
 struct Scan {
-    piece: Piece,
+    piece: JsonPiece,
     first: u8,
     depth: usize,
     quoted: bool,
@@ -88,7 +85,7 @@ impl Scan {
     fn ends_at(&mut self, byte: u8) -> Option<bool> {
         let is_break = matches!(byte, b'\n' | b'\r');
         // The line before was torn, and this one starts the next item.
-        let restarts = self.piece == Piece::Item
+        let restarts = self.piece == JsonPiece::Item
             && self.at_line_start
             && !self.spans_lines
             && byte == self.first;
@@ -109,7 +106,7 @@ impl Scan {
             (b'"', _) => self.quoted = true,
             (b'{' | b'[', _) => self.depth += 1,
             (b'}' | b']' | b',', 0) => return Some(false),
-            (b':', 0) if self.piece == Piece::Name => return Some(false),
+            (b':', 0) if self.piece == JsonPiece::Name => return Some(false),
             (b'}' | b']', 1) => return Some(true),
             (b'}' | b']', _) => self.depth -= 1,
             _ => {}

@@ -1,62 +1,38 @@
-//! Times as the tuners outside TVM write them: milliseconds, and timestamps as text.
+//! Converts between the milliseconds that many files hold and the seconds that are stored.
+//!
+//! A time that was read from a file is written back as a number that gives the same seconds.
 
-use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
-
-use super::{FormatError, lenient_json::quoted, python_json};
+use super::python_json;
 use crate::model::Trial;
 
+const MILLIS_PER_SECOND: f64 = 1e3;
+
 pub fn to_seconds(millis: f64) -> f64 {
-    millis / 1e3
+    millis / MILLIS_PER_SECOND
 }
 
-/// As JSON: the shortest number of milliseconds that reads back as exactly these seconds, if there is one.
+/// Seconds as a JSON number of milliseconds.
+///
+/// Multiplying may be off by the last bit, so the product's two neighbours are tried too. The
+/// shortest that reads back as exactly `seconds` is chosen, or else the product itself.
 pub fn of_seconds(seconds: f64) -> String {
-    let near = seconds * 1e3;
-    let exact = [near, near.next_down(), near.next_up()]
+    let product = seconds * MILLIS_PER_SECOND;
+    let exact = [product, product.next_down(), product.next_up()]
         .into_iter()
         .filter(|millis| to_seconds(*millis) == seconds);
-    exact
-        .map(python_json::float)
-        .min_by_key(String::len)
-        .unwrap_or_else(|| python_json::float(near))
+    let shortest = exact.map(python_json::float).min_by_key(String::len);
+    shortest.unwrap_or_else(|| python_json::float(product))
 }
 
+/// A trial's costs as a JSON array of milliseconds.
 pub fn costs(trial: &Trial) -> String {
     python_json::list(trial.costs.iter().copied().map(of_seconds))
 }
 
-/// The seconds that the known parts of a trial took together.
+/// The seconds that the known parts of a trial took together, or `None` if no part is known.
 pub fn trial_time(parts: [Option<f64>; 3], to_seconds: impl Fn(f64) -> f64) -> Option<f64> {
-    parts
-        .into_iter()
-        .flatten()
-        .reduce(|sum, part| sum + part)
-        .map(to_seconds)
-}
-
-/// Unix seconds of a text such as `2023-12-22 09:54:05.502007+00:00`. With no offset it is taken as UTC.
-pub fn timestamp(text: &str) -> Option<f64> {
-    let naive = || {
-        TimeZone::UTC
-            .to_timestamp(text.parse::<DateTime>().ok()?)
-            .ok()
-    };
-    Some(
-        text.parse::<Timestamp>()
-            .ok()
-            .or_else(naive)?
-            .as_microsecond() as f64
-            / 1e6,
-    )
-}
-
-/// As JSON, in Python's spelling.
-pub fn timestamp_json(seconds: f64) -> Result<String, FormatError> {
-    let time = Timestamp::from_microsecond((seconds * 1e6).round() as i64)
-        .map_err(|_| "its timestamp is out of range")?;
-    Ok(quoted(
-        &time.strftime("%Y-%m-%d %H:%M:%S%.6f+00:00").to_string(),
-    ))
+    let known = parts.into_iter().flatten();
+    known.reduce(|sum, part| sum + part).map(to_seconds)
 }
 
 #[cfg(test)]
@@ -67,21 +43,10 @@ mod tests {
     fn milliseconds_survive_a_trip_through_seconds() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..10_000 {
-            let seconds = to_seconds(random.f64() * 10f64.powi(random.i32(-4..4)));
+            let millis = random.f64() * 10f64.powi(random.i32(-4..4));
+            let seconds = to_seconds(millis);
             assert_eq!(to_seconds(of_seconds(seconds).parse().unwrap()), seconds);
         }
         assert_eq!(of_seconds(to_seconds(0.021)), "0.021");
-    }
-
-    #[test]
-    fn timestamps_survive_too() {
-        let seconds = timestamp("2023-12-22 09:54:05.502007+00:00").unwrap();
-        assert_eq!(seconds, 1_703_238_845.502_007);
-        assert_eq!(
-            timestamp_json(seconds).unwrap(),
-            "\"2023-12-22 09:54:05.502007+00:00\""
-        );
-        assert_eq!(timestamp("2023-12-22T09:54:05"), Some(1_703_238_845.0));
-        assert_eq!(timestamp("yesterday"), None);
     }
 }

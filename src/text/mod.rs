@@ -1,6 +1,7 @@
 //! Turns bytes into text, lines, JSON and rows, and values back into text. It knows no tuner.
 
 pub mod csv_row;
+pub mod decode;
 pub mod display;
 pub mod input;
 pub mod json_items;
@@ -8,6 +9,8 @@ pub mod lenient_json;
 pub mod millis;
 pub mod pickle;
 pub mod python_json;
+pub mod timestamp;
+mod unpack;
 pub mod words;
 
 /// Why a record cannot be read or written, in words for the user.

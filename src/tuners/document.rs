@@ -19,8 +19,8 @@ use crate::{
     },
     text::{
         FormatError,
-        input::{BOM, Input},
-        json_items::{self, Piece},
+        input::Input,
+        json_items::{self, JsonPiece},
         lenient_json::{self, Members, quoted},
         python_json,
     },
@@ -49,12 +49,13 @@ const ITEM_BYTES: usize = 64;
 
 /// Whether a document starts on the next line. Looks no further than it must, since the file may be a pipe.
 pub fn starts(input: &mut Input) -> io::Result<bool> {
+    input.start_line()?;
     let mut seen = Vec::new();
     for offset in 0..START_BYTES {
         let Some(byte) = input.peek(offset)? else {
             break;
         };
-        if !matches!(byte, b' ' | b'\t') && !BOM.contains(&byte) {
+        if !matches!(byte, b' ' | b'\t') {
             seen.push(byte);
         }
         match &seen[..] {
@@ -138,7 +139,7 @@ impl Document<'_, '_> {
                 Some(_) => {}
             }
             let line = input.line;
-            let name = json_items::take(input, Piece::Name)?;
+            let name = json_items::take(input, JsonPiece::Name)?;
             let name = name.and_then(|name| {
                 lenient_json::retrying(&name, |json| lenient_json::parse::<String>("name", json))
             });
@@ -159,7 +160,7 @@ impl Document<'_, '_> {
                 self.entries(input, format)?;
                 continue;
             }
-            let value = json_items::take(input, Piece::Value)?;
+            let value = json_items::take(input, JsonPiece::Value)?;
             if vllm_moe::is_count(&name)
                 && *self.format.get_or_insert(Format::VllmMoe) == Format::VllmMoe
             {
@@ -206,7 +207,7 @@ impl Document<'_, '_> {
                 break;
             }
             let line = input.line;
-            self.entry(line, json_items::take(input, Piece::Item)?);
+            self.entry(line, json_items::take(input, JsonPiece::Item)?);
             if has_header && self.held.len() == 1 && self.is(format) {
                 self.open(format);
             }

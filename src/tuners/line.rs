@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     model::{Context, ContextId, Measurement},
-    text::{FormatError, lenient_json},
+    text::{FormatError, decode::without_mark, lenient_json},
 };
 
 pub const NOT_A_RECORD: &str = "not a record of any supported format";
@@ -104,8 +104,9 @@ impl Growth {
             Shape::Module => Some(Self::Whole),
             _ => None,
         };
+        // The bytes are not decoded: a UTF-16 file can only be read whole, from its mark on.
         let text = String::from_utf8_lossy(start);
-        text.trim_start_matches('\u{feff}')
+        without_mark(&text)
             .lines()
             .map(str::trim)
             .find_map(growth)
@@ -244,7 +245,7 @@ impl LineReader {
     }
 
     pub fn read(&mut self, line: &str, context: Option<&Context>) -> Result<Entry, String> {
-        self.entry(line.trim_start_matches('\u{feff}').trim(), context)
+        self.entry(without_mark(line).trim(), context)
             .map_err(|fault| fault.0)
     }
 

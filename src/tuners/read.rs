@@ -105,7 +105,7 @@ pub fn read(
     io::copy(companion, &mut io::sink())?;
 
     let mut input = Input::open(data, hints.line_offset)?;
-    if let Some(what) = input.foreign()? {
+    if let Some(what) = input.foreign() {
         report.unrecognized(format!("not a supported format: it is {what}"));
         return Ok(());
     }

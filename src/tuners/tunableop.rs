@@ -17,7 +17,7 @@ use crate::{
     },
     text::{
         FormatError,
-        csv_row::{Row, SEPARATORS},
+        csv_row::{CsvRow, SEPARATORS},
         lenient_json::{parse, quoted},
         millis, python_json,
     },
@@ -124,9 +124,9 @@ fn joined(cells: &[impl AsRef<str>]) -> Result<String, FormatError> {
     }
 }
 
-fn split(text: &str) -> Result<Row, FormatError> {
+fn split(text: &str) -> Result<CsvRow, FormatError> {
     Invalid::check_limit("line", text.len(), RECORD_BYTES, "bytes")?;
-    Row::split(text)
+    CsvRow::split(text)
 }
 
 impl Rows {

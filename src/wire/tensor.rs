@@ -11,7 +11,7 @@ use super::pb::{
 };
 use crate::model::{
     self, Invalid,
-    descriptor::{Attr, DataType, Descriptor, Format, View, aligned_size},
+    descriptor::{Attr, DataType, Descriptor, TensorFormat, View, aligned_size},
     limits::CHUNK_BYTES,
     shorten,
 };
@@ -23,7 +23,7 @@ pub fn describe(request: pb::DescribeTensorRequest) -> Result<pb::DescribeTensor
         if text.is_empty() {
             Ok(default)
         } else {
-            Format::parse(field, text)
+            TensorFormat::parse(field, text)
         }
     };
     let dtype_or = |field, text: &str, default| {
@@ -33,7 +33,7 @@ pub fn describe(request: pb::DescribeTensorRequest) -> Result<pb::DescribeTensor
             DataType::parse(field, text)
         }
     };
-    let origin_format = format_or("origin_format", &request.origin_format, Format::ND)?;
+    let origin_format = format_or("origin_format", &request.origin_format, TensorFormat::ND)?;
     let origin_dtype = dtype_or("origin_dtype", &request.origin_dtype, DataType::UNDEFINED)?;
     let format = format_or("format", &request.format, origin_format)?;
     let dtype = dtype_or("dtype", &request.dtype, origin_dtype)?;
@@ -150,7 +150,7 @@ pub fn with_descriptor(tensor: &model::Tensor, descriptor: Descriptor) -> pb::Te
     let View { format, dtype, .. } = descriptor.storage;
     pb::Tensor {
         ge_dtype: dtype.defined_spelling().unwrap_or_default().into(),
-        ge_format: if format == Format::RESERVED {
+        ge_format: if format == TensorFormat::RESERVED {
             String::new()
         } else {
             format.to_string()

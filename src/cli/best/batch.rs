@@ -1,6 +1,11 @@
 //! `tunedb best --batch`: a file of queries, answered line for line at one revision.
 
-use std::{collections::BTreeMap, fs, io, path::Path};
+use std::{
+    collections::BTreeMap,
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
 
 use anyhow::{Context, bail, ensure};
 use clap::ValueEnum;
@@ -10,6 +15,7 @@ use super::{Answer, Query};
 use crate::{
     cli::{Backend, Exit, args, json, output, records},
     model::limits::BATCH_QUERIES,
+    text::decode::decode,
     text::words::enum_word,
     wire::pb::{self, best_result::Result as Outcome, workload_ref::By},
 };
@@ -23,7 +29,7 @@ pub async fn run(
 ) -> anyhow::Result<Exit> {
     let text = read(path).with_context(|| format!("cannot read {}", path.display()))?;
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim));
+    let lines = (1..).zip(text.lines().map(str::trim));
     let lines = lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
     let queries: Vec<(u64, _)> = lines
         .map(|(number, line)| (number, parse(line, defaults.clone())))
@@ -83,13 +89,14 @@ pub async fn run(
 
 fn read(path: &Path) -> anyhow::Result<String> {
     let mut bytes = Vec::new();
-    match path == Path::new("-") {
-        true => _ = io::Read::read_to_end(&mut io::stdin(), &mut bytes)?,
-        false => bytes = fs::read(path)?,
+    if path == Path::new("-") {
+        decode(io::stdin()).read_to_end(&mut bytes)?;
+    } else {
+        decode(File::open(path)?).read_to_end(&mut bytes)?;
     }
     ensure!(
-        !bytes.starts_with(b"\xff\xfe") && !bytes.starts_with(b"\xfe\xff") && !bytes.contains(&0),
-        "it is UTF-16 or binary; save it as UTF-8"
+        !bytes.contains(&0),
+        "it is binary, or UTF-16 with no byte-order mark; save it as UTF-8"
     );
     String::from_utf8(bytes).context("it is not UTF-8")
 }

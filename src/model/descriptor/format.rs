@@ -14,7 +14,7 @@ const SPELLINGS: &str = "NCHW NHWC ND NC1HWC0 FRACTAL_Z NC1C0HWPAD NHWC1C0 FSR_N
     C1HWC0 FRACTAL_NZ_C0_16 FRACTAL_NZ_C0_32 FRACTAL_NZ_C0_2 FRACTAL_NZ_C0_4 FRACTAL_NZ_C0_8";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Format {
+pub struct TensorFormat {
     primary: u8,
     /// The group count, or 0.
     groups: u16,
@@ -22,7 +22,7 @@ pub struct Format {
     block_code: u8,
 }
 
-impl Format {
+impl TensorFormat {
     pub const NCHW: Self = Self::numbered(0);
     pub const ND: Self = Self::numbered(2);
     const NC1HWC0: Self = Self::numbered(3);
@@ -136,7 +136,7 @@ impl Format {
     }
 }
 
-impl fmt::Display for Format {
+impl fmt::Display for TensorFormat {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self.groups {
             0 => formatter.write_str(self.name()),
@@ -151,7 +151,7 @@ mod tests {
 
     #[test]
     fn spellings_have_ges_numbers() {
-        let number = |text| Format::parse("format", text).unwrap().number();
+        let number = |text| TensorFormat::parse("format", text).unwrap().number();
         let spellings = [
             "nchw",
             "HWCN",
@@ -167,7 +167,9 @@ mod tests {
             [0, 16, 25, 29, 40, 47, 54, 4 + (4 << 8)]
         );
         assert_eq!(
-            Format::parse("format", "fractal_z:4").unwrap().to_string(),
+            TensorFormat::parse("format", "fractal_z:4")
+                .unwrap()
+                .to_string(),
             "FRACTAL_Z:4"
         );
     }
@@ -175,7 +177,8 @@ mod tests {
     #[test]
     fn a_tvm_layout_pairs_only_with_its_own_element_order() {
         let number = |layout, shape: &[i64], dtype| {
-            Format::of_tvm(layout, shape, DataType::of_tvm(dtype).unwrap()).map(Format::number)
+            TensorFormat::of_tvm(layout, shape, DataType::of_tvm(dtype).unwrap())
+                .map(TensorFormat::number)
         };
         assert_eq!(number("HWIO", &[3, 3, 8, 8], "float32"), Some(16));
         assert_eq!(number("NCHW16c", &[1, 2, 7, 7, 16], "float32"), Some(3));

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 
 pub use attr::Attr;
 pub use dtype::DataType;
-pub use format::Format;
+pub use format::TensorFormat;
 pub use shape::aligned_size;
 
 use crate::model::{Invalid, Tensor};
@@ -20,7 +20,7 @@ use crate::model::{Invalid, Tensor};
 #[derive(Debug, Clone, PartialEq)]
 pub struct View {
     pub shape: Vec<i64>,
-    pub format: Format,
+    pub format: TensorFormat,
     pub dtype: DataType,
 }
 
@@ -35,7 +35,7 @@ impl Descriptor {
     /// Describes `origin` stored in another format and type.
     pub fn derive(
         origin: &View,
-        format: Format,
+        format: TensorFormat,
         dtype: DataType,
         attrs: BTreeMap<String, Attr>,
     ) -> Result<Self, Invalid> {
@@ -56,8 +56,8 @@ impl Descriptor {
     /// Describes a tuner's tensor as it is. A type or layout that GE lacks becomes GE's own mark for "not known".
     pub fn of_tensor(tensor: &Tensor) -> Self {
         let dtype = DataType::parse("dtype", &tensor.dtype).unwrap_or(DataType::UNDEFINED);
-        let format =
-            Format::of_tvm(&tensor.layout, &tensor.shape, dtype).unwrap_or(Format::RESERVED);
+        let format = TensorFormat::of_tvm(&tensor.layout, &tensor.shape, dtype)
+            .unwrap_or(TensorFormat::RESERVED);
         let storage = View {
             shape: tensor.shape.clone(),
             format,
@@ -66,7 +66,7 @@ impl Descriptor {
         // Blocks hide how many channels are padding, so a blocked tensor's origin shape is not known.
         let blocked = format.name().starts_with("NC1HWC0");
         let (origin_shape, origin_format) = if blocked {
-            (None, Format::NCHW)
+            (None, TensorFormat::NCHW)
         } else {
             (Some(&*tensor.shape), format)
         };
@@ -76,7 +76,7 @@ impl Descriptor {
     fn mirroring(
         storage: View,
         origin_shape: Option<&[i64]>,
-        origin_format: Format,
+        origin_format: TensorFormat,
         origin_dtype: DataType,
         mut attrs: BTreeMap<String, Attr>,
     ) -> Self {

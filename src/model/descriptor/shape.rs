@@ -2,7 +2,7 @@
 //!
 //! GE hands back a shape that it cannot convert unchanged. Here that is an error.
 
-use super::{DataType, Format};
+use super::{DataType, TensorFormat};
 use crate::model::Invalid;
 
 const MAX_RANK: usize = 64;
@@ -22,7 +22,7 @@ fn overflow() -> Invalid {
     ))
 }
 
-fn check_rank(shape: &[i64], format: Format) -> Result<(), Invalid> {
+fn check_rank(shape: &[i64], format: TensorFormat) -> Result<(), Invalid> {
     match format.rank() {
         Some(rank) if rank != shape.len() => Err(wrong(format!(
             "{shape:?} has rank {}, but {format} needs rank {rank}",
@@ -55,8 +55,8 @@ fn product(extents: &[i64]) -> Result<i64, Invalid> {
 
 pub fn storage_shape(
     shape: &[i64],
-    origin: Format,
-    format: Format,
+    origin: TensorFormat,
+    format: TensorFormat,
     dtype: DataType,
 ) -> Result<Vec<i64>, Invalid> {
     Invalid::check_limit("origin_shape", shape.len(), MAX_RANK, "dimensions")?;
@@ -69,7 +69,9 @@ pub fn storage_shape(
         )));
     }
     check_rank(shape, origin)?;
-    if format == origin || format == Format::ND || (origin == Format::ND && format.axes().is_some())
+    if format == origin
+        || format == TensorFormat::ND
+        || (origin == TensorFormat::ND && format.axes().is_some())
     {
         check_rank(shape, format)?;
         return Ok(shape.into());
@@ -82,7 +84,8 @@ pub fn storage_shape(
         )
     };
     // GE does not convert from CHWN, so any answer here would differ from what it stores.
-    let convertible = origin == Format::ND || origin.axes().is_some_and(|axes| axes != "CHWN");
+    let convertible =
+        origin == TensorFormat::ND || origin.axes().is_some_and(|axes| axes != "CHWN");
     if !convertible || format.is_grouped() {
         return Err(no_rule());
     }

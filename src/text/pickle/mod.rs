@@ -5,4 +5,4 @@ mod encode;
 mod value;
 
 pub use encode::Encoder;
-pub use value::{Pickle, Value};
+pub use value::{Pickle, PickleValue};

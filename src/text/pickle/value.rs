@@ -47,8 +47,8 @@ impl Pickle {
         decode::run(bytes).map(|(nodes, root)| Self { nodes, root })
     }
 
-    pub fn root(&self) -> Value<'_> {
-        Value {
+    pub fn root(&self) -> PickleValue<'_> {
+        PickleValue {
             nodes: &self.nodes,
             id: self.root,
         }
@@ -67,12 +67,12 @@ impl Pickle {
 }
 
 #[derive(Clone, Copy)]
-pub struct Value<'a> {
+pub struct PickleValue<'a> {
     nodes: &'a [Node],
     id: Id,
 }
 
-impl<'a> Value<'a> {
+impl<'a> PickleValue<'a> {
     fn node(self) -> &'a Node {
         &self.nodes[self.id]
     }

@@ -11,7 +11,7 @@ use crate::{
     text::{
         FormatError,
         lenient_json::{self, or_null, parse, quoted},
-        pickle::{Encoder, Pickle, Value},
+        pickle::{Encoder, Pickle, PickleValue},
         python_json,
     },
     tuners::{
@@ -119,7 +119,7 @@ impl<'a> Fields<'a> {
 fn decoded<T>(
     what: &str,
     field: &str,
-    read: impl FnOnce(Value) -> Result<T, FormatError>,
+    read: impl FnOnce(PickleValue) -> Result<T, FormatError>,
 ) -> Result<T, FormatError> {
     unpickled(field)
         .and_then(|pickle| read(pickle.root()))
@@ -161,7 +161,7 @@ pub fn read(line: &str) -> Result<Measurement, FormatError> {
     )?)
 }
 
-fn config(config: Value) -> Result<String, FormatError> {
+fn config(config: PickleValue) -> Result<String, FormatError> {
     let attribute = |name| {
         config
             .attribute(name)
@@ -195,7 +195,7 @@ fn config(config: Value) -> Result<String, FormatError> {
     Ok(lenient_json::mend(&json).into())
 }
 
-fn result(result: Value) -> Result<Trial, FormatError> {
+fn result(result: PickleValue) -> Result<Trial, FormatError> {
     let part = |index| {
         result
             .item(index)
@@ -221,7 +221,7 @@ fn result(result: Value) -> Result<Trial, FormatError> {
     };
     match part(0)?
         .items()
-        .and_then(|costs| costs.take(COSTS + 1).map(Value::number).collect())
+        .and_then(|costs| costs.take(COSTS + 1).map(PickleValue::number).collect())
     {
         Some(costs) => trial.costs = costs,
         None if error_no == 0 => return Err("the costs of a success are not numbers".into()),
@@ -234,7 +234,7 @@ fn result(result: Value) -> Result<Trial, FormatError> {
 }
 
 /// A failure has `(traceback, exception)` for costs, or in old logs the exception alone.
-fn failure_text(costs: Value) -> String {
+fn failure_text(costs: PickleValue) -> String {
     let first = costs.item(0).unwrap_or(costs);
     let exception = || {
         let message = first
@@ -259,10 +259,10 @@ fn failure_text(costs: Value) -> String {
 /// The task and the template's name, as JSON, of a version 0.1 line.
 pub fn old_parts(line: &str) -> Result<(Task, String), FormatError> {
     let fields = Fields::split(line)?;
-    let template = |config: Value| {
+    let template = |config: PickleValue| {
         config
             .attribute("template_key")
-            .map_or_else(|| Ok("null".into()), Value::json)
+            .map_or_else(|| Ok("null".into()), PickleValue::json)
     };
     Ok((fields.task()?, decoded("config", fields.config, template)?))
 }

@@ -14,7 +14,7 @@ use crate::{
     text::{
         FormatError,
         lenient_json::{self, Members, Number, parse, quoted},
-        millis, python_json,
+        millis, python_json, timestamp,
     },
     tuners::{
         Format, document,
@@ -150,7 +150,7 @@ impl Cache {
                 ["compile_time", "verification_time", "benchmark_time"].map(number),
                 millis::to_seconds,
             ),
-            timestamp: entry.parse("timestamp").ok().and_then(millis::timestamp),
+            timestamp: entry.parse("timestamp").ok().and_then(timestamp::parse),
             ..Trial::default()
         })
     }
@@ -301,7 +301,7 @@ fn entry_body(config: &Members, trial: &Trial) -> Result<String, FormatError> {
     members.extend(
         trial
             .timestamp
-            .map(millis::timestamp_json)
+            .map(timestamp::to_json)
             .transpose()?
             .map(|text| ("timestamp", text)),
     );

@@ -12,7 +12,7 @@ use crate::{
     text::{
         FormatError,
         lenient_json::{self, Members, Number, parse, quoted},
-        millis, python_json,
+        millis, python_json, timestamp,
     },
     tuners::{
         Format, Hints,
@@ -182,7 +182,7 @@ impl Results {
             costs,
             error_text: if failed { invalidity } else { String::new() },
             trial_time: millis::trial_time(overheads, |sum| sum / self.per_second),
-            timestamp: outcome.timestamp.as_deref().and_then(millis::timestamp),
+            timestamp: outcome.timestamp.as_deref().and_then(timestamp::parse),
             ..Trial::default()
         })
     }
@@ -243,7 +243,7 @@ fn result(trial: &Trial) -> Result<String, FormatError> {
         .chain(runtimes);
     let timestamp = trial
         .timestamp
-        .map(millis::timestamp_json)
+        .map(timestamp::to_json)
         .transpose()?
         .map(|text| ("timestamp", text));
     Ok(python_json::object(timestamp.into_iter().chain([

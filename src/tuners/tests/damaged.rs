@@ -32,7 +32,7 @@ fn the_way_a_file_is_saved_does_not_count() {
                 "UTF-16LE",
                 utf16(&marked.replace('\n', "\r\n"), u16::to_le_bytes),
             ),
-            ("UTF-16BE without a mark", utf16(&clean, u16::to_be_bytes)),
+            ("UTF-16BE", utf16(&marked, u16::to_be_bytes)),
             (
                 "blank lines",
                 format!("\n \n{}\n\n", clean.replace('\n', "\n\t\n")).into_bytes(),
@@ -44,6 +44,14 @@ fn the_way_a_file_is_saved_does_not_count() {
                     clean.replacen('\n', "\n# note\n", 1)
                 )
                 .into_bytes(),
+            ),
+            (
+                "CRLF after a comment",
+                format!("# run 1\r\n{clean}").into_bytes(),
+            ),
+            (
+                "a mark at a joint",
+                format!("# run 1\n{marked}").into_bytes(),
             ),
             (
                 "gzip in two members",
@@ -249,6 +257,10 @@ fn other_files_are_unrecognized_and_say_what_they_are() {
             "not a supported format",
         ),
         (b"PK\x03\x04....", "zip archive"),
+        (
+            &utf16(&text(SAMPLES[0]), u16::to_be_bytes),
+            "UTF-16 text with no byte-order mark",
+        ),
         (b"\x7fELF\x02\x01\x01\0\xff\xfe\n\x80", "not UTF-8"),
         (indented.as_bytes(), "spread over several lines"),
     ] {

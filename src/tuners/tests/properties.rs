@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{harness::*, *};
 use crate::{
     model::{Key, Target},
-    text::{csv_row::Row, lenient_json, pickle, python_json},
+    text::{csv_row::CsvRow, lenient_json, pickle, python_json},
     tuners::Format,
 };
 
@@ -184,7 +184,7 @@ fn any_cells_survive_quoting() {
             .clone()
             .map(|cell| format!("\"{}\"", cell.replace('"', "\"\"")));
         assert_eq!(
-            Row::split(&quoted.join([",", ";", "\t"][random.usize(..3)]))
+            CsvRow::split(&quoted.join([",", ";", "\t"][random.usize(..3)]))
                 .unwrap()
                 .cells,
             cells
