@@ -12,7 +12,7 @@ use crate::{
         limits::{NAME_BYTES, PAGE_ITEMS, WORKER_LEASES},
     },
     service::{Fleet, now},
-    store::MissFilter,
+    store::{MissFilter, MissRank},
     wire::{
         self,
         fleet::{job_id, miss_filter, name, terms},
@@ -141,7 +141,10 @@ impl pb::fleet_service_server::FleetService for Api {
         let mut request = request.into_inner();
         let size = page_size(take(&mut request.page_size))?;
         let mut cursor = Cursor::read(&take(&mut request.page_token), &request)?;
-        let after = (cursor.listed > 0).then_some((cursor.listed, NeedId(cursor.seq)));
+        let after = (cursor.listed > 0).then_some(MissRank {
+            lookups: cursor.listed,
+            need: NeedId(cursor.seq),
+        });
         let filter = MissFilter {
             after,
             ..miss_filter(request.tuner, request.device)?
@@ -206,7 +209,7 @@ impl pb::fleet_service_server::FleetService for Api {
     ) -> Reply<pb::CreateJobsFromMissesResponse> {
         let (service, request) = (self.fleet()?, request.into_inner());
         let filter = MissFilter {
-            least_lookups: request.min_count,
+            min_lookups: request.min_count,
             ..miss_filter(request.tuner, request.device)?
         };
         let limit =

@@ -9,7 +9,7 @@ use crate::{
     model::{
         ContextId, Device, DeviceFilter, Filter, Revision, Setup, Status, Workload, WorkloadId,
     },
-    store::{DeviceCounts, SeriesCounts},
+    store::{DeviceCounts, SeriesCounts, StoredWorkload},
 };
 
 pub struct WorkloadSummary {
@@ -75,7 +75,7 @@ impl Catalog {
         limit: usize,
     ) -> Result<Vec<WorkloadSummary>> {
         let workloads = self.store.workloads(filter, revision, after, limit).await?;
-        let ids: Vec<_> = workloads.iter().map(|(_, workload)| workload.id).collect();
+        let ids: Vec<_> = workloads.iter().map(|stored| stored.workload.id).collect();
         let mut tallies: HashMap<WorkloadId, Vec<SeriesCounts>> = HashMap::new();
         for tally in self
             .store
@@ -87,7 +87,7 @@ impl Catalog {
                 .or_default()
                 .push(tally);
         }
-        let summary = |(seq, workload): (i64, Workload)| {
+        let summary = |StoredWorkload { seq, workload }| {
             let tallies = tallies.remove(&workload.id).unwrap_or_default();
             WorkloadSummary::new(seq, workload, &tallies)
         };

@@ -56,7 +56,7 @@ impl Freshness {
     pub async fn committed(&self, commit: &Commit) {
         self.catch_up(commit.revision - Revision::from(commit.changed))
             .await;
-        self.mark(commit.touched.iter().copied(), commit.revision);
+        self.mark(commit.changed_lookups.iter().copied(), commit.revision);
     }
 
     /// Learns what other processes changed up to `head`.

@@ -122,7 +122,7 @@ impl Distances {
             .store
             .workloads(&filter, revision, 0, SEARCHED_WORKLOADS)
             .await?;
-        let ids: Vec<WorkloadId> = workloads.iter().map(|(_, workload)| workload.id).collect();
+        let ids: Vec<WorkloadId> = workloads.iter().map(|stored| stored.workload.id).collect();
         self.tallies_by_workload(&ids, revision).await
     }
 

@@ -16,7 +16,7 @@ use prometheus_client::{
     registry::{Metric, Registry},
 };
 
-use crate::text::words::enum_word;
+use crate::{store::WorkerCounts, text::words::enum_word};
 
 type Labels<const N: usize, Value = &'static str> = [(&'static str, Value); N];
 
@@ -176,7 +176,7 @@ impl Metrics {
         self.revision.set(gauges.revision);
         self.database_up.set(i64::from(gauges.database_up));
         match gauges.workers {
-            Some((alive, silent)) => {
+            Some(WorkerCounts { alive, silent }) => {
                 for (state, count) in [("alive", alive), ("silent", silent)] {
                     self.workers.get_or_create(&[("state", state)]).set(count);
                 }
@@ -195,5 +195,5 @@ pub(super) struct Gauges {
     pub revision: crate::model::Revision,
     pub database_up: bool,
     /// How many are alive and how many silent. `None` if the database did not say.
-    pub workers: Option<(i64, i64)>,
+    pub workers: Option<WorkerCounts>,
 }

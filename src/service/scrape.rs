@@ -9,7 +9,7 @@ use super::{
     revisions::Revisions,
     writes::Queue,
 };
-use crate::store::Store;
+use crate::store::{Store, WorkerCounts};
 
 /// A scrape leaves out what the database does not tell it in this time.
 const SCRAPE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -50,7 +50,7 @@ impl Scraper {
         self.metrics.encode(gauges)
     }
 
-    async fn worker_counts(&self) -> Option<(i64, i64)> {
+    async fn worker_counts(&self) -> Option<WorkerCounts> {
         if !self.health.is_up() {
             return None;
         }

@@ -232,7 +232,7 @@ impl Watches {
         };
         let touches = self
             .store
-            .feed_positions(&watched, &query.filter, span, PAGE_TOUCHES)
+            .feed_positions(&watched, &query.filter, span.0, span.1, PAGE_TOUCHES)
             .await?;
         let mut page = VecDeque::new();
         for &touch in &touches {
@@ -253,17 +253,17 @@ impl Watches {
         touch: FeedPosition,
     ) -> Result<Vec<BestChange<RecordRef>>> {
         let mut rest = self.store.series_at(touch).await?;
-        rest.retain(|(series, _)| chooses(query, series));
+        rest.retain(|entry| chooses(query, &entry.series));
         let mut changes = Vec::new();
         while let Some(first) = rest
             .iter()
-            .find(|(_, changed)| *changed)
-            .map(|(series, _)| series.clone())
+            .find(|entry| entry.changed)
+            .map(|entry| entry.series.clone())
         {
             let place = place_of(&first);
             let rivals: Vec<_> = rest
-                .extract_if(.., |(series, _)| place_of(series) == place)
-                .map(|(series, _)| series)
+                .extract_if(.., |entry| place_of(&entry.series) == place)
+                .map(|entry| entry.series)
                 .collect();
             let record = self.winner(&rivals, touch.revision).await?;
             let previous = self.winner(&rivals, touch.revision - 1).await?;
@@ -299,13 +299,11 @@ impl Watches {
 
 /// The parts of a query that the feed's own statement cannot settle for each series.
 fn chooses(RecordQuery { workload, filter }: &RecordQuery, series: &Series) -> bool {
-    filter.device.accepts(series.device.as_ref())
+    filter
+        .parts()
+        .series
+        .accepts(&series.setup, series.device.as_ref())
         && workload
             .as_ref()
             .is_none_or(|reference| reference.names(&series.setup.workload))
-        && filter
-            .target
-            .as_ref()
-            .is_none_or(|wanted| wanted.accepts(&series.setup.target))
-        && (filter.toolchain.is_empty() || filter.toolchain == series.setup.toolchain)
 }

@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     model::{Revision, limits::QUEUED_BYTES},
-    store::{self, Commit, IngestOutcome, NewRecord, Store, Writer},
+    store::{self, Commit, IngestOutcome, NewRecord, Store, StoreWriter},
 };
 
 /// A transaction stops taking more batches at this size, so that none waits long behind it.
@@ -124,7 +124,7 @@ impl Queue {
     pub async fn run<I: Send + Sync + 'static, T: Send + 'static>(
         &self,
         input: I,
-        write: impl for<'a> Fn(&'a mut Writer, &'a I) -> BoxFuture<'a, store::Result<(T, Commit)>>
+        write: impl for<'a> Fn(&'a mut StoreWriter, &'a I) -> BoxFuture<'a, store::Result<(T, Commit)>>
         + Send
         + Sync
         + 'static,
@@ -136,7 +136,7 @@ impl Queue {
     pub async fn run_without_revision<I: Send + Sync + 'static, T: Send + 'static>(
         &self,
         input: I,
-        write: impl for<'a> Fn(&'a mut Writer, &'a I) -> BoxFuture<'a, store::Result<T>>
+        write: impl for<'a> Fn(&'a mut StoreWriter, &'a I) -> BoxFuture<'a, store::Result<T>>
         + Send
         + Sync
         + 'static,
@@ -153,7 +153,7 @@ impl Queue {
         &self,
         timeout: Duration,
         input: I,
-        write: impl for<'a> Fn(&'a mut Writer, &'a I) -> BoxFuture<'a, store::Result<(T, Commit)>>
+        write: impl for<'a> Fn(&'a mut StoreWriter, &'a I) -> BoxFuture<'a, store::Result<(T, Commit)>>
         + Send
         + Sync
         + 'static,
@@ -177,7 +177,7 @@ impl Queue {
 
 pub struct Task {
     store: Store,
-    writer: Writer,
+    writer: StoreWriter,
     reconnections: watch::Receiver<()>,
     freshness: Arc<Freshness>,
     metrics: Arc<Metrics>,
@@ -280,7 +280,7 @@ impl Task {
         &mut self,
         input: &I,
         timeout: Duration,
-        write: impl for<'a> Fn(&'a mut Writer, &'a I) -> BoxFuture<'a, store::Result<(T, Commit)>>,
+        write: impl for<'a> Fn(&'a mut StoreWriter, &'a I) -> BoxFuture<'a, store::Result<(T, Commit)>>,
     ) -> Result<(T, Revision)> {
         let started = Instant::now();
         loop {

@@ -1,6 +1,6 @@
 //! Later facts about what is stored: labels, retractions and attached tensors. Earlier revisions stay as they were.
 
-use super::{Commit, Result, ScanOrder, Writer, intern::WantedSeries, writer::Move};
+use super::{Commit, Result, ScanOrder, StoreWriter, intern::WantedSeries, writer::Move};
 use crate::model::{Device, Filter, WorkloadId};
 
 const PAGE: usize = 4096;
@@ -12,14 +12,22 @@ pub enum Amendment {
     Restore,
 }
 
-impl Writer {
+#[derive(Debug, PartialEq)]
+pub enum AmendOutcome {
+    /// How many records changed.
+    Changed(u64),
+    /// Nothing changed, because the filter's source is the end of all these paths.
+    AmbiguousSource(Vec<String>),
+}
+
+impl StoreWriter {
     /// Amends every record that `filter` chooses, in one revision, and counts those that changed.
     pub async fn amend(
         &mut self,
         filter: &Filter,
         amendment: &Amendment,
         dry_run: bool,
-    ) -> Result<(u64, Commit)> {
+    ) -> Result<(AmendOutcome, Commit)> {
         let mut write = self.begin().await?;
         let mut draft = write.draft(0).await?;
         let store = write.store;
@@ -30,6 +38,15 @@ impl Writer {
         let selection = store
             .select_on(&mut write.transaction, filter, draft.revision - 1)
             .await?;
+
+        // Tuners give every machine's log one name, so a name without its folder must not reach them all.
+        if selection.partly_named_sources.len() > 1 {
+            let names = selection.partly_named_sources.into_iter().collect();
+            return Ok((
+                AmendOutcome::AmbiguousSource(names),
+                write.finish(draft, true).await?,
+            ));
+        }
 
         let (mut amended, mut order) = (0, ScanOrder::STORED);
         loop {
@@ -48,7 +65,7 @@ impl Writer {
             if let Amendment::Relabel(device) = amendment {
                 series.retain(|_, series| series.device.as_ref() != Some(device));
             }
-            draft.touched.extend(
+            draft.changed_lookups.extend(
                 series
                     .values()
                     .map(|series| series.setup.workload.key.lookup_hash()),
@@ -107,7 +124,10 @@ impl Writer {
                 )
                 .await?;
         }
-        Ok((amended, write.finish(draft, dry_run).await?))
+        Ok((
+            AmendOutcome::Changed(amended),
+            write.finish(draft, dry_run).await?,
+        ))
     }
 
     /// Makes `tensors` the workload's attached ones. The workload need not have records yet.

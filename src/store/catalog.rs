@@ -14,6 +14,13 @@ use crate::model::{
     ContextId, Device, DeviceFilter, Filter, LookupHash, Revision, Workload, WorkloadId,
 };
 
+#[derive(Debug)]
+pub struct StoredWorkload {
+    /// Its number in the order in which workloads were first stored.
+    pub seq: i64,
+    pub workload: Workload,
+}
+
 /// How many visible records a series had at a revision.
 #[derive(Debug)]
 pub struct SeriesCounts {
@@ -54,7 +61,7 @@ impl Store {
         revision: Revision,
         after: i64,
         limit: usize,
-    ) -> Result<Vec<(i64, Workload)>> {
+    ) -> Result<Vec<StoredWorkload>> {
         let mut sql = self.sql("SELECT ");
         sql.push(WORKLOAD_COLUMNS)
             .push(", w.seq FROM workloads w WHERE w.seq > ")
@@ -72,7 +79,12 @@ impl Store {
         self.read(sql)
             .await?
             .iter()
-            .map(|row| Ok((row.try_get("seq")?, workload(row)?)))
+            .map(|row| {
+                Ok(StoredWorkload {
+                    seq: row.try_get("seq")?,
+                    workload: workload(row)?,
+                })
+            })
             .collect()
     }
 

@@ -3,6 +3,7 @@
 //! It knows no table by name but `head`: it copies the tables and columns that it finds.
 
 use futures_util::TryStreamExt;
+use indexmap::IndexMap;
 use sqlx::{AnyConnection, AssertSqlSafe, Connection, Row, any::AnyRow};
 
 use super::{
@@ -31,7 +32,7 @@ pub enum CopyError {
 
 pub struct Copied {
     /// Each table, and how many rows it has.
-    pub tables: Vec<(String, u64)>,
+    pub tables: IndexMap<String, u64>,
     pub revision: Revision,
     /// The source's revision afterwards, which is later if something wrote to it meanwhile.
     pub source_revision: Revision,
@@ -121,10 +122,10 @@ async fn copy_tables(
         .execute(&mut writing)
         .await?;
 
-    let mut tables = Vec::new();
+    let mut tables = IndexMap::new();
     for (table, _) in seeded {
         match copy_table(&table, &mut reading, &mut writing, progress).await {
-            Ok(rows) => tables.push((table, rows)),
+            Ok(rows) => _ = tables.insert(table, rows),
             Err(cause) => return Err(CopyError::Table { table, cause }),
         }
     }

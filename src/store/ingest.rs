@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use sqlx::Row;
 
 use super::{
-    Commit, Error, Result, Writer, body,
+    Commit, Error, Result, StoreWriter, body,
     intern::{SetupRow, WantedSeries},
     sql::chunks,
     writer::{Move, PendingRevision, WriteTransaction},
@@ -54,7 +54,7 @@ struct Twin {
     device: Option<Device>,
 }
 
-impl Writer {
+impl StoreWriter {
     /// Stores `arrivals` in one revision, and gives an outcome for each. `now` stands in for missing timestamps.
     pub async fn ingest(
         &mut self,
@@ -112,7 +112,7 @@ impl Writer {
                 draft.count(row.series, row.arrival.measurement.trial.status(), 1);
             }
             if let IngestOutcome::Added(_) | IngestOutcome::Relabelled(_) = outcome {
-                draft.touched.insert(row.setup.lookup);
+                draft.changed_lookups.insert(row.setup.lookup);
             }
         }
         Ok((outcomes, write.finish(draft, dry_run).await?))

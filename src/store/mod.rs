@@ -1,7 +1,7 @@
 //! All SQL, written once for SQLite and PostgreSQL.
 //!
 //! Reads name a revision and give the same answer for ever, so none holds a transaction open. Writes go through a
-//! [`Writer`] and are on disk when it returns.
+//! [`StoreWriter`] and are on disk when it returns.
 
 mod amend;
 mod backup;
@@ -34,14 +34,17 @@ mod writer;
 
 use std::sync::Arc;
 
-pub use amend::Amendment;
-pub use catalog::{DeviceCounts, SeriesCounts};
+pub use amend::{AmendOutcome, Amendment};
+pub use catalog::{DeviceCounts, SeriesCounts, StoredWorkload};
 pub use copy::{Copied, copy};
 pub use error::{Error, Result};
-pub use fleet::{ACTIVE_MINUTES, Activity, FleetTransaction, MissCount, MissFilter, Module};
+pub use fleet::{
+    ACTIVE_MINUTES, Activity, FleetTransaction, MissCount, MissFilter, MissRank, StoredModule,
+};
 pub use ingest::{IngestOutcome, NewRecord};
 pub use leaders::WorkloadBests;
 pub use location::Location;
+pub use metrics::WorkerCounts;
 pub use open::{OpenError, OpenMode};
 pub use scan::ScanOrder;
 pub use selection::Selection;
@@ -49,7 +52,7 @@ pub use series::Series;
 pub use snapshots::Snapshot;
 use sqlx::{Any, pool::PoolConnection};
 pub use watch::{FeedPosition, Watched};
-pub use writer::{Commit, Writer};
+pub use writer::{Commit, StoreWriter};
 
 /// A handle to one database. Cheap to clone.
 #[derive(Clone)]

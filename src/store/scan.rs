@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use sqlx::{AnyConnection, Row, any::AnyRow};
 
 use super::{Error, Result, Selection, Series, Store, body};
-use crate::model::{ConfigId, Record, RecordId, RecordRef, Source, Status};
+use crate::model::{ConfigId, RankKey, Record, RecordId, RecordRef, Source, Status};
 
 /// The stored bytes that [`Store::records`] reads at a time.
 const PAGE_BYTES: i64 = 2 << 20;
@@ -21,18 +21,26 @@ pub enum ScanOrder {
     },
     /// As [`RankKey`], so failed records come last. Quick only for a selection of few series.
     Ranked {
-        after: (Status, f64, i64),
+        after: RankKey,
     },
 }
 
 impl ScanOrder {
     pub const STORED: Self = Self::Stored { after: 0 };
     pub const RANKED: Self = Self::Ranked {
-        after: (Status::Timed, 0.0, 0),
+        after: RankKey {
+            status: Status::Timed,
+            cost: 0.0,
+            seq: 0,
+        },
     };
     /// Only the failed records, in stored order.
     pub const FAILED: Self = Self::Ranked {
-        after: (Status::Failed, 0.0, 0),
+        after: RankKey {
+            status: Status::Failed,
+            cost: 0.0,
+            seq: 0,
+        },
     };
 
     /// The rest of the scan, once `last` has been seen.
@@ -40,7 +48,7 @@ impl ScanOrder {
         match self {
             Self::Stored { .. } => Self::Stored { after: last.seq },
             Self::Ranked { .. } => Self::Ranked {
-                after: (last.status, last.cost, last.seq),
+                after: last.rank_key(),
             },
         }
     }
@@ -122,7 +130,7 @@ impl Store {
                     sql.push(" ORDER BY 5, 6, 1")
                 }
                 ScanOrder::Ranked {
-                    after: (status, cost, seq),
+                    after: RankKey { status, cost, seq },
                 } => {
                     sql.push(" AND (r.status, r.cost, r.seq) > (")
                         .value(status as i64)

@@ -25,7 +25,7 @@ pub struct Selection {
     targets: Vec<String>,
     sources: Option<Vec<i64>>,
     /// The names that the filter's source fits only as the end of their path.
-    pub partly_named_sources: BTreeSet<String>,
+    pub(super) partly_named_sources: BTreeSet<String>,
     configs: Option<Vec<i64>>,
 }
 
@@ -93,7 +93,7 @@ impl Selection {
     /// Appends the conditions on the record `r`, whose series is in the column `series`.
     pub(super) fn push_conditions(&self, sql: &mut Sql, series: &str, in_stored_order: bool) {
         let filter = &self.filter;
-        let sign = if filter.retracted { -1 } else { 1 };
+        let sign = if filter.parts().retracted { -1 } else { 1 };
         // Adding zero to a column keeps either engine from using its index.
         match &self.scope {
             Scope::Listed {
@@ -219,10 +219,12 @@ impl Store {
     ) -> Result<Selection> {
         let mut selection = Selection::new(filter, Scope::Everything, revision);
         selection.targets = self.accepted_targets(connection, &selection.filter).await?;
-        if selection.filter.narrows_setups() {
+        let parts = selection.filter.parts();
+        let narrows_sources = !parts.source.is_empty();
+        if !(parts.workload.is_empty() && parts.series.is_empty()) {
             selection.scope = self.scope(connection, &selection).await?;
         }
-        if selection.filter.narrows_sources() {
+        if narrows_sources {
             self.find_sources(connection, &mut selection).await?;
         }
         Ok(selection)

@@ -55,7 +55,6 @@ impl Weighter<i64, Arc<Series>> for ByWeight {
 pub(super) struct FixedRows {
     series: Cache<i64, Arc<Series>, ByWeight>,
     sources: Cache<i64, Arc<Source>>,
-    targets: Cache<String, Arc<Target>>,
 }
 
 impl Default for FixedRows {
@@ -63,7 +62,6 @@ impl Default for FixedRows {
         Self {
             series: Cache::with_weighter(8192, SERIES_CACHE_BYTES, ByWeight),
             sources: Cache::new(2048),
-            targets: Cache::new(512),
         }
     }
 }
@@ -114,9 +112,7 @@ impl Store {
     }
 
     pub(super) fn target(&self, text: &str) -> Result<Arc<Target>> {
-        self.fixed_rows.targets.get_or_insert_with(text, || {
-            Target::parse(text).map(Arc::new).map_err(Error::damaged)
-        })
+        Target::parse_cached(text).map_err(Error::damaged)
     }
 
     fn series_of(&self, row: &AnyRow) -> Result<Series> {

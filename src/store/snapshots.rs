@@ -2,7 +2,7 @@
 
 use sqlx::{Row, any::AnyRow};
 
-use super::{Result, Store, Writer, sql::only};
+use super::{Result, Store, StoreWriter, sql::only};
 use crate::model::Revision;
 
 const SELECT: &str = "SELECT name, revision, create_time FROM snapshots WHERE name ";
@@ -39,7 +39,7 @@ impl Store {
     }
 }
 
-impl Writer {
+impl StoreWriter {
     /// Stores a snapshot unless its name is taken, and returns the one that has the name.
     pub async fn create_snapshot(&mut self, new: &Snapshot) -> Result<Snapshot> {
         let mut write = self.begin().await?;

@@ -3,11 +3,11 @@
 use sqlx::{Row, any::AnyRow};
 
 use super::{
-    Error, Result, Store,
+    Error, Result, Store, StoredWorkload,
     search::{Searched, push_search},
     series::{WORKLOAD_COLUMNS, workload},
 };
-use crate::model::{Device, Search, Workload};
+use crate::model::{Device, Search};
 
 const SERIES: Searched = Searched {
     id: "w.id",
@@ -95,7 +95,7 @@ impl Store {
         only_failed: bool,
         after: i64,
         limit: usize,
-    ) -> Result<Vec<(i64, Workload)>> {
+    ) -> Result<Vec<StoredWorkload>> {
         let mut sql = self.sql("SELECT ");
         sql.push(WORKLOAD_COLUMNS)
             .push(", w.seq FROM workloads w WHERE w.seq > ")
@@ -111,7 +111,12 @@ impl Store {
         self.read(sql)
             .await?
             .iter()
-            .map(|row| Ok((row.try_get("seq")?, workload(row)?)))
+            .map(|row| {
+                Ok(StoredWorkload {
+                    seq: row.try_get("seq")?,
+                    workload: workload(row)?,
+                })
+            })
             .collect()
     }
 }

@@ -2,7 +2,7 @@
 
 use sqlx::{Row, any::AnyRow};
 
-use super::{Error, Result, Store, Writer};
+use super::{Error, Result, Store, StoreWriter};
 use crate::model::{Token, TokenHash};
 
 const COLUMNS: &str = "hash, name, role, create_time, revoke_time";
@@ -46,7 +46,7 @@ impl Store {
     }
 }
 
-impl Writer {
+impl StoreWriter {
     pub async fn create_token(&mut self, new: &Token) -> Result<()> {
         let mut write = self.begin().await?;
         let mut sql = write.sql("INSERT INTO tokens (id, hash, name, role, create_time) VALUES ");

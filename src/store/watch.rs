@@ -35,6 +35,13 @@ impl FeedPosition {
     }
 }
 
+/// A series of the workload at a [`FeedPosition`].
+pub struct FeedSeries {
+    pub series: Arc<Series>,
+    /// Whether that revision changed its records.
+    pub changed: bool,
+}
+
 /// Names workloads that may be stored only later.
 #[derive(Debug, Clone)]
 pub enum Watched {
@@ -49,7 +56,8 @@ impl Store {
         &self,
         watched: &Watched,
         filter: &Filter,
-        (after, until): (FeedPosition, Revision),
+        after: FeedPosition,
+        until: Revision,
         limit: usize,
     ) -> Result<Vec<FeedPosition>> {
         let mut sql = self.sql(TOUCHES);
@@ -92,7 +100,7 @@ impl Store {
     }
 
     /// Every series of the touch's workload in the order of their numbers, each with whether the revision changed it.
-    pub async fn series_at(&self, touch: FeedPosition) -> Result<Vec<(Arc<Series>, bool)>> {
+    pub async fn series_at(&self, touch: FeedPosition) -> Result<Vec<FeedSeries>> {
         let mut sql = self.sql("SELECT s.seq, coalesce(c.revision, 0) FROM series s");
         sql.push(" LEFT JOIN changes c ON c.series = s.seq AND c.revision = ")
             .bind(touch.revision);
@@ -110,7 +118,10 @@ impl Store {
             .await?;
         Ok(rows
             .into_iter()
-            .map(|(seq, changed)| (series[&seq].clone(), changed > 0))
+            .map(|(seq, changed)| FeedSeries {
+                series: series[&seq].clone(),
+                changed: changed > 0,
+            })
             .collect())
     }
 }

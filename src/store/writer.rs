@@ -21,7 +21,7 @@ const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
 const WAL_BYTES: u64 = 96 << 20;
 
 /// The one connection that a process writes through.
-pub struct Writer {
+pub struct StoreWriter {
     store: Store,
     connection: Option<PoolConnection<Any>>,
     interned: Interned,
@@ -36,7 +36,7 @@ pub struct Commit {
     /// Whether this write made that revision.
     pub changed: bool,
     /// The workloads whose records it changed.
-    pub touched: HashSet<LookupHash>,
+    pub changed_lookups: HashSet<LookupHash>,
 }
 
 /// An open transaction. Dropping it rolls it back.
@@ -51,7 +51,7 @@ pub(super) struct PendingRevision {
     pub revision: Revision,
     /// The first of the record numbers that were reserved for it.
     pub first_seq: i64,
-    pub touched: HashSet<LookupHash>,
+    pub changed_lookups: HashSet<LookupHash>,
     /// Set by a change that no series' counts show.
     pub changed: bool,
     moved: bool,
@@ -77,8 +77,8 @@ impl PendingRevision {
 }
 
 impl Store {
-    pub fn writer(&self) -> Writer {
-        Writer {
+    pub fn writer(&self) -> StoreWriter {
+        StoreWriter {
             store: self.clone(),
             connection: None,
             interned: Interned::default(),
@@ -87,7 +87,7 @@ impl Store {
     }
 }
 
-impl Writer {
+impl StoreWriter {
     pub(super) async fn begin(&mut self) -> Result<WriteTransaction<'_>> {
         self.interned.forget_uncommitted();
         self.bound_wal().await;
@@ -175,7 +175,7 @@ impl WriteTransaction<'_> {
         Ok(PendingRevision {
             revision: row.try_get(0)?,
             first_seq: row.try_get::<i64, _>(1)? - seqs as i64 + 1,
-            touched: HashSet::new(),
+            changed_lookups: HashSet::new(),
             changed: false,
             moved: false,
             counts: BTreeMap::new(),
@@ -228,7 +228,7 @@ impl WriteTransaction<'_> {
     pub async fn finish(mut self, draft: PendingRevision, dry_run: bool) -> Result<Commit> {
         let PendingRevision {
             revision,
-            touched,
+            changed_lookups,
             changed,
             moved,
             counts,
@@ -270,7 +270,7 @@ impl WriteTransaction<'_> {
         Ok(Commit {
             revision,
             changed: true,
-            touched,
+            changed_lookups,
         })
     }
 }

@@ -1,8 +1,6 @@
 //! The ways in which a request names workloads, targets and records.
 
-use std::sync::{Arc, LazyLock};
-
-use quick_cache::sync::Cache;
+use std::sync::Arc;
 
 use super::{
     json::{InexactNumbers, to_json},
@@ -17,10 +15,9 @@ use crate::{
     service::{IdOrKey, RecordQuery, WorkloadRef},
 };
 
-/// A fleet uses a handful of targets, and every query carries one.
+/// Reads the field `target`.
 pub fn target(text: &str) -> Result<Arc<Target>, Invalid> {
-    static PARSED: LazyLock<Cache<String, Arc<Target>>> = LazyLock::new(|| Cache::new(256));
-    PARSED.get_or_insert_with(text, || Target::parse(text).map(Arc::new))
+    Target::parse_cached(text)
 }
 
 pub fn toolchain(text: &str) -> Result<String, Invalid> {

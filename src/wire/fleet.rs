@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     model::{
-        Device, Invalid, checked_text,
+        Device, Invalid, Search, checked_text,
         fleet::{Ending, Job, JobState, JobTerms, Need, Resources, Worker},
         id_rules,
         limits::{JOB_ATTEMPTS, JOB_TRIALS, NAME_BYTES, WORKER_LIST_ITEMS, WORKER_TIMEOUT_SECONDS},
@@ -112,7 +112,10 @@ pub fn miss_filter(tuner: String, device: String) -> Result<MissFilter, Invalid>
     .filter;
     Ok(MissFilter {
         tuner: chosen.tuner,
-        device: chosen.device,
+        search: Search {
+            device: chosen.device,
+            ..Search::default()
+        },
         ..MissFilter::default()
     })
 }

@@ -5,7 +5,7 @@ use prost::Message;
 
 use crate::{
     model::{
-        Digest, Invalid, RecordRef, Revision, Status,
+        Digest, Invalid, RankKey, RecordRef, Revision, Status,
         limits::{CHUNK_BYTES, PAGE_ITEMS},
     },
     service::At,
@@ -100,7 +100,11 @@ impl Cursor {
         };
         if ranked {
             ScanOrder::Ranked {
-                after: (status, self.cost, self.seq),
+                after: RankKey {
+                    status,
+                    cost: self.cost,
+                    seq: self.seq,
+                },
             }
         } else {
             ScanOrder::Stored { after: self.seq }

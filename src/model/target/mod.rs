@@ -2,6 +2,7 @@
 //!
 //! Unknown kinds and options are kept, and nothing that depends on the reading machine is filled in.
 
+mod cache;
 mod matching;
 mod parse;
 #[cfg(test)]

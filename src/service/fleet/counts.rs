@@ -16,7 +16,7 @@ use super::misses::need_of;
 use crate::{
     model::{Workload, fleet::NeedId, limits::MISSES},
     service::{Answer, BestQuery, Error, IdOrKey, Match, MissKind, Result},
-    store::{self, Activity, MissCount, Writer},
+    store::{self, Activity, MissCount, StoreWriter},
 };
 
 const FLUSH_EVERY: Duration = Duration::from_secs(1);
@@ -117,7 +117,7 @@ impl Counts {
 }
 
 impl Batch {
-    async fn write(&self, writer: &mut Writer) -> store::Result<()> {
+    async fn write(&self, writer: &mut StoreWriter) -> store::Result<()> {
         let mut fleet = writer.fleet_counts(self.time).await?;
         if !self.tuned.is_empty() {
             fleet.forget_misses(&self.tuned).await?;

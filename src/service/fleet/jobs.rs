@@ -202,7 +202,7 @@ impl Fleet {
             let Some(last) = page.last() else {
                 return Ok(found);
             };
-            filter.after = Some((last.lookups, last.need.id()));
+            filter.after = Some(last.rank());
             for workload in page.into_iter().map(|miss| miss.need.workload) {
                 let named = reference.names(&workload)
                     && lookup.is_none_or(|own| own == workload.key.lookup_hash());

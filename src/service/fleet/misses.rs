@@ -9,7 +9,7 @@ use crate::{
         fleet::{Job, Need},
     },
     service::{At, BestQuery, Error, IdOrKey, MissKind, Policy, Rank, Result, WorkloadRef},
-    store::{MissCount, MissFilter, Module},
+    store::{MissCount, MissFilter, StoredModule},
     tuners::{self, Tuner},
 };
 
@@ -111,7 +111,7 @@ impl Fleet {
             .await?;
         let last = counts.get(MISSES_AT_ONCE - 1);
         let rest = last.map(|last| MissFilter {
-            after: Some((last.lookups, last.need.id())),
+            after: Some(last.rank()),
             ..filter
         });
         let queries: Vec<BestQuery> = counts.iter().map(|count| query_of(&count.need)).collect();
@@ -184,7 +184,7 @@ impl Fleet {
         let _room = self.writes.reserve(2 * text.len())?;
         let (workload, text) =
             tokio::task::spawn_blocking(move || read_module(&wanted, &text)).await??;
-        let module = Module {
+        let module = StoredModule {
             context: text.id,
             name: workload.name,
         };

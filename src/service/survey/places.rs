@@ -54,11 +54,11 @@ impl Survey {
             .store
             .search_workloads(search, only_failed, after, limit + 1)
             .await?;
-        let next = (found.len() > limit).then(|| found[limit - 1].0);
+        let next = (found.len() > limit).then(|| found[limit - 1].seq);
         let workloads = found
             .into_iter()
             .take(limit)
-            .map(|(_, workload)| workload)
+            .map(|stored| stored.workload)
             .collect();
         Ok((
             self.with_places(workloads, &search.device, revision)

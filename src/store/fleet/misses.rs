@@ -7,13 +7,12 @@ use sqlx::{Row, any::AnyRow};
 use super::{FleetTransaction, NEED_COLUMNS, count, push_need};
 use crate::{
     model::{
-        ContextId, DeviceFilter, Search, WorkloadId,
+        ContextId, Search, WorkloadId,
         fleet::{Need, NeedId},
     },
     store::{
         Error, Result,
         search::{Searched, push_search},
-        selection::push_device_condition,
         sql::chunks,
     },
 };
@@ -34,20 +33,36 @@ pub struct MissCount {
     pub last_time: f64,
 }
 
+impl MissCount {
+    pub fn rank(&self) -> MissRank {
+        MissRank {
+            lookups: self.lookups,
+            need: self.need.id(),
+        }
+    }
+}
+
+/// Where a miss stands in the list of misses, which has the most frequent first.
+#[derive(Debug, Clone, Copy)]
+pub struct MissRank {
+    pub lookups: u64,
+    pub need: NeedId,
+}
+
 /// Every part that is set must hold.
 #[derive(Debug, Clone, Default)]
 pub struct MissFilter {
+    /// Unlike the search's tuner, this leaves out the lookups that named no tuner.
     pub tuner: String,
-    pub device: DeviceFilter,
     pub workloads: Option<RangeInclusive<u64>>,
     pub search: Search,
-    pub least_lookups: u64,
-    /// Only those that rank below a miss with this count and id.
-    pub after: Option<(u64, NeedId)>,
+    pub min_lookups: u64,
+    /// Only the misses that are listed after this one.
+    pub after: Option<MissRank>,
 }
 
 #[derive(Debug, Clone)]
-pub struct Module {
+pub struct StoredModule {
     pub context: ContextId,
     /// The workload's name, which its key alone does not give.
     pub name: String,
@@ -60,7 +75,7 @@ impl FleetTransaction<'_> {
         let mut sql = self.sql("SELECT ");
         sql.push(NEED_COLUMNS)
             .push(", lookups, borrowed, last_time FROM misses s WHERE lookups >= ");
-        push_device_condition(sql.bind(whole(filter.least_lookups)), &filter.device);
+        sql.bind(whole(filter.min_lookups));
         push_search(&mut sql, &filter.search, &SEARCHED);
         if !filter.tuner.is_empty() {
             sql.push(" AND tuner = ").bind(&filter.tuner);
@@ -71,7 +86,7 @@ impl FleetTransaction<'_> {
                 .push(" AND ")
                 .bind(*ids.end() as i64);
         }
-        if let Some((lookups, need)) = filter.after {
+        if let Some(MissRank { lookups, need }) = filter.after {
             sql.push(" AND (lookups, need) < (")
                 .value(whole(lookups))
                 .bind(need.0)
@@ -139,7 +154,7 @@ impl FleetTransaction<'_> {
     pub async fn modules(
         &mut self,
         workloads: &[WorkloadId],
-    ) -> Result<HashMap<WorkloadId, Module>> {
+    ) -> Result<HashMap<WorkloadId, StoredModule>> {
         let ids: Vec<i64> = workloads.iter().map(|id| id.0 as i64).collect();
         let mut sql = self.sql(
             "SELECT w.id, u.context, w.name, -u.seq FROM workloads w JOIN series s ON s.workload = w.seq
@@ -157,7 +172,7 @@ impl FleetTransaction<'_> {
             );
             Ok((
                 WorkloadId(row.try_get::<i64, _>(0)? as u64),
-                Module {
+                StoredModule {
                     context,
                     name: row.try_get(2)?,
                 },
@@ -169,7 +184,7 @@ impl FleetTransaction<'_> {
     pub async fn save_module(
         &mut self,
         workload: WorkloadId,
-        module: &Module,
+        module: &StoredModule,
         text: &str,
     ) -> Result<()> {
         let mut body = self.sql("INSERT INTO contexts (id, body) VALUES (");

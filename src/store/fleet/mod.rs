@@ -6,11 +6,11 @@ mod workers;
 
 use std::sync::Arc;
 
-pub use misses::{MissCount, MissFilter, Module};
+pub use misses::{MissCount, MissFilter, MissRank, StoredModule};
 use sqlx::{Any, AnyConnection, Row, Transaction, any::AnyRow, pool::PoolConnection};
 pub use workers::{ACTIVE_MINUTES, Activity};
 
-use super::{Error, Result, Store, Writer, location::Engine, sql::Sql};
+use super::{Error, Result, Store, StoreWriter, location::Engine, sql::Sql};
 use crate::model::{
     Device, Key, Workload, WorkloadId,
     fleet::{Need, Resources},
@@ -48,7 +48,7 @@ impl Store {
     }
 }
 
-impl Writer {
+impl StoreWriter {
     /// For changing workers and jobs, which no other process does until this is committed or dropped.
     /// Expired leases are ended first, so that a server with a slower clock cannot renew them afterwards.
     pub async fn fleet(&mut self, now: f64) -> Result<FleetTransaction<'_>> {

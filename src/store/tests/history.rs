@@ -1,7 +1,7 @@
 use super::*;
 use crate::{
     model::DeviceFilter,
-    store::{Amendment, Snapshot},
+    store::{AmendOutcome, Amendment, Snapshot},
 };
 
 on_both_engines!(
@@ -53,7 +53,7 @@ async fn view(store: &Store, revision: Revision) -> String {
 }
 
 async fn amend(store: &Store, source: &str, amendment: Amendment) -> u64 {
-    store
+    let (outcome, _) = store
         .writer()
         .amend(
             &Filter {
@@ -64,8 +64,11 @@ async fn amend(store: &Store, source: &str, amendment: Amendment) -> u64 {
             false,
         )
         .await
-        .unwrap()
-        .0
+        .unwrap();
+    let AmendOutcome::Changed(count) = outcome else {
+        panic!("{outcome:?}")
+    };
+    count
 }
 
 fn retract() -> Amendment {

@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use crate::{
     model::fleet::{JobState, Need, NeedId},
     service::{MissKind, MissedLookup, now},
-    store::MissFilter,
+    store::{MissFilter, MissRank},
     web::{
         Site,
         layout::{self, Page, Tab},
@@ -42,9 +42,12 @@ pub async fn page(State(site): State<Site>, visit: Visit) -> Page {
     Ok(layout::page(Tab::Fleet, "Misses", body))
 }
 
-fn rank(text: &str) -> Option<(u64, NeedId)> {
+fn rank(text: &str) -> Option<MissRank> {
     let (lookups, need) = text.split_once('_')?;
-    Some((lookups.parse().ok()?, NeedId(need.parse().ok()?)))
+    Some(MissRank {
+        lookups: lookups.parse().ok()?,
+        need: NeedId(need.parse().ok()?),
+    })
 }
 
 pub fn table(misses: &[MissedLookup], visit: &Visit, now: f64) -> Markup {
