@@ -1,19 +1,19 @@
 //! Records as training rows for a cost model.
 //!
-//! A row's label and width depend on the whole set, so records go through a [`Survey`] first. It hands back each one as
-//! a compact [`Row`], and at the end a [`Schema`] that turns rows into a [`Batch`] of arrays.
+//! A row's label and width depend on the whole set, so records go through a [`DatasetBuilder`] first. It hands back each one as
+//! a compact [`TrainingRow`], and at the end a [`DatasetSchema`] that turns rows into a [`RowBatch`] of arrays.
 
 use std::{collections::HashMap, num::NonZeroU32, sync::Arc};
 
-use super::{geometry, knobs, places::Places};
-use crate::model::{Device, Invalid, Record, Setup, Status};
+use super::{geometry, knobs};
+use crate::model::{Device, Invalid, Place, Record, Setup, Status};
 
 const MAX_COLUMNS: usize = 10_000;
 /// A shuffle holds four bytes for each.
 const MAX_ROWS: usize = 100_000_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Label {
+pub enum LabelKind {
     /// AutoTVM's: FLOP a second, over the highest in the set.
     Throughput,
     /// The lowest cost of the row's group over its own.
@@ -21,12 +21,12 @@ pub enum Label {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Float {
+pub enum FloatType {
     F32,
     F64,
 }
 
-impl Float {
+impl FloatType {
     fn write(self, value: f64, bytes: &mut Vec<u8>) {
         match self {
             Self::F32 => bytes.extend((value as f32).to_le_bytes()),
@@ -36,18 +36,18 @@ impl Float {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub struct Options {
+pub struct DatasetOptions {
     /// `None` is throughput where it can be had.
-    pub label: Option<Label>,
+    pub label: Option<LabelKind>,
     pub balance_groups: bool,
     pub sparse: bool,
-    pub float: Float,
+    pub float: FloatType,
 }
 
 /// Its group, then its cost (0 for a failure), then each feature that is not 0 by column: pairs of a number and a float.
-pub struct Row(pub Vec<u8>);
+pub struct TrainingRow(pub Vec<u8>);
 
-impl Row {
+impl TrainingRow {
     fn of(pairs: impl Iterator<Item = (u32, f64)>) -> Self {
         let mut bytes = Vec::new();
         for (number, value) in pairs {
@@ -67,11 +67,11 @@ impl Row {
 
 /// Rows whose times can be compared.
 #[derive(Debug)]
-pub struct Group {
+pub struct RowGroup {
     pub setup: Arc<Setup>,
     pub device: Option<Device>,
     pub rows: u64,
-    pub lowest: Option<f64>,
+    pub best_cost: Option<f64>,
     /// A row's label is this over its cost.
     scale: f64,
 }
@@ -84,19 +84,19 @@ enum Column {
 }
 
 #[derive(Debug, Default)]
-pub struct Survey {
+pub struct DatasetBuilder {
     columns: HashMap<Column, u32>,
     /// `None` where rows disagree on the name.
     names: Vec<Option<String>>,
-    places: Places,
-    groups: Vec<Group>,
+    group_numbers: HashMap<Place, usize>,
+    groups: Vec<RowGroup>,
     rows: usize,
     skipped: u64,
 }
 
-impl Survey {
+impl DatasetBuilder {
     /// `None` for a record that has no time or no features.
-    pub fn add(&mut self, record: &Record) -> Result<Option<Row>, Invalid> {
+    pub fn add(&mut self, record: &Record, place: Place) -> Result<Option<TrainingRow>, Invalid> {
         let tuner = &*record.setup.workload.tuner;
         let features = knobs::features(tuner, &record.trial.config);
         let Some(features) = features.filter(|_| record.trial.status() != Status::Untimed) else {
@@ -123,21 +123,21 @@ impl Survey {
         Invalid::check_limit("filter", self.names.len(), MAX_COLUMNS, "or more features")?;
         Invalid::check_limit("filter", self.rows, MAX_ROWS, "or more rows")?;
 
-        let number = self.places.number(&record.setup, &record.device);
+        let number = *self.group_numbers.entry(place).or_insert(self.groups.len());
         if number == self.groups.len() {
             let (setup, device) = (record.setup.clone(), record.device.clone());
-            self.groups.push(Group {
+            self.groups.push(RowGroup {
                 setup,
                 device,
                 rows: 0,
-                lowest: None,
+                best_cost: None,
                 scale: 0.0,
             });
         }
         let (group, cost) = (&mut self.groups[number], record.trial.mean_cost());
         group.rows += 1;
-        group.lowest = cost.into_iter().chain(group.lowest).reduce(f64::min);
-        Ok(Some(Row::of(
+        group.best_cost = cost.into_iter().chain(group.best_cost).reduce(f64::min);
+        Ok(Some(TrainingRow::of(
             [(number as u32, cost.unwrap_or(0.0))]
                 .into_iter()
                 .chain(entries),
@@ -149,7 +149,7 @@ impl Survey {
     }
 
     /// `None` if there are no rows.
-    pub fn finish(mut self, options: Options) -> Result<Option<Schema>, Invalid> {
+    pub fn finish(mut self, options: DatasetOptions) -> Result<Option<DatasetSchema>, Invalid> {
         let Some(rows) = NonZeroU32::new(self.rows as u32) else {
             return Ok(None);
         };
@@ -167,19 +167,19 @@ impl Survey {
             .collect();
         let all_autotvm = workloads().all(|workload| workload.tuner == "autotvm");
         let usual = if all_autotvm && flops.is_ok() {
-            Label::Throughput
+            LabelKind::Throughput
         } else {
-            Label::Relative
+            LabelKind::Relative
         };
         let label = options.label.unwrap_or(usual);
 
         let scales: Vec<f64> = match label {
-            Label::Relative => self
+            LabelKind::Relative => self
                 .groups
                 .iter()
-                .map(|group| group.lowest.unwrap_or(0.0))
+                .map(|group| group.best_cost.unwrap_or(0.0))
                 .collect(),
-            Label::Throughput => {
+            LabelKind::Throughput => {
                 let flops = flops.map_err(|workload| {
                     let (name, id) = (&workload.name, workload.id);
                     Invalid::new(
@@ -193,7 +193,7 @@ impl Survey {
                     .groups
                     .iter()
                     .zip(&flops)
-                    .filter_map(|(group, flop)| Some(flop / group.lowest?));
+                    .filter_map(|(group, flop)| Some(flop / group.best_cost?));
                 let highest = peaks.fold(f64::MIN_POSITIVE, f64::max);
                 flops.iter().map(|flop| flop / highest).collect()
             }
@@ -202,7 +202,7 @@ impl Survey {
             .iter_mut()
             .zip(scales)
             .for_each(|(group, scale)| group.scale = scale);
-        Ok(Some(Schema {
+        Ok(Some(DatasetSchema {
             names: distinct_names(self.names),
             groups: self.groups,
             rows,
@@ -231,18 +231,18 @@ fn distinct_names(names: Vec<Option<String>>) -> Vec<String> {
 }
 
 #[derive(Debug)]
-pub struct Schema {
+pub struct DatasetSchema {
     pub names: Vec<String>,
-    pub groups: Vec<Group>,
+    pub groups: Vec<RowGroup>,
     pub rows: NonZeroU32,
     pub skipped: u64,
-    pub label: Label,
-    pub options: Options,
+    pub label: LabelKind,
+    pub options: DatasetOptions,
 }
 
 /// Little-endian arrays: floats of the schema's type, and 32-bit integers.
 #[derive(Debug, Default)]
-pub struct Batch {
+pub struct RowBatch {
     pub rows: usize,
     pub values: Vec<u8>,
     /// For CSR: each value's column, and each row's count of values.
@@ -254,17 +254,17 @@ pub struct Batch {
     pub indices: Vec<u8>,
 }
 
-impl Batch {
+impl RowBatch {
     /// At least the bytes that it holds.
     pub fn size(&self) -> usize {
         self.values.len() + self.columns.len() + 28 * self.rows
     }
 }
 
-impl Schema {
+impl DatasetSchema {
     /// Appends the row whose place in stored order is `index`.
-    pub fn append(&self, row: &Row, index: u32, batch: &mut Batch) {
-        let Options {
+    pub fn append(&self, row: &TrainingRow, index: u32, batch: &mut RowBatch) {
+        let DatasetOptions {
             float,
             sparse,
             balance_groups,

@@ -9,7 +9,6 @@ pub mod knobs;
 pub mod likeness;
 pub mod nearness;
 pub mod order;
-mod places;
 mod portfolio;
 pub mod profile;
 mod refit;

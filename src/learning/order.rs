@@ -17,7 +17,7 @@ impl Generator {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Step {
+pub enum OrderStep {
     /// So many rows from the cursor on, wrapping at the end. `None` is one pass.
     Next(Option<u64>),
     /// So many rows drawn with replacement; each draw moves the cursor. `None` is as many as there are.
@@ -26,7 +26,7 @@ pub enum Step {
     Shuffle(u32),
 }
 
-impl Step {
+impl OrderStep {
     /// How many rows it gives of a set of `rows`.
     pub fn count(self, rows: u32) -> u64 {
         match self {
@@ -37,19 +37,19 @@ impl Step {
 }
 
 /// Yields the original index of each row in turn.
-pub struct Order {
+pub struct RowSequence {
     rows: u32,
     /// Empty until the first shuffle, so that other orders take no memory.
     permutation: Vec<u32>,
     cursor: u32,
     generator: Generator,
-    steps: std::vec::IntoIter<Step>,
+    steps: std::vec::IntoIter<OrderStep>,
     random: bool,
     left_in_step: u64,
 }
 
-impl Order {
-    pub fn new(rows: NonZeroU32, seed: u32, steps: Vec<Step>) -> Self {
+impl RowSequence {
+    pub fn new(rows: NonZeroU32, seed: u32, steps: Vec<OrderStep>) -> Self {
         let (rows, generator, steps) = (rows.get(), Generator(seed), steps.into_iter());
         Self {
             rows,
@@ -74,17 +74,17 @@ impl Order {
     }
 }
 
-impl Iterator for Order {
+impl Iterator for RowSequence {
     type Item = u32;
 
     fn next(&mut self) -> Option<u32> {
         while self.left_in_step == 0 {
             let step = self.steps.next()?;
-            if let Step::Shuffle(seed) = step {
+            if let OrderStep::Shuffle(seed) = step {
                 self.shuffle(seed);
             }
             (self.random, self.left_in_step) =
-                (matches!(step, Step::Random(_)), step.count(self.rows));
+                (matches!(step, OrderStep::Random(_)), step.count(self.rows));
         }
         self.left_in_step -= 1;
         self.cursor = if self.random {
@@ -127,11 +127,11 @@ mod tests {
                     .unwrap()
                     .iter()
                     .map(|op| match op["op"].as_str().unwrap() {
-                        "next" => Step::Next(op["count"].as_u64()),
-                        "random" => Step::Random(op["count"].as_u64()),
-                        _ => Step::Shuffle(number(&op["seed"])),
+                        "next" => OrderStep::Next(op["count"].as_u64()),
+                        "random" => OrderStep::Random(op["count"].as_u64()),
+                        _ => OrderStep::Shuffle(number(&op["seed"])),
                     });
-            let order = Order::new(
+            let order = RowSequence::new(
                 number(&case["n"]).try_into().unwrap(),
                 number(&case["seed"]),
                 steps.collect(),

@@ -7,14 +7,18 @@ use std::{
 
 use super::{
     knobs::{self, Kind},
-    places::Places,
     value_profile::ValueProfile,
 };
 use crate::model::{
-    Device, Invalid, Record, Setup, Status, Tensor, WorkloadId,
+    Invalid, Record, Status, Tensor, WorkloadId,
     descriptor::{Attr, Descriptor},
     json::{self, Bools},
 };
+
+/// A record is near the best if it is at most this fraction slower than the winner of its place.
+///
+/// Those are the records that a profile watches, unless its caller chooses another fraction.
+pub const NEAR_BEST: f64 = 0.05;
 
 const MAX_OPERATORS: usize = 1000;
 const MAX_KNOBS: usize = 10_000;
@@ -22,7 +26,7 @@ const MAX_KNOBS: usize = 10_000;
 pub const MAX_VALUES: usize = 1000;
 
 #[derive(Debug, Clone, Default)]
-pub struct Options {
+pub struct ProfileOptions {
     /// Watch only records at most this fraction slower than the best of their place. `None` watches every record.
     pub within: Option<f64>,
     /// The names of knobs and dimensions whose profiles are disabled.
@@ -83,7 +87,7 @@ impl TensorProfile {
         }
     }
 
-    fn observe(&mut self, tensor: &Tensor, options: &Options) {
+    fn observe(&mut self, tensor: &Tensor, options: &ProfileOptions) {
         self.dtype.observe(tensor.dtype.clone());
         self.layout.observe(tensor.layout.clone());
         self.rank.observe(tensor.shape.len());
@@ -160,27 +164,26 @@ pub struct OperatorProfile {
 }
 
 impl OperatorProfile {
-    /// The combinations of the knob values seen: all, and those left once every specialized knob is frozen.
-    pub fn space(&self) -> (f64, f64) {
-        let size = |frozen: bool| {
-            let free = self
-                .knobs
-                .values()
-                .filter(|knob| !frozen || knob.profile.value().is_none());
-            free.map(|knob| knob.values_seen().max(1) as f64)
-                .product::<f64>()
-                .min(f64::MAX)
-        };
-        (size(false), size(true))
+    /// How many configs can be made from the knob values seen.
+    pub fn space(&self) -> f64 {
+        combinations(self.knobs.values())
+    }
+
+    /// How many of those are left once every specialized knob is frozen.
+    pub fn frozen_space(&self) -> f64 {
+        let is_free = |knob: &&KnobProfile| knob.profile.value().is_none();
+        combinations(self.knobs.values().filter(is_free))
     }
 }
 
-/// Takes the best cost of every series first, then every record.
+fn combinations<'a>(knobs: impl Iterator<Item = &'a KnobProfile>) -> f64 {
+    let product: f64 = knobs.map(|knob| knob.values_seen().max(1) as f64).product();
+    product.min(f64::MAX)
+}
+
 #[derive(Debug, Default)]
 pub struct Profiler {
-    options: Options,
-    places: Places,
-    lowest: Vec<f64>,
+    options: ProfileOptions,
     knob_count: usize,
     hasher: RandomState,
     /// By tuner and family.
@@ -188,27 +191,16 @@ pub struct Profiler {
 }
 
 impl Profiler {
-    pub fn new(options: Options) -> Self {
+    pub fn new(options: ProfileOptions) -> Self {
         Self {
             options,
             ..Self::default()
         }
     }
 
-    fn lowest(&mut self, setup: &Setup, device: &Option<Device>) -> &mut f64 {
-        let place = self.places.number(setup, device);
-        self.lowest
-            .resize(self.lowest.len().max(place + 1), f64::INFINITY);
-        &mut self.lowest[place]
-    }
-
-    pub fn note_best(&mut self, setup: &Setup, device: &Option<Device>, cost: f64) {
-        let lowest = self.lowest(setup, device);
-        *lowest = lowest.min(cost);
-    }
-
-    pub fn add(&mut self, record: &Record) -> Result<(), Invalid> {
-        let lowest = *self.lowest(&record.setup, &record.device);
+    /// `best_cost` is the time of the winner of the record's place, if that winner is timed.
+    pub fn add(&mut self, record: &Record, best_cost: Option<f64>) -> Result<(), Invalid> {
+        let lowest = best_cost.unwrap_or(f64::INFINITY);
         let watched = self
             .options
             .within

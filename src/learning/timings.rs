@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, hash_map::Entry};
 
-use crate::model::{ConfigId, Record, Status};
+use crate::model::{ConfigId, RankKey, Record, Status};
 
 /// Learning from more than this is slow and adds little.
 pub const MAX_CONFIGS: usize = 8192;
@@ -25,7 +25,7 @@ impl Timings {
         match self.positions.entry(record.config_id) {
             Entry::Occupied(position) => {
                 let kept = &mut self.records[*position.get()];
-                if (record.trial.status(), cost) < (kept.0.trial.status(), kept.1) {
+                if RankKey::of(&record) < RankKey::of(&kept.0) {
                     *kept = (record, cost);
                 }
             }

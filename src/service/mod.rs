@@ -43,11 +43,11 @@ pub use self::{
     clock::now,
     error::{Error, Result},
     fleet::{Fleet, Lease, MissedLookup, WorkerStatus},
-    learning::{DatasetQuery, Subject, SuggestQuery, Suggestions},
+    learning::{DatasetQuery, Subject, SuggestQuery, Suggestions, knobs_of},
     naming::{IdOrKey, RecordQuery, WorkloadRef},
     revisions::At,
     scan::Measured,
-    survey::{Cell, NEAR_BEST, Operator, PlaceSummary, Progress, Tried},
+    survey::{Cell, Operator, PlaceSummary, Progress, Tried},
     transfer::{
         ExportChunk, ExportOptions, Fields, ImportChunk, ImportOptions, ImportReport, Item,
         ItemOutcome, Submission,

@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::parts::{self, count, cut, number};
 use crate::{
-    learning::{knobs::knobs, profile::OperatorProfile},
+    learning::profile::{NEAR_BEST, OperatorProfile},
     model::{Record, json::compact},
-    service::NEAR_BEST,
+    service::knobs_of,
     text::display::duration,
 };
 
@@ -24,7 +24,7 @@ fn shown(value: &Value) -> String {
 pub fn top(top: &[(Record, usize)]) -> Markup {
     let (mut rows, mut row_of) = (Vec::<(String, Vec<Option<String>>)>::new(), HashMap::new());
     for (column, (record, _)) in top.iter().enumerate() {
-        for knob in knobs(&record.setup.workload.tuner, &record.trial.config) {
+        for knob in knobs_of(record) {
             let row = *row_of.entry(knob.name).or_insert_with_key(|name| {
                 rows.push((name.clone(), vec![None; top.len()]));
                 rows.len() - 1

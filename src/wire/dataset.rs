@@ -10,8 +10,8 @@ use super::{
 };
 use crate::{
     learning::{
-        dataset::{Batch, Float, Group, Label, Options, Schema},
-        order::Step,
+        dataset::{DatasetOptions, DatasetSchema, FloatType, LabelKind, RowBatch, RowGroup},
+        order::OrderStep,
     },
     model::{Invalid, Revision, limits::PAGE_ITEMS},
     service::DatasetQuery,
@@ -21,8 +21,8 @@ const MAX_ROWS: usize = i32::MAX as usize;
 
 pub fn query(request: &pb::StreamDatasetRequest) -> Result<DatasetQuery, Invalid> {
     let float = match enum_value("dtype", request.dtype)? {
-        pb::DataType::Unspecified | pb::DataType::Float => Float::F32,
-        pb::DataType::Double => Float::F64,
+        pb::DataType::Unspecified | pb::DataType::Float => FloatType::F32,
+        pb::DataType::Double => FloatType::F64,
         other => {
             let cause = format!(
                 "is {}, but must be DATA_TYPE_FLOAT or DATA_TYPE_DOUBLE",
@@ -33,12 +33,12 @@ pub fn query(request: &pb::StreamDatasetRequest) -> Result<DatasetQuery, Invalid
     };
     let label = match enum_value("label", request.label)? {
         pb::Label::Unspecified => None,
-        pb::Label::Throughput => Some(Label::Throughput),
-        pb::Label::Relative => Some(Label::Relative),
+        pb::Label::Throughput => Some(LabelKind::Throughput),
+        pb::Label::Relative => Some(LabelKind::Relative),
     };
     Ok(DatasetQuery {
         records: record_query(request.filter.as_ref())?,
-        options: Options {
+        options: DatasetOptions {
             label,
             balance_groups: request.balance_groups,
             sparse: request.sparse,
@@ -49,7 +49,7 @@ pub fn query(request: &pb::StreamDatasetRequest) -> Result<DatasetQuery, Invalid
     })
 }
 
-fn steps(request: &pb::StreamDatasetRequest) -> Result<Vec<Step>, Invalid> {
+fn steps(request: &pb::StreamDatasetRequest) -> Result<Vec<OrderStep>, Invalid> {
     let (order, rows) = (
         enum_value("order", request.order)?,
         Some(request.rows).filter(|rows| *rows > 0),
@@ -59,24 +59,24 @@ fn steps(request: &pb::StreamDatasetRequest) -> Result<Vec<Step>, Invalid> {
     Invalid::check_limit("steps", request.steps.len(), PAGE_ITEMS, "steps")?;
     if request.steps.is_empty() {
         return Ok(match order {
-            pb::RowOrder::Shuffled => vec![Step::Shuffle(request.seed), Step::Next(rows)],
-            pb::RowOrder::Random => vec![Step::Random(rows)],
-            pb::RowOrder::Unspecified | pb::RowOrder::Stored => vec![Step::Next(rows)],
+            pb::RowOrder::Shuffled => vec![OrderStep::Shuffle(request.seed), OrderStep::Next(rows)],
+            pb::RowOrder::Random => vec![OrderStep::Random(rows)],
+            pb::RowOrder::Unspecified | pb::RowOrder::Stored => vec![OrderStep::Next(rows)],
         });
     }
     if rows.is_some() || !is_stored {
         return Err(Invalid::new("steps", "cannot go with order or rows"));
     }
     let step = |step: &pb::OrderStep| match step.step {
-        Some(order_step::Step::Next(count)) => Ok(Step::Next(Some(count))),
-        Some(order_step::Step::Random(count)) => Ok(Step::Random(Some(count))),
-        Some(order_step::Step::Shuffle(seed)) => Ok(Step::Shuffle(seed)),
+        Some(order_step::Step::Next(count)) => Ok(OrderStep::Next(Some(count))),
+        Some(order_step::Step::Random(count)) => Ok(OrderStep::Random(Some(count))),
+        Some(order_step::Step::Shuffle(seed)) => Ok(OrderStep::Shuffle(seed)),
         None => Err(Invalid::new(
             "steps",
             "each needs one of next, random and shuffle",
         )),
     };
-    let steps: Vec<Step> = request.steps.iter().map(step).collect::<Result<_, _>>()?;
+    let steps: Vec<OrderStep> = request.steps.iter().map(step).collect::<Result<_, _>>()?;
     let total = steps
         .iter()
         .fold(0_u64, |total, step| total.saturating_add(step.count(0)));
@@ -84,16 +84,16 @@ fn steps(request: &pb::StreamDatasetRequest) -> Result<Vec<Step>, Invalid> {
     Ok(steps)
 }
 
-fn dtype(schema: &Schema) -> i32 {
+fn dtype(schema: &DatasetSchema) -> i32 {
     i32::from(match schema.options.float {
-        Float::F32 => pb::DataType::Float,
-        Float::F64 => pb::DataType::Double,
+        FloatType::F32 => pb::DataType::Float,
+        FloatType::F64 => pb::DataType::Double,
     })
 }
 
 /// The header, then the groups.
 pub fn opening(
-    schema: Arc<Schema>,
+    schema: Arc<DatasetSchema>,
     rows: u64,
     revision: Revision,
 ) -> impl Iterator<Item = pb::StreamDatasetResponse> {
@@ -106,8 +106,8 @@ pub fn opening(
         dtype: dtype(&schema),
         sparse: schema.options.sparse,
         label: i32::from(match schema.label {
-            Label::Throughput => pb::Label::Throughput,
-            Label::Relative => pb::Label::Relative,
+            LabelKind::Throughput => pb::Label::Throughput,
+            LabelKind::Relative => pb::Label::Relative,
         }),
     };
     let mut sent = 0;
@@ -121,8 +121,8 @@ pub fn opening(
         .map(|part| pb::StreamDatasetResponse { part: Some(part) })
 }
 
-pub fn rows(batch: Batch, schema: &Schema) -> pb::StreamDatasetResponse {
-    let Batch {
+pub fn rows(batch: RowBatch, schema: &DatasetSchema) -> pb::StreamDatasetResponse {
+    let RowBatch {
         rows,
         values,
         columns,
@@ -149,8 +149,8 @@ pub fn rows(batch: Batch, schema: &Schema) -> pb::StreamDatasetResponse {
     }
 }
 
-impl From<&Group> for pb::DatasetGroup {
-    fn from(group: &Group) -> Self {
+impl From<&RowGroup> for pb::DatasetGroup {
+    fn from(group: &RowGroup) -> Self {
         let workload = &group.setup.workload;
         Self {
             workload_id: workload.id.to_string(),
@@ -159,7 +159,7 @@ impl From<&Group> for pb::DatasetGroup {
             target: group.setup.target.text().into(),
             device: device_name(group.device.as_ref()),
             rows: group.rows,
-            best_cost: group.lowest,
+            best_cost: group.best_cost,
         }
     }
 }

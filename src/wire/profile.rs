@@ -5,7 +5,7 @@ use prost::Message;
 use super::{pb, tensor};
 use crate::{
     learning::{
-        profile::{OperatorProfile, Options, Profiler, TensorProfile},
+        profile::{NEAR_BEST, OperatorProfile, ProfileOptions, Profiler, TensorProfile},
         value_profile::ValueProfile,
     },
     model::{
@@ -14,9 +14,7 @@ use crate::{
     },
 };
 
-const DEFAULT_WITHIN: f64 = 0.05;
-
-pub fn options(request: &pb::GetProfileRequest) -> Result<Options, Invalid> {
+pub fn options(request: &pb::GetProfileRequest) -> Result<ProfileOptions, Invalid> {
     Invalid::check_limit("disabled", request.disabled.len(), PAGE_ITEMS, "names")?;
     let within = match request.within {
         Some(_) if request.every_record => {
@@ -25,12 +23,12 @@ pub fn options(request: &pb::GetProfileRequest) -> Result<Options, Invalid> {
         Some(within) if within.is_nan() || within < 0.0 => {
             return Err(Invalid::new(
                 "within",
-                format!("is {within}, but must be a fraction from 0 up, such as 0.05"),
+                format!("is {within}, but must be a fraction from 0 up, such as {NEAR_BEST}"),
             ));
         }
-        within => (!request.every_record).then_some(within.unwrap_or(DEFAULT_WITHIN)),
+        within => (!request.every_record).then_some(within.unwrap_or(NEAR_BEST)),
     };
-    Ok(Options {
+    Ok(ProfileOptions {
         within,
         disabled: request.disabled.iter().cloned().collect(),
     })
@@ -79,7 +77,6 @@ pub fn value_profile<T>(state: pb::ProfileState, value: T) -> ValueProfile<T> {
 }
 
 fn operator(tuner: &str, family: &str, profile: &OperatorProfile) -> pb::OperatorProfile {
-    let (space, frozen_space) = profile.space();
     let knobs = profile.knobs.iter().map(|(name, knob)| pb::KnobProfile {
         name: name.clone(),
         state: state(&knob.profile),
@@ -95,8 +92,8 @@ fn operator(tuner: &str, family: &str, profile: &OperatorProfile) -> pb::Operato
         watched: profile.watched,
         workloads: profile.watched_workloads.len() as u64,
         knobs: knobs.collect(),
-        space,
-        frozen_space,
+        space: profile.space(),
+        frozen_space: profile.frozen_space(),
         tensors: profile.tensors.iter().map(Into::into).collect(),
     }
 }

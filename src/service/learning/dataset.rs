@@ -13,19 +13,19 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use crate::{
     learning::{
-        dataset::{Batch, Options, Row, Schema, Survey},
-        order::{Order, Step},
+        dataset::{DatasetBuilder, DatasetOptions, DatasetSchema, RowBatch, TrainingRow},
+        order::{OrderStep, RowSequence},
     },
     model::{Revision, limits::CHUNK_BYTES},
     service::{Error, RecordQuery, Result},
-    store,
+    store, tuners,
 };
 
 pub struct DatasetQuery {
     pub records: RecordQuery,
-    pub options: Options,
+    pub options: DatasetOptions,
     pub seed: u32,
-    pub steps: Vec<Step>,
+    pub steps: Vec<OrderStep>,
 }
 
 /// Rows end to end, and where each starts and ends.
@@ -54,13 +54,13 @@ impl Spool {
         Ok(spool)
     }
 
-    fn push(&mut self, row: &Row) -> io::Result<()> {
+    fn push(&mut self, row: &TrainingRow) -> io::Result<()> {
         self.length += row.0.len() as u64;
         self.rows.write_all(&row.0)?;
         self.bounds.write_all(&self.length.to_le_bytes())
     }
 
-    fn get(&mut self, index: u32) -> io::Result<Row> {
+    fn get(&mut self, index: u32) -> io::Result<TrainingRow> {
         self.rows.flush()?;
         self.bounds.flush()?;
         let mut bounds = [[0; 8]; 2];
@@ -70,15 +70,15 @@ impl Spool {
         let [start, end] = bounds.map(u64::from_le_bytes);
         let mut bytes = vec![0; (end - start) as usize];
         self.rows.get_ref().read_exact_at(&mut bytes, start)?;
-        Ok(Row(bytes))
+        Ok(TrainingRow(bytes))
     }
 }
 
 pub struct Dataset {
-    pub schema: Arc<Schema>,
+    pub schema: Arc<DatasetSchema>,
     /// How many rows the order gives.
     pub length: u64,
-    order: Order,
+    order: RowSequence,
     spool: Spool,
     _slot: OwnedSemaphorePermit,
 }
@@ -88,11 +88,17 @@ impl Learning {
         let slot = self.outgoing_streams.take()?;
         let selection =
             crate::service::naming::select(&self.store, query.records, revision).await?;
-        let add = |(survey, spool): &mut (Survey, Spool), record| match survey.add(&record)? {
+        let add = |(survey, spool): &mut (DatasetBuilder, Spool), record| match survey.add(
+            &record,
+            tuners::place(&record.setup, record.device.as_ref()),
+        )? {
             Some(row) => spool.push(&row).map_err(spool_error),
             None => Ok(()),
         };
-        let empty = (Survey::default(), Spool::new().map_err(spool_error)?);
+        let empty = (
+            DatasetBuilder::default(),
+            Spool::new().map_err(spool_error)?,
+        );
         let (survey, spool) = crate::service::scan::fold_selection(
             &self.store,
             &selection,
@@ -116,7 +122,7 @@ impl Learning {
             .iter()
             .map(|step| step.count(schema.rows.get()))
             .sum();
-        let order = Order::new(schema.rows, query.seed, query.steps);
+        let order = RowSequence::new(schema.rows, query.seed, query.steps);
         Ok(Dataset {
             schema: schema.into(),
             length,
@@ -129,9 +135,9 @@ impl Learning {
 
 impl Dataset {
     /// The next rows and what is left, or `None` at the end.
-    pub async fn next(mut self) -> Result<Option<(Batch, Self)>> {
+    pub async fn next(mut self) -> Result<Option<(RowBatch, Self)>> {
         let read = move || {
-            let mut batch = Batch::default();
+            let mut batch = RowBatch::default();
             while batch.size() < CHUNK_BYTES
                 && let Some(index) = self.order.next()
             {

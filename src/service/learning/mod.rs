@@ -9,6 +9,7 @@ mod suggest;
 use std::sync::Arc;
 
 pub use dataset::DatasetQuery;
+pub use profile::{knobs_of, near_best_profile};
 pub use subject::Subject;
 pub use suggest::{SuggestQuery, Suggestions};
 use tokio::sync::Semaphore;

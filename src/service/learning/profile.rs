@@ -1,39 +1,115 @@
-//! Runs a profiler over a selection: once for each series' best cost, then for the records.
+//! Feeds records to a profiler, each with the time of the winner of its place.
+
+use std::collections::HashMap;
 
 use super::Learning;
-
-use crate::service::winners::{Contenders, Rank, winners};
 use crate::{
-    learning::profile::{Options, Profiler},
-    model::Revision,
-    service::{RecordQuery, Result},
-    store::ScanOrder,
+    learning::{
+        knobs::{self, Knob},
+        profile::{NEAR_BEST, OperatorProfile, ProfileOptions, Profiler},
+    },
+    model::{Place, Record, RecordRef, Revision, Status},
+    service::{
+        RecordQuery, Result, naming,
+        scan::{fold_records, fold_selection},
+        winners::{Contenders, Rank, winners},
+    },
+    store::{ScanOrder, Selection, Store},
+    tuners,
 };
 
+/// A record's knobs, as its tuner reads them.
+pub fn knobs_of(record: &Record) -> Vec<Knob> {
+    knobs::knobs(&record.setup.workload.tuner, &record.trial.config)
+}
+
 impl Learning {
+    /// Profiles every operator that the query chooses records of.
     pub async fn profile(
         &self,
         query: RecordQuery,
-        options: Options,
+        options: ProfileOptions,
         revision: Revision,
     ) -> Result<Profiler> {
         let _slot = self.outgoing_streams.take()?;
-        let selection = crate::service::naming::select(&self.store, query, revision).await?;
-        let contenders = Contenders::of_selection(&self.store, &selection).await?;
-        let mut profiler = Profiler::new(options);
-        for winner in winners(&self.store, &contenders, Rank::Lowest).await? {
-            if let Some(cost) = winner.cost() {
-                profiler.note_best(&winner.series.setup, &winner.series.device, cost);
-            }
-        }
-        crate::service::scan::fold_selection(
+        let selection = naming::select(&self.store, query, revision).await?;
+        let best_costs = match options.within {
+            Some(_) => best_costs(&self.store, &selection).await?,
+            // Every record is watched, so the winners make no difference.
+            None => HashMap::new(),
+        };
+        let scan = ManyPlaces {
+            profiler: Profiler::new(options),
+            best_costs,
+        };
+        let order = ScanOrder::STORED;
+        let scan = fold_selection(
             &self.store,
             &selection,
-            ScanOrder::STORED,
+            order,
             usize::MAX,
-            profiler,
-            |profiler, record| Ok(profiler.add(&record)?),
-        )
-        .await
+            scan,
+            ManyPlaces::add,
+        );
+        Ok(scan.await?.profiler)
+    }
+}
+
+/// The time of each place's winner, where that winner is timed.
+async fn best_costs(store: &Store, selection: &Selection) -> Result<HashMap<Place, f64>> {
+    let contenders = Contenders::of_selection(store, selection).await?;
+    let mut costs = HashMap::new();
+    for winner in winners(store, &contenders, Rank::Lowest).await? {
+        if let Some(cost) = winner.cost() {
+            costs.insert(winner.place(), cost);
+        }
+    }
+    Ok(costs)
+}
+
+/// A profile in the making, of records from any places.
+struct ManyPlaces {
+    profiler: Profiler,
+    best_costs: HashMap<Place, f64>,
+}
+
+impl ManyPlaces {
+    fn add(&mut self, record: Record) -> Result<()> {
+        let place = tuners::place(&record.setup, record.device.as_ref());
+        let best_cost = self.best_costs.get(&place).copied();
+        Ok(self.profiler.add(&record, best_cost)?)
+    }
+}
+
+/// Profiles the best records of one place, for a caller that has already ranked them.
+///
+/// `ranked` is in the order of `RankKey`, so its first record is the winner. Only the records'
+/// bodies are read.
+pub async fn near_best_profile(store: &Store, ranked: &[RecordRef]) -> Result<OperatorProfile> {
+    let options = ProfileOptions {
+        within: Some(NEAR_BEST),
+        ..ProfileOptions::default()
+    };
+    let timed_winner = ranked.first().filter(|first| first.status == Status::Timed);
+    let scan = OnePlace {
+        profiler: Profiler::new(options),
+        best_cost: timed_winner.map(|winner| winner.cost),
+    };
+    let scan = fold_records(store, ranked, scan, OnePlace::add).await?;
+    let only_operator = scan.profiler.operators.into_values().next();
+    Ok(only_operator.unwrap_or_default())
+}
+
+/// A profile in the making, of records that all have the same winner.
+struct OnePlace {
+    profiler: Profiler,
+    best_cost: Option<f64>,
+}
+
+impl OnePlace {
+    fn add(&mut self, record: Record) -> Result<()> {
+        // The only error is that of too many knobs, which must not hide the rest of a page.
+        self.profiler.add(&record, self.best_cost).ok();
+        Ok(())
     }
 }

@@ -6,7 +6,7 @@ mod progress;
 
 pub use matrix::{Cell, Operator};
 pub use places::{PlaceSummary, Tried};
-pub use progress::{NEAR_BEST, Progress};
+pub use progress::Progress;
 
 use std::sync::Arc;
 

@@ -5,13 +5,9 @@ use std::collections::HashSet;
 
 use super::PlaceSummary;
 use crate::{
-    learning::{
-        causes::Causes,
-        curve::Curve,
-        profile::{OperatorProfile, Options, Profiler},
-    },
+    learning::{causes::Causes, curve::Curve, profile::OperatorProfile},
     model::{Record, RecordRef, Revision, Status},
-    service::Result,
+    service::{Result, learning::near_best_profile},
     store::{ScanOrder, Selection},
 };
 
@@ -21,8 +17,6 @@ const PAGE: usize = 10_000;
 /// This many of the fastest are profiled, and this many failures are grouped by cause.
 const READ_RECORDS: usize = 1000;
 const TOP_CONFIGS: usize = 5;
-/// The profile watches records at most this fraction slower than the best.
-pub const NEAR_BEST: f64 = 0.05;
 
 pub struct Progress {
     /// In stored order. Untimed records are no trials.
@@ -50,6 +44,8 @@ impl Survey {
             }
         }
         let top = self.top_configs(&ranked).await?;
+        let fastest = &ranked[..ranked.len().min(READ_RECORDS)];
+        let profile = near_best_profile(&self.store, fastest).await?;
         let is_cut = (ranked.len() as u64) < place.records;
         ranked.retain(|placed| placed.status != Status::Untimed);
         ranked.sort_by_key(|placed| placed.seq);
@@ -70,7 +66,7 @@ impl Survey {
                 Ok(())
             },
         );
-        let (causes, profile) = (causes.await?, self.near_best(place, &selection).await?);
+        let causes = causes.await?;
         Ok(Progress {
             curve: Curve { trials },
             is_cut,
@@ -99,40 +95,5 @@ impl Survey {
             );
         }
         Ok(top)
-    }
-
-    async fn near_best(
-        &self,
-        place: &PlaceSummary,
-        selection: &Selection,
-    ) -> Result<OperatorProfile> {
-        let mut profiler = Profiler::new(Options {
-            within: Some(NEAR_BEST),
-            ..Options::default()
-        });
-        let series = &place.series[0];
-        profiler.note_best(
-            &series.setup,
-            &series.device,
-            place.best_cost.unwrap_or(f64::INFINITY),
-        );
-        let profiler = crate::service::scan::fold_selection(
-            &self.store,
-            selection,
-            ScanOrder::RANKED,
-            READ_RECORDS,
-            profiler,
-            |profiler, record| {
-                // Too many knobs for a profile must not cost the rest of the view.
-                profiler.add(&record).ok();
-                Ok(())
-            },
-        );
-        Ok(profiler
-            .await?
-            .operators
-            .into_values()
-            .next()
-            .unwrap_or_default())
     }
 }

@@ -3,6 +3,7 @@
 mod dataset;
 mod profile;
 mod suggest;
+mod toolchains;
 
 use serde_json::Value;
 
