@@ -1,27 +1,56 @@
 //! What is stored: workloads, where they were tuned, devices, and what is attached to them.
 
-use super::{best::Best, slots::Slots, writes::Queue};
-use crate::store::Store;
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
-use super::{Error, IdOrKey, Result, WorkloadRef, naming::unknown_workload};
+use itertools::Itertools;
+
+use super::{
+    Error, IdOrKey, Result, WorkloadRef,
+    best::Best,
+    naming::{named_workload, unknown_workload},
+    place_summary::{PlaceSummary, summarize_places},
+    slots::Slots,
+    winners::place_of,
+    writes::Queue,
+};
 use crate::{
     model::{
-        ContextId, Device, DeviceFilter, Filter, Revision, Setup, Status, Workload, WorkloadId,
+        ContextId, Device, DeviceFilter, Filter, Place, Revision, Setup, Workload, WorkloadId,
     },
-    store::{DeviceCounts, SeriesCounts, StoredWorkload},
+    store::{DeviceCounts, Series, SeriesCounts, Store, StoredWorkload},
+    tuners,
 };
 
+/// A workload's records in all its places.
 pub struct WorkloadSummary {
-    /// Its place in the order in which workloads were first stored.
+    /// Its number in the order in which workloads were first stored.
     pub seq: i64,
     pub workload: Workload,
     pub records: u64,
     pub failures: u64,
+    /// Sorted by name.
     pub devices: Vec<Device>,
 }
 
-/// A workload's records for one target, device and toolchain, however the target was spelt.
+impl WorkloadSummary {
+    fn new(seq: i64, workload: Workload, counts: &[SeriesCounts]) -> Self {
+        let named_devices = counts
+            .iter()
+            .filter_map(|count| count.series.device.clone());
+        let mut devices = named_devices.collect_vec();
+        devices.sort_by(|a, b| a.folded().cmp(b.folded()));
+        devices.dedup();
+        Self {
+            seq,
+            workload,
+            records: counts.iter().map(|count| count.records).sum(),
+            failures: counts.iter().map(|count| count.failures).sum(),
+            devices,
+        }
+    }
+}
+
+/// A workload's records in one place, under one toolchain.
 pub struct Coverage {
     pub setup: Arc<Setup>,
     pub device: Option<Device>,
@@ -30,23 +59,21 @@ pub struct Coverage {
     pub lowest_cost: Option<f64>,
 }
 
-impl WorkloadSummary {
-    fn new(seq: i64, workload: Workload, tallies: &[SeriesCounts]) -> Self {
-        let mut devices: Vec<Device> = tallies
-            .iter()
-            .filter_map(|tally| tally.series.device.clone())
-            .collect();
-        devices.sort_by(|a, b| a.folded().cmp(b.folded()));
-        devices.dedup();
-        let records = tallies.iter().map(|tally| tally.records).sum();
+impl From<PlaceSummary> for Coverage {
+    fn from(place: PlaceSummary) -> Self {
         Self {
-            seq,
-            workload,
-            records,
-            failures: tallies.iter().map(|tally| tally.failures).sum(),
-            devices,
+            setup: place.series[0].setup.clone(),
+            device: place.device().cloned(),
+            records: place.records,
+            failures: place.failures,
+            lowest_cost: place.best_cost,
         }
     }
+}
+
+/// Coverage tells toolchains apart for every tuner, also where they compete.
+fn place_and_toolchain(series: &Series) -> Place {
+    place_of(series).under_toolchain(&series.setup.toolchain)
 }
 
 pub struct Catalog {
@@ -66,7 +93,9 @@ impl Catalog {
         }
     }
 
-    /// Up to `limit` workloads after the place `after`, chosen by the filter's tuner, name and device.
+    /// Up to `limit` workloads after the number `after`.
+    ///
+    /// Only the filter's tuner, name and device count.
     pub async fn workloads(
         &self,
         filter: &Filter,
@@ -75,80 +104,51 @@ impl Catalog {
         limit: usize,
     ) -> Result<Vec<WorkloadSummary>> {
         let workloads = self.store.workloads(filter, revision, after, limit).await?;
-        let ids: Vec<_> = workloads.iter().map(|stored| stored.workload.id).collect();
-        let mut tallies: HashMap<WorkloadId, Vec<SeriesCounts>> = HashMap::new();
-        for tally in self
+        let ids = workloads
+            .iter()
+            .map(|stored| stored.workload.id)
+            .collect_vec();
+        let counts = self
             .store
             .series_counts(&ids, &filter.device, revision)
-            .await?
-        {
-            tallies
-                .entry(tally.series.setup.workload.id)
-                .or_default()
-                .push(tally);
+            .await?;
+        let mut counts_by_workload = counts
+            .into_iter()
+            .into_group_map_by(|count| count.series.setup.workload.id);
+
+        let mut summaries = Vec::with_capacity(workloads.len());
+        for StoredWorkload { seq, workload } in workloads {
+            let counts = counts_by_workload.remove(&workload.id).unwrap_or_default();
+            summaries.push(WorkloadSummary::new(seq, workload, &counts));
         }
-        let summary = |StoredWorkload { seq, workload }| {
-            let tallies = tallies.remove(&workload.id).unwrap_or_default();
-            WorkloadSummary::new(seq, workload, &tallies)
-        };
-        Ok(workloads.into_iter().map(summary).collect())
+        Ok(summaries)
     }
 
+    /// One workload, and where it was tried. It must have records or attached tensors.
     pub async fn workload(
         &self,
         reference: &WorkloadRef,
         revision: Revision,
     ) -> Result<(WorkloadSummary, Vec<Coverage>)> {
         let workload = self.stored_or_new_workload(reference).await?;
-        let tallies = self
+        let counts = self
             .store
             .series_counts(&[workload.id], &DeviceFilter::Any, revision)
             .await?;
-        if tallies.is_empty() && self.attachment(workload.id, revision).await?.is_none() {
+        if counts.is_empty() && self.attachment(workload.id, revision).await?.is_none() {
             return Err(unknown_workload());
         }
+
         let lookup = workload.key.lookup_hash();
         let cached = self.best.workload_bests(&[lookup], revision).await?;
-        let standings = &cached[&lookup].bests;
-
-        let mut coverage: Vec<Coverage> = Vec::new();
-        for SeriesCounts {
-            series,
-            records,
-            failures,
-        } in &tallies
-        {
-            let (setup, device) = (series.setup.clone(), series.device.clone());
-            let same = |known: &Coverage| {
-                known.device == device
-                    && known.setup.toolchain == setup.toolchain
-                    && known.setup.target.same_options(&setup.target)
-            };
-            let index = coverage.iter().position(same).unwrap_or_else(|| {
-                coverage.push(Coverage {
-                    setup,
-                    device,
-                    records: 0,
-                    failures: 0,
-                    lowest_cost: None,
-                });
-                coverage.len() - 1
-            });
-            let leader = standings
-                .series_bests
-                .iter()
-                .find(|leader| leader.reference.series == series.seq);
-            let cost = leader
-                .filter(|leader| leader.reference.status == Status::Timed)
-                .map(|leader| leader.reference.cost);
-            let row = &mut coverage[index];
-            row.records += records;
-            row.failures += failures;
-            row.lowest_cost = row.lowest_cost.into_iter().chain(cost).reduce(f64::min);
-        }
-        Ok((WorkloadSummary::new(0, workload, &tallies), coverage))
+        let bests = &cached[&lookup].bests;
+        let places = summarize_places(&self.store, bests, &counts, place_and_toolchain).await?;
+        let coverage = places.into_iter().map(Coverage::from).collect();
+        // The number only serves to page through a list, so it is not looked up here.
+        Ok((WorkloadSummary::new(0, workload, &counts), coverage))
     }
 
+    /// Up to `limit` devices, by name, after the name `after`.
     pub async fn devices(
         &self,
         revision: Revision,
@@ -158,18 +158,16 @@ impl Catalog {
         Ok(self.store.devices(revision, after, limit).await?)
     }
 
-    /// A context's text, and a slot to hold for as long as the text is.
+    /// A context's text, and a slot that the caller must hold for as long as it holds the text.
     pub async fn context(&self, id: ContextId) -> Result<(String, impl Send + use<>)> {
         let slot = self.outgoing_streams.take()?;
-        let text = self
-            .store
-            .context(id)
-            .await?
-            .ok_or_else(|| Error::NotFound(format!("id: there is no context {id}")))?;
-        Ok((text, slot))
+        match self.store.context(id).await? {
+            Some(text) => Ok((text, slot)),
+            None => Err(Error::NotFound(format!("id: there is no context {id}"))),
+        }
     }
 
-    /// Attaches a worker's own tensors, as it encoded them, to a workload that need not have records yet.
+    /// Attaches a worker's own encoded tensors to a workload, which need not have records yet.
     pub async fn attach(
         &self,
         reference: &WorkloadRef,
@@ -183,37 +181,27 @@ impl Catalog {
             .await
     }
 
+    /// The encoded tensors that are attached to a workload, if any are.
     pub async fn attachment(
         &self,
         workload: WorkloadId,
         revision: Revision,
     ) -> Result<Option<Vec<u8>>> {
-        Ok(self
-            .store
-            .attachment(workload, revision)
-            .await?
-            .filter(|tensors| !tensors.is_empty()))
+        let attached = self.store.attachment(workload, revision).await?;
+        // Attaching an empty list is how tensors are detached.
+        Ok(attached.filter(|tensors| !tensors.is_empty()))
     }
 
     /// The stored workload that is named, or else the one that a key and a tuner would make.
     async fn stored_or_new_workload(&self, reference: &WorkloadRef) -> Result<Workload> {
-        match (
-            crate::service::naming::named_workload(&self.store, reference).await,
-            reference,
-        ) {
-            (
-                Err(Error::NotFound(_)),
-                WorkloadRef {
-                    by: IdOrKey::Key(key),
-                    tuner,
-                    variant,
-                },
-            ) if !tuner.is_empty() => Ok(crate::tuners::workload(
-                tuner,
-                key.clone(),
-                variant.as_deref().unwrap_or_default(),
-            )?),
-            (found, _) => found,
+        let stored = named_workload(&self.store, reference).await;
+        if let Err(Error::NotFound(_)) = stored
+            && let IdOrKey::Key(key) = &reference.by
+            && !reference.tuner.is_empty()
+        {
+            let variant = reference.variant.as_deref().unwrap_or_default();
+            return Ok(tuners::workload(&reference.tuner, key.clone(), variant)?);
         }
+        stored
     }
 }

@@ -5,6 +5,7 @@
 
 mod access;
 mod best;
+mod best_changes;
 mod catalog;
 mod clock;
 mod error;
@@ -15,6 +16,7 @@ mod learning;
 mod likeness;
 mod metrics;
 mod naming;
+mod place_summary;
 mod poll;
 mod records;
 mod revisions;
@@ -39,20 +41,22 @@ use self::{
 };
 pub use self::{
     best::{Answer, BestQuery, Choice, Match, MissKind, Policy},
+    best_changes::BestChange,
     catalog::{Coverage, WorkloadSummary},
     clock::now,
     error::{Error, Result},
     fleet::{Fleet, Lease, MissedLookup, WorkerStatus},
     learning::{DatasetQuery, Subject, SuggestQuery, Suggestions, knobs_of},
     naming::{IdOrKey, RecordQuery, WorkloadRef},
+    place_summary::PlaceSummary,
     revisions::At,
     scan::Measured,
-    survey::{Cell, Operator, PlaceSummary, Progress, Tried},
+    survey::{Cell, Operator, Progress, Tried},
     transfer::{
         ExportChunk, ExportOptions, Fields, ImportChunk, ImportOptions, ImportReport, Item,
         ItemOutcome, Submission,
     },
-    watch::{BestChange, WatchEvent},
+    watch::WatchEvent,
     winners::Rank,
 };
 use crate::{model::limits::EXPORT_STREAMS, store::Store};

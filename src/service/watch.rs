@@ -1,46 +1,37 @@
-//! Each change of a best record, worked out from the change feed.
+//! Streams each change of a winner, worked out from the feed.
 //!
-//! A watch is a place in the feed and one short page, and reads on only when its caller asks. Catching up and
-//! following are the same path, so nothing falls between them.
+//! A watch holds a position in the feed and one short page, and reads on only when its caller asks.
+//! Catching up and following use the same code, so no change can fall between them.
 
-use super::{
-    freshness::Freshness,
-    health::Health,
-    revisions::Revisions,
-    winners::{Contenders, Rank, place_of, winners},
-};
 use std::{collections::VecDeque, sync::Arc};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
-use super::{At, Error, IdOrKey, RecordQuery, Result, Slots};
+use super::{
+    At, Error, IdOrKey, RecordQuery, Result,
+    best_changes::{BestChange, best_changes},
+    freshness::Freshness,
+    health::Health,
+    revisions::Revisions,
+    slots::Slots,
+};
 use crate::{
-    model::{Invalid, Record, RecordRef, Revision, limits::WATCH_STREAMS},
-    store::{FeedPosition, Series, Store, Watched},
+    model::{Invalid, RecordRef, Revision, limits::WATCH_STREAMS},
+    store::{FeedPosition, Store, Watched},
 };
 
-/// A page ends after this many touches, or this many revisions.
-const PAGE_TOUCHES: usize = 32;
+/// A page ends after this many positions in the feed, or after this many revisions.
+const PAGE_POSITIONS: usize = 32;
 const PAGE_REVISIONS: Revision = 1024;
-/// How many watches read at once, so that queries always find a connection.
-const READING_WATCHES: usize = 2;
-/// How many of the series that changed last are looked at for improvements.
-const RECENT_SERIES: usize = 2000;
-
-/// The best record of one workload, on one target and device, became another. At least one side is set.
-#[derive(Debug)]
-pub struct BestChange<R = Record> {
-    pub revision: Revision,
-    pub record: Option<R>,
-    pub previous: Option<R>,
-}
+/// How many watches read at once. It is low, so that queries always find a connection.
+const READS_AT_ONCE: usize = 2;
 
 #[derive(Debug)]
 pub struct WatchEvent {
-    /// `None` in a mark of progress.
+    /// `None` if the event only reports progress.
     pub change: Option<BestChange>,
-    /// Every change up to this revision has now been given.
+    /// Every change up to this revision has been given.
     pub resume_after: Revision,
 }
 
@@ -51,7 +42,7 @@ pub struct Watches {
     health: Arc<Health>,
     revisions: Arc<Revisions>,
     slots: Slots,
-    reading: Arc<Semaphore>,
+    read_turns: Semaphore,
     ended: CancellationToken,
 }
 
@@ -69,98 +60,14 @@ impl Watches {
             health: health.clone(),
             revisions: revisions.clone(),
             slots: Slots::new("watches", WATCH_STREAMS),
-            reading: Arc::new(Semaphore::new(READING_WATCHES)),
+            read_turns: Semaphore::new(READS_AT_ONCE),
             ended: stopping.child_token(),
         }
     }
-}
 
-pub struct Watch {
-    service: Arc<Watches>,
-    query: Arc<RecordQuery>,
-    /// The feed has been read up to here; `page` holds the changes that are still to be given.
-    place: FeedPosition,
-    page: VecDeque<BestChange<RecordRef>>,
-    until: Revision,
-    marked: Option<Revision>,
-    _slot: OwnedSemaphorePermit,
-}
-
-impl Watch {
-    /// Waits for the next event. `None` after `until`.
-    pub async fn next(&mut self) -> Result<Option<WatchEvent>> {
-        let ended = self.service.ended.clone();
-        ended
-            .run_until_cancelled(self.advance())
-            .await
-            .unwrap_or(Err(Error::Stopping))
-    }
-
-    async fn advance(&mut self) -> Result<Option<WatchEvent>> {
-        loop {
-            let change = self.page.pop_front();
-            let resume_after = self
-                .page
-                .front()
-                .map_or(self.place.whole_revision(), |next| next.revision - 1);
-            if change.is_some() || self.marked != Some(resume_after) {
-                self.marked = Some(resume_after);
-                let Some(change) = change else {
-                    return Ok(Some(WatchEvent {
-                        change: None,
-                        resume_after,
-                    }));
-                };
-                let service = self.service.clone();
-                let change = self
-                    .read(async move { service.with_records(change).await })
-                    .await?;
-                return Ok(Some(WatchEvent {
-                    change: Some(change),
-                    resume_after,
-                }));
-            }
-            if resume_after >= self.until {
-                return Ok(None);
-            }
-            let mut seen = self.service.freshness.subscribe();
-            let head = *seen
-                .wait_for(|head| *head > resume_after)
-                .await
-                .map_err(|_| Error::Stopping)?;
-            let span = (
-                self.place,
-                head.min(self.until).min(resume_after + PAGE_REVISIONS),
-            );
-            let (service, query) = (self.service.clone(), self.query.clone());
-            (self.page, self.place) = self
-                .read(async move { service.page_of_changes(&query, span).await })
-                .await?;
-        }
-    }
-
-    /// Runs on a task of its own: a stream that nobody polls must not stop half way and keep its connection.
-    async fn read<T: Send + 'static>(
-        &self,
-        read: impl Future<Output = Result<T>> + Send + 'static,
-    ) -> Result<T> {
-        let (reading, lost) = (
-            self.service.reading.clone(),
-            self.service.health.database_lost(),
-        );
-        let in_turn = async move {
-            let _turn = reading.acquire().await;
-            tokio::select! {
-                outcome = read => outcome,
-                error = lost => Err(error),
-            }
-        };
-        tokio::spawn(in_turn).await?
-    }
-}
-
-impl Watches {
-    /// Only the query's workload, tuner, name, target, device and toolchain count. `At::Latest` as `until` is no end.
+    /// Starts a watch. It never ends if `until` is `At::Latest`.
+    ///
+    /// Only the query's workload, tuner, name, target, device and toolchain count.
     pub async fn start(
         self: &Arc<Self>,
         query: RecordQuery,
@@ -169,141 +76,163 @@ impl Watches {
     ) -> Result<Watch> {
         let slot = self.slots.take()?;
         let after = self.revisions.resolve(after).await?;
-        let until = if *until == At::Latest {
-            Revision::MAX
-        } else {
-            self.revisions.resolve(until).await?
+        let until = match until {
+            At::Latest => Revision::MAX,
+            _ => self.revisions.resolve(until).await?,
         };
         if until < after {
-            return Err(Invalid::new(
-                "until",
-                format!("is revision {until}, but the watch starts after {after}"),
-            )
-            .into());
+            let cause = format!("is revision {until}, but the watch starts after {after}");
+            return Err(Invalid::new("until", cause).into());
         }
-        let (service, place) = (self.clone(), FeedPosition::end_of(after));
         Ok(Watch {
-            service,
+            shared: self.clone(),
             query: query.into(),
-            place,
-            page: VecDeque::new(),
+            page: Page {
+                changes: VecDeque::new(),
+                end: FeedPosition::end_of(after),
+            },
             until,
-            marked: None,
+            reported: None,
             _slot: slot,
         })
     }
 
-    /// Ends every watch, now and from now on, so that none keeps a server from stopping.
+    /// Ends every watch, and any that starts later, so that none keeps a server from stopping.
     pub fn end_all(&self) {
         self.ended.cancel();
     }
 
-    /// Up to `limit` changes that gave a first or a faster best, the newest first and at most one for each series.
-    pub async fn latest_improvements(&self, limit: usize) -> Result<Vec<BestChange>> {
-        let mut found = Vec::new();
-        for touch in self.store.latest_bests(RECENT_SERIES, 10 * limit).await? {
-            for change in self.changes_of(&RecordQuery::default(), touch).await? {
-                let improves = |record: RecordRef| {
-                    change
-                        .previous
-                        .is_none_or(|previous| record.rank_key() < previous.rank_key())
-                };
-                if found.len() < limit && change.record.is_some_and(improves) {
-                    found.push(self.with_records(change).await?);
-                }
+    /// Runs one of a watch's reads when its turn comes, and gives up if the database is lost.
+    ///
+    /// It runs on a task of its own. Otherwise a stream that nobody polls could stop half way
+    /// through the read, and keep its connection.
+    async fn read<T: Send + 'static>(
+        self: &Arc<Self>,
+        read: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Result<T> {
+        let shared = self.clone();
+        let database_lost = self.health.database_lost();
+        let task = tokio::spawn(async move {
+            let _turn = shared.read_turns.acquire().await;
+            tokio::select! {
+                result = read => result,
+                error = database_lost => Err(error),
             }
-            if found.len() == limit {
-                break;
-            }
-        }
-        Ok(found)
-    }
-
-    /// The first changes in a span of the feed, and the place that they reach.
-    async fn page_of_changes(
-        &self,
-        query: &RecordQuery,
-        span: (FeedPosition, Revision),
-    ) -> Result<(VecDeque<BestChange<RecordRef>>, FeedPosition)> {
-        let watched = match query.workload.as_ref().map(|reference| &reference.by) {
-            None => Watched::All,
-            Some(IdOrKey::Id(ids)) => Watched::Ids(ids.clone()),
-            Some(IdOrKey::Key(key)) => Watched::Lookup(key.lookup_hash()),
-        };
-        let touches = self
-            .store
-            .feed_positions(&watched, &query.filter, span.0, span.1, PAGE_TOUCHES)
-            .await?;
-        let mut page = VecDeque::new();
-        for &touch in &touches {
-            page.extend(self.changes_of(query, touch).await?);
-        }
-        Ok((
-            page,
-            touches
-                .get(PAGE_TOUCHES - 1)
-                .copied()
-                .unwrap_or(FeedPosition::end_of(span.1)),
-        ))
-    }
-
-    async fn changes_of(
-        &self,
-        query: &RecordQuery,
-        touch: FeedPosition,
-    ) -> Result<Vec<BestChange<RecordRef>>> {
-        let mut rest = self.store.series_at(touch).await?;
-        rest.retain(|entry| chooses(query, &entry.series));
-        let mut changes = Vec::new();
-        while let Some(first) = rest
-            .iter()
-            .find(|entry| entry.changed)
-            .map(|entry| entry.series.clone())
-        {
-            let place = place_of(&first);
-            let rivals: Vec<_> = rest
-                .extract_if(.., |entry| place_of(&entry.series) == place)
-                .map(|entry| entry.series)
-                .collect();
-            let record = self.winner(&rivals, touch.revision).await?;
-            let previous = self.winner(&rivals, touch.revision - 1).await?;
-            if record.map(|placed| placed.seq) != previous.map(|placed| placed.seq) {
-                changes.push(BestChange {
-                    revision: touch.revision,
-                    record,
-                    previous,
-                });
-            }
-        }
-        Ok(changes)
-    }
-
-    async fn winner(
-        &self,
-        series: &[Arc<Series>],
-        revision: Revision,
-    ) -> Result<Option<RecordRef>> {
-        let contenders = Contenders::of_series(&self.store, series, revision).await?;
-        let winner = winners(&self.store, &contenders, Rank::Lowest).await?.pop();
-        Ok(winner.map(|winner| winner.record))
-    }
-
-    async fn with_records(&self, change: BestChange<RecordRef>) -> Result<BestChange> {
-        Ok(BestChange {
-            revision: change.revision,
-            record: self.store.records(change.record.as_slice()).await?.pop(),
-            previous: self.store.records(change.previous.as_slice()).await?.pop(),
-        })
+        });
+        task.await?
     }
 }
 
-/// The parts of a query that the feed's own statement cannot settle for each series.
-fn chooses(RecordQuery { workload, filter }: &RecordQuery, series: &Series) -> bool {
-    filter
-        .parts()
-        .series
-        .accepts(&series.setup, series.device.as_ref())
-        && workload
-            .as_ref()
-            .is_none_or(|reference| reference.names(&series.setup.workload))
+/// One caller's stream of events.
+pub struct Watch {
+    shared: Arc<Watches>,
+    query: Arc<RecordQuery>,
+    page: Page,
+    until: Revision,
+    /// The `resume_after` of the last event.
+    reported: Option<Revision>,
+    _slot: OwnedSemaphorePermit,
+}
+
+impl Watch {
+    /// Waits for the next event. `None` once every change up to `until` has been given.
+    pub async fn next(&mut self) -> Result<Option<WatchEvent>> {
+        let ended = self.shared.ended.clone();
+        let event = ended.run_until_cancelled(self.next_event()).await;
+        event.unwrap_or(Err(Error::Stopping))
+    }
+
+    async fn next_event(&mut self) -> Result<Option<WatchEvent>> {
+        loop {
+            if let Some(change) = self.page.changes.pop_front() {
+                let store = self.shared.store.clone();
+                let read = async move { change.with_records(&store).await };
+                let change = self.shared.read(read).await?;
+                return Ok(Some(self.event(Some(change))));
+            }
+
+            let given_until = self.page.given_until();
+            if self.reported != Some(given_until) {
+                return Ok(Some(self.event(None)));
+            }
+            if given_until >= self.until {
+                return Ok(None);
+            }
+            self.page = self.next_page().await?;
+        }
+    }
+
+    fn event(&mut self, change: Option<BestChange>) -> WatchEvent {
+        let resume_after = self.page.given_until();
+        self.reported = Some(resume_after);
+        WatchEvent {
+            change,
+            resume_after,
+        }
+    }
+
+    /// Waits until the feed goes on past the current page, and reads the next one.
+    async fn next_page(&self) -> Result<Page> {
+        let given_until = self.page.given_until();
+        let mut seen = self.shared.freshness.subscribe();
+        let waiting = seen.wait_for(|&latest| latest > given_until);
+        let latest = *waiting.await.map_err(|_| Error::Stopping)?;
+
+        let after = self.page.end;
+        let until = latest.min(self.until).min(given_until + PAGE_REVISIONS);
+        let store = self.shared.store.clone();
+        let query = self.query.clone();
+        let read = async move { Page::read(&store, &query, after, until).await };
+        self.shared.read(read).await
+    }
+}
+
+/// A stretch of the feed.
+struct Page {
+    /// Its changes that are still to be given.
+    changes: VecDeque<BestChange<RecordRef>>,
+    end: FeedPosition,
+}
+
+impl Page {
+    /// Reads the page that follows a position. It ends at revision `until`, or sooner if it is full.
+    async fn read(
+        store: &Store,
+        query: &RecordQuery,
+        after: FeedPosition,
+        until: Revision,
+    ) -> Result<Self> {
+        let watched = watched_workloads(query);
+        let positions = store
+            .feed_positions(&watched, &query.filter, after, until, PAGE_POSITIONS)
+            .await?;
+
+        let mut changes = VecDeque::new();
+        for &position in &positions {
+            changes.extend(best_changes(store, query, position).await?);
+        }
+        let end = match positions.last() {
+            Some(&last) if positions.len() == PAGE_POSITIONS => last,
+            _ => FeedPosition::end_of(until),
+        };
+        Ok(Self { changes, end })
+    }
+
+    /// The latest revision whose changes have all been given.
+    fn given_until(&self) -> Revision {
+        match self.changes.front() {
+            Some(next) => next.revision - 1,
+            None => self.end.whole_revision(),
+        }
+    }
+}
+
+fn watched_workloads(query: &RecordQuery) -> Watched {
+    let Some(reference) = &query.workload else {
+        return Watched::All;
+    };
+    match &reference.by {
+        IdOrKey::Id(ids) => Watched::Ids(ids.clone()),
+        IdOrKey::Key(key) => Watched::Lookup(key.lookup_hash()),
+    }
 }

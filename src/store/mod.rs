@@ -51,6 +51,7 @@ pub use selection::Selection;
 pub use series::Series;
 pub use snapshots::Snapshot;
 use sqlx::{Any, pool::PoolConnection};
+pub use survey::OperatorCounts;
 pub use watch::{FeedPosition, Watched};
 pub use writer::{Commit, StoreWriter};
 

@@ -8,7 +8,6 @@ mod durability;
 mod fleet;
 mod formats;
 mod history;
-mod layers;
 mod learning;
 mod limits;
 mod model;
@@ -16,6 +15,7 @@ mod operations;
 mod real_logs;
 mod records;
 mod server;
+mod structure;
 mod support;
 mod tensors;
 

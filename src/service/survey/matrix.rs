@@ -1,23 +1,29 @@
-//! Operators against devices.
+//! A table of operators against devices: how many workloads are tuned, failed and missed in each.
 
-use super::Survey;
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, HashMap, HashSet},
 };
 
+use itertools::Itertools;
+
+use super::Survey;
 use crate::{
-    model::{Device, Search},
+    model::{Device, Search, fleet::Need},
     service::Result,
-    store::MissFilter,
+    store::{MissFilter, OperatorCounts},
 };
 
+/// The most cells that are read.
 const CELLS: usize = 50_000;
-/// Each is looked up again, to see that it still misses.
+/// The most misses that are read. Each is looked up again, to see that it still misses.
 const MISSES: usize = 1000;
+/// The most tuners, and the most devices, that a menu offers.
 const CHOICES: usize = 1000;
 
-/// How many of an operator's workloads are in each state on one device. One that failed may be missed too.
+/// How many of an operator's workloads are in each state on one device.
+///
+/// A workload that only failed may also count as missed.
 #[derive(Debug, Default)]
 pub struct Cell {
     pub tuned: u64,
@@ -25,24 +31,27 @@ pub struct Cell {
     pub missed: u64,
 }
 
+type CellsByDevice = HashMap<Option<Device>, Cell>;
+
 /// The workloads of one tuner that share a name.
 #[derive(Debug)]
 pub struct Operator {
     /// Empty for lookups that named none.
     pub tuner: String,
     pub name: String,
-    pub cells: HashMap<Option<Device>, Cell>,
+    pub cells: CellsByDevice,
 }
 
 impl Operator {
     /// The sum over all devices.
     pub fn total(&self) -> Cell {
-        let sum = |count: fn(&Cell) -> u64| self.cells.values().map(count).sum();
-        Cell {
-            tuned: sum(|cell| cell.tuned),
-            failed: sum(|cell| cell.failed),
-            missed: sum(|cell| cell.missed),
+        let mut total = Cell::default();
+        for cell in self.cells.values() {
+            total.tuned += cell.tuned;
+            total.failed += cell.failed;
+            total.missed += cell.missed;
         }
+        total
     }
 }
 
@@ -58,84 +67,126 @@ pub struct Matrix {
 
 impl Survey {
     pub async fn matrix(&self, search: &Search, now: f64) -> Result<Matrix> {
-        let tallies = self.store.operator_counts(search, CELLS).await?;
-        let filter = MissFilter {
-            search: search.clone(),
-            ..MissFilter::default()
-        };
-        let misses = if self.fleet.is_on() {
-            self.fleet.misses(&filter, MISSES, now).await?
-        } else {
-            Vec::new()
-        };
-        let is_cut = tallies.len() == CELLS || misses.len() == MISSES;
+        let counts = self.store.operator_counts(search, CELLS).await?;
+        let missed = self.missed_needs(search, now).await?;
+        let is_cut = counts.len() == CELLS || missed.len() == MISSES;
 
-        let mut rows: BTreeMap<(String, String), HashMap<Option<Device>, Cell>> = BTreeMap::new();
-        for tally in tallies {
-            let cell = Cell {
-                tuned: tally.tuned,
-                failed: tally.failed,
-                missed: 0,
-            };
-            rows.entry((tally.tuner, tally.name))
-                .or_default()
-                .insert(tally.device, cell);
-        }
-        // A lookup that named no tuner goes with the only one that has its operator.
-        let mut only_tuner: HashMap<String, String> = HashMap::new();
-        for (tuner, name) in rows.keys() {
-            only_tuner
-                .entry(name.clone())
-                .and_modify(String::clear)
-                .or_insert_with(|| tuner.clone());
-        }
-        let mut counted = HashSet::new();
-        for need in misses.into_iter().map(|miss| miss.count.need) {
-            let (tuner, name) = (&need.workload.tuner, &need.workload.name);
-            let tuner = only_tuner
-                .get(name)
-                .filter(|_| tuner.is_empty())
-                .unwrap_or(tuner);
-            if counted.insert((
-                tuner.clone(),
-                need.workload.key.lookup_hash(),
-                need.device.clone(),
-            )) {
-                rows.entry((tuner.clone(), name.clone()))
-                    .or_default()
-                    .entry(need.device)
-                    .or_default()
-                    .missed += 1;
-            }
-        }
-        let mut operators: Vec<_> = rows
-            .into_iter()
-            .map(|((tuner, name), cells)| Operator { tuner, name, cells })
-            .collect();
-        operators.sort_by_cached_key(|operator| {
-            let Cell {
-                tuned,
-                failed,
-                missed,
-            } = operator.total();
-            (
-                operator.tuner.is_empty(),
-                operator.tuner.clone(),
-                Reverse((missed, tuned + failed)),
-            )
-        });
+        let mut rows = Rows::of_counts(counts);
+        rows.add_misses(missed);
         Ok(Matrix {
-            operators,
+            operators: rows.into_operators(),
             is_cut,
             records: self.store.record_count().await?,
         })
     }
 
+    async fn missed_needs(&self, search: &Search, now: f64) -> Result<Vec<Need>> {
+        if !self.fleet.is_on() {
+            return Ok(Vec::new());
+        }
+        let filter = MissFilter {
+            search: search.clone(),
+            ..MissFilter::default()
+        };
+        let misses = self.fleet.misses(&filter, MISSES, now).await?;
+        Ok(misses.into_iter().map(|miss| miss.count.need).collect())
+    }
+
     /// The tuners and the devices to choose from.
     pub async fn tuners_and_devices(&self) -> Result<(Vec<String>, Vec<Option<Device>>)> {
-        Ok((
-            self.store.tuners(CHOICES).await?,
-            self.store.device_names(CHOICES).await?,
-        ))
+        let tuners = self.store.tuners(CHOICES).await?;
+        let devices = self.store.device_names(CHOICES).await?;
+        Ok((tuners, devices))
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+struct RowName {
+    tuner: String,
+    operator: String,
+}
+
+/// A matrix that is being filled in.
+struct Rows(BTreeMap<RowName, CellsByDevice>);
+
+impl Rows {
+    fn of_counts(counts: Vec<OperatorCounts>) -> Self {
+        let mut rows = Self(BTreeMap::new());
+        for count in counts {
+            let row = RowName {
+                tuner: count.tuner,
+                operator: count.name,
+            };
+            let cell = rows.cell(row, count.device);
+            cell.tuned = count.tuned;
+            cell.failed = count.failed;
+        }
+        rows
+    }
+
+    fn cell(&mut self, row: RowName, device: Option<Device>) -> &mut Cell {
+        self.0.entry(row).or_default().entry(device).or_default()
+    }
+
+    fn add_misses(&mut self, missed: Vec<Need>) {
+        let tuners_by_operator = self
+            .0
+            .keys()
+            .map(|row| (row.operator.clone(), row.tuner.clone()))
+            .into_group_map();
+
+        // A workload counts once on a device, under however many targets it was missed.
+        let mut counted = HashSet::new();
+        for need in missed {
+            let mut row = RowName {
+                tuner: need.workload.tuner.clone(),
+                operator: need.workload.name.clone(),
+            };
+            // A lookup that named no tuner goes with the only one that has its operator.
+            if row.tuner.is_empty()
+                && let Some(tuners) = tuners_by_operator.get(&row.operator)
+                && let [only_tuner] = tuners.as_slice()
+            {
+                row.tuner = only_tuner.clone();
+            }
+            let lookup = need.workload.key.lookup_hash();
+            if counted.insert((row.tuner.clone(), lookup, need.device.clone())) {
+                self.cell(row, need.device).missed += 1;
+            }
+        }
+    }
+
+    fn into_operators(self) -> Vec<Operator> {
+        let mut operators = Vec::with_capacity(self.0.len());
+        for (row, cells) in self.0 {
+            operators.push(Operator {
+                tuner: row.tuner,
+                name: row.operator,
+                cells,
+            });
+        }
+        operators.sort_by_cached_key(RowOrder::of);
+        operators
+    }
+}
+
+/// Where an operator is listed. An earlier field counts for more.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct RowOrder {
+    has_no_tuner: bool,
+    tuner: String,
+    missed: Reverse<u64>,
+    tried: Reverse<u64>,
+}
+
+impl RowOrder {
+    fn of(operator: &Operator) -> Self {
+        let total = operator.total();
+        Self {
+            has_no_tuner: operator.tuner.is_empty(),
+            tuner: operator.tuner.clone(),
+            missed: Reverse(total.missed),
+            tried: Reverse(total.tuned + total.failed),
+        }
     }
 }

@@ -1,15 +1,17 @@
-//! What people ask of the whole database: what is tuned where, and whether more tuning is worth it.
+//! What the dashboard asks: what is tuned where, and whether more tuning is worth it.
 
+mod improvements;
 mod matrix;
-mod places;
 mod progress;
-
-pub use matrix::{Cell, Operator};
-pub use places::{PlaceSummary, Tried};
-pub use progress::Progress;
+mod workloads;
 
 use std::sync::Arc;
 
+pub use self::{
+    matrix::{Cell, Operator},
+    progress::Progress,
+    workloads::Tried,
+};
 use super::{best::Best, fleet::Fleet};
 use crate::store::Store;
 

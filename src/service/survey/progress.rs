@@ -1,99 +1,135 @@
-//! How tuning has gone in one place. It reads a bounded number of records, however many there are.
+//! How tuning has gone in one place. However many records it has, a bounded number is read.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
 
 use super::Survey;
-use std::collections::HashSet;
-
-use super::PlaceSummary;
 use crate::{
-    learning::{causes::Causes, curve::Curve, profile::OperatorProfile},
+    learning::{
+        causes::Causes,
+        curve::Curve,
+        profile::OperatorProfile,
+    },
     model::{Record, RecordRef, Revision, Status},
-    service::{Result, learning::near_best_profile},
+    service::{PlaceSummary, Result, learning::near_best_profile, scan},
     store::{ScanOrder, Selection},
+    tuners,
 };
 
-/// The fastest this many records make the curve.
+/// The curve is drawn from this many of the best records.
 const CURVE_RECORDS: usize = 30_000;
+/// How many of those are read at a time.
 const PAGE: usize = 10_000;
-/// This many of the fastest are profiled, and this many failures are grouped by cause.
-const READ_RECORDS: usize = 1000;
+/// How many of the best records are profiled.
+const PROFILED_RECORDS: usize = 1000;
+/// How many failures are grouped by cause.
+const GROUPED_FAILURES: usize = 1000;
 const TOP_CONFIGS: usize = 5;
 
 pub struct Progress {
-    /// In stored order. Untimed records are no trials.
+    /// The timed and the failed records, in the order in which they were stored.
     pub curve: Curve,
-    /// Whether the slower trials are missing from it.
+    /// Whether the slower records are missing from the curve.
     pub is_cut: bool,
     /// The best record of each of the best configs, and how often that config was timed.
     pub top: Vec<(Record, usize)>,
     pub causes: Causes,
+    /// Empty unless at least two records are timed.
     pub profile: OperatorProfile,
 }
 
 impl Survey {
     pub async fn progress(&self, place: &PlaceSummary, revision: Revision) -> Result<Progress> {
-        let selection = Selection::of_series(place.series.iter().map(|series| &**series), revision);
-        let mut ranked: Vec<RecordRef> = Vec::new();
-        while ranked.len() < CURVE_RECORDS {
-            let order = ranked
-                .last()
-                .map_or(ScanOrder::RANKED, |last| ScanOrder::RANKED.after(last));
-            let page = self.store.record_refs(&selection, order, PAGE).await?;
-            ranked.extend(&page);
-            if page.len() < PAGE {
-                break;
-            }
-        }
-        let top = self.top_configs(&ranked).await?;
-        let fastest = &ranked[..ranked.len().min(READ_RECORDS)];
-        let profile = near_best_profile(&self.store, fastest).await?;
-        let is_cut = (ranked.len() as u64) < place.records;
-        ranked.retain(|placed| placed.status != Status::Untimed);
-        ranked.sort_by_key(|placed| placed.seq);
-        let trials = ranked
-            .iter()
-            .map(|placed| (placed.status == Status::Timed).then_some(placed.cost))
-            .collect();
-
-        let causes = crate::service::scan::fold_selection(
-            &self.store,
-            &selection,
-            ScanOrder::FAILED,
-            READ_RECORDS,
-            Causes::default(),
-            |causes, record| {
-                let tuner = crate::tuners::named(&record.setup.workload.tuner);
-                causes.add(&record.trial, tuner.error_name(record.trial.error_no));
-                Ok(())
-            },
-        );
-        let causes = causes.await?;
+        let selection = Selection::of_series(place.series.iter().map(Arc::as_ref), revision);
+        let ranked = self.ranked_records(&selection).await?;
         Ok(Progress {
-            curve: Curve { trials },
-            is_cut,
-            top,
-            causes,
-            profile,
+            is_cut: (ranked.len() as u64) < place.records,
+            top: self.top_configs(&ranked).await?,
+            causes: self.failure_causes(place, &selection).await?,
+            profile: self.profile_near_best(&ranked).await?,
+            curve: curve(ranked),
         })
     }
 
+    /// Up to `CURVE_RECORDS` records, the best first.
+    async fn ranked_records(&self, selection: &Selection) -> Result<Vec<RecordRef>> {
+        let mut ranked = Vec::new();
+        let mut order = ScanOrder::RANKED;
+        while ranked.len() < CURVE_RECORDS {
+            let page = self.store.record_refs(selection, order, PAGE).await?;
+            ranked.extend(&page);
+            // Only a full page can have records after it.
+            let Some(last) = page.get(PAGE - 1) else {
+                break;
+            };
+            order = order.after(last);
+        }
+        Ok(ranked)
+    }
+
     async fn top_configs(&self, ranked: &[RecordRef]) -> Result<Vec<(Record, usize)>> {
-        let (mut seen, mut top) = (HashSet::new(), Vec::new());
-        let distinct = ranked
+        let working = ranked
             .iter()
-            .filter(|placed| placed.status != Status::Failed && seen.insert(placed.config));
-        for best in distinct.take(TOP_CONFIGS).copied().collect::<Vec<_>>() {
-            let timings = ranked
-                .iter()
-                .filter(|one| one.config == best.config && one.status == Status::Timed)
+            .filter(|record| record.status != Status::Failed);
+        let best_of_each_config = working.copied().unique_by(|record| record.config);
+        let bests = best_of_each_config.take(TOP_CONFIGS).collect_vec();
+
+        let mut top = Vec::with_capacity(bests.len());
+        for best in bests {
+            let timings = timed(ranked)
+                .filter(|record| record.config == best.config)
                 .count();
-            top.extend(
-                self.store
-                    .records(&[best])
-                    .await?
-                    .pop()
-                    .map(|record| (record, timings)),
-            );
+            let record = scan::whole_record(&self.store, best).await?;
+            top.push((record, timings));
         }
         Ok(top)
     }
+
+    /// Failures rank last, so the ranked records may lack them. They get a scan of their own.
+    async fn failure_causes(&self, place: &PlaceSummary, selection: &Selection) -> Result<Causes> {
+        let causes = Causes::default();
+        if place.failures == 0 {
+            return Ok(causes);
+        }
+        let add = |causes: &mut Causes, record: Record| {
+            let tuner = tuners::named(&record.setup.workload.tuner);
+            causes.add(&record.trial, tuner.error_name(record.trial.error_no));
+            Ok(())
+        };
+        let order = ScanOrder::FAILED;
+        scan::fold_selection(&self.store, selection, order, GROUPED_FAILURES, causes, add).await
+    }
+
+    async fn profile_near_best(
+        &self,
+        ranked: &[RecordRef],
+    ) -> Result<OperatorProfile> {
+        // With one timing, nothing can be seen to vary or to stay the same.
+        if timed(ranked).count() < 2 {
+            return Ok(OperatorProfile::default());
+        }
+        let profiled = &ranked[..ranked.len().min(PROFILED_RECORDS)];
+        near_best_profile(&self.store, profiled).await
+    }
+}
+
+fn timed(records: &[RecordRef]) -> impl Iterator<Item = &RecordRef> {
+    records
+        .iter()
+        .filter(|record| record.status == Status::Timed)
+}
+
+fn curve(mut records: Vec<RecordRef>) -> Curve {
+    records.sort_by_key(|record| record.seq);
+    let mut trials = Vec::with_capacity(records.len());
+    for record in records {
+        match record.status {
+            Status::Timed => trials.push(Some(record.cost)),
+            Status::Failed => trials.push(None),
+            // It is a winner that some file kept, not a step of a search.
+            Status::Untimed => {}
+        }
+    }
+    Curve { trials }
 }

@@ -59,7 +59,7 @@ pub async fn page(State(site): State<Site>, mut visit: Visit) -> Page {
         @if let Err(why) = site.fleet() { p.note { (why) } }
         @for part in parts { (part) }
         h2 { "Latest improvements" }
-        (improvements(&site.service.watches.latest_improvements(ROWS).await?, &visit.url, now))
+        (improvements(&site.service.survey.latest_improvements(ROWS).await?, &visit.url, now))
     };
     Ok(layout::page(Tab::Fleet, "What the fleet is doing", body))
 }

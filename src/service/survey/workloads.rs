@@ -1,0 +1,88 @@
+//! Workloads, each with the places where it was tried.
+
+use std::cmp::Reverse;
+
+use itertools::Itertools;
+
+use super::Survey;
+use crate::{
+    model::{DeviceFilter, Revision, Search, Workload},
+    service::{
+        Result, WorkloadRef,
+        naming::named_workload,
+        place_summary::{PlaceSummary, summarize_places},
+        winners::place_of,
+    },
+};
+
+/// A workload, and where it was tried.
+#[derive(Debug)]
+pub struct Tried {
+    pub workload: Workload,
+    /// Those with the most records come first.
+    pub places: Vec<PlaceSummary>,
+}
+
+impl Survey {
+    pub async fn tried(&self, reference: &WorkloadRef, revision: Revision) -> Result<Tried> {
+        let workload = named_workload(&self.store, reference).await?;
+        let mut tried = self
+            .with_places(vec![workload], &DeviceFilter::Any, revision)
+            .await?;
+        Ok(tried.remove(0))
+    }
+
+    /// Up to `limit` workloads after the number `after`. If there are more, it also gives the number
+    /// to go on from.
+    pub async fn search_workloads(
+        &self,
+        search: &Search,
+        only_failed: bool,
+        (after, limit): (i64, usize),
+        revision: Revision,
+    ) -> Result<(Vec<Tried>, Option<i64>)> {
+        let found = self
+            .store
+            .search_workloads(search, only_failed, after, limit + 1)
+            .await?;
+        let next = (found.len() > limit).then(|| found[limit - 1].seq);
+        let workloads = found
+            .into_iter()
+            .take(limit)
+            .map(|stored| stored.workload)
+            .collect();
+        let tried = self
+            .with_places(workloads, &search.device, revision)
+            .await?;
+        Ok((tried, next))
+    }
+
+    async fn with_places(
+        &self,
+        workloads: Vec<Workload>,
+        device: &DeviceFilter,
+        revision: Revision,
+    ) -> Result<Vec<Tried>> {
+        let lookups = workloads
+            .iter()
+            .map(|workload| workload.key.lookup_hash())
+            .collect_vec();
+        let cached = self.best.workload_bests(&lookups, revision).await?;
+
+        let ids = workloads.iter().map(|workload| workload.id).collect_vec();
+        let counts = self.store.series_counts(&ids, device, revision).await?;
+        let mut counts_by_workload = counts
+            .into_iter()
+            .into_group_map_by(|count| count.series.setup.workload.id);
+
+        let mut tried = Vec::with_capacity(workloads.len());
+        for (workload, lookup) in workloads.into_iter().zip(lookups) {
+            let bests = &cached[&lookup].bests;
+            let counts = counts_by_workload.remove(&workload.id).unwrap_or_default();
+            let mut places = summarize_places(&self.store, bests, &counts, place_of).await?;
+            places.sort_by_key(|place| Reverse(place.records));
+            tried.push(Tried { workload, places });
+        }
+        Ok(tried)
+    }
+}

@@ -1,0 +1,6 @@
+//! Holds the source to the shape that `docs/architecture.md` describes.
+
+mod layers;
+mod source;
+mod tuners;
+mod width;
