@@ -1,45 +1,65 @@
 //! Why a call failed. The variants are what a caller tells apart.
 
+use tokio::task::JoinError;
+
 use crate::{
     model::{Invalid, Revision, Role},
     store,
 };
 
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
     Invalid(#[from] Invalid),
+
     #[error("{0}")]
     NotFound(String),
+
     #[error("{0}")]
     AlreadyExists(String),
+
     /// The request is valid, but what is stored does not allow it.
     #[error("{0}")]
     Precondition(String),
+
     #[error("at: revision {asked} does not exist yet; the latest is {latest}")]
     FutureRevision { asked: Revision, latest: Revision },
+
     #[error("the server is at its limit of {limit} {what}; try again shortly")]
     Overloaded { what: &'static str, limit: usize },
+
     #[error(
-        "this server needs a token: give --token, TUNEDB_TOKEN, or the header `authorization: Bearer TOKEN`"
+        "this server needs a token: give --token, TUNEDB_TOKEN, \
+         or the header `authorization: Bearer TOKEN`"
     )]
     NoToken,
+
     #[error("the token is unknown or has been revoked")]
     UnknownToken,
-    #[error("this needs a token with the role {}, but the one given has the role {}", needs.name(), has.name())]
+
+    #[error(
+        "this needs a token with the role {}, but the one given has the role {}",
+        needs.name(),
+        has.name()
+    )]
     RoleTooLow { has: Role, needs: Role },
+
     #[error("the server is stopping; try again")]
     Stopping,
+
     #[error(transparent)]
     Store(#[from] store::Error),
+
+    /// A bug, or a failure of the machine that the caller can do nothing about.
     #[error("{0}")]
     Internal(String),
 }
 
-impl From<tokio::task::JoinError> for Error {
-    fn from(error: tokio::task::JoinError) -> Self {
+impl From<JoinError> for Error {
+    fn from(error: JoinError) -> Self {
+        // Tasks are cancelled only when the runtime shuts down.
         if error.is_cancelled() {
             Self::Stopping
         } else {

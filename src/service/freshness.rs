@@ -1,7 +1,7 @@
-//! Knows, without asking the database, whether something read earlier still holds.
+//! Knows, without asking the database, whether something that was read earlier still holds.
 //!
-//! Invariant: every change up to the revision `seen` has been marked in `touched` or is covered by `floor`.
-//! This process's own commits are marked before they are acknowledged; other processes' are found by polling.
+//! Invariant: every change up to the revision `seen` is in the marks. This process's own commits
+//! are marked before they are acknowledged. Those of other processes are found by polling.
 
 use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
 
@@ -13,17 +13,48 @@ use crate::{
     store::{Commit, Store},
 };
 
-/// Workloads that share a slot only cost each other a reload.
-const SLOTS: usize = 1 << 14;
-/// With more changes than this to catch up on, everything is taken as changed.
+/// How many marks there are. Workloads that share one only cost each other a reload.
+const MARKS: usize = 1 << 14;
+/// With this many changed workloads to catch up on, all workloads are taken to have changed.
 const CATCH_UP_LOOKUPS: usize = 4096;
+
+/// The last revision at which each workload may have changed. It is never too early.
+struct ChangeMarks {
+    by_lookup: Box<[AtomicI64]>,
+    /// The mark that counts for every workload.
+    of_all: AtomicI64,
+}
+
+impl ChangeMarks {
+    fn new() -> Self {
+        Self {
+            by_lookup: (0..MARKS).map(|_| AtomicI64::new(0)).collect(),
+            of_all: AtomicI64::new(0),
+        }
+    }
+
+    fn mark(&self, lookup: LookupHash, revision: Revision) {
+        self.own_mark(lookup).fetch_max(revision, SeqCst);
+    }
+
+    fn mark_all(&self, revision: Revision) {
+        self.of_all.fetch_max(revision, SeqCst);
+    }
+
+    fn last_change(&self, lookup: LookupHash) -> Revision {
+        let own = self.own_mark(lookup).load(SeqCst);
+        own.max(self.of_all.load(SeqCst))
+    }
+
+    fn own_mark(&self, lookup: LookupHash) -> &AtomicI64 {
+        &self.by_lookup[lookup.0 as usize % MARKS]
+    }
+}
 
 pub struct Freshness {
     store: Store,
-    /// The latest revision that this process knows of. Subscribe to it to wait for changes.
     seen: watch::Sender<Revision>,
-    touched: Box<[AtomicI64]>,
-    floor: AtomicI64,
+    marks: ChangeMarks,
 }
 
 impl Freshness {
@@ -31,11 +62,11 @@ impl Freshness {
         Self {
             store: store.clone(),
             seen: watch::Sender::new(head),
-            touched: (0..SLOTS).map(|_| AtomicI64::new(0)).collect(),
-            floor: AtomicI64::new(0),
+            marks: ChangeMarks::new(),
         }
     }
 
+    /// The latest revision that this process knows of.
     pub fn seen(&self) -> Revision {
         *self.seen.borrow()
     }
@@ -45,18 +76,30 @@ impl Freshness {
         self.seen.subscribe()
     }
 
-    /// If what was read for `lookup` at revision `read` is still the latest known, the revision up to which it holds.
-    pub fn holds_until(&self, lookup: LookupHash, read: Revision) -> Option<Revision> {
-        // `seen` first: read after the marks, it could cover a change that they did not yet show.
+    /// The latest revision at which what was read of a workload at `read_at` is known to hold.
+    ///
+    /// It is `None` if the workload may have changed since.
+    pub fn holds_until(&self, lookup: LookupHash, read_at: Revision) -> Option<Revision> {
+        // Read after the marks, `seen` could cover a change that they did not yet show.
         let seen = self.seen();
-        (self.slot(lookup).load(SeqCst).max(self.floor.load(SeqCst)) <= read)
-            .then_some(seen.max(read))
+        if self.marks.last_change(lookup) > read_at {
+            return None;
+        }
+        Some(seen.max(read_at))
     }
 
+    /// Learns of a write of this process, and of what other processes wrote before it.
     pub async fn committed(&self, commit: &Commit) {
-        self.catch_up(commit.revision - Revision::from(commit.changed))
-            .await;
-        self.mark(commit.changed_lookups.iter().copied(), commit.revision);
+        let revision_before = if commit.changed {
+            commit.revision - 1
+        } else {
+            commit.revision
+        };
+        self.catch_up(revision_before).await;
+        for lookup in &commit.changed_lookups {
+            self.marks.mark(*lookup, commit.revision);
+        }
+        self.advance_to(commit.revision);
     }
 
     /// Learns what other processes changed up to `head`.
@@ -65,26 +108,170 @@ impl Freshness {
         if head <= seen {
             return;
         }
-        let changed =
-            with_poll_timeout(self.store.changed_lookups(seen, head, CATCH_UP_LOOKUPS)).await;
-        let changed = changed
-            .ok()
-            .filter(|changed| changed.len() < CATCH_UP_LOOKUPS);
-        if changed.is_none() {
-            self.floor.fetch_max(head, SeqCst);
+        let changed = self.store.changed_lookups(seen, head, CATCH_UP_LOOKUPS);
+        match with_poll_timeout(changed).await {
+            Ok(lookups) if lookups.len() < CATCH_UP_LOOKUPS => {
+                for lookup in lookups {
+                    self.marks.mark(lookup, head);
+                }
+            }
+            // The list is missing or may be incomplete, so anything may have changed.
+            _ => self.marks.mark_all(head),
         }
-        self.mark(changed.into_iter().flatten(), head);
+        self.advance_to(head);
     }
 
-    fn mark(&self, lookups: impl Iterator<Item = LookupHash>, revision: Revision) {
-        for lookup in lookups {
-            self.slot(lookup).fetch_max(revision, SeqCst);
-        }
-        self.seen
-            .send_if_modified(|seen| std::mem::replace(seen, revision.max(*seen)) < revision);
+    /// Every change up to `revision` must be marked first. Subscribers wake only if it is new.
+    fn advance_to(&self, revision: Revision) {
+        self.seen.send_if_modified(|seen| {
+            let is_new = revision > *seen;
+            if is_new {
+                *seen = revision;
+            }
+            is_new
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tempfile::TempDir;
+
+    use super::*;
+    use crate::{
+        model::Key,
+        store::{
+            Location, NewRecord,
+            tests::{open, trial},
+        },
+    };
+
+    async fn empty_database() -> (Store, TempDir) {
+        let folder = tempfile::tempdir().unwrap();
+        let store = open(Location::File(folder.path().join("test.sqlite"))).await;
+        (store, folder)
     }
 
-    fn slot(&self, lookup: LookupHash) -> &AtomicI64 {
-        &self.touched[lookup.0 as usize % SLOTS]
+    fn key(size: usize) -> String {
+        format!(r#"["gemm", {size}]"#)
+    }
+
+    fn lookup(size: usize) -> LookupHash {
+        Key::parse(&key(size)).unwrap().lookup_hash()
+    }
+
+    /// Stores a record of the workload of each size, without telling any `Freshness`.
+    async fn commit(store: &Store, sizes: impl IntoIterator<Item = usize>) -> Commit {
+        let record = |size| {
+            let mut builder = trial(1.0);
+            builder.key = key(size);
+            builder.build()
+        };
+        let records: Vec<NewRecord> = sizes.into_iter().map(record).collect();
+        let records: Vec<&NewRecord> = records.iter().collect();
+        let (_, commit) = store.writer().ingest(&records, 0.0, false).await.unwrap();
+        commit
+    }
+
+    #[test]
+    fn a_mark_may_be_too_late_but_is_never_too_early() {
+        let marks = ChangeMarks::new();
+        marks.mark(LookupHash(1), 7);
+        marks.mark(LookupHash(1), 5);
+        marks.mark(LookupHash(2), 2);
+        marks.mark_all(3);
+        marks.mark_all(1);
+
+        let cases = [
+            ("its latest change counts, whatever the order", 1, 7),
+            ("a later change to all counts", 2, 3),
+            ("a change to all needs no mark of its own", 3, 3),
+            ("it shares a mark", 1 + MARKS as u64, 7),
+        ];
+        for (case, hash, wanted) in cases {
+            assert_eq!(marks.last_change(LookupHash(hash)), wanted, "{case}");
+        }
+    }
+
+    #[tokio::test]
+    async fn a_commit_outdates_only_earlier_reads_of_its_own_workloads() {
+        let (store, _folder) = empty_database().await;
+        let freshness = Freshness::new(&store, 0);
+        freshness.committed(&commit(&store, [1]).await).await;
+        freshness.committed(&commit(&store, [2]).await).await;
+
+        // The workload, the revision at which it was read, and until when that holds.
+        let cases = [
+            (1, 0, None),
+            (1, 1, Some(2)),
+            (2, 1, None),
+            (2, 2, Some(2)),
+            (3, 0, Some(2)),
+            // A read can be ahead of the poll.
+            (1, 5, Some(5)),
+        ];
+        for (size, read_at, wanted) in cases {
+            let holds_until = freshness.holds_until(lookup(size), read_at);
+            assert_eq!(holds_until, wanted, "workload {size}, read at {read_at}");
+        }
+    }
+
+    #[tokio::test]
+    async fn a_commit_also_marks_what_another_process_wrote_before_it() {
+        // The own write adds a record in one case, and is a resend in the other.
+        for (own_size, head) in [(2, 2), (1, 1)] {
+            let (store, _folder) = empty_database().await;
+            let freshness = Freshness::new(&store, 0);
+            commit(&store, [1]).await;
+
+            freshness.committed(&commit(&store, [own_size]).await).await;
+
+            assert_eq!(freshness.holds_until(lookup(1), 0), None);
+            assert_eq!(freshness.holds_until(lookup(3), 0), Some(head));
+        }
+    }
+
+    #[tokio::test]
+    async fn everything_is_outdated_if_too_much_has_changed() {
+        let (store, _folder) = empty_database().await;
+        let freshness = Freshness::new(&store, 0);
+        commit(&store, 0..CATCH_UP_LOOKUPS).await;
+
+        freshness.catch_up(1).await;
+
+        let mut every_mark = (0..MARKS as u64).map(LookupHash);
+        assert!(every_mark.all(|lookup| freshness.holds_until(lookup, 0).is_none()));
+        assert_eq!(freshness.holds_until(lookup(0), 1), Some(1));
+    }
+
+    #[tokio::test]
+    async fn everything_is_outdated_if_the_changes_cannot_be_read() {
+        let (store, _folder) = empty_database().await;
+        let freshness = Freshness::new(&store, 0);
+        commit(&store, [1]).await;
+        store.close().await;
+
+        freshness.catch_up(1).await;
+
+        assert_eq!(freshness.holds_until(lookup(2), 0), None);
+        assert_eq!(freshness.seen(), 1);
+    }
+
+    #[tokio::test]
+    async fn subscribers_wake_only_for_a_later_revision() {
+        let (store, _folder) = empty_database().await;
+        let freshness = Freshness::new(&store, 0);
+        let mut subscriber = freshness.subscribe();
+        let first = commit(&store, [1]).await;
+        commit(&store, [2]).await;
+
+        freshness.catch_up(2).await;
+        assert!(subscriber.has_changed().unwrap());
+        subscriber.mark_unchanged();
+
+        // The poll was quicker than the writer.
+        freshness.committed(&first).await;
+        assert!(!subscriber.has_changed().unwrap());
+        assert_eq!(freshness.seen(), 2);
     }
 }

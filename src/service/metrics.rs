@@ -1,4 +1,7 @@
-//! What a server counts, for Prometheus. No label holds a caller's text, so the number of series is bounded.
+//! What a server counts, for Prometheus.
+//!
+//! No label holds a caller's text, so the number of time series is bounded. Counting allocates
+//! nothing once a label has been seen.
 
 use std::{
     fmt::{self, Write},
@@ -13,30 +16,51 @@ use prometheus_client::{
         gauge::Gauge,
         histogram::{Histogram, exponential_buckets},
     },
-    registry::{Metric, Registry},
+    registry::Registry,
 };
 
-use crate::{store::WorkerCounts, text::words::enum_word};
+use crate::{model::Revision, store::WorkerCounts, text::words::enum_word};
 
+/// `N` pairs of a label's name and its value.
 type Labels<const N: usize, Value = &'static str> = [(&'static str, Value); N];
 
-/// The name of an API enum's value, which becomes a label as the command line spells it: `MISS_NEVER_TRIED` is
-/// `never_tried`. The spelling is left to the scrape, so that counting allocates nothing.
+/// The name of a value of an API enum, such as `MISS_NEVER_TRIED`.
+///
+/// As a label it is spelt as on the command line, `never_tried`. That is worked out only during a
+/// scrape.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-struct Word(&'static str);
+struct EnumLabel(&'static str);
 
-impl EncodeLabelValue for Word {
+impl EncodeLabelValue for EnumLabel {
     fn encode(&self, encoder: &mut LabelValueEncoder) -> fmt::Result {
         encoder.write_str(&enum_word(self.0).unwrap_or_default())
     }
 }
 
+/// Counts one write in the queue's depth until it is dropped.
+pub(super) struct QueueDepthGuard(Gauge);
+
+impl Drop for QueueDepthGuard {
+    fn drop(&mut self) {
+        self.0.dec();
+    }
+}
+
+/// What is read afresh for each scrape.
+pub(super) struct Gauges {
+    pub queued_bytes: usize,
+    pub revision: Revision,
+    pub database_up: bool,
+    /// `None` if the database did not say.
+    pub workers: Option<WorkerCounts>,
+}
+
+/// The help text in [`Self::registry`] says what each field is.
 pub struct Metrics {
-    registry: Registry,
     calls: Family<Labels<2>, Counter>,
     call_seconds: Family<Labels<1>, Histogram>,
-    hits: Family<Labels<1, Word>, Counter>,
-    misses: Family<Labels<1, Word>, Counter>,
+    hits: Family<Labels<1, EnumLabel>, Counter>,
+    misses: Family<Labels<1, EnumLabel>, Counter>,
     commit_records: Histogram,
     commit_seconds: Histogram,
     queued_writes: Gauge,
@@ -46,100 +70,28 @@ pub struct Metrics {
     database_up: Gauge,
 }
 
-/// A write that is counted in the queue's depth until this is dropped.
-pub struct Queued(Gauge);
-
-impl Drop for Queued {
-    fn drop(&mut self) {
-        self.0.dec();
+impl Default for Metrics {
+    fn default() -> Self {
+        Self {
+            calls: Family::default(),
+            call_seconds: Family::new_with_constructor(seconds_histogram),
+            hits: Family::default(),
+            misses: Family::default(),
+            commit_records: Histogram::new(exponential_buckets(1.0, 4.0, 8)),
+            commit_seconds: seconds_histogram(),
+            queued_writes: Gauge::default(),
+            queued_bytes: Gauge::default(),
+            workers: Family::default(),
+            revision: Gauge::default(),
+            database_up: Gauge::default(),
+        }
     }
 }
 
-fn seconds() -> Histogram {
+fn seconds_histogram() -> Histogram {
     Histogram::new([
         0.0001, 0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0,
     ])
-}
-
-fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
-    registry.register(name, help, metric.clone());
-    metric
-}
-
-impl Default for Metrics {
-    fn default() -> Self {
-        let mut registry = Registry::with_prefix("tunedb");
-        let all = &mut registry;
-        Self {
-            calls: add(
-                all,
-                "calls",
-                "gRPC calls, by method and the code that their reply began with",
-                Family::default(),
-            ),
-            call_seconds: add(
-                all,
-                "call_seconds",
-                "Time until a call's reply began",
-                Family::new_with_constructor(seconds),
-            ),
-            hits: add(
-                all,
-                "best_hits",
-                "Best-config queries that found a record, by match",
-                Family::default(),
-            ),
-            misses: add(
-                all,
-                "best_misses",
-                "Best-config queries that found none, by cause",
-                Family::default(),
-            ),
-            commit_records: add(
-                all,
-                "commit_records",
-                "Records offered in one transaction",
-                Histogram::new(exponential_buckets(1.0, 4.0, 8)),
-            ),
-            commit_seconds: add(
-                all,
-                "commit_seconds",
-                "Time of such a transaction, with its wait for the lock",
-                seconds(),
-            ),
-            queued_writes: add(
-                all,
-                "queued_writes",
-                "Writes that are not yet committed",
-                Gauge::default(),
-            ),
-            queued_bytes: add(
-                all,
-                "queued_bytes",
-                "Memory that waiting writes hold",
-                Gauge::default(),
-            ),
-            workers: add(
-                all,
-                "workers",
-                "Registered workers in the whole database, by state",
-                Family::default(),
-            ),
-            revision: add(
-                all,
-                "revision",
-                "The latest revision that this server knows of",
-                Gauge::default(),
-            ),
-            database_up: add(
-                all,
-                "database_up",
-                "1 if the database answered when last polled",
-                Gauge::default(),
-            ),
-            registry,
-        }
-    }
 }
 
 impl Metrics {
@@ -152,12 +104,16 @@ impl Metrics {
             .observe(took.as_secs_f64());
     }
 
+    /// `matched` is the API's name for the match.
     pub fn hit(&self, matched: &'static str) {
-        self.hits.get_or_create(&[("match", Word(matched))]).inc();
+        let labels = [("match", EnumLabel(matched))];
+        self.hits.get_or_create(&labels).inc();
     }
 
+    /// `miss` is the API's name for the kind of miss.
     pub fn missed(&self, miss: &'static str) {
-        self.misses.get_or_create(&[("miss", Word(miss))]).inc();
+        let labels = [("miss", EnumLabel(miss))];
+        self.misses.get_or_create(&labels).inc();
     }
 
     pub(super) fn committed(&self, records: usize, took: Duration) {
@@ -165,16 +121,23 @@ impl Metrics {
         self.commit_seconds.observe(took.as_secs_f64());
     }
 
-    pub(super) fn queued(&self) -> Queued {
+    pub(super) fn count_queued_write(&self) -> QueueDepthGuard {
         self.queued_writes.inc();
-        Queued(self.queued_writes.clone())
+        QueueDepthGuard(self.queued_writes.clone())
     }
 
     /// Every metric, in Prometheus's text format.
     pub(super) fn encode(&self, gauges: Gauges) -> String {
+        self.set_gauges(gauges);
+        let mut text = String::new();
+        prometheus_text::encode(&mut text, &self.registry()).expect("a String takes any text");
+        text
+    }
+
+    fn set_gauges(&self, gauges: Gauges) {
         self.queued_bytes.set(gauges.queued_bytes as i64);
         self.revision.set(gauges.revision);
-        self.database_up.set(i64::from(gauges.database_up));
+        self.database_up.set(if gauges.database_up { 1 } else { 0 });
         match gauges.workers {
             Some(WorkerCounts { alive, silent }) => {
                 for (state, count) in [("alive", alive), ("silent", silent)] {
@@ -183,17 +146,66 @@ impl Metrics {
             }
             None => self.workers.clear(),
         }
-        let mut text = String::new();
-        prometheus_text::encode(&mut text, &self.registry).expect("a String takes any text");
-        text
     }
-}
 
-/// What is read afresh for each scrape.
-pub(super) struct Gauges {
-    pub queued_bytes: usize,
-    pub revision: crate::model::Revision,
-    pub database_up: bool,
-    /// How many are alive and how many silent. `None` if the database did not say.
-    pub workers: Option<WorkerCounts>,
+    /// Gives each metric its name and help text. The clones share their values with the fields.
+    fn registry(&self) -> Registry {
+        let mut registry = Registry::with_prefix("tunedb");
+        registry.register(
+            "calls",
+            "gRPC calls, by method and the code that their reply began with",
+            self.calls.clone(),
+        );
+        registry.register(
+            "call_seconds",
+            "Time until a call's reply began",
+            self.call_seconds.clone(),
+        );
+        registry.register(
+            "best_hits",
+            "Best-config queries that found a record, by match",
+            self.hits.clone(),
+        );
+        registry.register(
+            "best_misses",
+            "Best-config queries that found none, by cause",
+            self.misses.clone(),
+        );
+        registry.register(
+            "commit_records",
+            "Records offered in one transaction",
+            self.commit_records.clone(),
+        );
+        registry.register(
+            "commit_seconds",
+            "Time of such a transaction, with its wait for the lock",
+            self.commit_seconds.clone(),
+        );
+        registry.register(
+            "queued_writes",
+            "Writes that are not yet committed",
+            self.queued_writes.clone(),
+        );
+        registry.register(
+            "queued_bytes",
+            "Memory that waiting writes hold",
+            self.queued_bytes.clone(),
+        );
+        registry.register(
+            "workers",
+            "Registered workers in the whole database, by state",
+            self.workers.clone(),
+        );
+        registry.register(
+            "revision",
+            "The latest revision that this server knows of",
+            self.revision.clone(),
+        );
+        registry.register(
+            "database_up",
+            "1 if the database answered when last polled",
+            self.database_up.clone(),
+        );
+        registry
+    }
 }

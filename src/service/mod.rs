@@ -34,8 +34,8 @@ use std::sync::Arc;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{
-    access::Access, best::Best, catalog::Catalog, freshness::Freshness, health::Health,
-    learning::Learning, likeness::Distances, metrics::Metrics, records::Records,
+    access::Access, best::Best, catalog::Catalog, fleet::FleetCounter, freshness::Freshness,
+    health::Health, learning::Learning, likeness::Distances, metrics::Metrics, records::Records,
     revisions::Revisions, scrape::Scraper, slots::Slots, survey::Survey, transfer::Transfer,
     watch::Watches, writes::Queue,
 };
@@ -80,6 +80,7 @@ pub struct Service {
     pub survey: Arc<Survey>,
     pub transfer: Arc<Transfer>,
     pub watches: Arc<Watches>,
+    fleet_counter: Arc<FleetCounter>,
     store: Store,
     stopping: CancellationToken,
     tasks: TaskTracker,
@@ -109,8 +110,21 @@ impl Service {
         ));
         let records = Arc::new(Records::new(&store, &writes));
         let catalog = Arc::new(Catalog::new(&store, &best, &writes, &streams));
-        let fleet = Arc::new(Fleet::new(&store, &health, &writes, &revisions, &best));
-        let transfer = Arc::new(Transfer::new(&store, &writes, &revisions, &fleet, &streams));
+        let fleet_counter = Arc::new(FleetCounter::new(&health, &writes));
+        let fleet = Arc::new(Fleet::new(
+            &store,
+            &writes,
+            &revisions,
+            &best,
+            &fleet_counter,
+        ));
+        let transfer = Arc::new(Transfer::new(
+            &store,
+            &writes,
+            &revisions,
+            &fleet_counter,
+            &streams,
+        ));
         let learning = Arc::new(Learning::new(&store, &revisions, &distances, &streams));
         let watches = Arc::new(Watches::new(
             &store, &freshness, &health, &revisions, &stopping,
@@ -132,6 +146,7 @@ impl Service {
             survey,
             transfer,
             watches,
+            fleet_counter,
             store,
             stopping,
             tasks: TaskTracker::new(),
@@ -139,13 +154,13 @@ impl Service {
         writer.start(service.stopping.clone(), &service.tasks)?;
         service.run_until_stopped(service.access.clone().poll());
         service.run_until_stopped(service.health.clone().poll());
-        service.run_until_stopped(service.fleet.clone().keep_flushing_counts());
+        service.run_until_stopped(service.fleet_counter.clone().keep_flushing());
         Ok(service)
     }
 
     /// Finishes the writes that are waiting, refuses later ones, and closes the database.
     pub async fn stop(&self) {
-        self.fleet.flush_counts(now()).await;
+        self.fleet_counter.flush(now()).await;
         self.stopping.cancel();
         self.tasks.close();
         self.tasks.wait().await;

@@ -1,6 +1,11 @@
-//! From the way a caller names a workload to the stored ones that are meant.
+//! Finds the stored workloads that a caller means by an id or a key.
+//!
+//! A reference that fits several different workloads is refused, never guessed at. Several stored
+//! spellings of one key count as one workload.
 
 use std::ops::RangeInclusive;
+
+use itertools::Itertools;
 
 use super::{Error, Result};
 use crate::{
@@ -8,8 +13,10 @@ use crate::{
     store::{Selection, Store},
 };
 
-/// How many of the workloads that fit are named in a message.
+/// How many of the workloads that fit are listed in a message.
 const LISTED: usize = 10;
+/// How many workloads are read for the prefix of an id.
+const READ_BY_PREFIX: usize = 100;
 
 #[derive(Debug, Clone)]
 pub enum IdOrKey {
@@ -19,46 +26,79 @@ pub enum IdOrKey {
 }
 
 impl IdOrKey {
-    pub fn id_prefix(text: &str) -> std::result::Result<Self, Invalid> {
-        let ids = WorkloadId::starting_with(text.trim()).map(Self::Id);
-        ids.ok_or_else(|| {
-            Invalid::new(
-                "id",
-                format!(
-                    "{} is not a workload id, which is 1 to 16 hex digits",
-                    excerpt(text)
-                ),
-            )
-        })
+    pub fn id_prefix(text: &str) -> Result<Self, Invalid> {
+        let Some(ids) = WorkloadId::starting_with(text.trim()) else {
+            let text = excerpt(text);
+            let cause = format!("{text} is not a workload id, which is 1 to 16 hex digits");
+            return Err(Invalid::new("id", cause));
+        };
+        Ok(Self::Id(ids))
     }
 }
 
+/// How a caller names a workload.
 #[derive(Debug, Clone)]
 pub struct WorkloadRef {
     pub by: IdOrKey,
     /// Empty for any.
     pub tuner: String,
+    /// `None` for any.
     pub variant: Option<String>,
 }
 
 impl WorkloadRef {
-    /// Whether this names `workload`, which was found by its id or by the key's lookup hash.
+    /// Whether this names `workload`. If this is a key, the workload must have its lookup hash.
     pub(super) fn names(&self, workload: &Workload) -> bool {
-        let fits = match &self.by {
+        let has_id_or_key = match &self.by {
             IdOrKey::Id(ids) => ids.contains(&workload.id.0),
             IdOrKey::Key(key) => workload.answers_to(key),
         };
-        fits && (self.tuner.is_empty() || self.tuner == workload.tuner)
-            && self
-                .variant
-                .as_ref()
-                .is_none_or(|variant| *variant == workload.variant)
+        let has_tuner = self.tuner.is_empty() || self.tuner == workload.tuner;
+        let has_variant = match &self.variant {
+            Some(variant) => *variant == workload.variant,
+            None => true,
+        };
+        has_id_or_key && has_tuner && has_variant
+    }
+
+    /// The candidates that this names: none, one, or several spellings of one.
+    fn choose(&self, mut candidates: Vec<Workload>) -> Result<Vec<Workload>, Invalid> {
+        candidates.retain(|workload| self.names(workload));
+        if self.is_ambiguous_among(&candidates) {
+            let listed = candidates
+                .iter()
+                .take(LISTED)
+                .map(Workload::cited)
+                .join(", ");
+            let cause = format!("fits several; name one by its id: {listed}");
+            return Err(Invalid::new("workload", cause));
+        }
+        Ok(candidates)
+    }
+
+    fn is_ambiguous_among(&self, named: &[Workload]) -> bool {
+        match &self.by {
+            IdOrKey::Id(_) => named.len() > 1,
+            IdOrKey::Key(_) => {
+                let mut pairs = named.iter().tuple_windows();
+                pairs.any(|(one, other)| are_different_workloads(one, other))
+            }
+        }
+    }
+
+    /// The spelling that the caller used if it is stored, or else the first.
+    fn closest_spelling(&self, spellings: Vec<Workload>) -> Option<Workload> {
+        let is_as_asked = |workload: &Workload| match &self.by {
+            IdOrKey::Key(key) => *key == workload.key,
+            IdOrKey::Id(_) => true,
+        };
+        spellings.into_iter().find_or_first(is_as_asked)
     }
 }
 
-/// Whether two workloads that one key names are rivals, not two spellings of one.
-pub(super) fn are_different_workloads(a: &Workload, b: &Workload) -> bool {
-    a.tuner != b.tuner || a.variant != b.variant
+/// Whether two workloads that one key names are more than two spellings of one.
+pub(super) fn are_different_workloads(one: &Workload, other: &Workload) -> bool {
+    one.tuner != other.tuner || one.variant != other.variant
 }
 
 /// A filter whose workload is not yet looked up.
@@ -70,63 +110,123 @@ pub struct RecordQuery {
 
 /// The stored workloads that `reference` means: none, one, or several spellings of one.
 pub async fn named_workloads(store: &Store, reference: &WorkloadRef) -> Result<Vec<Workload>> {
-    let mut found = match &reference.by {
-        IdOrKey::Id(ids) => store.workloads_by_id(ids.clone(), 100).await?,
+    let candidates = match &reference.by {
+        IdOrKey::Id(ids) => store.workloads_by_id(ids.clone(), READ_BY_PREFIX).await?,
         IdOrKey::Key(key) => store.workloads_by_lookup(key.lookup_hash()).await?,
     };
-    found.retain(|workload| reference.names(workload));
-    let by_id = matches!(reference.by, IdOrKey::Id(_));
-    if found
-        .iter()
-        .skip(1)
-        .any(|other| by_id || are_different_workloads(&found[0], other))
-    {
-        let ids: Vec<String> = found.iter().take(LISTED).map(Workload::cited).collect();
-        return Err(Invalid::new(
-            "workload",
-            format!("fits several; name one by its id: {}", ids.join(", ")),
-        )
-        .into());
-    }
-    Ok(found)
+    Ok(reference.choose(candidates)?)
 }
 
-/// As [`named_workloads`], where there must be one.
+/// The one stored workload that `reference` means. It is `NotFound` if there is none.
 pub async fn named_workload(store: &Store, reference: &WorkloadRef) -> Result<Workload> {
-    let mut found = named_workloads(store, reference).await?;
-    // Of several spellings, the one that was asked for.
-    found.sort_by_key(
-        |workload| !matches!(&reference.by, IdOrKey::Key(key) if *key == workload.key),
-    );
-    found.into_iter().next().ok_or_else(unknown_workload)
+    let spellings = named_workloads(store, reference).await?;
+    reference
+        .closest_spelling(spellings)
+        .ok_or_else(unknown_workload)
 }
 
+/// The query's filter, narrowed to its workload. It chooses nothing if that is not stored.
 pub async fn filter(store: &Store, query: RecordQuery) -> Result<Filter> {
-    let RecordQuery {
-        workload,
-        mut filter,
-    } = query;
-    if let Some(mut reference) = workload {
+    let mut filter = query.filter;
+    if let Some(mut reference) = query.workload {
+        // The filter's tuner may be what makes the reference unambiguous.
         if reference.tuner.is_empty() {
             reference.tuner.clone_from(&filter.tuner);
         }
-        filter.workloads = Some(
-            named_workloads(store, &reference)
-                .await?
-                .iter()
-                .map(|found| found.id)
-                .collect(),
-        );
+        let workloads = named_workloads(store, &reference).await?;
+        filter.workloads = Some(workloads.iter().map(|workload| workload.id).collect());
     }
     Ok(filter)
 }
 
+/// The records that a query chooses at a revision.
 pub async fn select(store: &Store, query: RecordQuery, revision: Revision) -> Result<Selection> {
-    Ok(store.select(filter(store, query).await?, revision).await?)
+    let filter = filter(store, query).await?;
+    Ok(store.select(filter, revision).await?)
 }
 
 pub(super) fn unknown_workload() -> Error {
     Error::NotFound(
         "workload: none is stored with this id or key; `tunedb workloads` lists them".into(),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FLAT: &str = r#"["conv", 1, 2]"#;
+    const NESTED: &str = r#"["conv", [1, 2]]"#;
+
+    /// A workload whose id starts with `id`.
+    fn workload(id: u8, tuner: &str, key: &str, variant: &str) -> Workload {
+        Workload {
+            id: WorkloadId(u64::from(id) << 56),
+            ..Workload::new(tuner, Key::parse(key).unwrap(), variant).unwrap()
+        }
+    }
+
+    /// Workloads that share a lookup hash. Only auto_scheduler takes the two keys for one.
+    fn stored() -> Vec<Workload> {
+        vec![
+            workload(0xa1, "mine", FLAT, ""),
+            workload(0xa2, "mine", NESTED, ""),
+            workload(0xb1, "yours", FLAT, ""),
+            workload(0xb2, "yours", FLAT, "v2"),
+            workload(0xc1, "auto_scheduler", FLAT, ""),
+            workload(0xc2, "auto_scheduler", NESTED, ""),
+        ]
+    }
+
+    fn reference(id_or_key: &str, tuner: &str, variant: Option<&str>) -> WorkloadRef {
+        let key = |_| IdOrKey::Key(Key::parse(id_or_key).unwrap());
+        WorkloadRef {
+            by: IdOrKey::id_prefix(id_or_key).unwrap_or_else(key),
+            tuner: tuner.into(),
+            variant: variant.map(Into::into),
+        }
+    }
+
+    fn short_id(workload: &Workload) -> String {
+        workload.id.to_string()[..2].into()
+    }
+
+    #[test]
+    fn a_reference_names_one_workload_or_is_refused() {
+        let cases = [
+            ("a1", "", None, "a1"),
+            ("a1", "yours", None, ""),
+            ("d", "", None, ""),
+            ("b", "", None, "ambiguous"),
+            ("b", "", Some("v2"), "b2"),
+            // An id names one spelling, so a prefix must too.
+            ("c", "", None, "ambiguous"),
+            (FLAT, "", None, "ambiguous"),
+            (FLAT, "mine", None, "a1"),
+            (NESTED, "mine", None, "a2"),
+            (NESTED, "yours", None, ""),
+            (FLAT, "yours", None, "ambiguous"),
+            (FLAT, "yours", Some(""), "b1"),
+            (FLAT, "", Some("v2"), "b2"),
+            (NESTED, "auto_scheduler", None, "c1 c2"),
+        ];
+        for (id_or_key, tuner, variant, wanted) in cases {
+            let named = match reference(id_or_key, tuner, variant).choose(stored()) {
+                Ok(workloads) => workloads.iter().map(short_id).join(" "),
+                Err(_) => "ambiguous".into(),
+            };
+            assert_eq!(named, wanted, "{id_or_key}, {tuner:?}, {variant:?}");
+        }
+    }
+
+    #[test]
+    fn of_several_spellings_the_one_that_was_asked_for_is_preferred() {
+        let not_stored = r#"["conv", [1], [2]]"#;
+        for (key, wanted) in [(FLAT, "c1"), (NESTED, "c2"), (not_stored, "c1")] {
+            let reference = reference(key, "auto_scheduler", None);
+            let spellings = reference.choose(stored()).unwrap();
+            let closest = reference.closest_spelling(spellings).unwrap();
+            assert_eq!(short_id(&closest), wanted, "{key}");
+        }
+    }
 }

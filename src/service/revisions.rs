@@ -1,14 +1,16 @@
-//! Which revision a read sees, and the snapshots that give revisions names.
+//! Decides which revision a read sees, and keeps the snapshots that give revisions names.
+//!
+//! A snapshot never moves to another revision.
 
-use super::{Error, Result};
-use super::{freshness::Freshness, writes::Queue};
-use crate::store::Store;
-use crate::{
-    model::{Invalid, Revision, checked_text, excerpt, limits::NAME_BYTES},
-    store::Snapshot,
-};
 use std::sync::Arc;
 
+use super::{Error, Result, freshness::Freshness, now, writes::Queue};
+use crate::{
+    model::{Invalid, Revision, checked_text, excerpt, limits::NAME_BYTES},
+    store::{Snapshot, Store},
+};
+
+/// The revision that a caller asks for.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum At {
     #[default]
@@ -18,17 +20,17 @@ pub enum At {
 }
 
 impl At {
-    pub fn parse(text: &str) -> std::result::Result<Self, Invalid> {
+    /// Empty text is the latest revision, digits are a revision, and anything else is a snapshot.
+    pub fn parse(text: &str) -> Result<Self, Invalid> {
         let text = checked_text("at", text, NAME_BYTES)?;
         if text.is_empty() {
-            Ok(Self::Latest)
-        } else if text.bytes().all(|byte| byte.is_ascii_digit()) {
-            text.parse()
-                .map(Self::Revision)
-                .map_err(|_| Invalid::new("at", format!("{text} is too large for a revision")))
-        } else {
-            Ok(Self::Snapshot(text.into()))
+            return Ok(Self::Latest);
         }
+        if !text.bytes().all(|byte| byte.is_ascii_digit()) {
+            return Ok(Self::Snapshot(text.into()));
+        }
+        let too_large = |_| Invalid::new("at", format!("{text} is too large for a revision"));
+        text.parse().map(Self::Revision).map_err(too_large)
     }
 }
 
@@ -52,65 +54,98 @@ impl Revisions {
         self.freshness.seen()
     }
 
-    /// The revision to read at. It exists, and the cache knows of every change up to it.
+    /// The revision to read at. It exists, and the caches know of every change up to it.
     pub async fn resolve(&self, at: &At) -> Result<Revision> {
         let revision = match at {
             At::Latest => self.store.head().await?,
-            At::Revision(asked) if *asked <= self.freshness.seen() => *asked,
-            At::Revision(asked) => match self.store.head().await? {
-                latest if latest < *asked => {
-                    return Err(Error::FutureRevision {
-                        asked: *asked,
-                        latest,
-                    });
-                }
-                _ => *asked,
-            },
-            At::Snapshot(name) => match self.store.snapshot(name).await? {
-                Some(snapshot) => snapshot.revision,
-                None => {
-                    return Err(Error::NotFound(format!(
-                        "at: there is no snapshot named {}",
-                        excerpt(name)
-                    )));
-                }
-            },
+            At::Revision(asked) => {
+                self.check_exists(*asked).await?;
+                *asked
+            }
+            At::Snapshot(name) => self.snapshot(name).await?.revision,
         };
         self.freshness.catch_up(revision).await;
         Ok(revision)
     }
 
-    /// Making a snapshot again for the same revision, as a retry does, is no error.
+    /// Names a revision. Giving it the same name again, as a retry does, is no error.
     pub async fn create_snapshot(&self, name: &str, at: &At) -> Result<Snapshot> {
-        let At::Snapshot(name) =
-            At::parse(name).map_err(|invalid| Invalid::new("name", invalid.cause))?
-        else {
-            return Err(Invalid::new(
-                "name",
-                "is required, and may not be all digits like a revision",
-            )
-            .into());
-        };
+        let name = checked_snapshot_name(name)?;
         let revision = self.resolve(at).await?;
-        let new = Snapshot {
+        let wanted = Snapshot {
             name,
             revision,
-            create_time: super::now(),
+            create_time: now(),
         };
         let stored = self
             .writes
-            .run_without_revision(new, |writer, new| Box::pin(writer.create_snapshot(new)))
+            .run_without_revision(wanted, |writer, wanted| {
+                Box::pin(writer.create_snapshot(wanted))
+            })
             .await?;
         if stored.revision != revision {
-            let (name, taken) = (excerpt(&stored.name), stored.revision);
             return Err(Error::AlreadyExists(format!(
-                "name: the snapshot {name} already stands for revision {taken}"
+                "name: the snapshot {} already stands for revision {}",
+                excerpt(&stored.name),
+                stored.revision
             )));
         }
         Ok(stored)
     }
 
+    /// Up to `limit` snapshots whose names come after `after`.
     pub async fn snapshots(&self, after: &str, limit: usize) -> Result<Vec<Snapshot>> {
         Ok(self.store.snapshots(after, limit).await?)
+    }
+
+    async fn check_exists(&self, asked: Revision) -> Result<()> {
+        if asked <= self.latest_seen() {
+            return Ok(());
+        }
+        // Another process may have made it since the last poll.
+        let latest = self.store.head().await?;
+        if asked > latest {
+            return Err(Error::FutureRevision { asked, latest });
+        }
+        Ok(())
+    }
+
+    async fn snapshot(&self, name: &str) -> Result<Snapshot> {
+        let unknown =
+            || Error::NotFound(format!("at: there is no snapshot named {}", excerpt(name)));
+        self.store.snapshot(name).await?.ok_or_else(unknown)
+    }
+}
+
+/// A name is usable only if [`At::parse`] takes it for a snapshot's.
+fn checked_snapshot_name(name: &str) -> Result<String, Invalid> {
+    match At::parse(name) {
+        Ok(At::Snapshot(name)) => Ok(name),
+        Ok(At::Latest | At::Revision(_)) => Err(Invalid::new(
+            "name",
+            "is required, and may not be all digits like a revision",
+        )),
+        Err(invalid) => Err(Invalid::new("name", invalid.cause)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_text_that_is_no_revision_can_name_a_snapshot() {
+        let cases = [
+            ("", Some(At::Latest)),
+            (" 007 ", Some(At::Revision(7))),
+            ("v1", Some(At::Snapshot("v1".into()))),
+            ("-1", Some(At::Snapshot("-1".into()))),
+            ("99999999999999999999", None),
+        ];
+        for (text, wanted) in cases {
+            assert_eq!(At::parse(text).ok(), wanted, "{text:?}");
+            let is_name = matches!(wanted, Some(At::Snapshot(_)));
+            assert_eq!(checked_snapshot_name(text).is_ok(), is_name, "{text:?}");
+        }
     }
 }

@@ -1,118 +1,74 @@
-//! Making, listing and withdrawing jobs. A need has at most one that is queued or running.
+//! Makes, lists, cancels and retries jobs.
+//!
+//! A need has at most one open job, which is one that is queued or running.
 
-use super::Fleet;
 use std::sync::Arc;
 
-use super::{
-    MissedLookup,
-    misses::{MISSES_AT_ONCE, need_of},
-};
+use super::{Fleet, misses::MissPages, modules::module_of, needs::need_of, plan::JobPlan, policy};
 use crate::{
     model::{
         Invalid, Search, Workload,
         fleet::{Job, JobState, JobTerms, Need},
-        limits::{CHUNK_BYTES, KEPT_JOBS, OPEN_JOBS},
+        limits::{KEPT_JOBS, OPEN_JOBS},
     },
-    service::{BestQuery, Error, IdOrKey, Result, WorkloadRef},
+    service::{BestQuery, Error, Result, WorkloadRef, naming},
     store::{FleetTransaction, MissFilter},
 };
 
-/// About what a job takes in a reply, beside its key, target, toolchain and resources.
-const JOB_BYTES: usize = 512;
-
 impl Fleet {
-    /// Queues a job for what `query` asks, or finds the open one. True if it is new.
+    /// Queues a job for what `query` asks, or finds the open one. It also says if the job is new.
     pub async fn create_job(
-        self: &std::sync::Arc<Self>,
+        &self,
         query: &BestQuery,
         terms: JobTerms,
         now: f64,
     ) -> Result<(Job, bool)> {
-        let need = need_of(query, self.known_workload(&query.workload, now).await?)?;
+        let workload = self.known_workload(&query.workload, now).await?;
+        let need = need_of(query, workload)?;
         if need.workload.tuner.is_empty() {
-            return Err(Invalid::new(
-                "workload.tuner",
-                "is required, since no record of this workload says",
-            )
-            .into());
+            let cause = "is required, since no record of this workload says";
+            return Err(Invalid::new("workload.tuner", cause).into());
         }
-        self.change_fleet(now, (need, terms), |fleet, (need, terms)| {
-            Box::pin(async move {
-                if let Some(open) = open_job(fleet, need).await? {
-                    return Ok((open, false));
-                }
-                let mut need = need.clone();
-                if crate::tuners::named(&need.workload.tuner).needs().module {
-                    let module = fleet
-                        .modules(&[need.workload.id])
-                        .await?
-                        .into_values()
-                        .next();
-                    let module = module.ok_or_else(|| no_module(&need.workload.tuner))?;
-                    Arc::make_mut(&mut need.workload).name = module.name;
-                }
-                check_room(fleet, 1).await?;
-                Ok((add_job(fleet, need, terms).await?, true))
-            })
+        self.change(now, (need, terms), |fleet, (need, terms)| {
+            Box::pin(find_or_add_job(fleet, need, terms))
         })
         .await
     }
 
-    /// Queues jobs for up to `limit` of the most frequent misses that want one. Also counts the misses that were
-    /// passed over because no worker could be told what to tune.
+    /// Queues jobs for up to `limit` of the most frequent misses that want one.
+    ///
+    /// It also counts the misses that were passed over because no worker could be told what to
+    /// tune.
     pub async fn create_jobs_from_misses(
-        self: &std::sync::Arc<Self>,
+        &self,
         filter: MissFilter,
         limit: usize,
         terms: JobTerms,
         now: f64,
     ) -> Result<(Vec<Job>, u64)> {
-        self.settle_counts(now).await;
-        let (mut needs, mut incomplete, mut bytes, mut rest) = (Vec::new(), 0, 0, Some(filter));
-        let common_bytes = JOB_BYTES + terms.resources.to_string().len();
-        'pages: while let Some(filter) = rest {
-            let page;
-            (page, rest) = self.page_of_misses(filter, now).await?;
-            for MissedLookup {
-                count,
-                needs_module,
-                ..
-            } in page.into_iter().filter(wants_job)
-            {
-                let need = count.need;
-                if needs.len() >= limit || bytes >= CHUNK_BYTES {
-                    break 'pages;
-                } else if needs_module || need.workload.tuner.is_empty() {
-                    incomplete += 1;
-                } else {
-                    bytes +=
-                        common_bytes + need.workload.key.json().len() + need.target.text().len();
-                    bytes += need.toolchain.len();
-                    needs.push(need);
-                }
+        self.counter.flush_before_read(now).await;
+        let mut plan = JobPlan::new(limit, &terms);
+        let mut pages = MissPages::new(&self.store, filter, now);
+        while !plan.is_full()
+            && let Some(counts) = pages.next().await?
+        {
+            for miss in self.still_missing(counts, now).await? {
+                plan.consider(miss);
             }
         }
-        if needs.is_empty() {
-            return Ok((Vec::new(), incomplete));
+        if plan.needs.is_empty() {
+            return Ok((Vec::new(), plan.incomplete));
         }
-        let made = self.change_fleet(now, (needs, terms), |fleet, (needs, terms)| {
-            Box::pin(async move {
-                check_room(fleet, needs.len()).await?;
-                let mut jobs = Vec::new();
-                for need in needs {
-                    // Another caller may have been quicker.
-                    if open_job(fleet, need).await?.is_none() {
-                        jobs.push(add_job(fleet, need.clone(), terms).await?);
-                    }
-                }
-                Ok(jobs)
-            })
+
+        let added = self.change(now, (plan.needs, terms), |fleet, (needs, terms)| {
+            Box::pin(add_missing_jobs(fleet, needs, terms))
         });
-        Ok((made.await?, incomplete))
+        Ok((added.await?, plan.incomplete))
     }
 
     pub async fn job(&self, id: i64, now: f64) -> Result<Job> {
-        stored_job(&mut self.store.fleet(now).await?, id).await
+        let mut fleet = self.store.fleet(now).await?;
+        stored_job(&mut fleet, id).await
     }
 
     /// Up to `limit` jobs with ids below `before`, the newest first. No `states` means all.
@@ -124,140 +80,122 @@ impl Fleet {
         limit: usize,
         now: f64,
     ) -> Result<Vec<Job>> {
-        let states: Vec<_> = JobState::ALL
-            .into_iter()
-            .filter(|state| states.is_empty() || states.contains(state))
-            .collect();
-        Ok(self
-            .store
-            .fleet(now)
-            .await?
-            .jobs(search, &states, before, limit)
-            .await?)
+        // This also drops repeats, so a caller cannot make the statement long.
+        let is_wanted = |state: &JobState| states.is_empty() || states.contains(state);
+        let states: Vec<JobState> = JobState::ALL.into_iter().filter(is_wanted).collect();
+        let mut fleet = self.store.fleet(now).await?;
+        Ok(fleet.jobs(search, &states, before, limit).await?)
     }
 
+    /// Cancels a job that is not done. If it is running, its worker loses the lease.
     pub async fn cancel_job(&self, id: i64, now: f64) -> Result<Job> {
-        self.change_fleet(now, id, |fleet, id| {
-            Box::pin(async move {
-                let mut job = unfinished_job(fleet, *id).await?;
-                if job.state != JobState::Cancelled {
-                    job.cancel(fleet.now);
-                    fleet.save_job(&job).await?;
-                }
-                Ok(job)
-            })
-        })
-        .await
+        self.change(now, id, |fleet, id| Box::pin(cancel(fleet, *id)))
+            .await
     }
 
+    /// Queues a parked or cancelled job again. An open job stays as it is.
     pub async fn retry_job(&self, id: i64, now: f64) -> Result<Job> {
-        self.change_fleet(now, id, |fleet, id| {
-            Box::pin(async move {
-                let mut job = unfinished_job(fleet, *id).await?;
-                if job.state.is_open() {
-                    return Ok(job);
-                }
-                if let Some(Job { id, state, .. }) = open_job(fleet, &job.need).await? {
-                    return Err(Error::Precondition(format!(
-                        "id: job {id} tunes the same, and is {}",
-                        state.name()
-                    )));
-                }
-                check_room(fleet, 1).await?;
-                job.retry(fleet.now);
-                fleet.save_job(&job).await?;
-                Ok(job)
-            })
-        })
-        .await
+        self.change(now, id, |fleet, id| Box::pin(retry(fleet, *id)))
+            .await
     }
 
-    /// The one workload that `reference` names among the stored ones, or else among the missed ones.
+    /// The one workload that `reference` names among the stored ones, or else the missed ones.
     async fn known_workload(
-        self: &std::sync::Arc<Self>,
+        &self,
         reference: &WorkloadRef,
         now: f64,
     ) -> Result<Option<Arc<Workload>>> {
-        match crate::service::naming::named_workload(&self.store, reference).await {
-            Err(Error::NotFound(_)) => self.settle_counts(now).await,
-            stored => return Ok(Some(stored?.into())),
-        }
-        let (workloads, lookup) = match &reference.by {
-            IdOrKey::Id(ids) => (Some(ids.clone()), None),
-            IdOrKey::Key(key) => (None, Some(key.lookup_hash())),
-        };
-        let mut filter = MissFilter {
-            workloads,
-            tuner: reference.tuner.clone(),
-            ..MissFilter::default()
-        };
-        let mut found: Option<Arc<Workload>> = None;
-        loop {
-            let page = self
-                .store
-                .fleet(now)
-                .await?
-                .misses(&filter, MISSES_AT_ONCE)
-                .await?;
-            let Some(last) = page.last() else {
-                return Ok(found);
-            };
-            filter.after = Some(last.rank());
-            for workload in page.into_iter().map(|miss| miss.need.workload) {
-                let named = reference.names(&workload)
-                    && lookup.is_none_or(|own| own == workload.key.lookup_hash());
-                if named
-                    && !workload.tuner.is_empty()
-                    && found.get_or_insert(workload.clone()).id != workload.id
-                {
-                    return Err(Invalid::new(
-                        "workload",
-                        "fits several misses; name one by its whole id",
-                    )
-                    .into());
-                }
-            }
+        match naming::named_workload(&self.store, reference).await {
+            Ok(stored) => Ok(Some(Arc::new(stored))),
+            Err(Error::NotFound(_)) => self.missed_workload(reference, now).await,
+            Err(error) => Err(error),
         }
     }
 }
 
-/// A job that has ended is followed by another only if a lookup has missed since.
-fn wants_job(miss: &MissedLookup) -> bool {
-    let superseded = |job: &Job| {
-        matches!(job.state, JobState::Done | JobState::Cancelled)
-            && job.update_time < miss.count.last_time
-    };
-    miss.job.as_ref().is_none_or(superseded)
-}
-
-fn no_module(tuner: &str) -> Error {
-    let cause = format!(
-        "workload: the server lacks its module; look it up once from {tuner} with write access"
-    );
-    Error::Precondition(cause)
-}
-
 pub(super) async fn stored_job(fleet: &mut FleetTransaction<'_>, id: i64) -> Result<Job> {
-    fleet
-        .job(id)
-        .await?
-        .ok_or_else(|| Error::NotFound(format!("id: there is no job {id}")))
+    let job = fleet.job(id).await?;
+    job.ok_or_else(|| Error::NotFound(format!("id: there is no job {id}")))
+}
+
+/// It also says if the job is new.
+async fn find_or_add_job(
+    fleet: &mut FleetTransaction<'_>,
+    need: &Need,
+    terms: &JobTerms,
+) -> Result<(Job, bool)> {
+    if let Some(open) = open_job(fleet, need).await? {
+        return Ok((open, false));
+    }
+    let mut need = need.clone();
+    if policy::needs_module(&need.workload) {
+        let module = module_of(fleet, need.workload.id).await?;
+        let module = module.ok_or_else(|| no_module(&need.workload.tuner))?;
+        Arc::make_mut(&mut need.workload).name = module.name;
+    }
+    check_can_open(fleet, 1).await?;
+    let job = add_job(fleet, need, terms).await?;
+    Ok((job, true))
+}
+
+async fn add_missing_jobs(
+    fleet: &mut FleetTransaction<'_>,
+    needs: &[Need],
+    terms: &JobTerms,
+) -> Result<Vec<Job>> {
+    check_can_open(fleet, needs.len()).await?;
+    let mut jobs = Vec::new();
+    for need in needs {
+        // Another caller may have made the job since the misses were read.
+        if open_job(fleet, need).await?.is_none() {
+            jobs.push(add_job(fleet, need.clone(), terms).await?);
+        }
+    }
+    Ok(jobs)
+}
+
+async fn cancel(fleet: &mut FleetTransaction<'_>, id: i64) -> Result<Job> {
+    let mut job = unfinished_job(fleet, id).await?;
+    if job.state != JobState::Cancelled {
+        job.cancel(fleet.now);
+        fleet.save_job(&job).await?;
+    }
+    Ok(job)
+}
+
+async fn retry(fleet: &mut FleetTransaction<'_>, id: i64) -> Result<Job> {
+    let mut job = unfinished_job(fleet, id).await?;
+    if job.state.is_open() {
+        return Ok(job);
+    }
+    if let Some(other) = open_job(fleet, &job.need).await? {
+        return Err(Error::Precondition(format!(
+            "id: job {} tunes the same, and is {}",
+            other.id,
+            other.state.name()
+        )));
+    }
+    check_can_open(fleet, 1).await?;
+    job.retry(fleet.now);
+    fleet.save_job(&job).await?;
+    Ok(job)
 }
 
 async fn unfinished_job(fleet: &mut FleetTransaction<'_>, id: i64) -> Result<Job> {
-    let job = Some(stored_job(fleet, id).await?).filter(|job| job.state != JobState::Done);
-    job.ok_or_else(|| Error::Precondition(format!("id: job {id} is done")))
+    let job = stored_job(fleet, id).await?;
+    if job.state == JobState::Done {
+        return Err(Error::Precondition(format!("id: job {id} is done")));
+    }
+    Ok(job)
 }
 
 async fn open_job(fleet: &mut FleetTransaction<'_>, need: &Need) -> Result<Option<Job>> {
-    Ok(fleet
-        .jobs_for(&[need.id()])
-        .await?
-        .into_values()
-        .find(|job| job.state.is_open()))
+    let jobs = fleet.jobs_for(&[need.id()]).await?;
+    Ok(jobs.into_values().find(|job| job.state.is_open()))
 }
 
-async fn check_room(fleet: &mut FleetTransaction<'_>, more: usize) -> Result<()> {
+/// Refuses if `more` open jobs would be too many.
+async fn check_can_open(fleet: &mut FleetTransaction<'_>, more: usize) -> Result<()> {
     if fleet.open_jobs().await? + more > OPEN_JOBS {
         return Err(Error::Precondition(format!(
             "at most {OPEN_JOBS} jobs may be queued or running; cancel some"
@@ -267,12 +205,14 @@ async fn check_room(fleet: &mut FleetTransaction<'_>, more: usize) -> Result<()>
 }
 
 async fn add_job(fleet: &mut FleetTransaction<'_>, need: Need, terms: &JobTerms) -> Result<Job> {
-    let job = Job::new(
-        fleet.next_job_id(KEPT_JOBS).await?,
-        need,
-        terms.clone(),
-        fleet.now,
-    );
+    let id = fleet.next_job_id(KEPT_JOBS).await?;
+    let job = Job::new(id, need, terms.clone(), fleet.now);
     fleet.add_job(&job).await?;
     Ok(job)
+}
+
+fn no_module(tuner: &str) -> Error {
+    Error::Precondition(format!(
+        "workload: the server lacks its module; look it up once from {tuner} with write access"
+    ))
 }

@@ -1,239 +1,162 @@
-//! Ranks the misses that are still untuned, and takes the modules that their jobs will need.
+//! Lists the misses that are still untuned, the most frequent first.
+//!
+//! Storing a record does not touch the misses. Instead, each miss is looked up again when it is
+//! listed, and is forgotten if it has an answer by then.
 
-use super::Fleet;
 use std::sync::Arc;
 
+use itertools::{Itertools, izip};
+
+use super::{Fleet, needs, policy};
 use crate::{
-    model::{
-        Context, Invalid, Workload,
-        fleet::{Job, Need},
-    },
-    service::{At, BestQuery, Error, IdOrKey, MissKind, Policy, Rank, Result, WorkloadRef},
-    store::{MissCount, MissFilter, StoredModule},
-    tuners::{self, Tuner},
+    model::{Workload, fleet::Job},
+    service::{Answer, At, IdOrKey, MissKind, Result, WorkloadRef},
+    store::{MissCount, MissFilter, Store},
 };
 
 /// How many misses are read at a time.
-pub(super) const MISSES_AT_ONCE: usize = 128;
+const MISSES_AT_ONCE: usize = 128;
 
 #[derive(Debug)]
 pub struct MissedLookup {
     pub count: MissCount,
-    /// Why the lookup misses now.
+    /// Why the lookup misses at the latest revision.
     pub kind: MissKind,
+    /// Whether its tuner needs a module that the server lacks.
     pub needs_module: bool,
     /// Its open job, or else its newest.
     pub job: Option<Job>,
 }
 
-/// What a query is about. `stored` is its workload, if that is known.
-pub(super) fn need_of(query: &BestQuery, stored: Option<Arc<Workload>>) -> Result<Need> {
-    Ok(Need {
-        workload: stored.map_or_else(|| unstored_workload(&query.workload).map(Arc::new), Ok)?,
-        target: query.target.clone(),
-        device: query.device().cloned(),
-        toolchain: query.toolchain.clone(),
-    })
+/// Reads the stored counts that a filter chooses, a page at a time.
+pub(super) struct MissPages<'a> {
+    store: &'a Store,
+    /// The filter for the next page. It is `None` after the last.
+    rest: Option<MissFilter>,
+    now: f64,
 }
 
-fn unstored_workload(WorkloadRef { by, tuner, variant }: &WorkloadRef) -> Result<Workload> {
-    let IdOrKey::Key(key) = by else {
-        return Err(Error::NotFound(
-            "workload: none with this id is stored or was missed; give its key".into(),
-        ));
-    };
-    let variant = variant.as_deref().unwrap_or_default();
-    if tuner.is_empty() {
-        return Ok(Workload {
-            tuner: String::new(),
-            ..Workload::new("unknown", key.clone(), variant)?
-        });
+impl<'a> MissPages<'a> {
+    pub fn new(store: &'a Store, filter: MissFilter, now: f64) -> Self {
+        Self {
+            store,
+            rest: Some(filter),
+            now,
+        }
     }
-    // A key that is not of the tuner's usual shape was still asked for.
-    Ok(tuners::workload(tuner, key.clone(), variant)
-        .or_else(|_| Workload::new(tuner, key.clone(), variant))?)
-}
 
-/// The query that is answered once a need is met.
-fn query_of(
-    Need {
-        workload,
-        target,
-        device,
-        toolchain,
-    }: &Need,
-) -> BestQuery {
-    let variant = Some(workload.variant.clone()).filter(|variant| !variant.is_empty());
-    BestQuery {
-        workload: WorkloadRef {
-            by: IdOrKey::Key(workload.key.clone()),
-            tuner: workload.tuner.clone(),
-            variant,
-        },
-        target: target.clone(),
-        label: device.clone(),
-        toolchain: toolchain.clone(),
-        policy: Policy::Own,
-        rank: Rank::Lowest,
+    pub async fn next(&mut self) -> Result<Option<Vec<MissCount>>> {
+        let Some(mut filter) = self.rest.take() else {
+            return Ok(None);
+        };
+        let mut fleet = self.store.fleet(self.now).await?;
+        let page = fleet.misses(&filter, MISSES_AT_ONCE).await?;
+        // Only a full page can have misses after it.
+        if let Some(last) = page.get(MISSES_AT_ONCE - 1) {
+            filter.after = Some(last.rank());
+            self.rest = Some(filter);
+        }
+        Ok(Some(page))
     }
 }
 
 impl Fleet {
-    /// Up to `limit` misses, the most frequent first. Those that have been tuned are left out, and forgotten.
+    /// Up to `limit` misses, the most frequent first. Those that have been tuned are left out.
     pub async fn misses(
-        self: &std::sync::Arc<Self>,
+        &self,
         filter: &MissFilter,
         limit: usize,
         now: f64,
     ) -> Result<Vec<MissedLookup>> {
-        self.settle_counts(now).await;
-        let (mut found, mut rest) = (Vec::new(), Some(filter.clone()));
-        while let Some(filter) = rest.take().filter(|_| found.len() < limit) {
-            let page;
-            (page, rest) = self.page_of_misses(filter, now).await?;
-            found.extend(page);
+        self.counter.flush_before_read(now).await;
+        let mut misses = Vec::new();
+        let mut pages = MissPages::new(&self.store, filter.clone(), now);
+        while misses.len() < limit
+            && let Some(counts) = pages.next().await?
+        {
+            misses.extend(self.still_missing(counts, now).await?);
         }
-        found.truncate(limit);
+        misses.truncate(limit);
+        Ok(misses)
+    }
+
+    /// The counts whose lookups would miss again. The others are forgotten.
+    pub(super) async fn still_missing(
+        &self,
+        counts: Vec<MissCount>,
+        now: f64,
+    ) -> Result<Vec<MissedLookup>> {
+        let answers = self.look_up_again(&counts).await?;
+
+        let need_ids = counts.iter().map(|count| count.need.id()).collect_vec();
+        let workload_ids = counts
+            .iter()
+            .map(|count| count.need.workload.id)
+            .collect_vec();
+        let mut fleet = self.store.fleet(now).await?;
+        let mut jobs = fleet.jobs_for(&need_ids).await?;
+        let modules = fleet.modules(&workload_ids).await?;
+
+        let mut misses = Vec::new();
+        for (mut count, answer, need_id) in izip!(counts, answers, need_ids) {
+            let kind = match answer.outcome {
+                Err(miss) if policy::tuning_would_help(miss.kind) => miss.kind,
+                _ => {
+                    self.counter.forget_miss(need_id);
+                    continue;
+                }
+            };
+            let workload = &mut count.need.workload;
+            let module = modules.get(&workload.id);
+            if let Some(module) = module {
+                // A module names its workload better than the key alone does.
+                Arc::make_mut(workload).name.clone_from(&module.name);
+            }
+            let needs_module = module.is_none() && policy::needs_module(workload);
+            misses.push(MissedLookup {
+                count,
+                kind,
+                needs_module,
+                job: jobs.remove(&need_id),
+            });
+        }
+        Ok(misses)
+    }
+
+    /// The one workload that `reference` names among those that have been missed.
+    pub(super) async fn missed_workload(
+        &self,
+        reference: &WorkloadRef,
+        now: f64,
+    ) -> Result<Option<Arc<Workload>>> {
+        self.counter.flush_before_read(now).await;
+        let mut filter = MissFilter {
+            tuner: reference.tuner.clone(),
+            ..MissFilter::default()
+        };
+        if let IdOrKey::Id(ids) = &reference.by {
+            filter.workloads = Some(ids.clone());
+        }
+
+        let mut found = None;
+        let mut pages = MissPages::new(&self.store, filter, now);
+        while let Some(counts) = pages.next().await? {
+            let on_this_page = counts.into_iter().map(|count| count.need.workload);
+            let candidates = found.into_iter().chain(on_this_page);
+            found = needs::named_among_missed(reference, candidates)?;
+        }
         Ok(found)
     }
 
-    /// Some of the filter's misses, and the filter for the rest if there may be more.
-    pub(super) async fn page_of_misses(
-        &self,
-        filter: MissFilter,
-        now: f64,
-    ) -> Result<(Vec<MissedLookup>, Option<MissFilter>)> {
-        let counts = self
-            .store
-            .fleet(now)
-            .await?
-            .misses(&filter, MISSES_AT_ONCE)
-            .await?;
-        let last = counts.get(MISSES_AT_ONCE - 1);
-        let rest = last.map(|last| MissFilter {
-            after: Some(last.rank()),
-            ..filter
-        });
-        let queries: Vec<BestQuery> = counts.iter().map(|count| query_of(&count.need)).collect();
-        let queries: Vec<&BestQuery> = queries.iter().collect();
-        let answers = self
-            .best
-            .answer_many(&queries, self.revisions.resolve(&At::Latest).await?)
-            .await?;
-
-        let (needs, workloads): (Vec<_>, Vec<_>) = counts
+    /// The answer to each count's query, at the latest revision.
+    async fn look_up_again(&self, counts: &[MissCount]) -> Result<Vec<Answer>> {
+        let queries = counts
             .iter()
-            .map(|count| (count.need.id(), count.need.workload.id))
-            .unzip();
-        let mut fleet = self.store.fleet(now).await?;
-        let (mut jobs, modules) = (
-            fleet.jobs_for(&needs).await?,
-            fleet.modules(&workloads).await?,
-        );
-        let mut page = Vec::new();
-        for ((mut count, answer), need) in counts.into_iter().zip(answers).zip(needs) {
-            let Some(miss) = answer?
-                .outcome
-                .err()
-                .filter(|miss| miss.kind != MissKind::Ambiguous)
-            else {
-                self.counts.note_tuned(need);
-                continue;
-            };
-            let module = modules.get(&count.need.workload.id);
-            if let Some(module) = module {
-                Arc::make_mut(&mut count.need.workload)
-                    .name
-                    .clone_from(&module.name);
-            }
-            let needs_module = crate::tuners::named(&count.need.workload.tuner)
-                .needs()
-                .module
-                && module.is_none();
-            page.push(MissedLookup {
-                count,
-                kind: miss.kind,
-                needs_module,
-                job: jobs.remove(&need),
-            });
-        }
-        Ok((page, rest))
+            .map(|count| needs::query_of(&count.need))
+            .collect_vec();
+        let queries = queries.iter().collect_vec();
+        let revision = self.revisions.resolve(&At::Latest).await?;
+        let answers = self.best.answer_many(&queries, revision).await?;
+        answers.into_iter().collect()
     }
-
-    /// Stores a MetaSchedule workload's module unless `text` is empty, and says whether one is still needed.
-    pub async fn offer_module(
-        &self,
-        reference: &WorkloadRef,
-        text: String,
-        now: f64,
-    ) -> Result<bool> {
-        let tuner = tuner_with_modules(&reference.tuner)?;
-        let wanted = unstored_workload(&WorkloadRef {
-            tuner: tuner.name().into(),
-            ..reference.clone()
-        })?;
-        if text.is_empty() {
-            return Ok(self
-                .store
-                .fleet(now)
-                .await?
-                .modules(&[wanted.id])
-                .await?
-                .is_empty());
-        }
-        let _room = self.writes.reserve(2 * text.len())?;
-        let (workload, text) =
-            tokio::task::spawn_blocking(move || read_module(&wanted, &text)).await??;
-        let module = StoredModule {
-            context: text.id,
-            name: workload.name,
-        };
-        self.change_fleet(
-            now,
-            (workload.id, module, text),
-            |fleet, (workload, module, text)| {
-                Box::pin(async move {
-                    fleet
-                        .save_module(*workload, module, text.text.as_deref().unwrap_or_default())
-                        .await?;
-                    Ok(false)
-                })
-            },
-        )
-        .await
-    }
-}
-
-fn read_module(wanted: &Workload, text: &str) -> std::result::Result<(Workload, Context), Invalid> {
-    let context =
-        Context::new(text.trim()).map_err(|invalid| Invalid::new("module", invalid.cause))?;
-    let described = tuners::named(&wanted.tuner).describe_module(&context, &wanted.variant);
-    let workload = described.map_err(|error| Invalid::new("module", error.0))?;
-    let Workload {
-        id, key, variant, ..
-    } = &workload;
-    if *id != wanted.id {
-        return Err(Invalid::new(
-            "module",
-            format!(
-                "is another workload's: key {}, variant {variant:?}",
-                key.json()
-            ),
-        ));
-    }
-    Ok((workload, context))
-}
-
-/// The tuner that a module is offered for. With no name, it is the first that has modules.
-fn tuner_with_modules(name: &str) -> Result<&'static dyn Tuner> {
-    let with_modules = || tuners::all().filter(|tuner| tuner.needs().module);
-    if let Some(tuner) = with_modules().find(|tuner| name.is_empty() || tuner.name() == name) {
-        return Ok(tuner);
-    }
-    let names = itertools::join(with_modules().map(|tuner| tuner.name()), " and ");
-    Err(Invalid::new(
-        "workload.tuner",
-        format!("only {names}'s workloads have modules"),
-    )
-    .into())
 }

@@ -1,77 +1,86 @@
-//! Workers, misses and jobs. Calls are given the time, so that no rule here depends on a clock of its own.
+//! Workers, misses and jobs.
+//!
+//! Nothing here makes a revision. Calls are given the time, so that no rule depends on a clock of
+//! its own. The rules are in `policy` and on the model's `Job` and `Worker`.
 
-mod counts;
+mod counter;
 mod jobs;
 mod leases;
 mod misses;
+mod modules;
+mod needs;
+mod pending;
+mod plan;
+mod policy;
+#[cfg(test)]
+mod samples;
 #[cfg(test)]
 mod tests;
 mod workers;
 
-use super::{best::Best, health::Health, revisions::Revisions, writes::Queue};
-use crate::store::Store;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use futures_util::future::BoxFuture;
-pub use leases::Lease;
-pub use misses::MissedLookup;
-pub use workers::WorkerStatus;
 
-use super::{Error, Result};
-use crate::store::FleetTransaction;
+pub use self::{counter::FleetCounter, leases::Lease, misses::MissedLookup, workers::WorkerStatus};
+use super::{Answer, BestQuery, Error, Result, best::Best, revisions::Revisions, writes::Queue};
+use crate::store::{FleetTransaction, Store};
+
+/// A function that changes workers or jobs. See [`Fleet::change`].
+type ChangeFn<Input, T> =
+    for<'a, 'b> fn(&'a mut FleetTransaction<'b>, &'a Input) -> BoxFuture<'a, Result<T>>;
 
 pub struct Fleet {
     store: Store,
-    health: Arc<Health>,
     writes: Queue,
     revisions: Arc<Revisions>,
     best: Arc<Best>,
-    off: AtomicBool,
-    counts: counts::Counts,
+    counter: Arc<FleetCounter>,
 }
 
 impl Fleet {
     pub fn new(
         store: &Store,
-        health: &Arc<Health>,
         writes: &Queue,
         revisions: &Arc<Revisions>,
         best: &Arc<Best>,
+        counter: &Arc<FleetCounter>,
     ) -> Self {
         Self {
             store: store.clone(),
-            health: health.clone(),
             writes: writes.clone(),
             revisions: revisions.clone(),
             best: best.clone(),
-            off: AtomicBool::new(false),
-            counts: counts::Counts::default(),
+            counter: counter.clone(),
         }
     }
 
     pub fn is_on(&self) -> bool {
-        !self.off.load(Relaxed)
+        self.counter.is_on()
     }
 
-    /// From now on nothing is counted, and the API refuses the fleet's calls.
+    /// After this nothing is counted, and the API refuses the fleet's calls.
     pub fn switch_off(&self) {
-        self.off.store(true, Relaxed);
+        self.counter.switch_off();
     }
 
-    /// Runs `change` while no other process changes workers or jobs. It must refuse before it writes, since even a
-    /// refusal commits: a lease that was reported lost has to stay lost.
-    async fn change_fleet<I, T>(
+    /// Counts a caller's lookup if it missed or borrowed. It does no I/O.
+    pub fn count_lookup(&self, query: &BestQuery, answer: &Answer) {
+        self.counter.count_lookup(query, answer);
+    }
+
+    /// Runs `change` in a transaction, while no other process changes workers or jobs.
+    ///
+    /// The transaction first ends the leases that have expired. It commits even if `change`
+    /// refuses the request, because a lease that was reported lost has to stay lost. So `change`
+    /// must do all its checks before it writes.
+    async fn change<Input: Send + Sync + 'static, T: Send + 'static>(
         &self,
         now: f64,
-        input: I,
-        change: for<'a, 'b> fn(&'a mut FleetTransaction<'b>, &'a I) -> BoxFuture<'a, Result<T>>,
-    ) -> Result<T>
-    where
-        I: Send + Sync + 'static,
-        T: Send + 'static,
-    {
-        let written = self
+        input: Input,
+        change: ChangeFn<Input, T>,
+    ) -> Result<T> {
+        let committed = self
             .writes
             .run_without_revision(input, move |writer, input| {
                 Box::pin(async move {
@@ -84,6 +93,6 @@ impl Fleet {
                     Ok(outcome)
                 })
             });
-        written.await?
+        committed.await?
     }
 }

@@ -1,6 +1,6 @@
-//! Who is registered, what each holds, and what each has sent.
+//! Registers workers, and says what each holds and what each has sent.
 
-use super::Fleet;
+use super::{Fleet, policy};
 use crate::{
     model::{
         excerpt,
@@ -8,9 +8,10 @@ use crate::{
         limits::WORKERS,
     },
     service::{Error, Result},
-    store::{ACTIVE_MINUTES, Activity, FleetTransaction},
+    store::{Activity, FleetTransaction},
 };
 
+/// A worker that has been silent for this long is forgotten when another registers.
 const SILENT_KEPT_SECONDS: f64 = 7.0 * 86_400.0;
 
 #[derive(Debug)]
@@ -26,123 +27,129 @@ pub struct WorkerStatus {
     pub records_per_minute: f64,
 }
 
+struct ResourceUpdate {
+    worker: String,
+    resource: String,
+    amount: String,
+}
+
 impl Fleet {
-    pub async fn register_worker(&self, worker: Worker, now: f64) -> Result<WorkerStatus> {
-        self.change_fleet(
-            now,
-            Worker {
-                heartbeat_time: now,
-                ..worker
-            },
-            |fleet, worker| {
-                Box::pin(async move {
-                    if fleet
-                        .forget_workers(fleet.now - SILENT_KEPT_SECONDS, &worker.name)
-                        .await?
-                        >= WORKERS
-                    {
-                        return Err(Error::Precondition(format!(
-                            "{WORKERS} workers are registered, which is the limit"
-                        )));
-                    }
-                    fleet.save_worker(worker).await?;
-                    status(fleet, &worker.name).await
-                })
-            },
-        )
+    /// Registers a worker, in place of any earlier one of its name. It counts as a heartbeat.
+    pub async fn register_worker(&self, mut worker: Worker, now: f64) -> Result<WorkerStatus> {
+        worker.heartbeat_time = now;
+        self.change(now, worker, |fleet, worker| {
+            Box::pin(register(fleet, worker))
+        })
         .await
     }
 
+    /// Sets how much a registered worker has of one resource.
     pub async fn set_resource(
         &self,
         worker: String,
-        name: String,
+        resource: String,
         amount: String,
         now: f64,
     ) -> Result<WorkerStatus> {
-        self.change_fleet(
-            now,
-            (worker, name, amount),
-            |fleet, (worker, name, amount)| {
-                Box::pin(async move {
-                    let mut worker = registered(fleet, worker).await?;
-                    worker.resources.set(name, amount)?;
-                    fleet.save_worker(&worker).await?;
-                    status(fleet, &worker.name).await
-                })
-            },
-        )
+        let update = ResourceUpdate {
+            worker,
+            resource,
+            amount,
+        };
+        self.change(now, update, |fleet, update| {
+            Box::pin(update_resource(fleet, update))
+        })
         .await
     }
 
-    pub async fn worker(self: &std::sync::Arc<Self>, name: &str, now: f64) -> Result<WorkerStatus> {
-        self.settle_counts(now).await;
-        status(&mut self.store.fleet(now).await?, name).await
+    /// A worker that is registered, or that has sent records lately.
+    pub async fn worker(&self, name: &str, now: f64) -> Result<WorkerStatus> {
+        self.counter.flush_before_read(now).await;
+        let mut fleet = self.store.fleet(now).await?;
+        status(&mut fleet, name).await
     }
 
-    /// Up to `limit` workers whose names come after `after`, and that have every word in their name or device.
+    /// Up to `limit` workers whose names come after `after`.
+    ///
+    /// Each has all of `words` in its name or its device.
     pub async fn workers(
-        self: &std::sync::Arc<Self>,
+        &self,
         words: &[String],
         after: &str,
         limit: usize,
         now: f64,
     ) -> Result<Vec<WorkerStatus>> {
-        self.settle_counts(now).await;
+        self.counter.flush_before_read(now).await;
         let mut fleet = self.store.fleet(now).await?;
         let names = fleet.worker_names(words, after, limit).await?;
         statuses(&mut fleet, names).await
     }
 }
 
-pub(super) async fn registered(fleet: &mut FleetTransaction<'_>, name: &str) -> Result<Worker> {
-    fleet
-        .workers(&[name.into()])
-        .await?
-        .pop()
-        .ok_or_else(|| unknown(name))
+pub(super) async fn registered_worker(
+    fleet: &mut FleetTransaction<'_>,
+    name: &str,
+) -> Result<Worker> {
+    let found = fleet.workers(&[name.into()]).await?.pop();
+    found.ok_or_else(|| unknown_worker(name))
 }
 
-pub(super) fn held_by<'a>(jobs: impl IntoIterator<Item = &'a Job>) -> Resources {
-    Resources::total(jobs.into_iter().map(|job| &job.terms.resources))
+async fn register(fleet: &mut FleetTransaction<'_>, worker: &Worker) -> Result<WorkerStatus> {
+    let oldest_kept = fleet.now - SILENT_KEPT_SECONDS;
+    let other_workers = fleet.forget_workers(oldest_kept, &worker.name).await?;
+    if other_workers >= WORKERS {
+        return Err(Error::Precondition(format!(
+            "{WORKERS} workers are registered, which is the limit"
+        )));
+    }
+    fleet.save_worker(worker).await?;
+    status(fleet, &worker.name).await
 }
 
-fn unknown(name: &str) -> Error {
-    Error::NotFound(format!("worker: none is registered as {}", excerpt(name)))
+async fn update_resource(
+    fleet: &mut FleetTransaction<'_>,
+    update: &ResourceUpdate,
+) -> Result<WorkerStatus> {
+    let mut worker = registered_worker(fleet, &update.worker).await?;
+    worker.resources.set(&update.resource, &update.amount)?;
+    fleet.save_worker(&worker).await?;
+    status(fleet, &worker.name).await
 }
 
 async fn status(fleet: &mut FleetTransaction<'_>, name: &str) -> Result<WorkerStatus> {
-    let found = statuses(fleet, vec![name.into()]).await?.pop();
-    found
-        .filter(|status| status.registered.is_some() || status.sent.records > 0)
-        .ok_or_else(|| unknown(name))
+    match statuses(fleet, vec![name.into()]).await?.pop() {
+        Some(status) if status.registered.is_some() || status.sent.records > 0 => Ok(status),
+        _ => Err(unknown_worker(name)),
+    }
 }
 
+/// A status for each name, whether or not anything is known of it.
 async fn statuses(
     fleet: &mut FleetTransaction<'_>,
     names: Vec<String>,
 ) -> Result<Vec<WorkerStatus>> {
-    let (workers, jobs) = (
-        fleet.workers(&names).await?,
-        fleet.jobs_held_by(&names).await?,
-    );
-    let (activity, now) = (fleet.activity(&names).await?, fleet.now);
+    let workers = fleet.workers(&names).await?;
+    let jobs = fleet.jobs_held_by(&names).await?;
+    let activity = fleet.activity(&names).await?;
+    let now = fleet.now;
+
     let status = |name: String| {
-        let registered = workers.iter().find(|worker| worker.name == name).cloned();
-        let own: Vec<&Job> = jobs.iter().filter(|job| job.worker == name).collect();
+        let registered = workers.iter().find(|worker| worker.name == name);
+        let own_jobs: Vec<&Job> = jobs.iter().filter(|job| job.worker == name).collect();
         let sent = activity.get(&name).copied().unwrap_or_default();
         WorkerStatus {
-            alive: registered
-                .as_ref()
-                .is_some_and(|worker| worker.is_alive(now)),
-            job_ids: own.iter().map(|job| job.id).collect(),
-            held: held_by(own),
-            records_per_minute: sent.records as f64
-                / ((now - sent.since) / 60.0).clamp(1.0, ACTIVE_MINUTES as f64),
             name,
-            registered,
+            registered: registered.cloned(),
+            alive: registered.is_some_and(|worker| worker.is_alive(now)),
+            job_ids: own_jobs.iter().map(|job| job.id).collect(),
+            held: policy::held_by(own_jobs),
             sent,
+            records_per_minute: policy::records_per_minute(&sent, now),
         }
     };
     Ok(names.into_iter().map(status).collect())
+}
+
+fn unknown_worker(name: &str) -> Error {
+    Error::NotFound(format!("worker: none is registered as {}", excerpt(name)))
 }

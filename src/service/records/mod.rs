@@ -1,18 +1,21 @@
-//! Reading records as they are: history, the top k, and which configs have been tried.
+//! Reads records as they are: their history, the fastest few, and which configs have been tried.
+//!
+//! Each read is pinned to a revision, so the pages of one list agree with each other.
 
 mod amend;
 
+use std::collections::HashMap;
+
+use itertools::Itertools;
+
 use super::{
+    RecordQuery, Result, naming,
     scan::{self, Measured},
     writes::Queue,
 };
-use crate::store::Store;
-use std::collections::HashMap;
-
-use super::{RecordQuery, Result};
 use crate::{
     model::{ConfigId, Invalid, Record, RecordRef, Revision, Status},
-    store::ScanOrder,
+    store::{ScanOrder, Store},
 };
 
 pub struct ListedRecord {
@@ -48,77 +51,83 @@ impl Records {
         order: ScanOrder,
         limit: usize,
     ) -> Result<RecordPage> {
-        let retracted = query.filter.retracted;
-        let mut placed = self
-            .store
-            .record_refs(
-                &crate::service::naming::select(&self.store, query, revision).await?,
-                order,
-                limit + 1,
-            )
-            .await?;
+        let are_retracted = query.filter.retracted;
+        let selection = naming::select(&self.store, query, revision).await?;
+        // One more than is wanted shows whether another page follows.
+        let mut references = self.store.record_refs(&selection, order, limit + 1).await?;
         if let ScanOrder::Ranked { .. } = order {
-            placed.retain(|placed| placed.status != Status::Failed);
+            references.retain(|reference| reference.status != Status::Failed);
         }
-        let whole = self
-            .store
-            .records(&placed[..placed.len().min(limit)])
-            .await?;
-        let has_more = whole.len() < placed.len();
 
-        let (mut records, mut reasons) = (Vec::with_capacity(whole.len()), HashMap::new());
-        for (placed, record) in placed.into_iter().zip(whole) {
-            if retracted && !reasons.contains_key(&placed.since) {
-                reasons.insert(
-                    placed.since,
-                    self.store.retraction_reason(placed.since).await?,
-                );
-            }
-            records.push(ListedRecord {
-                reference: placed,
-                record,
-                retraction_reason: reasons.get(&placed.since).cloned().unwrap_or_default(),
-            });
-        }
-        Ok(RecordPage { records, has_more })
+        // The store gives fewer records than are wanted if they are large.
+        let wanted = &references[..references.len().min(limit)];
+        let records = self.store.records(wanted).await?;
+        let has_more = records.len() < references.len();
+        references.truncate(records.len());
+
+        let reasons = if are_retracted {
+            self.retraction_reasons(&references).await?
+        } else {
+            HashMap::new()
+        };
+        let listed = |(reference, record): (RecordRef, Record)| ListedRecord {
+            reference,
+            record,
+            retraction_reason: reasons.get(&reference.since).cloned().unwrap_or_default(),
+        };
+        Ok(RecordPage {
+            records: references.into_iter().zip(records).map(listed).collect(),
+            has_more,
+        })
     }
 
-    /// What the one workload of `query` has of each config, given as JSON text.
+    /// What the one workload of `query` has of each config. The configs are JSON text.
     pub async fn find_measured(
         &self,
         query: RecordQuery,
         configs: &[String],
         revision: Revision,
     ) -> Result<Vec<Measured>> {
-        let RecordQuery {
-            workload,
-            mut filter,
-        } = query;
-        let workloads = crate::service::naming::named_workloads(
-            &self.store,
-            &workload.ok_or_else(|| Invalid::new("workload", "is required"))?,
-        )
-        .await?;
-        let tuner = workloads.first().map_or("", |workload| &workload.tuner);
-        let id = |(index, config): (usize, &String)| {
-            ConfigId::of(tuner, config)
-                .map_err(|invalid| Invalid::new(format!("configs_json[{index}]"), invalid.cause))
+        let Some(reference) = query.workload else {
+            return Err(Invalid::new("workload", "is required").into());
         };
-        let configs = configs
-            .iter()
-            .enumerate()
-            .map(id)
-            .collect::<std::result::Result<Vec<_>, _>>()?;
+        let workloads = naming::named_workloads(&self.store, &reference).await?;
+        let tuner = workloads.first().map_or("", |workload| &workload.tuner);
+        let configs = config_ids(tuner, configs)?;
+
+        let mut filter = query.filter;
         filter.workloads = Some(workloads.iter().map(|workload| workload.id).collect());
-        let found = scan::measured(
-            &self.store,
-            self.store.select(filter, revision).await?,
-            &configs,
-        )
-        .await?;
-        Ok(configs
-            .iter()
-            .map(|config| found.get(config).copied().unwrap_or_default())
-            .collect())
+        let selection = self.store.select(filter, revision).await?;
+        let by_config = scan::measured(&self.store, selection, &configs).await?;
+
+        let measured = |config| by_config.get(config).copied().unwrap_or_default();
+        Ok(configs.iter().map(measured).collect())
     }
+
+    /// The reason for each revision that retracted one of these records.
+    async fn retraction_reasons(
+        &self,
+        retracted: &[RecordRef],
+    ) -> Result<HashMap<Revision, String>> {
+        let revisions = retracted
+            .iter()
+            .map(|record| record.since)
+            .unique()
+            .collect_vec();
+        let mut reasons = HashMap::new();
+        for revision in revisions {
+            reasons.insert(revision, self.store.retraction_reason(revision).await?);
+        }
+        Ok(reasons)
+    }
+}
+
+fn config_ids(tuner: &str, configs: &[String]) -> Result<Vec<ConfigId>, Invalid> {
+    let mut ids = Vec::with_capacity(configs.len());
+    for (index, config) in configs.iter().enumerate() {
+        let id = ConfigId::of(tuner, config)
+            .map_err(|invalid| Invalid::new(format!("configs_json[{index}]"), invalid.cause))?;
+        ids.push(id);
+    }
+    Ok(ids)
 }

@@ -1,20 +1,24 @@
-//! A copy of a SQLite database that callers can read while writers carry on.
+//! Makes a copy of a SQLite database, which a caller reads while writers carry on.
+//!
+//! The copy has no name on disk once it is made, so it goes away with its reader.
 
-use super::Transfer;
+use std::{io, path::Path};
+
+use tempfile::NamedTempFile;
 use tokio::{fs::File, io::AsyncReadExt, sync::OwnedSemaphorePermit};
 
-use crate::service::{Error, Result};
-use crate::{model::limits::CHUNK_BYTES, store::Location};
+use super::Transfer;
+use crate::{
+    model::limits::CHUNK_BYTES,
+    service::{Error, Result},
+    store::Location,
+};
 
-/// The copy has no name on disk, so it goes away with this.
 pub struct Backup {
     file: File,
+    /// The size of the whole copy.
     pub bytes: u64,
     _slot: OwnedSemaphorePermit,
-}
-
-fn failed(error: std::io::Error) -> Error {
-    Error::Precondition(format!("cannot make a copy beside the database: {error}"))
 }
 
 impl Transfer {
@@ -25,32 +29,40 @@ impl Transfer {
             ));
         };
         let slot = self.outgoing_streams.take()?;
-        // Beside the database, since the system's temporary folder may be in memory.
-        let folder = std::path::absolute(database)
-            .map_err(failed)?
-            .with_file_name("");
-        let copy = tempfile::Builder::new()
-            .prefix(".tunedb-backup-")
-            .tempfile_in(folder)
-            .map_err(failed)?;
+        let copy = temporary_file_beside(database).map_err(cannot_copy)?;
         self.store.copy_to(copy.path()).await?;
+
         let file = File::from_std(copy.into_file());
+        let bytes = file.metadata().await.map_err(cannot_copy)?.len();
         Ok(Backup {
-            bytes: file.metadata().await.map_err(failed)?.len(),
             file,
+            bytes,
             _slot: slot,
         })
     }
 }
 
 impl Backup {
+    /// The next bytes of the copy, or `None` at its end.
     pub async fn next(&mut self) -> Result<Option<Vec<u8>>> {
         let mut chunk = Vec::with_capacity(CHUNK_BYTES);
-        (&mut self.file)
-            .take(CHUNK_BYTES as u64)
-            .read_to_end(&mut chunk)
-            .await
-            .map_err(failed)?;
-        Ok((!chunk.is_empty()).then_some(chunk))
+        let mut limited = (&mut self.file).take(CHUNK_BYTES as u64);
+        limited.read_to_end(&mut chunk).await.map_err(cannot_copy)?;
+        if chunk.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(chunk))
     }
+}
+
+/// The system's temporary folder is not used, since it may be in memory.
+fn temporary_file_beside(database: &Path) -> io::Result<NamedTempFile> {
+    let folder = std::path::absolute(database)?.with_file_name("");
+    tempfile::Builder::new()
+        .prefix(".tunedb-backup-")
+        .tempfile_in(folder)
+}
+
+fn cannot_copy(error: io::Error) -> Error {
+    Error::Precondition(format!("cannot make a copy beside the database: {error}"))
 }

@@ -97,10 +97,8 @@ impl Transfer {
             .iter()
             .zip(statuses)
             .filter(|(outcome, _)| matches!(outcome, IngestOutcome::Added(_)));
-        self.fleet.count_sent(
-            &source.worker,
-            added.map(|(_, status)| status == Status::Failed),
-        );
+        self.fleet_counter
+            .count_sent(&source.worker, added.map(|(_, status)| status));
         let mut outcomes = outcomes.into_iter().map(ItemOutcome::from);
         let merged = refusals.into_iter().filter_map(|refusal| match refusal {
             Some(reason) => Some(ItemOutcome::Refused { id: None, reason }),

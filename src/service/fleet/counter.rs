@@ -1,0 +1,245 @@
+//! Counts misses and workers' records, and adds them to the database in the background.
+//!
+//! The counts are only advice. Those of the last second are lost in a crash, and no caller fails
+//! because they cannot be stored.
+
+use std::{
+    hash::{BuildHasher, RandomState},
+    mem,
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
+};
+
+use tokio::{
+    sync::{Mutex as AsyncMutex, Notify},
+    time::{sleep, timeout},
+};
+
+use super::{
+    pending::{CountedLookup, CountsBatch, PendingCounts},
+    policy,
+};
+use crate::{
+    model::{Device, Status, WorkloadId, fleet::NeedId, limits::MISSES},
+    service::{Answer, BestQuery, Error, IdOrKey, Result, health::Health, now, writes::Queue},
+    store::{self, Activity, StoreWriter},
+};
+
+const FLUSH_EVERY: Duration = Duration::from_secs(1);
+/// How long a read waits for a flush, which may be queued behind a long write.
+const FLUSH_BEFORE_READ_TIMEOUT: Duration = Duration::from_secs(1);
+/// How long a flush keeps trying for a lock that another process has.
+///
+/// It is short, because a command that only read has to wait for it before it can exit.
+const LOCK_TIMEOUT: Duration = Duration::from_millis(250);
+const LOCK_RETRY_EVERY: Duration = Duration::from_millis(2);
+/// A miss that has not come again for this long is forgotten.
+const MISS_KEPT_SECONDS: f64 = 30.0 * 86_400.0;
+
+pub struct FleetCounter {
+    health: Arc<Health>,
+    writes: Queue,
+    is_on: AtomicBool,
+    hasher: RandomState,
+    pending: Mutex<PendingCounts>,
+    flush_early: Notify,
+    /// What an earlier flush could not store. It stays locked for the whole of a flush.
+    unwritten: AsyncMutex<Option<Arc<CountsBatch>>>,
+}
+
+impl FleetCounter {
+    pub fn new(health: &Arc<Health>, writes: &Queue) -> Self {
+        Self {
+            health: health.clone(),
+            writes: writes.clone(),
+            is_on: AtomicBool::new(true),
+            hasher: RandomState::new(),
+            pending: Mutex::default(),
+            flush_early: Notify::new(),
+            unwritten: AsyncMutex::default(),
+        }
+    }
+
+    pub(super) fn is_on(&self) -> bool {
+        self.is_on.load(Relaxed)
+    }
+
+    pub(super) fn switch_off(&self) {
+        self.is_on.store(false, Relaxed);
+    }
+
+    pub(super) fn count_lookup(&self, query: &BestQuery, answer: &Answer) {
+        if !self.is_on() {
+            return;
+        }
+        let Some(shortfall) = policy::shortfall(answer) else {
+            return;
+        };
+        let key = match (&answer.workload, &query.workload.by) {
+            (Some(workload), _) => &workload.key,
+            (None, IdOrKey::Key(key)) => key,
+            // An id that no workload has does not say what to tune.
+            (None, IdOrKey::Id(_)) => return,
+        };
+        let lookup = CountedLookup {
+            query,
+            workload: answer.workload.as_ref(),
+            key,
+            shortfall,
+        };
+        let spelling = self.spelling(&lookup);
+        self.add(|pending| pending.add_lookup(spelling, lookup));
+    }
+
+    /// Counts the new records that a worker has submitted, given the status of each.
+    pub fn count_sent(&self, worker: &str, statuses: impl Iterator<Item = Status>) {
+        if worker.is_empty() || !self.is_on() {
+            return;
+        }
+        let mut sent = Activity::default();
+        for status in statuses {
+            sent.records += 1;
+            if status == Status::Failed {
+                sent.failures += 1;
+            }
+        }
+        if sent.records > 0 {
+            self.add(|pending| pending.add_sent(worker, sent));
+        }
+    }
+
+    /// Has the next flush delete the stored count of a need that no longer misses.
+    pub(super) fn forget_miss(&self, need: NeedId) {
+        self.pending().add_tuned(need);
+    }
+
+    /// Flushes regularly, and sooner when much has been counted. It never ends.
+    pub async fn keep_flushing(self: Arc<Self>) {
+        loop {
+            timeout(FLUSH_EVERY, self.flush_early.notified()).await.ok();
+            self.flush(now()).await;
+        }
+    }
+
+    /// Lets a read show this process's own counts, unless it would have to wait long for that.
+    pub(super) async fn flush_before_read(self: &Arc<Self>, now: f64) {
+        let counter = self.clone();
+        // As a task of its own, the flush runs to its end even if the read stops waiting.
+        let flushing = tokio::spawn(async move { counter.flush(now).await });
+        timeout(FLUSH_BEFORE_READ_TIMEOUT, flushing).await.ok();
+    }
+
+    /// Stores what has been counted. What cannot be stored yet is kept for the next flush.
+    pub async fn flush(&self, now: f64) {
+        // Trying a database that is down would only keep a server from stopping.
+        if !self.health.is_up() {
+            return;
+        }
+        let deadline = Instant::now() + LOCK_TIMEOUT;
+        let mut unwritten = self.unwritten.lock().await;
+        if let Some(earlier) = unwritten.take() {
+            *unwritten = self.write_or_keep(earlier, deadline).await;
+        }
+        if unwritten.is_some() {
+            return;
+        }
+        let pending = mem::take(&mut *self.pending());
+        if let Some(batch) = pending.into_batch(now) {
+            *unwritten = self.write_or_keep(Arc::new(batch), deadline).await;
+        }
+    }
+
+    /// Gives the batch back if it was not stored and may be on a later try.
+    async fn write_or_keep(
+        &self,
+        batch: Arc<CountsBatch>,
+        deadline: Instant,
+    ) -> Option<Arc<CountsBatch>> {
+        loop {
+            match self.try_write(batch.clone()).await {
+                Ok(Attempt::Stored) => return None,
+                Ok(Attempt::Busy) if Instant::now() <= deadline => sleep(LOCK_RETRY_EVERY).await,
+                // A database that is read-only would refuse the batch for ever.
+                Err(Error::Store(store::Error::Broken(_))) => return None,
+                Ok(Attempt::Busy) | Err(_) => return Some(batch),
+            }
+        }
+    }
+
+    async fn try_write(&self, batch: Arc<CountsBatch>) -> Result<Attempt> {
+        let attempt = self.writes.run_without_revision(batch, |writer, batch| {
+            Box::pin(async move {
+                match write_batch(writer, batch).await {
+                    Ok(()) => Ok(Attempt::Stored),
+                    Err(store::Error::Busy) => Ok(Attempt::Busy),
+                    Err(error) => Err(error),
+                }
+            })
+        });
+        attempt.await
+    }
+
+    /// A hash that is equal for lookups that are spelt alike.
+    fn spelling(&self, lookup: &CountedLookup) -> u64 {
+        let query = lookup.query;
+        self.hasher.hash_one(Spelling {
+            workload: lookup.workload.map(|workload| workload.id),
+            key: lookup.key.json(),
+            tuner: &query.workload.tuner,
+            variant: query.workload.variant.as_deref(),
+            target: query.target.text(),
+            label: query.label.as_ref(),
+            toolchain: &query.toolchain,
+        })
+    }
+
+    fn add(&self, count: impl FnOnce(&mut PendingCounts)) {
+        let mut pending = self.pending();
+        count(&mut pending);
+        if pending.is_half_full() {
+            self.flush_early.notify_one();
+        }
+    }
+
+    fn pending(&self) -> MutexGuard<'_, PendingCounts> {
+        self.pending.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// All that a lookup's need depends on, as the caller wrote it.
+#[derive(Hash)]
+struct Spelling<'a> {
+    workload: Option<WorkloadId>,
+    key: &'a str,
+    tuner: &'a str,
+    variant: Option<&'a str>,
+    target: &'a str,
+    label: Option<&'a Device>,
+    toolchain: &'a str,
+}
+
+enum Attempt {
+    Stored,
+    /// Another process has the lock. This is no error, because the queue would retry an error for
+    /// a minute, with every other write waiting behind it.
+    Busy,
+}
+
+async fn write_batch(writer: &mut StoreWriter, batch: &CountsBatch) -> store::Result<()> {
+    let mut fleet = writer.fleet_counts(batch.time).await?;
+    if !batch.tuned.is_empty() {
+        fleet.forget_misses(&batch.tuned).await?;
+    }
+    if !batch.misses.is_empty() {
+        fleet.add_misses(&batch.misses).await?;
+        let oldest_kept = batch.time - MISS_KEPT_SECONDS;
+        fleet.trim_misses(oldest_kept, MISSES).await?;
+    }
+    if !batch.sent.is_empty() {
+        fleet.add_activity(&batch.sent).await?;
+    }
+    fleet.commit().await
+}

@@ -1,0 +1,150 @@
+//! Turns a query into the need that it stands for, and back. These are pure functions.
+//!
+//! A need's workload may have no records yet, so it cannot always be looked up in the store.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use crate::{
+    model::{Invalid, Workload, fleet::Need},
+    service::{BestQuery, Error, IdOrKey, Policy, Rank, Result, WorkloadRef},
+    tuners,
+};
+
+/// It stands in for the tuner in the id of a workload whose tuner nobody has named.
+const UNKNOWN_TUNER: &str = "unknown";
+
+/// What a query is about. `known` is its workload, if that is stored or has been missed.
+pub fn need_of(query: &BestQuery, known: Option<Arc<Workload>>) -> Result<Need> {
+    let workload = match known {
+        Some(workload) => workload,
+        None => Arc::new(unstored_workload(&query.workload)?),
+    };
+    Ok(Need {
+        workload,
+        target: query.target.clone(),
+        device: query.device().cloned(),
+        toolchain: query.toolchain.clone(),
+    })
+}
+
+/// The query that has an answer once the need is met.
+pub fn query_of(need: &Need) -> BestQuery {
+    let workload = &need.workload;
+    let variant = if workload.variant.is_empty() {
+        None
+    } else {
+        Some(workload.variant.clone())
+    };
+    BestQuery {
+        workload: WorkloadRef {
+            by: IdOrKey::Key(workload.key.clone()),
+            tuner: workload.tuner.clone(),
+            variant,
+        },
+        target: need.target.clone(),
+        label: need.device.clone(),
+        toolchain: need.toolchain.clone(),
+        policy: Policy::Own,
+        rank: Rank::Lowest,
+    }
+}
+
+/// The workload as far as the reference alone describes it.
+pub fn unstored_workload(reference: &WorkloadRef) -> Result<Workload> {
+    let IdOrKey::Key(key) = &reference.by else {
+        return Err(Error::NotFound(
+            "workload: none with this id is stored or was missed; give its key".into(),
+        ));
+    };
+    let tuner = &reference.tuner;
+    let variant = reference.variant.as_deref().unwrap_or_default();
+    if tuner.is_empty() {
+        let mut workload = Workload::new(UNKNOWN_TUNER, key.clone(), variant)?;
+        workload.tuner.clear();
+        return Ok(workload);
+    }
+    match tuners::workload(tuner, key.clone(), variant) {
+        Ok(described) => Ok(described),
+        // The tuner does not understand the key, but somebody still asked for it.
+        Err(_) => Ok(Workload::new(tuner, key.clone(), variant)?),
+    }
+}
+
+/// The one workload that `reference` names among those of some misses.
+///
+/// Workloads with no tuner are passed over, since they cannot be tuned.
+pub fn named_among_missed(
+    reference: &WorkloadRef,
+    missed: impl Iterator<Item = Arc<Workload>>,
+) -> Result<Option<Arc<Workload>>, Invalid> {
+    let lookup = match &reference.by {
+        IdOrKey::Key(key) => Some(key.lookup_hash()),
+        IdOrKey::Id(_) => None,
+    };
+    let has_lookup =
+        |workload: &Workload| lookup.is_none_or(|hash| hash == workload.key.lookup_hash());
+    missed
+        .filter(|workload| !workload.tuner.is_empty())
+        .filter(|workload| reference.names(workload) && has_lookup(workload))
+        .unique_by(|workload| workload.id)
+        .at_most_one()
+        .map_err(|_| Invalid::new("workload", "fits several misses; name one by its whole id"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::service::fleet::samples::{need, query};
+
+    fn reference(tuner: &str, size: usize) -> WorkloadRef {
+        WorkloadRef {
+            tuner: tuner.into(),
+            ..query(size).workload
+        }
+    }
+
+    #[test]
+    fn the_query_of_a_need_is_about_that_need() {
+        let need = need(8);
+        assert_eq!(need_of(&query_of(&need), None).unwrap().id(), need.id());
+    }
+
+    #[test]
+    fn a_reference_must_name_one_missed_workload_that_has_a_tuner() {
+        let missed = [
+            ("mine", 1),
+            // The same workload has missed in two places.
+            ("mine", 1),
+            ("", 1),
+            ("mine", 2),
+            ("yours", 2),
+            ("", 3),
+            // This tuner's workloads answer to any key that has their lookup hash.
+            ("auto_scheduler", 4),
+        ];
+        let missed = missed.map(|(tuner, size)| unstored_workload(&reference(tuner, size)));
+        let missed = missed.map(|workload| Arc::new(workload.unwrap()));
+
+        // The tuner and size that are asked for, and the tuner of the workload that is found.
+        let cases = [
+            ("", 1, "mine"),
+            ("yours", 1, "none"),
+            ("", 2, "ambiguous"),
+            ("yours", 2, "yours"),
+            ("", 3, "none"),
+            ("", 4, "auto_scheduler"),
+            ("", 5, "none"),
+        ];
+        for (tuner, size, wanted) in cases {
+            let named = named_among_missed(&reference(tuner, size), missed.iter().cloned());
+            let found = match &named {
+                Ok(Some(workload)) => workload.tuner.as_str(),
+                Ok(None) => "none",
+                Err(_) => "ambiguous",
+            };
+            assert_eq!(found, wanted, "{tuner:?}, {size}");
+        }
+    }
+}

@@ -1,0 +1,241 @@
+//! The queue's promises, on a real SQLite file.
+//!
+//! To have several writes waiting at once, a test queues them before it starts the writer.
+
+use std::{
+    future,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use futures_util::{FutureExt, future::join_all};
+use sqlx::{Connection, SqliteConnection, sqlite::SqliteConnectOptions};
+use tempfile::TempDir;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use super::{Ingested, Queue, WriterTask};
+use crate::{
+    model::limits::QUEUED_BYTES,
+    service::{Error, freshness::Freshness, metrics::Metrics},
+    store::{
+        self, Commit, IngestOutcome, Location, NewRecord, Store,
+        tests::{open, trial},
+    },
+};
+
+const FILE_NAME: &str = "test.sqlite";
+
+struct Fixture {
+    store: Store,
+    freshness: Arc<Freshness>,
+    queue: Queue,
+    task: Option<WriterTask>,
+    stopping: CancellationToken,
+    tasks: TaskTracker,
+    folder: TempDir,
+}
+
+impl Fixture {
+    async fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let store = open(Location::File(folder.path().join(FILE_NAME))).await;
+        let freshness = Arc::new(Freshness::new(&store, 0));
+        let (queue, task) = Queue::new(&store, &freshness, &Arc::new(Metrics::default()));
+        Self {
+            store,
+            freshness,
+            queue,
+            task: Some(task),
+            stopping: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+            folder,
+        }
+    }
+
+    fn start_writer(&mut self) {
+        let task = self.task.take().unwrap();
+        task.start(self.stopping.clone(), &self.tasks).unwrap();
+    }
+
+    async fn stop_writer(&self) {
+        self.stopping.cancel();
+        self.tasks.close();
+        self.tasks.wait().await;
+    }
+
+    /// Queues a record for each cost. Equal costs make equal records.
+    fn ingest(&self, costs: &[f64]) -> impl Future<Output = Ingested> + use<> {
+        self.queue.ingest(records(costs), false, None)
+    }
+}
+
+fn records(costs: &[f64]) -> Vec<NewRecord> {
+    costs.iter().map(|cost| trial(*cost).build()).collect()
+}
+
+/// Spells a reply as, for example, `added duplicate at 2`.
+fn spell(ingested: Ingested) -> String {
+    let Ok((outcomes, revision)) = ingested else {
+        return "failed".into();
+    };
+    let words = outcomes.iter().map(|outcome| match outcome {
+        IngestOutcome::Added(_) => "added",
+        IngestOutcome::Duplicate(_) => "duplicate",
+        other => panic!("no test expects {other:?}"),
+    });
+    format!("{} at {revision}", itertools::join(words, " "))
+}
+
+async fn replies(batches: Vec<impl Future<Output = Ingested>>) -> Vec<String> {
+    join_all(batches).await.into_iter().map(spell).collect()
+}
+
+#[tokio::test]
+async fn waiting_batches_share_a_revision_and_each_gets_its_own_outcomes() {
+    let mut fixture = Fixture::new().await;
+    let batches = vec![
+        fixture.ingest(&[1.0, 2.0]),
+        fixture.ingest(&[2.0]),
+        fixture.ingest(&[3.0, 1.0]),
+    ];
+
+    fixture.start_writer();
+
+    assert_eq!(
+        replies(batches).await,
+        ["added added at 1", "duplicate at 1", "added duplicate at 1"]
+    );
+}
+
+#[tokio::test]
+async fn a_dry_run_keeps_its_turn_and_stores_nothing() {
+    let mut fixture = Fixture::new().await;
+    let before = fixture.ingest(&[1.0]);
+    let dry_run = fixture.queue.ingest(records(&[1.0, 2.0]), true, None);
+    let after = fixture.ingest(&[2.0]);
+
+    fixture.start_writer();
+
+    assert_eq!(spell(before.await), "added at 1");
+    assert_eq!(spell(dry_run.await), "duplicate added at 1");
+    assert_eq!(spell(after.await), "added at 2");
+}
+
+#[tokio::test]
+async fn a_batch_that_the_database_refuses_does_not_fail_its_group() {
+    let mut fixture = Fixture::new().await;
+    let options = SqliteConnectOptions::new().filename(fixture.folder.path().join(FILE_NAME));
+    let mut connection = SqliteConnection::connect_with(&options).await.unwrap();
+    let refuse_one_cost = "CREATE TRIGGER refuse BEFORE INSERT ON records WHEN new.cost = 13
+                           BEGIN SELECT raise(ABORT, 'refused'); END";
+    sqlx::raw_sql(refuse_one_cost)
+        .execute(&mut connection)
+        .await
+        .unwrap();
+    let batches = vec![
+        fixture.ingest(&[1.0]),
+        fixture.ingest(&[2.0, 13.0]),
+        fixture.ingest(&[2.0]),
+    ];
+
+    fixture.start_writer();
+
+    assert_eq!(
+        replies(batches).await,
+        ["added at 1", "failed", "added at 2"]
+    );
+}
+
+#[tokio::test]
+async fn a_commit_is_marked_before_it_is_acknowledged() {
+    let mut fixture = Fixture::new().await;
+    let record = trial(1.0).build();
+    let lookup = record.measurement.setup.workload.key.lookup_hash();
+    fixture.start_writer();
+
+    let ingested = fixture.queue.ingest(vec![record], false, None).await;
+
+    assert_eq!(spell(ingested), "added at 1");
+    assert_eq!(fixture.freshness.holds_until(lookup, 0), None);
+    assert_eq!(fixture.freshness.seen(), 1);
+}
+
+#[tokio::test]
+async fn a_write_runs_even_if_its_caller_has_gone() {
+    let mut fixture = Fixture::new().await;
+    drop(fixture.ingest(&[1.0]));
+
+    fixture.start_writer();
+    fixture.stop_writer().await;
+
+    assert_eq!(fixture.store.head().await.unwrap(), 1);
+    assert_eq!(fixture.freshness.seen(), 1);
+}
+
+#[tokio::test]
+async fn stopping_finishes_the_waiting_writes_and_refuses_later_ones() {
+    let mut fixture = Fixture::new().await;
+    let dry_run = fixture.queue.ingest(records(&[1.0]), true, None);
+    let batch = fixture.ingest(&[1.0]);
+    fixture.stopping.cancel();
+
+    fixture.start_writer();
+    fixture.stop_writer().await;
+
+    assert_eq!(spell(dry_run.await), "added at 0");
+    assert_eq!(spell(batch.await), "added at 1");
+    assert!(matches!(fixture.ingest(&[2.0]).await, Err(Error::Stopping)));
+}
+
+#[tokio::test]
+async fn a_full_queue_refuses_until_its_writes_are_done() {
+    let mut fixture = Fixture::new().await;
+    let nearly_all = fixture.queue.reserve(QUEUED_BYTES - 1).unwrap();
+    let large = fixture.queue.reserve(QUEUED_BYTES).unwrap();
+    let batch = fixture.queue.ingest(records(&[1.0]), false, Some(large));
+
+    let refusal = fixture.queue.reserve(1).err();
+    assert!(matches!(refusal, Some(Error::Overloaded { .. })));
+    assert_eq!(fixture.queue.queued_bytes(), 2 * QUEUED_BYTES - 1);
+
+    drop(nearly_all);
+    fixture.start_writer();
+    batch.await.unwrap();
+    fixture.stop_writer().await;
+    assert_eq!(fixture.queue.queued_bytes(), 0);
+}
+
+#[tokio::test]
+async fn a_write_is_run_again_while_the_database_is_busy() {
+    let mut fixture = Fixture::new().await;
+    fixture.start_writer();
+    let attempts = [Err(store::Error::Busy), Err(store::Error::Busy), Ok("done")];
+    let attempts = Mutex::new(attempts.into_iter());
+
+    let written = fixture.queue.run_without_revision(attempts, |_, attempts| {
+        let outcome = attempts.lock().unwrap().next().unwrap();
+        future::ready(outcome).boxed()
+    });
+
+    assert_eq!(written.await.unwrap(), "done");
+    assert_eq!(fixture.freshness.seen(), 0);
+}
+
+#[tokio::test]
+async fn a_write_that_hangs_is_given_up_and_the_next_one_runs() {
+    let mut fixture = Fixture::new().await;
+    fixture.start_writer();
+
+    let hung = fixture
+        .queue
+        .run_within(Duration::ZERO, (), |_, ()| {
+            future::pending::<store::Result<((), Commit)>>().boxed()
+        })
+        .await;
+
+    assert!(matches!(
+        hung,
+        Err(Error::Store(store::Error::Unavailable(_)))
+    ));
+    assert_eq!(spell(fixture.ingest(&[1.0]).await), "added at 1");
+}
