@@ -1,3 +1,7 @@
-fn main() -> std::process::ExitCode {
+//! The `tunedb` binary. All of its code is in the library, which the tests and benchmarks share.
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
     tunedb::main()
 }

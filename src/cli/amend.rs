@@ -1,8 +1,12 @@
-//! `tunedb relabel`, `tunedb retract` and `tunedb restore`.
+//! `tunedb relabel`, `tunedb retract` and `tunedb restore`: change the records that filters choose.
+
+use std::io;
+
+use serde_json::json;
 
 use super::{
     Backend, Exit,
-    args::{Filters, FiltersButDevice},
+    filters::{Filters, FiltersExceptDevice},
     json, output,
 };
 use crate::wire::pb;
@@ -24,7 +28,7 @@ pub struct RelabelArgs {
     #[arg(long, value_name = "DEVICE", help_heading = "Filters")]
     from_device: Option<String>,
     #[command(flatten)]
-    filters: FiltersButDevice,
+    filters: FiltersExceptDevice,
 }
 
 /// Hide records from every answer; `restore` undoes it
@@ -32,7 +36,8 @@ pub struct RelabelArgs {
 #[command(after_help = "\
 Examples:
   tunedb retract --source logs/board.log --reason 'the fan had stopped' --dry-run
-  tunedb retract --device jetson-nano --since 2024-05-01 --until 2024-05-03 --reason 'bad driver'")]
+  tunedb retract --device jetson-nano --since 2024-05-01 --until 2024-05-03 \
+--reason 'bad driver'")]
 pub struct RetractArgs {
     /// Why, for whoever finds them later
     #[arg(long, value_name = "TEXT", required_unless_present = "dry_run")]
@@ -59,103 +64,97 @@ pub struct RestoreArgs {
 }
 
 pub async fn relabel(args: RelabelArgs, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
-    let RelabelArgs {
-        device,
-        dry_run,
-        from_device,
-        filters,
-    } = args;
     let request = pb::RelabelRecordsRequest {
-        filter: Some(filters.with_device(from_device)),
-        device,
-        dry_run,
+        filter: Some(args.filters.with_device(args.from_device)),
+        device: args.device,
+        dry_run: args.dry_run,
     };
-    let reply = backend
-        .existing()
-        .await?
+    let client = backend.connect().await?;
+    let reply = client
         .records()
         .relabel_records(request)
         .await?
         .into_inner();
-    report(
-        "relabelled",
-        reply.relabelled(),
-        reply.revision(),
-        dry_run,
-        as_json,
-    )
+    let report = AmendReport {
+        verb: "relabelled",
+        records: reply.relabelled(),
+        revision: reply.revision(),
+        dry_run: args.dry_run,
+    };
+    report.show(as_json)?;
+    Ok(Exit::Done)
 }
 
 pub async fn retract(args: RetractArgs, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
-    let RetractArgs {
-        reason,
-        dry_run,
-        filters,
-    } = args;
     let request = pb::RetractRecordsRequest {
-        filter: Some(filters.into()),
-        reason: reason.unwrap_or_default(),
-        dry_run,
+        filter: Some(args.filters.into()),
+        reason: args.reason.unwrap_or_default(),
+        dry_run: args.dry_run,
     };
-    let reply = backend
-        .existing()
-        .await?
+    let client = backend.connect().await?;
+    let reply = client
         .records()
         .retract_records(request)
         .await?
         .into_inner();
-    report(
-        "retracted",
-        reply.retracted(),
-        reply.revision(),
-        dry_run,
-        as_json,
-    )
+    let report = AmendReport {
+        verb: "retracted",
+        records: reply.retracted(),
+        revision: reply.revision(),
+        dry_run: args.dry_run,
+    };
+    report.show(as_json)?;
+    Ok(Exit::Done)
 }
 
-pub async fn restore(
-    RestoreArgs { dry_run, filters }: RestoreArgs,
-    backend: &Backend,
-    as_json: bool,
-) -> anyhow::Result<Exit> {
+pub async fn restore(args: RestoreArgs, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
     let request = pb::RestoreRecordsRequest {
-        filter: Some(filters.into()),
-        dry_run,
+        filter: Some(args.filters.into()),
+        dry_run: args.dry_run,
     };
-    let reply = backend
-        .existing()
-        .await?
+    let client = backend.connect().await?;
+    let reply = client
         .records()
         .restore_records(request)
         .await?
         .into_inner();
-    report(
-        "restored",
-        reply.restored(),
-        reply.revision(),
-        dry_run,
-        as_json,
-    )
+    let report = AmendReport {
+        verb: "restored",
+        records: reply.restored(),
+        revision: reply.revision(),
+        dry_run: args.dry_run,
+    };
+    report.show(as_json)?;
+    Ok(Exit::Done)
 }
 
-fn report(
-    verb: &str,
+struct AmendReport {
+    /// What was done, in the past tense. In JSON it is the name of the count.
+    verb: &'static str,
     records: u64,
     revision: u64,
     dry_run: bool,
-    as_json: bool,
-) -> anyhow::Result<Exit> {
-    let count = output::count(records, "record");
-    if as_json {
-        json::print(&serde_json::json!({verb: records, "revision": revision, "dry_run": dry_run}))?;
-    } else if records == 0 {
-        output::line(format_args!(
-            "{verb} 0 records: none that the filters choose needs it"
-        ))?;
-    } else if dry_run {
-        output::line(format_args!("would have {verb} {count}"))?;
-    } else {
-        output::line(format_args!("{verb} {count} at revision {revision}"))?;
+}
+
+impl AmendReport {
+    fn show(self, as_json: bool) -> io::Result<()> {
+        let Self {
+            verb,
+            records,
+            revision,
+            dry_run,
+        } = self;
+        if as_json {
+            return json::print(&json!({verb: records, "revision": revision, "dry_run": dry_run}));
+        }
+        let count = output::count(records, "record");
+        let sentence = if records == 0 {
+            format!("{verb} 0 records: none that the filters choose needs it")
+        } else if dry_run {
+            format!("would have {verb} {count}")
+        } else {
+            format!("{verb} {count} at revision {revision}")
+        };
+        output::line(sentence)
     }
-    Ok(Exit::Done)
 }

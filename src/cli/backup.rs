@@ -1,11 +1,16 @@
-//! `tunedb backup`.
+//! `tunedb backup`: writes a copy of a SQLite database, whole or not at all.
 
-use std::{io::Write, path::PathBuf};
+use std::{
+    io::Write,
+    path::{Path, PathBuf},
+};
 
 use anyhow::ensure;
+use indicatif::HumanBytes;
+use serde_json::json;
 
-use super::{Backend, Exit, atomic::AtomicFile, json, output};
-use crate::wire::pb;
+use super::{Backend, Exit, args, atomic::AtomicFile, json, output};
+use crate::{client::Client, wire::pb};
 
 /// Copy a SQLite database while it is in use
 #[derive(clap::Args)]
@@ -25,45 +30,51 @@ pub struct Args {
 
 pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
     let path = args.path.or(args.output).unwrap_or_default();
-    let client = backend.existing().await?;
-    // An open database has a WAL beside it, which would corrupt any file put in its place.
-    let mut wal = path
-        .canonicalize()
-        .unwrap_or_else(|_| path.clone())
-        .into_os_string();
-    wal.push("-wal");
+    // Connecting comes first, so that this command's own database is open and fails the check.
+    let client = backend.connect().await?;
     ensure!(
-        !PathBuf::from(wal).exists(),
+        !has_write_ahead_log(&path),
         "{} is a database that is in use; write the copy elsewhere",
         path.display()
     );
 
-    let (mut file, bar) = (AtomicFile::create(&path)?, output::progress(Some(0)));
-    let mut pieces = client
-        .admin()
-        .backup(pb::BackupRequest {})
-        .await?
-        .into_inner();
-    while let Some(piece) = pieces.message().await? {
-        file.write_all(&piece.data)?;
-        bar.set_length(piece.total_bytes);
-        bar.inc(piece.data.len() as u64);
-    }
-    let bytes = bar.position();
-    ensure!(
-        Some(bytes) == bar.length(),
-        "the copy was cut off after {bytes} bytes"
-    );
-    drop(bar);
+    let mut file = AtomicFile::create(&path)?;
+    let bytes = download(&client, &mut file).await?;
     file.commit()?;
+
     if as_json {
-        json::print(&serde_json::json!({"path": path.to_string_lossy(), "bytes": bytes}))?;
+        json::print(&json!({"path": path.to_string_lossy(), "bytes": bytes}))?;
     } else {
-        output::line(format_args!(
-            "wrote {} ({})",
-            path.display(),
-            indicatif::HumanBytes(bytes)
-        ))?;
+        let size = HumanBytes(bytes);
+        output::line(format_args!("wrote {} ({size})", path.display()))?;
     }
     Ok(Exit::Done)
+}
+
+/// An open database has such a log beside it, which would corrupt any file put in its place.
+fn has_write_ahead_log(path: &Path) -> bool {
+    let mut log = args::resolved(path).into_os_string();
+    log.push("-wal");
+    Path::new(&log).exists()
+}
+
+/// Writes the whole copy, and gives its size in bytes.
+async fn download(client: &Client, file: &mut AtomicFile) -> anyhow::Result<u64> {
+    let bar = output::progress(Some(0));
+    let reply = client.admin().backup(pb::BackupRequest {}).await?;
+    let mut pieces = reply.into_inner();
+    let mut expected = 0;
+    let mut written = 0;
+    while let Some(piece) = pieces.message().await? {
+        file.write_all(&piece.data)?;
+        expected = piece.total_bytes;
+        written += piece.data.len() as u64;
+        bar.set_length(expected);
+        bar.set_position(written);
+    }
+    ensure!(
+        written == expected,
+        "the copy was cut off after {written} bytes"
+    );
+    Ok(written)
 }

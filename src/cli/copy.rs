@@ -1,6 +1,9 @@
-//! `tunedb copy`.
+//! `tunedb copy`: moves a team from SQLite to PostgreSQL, with every id and revision kept.
 
 use std::collections::BTreeMap;
+
+use indicatif::{ProgressBar, ProgressFinish};
+use serde_json::json;
 
 use super::{Backend, Exit, json, output};
 use crate::store::{self, Copied, Location};
@@ -20,34 +23,33 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
-    let spinner =
-        indicatif::ProgressBar::new_spinner().with_finish(indicatif::ProgressFinish::AndClear);
-    let progress = move |table: &str, rows| {
-        spinner.set_message(format!("{table}: {}", output::count(rows, "row")))
+    let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+    let show_progress = move |table: &str, rows| {
+        spinner.set_message(format!("{table}: {}", output::count(rows, "row")));
     };
     let Copied {
         tables,
         revision,
         source_revision,
-    } = store::copy(backend.database()?, &args.to, progress).await?;
+    } = store::copy(backend.database()?, &args.to, show_progress).await?;
 
     if as_json {
-        json::print(
-            &serde_json::json!({"revision": revision, "rows": BTreeMap::from_iter(tables)}),
-        )?;
+        let rows_by_table = BTreeMap::from_iter(tables);
+        json::print(&json!({"revision": revision, "rows": rows_by_table}))?;
     } else {
-        output::table(
-            &["TABLE", "ROWS>"],
-            tables
-                .into_iter()
-                .map(|(table, rows)| vec![table, rows.to_string()]),
-        )?;
+        let rows = tables
+            .into_iter()
+            .map(|(table, rows)| vec![table, rows.to_string()]);
+        output::table(&["TABLE", "ROWS>"], rows)?;
         output::line(format_args!("copied revision {revision} to {}", args.to))?;
     }
-    if source_revision != revision {
-        output::note(format_args!(
-            "warning: the source went on to revision {source_revision} meanwhile, and the copy lacks those changes"
+
+    let source_changed = source_revision != revision;
+    if source_changed {
+        output::warning(format_args!(
+            "the source went on to revision {source_revision} meanwhile, \
+             and the copy lacks those changes"
         ));
     }
-    Ok(Exit::unless(source_revision != revision))
+    Ok(Exit::incomplete_if(source_changed))
 }

@@ -1,13 +1,17 @@
-//! `tunedb describe`.
+//! `tunedb describe`: shows a stored workload's tensors, or one tensor that flags describe.
+//!
+//! The second form opens no database and calls no server.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, io};
 
+use anyhow::{anyhow, ensure};
 use prost::Message;
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::{
     Backend, Exit,
-    args::{self, AtArg},
+    args::{self, At},
     json,
     output::{self, or_dash},
 };
@@ -15,6 +19,16 @@ use crate::wire::{
     pb::{self, workload_ref::By},
     tensor,
 };
+
+const TITLES: [&str; 7] = [
+    "TENSOR",
+    "SHAPE",
+    "DTYPE",
+    "LAYOUT",
+    "GE DTYPE",
+    "GE FORMAT",
+    "BYTES>",
+];
 
 /// Show how Graph Engine stores a tensor, or a workload's tensors, with their descriptors
 #[derive(clap::Args)]
@@ -26,14 +40,17 @@ Examples:
   tunedb describe --origin-shape -1,768 --format FRACTAL_NZ --dtype float16 --json")]
 pub struct Args {
     /// A workload's id, a prefix of the id, or its key as JSON
-    #[arg(long, value_name = "W", value_parser = args::workload, conflicts_with = "TensorFlags")]
-    #[arg(required_unless_present = "origin_shape")]
+    #[arg(long, value_name = "W", value_parser = args::parse_workload)]
+    #[arg(
+        conflicts_with = "TensorFlags",
+        required_unless_present = "origin_shape"
+    )]
     workload: Option<By>,
     /// The workload's tuner, if several have its key
     #[arg(long, requires = "workload")]
     tuner: Option<String>,
     #[command(flatten)]
-    at: AtArg,
+    at: At,
     #[command(flatten)]
     tensor: TensorFlags,
 }
@@ -42,7 +59,7 @@ pub struct Args {
 #[command(next_help_heading = "A tensor, which needs no database")]
 struct TensorFlags {
     /// Its extents in the model; -1 is unknown, and '' is a scalar
-    #[arg(long, value_name = "N,N,...", value_parser = shape, allow_hyphen_values = true)]
+    #[arg(long, value_name = "N,N,...", value_parser = parse_shape, allow_hyphen_values = true)]
     origin_shape: Option<Extents>,
     /// What those dimensions mean, such as NCHW [default: ND]
     #[arg(long, value_name = "FORMAT")]
@@ -57,49 +74,64 @@ struct TensorFlags {
     #[arg(long, value_name = "TYPE")]
     dtype: Option<String>,
     /// An attribute, plain as in n=[12] or typed as in n={"list_int":[]}; may be repeated
-    #[arg(long = "attr", value_name = "NAME=JSON", value_parser = attr)]
+    #[arg(long = "attr", value_name = "NAME=JSON", value_parser = parse_attr)]
     attrs: Vec<(String, String)>,
 }
 
-#[derive(Clone)]
+/// A type of its own, because clap would take a bare `Vec` for a flag that may be repeated.
+#[derive(Clone, Default)]
 struct Extents(Vec<i64>);
 
 /// Reads `1,3,8`, and also `[1, 3, 8]`, `(8,)` and `1x3x8`, as other tools print shapes.
-fn shape(text: &str) -> Result<Extents, String> {
+fn parse_shape(text: &str) -> Result<Extents, String> {
     let list = text
         .trim()
         .trim_start_matches(['[', '('])
         .trim_end_matches([']', ')'])
         .trim_end_matches(',');
-    let extent = |text: &str| {
-        text.trim()
-            .parse()
-            .map_err(|error| format!("{text:?} is not an extent: {error}"))
-    };
     if list.trim().is_empty() {
-        Ok(Vec::new())
-    } else {
-        list.split([',', 'x']).map(extent).collect()
+        return Ok(Extents::default());
     }
-    .map(Extents)
+    let extents = list.split([',', 'x']).map(parse_extent);
+    Ok(Extents(extents.collect::<Result<_, _>>()?))
 }
 
-fn attr(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=')
-        .map(|(name, value)| (name.into(), value.into()))
-        .ok_or("give it as NAME=JSON")
+fn parse_extent(text: &str) -> Result<i64, String> {
+    text.trim()
+        .parse()
+        .map_err(|error| format!("{text:?} is not an extent: {error}"))
 }
 
-fn hex_of(descriptor: Option<&pb::TensorDescriptor>) -> Option<String> {
-    descriptor.map(|descriptor| hex::encode(descriptor.encode_to_vec()))
+fn parse_attr(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("give it as NAME=JSON")?;
+    Ok((name.into(), value.into()))
 }
 
-fn bytes(size: Option<i64>) -> String {
-    size.map_or("unknown".into(), |size| size.to_string())
+pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
+    let Some(workload) = args.workload else {
+        return describe_flags(args.tensor, as_json);
+    };
+    let request = pb::GetWorkloadRequest {
+        workload: Some(args::workload_ref(workload, args.tuner.as_deref())),
+        at: args.at.revision,
+    };
+    let client = backend.connect().await?;
+    let reply = client.catalog().get_workload(request).await?.into_inner();
+    let tensors = reply.workload.unwrap_or_default().tensors;
+    if tensors.is_empty() {
+        output::note("this workload's key states no tensors, and none are attached");
+        return Ok(Exit::Incomplete);
+    }
+    if as_json {
+        json::print_each(tensors.iter().map(TensorJson::from))?;
+    } else {
+        output::table(&TITLES, tensors.iter().map(row))?;
+    }
+    Ok(Exit::Done)
 }
 
 #[derive(Serialize)]
-pub struct Tensor<'a> {
+pub struct TensorJson<'a> {
     name: Option<&'a str>,
     shape: &'a [i64],
     dtype: Option<&'a str>,
@@ -110,129 +142,116 @@ pub struct Tensor<'a> {
     descriptor_hex: Option<String>,
 }
 
-impl<'a> From<&'a pb::Tensor> for Tensor<'a> {
+impl<'a> From<&'a pb::Tensor> for TensorJson<'a> {
     fn from(tensor: &'a pb::Tensor) -> Self {
         Self {
-            name: json::text(&tensor.name),
+            name: json::non_empty(&tensor.name),
             shape: &tensor.shape,
-            dtype: json::text(&tensor.dtype),
-            layout: json::text(&tensor.layout),
-            ge_dtype: json::text(&tensor.ge_dtype),
-            ge_format: json::text(&tensor.ge_format),
+            dtype: json::non_empty(&tensor.dtype),
+            layout: json::non_empty(&tensor.layout),
+            ge_dtype: json::non_empty(&tensor.ge_dtype),
+            ge_format: json::non_empty(&tensor.ge_format),
             byte_size: tensor.byte_size,
-            descriptor_hex: hex_of(tensor.tensor_descriptor.as_ref()),
+            descriptor_hex: tensor.tensor_descriptor.as_ref().map(to_hex),
         }
     }
 }
 
-pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
-    let Some(by) = args.workload else {
-        return from_flags(args.tensor, as_json);
-    };
-    let workload = Some(args::workload_ref(by, args.tuner.as_deref()));
-    let reply = backend
-        .existing()
-        .await?
-        .catalog()
-        .get_workload(pb::GetWorkloadRequest {
-            workload,
-            at: args.at.text,
-        })
-        .await?;
-    let tensors = reply.into_inner().workload.unwrap_or_default().tensors;
-    if tensors.is_empty() {
-        output::note("this workload's key states no tensors, and none are attached");
-    } else if as_json {
-        tensors
-            .iter()
-            .try_for_each(|tensor| json::print(&Tensor::from(tensor)))?;
-    } else {
-        let row = |tensor: &pb::Tensor| {
-            let words = [
-                &tensor.dtype,
-                &tensor.layout,
-                &tensor.ge_dtype,
-                &tensor.ge_format,
-            ]
-            .map(|word| or_dash(word));
-            [
-                &[or_dash(&tensor.name), format!("{:?}", tensor.shape)][..],
-                &words,
-                &[bytes(tensor.byte_size)],
-            ]
-            .concat()
-        };
-        output::table(
-            &[
-                "TENSOR",
-                "SHAPE",
-                "DTYPE",
-                "LAYOUT",
-                "GE DTYPE",
-                "GE FORMAT",
-                "BYTES>",
-            ],
-            tensors.iter().map(row),
-        )?;
-    }
-    Ok(Exit::unless(tensors.is_empty()))
+fn row(tensor: &pb::Tensor) -> Vec<String> {
+    vec![
+        or_dash(&tensor.name),
+        format!("{:?}", tensor.shape),
+        or_dash(&tensor.dtype),
+        or_dash(&tensor.layout),
+        or_dash(&tensor.ge_dtype),
+        or_dash(&tensor.ge_format),
+        size_or_unknown(tensor.byte_size),
+    ]
 }
 
-fn from_flags(flags: TensorFlags, as_json: bool) -> anyhow::Result<Exit> {
-    let mut attrs_json = BTreeMap::new();
-    for (name, value) in flags.attrs {
-        anyhow::ensure!(
-            attrs_json.insert(name.clone(), value).is_none(),
-            "--attr: {name:?} is given twice"
-        );
-    }
-    let request = pb::DescribeTensorRequest {
-        origin_shape: flags
-            .origin_shape
-            .map(|extents| extents.0)
-            .unwrap_or_default(),
-        origin_format: flags.origin_format.unwrap_or_default(),
-        origin_dtype: flags.origin_dtype.unwrap_or_default(),
-        format: flags.format.unwrap_or_default(),
-        dtype: flags.dtype.unwrap_or_default(),
-        attrs: BTreeMap::new(),
-        attrs_json,
-    };
-    let reply = tensor::describe(request).map_err(|invalid| {
-        let flag = invalid
-            .field
-            .strip_prefix("attrs_json")
-            .map_or(invalid.field.replace('_', "-"), |name| {
-                format!("attr {name}")
-            });
-        anyhow::anyhow!("--{flag}: {}", invalid.cause)
-    })?;
-    let descriptor_hex = hex_of(reply.tensor_descriptor.as_ref());
+fn describe_flags(flags: TensorFlags, as_json: bool) -> anyhow::Result<Exit> {
+    let description = tensor::describe(flags.into_request()?)
+        .map_err(|invalid| anyhow!("{}: {}", flag_for(&invalid.field), invalid.cause))?;
     if as_json {
-        json::print(&serde_json::json!({
-            "shape": reply.shape, "format": reply.format, "dtype": reply.dtype,
-            "origin_shape": reply.origin_shape, "origin_format": reply.origin_format,
-            "origin_dtype": json::text(&reply.origin_dtype),
-            "byte_size": reply.byte_size, "aligned_size": reply.aligned_size, "descriptor_hex": descriptor_hex,
-        }))?;
+        json::print(&description_json(&description))?;
     } else {
-        let rows = [
-            (
-                "stored",
-                format!("{:?} {} {}", reply.shape, reply.format, reply.dtype),
-            ),
-            (
-                "origin",
-                format!(
-                    "{:?} {} {}",
-                    reply.origin_shape, reply.origin_format, reply.origin_dtype
-                ),
-            ),
-            ("bytes", bytes(reply.byte_size)),
-            ("allocated", bytes(reply.aligned_size)),
-            ("descriptor", descriptor_hex.unwrap_or_default()),
-        ];
-        output::table(&[], rows.map(|(name, value)| vec![name.into(), value]))?;
+        show_description(&description)?;
     }
     Ok(Exit::Done)
+}
+
+impl TensorFlags {
+    fn into_request(self) -> anyhow::Result<pb::DescribeTensorRequest> {
+        let mut attrs_json = BTreeMap::new();
+        for (name, value) in self.attrs {
+            ensure!(
+                !attrs_json.contains_key(&name),
+                "--attr: {name:?} is given twice"
+            );
+            attrs_json.insert(name, value);
+        }
+        let Extents(origin_shape) = self.origin_shape.unwrap_or_default();
+        Ok(pb::DescribeTensorRequest {
+            origin_shape,
+            origin_format: self.origin_format.unwrap_or_default(),
+            origin_dtype: self.origin_dtype.unwrap_or_default(),
+            format: self.format.unwrap_or_default(),
+            dtype: self.dtype.unwrap_or_default(),
+            attrs: BTreeMap::new(),
+            attrs_json,
+        })
+    }
+}
+
+/// The flag that sets a field of the request, so that an error names what the user typed.
+fn flag_for(field: &str) -> String {
+    match field.strip_prefix("attrs_json") {
+        Some(attr_name) => format!("--attr {attr_name}"),
+        None => format!("--{}", field.replace('_', "-")),
+    }
+}
+
+fn description_json(description: &pb::DescribeTensorResponse) -> Value {
+    json!({
+        "shape": description.shape,
+        "format": description.format,
+        "dtype": description.dtype,
+        "origin_shape": description.origin_shape,
+        "origin_format": description.origin_format,
+        "origin_dtype": json::non_empty(&description.origin_dtype),
+        "byte_size": description.byte_size,
+        "aligned_size": description.aligned_size,
+        "descriptor_hex": description.tensor_descriptor.as_ref().map(to_hex),
+    })
+}
+
+fn show_description(description: &pb::DescribeTensorResponse) -> io::Result<()> {
+    let pb::DescribeTensorResponse {
+        shape,
+        format,
+        dtype,
+        origin_shape,
+        origin_format,
+        origin_dtype,
+        ..
+    } = description;
+    let descriptor = description.tensor_descriptor.as_ref().map(to_hex);
+    output::fields([
+        ("stored", format!("{shape:?} {format} {dtype}")),
+        (
+            "origin",
+            format!("{origin_shape:?} {origin_format} {origin_dtype}"),
+        ),
+        ("bytes", size_or_unknown(description.byte_size)),
+        ("allocated", size_or_unknown(description.aligned_size)),
+        ("descriptor", descriptor.unwrap_or_default()),
+    ])
+}
+
+fn to_hex(descriptor: &pb::TensorDescriptor) -> String {
+    hex::encode(descriptor.encode_to_vec())
+}
+
+fn size_or_unknown(bytes: Option<i64>) -> String {
+    bytes.map_or("unknown".into(), |bytes| bytes.to_string())
 }

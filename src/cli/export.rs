@@ -9,12 +9,7 @@ use std::{
 use anyhow::{Context, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::{
-    Backend, Exit,
-    args::{AtArg, Filters},
-    atomic::AtomicFile,
-    output,
-};
+use super::{Backend, Exit, args::At, atomic::AtomicFile, filters::Filters, output};
 use crate::{
     tuners::{Format, RECORD_FILE, WORKLOAD_FILE, pair_of},
     wire::pb,
@@ -43,7 +38,7 @@ pub struct Args {
     #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
     #[command(flatten)]
-    at: AtArg,
+    at: At,
     #[command(flatten)]
     filters: Filters,
 }
@@ -64,10 +59,10 @@ pub async fn run(args: Args, backend: &Backend) -> anyhow::Result<Exit> {
         filter: Some(args.filters.into()),
         best: args.best,
         drop_old_options: args.drop_old_options,
-        at: args.at.text,
+        at: args.at.revision,
     };
     let mut pieces = backend
-        .existing()
+        .connect()
         .await?
         .records()
         .export_log(request)

@@ -1,6 +1,7 @@
-//! Output for programs: one JSON object a line, with real numbers, and with configs and keys as JSON values.
+//! Output for programs: one JSON object a line.
 //!
-//! What is unknown is `null`, and so is a number that JSON cannot hold.
+//! Numbers are JSON numbers, and configs and keys are JSON values, not strings. What is unknown is
+//! `null`, and so is a number that JSON cannot hold.
 
 use std::io::{self, Write};
 
@@ -15,17 +16,23 @@ pub fn print(value: &impl Serialize) -> io::Result<()> {
     io::stdout().write_all(&line)
 }
 
-/// JSON text from the API, to be embedded with every digit kept.
-pub fn value(text: &str) -> Option<Box<RawValue>> {
-    RawValue::from_string(compact(text)).ok()
+pub fn print_each(values: impl IntoIterator<Item: Serialize>) -> io::Result<()> {
+    values.into_iter().try_for_each(|value| print(&value))
 }
 
-pub fn text(text: &str) -> Option<&str> {
+/// JSON text from the API, ready to be embedded with every digit kept.
+pub fn raw(json_text: &str) -> Option<Box<RawValue>> {
+    RawValue::from_string(compact(json_text)).ok()
+}
+
+/// The API's empty string means "none", which prints as `null`.
+pub fn non_empty(text: &str) -> Option<&str> {
     Some(text).filter(|text| !text.is_empty())
 }
 
+/// A record as every command prints it.
 #[derive(Serialize)]
-pub struct Record<'a> {
+pub struct RecordJson<'a> {
     id: &'a str,
     workload_id: &'a str,
     tuner: &'a str,
@@ -49,7 +56,7 @@ pub struct Record<'a> {
     retraction_reason: Option<&'a str>,
 }
 
-impl<'a> From<&'a pb::Record> for Record<'a> {
+impl<'a> From<&'a pb::Record> for RecordJson<'a> {
     fn from(record: &'a pb::Record) -> Self {
         Self {
             id: &record.id,
@@ -58,20 +65,20 @@ impl<'a> From<&'a pb::Record> for Record<'a> {
             workload_name: &record.workload_name,
             status: enum_word(record.status().as_str_name()),
             target: &record.target,
-            device: text(&record.device),
-            toolchain: text(&record.toolchain),
-            config: value(&record.config_json),
+            device: non_empty(&record.device),
+            toolchain: non_empty(&record.toolchain),
+            config: raw(&record.config_json),
             costs: &record.costs,
             mean_cost: record.mean_cost,
             error_no: record.error_no(),
-            error_text: text(&record.error_text),
+            error_text: non_empty(&record.error_text),
             trial_time: record.trial_time,
             timestamp: record.timestamp,
             source: &record.source,
             line: Some(record.line).filter(|line| *line > 0),
-            worker: text(&record.worker),
-            token_id: text(&record.token_id),
-            retraction_reason: text(&record.retraction_reason),
+            worker: non_empty(&record.worker),
+            token_id: non_empty(&record.token_id),
+            retraction_reason: non_empty(&record.retraction_reason),
         }
     }
 }

@@ -1,16 +1,20 @@
-//! The command line: a file for each command. Every command goes through the API, on a server or in this process.
+//! The command line, with a file or a folder for each command.
+//!
+//! Commands go through the API, whether to a server or to a service in this process, so they give
+//! the same output either way. Only `serve` and `copy` work on a database directly.
 
 mod amend;
 mod args;
 mod atomic;
+mod backend;
 mod backup;
 mod best;
-mod catalog;
-mod connect;
 mod copy;
 mod dataset;
 mod describe;
+mod devices;
 mod export;
+mod filters;
 mod fleet;
 mod health;
 mod import;
@@ -25,14 +29,16 @@ mod snapshot;
 mod suggest;
 mod token;
 mod watch;
+mod workloads;
 
 use std::{
     io::{self, Write},
     process::ExitCode,
 };
 
+use backend::Backend;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use connect::Backend;
+use tokio::runtime::Runtime;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -63,8 +69,8 @@ enum Command {
     Export(export::Args),
     Best(best::Args),
     Records(records::Args),
-    Workloads(catalog::WorkloadsArgs),
-    Devices(catalog::DevicesArgs),
+    Workloads(workloads::Args),
+    Devices(devices::Args),
     Describe(describe::Args),
     Suggest(suggest::Args),
     Profile(profile::Args),
@@ -82,15 +88,15 @@ enum Command {
     Token(token::Args),
     Health(health::Args),
     /// Print a shell's completion script
-    #[command(
-        after_help = "Example:\n  tunedb completions bash > ~/.local/share/bash-completion/completions/tunedb"
-    )]
+    #[command(after_help = "\
+Example:
+  tunedb completions bash > ~/.local/share/bash-completion/completions/tunedb")]
     Completions {
         shell: clap_complete::Shell,
     },
 }
 
-/// How a command that did its work ends.
+/// The exit status of a command that met no error.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Exit {
     Done = 0,
@@ -99,8 +105,8 @@ enum Exit {
 }
 
 impl Exit {
-    fn unless(incomplete: bool) -> Self {
-        if incomplete {
+    fn incomplete_if(is_incomplete: bool) -> Self {
+        if is_incomplete {
             Self::Incomplete
         } else {
             Self::Done
@@ -110,49 +116,47 @@ impl Exit {
 
 /// Runs the `tunedb` command with this process's arguments.
 pub fn main() -> ExitCode {
-    let matches = Cli::command().get_matches();
-    let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    cli.backend
-        .prefer_flags(&matches)
-        .unwrap_or_else(|error| error.format(&mut Cli::command()).exit());
-
-    logs::start(if let Command::Serve(args) = &cli.command {
-        Some(args.log_format)
-    } else {
-        None
-    });
-
-    let outcome = tokio::runtime::Runtime::new()
-        .map_err(Into::into)
-        .and_then(|runtime| {
-            let outcome = runtime.block_on(async {
-                let outcome = run(cli.command, &cli.backend, cli.json).await;
-                cli.backend.close().await;
-                outcome
-            });
-            // Dropping the runtime would wait for a thread that is blocked on standard input.
-            runtime.shutdown_background();
-            outcome
-        });
-    match outcome {
+    let cli = parse_arguments().unwrap_or_else(|error| error.exit());
+    match &cli.command {
+        Command::Serve(args) => logs::start_for_server(args.log_format),
+        _ => logs::start_for_command(),
+    }
+    match run_in_runtime(cli) {
         Ok(exit) => ExitCode::from(exit as u8),
-        // The reader, such as `head`, has all that it wants.
-        Err(error)
-            if error
-                .downcast_ref::<io::Error>()
-                .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
-        Err(error) if logs::are_json() => {
-            tracing::error!("{}", output::explain(&error));
-            ExitCode::FAILURE
-        }
+        // The reader of our output, such as `head`, has all that it wants.
+        Err(error) if is_broken_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            output::note(format_args!("error: {}", output::explain(&error)));
+            output::error(&error);
             ExitCode::FAILURE
         }
     }
+}
+
+fn parse_arguments() -> Result<Cli, clap::Error> {
+    let matches = Cli::command().try_get_matches()?;
+    let mut cli = Cli::from_arg_matches(&matches)?;
+    cli.backend
+        .resolve_flags(&matches)
+        .map_err(|error| error.format(&mut Cli::command()))?;
+    Ok(cli)
+}
+
+fn run_in_runtime(cli: Cli) -> anyhow::Result<Exit> {
+    let runtime = Runtime::new()?;
+    let outcome = runtime.block_on(async {
+        let outcome = run(cli.command, &cli.backend, cli.json).await;
+        cli.backend.close().await;
+        outcome
+    });
+    // Dropping the runtime would wait for a thread that is blocked on standard input.
+    runtime.shutdown_background();
+    outcome
+}
+
+fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
 async fn run(command: Command, backend: &Backend, json: bool) -> anyhow::Result<Exit> {
@@ -162,8 +166,8 @@ async fn run(command: Command, backend: &Backend, json: bool) -> anyhow::Result<
         Command::Export(args) => export::run(args, backend).await,
         Command::Best(args) => best::run(args, backend, json).await,
         Command::Records(args) => records::run(args, backend, json).await,
-        Command::Workloads(args) => catalog::workloads(args, backend, json).await,
-        Command::Devices(args) => catalog::devices(args, backend, json).await,
+        Command::Workloads(args) => workloads::run(args, backend, json).await,
+        Command::Devices(args) => devices::run(args, backend, json).await,
         Command::Describe(args) => describe::run(args, backend, json).await,
         Command::Suggest(args) => suggest::run(args, backend, json).await,
         Command::Profile(args) => profile::run(args, backend, json).await,
@@ -180,11 +184,14 @@ async fn run(command: Command, backend: &Backend, json: bool) -> anyhow::Result<
         Command::Copy(args) => copy::run(args, backend, json).await,
         Command::Token(args) => token::run(args, backend, json).await,
         Command::Health(_) => health::run(backend, json).await,
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "tunedb", &mut script);
-            io::stdout().write_all(&script)?;
-            Ok(Exit::Done)
-        }
+        Command::Completions { shell } => print_completions(shell),
     }
+}
+
+fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<Exit> {
+    // `generate` panics if a write fails, so it writes to memory and not to a pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "tunedb", &mut script);
+    io::stdout().write_all(&script)?;
+    Ok(Exit::Done)
 }

@@ -1,13 +1,14 @@
-//! `tunedb records`.
+//! `tunedb records`: lists records, and prints each page as it arrives.
 
 use std::collections::HashSet;
 
 use super::{
     Backend, Exit,
-    args::{AtArg, Filters},
-    json,
+    args::At,
+    filters::Filters,
+    json::{self, RecordJson},
     output::{self, or_dash},
-    pages,
+    pages::Pages,
 };
 use crate::{
     model::{limits::PAGE_ITEMS, shorten},
@@ -30,14 +31,14 @@ pub struct Args {
     #[arg(long)]
     retracted: bool,
     #[command(flatten)]
-    at: AtArg,
+    at: At,
     #[command(flatten)]
     filters: Filters,
 }
 
 pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
-    let mut client = backend.existing().await?.records();
-    // In a request, 0 means that there is no ranking at all.
+    let client = backend.connect().await?;
+    // The API takes 0 to mean no ranking at all, and would list every record.
     if args.top == Some(0) {
         return Ok(Exit::Done);
     }
@@ -45,7 +46,7 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
         filter: Some(args.filters.into()),
         top: args.top.unwrap_or(0),
         page_size: PAGE_ITEMS as i32,
-        at: args.at.text,
+        at: args.at.revision,
         retracted: args.retracted,
         ..Default::default()
     };
@@ -54,33 +55,18 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
     } else {
         "CONFIG"
     };
+    let titles = ["ID", "WORKLOAD", "DEVICE", "TIME>", "SOURCE", last_title];
+
     let mut devices = HashSet::new();
-    pages::each(async |page_token| {
-        let page = client
-            .list_records(pb::ListRecordsRequest {
-                page_token,
-                ..request.clone()
-            })
-            .await?
-            .into_inner();
-        devices.extend(
-            page.records
-                .iter()
-                .map(|record| record.device.to_lowercase()),
-        );
+    let mut pages = Pages::new(&client, request);
+    while let Some(records) = pages.next().await? {
+        devices.extend(records.iter().map(|record| record.device.to_lowercase()));
         if as_json {
-            page.records
-                .iter()
-                .try_for_each(|record| json::print(&json::Record::from(record)))?;
-        } else if !page.records.is_empty() {
-            output::table(
-                &["ID", "WORKLOAD", "DEVICE", "TIME>", "SOURCE", last_title],
-                page.records.iter().map(row),
-            )?;
+            json::print_each(records.iter().map(RecordJson::from))?;
+        } else if !records.is_empty() {
+            output::table(&titles, records.iter().map(row))?;
         }
-        Ok(page.next_page_token)
-    })
-    .await?;
+    }
     if devices.is_empty() && !as_json {
         output::note("no records match");
     } else if devices.len() > 1 && args.top.is_some() {
@@ -89,41 +75,20 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
     Ok(Exit::Done)
 }
 
-pub fn time(record: &pb::Record) -> String {
-    match (record.mean_cost, record.status(), record.error_no()) {
-        (Some(cost), ..) => output::duration(cost),
-        (None, pb::Status::Untimed, _) => "untimed".into(),
-        (None, _, 0) => "failed".into(),
-        (None, _, number) => format!("failed ({number})"),
-    }
-}
-
-pub fn origin(source: &str, line: u64) -> String {
-    if line > 0 {
-        format!("{source}:{line}")
-    } else {
-        source.into()
-    }
-}
-
 fn row(record: &pb::Record) -> Vec<String> {
-    let file = record.source.rsplit('/').next().unwrap_or_default();
-    let last = json::text(&record.retraction_reason).map_or_else(
-        || {
-            shorten(
-                &tuners::brief_config(tuners::named(&record.tuner), &record.config_json),
-                80,
-            )
-            .into()
-        },
-        str::to_owned,
-    );
+    let file_name = record.source.rsplit('/').next().unwrap_or_default();
+    let config_or_reason = if record.retraction_reason.is_empty() {
+        let config = tuners::brief_config(tuners::named(&record.tuner), &record.config_json);
+        shorten(&config, 80).into_owned()
+    } else {
+        record.retraction_reason.clone()
+    };
     vec![
         record.id.clone(),
         record.workload_id.clone(),
         or_dash(&record.device),
-        time(record),
-        origin(file, record.line),
-        last,
+        output::record_time(record),
+        output::file_and_line(file_name, record.line),
+        config_or_reason,
     ]
 }

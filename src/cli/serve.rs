@@ -1,4 +1,6 @@
-//! `tunedb serve`.
+//! `tunedb serve`: runs a server until a signal stops it.
+//!
+//! The first line on stdout is `listening on ADDR`, and it comes only once calls can be answered.
 
 use std::{
     io::{self, Write},
@@ -7,8 +9,10 @@ use std::{
 };
 
 use anyhow::{bail, ensure};
+use clap::builder::BoolishValueParser;
+use serde_json::json;
 
-use super::{Backend, Exit, connect::USUAL_ADDRESS, import, logs, output};
+use super::{Backend, Exit, backend::DEFAULT_ADDRESS, import, logs::LogFormat, output};
 use crate::{
     client::Client,
     grpc,
@@ -24,19 +28,21 @@ use crate::{
 Examples:
   tunedb serve --import examples
   tunedb serve --db /var/lib/tunedb/tunedb.sqlite --listen 127.0.0.1:0
-  tunedb serve --db postgres://tunedb@db/tunedb --listen 0.0.0.0:50051 --tls-cert cert.pem --tls-key key.pem
+  tunedb serve --db postgres://tunedb@db/tunedb --listen 0.0.0.0:50051 \
+--tls-cert cert.pem --tls-key key.pem
 
 It prints `listening on ADDR` when it is ready, and stops cleanly on SIGTERM or Ctrl-C.
 TUNEDB_LOG sets the log level, as in TUNEDB_LOG=debug.")]
 pub struct Args {
     /// The address for gRPC; port 0 picks a free one
-    #[arg(long, env = "TUNEDB_LISTEN", default_value = USUAL_ADDRESS, value_name = "ADDR")]
+    #[arg(long, env = "TUNEDB_LISTEN", default_value = DEFAULT_ADDRESS, value_name = "ADDR")]
     listen: String,
     /// The address for HTTP, or `off` [default: 127.0.0.1:8051, or a free port if that is taken]
     #[arg(long, env = "TUNEDB_HTTP", value_name = "ADDR")]
     http: Option<String>,
-    /// Listen beyond loopback although no token has been made, so that anyone there may do anything
-    #[arg(long, env = "TUNEDB_INSECURE", value_parser = clap::builder::BoolishValueParser::new())]
+    /// Listen beyond loopback although no token has been made, so that anyone there may do
+    /// anything
+    #[arg(long, env = "TUNEDB_INSECURE", value_parser = BoolishValueParser::new())]
     insecure: bool,
     /// Use TLS on both ports, with this certificate and its chain (PEM)
     #[arg(
@@ -70,7 +76,7 @@ pub struct Args {
         ignore_case = true,
         value_name = "FORMAT"
     )]
-    pub log_format: logs::Format,
+    pub log_format: LogFormat,
     /// Import this file or folder first; may be repeated
     #[arg(long, value_name = "PATH", num_args = 1..)]
     import: Vec<PathBuf>,
@@ -82,104 +88,139 @@ pub struct Args {
     no_fleet: bool,
 }
 
+/// What a client needs to get in.
+#[derive(Clone, Copy)]
+struct Protection {
+    uses_tls: bool,
+    needs_token: bool,
+}
+
 pub async fn run(args: Args, backend: &Backend) -> anyhow::Result<Exit> {
     let stop = stop_on_signal()?;
-    let tls = args.tls_cert.as_deref().zip(args.tls_key.as_deref());
-    let tls = tls
-        .map(|(certificate, key)| Tls::load(certificate, key, args.tls_client_ca.as_deref()))
-        .transpose()?;
+    let tls = load_tls(&args)?;
     let uses_tls = tls.is_some();
-    // The ports first, so that a clash shows before a long import.
+    // The ports are bound first, so that a clash shows before a long import.
     let server = Server::bind(&args.listen, args.http.as_deref(), tls).await?;
     let service = backend.service(OpenMode::Create, args.cache_mib).await?;
     if args.no_fleet {
         service.fleet.switch_off();
     }
-    match server.exposed_address()? {
-        Some(address) if service.access.is_open() => {
-            ensure!(
-                args.insecure,
-                "no token has been made, so anyone who reaches {address} could change any record; \
-                 make one with `tunedb token create --role admin`, or pass --insecure"
-            );
-            tracing::warn!(
-                "no token has been made, so anyone who reaches {address} may do anything"
-            );
-        }
-        Some(address) if !uses_tls => {
-            tracing::warn!("tokens reach {address} in the clear; --tls-cert encrypts them")
-        }
-        _ => {}
-    }
-    let client = Client::in_process(grpc::routes(service));
-    if !args.import.is_empty()
-        && stop
-            .run_until_cancelled(import::at_start(&args.import, &client))
-            .await
-            .transpose()?
-            .is_none()
-    {
-        return Ok(Exit::Done);
+    let protection = || Protection {
+        uses_tls,
+        needs_token: !service.access.is_open(),
+    };
+    if let Some(address) = server.exposed_address()? {
+        check_exposure(address, protection(), args.insecure)?;
     }
 
-    let address = server.address()?;
-    let flags = match (uses_tls, service.access.is_open()) {
-        (false, true) => " -plaintext",
-        (false, false) => r#" -plaintext -H "authorization: Bearer $TUNEDB_TOKEN""#,
-        (true, true) => "",
-        (true, false) => r#" -H "authorization: Bearer $TUNEDB_TOKEN""#,
-    };
-    let example = output::printable(example_call(&client, address, flags).await?);
-    let scheme = if uses_tls { "https" } else { "http" };
-    let http = server
-        .http_address()?
-        .map(|address| format!("dashboard on {scheme}://{address}\n"))
-        .unwrap_or_default();
-    // Whoever started the server may stop reading after the first line.
-    write!(
-        io::stdout(),
-        "listening on {address}\nTry it:\n  {example}\n{http}"
-    )
-    .ok();
-    tokio::select! {
-        served = server.run(service, stop) => served?,
-        () = service.health.database_went_back() => {
-            bail!("the database is at an earlier revision than before, as after a restore; start the server again")
+    let client = Client::in_process(grpc::routes(service));
+    if !args.import.is_empty() {
+        let import = import::before_serving(&args.import, &client);
+        match stop.run_until_cancelled(import).await {
+            Some(outcome) => outcome?,
+            None => return Ok(Exit::Done),
         }
     }
+
+    announce(&server, &client, protection()).await?;
+    tokio::select! {
+        served = server.run(service, stop) => served?,
+        () = service.health.database_went_back() => bail!(
+            "the database is at an earlier revision than before, as after a restore; \
+             start the server again"
+        ),
+    }
     Ok(Exit::Done)
+}
+
+fn load_tls(args: &Args) -> anyhow::Result<Option<Tls>> {
+    let (Some(certificate), Some(key)) = (&args.tls_cert, &args.tls_key) else {
+        return Ok(None);
+    };
+    let tls = Tls::load(certificate, key, args.tls_client_ca.as_deref())?;
+    Ok(Some(tls))
+}
+
+/// Refuses, or warns about, an address beyond loopback that is not well protected.
+fn check_exposure(
+    address: SocketAddr,
+    protection: Protection,
+    allow_insecure: bool,
+) -> anyhow::Result<()> {
+    if !protection.needs_token {
+        ensure!(
+            allow_insecure,
+            "no token has been made, so anyone who reaches {address} could change any record; \
+             make one with `tunedb token create --role admin`, or pass --insecure"
+        );
+        tracing::warn!("no token has been made, so anyone who reaches {address} may do anything");
+    } else if !protection.uses_tls {
+        tracing::warn!("tokens reach {address} in the clear; --tls-cert encrypts them");
+    }
+    Ok(())
+}
+
+/// Prints where the server listens, and a call to try.
+async fn announce(server: &Server, client: &Client, protection: Protection) -> anyhow::Result<()> {
+    let address = server.address()?;
+    let example = output::printable(example_call(client, address, protection).await?);
+    let mut text = format!("listening on {address}\nTry it:\n  {example}\n");
+    if let Some(http_address) = server.http_address()? {
+        let scheme = if protection.uses_tls { "https" } else { "http" };
+        text += &format!("dashboard on {scheme}://{http_address}\n");
+    }
+    // Whoever started the server may stop reading after the first line, which is no error.
+    io::stdout().write_all(text.as_bytes()).ok();
+    Ok(())
 }
 
 /// A grpcurl line that gets an answer from what is stored.
 async fn example_call(
     client: &Client,
     mut address: SocketAddr,
-    flags: &str,
+    protection: Protection,
 ) -> anyhow::Result<String> {
     if address.ip().is_unspecified() {
         address.set_ip(Ipv4Addr::LOCALHOST.into());
     }
-    let first_page = client
-        .records()
-        .list_records(pb::ListRecordsRequest::default())
-        .await?
-        .into_inner();
-    let Some(record) = first_page
-        .records
-        .iter()
-        .find(|record| record.mean_cost.is_some())
-    else {
-        return Ok(format!("grpcurl{flags} {address} list"));
-    };
-    let mut query = serde_json::json!({"workload": {"id": record.workload_id}});
-    for (field, text) in [("target", record.target.trim()), ("device", &record.device)] {
-        if !text.is_empty() {
-            query[field] = text.into();
-        }
+    let mut grpcurl = String::from("grpcurl");
+    if !protection.uses_tls {
+        grpcurl += " -plaintext";
     }
-    let query = query.to_string().replace('\'', r"'\''");
+    if protection.needs_token {
+        grpcurl += r#" -H "authorization: Bearer $TUNEDB_TOKEN""#;
+    }
+
+    let Some(query) = example_query(client).await? else {
+        return Ok(format!("{grpcurl} {address} list"));
+    };
+    let query = query.replace('\'', r"'\''");
+    let address = address.to_string();
+    let address = shlex::try_quote(&address)?;
     Ok(format!(
-        "grpcurl{flags} -d '{query}' {} tunedb.v1.RecordService/GetBest",
-        shlex::try_quote(&address.to_string())?
+        "{grpcurl} -d '{query}' {address} tunedb.v1.RecordService/GetBest"
     ))
+}
+
+/// A `GetBest` request that will hit, as JSON, if the first page of records has a timed one.
+async fn example_query(client: &Client) -> anyhow::Result<Option<String>> {
+    let request = pb::ListRecordsRequest::default();
+    let records = client
+        .records()
+        .list_records(request)
+        .await?
+        .into_inner()
+        .records;
+    let Some(record) = records.iter().find(|record| record.mean_cost.is_some()) else {
+        return Ok(None);
+    };
+    let mut query = json!({"workload": {"id": record.workload_id}});
+    let target = record.target.trim();
+    if !target.is_empty() {
+        query["target"] = target.into();
+    }
+    if !record.device.is_empty() {
+        query["device"] = record.device.as_str().into();
+    }
+    Ok(Some(query.to_string()))
 }

@@ -1,6 +1,8 @@
-//! `tunedb snapshot`.
+//! `tunedb snapshot`: names a revision, or lists the names.
 
-use super::{Backend, Exit, args::AtArg, json, output, pages};
+use serde_json::{Value, json};
+
+use super::{Backend, Exit, args::At, json, output, pages};
 use crate::wire::pb;
 
 /// Name a revision, so that builds can be pinned to it
@@ -20,52 +22,45 @@ enum Action {
     Create {
         name: String,
         #[command(flatten)]
-        at: AtArg,
+        at: At,
     },
     /// List snapshots (the default)
     List,
 }
 
 pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
-    let mut client = backend.existing().await?.catalog();
-    let mut snapshots = Vec::new();
-    if let Some(Action::Create { name, at }) = args.action {
-        snapshots.extend(
-            client
-                .create_snapshot(pb::CreateSnapshotRequest { name, at: at.text })
-                .await?
-                .into_inner()
-                .snapshot,
-        );
-    } else {
-        pages::each(async |page_token| {
-            let page = client
-                .list_snapshots(pb::ListSnapshotsRequest {
-                    page_size: 0,
-                    page_token,
-                })
-                .await?
-                .into_inner();
-            snapshots.extend(page.snapshots);
-            Ok(page.next_page_token)
-        })
-        .await?;
-    }
-    if as_json {
-        for snapshot in &snapshots {
-            json::print(
-                &serde_json::json!({"name": snapshot.name, "revision": snapshot.revision, "create_time": snapshot.create_time}),
-            )?;
+    let client = backend.connect().await?;
+    let snapshots = match args.action.unwrap_or(Action::List) {
+        Action::Create { name, at } => {
+            let request = pb::CreateSnapshotRequest {
+                name,
+                at: at.revision,
+            };
+            let reply = client.catalog().create_snapshot(request).await?;
+            Vec::from_iter(reply.into_inner().snapshot)
         }
+        Action::List => pages::all(&client, pb::ListSnapshotsRequest::default()).await?,
+    };
+    if as_json {
+        json::print_each(snapshots.iter().map(to_json))?;
     } else {
-        let row = |snapshot: &pb::Snapshot| {
-            vec![
-                snapshot.name.clone(),
-                snapshot.revision().to_string(),
-                output::date(snapshot.create_time),
-            ]
-        };
         output::table(&["NAME", "REVISION>", "MADE"], snapshots.iter().map(row))?;
     }
     Ok(Exit::Done)
+}
+
+fn to_json(snapshot: &pb::Snapshot) -> Value {
+    json!({
+        "name": snapshot.name,
+        "revision": snapshot.revision,
+        "create_time": snapshot.create_time,
+    })
+}
+
+fn row(snapshot: &pb::Snapshot) -> Vec<String> {
+    vec![
+        snapshot.name.clone(),
+        snapshot.revision().to_string(),
+        output::date(snapshot.create_time),
+    ]
 }

@@ -1,12 +1,12 @@
-//! `tunedb suggest`.
+//! `tunedb suggest`: lists configs to measure, with the donor that each came from.
 
 use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::{
     Backend, Exit,
-    args::{self, AtArg},
-    json,
+    args::{self, At},
+    json::{self, RecordJson},
     output::{self, or_dash},
 };
 use crate::{
@@ -14,6 +14,16 @@ use crate::{
     text::words::enum_word,
     wire::pb::{self, workload_ref::By},
 };
+
+const TITLES: [&str; 7] = [
+    "FROM DEVICE",
+    "GAP>",
+    "FROM WORKLOAD",
+    "GAP>",
+    "SLOWDOWN>",
+    "PREDICTED>",
+    "CONFIG",
+];
 
 /// List configs worth measuring on a device or a shape that has few or no records
 #[derive(clap::Args)]
@@ -25,7 +35,7 @@ Examples:
 Exit status 3 means that there is nothing to suggest.")]
 pub struct Args {
     /// A workload's id, a prefix of the id, or a key as JSON, which need not be stored
-    #[arg(long, value_name = "W", value_parser = args::workload)]
+    #[arg(long, value_name = "W", value_parser = args::parse_workload)]
     workload: By,
     /// The workload's tuner, if several could have its key
     #[arg(long)]
@@ -43,23 +53,11 @@ pub struct Args {
     #[arg(long)]
     family: Option<String>,
     /// How many to list
-    #[arg(long, value_name = "K", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    #[arg(long, value_name = "K", default_value_t = 10)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=1000))]
     top: u32,
     #[command(flatten)]
-    at: AtArg,
-}
-
-#[derive(Serialize)]
-struct Suggestion<'a> {
-    config: Option<Box<RawValue>>,
-    origin: Option<String>,
-    slowdown: Option<f64>,
-    shape_distance: Option<f64>,
-    device_distance: Option<f64>,
-    predicted_cost: Option<f64>,
-    unfitted: bool,
-    record: Option<json::Record<'a>>,
-    revision: Option<u64>,
+    at: At,
 }
 
 pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
@@ -70,58 +68,79 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
         toolchain: args.toolchain.unwrap_or_default(),
         family: args.family.unwrap_or_default(),
         top: args.top,
-        at: args.at.text,
+        at: args.at.revision,
         ..Default::default()
     };
-    let reply = backend
-        .existing()
-        .await?
+    let client = backend.connect().await?;
+    let reply = client
         .learning()
         .suggest_configs(request)
         .await?
         .into_inner();
     if reply.suggestions.is_empty() {
         output::note(format_args!("nothing to suggest: {}", reply.reason));
-    } else if as_json {
-        for one in &reply.suggestions {
-            json::print(&Suggestion {
-                config: json::value(&one.config_json),
-                origin: enum_word(one.origin().as_str_name()),
-                slowdown: one.slowdown,
-                shape_distance: one.shape_distance,
-                device_distance: one.device_distance,
-                predicted_cost: one.predicted_cost,
-                unfitted: one.unfitted,
-                record: one.record.as_ref().map(Into::into),
-                revision: reply.revision,
-            })?;
+        return Ok(Exit::Incomplete);
+    }
+    if as_json {
+        for suggestion in &reply.suggestions {
+            json::print(&SuggestionJson::new(suggestion, reply.revision))?;
         }
     } else {
-        let header = [
-            "FROM DEVICE",
-            "GAP>",
-            "FROM WORKLOAD",
-            "GAP>",
-            "SLOWDOWN>",
-            "PREDICTED>",
-            "CONFIG",
-        ];
-        output::table(&header, reply.suggestions.iter().map(row))?;
+        output::table(&TITLES, reply.suggestions.iter().map(row))?;
     }
-    Ok(Exit::unless(reply.suggestions.is_empty()))
+    Ok(Exit::Done)
 }
 
-fn row(one: &pb::Suggestion) -> Vec<String> {
-    let record = one.record.clone().unwrap_or_default();
-    let figure = |number: Option<f64>| number.map_or("-".into(), |number| format!("{number:.2}"));
-    let caveat = if one.unfitted { " (may not fit)" } else { "" };
+#[derive(Serialize)]
+struct SuggestionJson<'a> {
+    config: Option<Box<RawValue>>,
+    origin: Option<String>,
+    slowdown: Option<f64>,
+    shape_distance: Option<f64>,
+    device_distance: Option<f64>,
+    predicted_cost: Option<f64>,
+    unfitted: bool,
+    record: Option<RecordJson<'a>>,
+    revision: Option<u64>,
+}
+
+impl<'a> SuggestionJson<'a> {
+    fn new(suggestion: &'a pb::Suggestion, revision: Option<u64>) -> Self {
+        Self {
+            config: json::raw(&suggestion.config_json),
+            origin: enum_word(suggestion.origin().as_str_name()),
+            slowdown: suggestion.slowdown,
+            shape_distance: suggestion.shape_distance,
+            device_distance: suggestion.device_distance,
+            predicted_cost: suggestion.predicted_cost,
+            unfitted: suggestion.unfitted,
+            record: suggestion.record.as_ref().map(RecordJson::from),
+            revision,
+        }
+    }
+}
+
+fn row(suggestion: &pb::Suggestion) -> Vec<String> {
+    let donor = suggestion.record.clone().unwrap_or_default();
+    let config = compact(&suggestion.config_json);
+    let caveat = if suggestion.unfitted {
+        " (may not fit)"
+    } else {
+        ""
+    };
     vec![
-        or_dash(&record.device),
-        figure(one.device_distance),
-        record.workload_id,
-        figure(one.shape_distance),
-        figure(one.slowdown),
-        one.predicted_cost.map_or("-".into(), output::duration),
-        format!("{}{caveat}", shorten(&compact(&one.config_json), 300)),
+        or_dash(&donor.device),
+        two_decimals(suggestion.device_distance),
+        donor.workload_id,
+        two_decimals(suggestion.shape_distance),
+        two_decimals(suggestion.slowdown),
+        suggestion
+            .predicted_cost
+            .map_or("-".into(), output::duration),
+        format!("{}{caveat}", shorten(&config, 300)),
     ]
+}
+
+fn two_decimals(number: Option<f64>) -> String {
+    number.map_or("-".into(), |number| format!("{number:.2}"))
 }

@@ -1,10 +1,15 @@
-//! `tunedb watch`.
+//! `tunedb watch`: prints each change of a winner once, even if the server goes away meanwhile.
 
 use std::{io, time::Duration};
 
 use serde::Serialize;
+use tokio::time::sleep;
 
-use super::{Backend, Exit, args, json, output, records};
+use super::{
+    Backend, Exit, args,
+    json::{self, RecordJson},
+    output::{self, or_dash},
+};
 use crate::{
     client::{Client, is_outage},
     model::{json::compact, shorten},
@@ -20,7 +25,8 @@ Examples:
   tunedb watch --device jetson-nano
   tunedb watch --after release-1.3 --until release-1.4 --json
 
-It goes on where it was when a server comes back. To go on in a new process, give the last line's `resume_after`
+It goes on where it was when a server comes back. To go on in a new process, \
+give the last line's `resume_after`
 as --after.")]
 pub struct Args {
     /// Start after this revision or snapshot; 0 replays everything [default: the latest]
@@ -29,10 +35,11 @@ pub struct Args {
     /// End after this revision or snapshot [default: never]
     #[arg(long, value_name = "REV")]
     until: Option<String>,
-    /// Only this workload, which need not be stored yet: its id, a prefix of the id, or its key as JSON
-    #[arg(long, value_name = "W", value_parser = args::workload)]
+    /// Only this workload, which need not be stored yet: its id, a prefix of the id, or its key as
+    /// JSON
+    #[arg(long, value_name = "W", value_parser = args::parse_workload)]
     workload: Option<By>,
-    /// Only this tuner, such as autotvm
+    /// Only this tuner, as `tunedb workloads` names it
     #[arg(long)]
     tuner: Option<String>,
     /// Only workloads whose name contains this
@@ -49,83 +56,109 @@ pub struct Args {
     toolchain: Option<String>,
 }
 
-/// How far the output has come.
-#[derive(Default)]
-struct Progress {
-    resume_after: Option<u64>,
-    /// How many changes after that revision have been printed. A resumed watch sends them again.
-    printed: usize,
-    connected: bool,
+impl From<Args> for pb::WatchBestRequest {
+    fn from(args: Args) -> Self {
+        // Every flag and field is named, so that a new one cannot be left out.
+        let Args {
+            after,
+            until,
+            workload,
+            tuner,
+            name,
+            target,
+            device,
+            toolchain,
+        } = args;
+        Self {
+            workload: workload.map(|by| args::workload_ref(by, tuner.as_deref())),
+            tuner: tuner.unwrap_or_default(),
+            name: name.unwrap_or_default(),
+            target: target.unwrap_or_default(),
+            device: device.unwrap_or_default(),
+            toolchain: toolchain.unwrap_or_default(),
+            after: after.unwrap_or_default(),
+            until: until.unwrap_or_default(),
+            include_original: false,
+        }
+    }
 }
 
 pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
-    let mut request = pb::WatchBestRequest {
-        workload: args
-            .workload
-            .map(|by| args::workload_ref(by, args.tuner.as_deref())),
-        tuner: args.tuner.unwrap_or_default(),
-        name: args.name.unwrap_or_default(),
-        target: args.target.unwrap_or_default(),
-        device: args.device.unwrap_or_default(),
-        toolchain: args.toolchain.unwrap_or_default(),
-        after: args.after.unwrap_or_default(),
-        until: args.until.unwrap_or_default(),
-        include_original: false,
+    let client = backend.connect().await?;
+    let mut request = pb::WatchBestRequest::from(args);
+    let mut watcher = Watcher {
+        as_json,
+        resume_after: None,
+        printed: 0,
+        is_connected: false,
     };
-    let (client, mut progress) = (backend.existing().await?, Progress::default());
-    loop {
-        let Err(error) = follow(&client, request.clone(), &mut progress, as_json).await else {
-            return Ok(Exit::Done);
-        };
-        let Some(revision) = progress
-            .resume_after
-            .filter(|_| error.downcast_ref().is_some_and(is_outage))
-        else {
-            return Err(error);
-        };
-        if std::mem::take(&mut progress.connected) {
+    while let Err(error) = watcher.print_stream(&client, request.clone()).await {
+        let may_resume = error.downcast_ref().is_some_and(is_outage);
+        match watcher.resume_after {
+            Some(revision) if may_resume => request.after = revision.to_string(),
+            _ => return Err(error),
+        }
+        if watcher.is_connected {
+            watcher.is_connected = false;
+            let cause = output::explain(&error);
             output::note(format_args!(
-                "the watch was cut off, and will resume: {}",
-                output::explain(&error)
+                "the watch was cut off, and will resume: {cause}"
             ));
         }
-        request.after = revision.to_string();
-        tokio::time::sleep(RECONNECT_EVERY).await;
+        sleep(RECONNECT_EVERY).await;
     }
+    Ok(Exit::Done)
 }
 
-async fn follow(
-    client: &Client,
-    request: pb::WatchBestRequest,
-    progress: &mut Progress,
+/// Prints changes, and remembers from one connection to the next how far it has come.
+struct Watcher {
     as_json: bool,
-) -> anyhow::Result<()> {
-    let mut events = client.records().watch_best(request).await?.into_inner();
-    let mut received = 0;
-    while let Some(event) = events.message().await? {
-        let resume_after = event.resume_after();
-        if !std::mem::replace(&mut progress.connected, true) {
-            output::note(format_args!("watching after revision {resume_after}"));
-        }
-        if let Some(change) = &event.change {
-            received += 1;
-            if received > progress.printed {
-                show(change, resume_after, as_json)?;
-                progress.printed = received;
+    /// Every change up to this revision has been printed. `None` until the first event.
+    resume_after: Option<u64>,
+    /// How many later changes have been printed too. A resumed watch sends those again.
+    printed: usize,
+    is_connected: bool,
+}
+
+impl Watcher {
+    /// Prints the changes from one call, until it ends or fails.
+    async fn print_stream(
+        &mut self,
+        client: &Client,
+        request: pb::WatchBestRequest,
+    ) -> anyhow::Result<()> {
+        let mut events = client.records().watch_best(request).await?.into_inner();
+        // How many changes after `self.resume_after` this call has sent.
+        let mut received = 0;
+        while let Some(event) = events.message().await? {
+            let resume_after = event.resume_after();
+            if !self.is_connected {
+                self.is_connected = true;
+                output::note(format_args!("watching after revision {resume_after}"));
+            }
+            if let Some(change) = &event.change {
+                received += 1;
+                if received > self.printed {
+                    show(change, resume_after, self.as_json)?;
+                    self.printed = received;
+                }
+            }
+            if self.resume_after != Some(resume_after) {
+                // Counting starts again. This event's change counts if a resume would resend it.
+                received = match event.change {
+                    Some(change) if change.revision > resume_after => 1,
+                    _ => 0,
+                };
+                self.printed = received;
+                self.resume_after = Some(resume_after);
             }
         }
-        if progress.resume_after.replace(resume_after) != Some(resume_after) {
-            let begun = event
-                .change
-                .is_some_and(|change| change.revision > resume_after);
-            (received, progress.printed) = (begun.into(), begun.into());
-        }
+        Ok(())
     }
-    Ok(())
 }
 
 #[derive(Serialize)]
-struct Change<'a> {
+struct ChangeJson<'a> {
     revision: u64,
     resume_after: u64,
     workload_id: &'a str,
@@ -133,45 +166,38 @@ struct Change<'a> {
     workload_name: &'a str,
     target: &'a str,
     device: Option<&'a str>,
-    record: Option<json::Record<'a>>,
-    previous: Option<json::Record<'a>>,
+    record: Option<RecordJson<'a>>,
+    previous: Option<RecordJson<'a>>,
 }
 
 fn show(change: &pb::BestChange, resume_after: u64, as_json: bool) -> io::Result<()> {
-    let pb::BestChange {
-        revision,
-        record,
-        previous,
-    } = change;
-    let Some(place) = record.as_ref().or(previous.as_ref()) else {
+    let winner = change.record.as_ref();
+    let previous = change.previous.as_ref();
+    // The two records are of one place, so either says which place it is.
+    let Some(either) = winner.or(previous) else {
         return Ok(());
     };
     if as_json {
-        return json::print(&Change {
-            revision: *revision,
+        return json::print(&ChangeJson {
+            revision: change.revision,
             resume_after,
-            workload_id: &place.workload_id,
-            tuner: &place.tuner,
-            workload_name: &place.workload_name,
-            target: &place.target,
-            device: json::text(&place.device),
-            record: record.as_ref().map(Into::into),
-            previous: previous.as_ref().map(Into::into),
+            workload_id: &either.workload_id,
+            tuner: &either.tuner,
+            workload_name: &either.workload_name,
+            target: &either.target,
+            device: json::non_empty(&either.device),
+            record: winner.map(RecordJson::from),
+            previous: previous.map(RecordJson::from),
         });
     }
-    let [before, after] =
-        [previous, record].map(|record| record.as_ref().map_or("none".into(), records::time));
-    let config = record
-        .as_ref()
-        .map(|record| compact(&record.config_json))
-        .unwrap_or_default();
-    let (id, name, device) = (
-        &place.workload_id,
-        &place.workload_name,
-        output::or_dash(&place.device),
-    );
+    let revision = change.revision;
+    let workload = format!("{} {}", either.workload_id, either.workload_name);
+    let device = or_dash(&either.device);
+    let before = previous.map_or("none".into(), output::record_time);
+    let after = winner.map_or("none".into(), output::record_time);
+    let config = winner.map_or(String::new(), |winner| compact(&winner.config_json));
+    let config = shorten(&config, 80);
     output::line(format_args!(
-        "{revision}  {id} {name}  {device}  {before} -> {after}  {}",
-        shorten(&config, 80)
+        "{revision}  {workload}  {device}  {before} -> {after}  {config}"
     ))
 }

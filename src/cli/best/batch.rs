@@ -1,69 +1,61 @@
-//! `tunedb best --batch`: a file of queries, answered line for line at one revision.
+//! `tunedb best --batch`: answers a file of queries line for line, all at one revision.
+//!
+//! A line that cannot be read is answered as a miss, so that the output stays in step with the
+//! input. Blank lines and comments get no answer.
 
-use std::{
-    collections::BTreeMap,
-    fs::File,
-    io::{self, Read},
-    path::Path,
+use std::{collections::VecDeque, fs::File, io::{self, Read}, path::Path};
+
+use anyhow::{Context, ensure};
+
+use super::{
+    answer::AnswerJson,
+    query::{self, QueryFlags},
 };
-
-use anyhow::{Context, bail, ensure};
-use clap::ValueEnum;
-use serde_json::value::RawValue;
-
-use super::{Answer, Query};
 use crate::{
-    cli::{Backend, Exit, args, json, output, records},
+    cli::{
+        Backend, Exit, args, json,
+        output::{self, or_dash},
+    },
+    client::Client,
     model::limits::BATCH_QUERIES,
-    text::decode::decode,
-    text::words::enum_word,
-    wire::pb::{self, best_result::Result as Outcome, workload_ref::By},
+    text::{decode::decode, words::enum_word},
+    wire::pb::{self, best_result::Result as BestResult},
 };
+
+const TITLES: [&str; 6] = ["LINE>", "MATCH", "TIME>", "DEVICE", "RECORD", "NOTE"];
+
+struct QueryLine {
+    number: u64,
+    request: anyhow::Result<pb::GetBestRequest>,
+}
 
 pub async fn run(
     path: &Path,
-    defaults: &Query,
-    mut at: String,
+    defaults: &QueryFlags,
+    at: String,
     backend: &Backend,
     as_json: bool,
 ) -> anyhow::Result<Exit> {
     let text = read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let lines = (1..).zip(text.lines().map(str::trim));
-    let lines = lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
-    let queries: Vec<(u64, _)> = lines
-        .map(|(number, line)| (number, parse(line, defaults.clone())))
-        .collect();
+    let lines = parse_lines(&text, defaults);
+    let mut results = Results {
+        client: backend.connect().await?,
+        at,
+        unsent: lines.iter().filter_map(|line| line.request.as_ref().ok()),
+        received: VecDeque::new(),
+    };
 
-    let mut client = backend.existing().await?.records();
-    let (mut answered, mut rows, mut missed) = (Vec::new().into_iter(), Vec::new(), false);
-    for (index, (number, query)) in queries.iter().enumerate() {
-        if query.is_ok() && answered.len() == 0 {
-            let next = queries[index..]
-                .iter()
-                .filter_map(|(_, query)| query.as_ref().ok())
-                .take(BATCH_QUERIES);
-            let reply = client
-                .batch_get_best(pb::BatchGetBestRequest {
-                    queries: next.cloned().collect(),
-                    at,
-                })
-                .await?
-                .into_inner();
-            at = reply.revision().to_string();
-            answered = reply.results.into_iter();
-        }
-        let outcome = match query {
-            Ok(_) => answered
-                .next()
-                .and_then(|result| result.result)
-                .context("the server left a query unanswered")?,
-            Err(error) => Outcome::Error(output::explain(error)),
+    let mut rows = Vec::new();
+    let mut any_missed = false;
+    for line in &lines {
+        let result = match &line.request {
+            Ok(_) => results.next().await?,
+            Err(error) => BestResult::Error(output::explain(error)),
         };
-        let answer = match outcome {
-            Outcome::Answer(answer) => answer,
-            Outcome::Error(cause) => {
-                let reason = format!("{}:{number}: {cause}", path.display());
+        let answer = match result {
+            BestResult::Answer(answer) => answer,
+            BestResult::Error(cause) => {
+                let reason = format!("{}:{}: {cause}", path.display(), line.number);
                 output::note(&reason);
                 pb::GetBestResponse {
                     reason,
@@ -71,25 +63,22 @@ pub async fn run(
                 }
             }
         };
-        missed |= !answer.found();
+        any_missed |= !answer.found();
         if as_json {
-            json::print(&Answer::from(&answer))?;
+            json::print(&AnswerJson::from(&answer))?;
         } else {
-            rows.push(row(*number, &answer));
+            rows.push(row(line.number, &answer));
         }
     }
     if !as_json {
-        output::table(
-            &["LINE>", "MATCH", "TIME>", "DEVICE", "RECORD", "NOTE"],
-            rows,
-        )?;
+        output::table(&TITLES, rows)?;
     }
-    Ok(Exit::unless(missed))
+    Ok(Exit::incomplete_if(any_missed))
 }
 
 fn read(path: &Path) -> anyhow::Result<String> {
     let mut bytes = Vec::new();
-    if path == Path::new("-") {
+    if args::is_standard_stream(path) {
         decode(io::stdin()).read_to_end(&mut bytes)?;
     } else {
         decode(File::open(path)?).read_to_end(&mut bytes)?;
@@ -101,73 +90,59 @@ fn read(path: &Path) -> anyhow::Result<String> {
     String::from_utf8(bytes).context("it is not UTF-8")
 }
 
-fn parse(line: &str, mut query: Query) -> anyhow::Result<pb::GetBestRequest> {
-    let members: BTreeMap<String, &RawValue> =
-        serde_json::from_str(line).context("not one JSON object")?;
-    let (mut workload, mut id, mut variant) = (None, None, None);
-    for (name, value) in members
-        .into_iter()
-        .filter(|(_, value)| value.get() != "null")
-    {
-        let name = name.trim().to_lowercase();
-        let text = || {
-            serde_json::from_str::<String>(value.get())
-                .with_context(|| format!("{name}: must be a string"))
-        };
-        match name.as_str() {
-            // A string is read as the flag reads it, where it can be: as an id, or as a key's JSON text.
-            "workload" => {
-                let as_flag = text().ok().and_then(|text| match args::workload(&text) {
-                    Ok(By::KeyJson(_)) if !text.starts_with(['[', '{', '"']) => None,
-                    other => other.ok(),
-                });
-                workload = Some(as_flag.unwrap_or_else(|| By::KeyJson(value.get().into())));
-            }
-            "workload_id" => id = Some(By::Id(text()?)),
-            "variant" => variant = Some(text()?),
-            "tuner" => query.tuner = Some(text()?),
-            "target" if value.get().starts_with('{') => query.target = Some(value.get().into()),
-            "target" => query.target = Some(text()?),
-            "device" => query.device = Some(text()?),
-            "toolchain" => query.toolchain = Some(text()?),
-            "policy" => query.policy = choice(&name, &text()?)?,
-            "rank" => query.rank = choice(&name, &text()?)?,
-            // Other commands' output, such as that of `misses`, can be fed in as it is.
-            _ => {}
+fn parse_lines(text: &str, defaults: &QueryFlags) -> Vec<QueryLine> {
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let mut lines = Vec::new();
+    for (number, line) in (1..).zip(text.lines()) {
+        let line = line.trim();
+        if !line.is_empty() && !line.starts_with('#') {
+            let request = query::parse_line(line, defaults);
+            lines.push(QueryLine { number, request });
         }
     }
-    let request = query.about(workload.or(id).context("workload: is required")?);
-    Ok(pb::GetBestRequest {
-        workload: request
-            .workload
-            .map(|named| pb::WorkloadRef { variant, ..named }),
-        ..request
-    })
+    lines
 }
 
-fn choice<T: ValueEnum>(name: &str, text: &str) -> anyhow::Result<T> {
-    let Ok(value) = T::from_str(text, true) else {
-        let known: Vec<_> = T::value_variants()
-            .iter()
-            .filter_map(T::to_possible_value)
-            .map(|value| value.get_name().to_owned())
-            .collect();
-        bail!("{name}: {text:?} is not one of {}", known.join(", "));
-    };
-    Ok(value)
+/// The server's results in the order of the queries, fetched as many at a time as a call allows.
+struct Results<Queries> {
+    client: Client,
+    /// After the first call it is that call's revision, so that later calls read the same data.
+    at: String,
+    unsent: Queries,
+    received: VecDeque<pb::BestResult>,
 }
 
-fn row(line: u64, answer: &pb::GetBestResponse) -> Vec<String> {
-    let matched = enum_word(answer.r#match().as_str_name()).unwrap_or_else(|| "miss".into());
-    let cell = |cell: fn(&pb::Record) -> String| {
-        output::or_dash(&answer.record.as_ref().map(cell).unwrap_or_default())
-    };
+impl<'a, Queries: Iterator<Item = &'a pb::GetBestRequest>> Results<Queries> {
+    async fn next(&mut self) -> anyhow::Result<BestResult> {
+        if self.received.is_empty() {
+            self.fetch_more().await?;
+        }
+        let result = self.received.pop_front().and_then(|item| item.result);
+        result.context("the server left a query unanswered")
+    }
+
+    async fn fetch_more(&mut self) -> anyhow::Result<()> {
+        let request = pb::BatchGetBestRequest {
+            queries: self.unsent.by_ref().take(BATCH_QUERIES).cloned().collect(),
+            at: self.at.clone(),
+        };
+        let reply = self.client.records().batch_get_best(request).await?;
+        let reply = reply.into_inner();
+        self.at = reply.revision().to_string();
+        self.received = reply.results.into();
+        Ok(())
+    }
+}
+
+fn row(line_number: u64, answer: &pb::GetBestResponse) -> Vec<String> {
+    let kind = enum_word(answer.r#match().as_str_name()).unwrap_or_else(|| "miss".into());
+    let winner = answer.record.as_ref();
     vec![
-        line.to_string(),
-        matched,
-        cell(records::time),
-        cell(|record| record.device.clone()),
-        cell(|record| record.id.clone()),
+        line_number.to_string(),
+        kind,
+        winner.map_or("-".into(), output::record_time),
+        winner.map_or("-".into(), |winner| or_dash(&winner.device)),
+        winner.map_or("-".into(), |winner| winner.id.clone()),
         answer.reason.clone(),
     ]
 }

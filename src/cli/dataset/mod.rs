@@ -1,18 +1,30 @@
-//! `tunedb dataset`.
+//! `tunedb dataset`: writes training rows to a file, whole or not at all.
+//!
+//! Rows are written as they arrive, so a data set need not fit in memory.
 
+mod csv;
 mod npz;
 mod rows;
-mod text;
+mod svmlight;
 
-use std::{io::BufWriter, path::PathBuf};
+use std::{
+    io::{self, BufWriter},
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
+use indicatif::ProgressBar;
+use serde_json::json;
+use tonic::Streaming;
 
+use self::{csv::CsvWriter, npz::NpzWriter, svmlight::SvmlightWriter};
 use super::{
     Backend, Exit,
-    args::{AtArg, Filters},
-    atomic::AtomicFile,
+    args::At,
+    atomic::{AtomicFile, cannot_write},
+    filters::Filters,
     json,
     output::{self, count},
 };
@@ -20,6 +32,9 @@ use crate::{
     text::words::enum_word,
     wire::pb::{self, stream_dataset_response::Part},
 };
+
+/// The spinner turns by itself, because the server reads every record before it sends a row.
+const SPINNER_TICK: Duration = Duration::from_millis(200);
 
 /// Write records as training rows for a cost model
 #[derive(clap::Args)]
@@ -34,10 +49,10 @@ pub struct Args {
     output: PathBuf,
     /// The file's format [default: by its extension: .npz, .csv, or .svm, .svmlight, .libsvm]
     #[arg(long, ignore_case = true)]
-    format: Option<Format>,
+    format: Option<DatasetFormat>,
     /// The order of rows; for a seed it is scikit-learn's
     #[arg(long, ignore_case = true, default_value = "stored")]
-    order: Order,
+    order: OrderFlag,
     /// The seed of the shuffle or the draws
     #[arg(long, value_name = "S", default_value_t = 0)]
     seed: u32,
@@ -49,21 +64,21 @@ pub struct Args {
     sparse: bool,
     /// The type of features, labels and weights
     #[arg(long, ignore_case = true, default_value = "f32")]
-    dtype: Dtype,
-    /// What y is [default: throughput for AutoTVM where its FLOP is known, else relative]
+    dtype: DtypeFlag,
+    /// What y is [default: throughput where the tuner labels so and FLOP is known, else relative]
     #[arg(long, ignore_case = true)]
-    label: Option<Label>,
+    label: Option<LabelFlag>,
     /// Weigh rows so that every workload and device counts the same
     #[arg(long)]
     balance_groups: bool,
     #[command(flatten)]
-    at: AtArg,
+    at: At,
     #[command(flatten)]
     filters: Filters,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Format {
+enum DatasetFormat {
     Npz,
     #[value(alias = "svm", alias = "libsvm")]
     Svmlight,
@@ -71,14 +86,14 @@ enum Format {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Order {
+enum OrderFlag {
     Stored = pb::RowOrder::Stored as isize,
     Shuffled = pb::RowOrder::Shuffled as isize,
     Random = pb::RowOrder::Random as isize,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Dtype {
+enum DtypeFlag {
     #[value(alias = "float32")]
     F32 = pb::DataType::Float as isize,
     #[value(alias = "float64")]
@@ -86,63 +101,112 @@ enum Dtype {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Label {
+enum LabelFlag {
     Throughput = pb::Label::Throughput as isize,
     Relative = pb::Label::Relative as isize,
 }
 
-type Out<'a> = BufWriter<&'a mut AtomicFile>;
+type BufferedFile<'a> = BufWriter<&'a mut AtomicFile>;
 
-trait Sink {
+/// Writes a data set in one file format.
+trait DatasetWriter {
     fn write(&mut self, batch: &pb::DatasetRows) -> Result<()>;
+
+    /// Writes whatever follows the rows, and flushes the file.
     fn finish(self: Box<Self>, groups: &[pb::DatasetGroup]) -> Result<()>;
 }
 
+impl DatasetFormat {
+    fn by_extension(path: &Path) -> Result<Self> {
+        let extension = path.extension().and_then(|extension| extension.to_str());
+        let ignore_case = true;
+        match Self::from_str(extension.unwrap_or_default(), ignore_case) {
+            Ok(format) => Ok(format),
+            Err(_) => bail!(
+                "{} does not end in .npz, .csv or .svm; give --format",
+                path.display()
+            ),
+        }
+    }
+
+    fn writer<'a>(
+        self,
+        file: &'a mut AtomicFile,
+        header: &'a pb::DatasetHeader,
+    ) -> Result<Box<dyn DatasetWriter + 'a>> {
+        let file = BufWriter::new(file);
+        Ok(match self {
+            Self::Npz => Box::new(NpzWriter::new(file, header)?),
+            Self::Svmlight => Box::new(SvmlightWriter::new(file, header)),
+            Self::Csv => Box::new(CsvWriter::new(file, header)?),
+        })
+    }
+}
+
 pub async fn run(args: Args, backend: &Backend, as_json: bool) -> Result<Exit> {
-    let path = args.output.display().to_string();
-    let by_extension = || Format::from_str(args.output.extension()?.to_str()?, true).ok();
-    let format = args.format.or_else(by_extension);
-    let format = format
-        .with_context(|| format!("{path} does not end in .npz, .csv or .svm; give --format"))?;
+    let path = args.output.as_path();
+    let format = match args.format {
+        Some(format) => format,
+        None => DatasetFormat::by_extension(path)?,
+    };
     let request = pb::StreamDatasetRequest {
         filter: Some(args.filters.into()),
-        at: args.at.text,
+        at: args.at.revision,
         order: args.order as i32,
         seed: args.seed,
         rows: args.rows.unwrap_or(0),
         steps: Vec::new(),
         sparse: args.sparse,
         dtype: args.dtype as i32,
-        label: args.label.map_or(0, |label| label as i32),
+        label: args
+            .label
+            .map_or(pb::Label::Unspecified.into(), |label| label as i32),
         balance_groups: args.balance_groups,
     };
-    let mut client = backend.existing().await?.learning();
-    let mut file = AtomicFile::create(&args.output)?;
-    let progress = output::progress(None);
-    progress.enable_steady_tick(std::time::Duration::from_millis(200));
-    let mut parts = client.stream_dataset(request).await?.into_inner();
-    let Some(Part::Header(header)) = parts.message().await?.and_then(|message| message.part) else {
+    let client = backend.connect().await?;
+    let mut file = AtomicFile::create(path)?;
+    let spinner = output::progress(None);
+    spinner.enable_steady_tick(SPINNER_TICK);
+
+    let mut stream = client
+        .learning()
+        .stream_dataset(request)
+        .await?
+        .into_inner();
+    let first_part = stream.message().await?.and_then(|message| message.part);
+    let Some(Part::Header(header)) = first_part else {
         bail!("the server sent no header");
     };
+    let mut writer = format.writer(&mut file, &header)?;
+    let groups = write_rows(stream, &header, writer.as_mut(), path, &spinner).await?;
+    writer.finish(&groups).with_context(|| cannot_write(path))?;
+    file.commit()?;
+    drop(spinner);
 
-    let out = BufWriter::new(&mut file);
-    let mut sink: Box<dyn Sink> = match format {
-        Format::Npz => Box::new(npz::Npz::new(out, &header)?),
-        Format::Svmlight => Box::new(text::Text::svmlight(out, &header)),
-        Format::Csv => Box::new(text::Text::csv(out, &header)?),
-    };
-    let (mut groups, mut written) = (Vec::new(), 0);
-    let failed = || format!("cannot write {path}");
-    while let Some(message) = parts.message().await? {
+    report(path, &header, groups.len() as u64, as_json)?;
+    Ok(Exit::Done)
+}
+
+/// Writes exactly as many rows as the header promised, and gives the groups that came with them.
+async fn write_rows(
+    mut stream: Streaming<pb::StreamDatasetResponse>,
+    header: &pb::DatasetHeader,
+    writer: &mut dyn DatasetWriter,
+    path: &Path,
+    spinner: &ProgressBar,
+) -> Result<Vec<pb::DatasetGroup>> {
+    let mut groups = Vec::new();
+    let mut written = 0;
+    while let Some(message) = stream.message().await? {
         match message.part {
             Some(Part::Groups(page)) => groups.extend(page.groups),
             Some(Part::Rows(batch)) => {
-                rows::check_type(&header, &batch)?;
-                sink.write(&batch).with_context(failed)?;
+                rows::check_float_type(header, &batch)?;
+                writer.write(&batch).with_context(|| cannot_write(path))?;
                 written += u64::from(batch.count);
-                progress.inc(batch.values.len() as u64);
+                spinner.inc(batch.values.len() as u64);
             }
-            _ => {}
+            Some(Part::Header(_)) | None => {}
         }
     }
     ensure!(
@@ -150,37 +214,38 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> Result<Exit> {
         "the stream ended after {written} of {} rows",
         header.rows
     );
-    sink.finish(&groups).with_context(failed)?;
-    file.commit()?;
-    drop(progress);
+    Ok(groups)
+}
 
-    let (features, label) = (
-        header.feature_names.len() as u64,
-        enum_word(header.label().as_str_name()),
-    );
+fn report(path: &Path, header: &pb::DatasetHeader, groups: u64, as_json: bool) -> io::Result<()> {
+    let features = header.feature_names.len() as u64;
+    let label = enum_word(header.label().as_str_name());
     if as_json {
-        json::print(&serde_json::json!({
-            "path": path, "rows": written, "features": features, "feature_names": header.feature_names,
-            "groups": groups.len(), "label": label, "skipped": header.skipped, "revision": header.revision,
-        }))?;
-    } else {
-        let sizes = [
-            count(written, "row"),
-            count(features, "feature"),
-            count(groups.len() as u64, "group"),
-        ]
-        .join(", ");
-        output::note(format_args!(
-            "wrote {path}: {sizes}, {} labels, revision {}",
-            label.unwrap_or_default(),
-            header.revision()
-        ));
-        if header.skipped > 0 {
-            output::note(format_args!(
-                "left out {} with no time or no features",
-                count(header.skipped, "record")
-            ));
-        }
+        return json::print(&json!({
+            "path": path.to_string_lossy(),
+            "rows": header.rows,
+            "features": features,
+            "feature_names": header.feature_names,
+            "groups": groups,
+            "label": label,
+            "skipped": header.skipped,
+            "revision": header.revision,
+        }));
     }
-    Ok(Exit::Done)
+    output::note(format_args!(
+        "wrote {}: {}, {}, {}, {} labels, revision {}",
+        path.display(),
+        count(header.rows, "row"),
+        count(features, "feature"),
+        count(groups, "group"),
+        label.unwrap_or_default(),
+        header.revision()
+    ));
+    if header.skipped > 0 {
+        let skipped = count(header.skipped, "record");
+        output::note(format_args!(
+            "left out {skipped} with no time or no features"
+        ));
+    }
+    Ok(())
 }

@@ -1,9 +1,13 @@
-//! A data set as NumPy's `.npz`, which for CSR is also SciPy's. Arrays wait in temporary files, not in memory.
+//! Writes a data set as NumPy's `.npz`. A sparse one is also SciPy's file for a CSR matrix.
+//!
+//! The archive holds one array after another, while each batch of rows adds to all of them. So the
+//! arrays wait in temporary files until the end, and not in memory.
 
 use std::{
     collections::BTreeMap,
     fs::File,
-    io::{self, Seek, Write},
+    io::{self, Read, Seek, Write},
+    iter, mem,
 };
 
 use anyhow::{Context, Result};
@@ -12,173 +16,178 @@ use zip::{
     write::{SimpleFileOptions, StreamWriter},
 };
 
-use super::{Out, Sink, rows};
+use super::{BufferedFile, DatasetWriter, rows};
 use crate::wire::pb;
 
-const INT: &str = "<i4";
+// NumPy's names for types.
+const INT32: &str = "<i4";
+const INT64: &str = "<i8";
+const FLOAT32: &str = "<f4";
+const FLOAT64: &str = "<f8";
+const THREE_BYTES: &str = "|S3";
 
-pub struct Npz<'a> {
-    archive: ZipWriter<StreamWriter<Out<'a>>>,
+/// The start of every `.npy` file, with the format's version, 1.0.
+const NPY_MAGIC: &[u8] = b"\x93NUMPY\x01\x00";
+/// An array's bytes start at a multiple of this.
+const NPY_ALIGNMENT: usize = 64;
+
+pub struct NpzWriter<'a> {
+    archive: ZipWriter<StreamWriter<BufferedFile<'a>>>,
     header: &'a pb::DatasetHeader,
+    /// The bytes so far of each array that grows with the rows, by the array's name.
     arrays: BTreeMap<&'static str, File>,
-    values: i32,
+    /// How many values a sparse matrix has so far.
+    sparse_values: i32,
 }
 
-/// What precedes an array's bytes, padded so that they start at a multiple of 64.
-fn npy_header(dtype: &str, shape: &[u64]) -> Vec<u8> {
-    let shape: String = shape.iter().map(|extent| format!("{extent}, ")).collect();
-    let text = format!("{{'descr': '{dtype}', 'fortran_order': False, 'shape': ({shape}), }}");
-    let length = (10 + text.len() + 1).next_multiple_of(64) - 10;
-    [
-        b"\x93NUMPY\x01\x00",
-        &(length as u16).to_le_bytes()[..],
-        format!("{text:0$}\n", length - 1).as_bytes(),
-    ]
-    .concat()
-}
-
-impl<'a> Npz<'a> {
-    pub fn new(out: Out<'a>, header: &'a pb::DatasetHeader) -> Result<Self> {
-        let features: &[&str] = if header.sparse {
-            &["data", "indices", "indptr"]
+impl<'a> NpzWriter<'a> {
+    pub fn new(file: BufferedFile<'a>, header: &'a pb::DatasetHeader) -> Result<Self> {
+        let mut names = vec!["y", "sample_weight", "group", "index"];
+        if header.sparse {
+            names.extend(["data", "indices", "indptr"]);
         } else {
-            &["X"]
-        };
-        let names = features
-            .iter()
-            .chain(&["y", "sample_weight", "group", "index"]);
-        let arrays = names
-            .map(|name| Ok((*name, tempfile::tempfile()?)))
-            .collect::<io::Result<_>>()?;
-        let npz = Self {
-            archive: ZipWriter::new_stream(out),
+            names.push("X");
+        }
+        let mut arrays = BTreeMap::new();
+        for name in names {
+            arrays.insert(name, tempfile::tempfile()?);
+        }
+        let mut writer = Self {
+            archive: ZipWriter::new_stream(file),
             header,
             arrays,
-            values: 0,
+            sparse_values: 0,
         };
-        npz.append("indptr", &0_i32.to_le_bytes())?;
-        Ok(npz)
+        if header.sparse {
+            // `indptr` holds where the first row starts, and then where each row ends.
+            writer.append("indptr", &0_i32.to_le_bytes())?;
+        }
+        Ok(writer)
     }
 
-    /// Does nothing for an array that this layout lacks.
-    fn append(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
-        self.arrays
-            .get(name)
-            .map_or(Ok(()), |mut file| file.write_all(bytes))
+    fn append(&mut self, name: &str, bytes: &[u8]) -> Result<()> {
+        let array = self.arrays.get_mut(name);
+        let array = array.with_context(|| format!("there is no array {name}"))?;
+        Ok(array.write_all(bytes)?)
     }
 
-    fn member(
+    /// What the batch adds to `indptr`.
+    fn row_ends(&mut self, batch: &pb::DatasetRows) -> Result<Vec<u8>> {
+        let mut ends = Vec::new();
+        for length in rows::integers(&batch.lengths) {
+            self.sparse_values = self
+                .sparse_values
+                .checked_add(length)
+                .context("too many values for CSR's 32-bit indices; lower --rows")?;
+            ends.extend(self.sparse_values.to_le_bytes());
+        }
+        Ok(ends)
+    }
+
+    /// The type and the shape of one of `arrays`, once it is complete.
+    fn type_and_shape(&self, name: &str) -> (&'static str, Vec<u64>) {
+        let rows = self.header.rows;
+        let values = self.sparse_values as u64;
+        let float = match self.header.dtype() {
+            pb::DataType::Double => FLOAT64,
+            _ => FLOAT32,
+        };
+        match name {
+            "X" => (float, vec![rows, self.columns()]),
+            "data" => (float, vec![values]),
+            "indices" => (INT32, vec![values]),
+            "indptr" => (INT32, vec![rows + 1]),
+            "y" | "sample_weight" => (float, vec![rows]),
+            _ => (INT32, vec![rows]),
+        }
+    }
+
+    fn columns(&self) -> u64 {
+        self.header.feature_names.len() as u64
+    }
+
+    fn add_array(
         &mut self,
         name: &str,
         dtype: &str,
         shape: &[u64],
-        mut bytes: impl io::Read,
+        mut bytes: impl Read,
     ) -> Result<()> {
-        self.archive.start_file(
-            format!("{name}.npy"),
-            SimpleFileOptions::default().large_file(true),
-        )?;
+        let options = SimpleFileOptions::default().large_file(true);
+        self.archive.start_file(format!("{name}.npy"), options)?;
         self.archive.write_all(&npy_header(dtype, shape))?;
         io::copy(&mut bytes, &mut self.archive)?;
         Ok(())
     }
 
-    /// NumPy's strings are UTF-32, padded to one length.
-    fn strings(&mut self, name: &str, texts: &[&str]) -> Result<()> {
-        let width = texts
-            .iter()
-            .map(|text| text.chars().count())
-            .max()
-            .unwrap_or(0)
-            .max(1);
-        let padded = texts
-            .iter()
-            .flat_map(|text| text.chars().chain(std::iter::repeat('\0')).take(width));
-        let bytes: Vec<u8> = padded.flat_map(|c| u32::from(c).to_le_bytes()).collect();
-        self.member(name, &format!("<U{width}"), &[texts.len() as u64], &*bytes)
+    /// NumPy's strings are UTF-32, and all of an array's are padded to one width.
+    fn add_strings<'s>(
+        &mut self,
+        name: &str,
+        texts: impl IntoIterator<Item = &'s String>,
+    ) -> Result<()> {
+        let texts = Vec::from_iter(texts);
+        let lengths = texts.iter().map(|text| text.chars().count());
+        let width = lengths.max().unwrap_or(0).max(1);
+        let mut bytes = Vec::new();
+        for text in &texts {
+            for character in text.chars().chain(iter::repeat('\0')).take(width) {
+                bytes.extend(u32::from(character).to_le_bytes());
+            }
+        }
+        let shape = [texts.len() as u64];
+        self.add_array(name, &format!("<U{width}"), &shape, bytes.as_slice())
     }
 }
 
-impl Sink for Npz<'_> {
+impl DatasetWriter for NpzWriter<'_> {
     fn write(&mut self, batch: &pb::DatasetRows) -> Result<()> {
-        let mut ends = Vec::new();
-        for length in rows::integers(&batch.lengths) {
-            let values = self.values.checked_add(length);
-            self.values =
-                values.context("too many values for CSR's 32-bit indices; lower --rows")?;
-            ends.extend(self.values.to_le_bytes());
+        if self.header.sparse {
+            let row_ends = self.row_ends(batch)?;
+            self.append("data", &batch.values)?;
+            self.append("indices", &batch.columns)?;
+            self.append("indptr", &row_ends)?;
+        } else {
+            self.append("X", &batch.values)?;
         }
-        for (name, bytes) in [
-            ("X", &batch.values),
-            ("data", &batch.values),
-            ("indices", &batch.columns),
-            ("indptr", &ends),
-            ("y", &batch.labels),
-            ("sample_weight", &batch.weights),
-            ("group", &batch.groups),
-            ("index", &batch.indices),
-        ] {
-            self.append(name, bytes)?;
-        }
-        Ok(())
+        self.append("y", &batch.labels)?;
+        self.append("sample_weight", &batch.weights)?;
+        self.append("group", &batch.groups)?;
+        self.append("index", &batch.indices)
     }
 
     fn finish(mut self: Box<Self>, groups: &[pb::DatasetGroup]) -> Result<()> {
         let header = self.header;
-        let (rows, columns, values) = (
-            header.rows,
-            header.feature_names.len() as u64,
-            self.values as u64,
-        );
-        let float = if header.dtype() == pb::DataType::Double {
-            "<f8"
-        } else {
-            "<f4"
-        };
-        for (name, mut file) in std::mem::take(&mut self.arrays) {
-            let (dtype, shape) = match name {
-                "X" => (float, vec![rows, columns]),
-                "data" => (float, vec![values]),
-                "indices" => (INT, vec![values]),
-                "indptr" => (INT, vec![rows + 1]),
-                "y" | "sample_weight" => (float, vec![rows]),
-                _ => (INT, vec![rows]),
-            };
+        for (name, mut file) in mem::take(&mut self.arrays) {
+            let (dtype, shape) = self.type_and_shape(name);
             file.rewind()?;
-            self.member(name, dtype, &shape, file)?;
+            self.add_array(name, dtype, &shape, file)?;
         }
         if header.sparse {
-            self.member(
-                "shape",
-                "<i8",
-                &[2],
-                [rows, columns].map(u64::to_le_bytes).as_flattened(),
-            )?;
-            self.member("format", "|S3", &[], &b"csr"[..])?;
+            let matrix_shape = [header.rows, self.columns()].map(u64::to_le_bytes);
+            self.add_array("shape", INT64, &[2], matrix_shape.as_flattened())?;
+            self.add_array("format", THREE_BYTES, &[], b"csr".as_slice())?;
         }
-        self.member("revision", "<i8", &[], &header.revision().to_le_bytes()[..])?;
-        self.strings(
-            "feature_names",
-            &header
-                .feature_names
-                .iter()
-                .map(String::as_str)
-                .collect::<Vec<_>>(),
-        )?;
-        self.strings(
+        let revision = header.revision().to_le_bytes();
+        self.add_array("revision", INT64, &[], revision.as_slice())?;
+        self.add_strings("feature_names", &header.feature_names)?;
+        self.add_strings(
             "group_workload_id",
-            &groups
-                .iter()
-                .map(|group| &*group.workload_id)
-                .collect::<Vec<_>>(),
+            groups.iter().map(|group| &group.workload_id),
         )?;
-        self.strings(
-            "group_device",
-            &groups
-                .iter()
-                .map(|group| &*group.device)
-                .collect::<Vec<_>>(),
-        )?;
+        self.add_strings("group_device", groups.iter().map(|group| &group.device))?;
         Ok(self.archive.finish()?.flush()?)
     }
+}
+
+/// What precedes an array's bytes: the magic, a length, and a Python dict padded with spaces.
+fn npy_header(dtype: &str, shape: &[u64]) -> Vec<u8> {
+    let shape: String = shape.iter().map(|extent| format!("{extent}, ")).collect();
+    let dict = format!("{{'descr': '{dtype}', 'fortran_order': False, 'shape': ({shape}), }}");
+    let prefix_bytes = NPY_MAGIC.len() + size_of::<u16>();
+    let unpadded_bytes = prefix_bytes + dict.len() + "\n".len();
+    let padding = " ".repeat(unpadded_bytes.next_multiple_of(NPY_ALIGNMENT) - unpadded_bytes);
+    let text = format!("{dict}{padding}\n");
+    let length = (text.len() as u16).to_le_bytes();
+    [NPY_MAGIC, &length, text.as_bytes()].concat()
 }

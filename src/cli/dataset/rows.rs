@@ -1,8 +1,9 @@
-//! Unpacks a message's arrays into rows, for the text formats.
+//! Unpacks a message's little-endian arrays into rows, for the formats that are text.
 
 use std::fmt;
 
 use anyhow::{Result, ensure};
+use itertools::izip;
 
 use crate::wire::pb;
 
@@ -28,76 +29,87 @@ impl fmt::Display for Float {
     }
 }
 
-pub struct Row {
-    /// The features that are not 0, by column.
-    pub features: Vec<(usize, Float)>,
+pub struct DatasetRow {
+    /// The features that are not 0, in the order of their columns.
+    pub features: Vec<Feature>,
     pub label: Float,
     pub weight: Float,
     pub group: i32,
     pub index: i32,
 }
 
+pub struct Feature {
+    pub column: usize,
+    pub value: Float,
+}
+
 pub fn integers(bytes: &[u8]) -> impl Iterator<Item = i32> {
-    bytes.as_chunks().0.iter().copied().map(i32::from_le_bytes)
+    let (chunks, _) = bytes.as_chunks();
+    chunks.iter().copied().map(i32::from_le_bytes)
 }
 
 fn floats(bytes: &[u8], dtype: pb::DataType) -> Vec<Float> {
-    match dtype {
-        pb::DataType::Double => bytes
-            .as_chunks()
-            .0
-            .iter()
-            .map(|one| Float::Double(f64::from_le_bytes(*one)))
-            .collect(),
-        _ => bytes
-            .as_chunks()
-            .0
-            .iter()
-            .map(|one| Float::Single(f32::from_le_bytes(*one)))
-            .collect(),
+    if dtype == pb::DataType::Double {
+        let (chunks, _) = bytes.as_chunks();
+        let numbers = chunks.iter().copied().map(f64::from_le_bytes);
+        numbers.map(Float::Double).collect()
+    } else {
+        let (chunks, _) = bytes.as_chunks();
+        let numbers = chunks.iter().copied().map(f32::from_le_bytes);
+        numbers.map(Float::Single).collect()
     }
 }
 
-/// A data set has one float type, and nothing is cast.
-pub fn check_type(header: &pb::DatasetHeader, batch: &pb::DatasetRows) -> Result<()> {
-    let (ours, theirs) = (header.dtype().as_str_name(), batch.dtype().as_str_name());
+/// Refuses rows of another float type than the data set's, since nothing is cast.
+pub fn check_float_type(header: &pb::DatasetHeader, batch: &pb::DatasetRows) -> Result<()> {
+    let expected = header.dtype().as_str_name();
+    let found = batch.dtype().as_str_name();
     ensure!(
-        ours == theirs,
-        "the data set is of {ours}, but some of its rows are of {theirs}"
+        found == expected,
+        "the data set is of {expected}, but some of its rows are of {found}"
     );
     Ok(())
 }
 
-pub fn unpack(header: &pb::DatasetHeader, batch: &pb::DatasetRows) -> Vec<Row> {
+pub fn unpack(header: &pb::DatasetHeader, batch: &pb::DatasetRows) -> Vec<DatasetRow> {
+    let labels = floats(&batch.labels, batch.dtype());
+    let weights = floats(&batch.weights, batch.dtype());
+    let groups = integers(&batch.groups);
+    let indices = integers(&batch.indices);
+    // The features of all rows are in one array, and each row takes its share from the front.
     let mut values = floats(&batch.values, batch.dtype()).into_iter();
-    let (mut lengths, mut columns) = (
-        integers(&batch.lengths),
-        integers(&batch.columns).map(|column| column as usize),
-    );
-    let targets = floats(&batch.labels, batch.dtype())
-        .into_iter()
-        .zip(floats(&batch.weights, batch.dtype()));
-    let row = |((label, weight), (group, index))| {
-        let mut features: Vec<(usize, Float)> = match lengths.next() {
-            Some(length) => columns
-                .by_ref()
-                .take(length as usize)
-                .zip(&mut values)
-                .collect(),
-            None => (0..header.feature_names.len()).zip(&mut values).collect(),
+    let mut sparse_lengths = integers(&batch.lengths);
+    let mut sparse_columns = integers(&batch.columns).map(|column| column as usize);
+
+    let mut rows = Vec::new();
+    for (label, weight, group, index) in izip!(labels, weights, groups, indices) {
+        let features = match sparse_lengths.next() {
+            Some(length) => {
+                let columns = sparse_columns.by_ref().take(length as usize);
+                take_features(columns, &mut values)
+            }
+            None => take_features(0..header.feature_names.len(), &mut values),
         };
-        features.retain(|(_, value)| !value.is_zero());
-        Row {
+        rows.push(DatasetRow {
             features,
             label,
             weight,
             group,
             index,
-        }
-    };
-    targets
-        .zip(integers(&batch.groups).zip(integers(&batch.indices)))
-        .map(row)
+        });
+    }
+    rows
+}
+
+/// Takes a value for each column, and keeps those that are not 0.
+fn take_features(
+    columns: impl Iterator<Item = usize>,
+    values: &mut impl Iterator<Item = Float>,
+) -> Vec<Feature> {
+    columns
+        .zip(values)
+        .filter(|(_, value)| !value.is_zero())
+        .map(|(column, value)| Feature { column, value })
         .collect()
 }
 
@@ -115,12 +127,8 @@ mod tests {
             dtype: dtype.into(),
             ..Default::default()
         };
-        assert!(check_type(&header, &batch(pb::DataType::Float)).is_ok());
-        assert!(
-            check_type(&header, &batch(pb::DataType::Double))
-                .unwrap_err()
-                .to_string()
-                .contains("DOUBLE")
-        );
+        assert!(check_float_type(&header, &batch(pb::DataType::Float)).is_ok());
+        let error = check_float_type(&header, &batch(pb::DataType::Double)).unwrap_err();
+        assert!(error.to_string().contains("DOUBLE"));
     }
 }

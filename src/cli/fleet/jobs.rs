@@ -1,10 +1,12 @@
-//! `tunedb jobs`.
+//! `tunedb jobs`: lists, makes, cancels and retries jobs. Each action prints the jobs it concerns.
 
 use std::collections::BTreeMap;
 
+use anyhow::{Result, ensure};
+use clap::builder::RangedI64ValueParser;
 use serde::Serialize;
 
-use super::{NEED_TITLES, Need, amount, amounts, need_cells};
+use super::{NEED_TITLES, NeedJson, need_cells, parse_resource, resources_cell};
 use crate::{
     cli::{Backend, Exit, args, json, output, pages},
     client::Client,
@@ -15,11 +17,13 @@ use crate::{
 
 /// List, make, cancel and retry tuning jobs
 #[derive(clap::Args)]
-#[command(after_help = r#"Examples:
+#[command(after_help = "\
+Examples:
   tunedb jobs create --from-misses --top 20 --trials 500
-  tunedb jobs create --workload 3fa9 --target cuda --device t4 --resource nvidia.com/gpu=1 --priority 5
+  tunedb jobs create --workload 3fa9 --target cuda --device t4 \
+--resource nvidia.com/gpu=1 --priority 5
   tunedb jobs --state parked
-  tunedb jobs retry 17"#)]
+  tunedb jobs retry 17")]
 pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
@@ -31,11 +35,11 @@ pub struct Args {
         value_delimiter = ',',
         global = true
     )]
-    states: Vec<State>,
+    states: Vec<StateFlag>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum State {
+enum StateFlag {
     Queued = pb::JobState::Queued as isize,
     Running = pb::JobState::Running as isize,
     Done = pb::JobState::Done as isize,
@@ -48,7 +52,7 @@ enum Action {
     /// List jobs, the newest first (the default)
     List,
     /// Queue a job for one workload, or jobs for the most frequent misses
-    Create(Box<Create>),
+    Create(Box<CreateArgs>),
     /// Withdraw jobs that are not done
     Cancel {
         #[arg(required = true)]
@@ -62,15 +66,17 @@ enum Action {
 }
 
 #[derive(clap::Args)]
-struct Create {
+struct CreateArgs {
     /// The workload: its id, a prefix of the id, or its key as JSON
-    #[arg(long, value_name = "W", value_parser = args::workload, required_unless_present = "from_misses")]
+    #[arg(long, value_name = "W", value_parser = args::parse_workload)]
+    #[arg(required_unless_present = "from_misses")]
     workload: Option<By>,
     /// Make a job for each of the most frequent misses that has none
     #[arg(long, conflicts_with_all = ["workload", "target", "toolchain"])]
     from_misses: bool,
     /// With --from-misses: the most jobs to make
-    #[arg(long, value_name = "K", default_value_t = 10, conflicts_with = "workload", value_parser = from_one())]
+    #[arg(long, value_name = "K", default_value_t = 10)]
+    #[arg(conflicts_with = "workload", value_parser = at_least_one())]
     top: u32,
     /// With --from-misses: only misses that were counted this often
     #[arg(
@@ -93,7 +99,7 @@ struct Create {
     #[arg(long)]
     toolchain: Option<String>,
     /// How many trials to measure
-    #[arg(long, value_name = "N", default_value_t = 64, value_parser = from_one())]
+    #[arg(long, value_name = "N", default_value_t = 64, value_parser = at_least_one())]
     trials: u32,
     /// Higher goes first
     #[arg(
@@ -104,148 +110,130 @@ struct Create {
     )]
     priority: i32,
     /// What it holds while it runs, such as cpu=4 or nvidia.com/gpu=1; may be repeated
-    #[arg(long = "resource", value_name = "NAME=QUANTITY", value_parser = amount)]
+    #[arg(long = "resource", value_name = "NAME=QUANTITY", value_parser = parse_resource)]
     resources: Vec<(String, String)>,
     /// Park it after this many failures
-    #[arg(long, value_name = "N", default_value_t = 3, value_parser = from_one())]
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = at_least_one())]
     attempts: u32,
 }
 
-/// The API takes 0 to mean its default.
-fn from_one() -> clap::builder::RangedI64ValueParser<u32> {
+/// Refuses 0, which the API would take to mean its default.
+fn at_least_one() -> RangedI64ValueParser<u32> {
     clap::value_parser!(u32).range(1..)
 }
 
-pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
+pub async fn run(args: Args, backend: &Backend, as_json: bool) -> Result<Exit> {
     let action = args.action.unwrap_or(Action::List);
-    anyhow::ensure!(
+    ensure!(
         args.states.is_empty() || matches!(action, Action::List),
         "--state only chooses what is listed"
     );
-    let client = backend.existing().await?;
-    let mut jobs = Vec::new();
-    match action {
-        Action::List => {
-            let states: Vec<i32> = args.states.iter().map(|state| *state as i32).collect();
-            pages::each(async |page_token| {
-                let request = pb::ListJobsRequest {
-                    states: states.clone(),
-                    page_size: 0,
-                    page_token,
-                };
-                let page = client.fleet().list_jobs(request).await?.into_inner();
-                jobs.extend(page.jobs);
-                Ok(page.next_page_token)
-            })
-            .await?;
-        }
-        Action::Create(given) => jobs = create(*given, &client).await?,
-        Action::Cancel { ids } => {
-            for id in ids {
-                jobs.extend(
-                    client
-                        .fleet()
-                        .cancel_job(pb::CancelJobRequest { id })
-                        .await?
-                        .into_inner()
-                        .job,
-                );
-            }
-        }
-        Action::Retry { ids } => {
-            for id in ids {
-                jobs.extend(
-                    client
-                        .fleet()
-                        .retry_job(pb::RetryJobRequest { id })
-                        .await?
-                        .into_inner()
-                        .job,
-                );
-            }
-        }
-    }
+    let client = backend.connect().await?;
+    let jobs = match action {
+        Action::List => list(&client, &args.states).await?,
+        Action::Create(args) => create(&client, *args).await?,
+        Action::Cancel { ids } => cancel(&client, ids).await?,
+        Action::Retry { ids } => retry(&client, ids).await?,
+    };
     if as_json {
-        jobs.iter()
-            .try_for_each(|job| json::print(&as_object(job)))?;
+        json::print_each(jobs.iter().map(JobJson::from))?;
     } else {
-        let titles = [
-            &["ID>", "STATE"],
-            &NEED_TITLES[..],
-            &["TRIALS>", "PRIORITY>", "NEEDS", "WORKER", "ERROR"],
-        ];
-        output::table(&titles.concat(), jobs.iter().map(row))?;
+        let mut titles = vec!["ID>", "STATE"];
+        titles.extend(NEED_TITLES);
+        titles.extend(["TRIALS>", "PRIORITY>", "NEEDS", "WORKER", "ERROR"]);
+        output::table(&titles, jobs.iter().map(row))?;
     }
     Ok(Exit::Done)
 }
 
-async fn create(given: Create, client: &Client) -> anyhow::Result<Vec<pb::Job>> {
-    let Create {
-        trials,
-        priority,
-        attempts,
-        top,
-        min_count,
-        ..
-    } = given;
-    let terms = Some(pb::JobTerms {
-        trials,
-        priority,
-        resources: given.resources.into_iter().collect(),
-        attempts,
-    });
-    let (tuner, device) = (
-        given.tuner.unwrap_or_default(),
-        given.device.unwrap_or_default(),
-    );
-    let Some(workload) = given.workload else {
-        let request = pb::CreateJobsFromMissesRequest {
-            tuner,
-            device,
-            top,
-            min_count,
-            terms,
+async fn list(client: &Client, states: &[StateFlag]) -> Result<Vec<pb::Job>> {
+    let request = pb::ListJobsRequest {
+        states: states.iter().map(|state| *state as i32).collect(),
+        ..Default::default()
+    };
+    Ok(pages::all(client, request).await?)
+}
+
+async fn create(client: &Client, args: CreateArgs) -> Result<Vec<pb::Job>> {
+    let terms = pb::JobTerms {
+        trials: args.trials,
+        priority: args.priority,
+        resources: args.resources.into_iter().collect(),
+        attempts: args.attempts,
+    };
+    if let Some(workload) = args.workload {
+        let request = pb::CreateJobRequest {
+            workload: Some(args::workload_ref(workload, args.tuner.as_deref())),
+            target: args.target.unwrap_or_default(),
+            device: args.device.unwrap_or_default(),
+            toolchain: args.toolchain.unwrap_or_default(),
+            terms: Some(terms),
         };
-        let reply = client
-            .fleet()
-            .create_jobs_from_misses(request)
-            .await?
-            .into_inner();
-        if reply.incomplete > 0 {
-            let count = output::count(reply.incomplete, "missed workload");
-            output::note(format_args!(
-                "passed over {count} with no module or no tuner; see `tunedb misses`"
-            ));
-        }
-        return Ok(reply.jobs);
-    };
-    let (target, toolchain) = (
-        given.target.unwrap_or_default(),
-        given.toolchain.unwrap_or_default(),
-    );
-    let workload = Some(args::workload_ref(workload, Some(&tuner)));
-    let request = pb::CreateJobRequest {
-        workload,
-        target,
-        device,
-        toolchain,
-        terms,
-    };
+        create_one(client, request).await
+    } else {
+        let request = pb::CreateJobsFromMissesRequest {
+            tuner: args.tuner.unwrap_or_default(),
+            device: args.device.unwrap_or_default(),
+            top: args.top,
+            min_count: args.min_count,
+            terms: Some(terms),
+        };
+        create_from_misses(client, request).await
+    }
+}
+
+async fn create_one(client: &Client, request: pb::CreateJobRequest) -> Result<Vec<pb::Job>> {
     let reply = client.fleet().create_job(request).await?.into_inner();
     if !reply.created() {
         output::note(
             "this job is there already, and keeps its own terms; cancel it to make another",
         );
     }
-    Ok(reply.job.into_iter().collect())
+    Ok(Vec::from_iter(reply.job))
+}
+
+async fn create_from_misses(
+    client: &Client,
+    request: pb::CreateJobsFromMissesRequest,
+) -> Result<Vec<pb::Job>> {
+    let reply = client.fleet().create_jobs_from_misses(request).await?;
+    let reply = reply.into_inner();
+    if reply.incomplete > 0 {
+        let count = output::count(reply.incomplete, "missed workload");
+        output::note(format_args!(
+            "passed over {count} with no module or no tuner; see `tunedb misses`"
+        ));
+    }
+    Ok(reply.jobs)
+}
+
+async fn cancel(client: &Client, ids: Vec<u64>) -> Result<Vec<pb::Job>> {
+    let mut jobs = Vec::new();
+    for id in ids {
+        let reply = client
+            .fleet()
+            .cancel_job(pb::CancelJobRequest { id })
+            .await?;
+        jobs.extend(reply.into_inner().job);
+    }
+    Ok(jobs)
+}
+
+async fn retry(client: &Client, ids: Vec<u64>) -> Result<Vec<pb::Job>> {
+    let mut jobs = Vec::new();
+    for id in ids {
+        let reply = client.fleet().retry_job(pb::RetryJobRequest { id }).await?;
+        jobs.extend(reply.into_inner().job);
+    }
+    Ok(jobs)
 }
 
 #[derive(Serialize)]
-struct Job<'a> {
+struct JobJson<'a> {
     id: u64,
     state: Option<String>,
     #[serde(flatten)]
-    need: Option<Need<'a>>,
+    need: Option<NeedJson<'a>>,
     trials: u32,
     priority: i32,
     resources: BTreeMap<String, String>,
@@ -257,43 +245,37 @@ struct Job<'a> {
     update_time: f64,
 }
 
-fn as_object(job: &pb::Job) -> Job<'_> {
-    let pb::JobTerms {
-        trials,
-        priority,
-        resources,
-        attempts,
-    } = job.terms.clone().unwrap_or_default();
-    Job {
-        id: job.id,
-        state: enum_word(job.state().as_str_name()),
-        need: job.need.as_ref().map(Into::into),
-        trials,
-        priority,
-        resources,
-        attempts,
-        failures: job.failures,
-        worker: json::text(&job.worker),
-        error: json::text(&job.error),
-        create_time: job.create_time,
-        update_time: job.update_time,
+impl<'a> From<&'a pb::Job> for JobJson<'a> {
+    fn from(job: &'a pb::Job) -> Self {
+        let terms = job.terms.clone().unwrap_or_default();
+        Self {
+            id: job.id,
+            state: enum_word(job.state().as_str_name()),
+            need: job.need.as_ref().map(NeedJson::from),
+            trials: terms.trials,
+            priority: terms.priority,
+            resources: terms.resources,
+            attempts: terms.attempts,
+            failures: job.failures,
+            worker: json::non_empty(&job.worker),
+            error: json::non_empty(&job.error),
+            create_time: job.create_time,
+            update_time: job.update_time,
+        }
     }
 }
 
 fn row(job: &pb::Job) -> Vec<String> {
     let terms = job.terms.clone().unwrap_or_default();
-    let error = shorten(last_line(&job.error), 100).into_owned();
-    let start = vec![
-        job.id.to_string(),
-        enum_word(job.state().as_str_name()).unwrap_or_default(),
-    ];
-    let (trials, priority) = (terms.trials.to_string(), terms.priority.to_string());
-    let end = vec![
-        trials,
-        priority,
-        amounts(&terms.resources),
+    let state = enum_word(job.state().as_str_name()).unwrap_or_default();
+    let mut cells = vec![job.id.to_string(), state];
+    cells.extend(need_cells(job.need.as_ref()));
+    cells.extend([
+        terms.trials.to_string(),
+        terms.priority.to_string(),
+        resources_cell(&terms.resources),
         output::or_dash(&job.worker),
-        error,
-    ];
-    [start, need_cells(job.need.as_ref()), end].concat()
+        shorten(last_line(&job.error), 100).into_owned(),
+    ]);
+    cells
 }

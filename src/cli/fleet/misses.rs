@@ -1,8 +1,8 @@
-//! `tunedb misses`.
+//! `tunedb misses`: lists what is most often asked for and not yet tuned.
 
 use serde::Serialize;
 
-use super::{NEED_TITLES, Need, need_cells};
+use super::{NEED_TITLES, NeedJson, need_cells};
 use crate::{
     cli::{Backend, Exit, json, output, pages},
     text::words::enum_word,
@@ -27,10 +27,30 @@ pub struct Args {
     top: Option<usize>,
 }
 
+pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
+    let client = backend.connect().await?;
+    let request = pb::ListMissesRequest {
+        tuner: args.tuner.unwrap_or_default(),
+        device: args.device.unwrap_or_default(),
+        ..Default::default()
+    };
+    let limit = args.top.unwrap_or(usize::MAX);
+    let misses = pages::first(limit, &client, request).await?;
+    if as_json {
+        json::print_each(misses.iter().map(MissJson::from))?;
+    } else {
+        let mut titles = vec!["COUNT>"];
+        titles.extend(NEED_TITLES);
+        titles.extend(["WHY", "JOB"]);
+        output::table(&titles, misses.iter().map(row))?;
+    }
+    Ok(Exit::Done)
+}
+
 #[derive(Serialize)]
-struct Miss<'a> {
+struct MissJson<'a> {
     #[serde(flatten)]
-    need: Option<Need<'a>>,
+    need: Option<NeedJson<'a>>,
     count: u64,
     borrowed: u64,
     miss: Option<String>,
@@ -40,80 +60,50 @@ struct Miss<'a> {
     job_state: Option<String>,
 }
 
-pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
-    let mut client = backend.existing().await?.fleet();
-    let (tuner, device) = (
-        args.tuner.unwrap_or_default(),
-        args.device.unwrap_or_default(),
-    );
-    let request = pb::ListMissesRequest {
-        tuner,
-        device,
-        ..Default::default()
-    };
-    let (mut misses, top) = (Vec::new(), args.top.unwrap_or(usize::MAX));
-    pages::each(async |page_token| {
-        let page = client
-            .list_misses(pb::ListMissesRequest {
-                page_token,
-                ..request.clone()
-            })
-            .await?
-            .into_inner();
-        misses.extend(page.misses);
-        Ok(if misses.len() < top {
-            page.next_page_token
-        } else {
-            String::new()
-        })
-    })
-    .await?;
-    misses.truncate(top);
-    if as_json {
-        misses
-            .iter()
-            .try_for_each(|miss| json::print(&as_object(miss)))?;
-    } else {
-        output::table(
-            &[&["COUNT>"], &NEED_TITLES[..], &["WHY", "JOB"]].concat(),
-            misses.iter().map(row),
-        )?;
-    }
-    Ok(Exit::Done)
-}
-
-fn as_object(miss: &pb::MissedLookup) -> Miss<'_> {
-    Miss {
-        need: miss.need.as_ref().map(Into::into),
-        count: miss.count,
-        borrowed: miss.borrowed,
-        miss: enum_word(miss.miss().as_str_name()),
-        last_time: miss.last_time,
-        needs_module: miss.needs_module,
-        job_id: miss.job_id,
-        job_state: enum_word(miss.job_state().as_str_name()),
+impl<'a> From<&'a pb::MissedLookup> for MissJson<'a> {
+    fn from(miss: &'a pb::MissedLookup) -> Self {
+        Self {
+            need: miss.need.as_ref().map(NeedJson::from),
+            count: miss.count,
+            borrowed: miss.borrowed,
+            miss: enum_word(miss.miss().as_str_name()),
+            last_time: miss.last_time,
+            needs_module: miss.needs_module,
+            job_id: miss.job_id,
+            job_state: enum_word(miss.job_state().as_str_name()),
+        }
     }
 }
 
 fn row(miss: &pb::MissedLookup) -> Vec<String> {
-    let mut why = enum_word(miss.miss().as_str_name())
-        .unwrap_or_default()
-        .replace('_', " ");
+    let mut cells = vec![miss.count.to_string()];
+    cells.extend(need_cells(miss.need.as_ref()));
+    cells.extend([why_cell(miss), job_cell(miss)]);
+    cells
+}
+
+fn why_cell(miss: &pb::MissedLookup) -> String {
+    let kind = enum_word(miss.miss().as_str_name()).unwrap_or_default();
+    let mut why = kind.replace('_', " ");
     if miss.borrowed > 0 {
         why += &format!(", {} borrowed", miss.borrowed);
     }
-    let job = match miss.job_id.zip(enum_word(miss.job_state().as_str_name())) {
-        Some((id, state)) => format!("{id} {state}"),
-        None if miss.needs_module => "needs its module".into(),
-        None if miss.need.as_ref().is_some_and(|need| need.tuner.is_empty()) => {
-            "names no tuner".into()
-        }
-        None => "-".into(),
-    };
-    [
-        vec![miss.count.to_string()],
-        need_cells(miss.need.as_ref()),
-        vec![why, job],
-    ]
-    .concat()
+    why
+}
+
+/// The job that will tune it, or what keeps one from being made.
+fn job_cell(miss: &pb::MissedLookup) -> String {
+    if let Some(id) = miss.job_id
+        && let Some(state) = enum_word(miss.job_state().as_str_name())
+    {
+        return format!("{id} {state}");
+    }
+    let lacks_tuner = miss.need.as_ref().is_some_and(|need| need.tuner.is_empty());
+    if miss.needs_module {
+        "needs its module".into()
+    } else if lacks_tuner {
+        "names no tuner".into()
+    } else {
+        "-".into()
+    }
 }

@@ -1,4 +1,4 @@
-//! `tunedb workers`, `tunedb misses` and `tunedb jobs`, and what they share.
+//! `tunedb workers`, `tunedb misses` and `tunedb jobs`, and how they read and print what they share.
 
 pub mod jobs;
 pub mod misses;
@@ -12,22 +12,25 @@ use serde_json::value::RawValue;
 use super::{json, output::or_dash};
 use crate::{model::shorten, text::words::amounts_above_zero, wire::pb};
 
+const NEED_TITLES: [&str; 4] = ["WORKLOAD", "NAME", "DEVICE", "TARGET"];
+
 /// Reads `NAME=QUANTITY`.
-fn amount(text: &str) -> Result<(String, String), String> {
+fn parse_resource(text: &str) -> Result<(String, String), &'static str> {
     let (name, quantity) = text
         .split_once('=')
         .ok_or("give NAME=QUANTITY, as in cpu=4 or nvidia.com/gpu=1")?;
     Ok((name.into(), quantity.into()))
 }
 
-/// The amounts above zero, for a table.
-fn amounts(resources: &BTreeMap<String, String>) -> String {
+fn resources_cell(resources: &BTreeMap<String, String>) -> String {
     or_dash(&amounts_above_zero(resources))
 }
 
-/// A line of `best --batch`, so `workload` is the key: one that was never tuned cannot be looked up by id.
+/// These members are also a line of `best --batch`.
+///
+/// `workload` is the key, because a workload that was never tuned cannot be looked up by id.
 #[derive(Serialize)]
-struct Need<'a> {
+struct NeedJson<'a> {
     workload: Option<Box<RawValue>>,
     workload_id: Option<&'a str>,
     tuner: Option<&'a str>,
@@ -38,29 +41,32 @@ struct Need<'a> {
     toolchain: Option<&'a str>,
 }
 
-impl<'a> From<&'a pb::Need> for Need<'a> {
+impl<'a> From<&'a pb::Need> for NeedJson<'a> {
     fn from(need: &'a pb::Need) -> Self {
         Self {
-            workload: json::value(&need.key_json),
-            workload_id: json::text(&need.workload_id),
-            tuner: json::text(&need.tuner),
-            variant: json::text(&need.variant),
+            workload: json::raw(&need.key_json),
+            workload_id: json::non_empty(&need.workload_id),
+            tuner: json::non_empty(&need.tuner),
+            variant: json::non_empty(&need.variant),
             workload_name: &need.workload_name,
             target: &need.target,
-            device: json::text(&need.device),
-            toolchain: json::text(&need.toolchain),
+            device: json::non_empty(&need.device),
+            toolchain: json::non_empty(&need.toolchain),
         }
     }
 }
 
-const NEED_TITLES: [&str; 4] = ["WORKLOAD", "NAME", "DEVICE", "TARGET"];
-
+/// The cells under [`NEED_TITLES`].
 fn need_cells(need: Option<&pb::Need>) -> Vec<String> {
     let Some(need) = need else {
         return vec![String::new(); NEED_TITLES.len()];
     };
-    let workload = json::text(&need.workload_id).unwrap_or(&need.key_json);
-    [workload, &need.workload_name, &need.device, &need.target]
-        .map(|text| or_dash(&shorten(text, 48)))
-        .into()
+    let id_or_key = json::non_empty(&need.workload_id).unwrap_or(&need.key_json);
+    let cell = |text| or_dash(&shorten(text, 48));
+    vec![
+        cell(id_or_key),
+        cell(&need.workload_name),
+        cell(&need.device),
+        cell(&need.target),
+    ]
 }

@@ -1,12 +1,33 @@
-//! `tunedb workers`.
+//! `tunedb workers`: lists workers, or changes what one of them has.
 
-use super::{amount, amounts};
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use super::{parse_resource, resources_cell};
 use crate::{
-    cli::{Backend, Exit, json, output, pages},
+    cli::{
+        Backend, Exit, json,
+        output::{self, or_dash},
+        pages,
+    },
+    client::Client,
     model::fleet::sends_only_failures,
     text::words::enum_word,
     wire::pb,
 };
+
+const TITLES: [&str; 10] = [
+    "NAME",
+    "STATE",
+    "DEVICE",
+    "HAS",
+    "HOLDS",
+    "JOBS",
+    "RECORDS>",
+    "FAILED>",
+    "PER MINUTE>",
+    "NOTE",
+];
 
 /// Show who is alive, what they hold, their rate, and who sends only failures
 #[derive(clap::Args)]
@@ -15,7 +36,8 @@ Examples:
   tunedb workers
   tunedb workers set rig-3 nvidia.com/gpu=2 memory=64Gi
 
-Records and failures are those of the last 15 minutes. `python -m tunedb worker` starts a worker.")]
+Records and failures are those of the last 15 minutes. \
+`python -m tunedb worker` starts a worker.")]
 pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
@@ -29,74 +51,51 @@ enum Action {
     Set {
         worker: String,
         /// Kubernetes quantities; 0 removes an external resource
-        #[arg(required = true, value_name = "NAME=QUANTITY", value_parser = amount)]
+        #[arg(required = true, value_name = "NAME=QUANTITY", value_parser = parse_resource)]
         resources: Vec<(String, String)>,
     },
 }
 
 pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
-    let mut client = backend.existing().await?.fleet();
-    let mut workers = Vec::new();
-    if let Some(Action::Set { worker, resources }) = args.action {
-        for (name, quantity) in resources {
-            let request = pb::SetWorkerResourceRequest {
-                worker: worker.clone(),
-                name,
-                quantity,
-            };
-            workers = client
-                .set_worker_resource(request)
-                .await?
-                .into_inner()
-                .worker
-                .into_iter()
-                .collect();
+    let client = backend.connect().await?;
+    let workers = match args.action.unwrap_or(Action::List) {
+        Action::List => pages::all(&client, pb::ListWorkersRequest::default()).await?,
+        Action::Set { worker, resources } => {
+            Vec::from_iter(set_resources(&client, &worker, resources).await?)
         }
-    } else {
-        pages::each(async |page_token| {
-            let page = client
-                .list_workers(pb::ListWorkersRequest {
-                    page_size: 0,
-                    page_token,
-                })
-                .await?
-                .into_inner();
-            workers.extend(page.workers);
-            Ok(page.next_page_token)
-        })
-        .await?;
-    }
+    };
     if as_json {
-        workers
-            .iter()
-            .try_for_each(|worker| json::print(&as_object(worker)))?;
+        json::print_each(workers.iter().map(to_json))?;
     } else {
-        let titles = [
-            "NAME",
-            "STATE",
-            "DEVICE",
-            "HAS",
-            "HOLDS",
-            "JOBS",
-            "RECORDS>",
-            "FAILED>",
-            "PER MINUTE>",
-            "NOTE",
-        ];
-        output::table(&titles, workers.iter().map(row))?;
+        output::table(&TITLES, workers.iter().map(row))?;
     }
     Ok(Exit::Done)
 }
 
-fn only_failures(worker: &pb::Worker) -> bool {
-    sends_only_failures(worker.records, worker.failures)
+/// Sets each resource in turn, and gives the worker as it is after the last.
+async fn set_resources(
+    client: &Client,
+    worker_name: &str,
+    resources: Vec<(String, String)>,
+) -> anyhow::Result<Option<pb::Worker>> {
+    let mut worker = None;
+    for (name, quantity) in resources {
+        let request = pb::SetWorkerResourceRequest {
+            worker: worker_name.to_owned(),
+            name,
+            quantity,
+        };
+        let reply = client.fleet().set_worker_resource(request).await?;
+        worker = reply.into_inner().worker;
+    }
+    Ok(worker)
 }
 
-fn as_object(worker: &pb::Worker) -> serde_json::Value {
-    serde_json::json!({
+fn to_json(worker: &pb::Worker) -> Value {
+    json!({
         "name": worker.name,
         "state": enum_word(worker.state().as_str_name()),
-        "device": json::text(&worker.device),
+        "device": json::non_empty(&worker.device),
         "targets": worker.targets,
         "tuners": worker.tuners,
         "toolchains": worker.toolchains,
@@ -108,35 +107,34 @@ fn as_object(worker: &pb::Worker) -> serde_json::Value {
         "records": worker.records,
         "failures": worker.failures,
         "records_per_minute": worker.records_per_minute,
-        "only_failures": only_failures(worker),
+        "only_failures": sends_only_failures(worker.records, worker.failures),
     })
 }
 
 fn row(worker: &pb::Worker) -> Vec<String> {
-    let silent_since = worker
-        .heartbeat_time
-        .filter(|_| worker.state() == pb::WorkerState::Silent);
-    let notes = [
-        only_failures(worker).then(|| "sends only failures".to_owned()),
-        silent_since.map(|time| format!("last heard {}", output::date(time))),
-    ];
     vec![
         worker.name.clone(),
         enum_word(worker.state().as_str_name()).unwrap_or_default(),
-        output::or_dash(&worker.device),
-        amounts(&worker.resources),
-        amounts(&worker.held),
-        output::or_dash(
-            &worker
-                .job_ids
-                .iter()
-                .map(u64::to_string)
-                .collect::<Vec<_>>()
-                .join(","),
-        ),
+        or_dash(&worker.device),
+        resources_cell(&worker.resources),
+        resources_cell(&worker.held),
+        or_dash(&worker.job_ids.iter().join(",")),
         worker.records.to_string(),
         worker.failures.to_string(),
         format!("{:.1}", worker.records_per_minute),
-        notes.into_iter().flatten().collect::<Vec<_>>().join("; "),
+        note_cell(worker),
     ]
+}
+
+fn note_cell(worker: &pb::Worker) -> String {
+    let mut notes = Vec::new();
+    if sends_only_failures(worker.records, worker.failures) {
+        notes.push("sends only failures".to_owned());
+    }
+    if worker.state() == pb::WorkerState::Silent
+        && let Some(time) = worker.heartbeat_time
+    {
+        notes.push(format!("last heard {}", output::date(time)));
+    }
+    notes.join("; ")
 }

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     find::{self, Found},
-    report::Report,
+    report::ImportReport,
     upload::{Failure, Part, Uploader},
 };
 use crate::{cli::output, client::CallFailure, tuners::Growth, wire::pb};
@@ -29,7 +29,7 @@ const BLOCK_BYTES: u64 = 64 << 10;
 /// How many of the last bytes sent are compared with the file, to notice that it was replaced.
 const MARK_BYTES: u64 = 256;
 
-pub async fn run(paths: &[PathBuf], uploader: &Uploader<'_>) -> anyhow::Result<Report> {
+pub async fn run(paths: &[PathBuf], uploader: &Uploader<'_>) -> anyhow::Result<ImportReport> {
     let (mut interrupt, mut terminate) = (
         signal(SignalKind::interrupt())?,
         signal(SignalKind::terminate())?,
@@ -48,7 +48,7 @@ pub async fn run(paths: &[PathBuf], uploader: &Uploader<'_>) -> anyhow::Result<R
         paths,
         uploader,
         tails: BTreeMap::new(),
-        report: Report::default(),
+        report: ImportReport::default(),
         is_cut_off: false,
     };
     let stopping = CancellationToken::new();
@@ -68,7 +68,7 @@ struct Follower<'a> {
     paths: &'a [PathBuf],
     uploader: &'a Uploader<'a>,
     tails: BTreeMap<PathBuf, Tail>,
-    report: Report,
+    report: ImportReport,
     is_cut_off: bool,
 }
 
@@ -88,7 +88,7 @@ struct Tail {
 }
 
 impl Follower<'_> {
-    async fn until(mut self, stopping: &CancellationToken) -> anyhow::Result<Report> {
+    async fn until(mut self, stopping: &CancellationToken) -> anyhow::Result<ImportReport> {
         while !stopping.is_cancelled() {
             let started = Instant::now();
             self.pass(false).await?;

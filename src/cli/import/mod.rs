@@ -1,4 +1,4 @@
-//! `tunedb import`.
+//! `tunedb import`: finds files and uploads their bytes. The server does all of the parsing.
 
 mod find;
 mod follow;
@@ -7,10 +7,11 @@ mod upload;
 
 use std::path::PathBuf;
 
-use report::Report;
+use anyhow::{Result, ensure};
+use report::ImportReport;
 use upload::Uploader;
 
-use super::{Backend, Exit, args, json, output};
+use super::{Backend, Exit, args, export::format_parser, json, output};
 use crate::{
     client::Client,
     grpc,
@@ -26,7 +27,7 @@ use crate::{
 Examples:
   tunedb import conv2d.log.gz
   tunedb import logs/ --device jetson-nano --dry-run
-  tunedb import results_T4.json --workload '[\"convolution\", [4096, 4096]]' --device A100
+  tunedb import results.json --workload '[\"convolution\", [4096, 4096]]' --device A100
   tunedb import --follow tuning.log --device rpi4 --server tuning-box:50051
   ssh board cat tuning.log | tunedb import - --source board/tuning.log")]
 pub struct Args {
@@ -34,7 +35,7 @@ pub struct Args {
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Refuse the records of any other format's tuner [default: detected]
-    #[arg(long, ignore_case = true, value_parser = super::export::format_parser())]
+    #[arg(long, ignore_case = true, value_parser = format_parser())]
     format: Option<Format>,
     /// A label for the hardware that measured them
     #[arg(long)]
@@ -43,9 +44,10 @@ pub struct Args {
     #[arg(long)]
     target: Option<String>,
     /// The workload, for files that name none: its key as JSON, or the id of a stored one
-    #[arg(long, value_name = "W", value_parser = args::workload)]
+    #[arg(long, value_name = "W", value_parser = args::parse_workload)]
     workload: Option<By>,
-    /// The module equality that MetaSchedule tuned with, which its files do not state [default: structural]
+    /// For workloads that are modules: the module equality that they were tuned with, which files
+    /// do not state [default: structural]
     #[arg(long, value_name = "MODE")]
     variant: Option<String>,
     /// The name to store standard input's records under
@@ -59,43 +61,65 @@ pub struct Args {
     follow: bool,
 }
 
-pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
+pub async fn run(args: Args, backend: &Backend, as_json: bool) -> Result<Exit> {
     if args.follow {
-        anyhow::ensure!(
-            !args.paths.iter().any(|path| find::is_stdin(path)),
-            "--follow needs a file or a folder, not -"
-        );
+        // The paths need not exist yet, since the tuner may start later.
+        let reads_stdin = args.paths.iter().any(|path| args::is_standard_stream(path));
+        ensure!(!reads_stdin, "--follow needs a file or a folder, not -");
     } else {
         find::check_exist(&args.paths)?;
     }
-    if !args.dry_run {
-        return import(args, &backend.existing_or_new().await?, as_json).await;
-    }
-    match backend.existing().await {
-        // A dry run must not create the database, so an empty one stands in for it.
-        Err(error) if matches!(error.downcast_ref(), Some(OpenError::Missing(_))) => {
-            let folder = tempfile::tempdir()?;
-            let store = Store::open(
-                &Location::File(folder.path().join("empty.sqlite")),
-                OpenMode::Create,
-            )
-            .await?;
-            let service = Service::start(store, DEFAULT_CACHE_MIB).await?;
-            let exit = import(args, &Client::in_process(grpc::routes(&service)), as_json).await;
-            service.stop().await;
-            exit
+    let connection = if args.dry_run {
+        backend.connect().await
+    } else {
+        backend.connect_or_create().await
+    };
+    match connection {
+        Ok(client) => import(args, &client, as_json).await,
+        Err(error) if args.dry_run && is_missing_database(&error) => {
+            dry_run_without_database(args, as_json).await
         }
-        client => import(args, &client?, as_json).await,
+        Err(error) => Err(error),
     }
 }
 
-async fn import(args: Args, client: &Client, as_json: bool) -> anyhow::Result<Exit> {
+/// Imports with no options, as `serve --import` does, and reports on stderr.
+pub async fn before_serving(paths: &[PathBuf], client: &Client) -> Result<()> {
+    find::check_exist(paths)?;
+    let uploader = Uploader::new(client, pb::ImportLogRequest::default());
+    let mut report = import_once(paths, uploader).await?;
+    report.show_news();
+    output::note(report.summary());
+    Ok(())
+}
+
+fn is_missing_database(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(OpenError::Missing(_)))
+}
+
+/// A dry run must not create the database, so an empty, temporary one stands in for it.
+async fn dry_run_without_database(args: Args, as_json: bool) -> Result<Exit> {
+    let folder = tempfile::tempdir()?;
+    let location = Location::File(folder.path().join("empty.sqlite"));
+    let store = Store::open(&location, OpenMode::Create).await?;
+    let service = Service::start(store, DEFAULT_CACHE_MIB).await?;
+    let client = Client::in_process(grpc::routes(&service));
+    let outcome = import(args, &client, as_json).await;
+    service.stop().await;
+    outcome
+}
+
+async fn import(args: Args, client: &Client, as_json: bool) -> Result<Exit> {
+    let key_json = match args.workload {
+        Some(workload) => key_of(workload, client).await?,
+        None => String::new(),
+    };
     let settings = pb::ImportLogRequest {
         source: args.source,
         format: args.format.map_or("", Format::name).into(),
         device: args.device.unwrap_or_default(),
         target: args.target.unwrap_or_default(),
-        key_json: key_json(args.workload, client).await?,
+        key_json,
         variant: args.variant.unwrap_or_default(),
         dry_run: args.dry_run,
         ..Default::default()
@@ -104,7 +128,7 @@ async fn import(args: Args, client: &Client, as_json: bool) -> anyhow::Result<Ex
     let mut report = if args.follow {
         follow::run(&args.paths, &uploader).await?
     } else {
-        once(&args.paths, uploader).await?
+        import_once(&args.paths, uploader).await?
     };
     report.dry_run = args.dry_run;
     if as_json {
@@ -113,57 +137,37 @@ async fn import(args: Args, client: &Client, as_json: bool) -> anyhow::Result<Ex
         report.show_news();
         output::line(report.summary())?;
     }
-    Ok(Exit::unless(report.refused > 0))
+    Ok(Exit::incomplete_if(report.refused > 0))
 }
 
-/// Imports with no options, as `serve --import` does, and reports on stderr.
-pub async fn at_start(paths: &[PathBuf], client: &Client) -> anyhow::Result<()> {
-    find::check_exist(paths)?;
-    let mut report = once(
-        paths,
-        Uploader::new(client, pb::ImportLogRequest::default()),
-    )
-    .await?;
-    report.show_news();
-    output::note(report.summary());
-    Ok(())
+/// An import names its workload by key, so an id has to be looked up first.
+async fn key_of(workload: By, client: &Client) -> Result<String> {
+    if let By::KeyJson(key_json) = workload {
+        return Ok(key_json);
+    }
+    let request = pb::GetWorkloadRequest {
+        workload: Some(args::workload_ref(workload, None)),
+        ..Default::default()
+    };
+    let reply = client.catalog().get_workload(request).await?.into_inner();
+    Ok(reply.workload.unwrap_or_default().key_json)
 }
 
-async fn key_json(workload: Option<By>, client: &Client) -> anyhow::Result<String> {
-    Ok(match workload {
-        None => String::new(),
-        Some(By::KeyJson(key)) => key,
-        Some(id) => {
-            let request = pb::GetWorkloadRequest {
-                workload: Some(args::workload_ref(id, None)),
-                ..Default::default()
-            };
-            client
-                .catalog()
-                .get_workload(request)
-                .await?
-                .into_inner()
-                .workload
-                .unwrap_or_default()
-                .key_json
-        }
-    })
-}
-
-async fn once(paths: &[PathBuf], uploader: Uploader<'_>) -> anyhow::Result<Report> {
+/// Sends each file as it is now.
+async fn import_once(paths: &[PathBuf], uploader: Uploader<'_>) -> Result<ImportReport> {
     let (files, unreadable) = find::files(paths);
-    let uploader =
-        uploader.with_progress(output::progress(files.iter().map(|file| file.bytes).sum()));
-    let mut report = Report::default();
-    unreadable
-        .into_iter()
-        .for_each(|(name, error)| report.add_unreadable(name, &error));
+    let total_bytes = files.iter().map(|file| file.bytes).sum();
+    let uploader = uploader.with_progress(output::progress(total_bytes));
+    let mut report = ImportReport::default();
+    for (name, error) in unreadable {
+        report.add_unreadable(name, &error);
+    }
     for file in &files {
         match uploader.send(file, upload::Part::WHOLE).await {
             Ok((response, _)) => report.add(file, response),
             // One file that cannot be read need not keep the rest of a folder out.
             Err(upload::Failure::File(error)) if file.in_folder => {
-                report.add_unreadable(file.name(), &error)
+                report.add_unreadable(file.name(), &error);
             }
             Err(failure) => return Err(failure.about(file)),
         }

@@ -1,4 +1,4 @@
-//! What an import did, over all of its files.
+//! Adds up what an import did over all of its files, and shows each problem once.
 
 use std::io;
 
@@ -7,68 +7,69 @@ use serde::Serialize;
 use super::find::Found;
 use crate::{cli::output, wire::pb};
 
-/// How many problems and warnings are shown to people at a time; `--json` has the rest.
-const SHOWN: usize = 20;
+/// How many problems, and how many warnings, people are shown at a time. `--json` has them all.
+const MOST_SHOWN: usize = 20;
 
 #[derive(Default, Serialize)]
-pub struct Report {
+pub struct ImportReport {
     added: u64,
     duplicates: u64,
     relabelled: u64,
     pub refused: u64,
-    problems: Vec<Problem>,
+    /// The server explains only so many refusals, so there may be fewer of these than `refused`.
+    problems: Vec<FileProblem>,
     /// Files in a folder that are not tuning files.
     skipped: Vec<String>,
     warnings: Vec<String>,
     revision: u64,
     pub dry_run: bool,
     #[serde(skip)]
-    shown: Shown,
+    shown: ShownCounts,
 }
 
+/// How much of a report has been shown already.
 #[derive(Default)]
-struct Shown {
+struct ShownCounts {
     problems: usize,
     refused: u64,
     warnings: usize,
 }
 
 #[derive(Serialize)]
-struct Problem {
+struct FileProblem {
     file: String,
+    /// 0 if the problem is with the whole file.
     line: u64,
     reason: String,
 }
 
-impl Report {
+impl ImportReport {
     pub fn add(&mut self, file: &Found, response: pb::ImportLogResponse) {
         let name = file.name();
         self.revision = self.revision.max(response.revision());
         if response.unrecognized && file.in_folder {
-            return self.skipped.push(name);
+            self.skipped.push(name);
+            return;
         }
         self.added += response.added;
         self.duplicates += response.duplicates;
         self.relabelled += response.relabelled;
         self.refused += response.refused;
-        let problem = |pb::Problem { line, reason }| Problem {
-            file: name.clone(),
-            line,
-            reason,
-        };
-        self.problems
-            .extend(response.problems.into_iter().map(problem));
-        self.warnings.extend(
-            response
-                .warnings
-                .iter()
-                .map(|warning| format!("{name}: {warning}")),
-        );
+        for problem in response.problems {
+            self.problems.push(FileProblem {
+                file: name.clone(),
+                line: problem.line,
+                reason: problem.reason,
+            });
+        }
+        for warning in response.warnings {
+            self.warnings.push(format!("{name}: {warning}"));
+        }
     }
 
     pub fn add_unreadable(&mut self, file: String, error: &io::Error) {
         self.refused += 1;
-        self.problems.push(Problem {
+        self.problems.push(FileProblem {
             file,
             line: 0,
             reason: format!("cannot be read: {error}"),
@@ -77,62 +78,44 @@ impl Report {
 
     /// Shows the warnings and problems that came since it was last called.
     pub fn show_news(&mut self) {
-        let now = Shown {
+        let warnings = &self.warnings[self.shown.warnings..];
+        for warning in warnings.iter().take(MOST_SHOWN) {
+            output::warning(warning);
+        }
+        let problems = &self.problems[self.shown.problems..];
+        for problem in problems.iter().take(MOST_SHOWN) {
+            let location = output::file_and_line(&problem.file, problem.line);
+            output::note(format_args!("{location}: {}", problem.reason));
+        }
+        note_how_many_more(warnings.len() as u64, "warnings");
+        note_how_many_more(self.refused - self.shown.refused, "refusals");
+
+        self.shown = ShownCounts {
             problems: self.problems.len(),
             refused: self.refused,
             warnings: self.warnings.len(),
         };
-        let shown = std::mem::replace(&mut self.shown, now);
-        let (warnings, problems) = (
-            &self.warnings[shown.warnings..],
-            &self.problems[shown.problems..],
-        );
-        warnings
-            .iter()
-            .take(SHOWN)
-            .for_each(|warning| output::note(format_args!("warning: {warning}")));
-        for Problem { file, line, reason } in problems.iter().take(SHOWN) {
-            output::note(if *line > 0 {
-                format!("{file}:{line}: {reason}")
-            } else {
-                format!("{file}: {reason}")
-            });
-        }
-        for (count, what) in [
-            (warnings.len() as u64, "warnings"),
-            (self.refused - shown.refused, "refusals"),
-        ] {
-            if count > SHOWN as u64 {
-                output::note(format_args!(
-                    "... and {} more {what}; see --json",
-                    count - SHOWN as u64
-                ));
-            }
-        }
     }
 
     pub fn summary(&self) -> String {
-        let Self {
-            added,
-            duplicates,
-            relabelled,
-            refused,
-            skipped,
-            ..
-        } = self;
         let mut text = format!(
-            "added {added}, duplicates {duplicates}, relabelled {relabelled}, refused {refused}"
+            "added {}, duplicates {}, relabelled {}, refused {}",
+            self.added, self.duplicates, self.relabelled, self.refused
         );
-        if !skipped.is_empty() {
-            text += &format!(
-                "; skipped {} of other kinds",
-                output::count(skipped.len() as u64, "file")
-            );
+        if !self.skipped.is_empty() {
+            let files = output::count(self.skipped.len() as u64, "file");
+            text += &format!("; skipped {files} of other kinds");
         }
         if self.dry_run {
-            text + " (dry run: nothing was stored)"
-        } else {
-            text
+            text += " (dry run: nothing was stored)";
         }
+        text
+    }
+}
+
+fn note_how_many_more(total: u64, what: &str) {
+    let not_shown = total.saturating_sub(MOST_SHOWN as u64);
+    if not_shown > 0 {
+        output::note(format_args!("... and {not_shown} more {what}; see --json"));
     }
 }

@@ -1,7 +1,10 @@
 //! Where a command works: on a server, or on a database with the service in this process.
+//!
+//! Either way the command gets a [`Client`], and need not know which it is.
 
 use std::{path::PathBuf, sync::OnceLock};
 
+use anyhow::ensure;
 use clap::{ArgMatches, error::ErrorKind, parser::ValueSource};
 
 use crate::{
@@ -12,12 +15,13 @@ use crate::{
     store::{Location, OpenMode, Store},
 };
 
-pub const USUAL_ADDRESS: &str = "127.0.0.1:50051";
+pub const DEFAULT_ADDRESS: &str = "127.0.0.1:50051";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Common options")]
 pub struct Backend {
-    /// Work on this server instead of a database; with several, comma-separated, on any that answers
+    /// Work on this server instead of a database; with several, comma-separated, on any that
+    /// answers
     #[arg(long, global = true, env = "TUNEDB_SERVER", value_name = "ADDR")]
     server: Option<String>,
     /// A SQLite file or a postgres:// URL; a server may be using it
@@ -47,10 +51,13 @@ pub struct Backend {
 }
 
 impl Backend {
-    /// A flag beats the other one's variable; both flags together are a mistake.
-    pub fn prefer_flags(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        let typed = |name| matches.value_source(name) == Some(ValueSource::CommandLine);
-        if typed("server") && (typed("db") || matches.subcommand_name() == Some("serve")) {
+    /// Decides between `--server` and `--db`, and refuses flags that do not go together.
+    ///
+    /// A `--db` that was typed beats `TUNEDB_SERVER`. Typing both flags is a mistake.
+    pub fn resolve_flags(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        let was_typed = |flag| matches.value_source(flag) == Some(ValueSource::CommandLine);
+        let is_serve = matches.subcommand_name() == Some("serve");
+        if was_typed("server") && (was_typed("db") || is_serve) {
             return Err(clap::Error::raw(
                 ErrorKind::ArgumentConflict,
                 "--server cannot go with --db or with `serve`",
@@ -62,19 +69,20 @@ impl Backend {
                 "--client-cert and --client-key go together",
             ));
         }
-        self.server
-            .take_if(|server| typed("db") || server.is_empty());
+        if was_typed("db") || self.server.as_deref() == Some("") {
+            self.server = None;
+        }
         Ok(())
     }
 
-    /// For a command that works on servers only.
+    /// The comma-separated addresses, for a command that works only on servers.
     pub fn servers(&self) -> &str {
-        self.server.as_deref().unwrap_or(USUAL_ADDRESS)
+        self.server.as_deref().unwrap_or(DEFAULT_ADDRESS)
     }
 
-    /// For a command that works on a database only.
+    /// The database, for a command that cannot work through a server.
     pub fn database(&self) -> anyhow::Result<&Location> {
-        anyhow::ensure!(
+        ensure!(
             self.server.is_none(),
             "this works on the database itself, not through a server; give --db"
         );
@@ -82,29 +90,30 @@ impl Backend {
     }
 
     pub fn credentials(&self) -> Credentials {
-        let identity = self.client_cert.clone().zip(self.client_key.clone());
         Credentials {
             token: self.token.clone(),
             ca_certificate: self.ca_cert.clone(),
-            identity,
+            identity: self.client_cert.clone().zip(self.client_key.clone()),
         }
     }
 
-    /// For commands that need something to be stored already. It never creates a database.
-    pub async fn existing(&self) -> anyhow::Result<Client> {
+    /// Connects to the server or opens the database. A missing database is an error.
+    pub async fn connect(&self) -> anyhow::Result<Client> {
         self.client(OpenMode::Existing).await
     }
 
-    pub async fn existing_or_new(&self) -> anyhow::Result<Client> {
+    /// Connects to the server or opens the database, which is created if it is missing.
+    pub async fn connect_or_create(&self) -> anyhow::Result<Client> {
         self.client(OpenMode::Create).await
     }
 
-    /// Starts the service on the database. [`Self::close`] stops it.
+    /// Starts the service on the database, unless it is running. [`Self::close`] stops it.
     pub async fn service(&self, mode: OpenMode, cache_mib: u64) -> anyhow::Result<&Service> {
         if let Some(service) = self.service.get() {
             return Ok(service);
         }
-        let service = Service::start(Store::open(&self.db, mode).await?, cache_mib).await?;
+        let store = Store::open(&self.db, mode).await?;
+        let service = Service::start(store, cache_mib).await?;
         tracing::info!(database = %self.db, "opened");
         Ok(self.service.get_or_init(|| service))
     }
@@ -116,9 +125,10 @@ impl Backend {
     }
 
     async fn client(&self, mode: OpenMode) -> anyhow::Result<Client> {
-        Ok(match &self.server {
-            Some(addresses) => Client::connect(addresses, &self.credentials()).await?,
-            None => Client::in_process(grpc::routes(self.service(mode, DEFAULT_CACHE_MIB).await?)),
-        })
+        if let Some(addresses) = &self.server {
+            return Client::connect(addresses, &self.credentials()).await;
+        }
+        let service = self.service(mode, DEFAULT_CACHE_MIB).await?;
+        Ok(Client::in_process(grpc::routes(service)))
     }
 }

@@ -1,0 +1,139 @@
+//! Makes a `GetBest` request from flags, or from a line of a batch with the flags as defaults.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, anyhow};
+use clap::ValueEnum;
+use itertools::Itertools;
+use serde_json::value::RawValue;
+
+use crate::{
+    cli::args,
+    wire::pb::{self, workload_ref::By},
+};
+
+#[derive(Clone, clap::Args)]
+pub struct QueryFlags {
+    /// The tuner, if several have the key
+    #[arg(long)]
+    tuner: Option<String>,
+    /// A TVM target: a string, JSON or a tag. It may be left out when that leaves one choice
+    #[arg(long)]
+    target: Option<String>,
+    /// The hardware's label [default: the target's model]
+    #[arg(long)]
+    device: Option<String>,
+    /// Answer only from this toolchain
+    #[arg(long)]
+    toolchain: Option<String>,
+    /// Which records may answer
+    #[arg(long, default_value = "own", ignore_case = true)]
+    policy: PolicyFlag,
+    /// How configs are ranked
+    #[arg(long, default_value = "lowest", ignore_case = true)]
+    rank: RankFlag,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum PolicyFlag {
+    /// Only this device's records
+    Own = pb::Policy::Own as isize,
+    /// Or else the best of the most alike other device
+    Closest = pb::Policy::Closest as isize,
+    /// The rule of TVM's ApplyHistoryBest
+    Tvm = pb::Policy::Tvm as isize,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum RankFlag {
+    /// The record with the lowest mean cost
+    Lowest = pb::Rank::Lowest as isize,
+    /// The config with the lowest median over its records
+    Median = pb::Rank::Median as isize,
+}
+
+impl QueryFlags {
+    pub fn into_request(self, workload: By, variant: Option<String>) -> pb::GetBestRequest {
+        let Self {
+            tuner,
+            target,
+            device,
+            toolchain,
+            policy,
+            rank,
+        } = self;
+        let workload = pb::WorkloadRef {
+            variant,
+            ..args::workload_ref(workload, tuner.as_deref())
+        };
+        pb::GetBestRequest {
+            workload: Some(workload),
+            target: target.unwrap_or_default(),
+            device: device.unwrap_or_default(),
+            toolchain: toolchain.unwrap_or_default(),
+            policy: policy as i32,
+            rank: rank as i32,
+            ..Default::default()
+        }
+    }
+}
+
+/// Reads a line of a batch. A member that is missing or `null` takes its value from `defaults`.
+pub fn parse_line(line: &str, defaults: &QueryFlags) -> anyhow::Result<pb::GetBestRequest> {
+    let members: BTreeMap<String, &RawValue> =
+        serde_json::from_str(line).context("not one JSON object")?;
+    let mut flags = defaults.clone();
+    let mut workload = None;
+    let mut workload_id = None;
+    let mut variant = None;
+    for (name, value) in members {
+        let json = value.get();
+        if json == "null" {
+            continue;
+        }
+        let name = name.trim().to_lowercase();
+        let string = || {
+            serde_json::from_str::<String>(json)
+                .with_context(|| format!("{name}: must be a string"))
+        };
+        match name.as_str() {
+            "workload" => workload = Some(parse_workload_member(json)),
+            "workload_id" => workload_id = Some(By::Id(string()?)),
+            "variant" => variant = Some(string()?),
+            "tuner" => flags.tuner = Some(string()?),
+            "target" if json.starts_with('{') => flags.target = Some(json.into()),
+            "target" => flags.target = Some(string()?),
+            "device" => flags.device = Some(string()?),
+            "toolchain" => flags.toolchain = Some(string()?),
+            "policy" => flags.policy = parse_choice(&name, &string()?)?,
+            "rank" => flags.rank = parse_choice(&name, &string()?)?,
+            // Other members are ignored, so that the output of `records` or `misses` is a batch.
+            _ => {}
+        }
+    }
+    let workload = workload.or(workload_id).context("workload: is required")?;
+    Ok(flags.into_request(workload, variant))
+}
+
+/// The member is the key itself, unless it is a string that holds an id or a key's JSON text.
+fn parse_workload_member(json: &str) -> By {
+    if let Ok(text) = serde_json::from_str::<String>(json) {
+        match args::parse_workload(&text) {
+            Ok(id @ By::Id(_)) => return id,
+            // A string such as "true" or "1.5" also parses as JSON, but is likelier a key itself.
+            Ok(key @ By::KeyJson(_)) if text.starts_with(['[', '{', '"']) => return key,
+            _ => {}
+        }
+    }
+    By::KeyJson(json.into())
+}
+
+/// Reads one of a flag's values, in any letter case.
+fn parse_choice<T: ValueEnum>(member: &str, text: &str) -> anyhow::Result<T> {
+    let ignore_case = true;
+    T::from_str(text, ignore_case).map_err(|_| {
+        let values = T::value_variants().iter().filter_map(T::to_possible_value);
+        let known = values.map(|value| value.get_name().to_owned()).join(", ");
+        anyhow!("{member}: {text:?} is not one of {known}")
+    })
+}
