@@ -1,53 +1,49 @@
-//! The command line's own manners.
+//! What holds across commands: tables, exit statuses, batches, help, and `--db` beside `--server`.
 
-use serde_json::json;
+use std::fs;
+
+use serde_json::{Value, json};
 
 use crate::support::*;
 
+/// A database with one workload on two devices, and a prefix of that workload's id.
 fn with_two_gpus() -> (Db, String) {
     let db = Db::new();
     db.import(&[&data("awkward/two-devices.log")]);
-    let id = db.json(&["workloads", "--name", "DENSE"]).one()["id"]
-        .as_str()
-        .unwrap()[..4]
-        .to_owned();
-    (db, id)
+    let workload = db.json(&["workloads", "--name", "DENSE"]).one();
+    let id_prefix = workload["id"].as_str().unwrap()[..4].to_owned();
+    (db, id_prefix)
+}
+
+/// One member of each answer's record, which is `null` for a miss.
+fn of_each_winner(answers: &[Value], member: &str) -> Vec<Value> {
+    answers
+        .iter()
+        .map(|answer| answer["record"][member].clone())
+        .collect()
 }
 
 #[test]
 fn people_get_tables_and_an_exit_status() {
     let (db, id) = with_two_gpus();
-    let hit = db
-        .run(&["best", "--workload", &id, "--device", "T4"])
-        .exits(0)
-        .stdout;
-    assert!(
-        hit.contains("exact") && hit.contains(" µs") && hit.contains("two-devices.log:4"),
-        "{hit}"
-    );
+    let hit = db.run(&["best", "--workload", &id, "--device", "T4"]);
+    let hit = hit.exits(0).stdout;
+    for expected in ["exact", " µs", "two-devices.log:4"] {
+        assert!(hit.contains(expected), "{hit}");
+    }
+
     let miss = db.run(&["best", "--workload", &id]).exits(3).stdout;
-    assert!(
-        miss.starts_with("no answer: ambiguous") && miss.contains("v100"),
-        "{miss}"
-    );
-    assert!(
-        db.run(&["best", "--workload", "dense"])
-            .exits(2)
-            .stderr
-            .contains("tunedb workloads --name")
-    );
-    assert!(
-        db.run(&["best", "--workload", &id, "--target", "cuda arch"])
-            .exits(1)
-            .stderr
-            .starts_with("error: target: ")
-    );
-    assert!(
-        db.run(&["records", "--workload", &id, "--top", "3"])
-            .exits(0)
-            .stderr
-            .contains("several devices")
-    );
+    assert!(miss.starts_with("no answer: ambiguous"), "{miss}");
+    assert!(miss.contains("v100"), "{miss}");
+
+    let not_an_id = db.run(&["best", "--workload", "dense"]).exits(2);
+    assert!(not_an_id.stderr.contains("tunedb workloads --name"));
+
+    let bad_target = db.run(&["best", "--workload", &id, "--target", "cuda arch"]);
+    assert!(bad_target.exits(1).stderr.starts_with("error: target: "));
+
+    let fastest = db.run(&["records", "--workload", &id, "--top", "3"]);
+    assert!(fastest.exits(0).stderr.contains("several devices"));
 }
 
 #[test]
@@ -74,23 +70,20 @@ async fn a_command_gives_the_same_on_a_server_as_on_its_database() {
         &["devices"],
         &["best", "--workload", &id, "--device", "v100"],
     ] {
-        let remote = Db::new()
-            .json(&[command, &["--server", &server.address]].concat())
-            .exits(0);
-        assert_eq!(remote.stdout, db.json(command).exits(0).stdout);
+        let on_server = [command, &["--server", &server.address]].concat();
+        let remote = Db::new().json(&on_server).exits(0);
+        let local = db.json(command).exits(0);
+        assert_eq!(remote.stdout, local.stdout);
     }
-    db.run(&["devices", "--db", "a", "--server", &server.address])
-        .exits(2);
-    let own_file = Ran::of(
-        db.command(&["devices", "--db", "none.sqlite"])
-            .env("TUNEDB_SERVER", &server.address),
-        b"",
-    );
+
+    let both_flags = db.run(&["devices", "--db", "a", "--server", &server.address]);
+    both_flags.exits(2);
+
+    let mut flag_and_variable = db.command(&["devices", "--db", "none.sqlite"]);
+    flag_and_variable.env("TUNEDB_SERVER", &server.address);
+    let error = Ran::of(&mut flag_and_variable, b"").exits(1).stderr;
     assert!(
-        own_file
-            .exits(1)
-            .stderr
-            .contains("no database at none.sqlite"),
+        error.contains("no database at none.sqlite"),
         "a flag beats a variable"
     );
 }
@@ -106,20 +99,13 @@ fn a_batch_as_people_save_it_is_answered_line_for_line() {
         "{torn".into(),
         json!({"workload": key.to_string(), "device": "t4", "target": null}).to_string(),
     ];
-    let ran = db
-        .json(&[
-            "best",
-            "--batch",
-            &db.write("queries.jsonl", format!("\u{feff}{}", lines.join("\r\n"))),
-        ])
-        .exits(3);
-    let devices: Vec<_> = ran
-        .lines()
-        .iter()
-        .map(|answer| answer["record"]["device"].clone())
-        .collect();
+    let as_windows_saves_it = format!("\u{feff}{}", lines.join("\r\n"));
+    let batch = db.write("queries.jsonl", as_windows_saves_it);
+
+    let ran = db.json(&["best", "--batch", &batch]).exits(3);
+
     assert_eq!(
-        devices,
+        of_each_winner(&ran.lines(), "device"),
         [json!("t4"), json!("v100"), json!(null), json!("t4")]
     );
     assert!(
@@ -132,99 +118,76 @@ fn a_batch_as_people_save_it_is_answered_line_for_line() {
 #[test]
 fn a_batch_takes_the_lines_of_other_commands() {
     let db = Db::new();
-    let line = |variant| json!({"tunedb": 1, "tuner": "mine", "key": 7, "variant": variant, "config": variant, "costs": [1]});
-    db.import(&[
-        &db.write("two.jsonl", format!("{}\n{}\n", line("a"), line("b"))),
-        "--device",
-        "box",
-    ]);
+    let record = |variant| {
+        json!({
+            "tunedb": 1, "tuner": "mine", "key": 7,
+            "variant": variant, "config": variant, "costs": [1],
+        })
+    };
+    let log = db.write("two.jsonl", format!("{}\n{}\n", record("a"), record("b")));
+    db.import(&[&log, "--device", "box"]);
     let mut queries = db.json(&["records"]).lines();
     queries.push(json!({"workload": 7, "variant": "a", "workload_id": null}));
-    let configs: Vec<_> = db
-        .best_of(&queries, &[])
-        .iter()
-        .map(|answer| answer["record"]["config"].clone())
-        .collect();
-    assert_eq!(configs, ["a", "b", "a"]);
+
+    let answers = db.best_of(&queries, &[]);
+
+    assert_eq!(of_each_winner(&answers, "config"), ["a", "b", "a"]);
 }
 
 #[test]
 fn labels_can_be_corrected() {
     let db = Db::new();
-    let log = std::fs::read_to_string(data("awkward/target-spellings.log")).unwrap();
-    let (first, rest) = log.split_once('\n').unwrap();
-    db.import(&[
-        &db.write("a/cpu.log", first),
-        &db.write("b/cpu.log", rest),
-        "--device",
-        "wrong",
-    ]);
+    let log = fs::read_to_string(data("awkward/target-spellings.log")).unwrap();
+    let (first_line, other_lines) = log.split_once('\n').unwrap();
+    let log_a = db.write("a/cpu.log", first_line);
+    let log_b = db.write("b/cpu.log", other_lines);
+    db.import(&[&log_a, &log_b, "--device", "wrong"]);
 
-    let conflict = db
-        .json(&["import", "a/cpu.log", "--device", "right"])
-        .exits(3)
-        .one();
-    assert!(
-        conflict["problems"][0]["reason"]
-            .as_str()
-            .unwrap()
-            .contains(r#"measured on "wrong""#),
-        "{conflict}"
-    );
-    assert!(
-        db.run(&["relabel", "--source", "cpu.log", "--device", "right"])
-            .exits(1)
-            .stderr
-            .contains("fits 2 sources")
-    );
-    assert_eq!(
-        db.json(&["relabel", "--source", "b", "--device", "right", "--dry-run"])
-            .one()["relabelled"],
-        3
-    );
-    assert_eq!(
-        db.json(&["relabel", "--source", "a/cpu.log", "--device", "right"])
-            .one()["relabelled"],
-        1
-    );
+    let conflict = db.json(&["import", "a/cpu.log", "--device", "right"]);
+    let conflict = conflict.exits(3).one();
+    let reason = conflict["problems"][0]["reason"].as_str().unwrap();
+    assert!(reason.contains(r#"measured on "wrong""#), "{conflict}");
+
+    let ambiguous = db.run(&["relabel", "--source", "cpu.log", "--device", "right"]);
+    assert!(ambiguous.exits(1).stderr.contains("fits 2 sources"));
+    let dry_run = db.json(&["relabel", "--source", "b", "--device", "right", "--dry-run"]);
+    assert_eq!(dry_run.one()["relabelled"], 3);
+    let real_run = db.json(&["relabel", "--source", "a/cpu.log", "--device", "right"]);
+    assert_eq!(real_run.one()["relabelled"], 1);
     assert_eq!(db.import(&["a/cpu.log"])["duplicates"], 1);
-    let devices = |at| {
-        db.json(&["devices", "--at", at])
-            .lines()
+
+    let devices_at = |revision| -> Vec<String> {
+        let devices = db.json(&["devices", "--at", revision]).lines();
+        devices
             .iter()
             .map(|row| format!("{} {}", row["device"], row["records"]))
-            .collect::<Vec<_>>()
+            .collect()
     };
-    assert_eq!(devices("3"), [r#""right" 1"#, r#""wrong" 3"#]);
-    assert_eq!(devices("2"), [r#""wrong" 4"#]);
+    assert_eq!(devices_at("3"), [r#""right" 1"#, r#""wrong" 3"#]);
+    assert_eq!(devices_at("2"), [r#""wrong" 4"#]);
+}
+
+/// The commands that the top-level help lists, except for `help` itself.
+fn listed_commands(help: &str) -> Vec<&str> {
+    let (_, list) = help.split_once("Commands:\n").unwrap();
+    let lines = list.lines().take_while(|line| !line.is_empty());
+    // A description that wraps is indented further, so its first word here is empty.
+    let first_words = lines.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+    first_words
+        .filter(|word| !["", "help"].contains(word))
+        .collect()
 }
 
 #[test]
 fn every_command_has_examples_and_completions() {
     let db = Db::new();
-    let (help, completions) = (
-        db.run(&["--help"]).stdout,
-        db.run(&["completions", "bash"]).exits(0).stdout,
-    );
-    let listed = help
-        .split_once("Commands:\n")
-        .unwrap()
-        .1
-        .lines()
-        .take_while(|line| !line.is_empty());
-    let commands: Vec<_> = listed
-        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
-        .filter(|name| !["", "help"].contains(name))
-        .collect();
+    let help = db.run(&["--help"]).stdout;
+    let completions = db.run(&["completions", "bash"]).exits(0).stdout;
+    let commands = listed_commands(&help);
     assert!(commands.contains(&"best"));
     for command in commands {
-        assert!(
-            db.run(&[command, "--help"])
-                .exits(0)
-                .stdout
-                .contains("Example"),
-            "{command}"
-        );
+        let own_help = db.run(&[command, "--help"]).exits(0).stdout;
+        assert!(own_help.contains("Example"), "{command}");
         assert!(
             completions.contains(&format!("tunedb,{command})")),
             "{command}"

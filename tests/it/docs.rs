@@ -1,17 +1,21 @@
-//! Runs the commands that the docs show, with the real grpcurl.
+//! Runs the commands that the docs show, with the real grpcurl, and follows their links.
 //!
-//! Every block fenced as `sh` is run, in its page's order, against a server that has imported `examples`.
-//! Blocks that install, build or start something are fenced as `bash`, and only their flags are checked.
+//! Every block fenced as `sh` is run, in its page's order, against a server that has imported
+//! `examples`. Blocks that install, build or start something are fenced as `bash`, and only their
+//! flags are checked.
 
 use std::{
-    fs,
+    env, fs, iter,
+    os::unix::fs::symlink,
     path::{Path, PathBuf},
     process::Command,
 };
 
 use crate::support::*;
 
-const POSTGRES: &str = "postgres://tunedb@db.internal/tunedb";
+/// The addresses that the docs show. The tests put those of their own servers in their place.
+const SERVER_IN_DOCS: &str = "127.0.0.1:50051";
+const POSTGRES_IN_DOCS: &str = "postgres://tunedb@db.internal/tunedb";
 
 fn has_grpcurl() -> bool {
     let found = Command::new("grpcurl").arg("-version").output().is_ok();
@@ -21,47 +25,44 @@ fn has_grpcurl() -> bool {
     found
 }
 
-fn blocks(page: &Path, fence: &str) -> String {
+/// The page's code blocks of one language, joined into a script.
+fn blocks(page: &Path, language: &str) -> String {
     let text = fs::read_to_string(page).unwrap();
-    text.split("```")
-        .skip(1)
-        .step_by(2)
-        .filter_map(|block| block.strip_prefix(fence)?.strip_prefix('\n'))
+    // Every second part lies between an opening and a closing fence.
+    let fenced = text.split("```").skip(1).step_by(2);
+    fenced
+        .filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'))
         .collect()
 }
 
+fn files_in(folder: &str) -> impl Iterator<Item = PathBuf> {
+    let entries = fs::read_dir(repo(folder)).unwrap();
+    entries.map(|entry| entry.unwrap().path())
+}
+
 fn pages() -> impl Iterator<Item = PathBuf> {
-    let files = fs::read_dir(repo("docs"))
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
-    files.filter(|page| page.extension().is_some_and(|extension| extension == "md"))
+    files_in("docs").filter(|file| file.extension().is_some_and(|extension| extension == "md"))
 }
 
 /// A folder that looks like a checkout to the commands.
 fn checkout() -> Db {
     let db = Db::new();
-    std::os::unix::fs::symlink(repo("examples"), db.path("examples")).unwrap();
+    symlink(repo("examples"), db.path("examples")).unwrap();
     db
 }
 
 /// Runs a script, which stops at the first command that fails.
 fn run(script: &str, db: &Db, server: &Server) -> Ran {
+    let script = script.replace(SERVER_IN_DOCS, &server.address);
     let binaries = Path::new(env!("CARGO_BIN_EXE_tunedb")).parent().unwrap();
-    let path = format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap());
+    let path = format!("{}:{}", binaries.display(), env::var("PATH").unwrap());
     let mut bash = Command::new("bash");
-    bash.args([
-        "-euxo",
-        "pipefail",
-        "-c",
-        &script.replace("127.0.0.1:50051", &server.address),
-    ]);
-    Ran::of(
-        bash.current_dir(db.path(""))
-            .env("PATH", path)
-            .env_remove("TUNEDB_DB")
-            .env_remove("TUNEDB_SERVER"),
-        b"",
-    )
+    bash.args(["-euxo", "pipefail", "-c", &script])
+        .current_dir(db.path(""))
+        .env("PATH", path)
+        .env_remove("TUNEDB_DB")
+        .env_remove("TUNEDB_SERVER");
+    Ran::of(&mut bash, b"")
 }
 
 #[tokio::test]
@@ -69,47 +70,39 @@ async fn the_readme_works_as_pasted_and_again_after_a_restart() {
     if !has_grpcurl() {
         return;
     }
-    let (db, script) = (checkout(), blocks(&repo("README.md"), "sh"));
-    for (flags, outcome) in [
-        (&["--import", "examples"][..], "OUTCOME_ADDED"),
-        (&[], "OUTCOME_DUPLICATE"),
+    let db = checkout();
+    check_readme(&db, &["--import", "examples"], "OUTCOME_ADDED").await;
+    check_readme(&db, &[], "OUTCOME_DUPLICATE").await;
+}
+
+/// Starts a server with `flags`, and runs its hint and then the README against it.
+async fn check_readme(db: &Db, flags: &[&str], submit_outcome: &str) {
+    let mut server = db.serve(flags).await;
+    let hint = iter::repeat_with(|| server.line())
+        .take(5)
+        .find(|line| line.starts_with("grpcurl "))
+        .unwrap();
+    let answer = run(&hint, db, &server).exits(0).stdout;
+    assert!(answer.contains(r#""found": true"#), "{hint}");
+
+    let script = blocks(&repo("README.md"), "sh");
+    let printed = run(&script, db, &server).exits(0).stdout;
+    for expected in [
+        "tunedb.v1.CatalogService",
+        "May be left out when that leaves one choice",
+        submit_outcome,
+        r#"{\"tile\": 32}"#,
     ] {
-        let mut server = db.serve(flags).await;
-        let hint = std::iter::repeat_with(|| server.line())
-            .take(5)
-            .find(|line| line.starts_with("grpcurl "))
-            .unwrap();
-        assert!(
-            run(&hint, &db, &server)
-                .exits(0)
-                .stdout
-                .contains(r#""found": true"#),
-            "{hint}"
-        );
-
-        let printed = run(&script, &db, &server).exits(0).stdout;
-        for expected in [
-            "tunedb.v1.CatalogService",
-            "May be left out when that leaves one choice",
-            outcome,
-            r#"{\"tile\": 32}"#,
-        ] {
-            assert!(printed.contains(expected), "{expected} is not in {printed}");
-        }
-        assert_eq!(printed.matches(r#""match": "MATCH_EXACT""#).count(), 2);
-
-        let error = run(
-            "grpcurl -plaintext -d '{}' 127.0.0.1:50051 tunedb.v1.RecordService/GetBest",
-            &db,
-            &server,
-        )
-        .stderr;
-        assert!(
-            error.contains("InvalidArgument") && error.contains(r#""field": "workload""#),
-            "{error}"
-        );
-        assert!(server.stop().await.success());
+        assert!(printed.contains(expected), "{expected} is not in {printed}");
     }
+    assert_eq!(printed.matches(r#""match": "MATCH_EXACT""#).count(), 2);
+
+    let empty_query =
+        format!("grpcurl -plaintext -d '{{}}' {SERVER_IN_DOCS} tunedb.v1.RecordService/GetBest");
+    let error = run(&empty_query, db, &server).stderr;
+    assert!(error.contains("InvalidArgument"), "{error}");
+    assert!(error.contains(r#""field": "workload""#), "{error}");
+    assert!(server.stop().await.success());
 }
 
 #[tokio::test]
@@ -119,22 +112,17 @@ async fn every_page_works_as_pasted() {
     }
     for page in pages() {
         let mut script = blocks(&page, "sh");
-        if script.contains(POSTGRES) {
+        if script.contains(POSTGRES_IN_DOCS) {
             let Some(url) = fresh_postgres().await else {
                 continue;
             };
-            script = script.replace(POSTGRES, &url);
+            script = script.replace(POSTGRES_IN_DOCS, &url);
         }
         let db = checkout();
         let server = db.serve(&["--import", "examples"]).await;
         let ran = run(&script, &db, &server);
-        assert!(
-            ran.code == 0 && !ran.stdout.contains("OUTCOME_REFUSED"),
-            "{}:
-{}",
-            page.display(),
-            ran.stderr
-        );
+        let worked = ran.code == 0 && !ran.stdout.contains("OUTCOME_REFUSED");
+        assert!(worked, "{}:\n{}", page.display(), ran.stderr);
     }
 }
 
@@ -146,21 +134,22 @@ fn the_commands_that_are_not_run_have_real_flags() {
         .filter_map(|line| shlex::split(line.strip_prefix("tunedb ")?))
         .collect();
     assert!(!commands.is_empty());
-    // Help is given only if everything before it parses.
-    commands
-        .iter()
-        .for_each(|words| _ = Ran::of(tunedb().args(words).arg("--help"), b"").exits(0));
+    for words in commands {
+        // Help is given only if everything before it parses.
+        Ran::of(tunedb().args(words).arg("--help"), b"").exits(0);
+    }
 }
 
 #[test]
 fn the_api_page_has_a_line_for_each_call() {
     let script = blocks(&repo("docs/api.md"), "sh");
-    for file in fs::read_dir(repo("proto/tunedb/v1")).unwrap() {
-        let text = fs::read_to_string(file.unwrap().path()).unwrap();
-        for (call, _) in text
+    for file in files_in("proto/tunedb/v1") {
+        let proto = fs::read_to_string(file).unwrap();
+        let declarations = proto
             .lines()
-            .filter_map(|line| line.trim().strip_prefix("rpc ")?.split_once('('))
-        {
+            .filter_map(|line| line.trim().strip_prefix("rpc "));
+        for declaration in declarations {
+            let (call, _) = declaration.split_once('(').unwrap();
             assert!(script.contains(&format!("Service/{call} ")), "{call}");
         }
     }
@@ -170,33 +159,29 @@ fn the_api_page_has_a_line_for_each_call() {
 fn every_link_leads_to_a_file_and_a_heading() {
     for page in pages().chain([repo("README.md")]) {
         let text = fs::read_to_string(&page).unwrap();
-        for link in text
-            .split("](")
-            .skip(1)
-            .map(|rest| rest.split(')').next().unwrap())
-        {
-            let (file, heading) = link.split_once('#').unwrap_or((link, ""));
-            let target = if file.is_empty() {
-                page.clone()
-            } else {
-                page.with_file_name(file)
-            };
-            let anchor = |line: &str| {
-                line.trim_start_matches(['#', ' '])
-                    .to_lowercase()
-                    .replace(' ', "-")
-            };
-            let has_heading = || {
-                fs::read_to_string(&target)
-                    .unwrap()
-                    .lines()
-                    .any(|line| anchor(line) == heading)
-            };
-            assert!(
-                target.exists() && (heading.is_empty() || has_heading()),
-                "{}: {link}",
-                page.display()
-            );
+        for after_label in text.split("](").skip(1) {
+            let link = after_label.split(')').next().unwrap();
+            assert!(link_works(&page, link), "{}: {link}", page.display());
         }
     }
+}
+
+/// `link` is `FILE`, `FILE#ANCHOR`, or `#ANCHOR` for a heading of the page itself.
+fn link_works(page: &Path, link: &str) -> bool {
+    let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+    let target = if file.is_empty() {
+        page.to_owned()
+    } else {
+        page.with_file_name(file)
+    };
+    if anchor.is_empty() {
+        return target.exists();
+    }
+    let text = fs::read_to_string(target).unwrap_or_default();
+    text.lines().any(|line| anchor_of(line) == anchor)
+}
+
+fn anchor_of(heading: &str) -> String {
+    let title = heading.trim_start_matches(['#', ' ']);
+    title.to_lowercase().replace(' ', "-")
 }

@@ -3,7 +3,12 @@
 //! A line that cannot be read is answered as a miss, so that the output stays in step with the
 //! input. Blank lines and comments get no answer.
 
-use std::{collections::VecDeque, fs::File, io::{self, Read}, path::Path};
+use std::{
+    collections::VecDeque,
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
 
 use anyhow::{Context, ensure};
 

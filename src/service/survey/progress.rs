@@ -6,11 +6,7 @@ use itertools::Itertools;
 
 use super::Survey;
 use crate::{
-    learning::{
-        causes::Causes,
-        curve::Curve,
-        profile::OperatorProfile,
-    },
+    learning::{causes::Causes, curve::Curve, profile::OperatorProfile},
     model::{Record, RecordRef, Revision, Status},
     service::{PlaceSummary, Result, learning::near_best_profile, scan},
     store::{ScanOrder, Selection},
@@ -101,10 +97,7 @@ impl Survey {
         scan::fold_selection(&self.store, selection, order, GROUPED_FAILURES, causes, add).await
     }
 
-    async fn profile_near_best(
-        &self,
-        ranked: &[RecordRef],
-    ) -> Result<OperatorProfile> {
+    async fn profile_near_best(&self, ranked: &[RecordRef]) -> Result<OperatorProfile> {
         // With one timing, nothing can be seen to vary or to stay the same.
         if timed(ranked).count() < 2 {
             return Ok(OperatorProfile::default());

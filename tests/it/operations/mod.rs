@@ -1,10 +1,12 @@
-//! Running tunedb for a team: access, TLS, metrics, several servers, and what happens when parts fail.
+//! Running tunedb for a team: access, TLS, metrics, several servers, and parts that fail.
 
 mod access;
 mod copy;
 mod faults;
 mod metrics;
 mod replicas;
+mod roles;
+mod secrets;
 mod tls;
 
 use std::{
@@ -12,44 +14,82 @@ use std::{
     time::{Duration, Instant},
 };
 
+use futures_util::{Stream, stream};
+use prost::Message;
+use tokio::time::sleep;
+use tonic::{Code, Request, client::Grpc};
+use tonic_prost::ProstCodec;
+
 use crate::support::{Db, Ran, Server};
 
 const LOG: &str = "autotvm/tuned.json.log";
+const RECORDS_IN_LOG: usize = 126;
 
-/// Makes a token on the database itself, and gives its id and its secret.
-fn token(db: &Db, role: &str) -> (String, String) {
+const WAIT_TIMEOUT: Duration = Duration::from_secs(90);
+const WAIT_STEP: Duration = Duration::from_millis(20);
+
+struct NewToken {
+    id: String,
+    secret: String,
+}
+
+/// Makes a token on the database itself, and not through a server.
+fn make_token(db: &Db, role: &str) -> NewToken {
     let made = db.json(&["token", "create", "--role", role]).exits(0).one();
-    (
-        made["id"].as_str().unwrap().into(),
-        made["secret"].as_str().unwrap().into(),
-    )
+    NewToken {
+        id: made["id"].as_str().unwrap().into(),
+        secret: made["secret"].as_str().unwrap().into(),
+    }
 }
 
 /// Runs a command on a server, with `--json`.
-fn on(db: &Db, server: &str, args: &[&str]) -> Ran {
-    db.json(&[args, &["--server", server]].concat())
+fn run_on(db: &Db, address: &str, args: &[&str]) -> Ran {
+    db.json(&[args, &["--server", address]].concat())
+}
+
+/// The code with which a method refuses one empty request, or `None` if it starts to reply.
+async fn error_code(server: &Server, path: &str, secret: &str) -> Option<Code> {
+    error_code_for(server, path, secret, stream::iter([()])).await
+}
+
+/// The same for any requests. An empty `secret` sends no token.
+async fn error_code_for(
+    server: &Server,
+    path: &str,
+    secret: &str,
+    requests: impl Stream<Item: Message + 'static> + Send + 'static,
+) -> Option<Code> {
+    let mut request = Request::new(requests);
+    if !secret.is_empty() {
+        let header = format!("Bearer {secret}").parse().unwrap();
+        request.metadata_mut().insert("authorization", header);
+    }
+    let mut client = Grpc::new(server.channel.clone());
+    client.ready().await.unwrap();
+    let codec = ProstCodec::<_, ()>::default();
+    let reply = client
+        .streaming(request, path.parse().unwrap(), codec)
+        .await;
+    reply.err().map(|status| status.code())
 }
 
 /// Starts a server that writes its log, at `level`, to the file `log` in the database's folder.
 async fn serve_with_log(db: &Db, level: &str, flags: &[&str]) -> Server {
+    let log = File::create(db.path("log")).unwrap();
     let mut command = db.command(&["serve", "--listen", "127.0.0.1:0"]);
-    Server::start(
-        command
-            .args(flags)
-            .env("TUNEDB_LOG", level)
-            .stderr(File::create(db.path("log")).unwrap()),
-    )
-    .await
+    command.args(flags).env("TUNEDB_LOG", level).stderr(log);
+    Server::start(&mut command).await
 }
 
+/// Waits until `holds` is true. `what` says what is waited for, in case it never is.
 async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     let started = Instant::now();
     while !holds().await {
         assert!(
-            started.elapsed() < Duration::from_secs(90),
-            "it never came about that {what}"
+            started.elapsed() < WAIT_TIMEOUT,
+            "timed out waiting until {what}"
         );
-        tokio::time::sleep(Duration::from_millis(20)).await;
+        sleep(WAIT_STEP).await;
     }
 }
 

@@ -1,65 +1,59 @@
+//! Several servers on one database agree, and a command finds one that answers.
+
+use futures_util::future::join_all;
 use rustix::process::Signal;
 
-use super::*;
-use crate::{support::*, v1 as pb};
+use super::{LOG, RECORDS_IN_LOG, eventually, fails_with, postgres, run_on};
+use crate::support::*;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn servers_that_start_together_read_each_others_writes() {
     let Some(db) = postgres().await else { return };
-    let servers = futures_util::future::join_all((0..3).map(|_| db.serve(&[]))).await;
+    let mut servers = join_all((0..3).map(|_| db.serve(&[]))).await;
     for round in 0..12 {
-        let [writer, pinned, waiting] = [0, 1, 2].map(|step| &servers[(round + step) % 3]);
-        let revision = writer
-            .submit([fields(trial(round as u64, 1.0 / (round + 1) as f64))])
-            .await
-            .revision();
-        let at_once = pinned
-            .best(pb::GetBestRequest {
-                at: revision.to_string(),
-                ..query("llvm", "")
-            })
-            .await;
-        assert_eq!(tile(&at_once), Some(round as u64));
+        let writer = &servers[0];
+        let pinned_reader = &servers[1];
+        let latest_reader = &servers[2];
+        // Each round's record is the fastest so far, and its tile is the round's number.
+        let cost = 1.0 / (round + 1) as f64;
+        let reply = writer.submit([fields(trial(round, cost))]).await;
+
+        let mut pinned_query = query("llvm", "");
+        pinned_query.at = reply.revision().to_string();
+        assert_eq!(tile(&pinned_reader.best(pinned_query).await), Some(round));
         eventually("the cache follows", async || {
-            tile(&waiting.best(query("llvm", "")).await) == tile(&at_once)
+            tile(&latest_reader.best(query("llvm", "")).await) == Some(round)
         })
         .await;
+        servers.rotate_left(1);
     }
 }
 
 #[tokio::test]
 async fn a_command_passes_over_a_dead_and_a_frozen_server() {
     let db = Db::new();
-    let (dead, frozen, alive) = (
-        db.serve(&[]).await,
-        db.serve(&[]).await,
-        db.serve(&[]).await,
-    );
-    let list = format!("{}, {},{}", dead.address, frozen.address, alive.address);
-    let gone = dead.address.clone();
+    let dead = db.serve(&[]).await;
+    let frozen = db.serve(&[]).await;
+    let alive = db.serve(&[]).await;
+    let first_address = dead.address.clone();
+    let last_address = alive.address.clone();
+    let addresses = format!("{first_address}, {},{last_address}", frozen.address);
+    let run = |args: &[&str]| run_on(&db, &addresses, args);
+
     drop(dead);
     frozen.signal(Signal::STOP);
+    let report = run(&["import", &data(LOG)]).exits(0).one();
+    assert_eq!(report["added"], RECORDS_IN_LOG);
 
-    assert_eq!(
-        on(&db, &list, &["import", &data(LOG)]).exits(0).one()["added"],
-        126
-    );
     frozen.signal(Signal::CONT);
-    let health = on(&db, &list, &["health"]).exits(1).lines();
-    assert_eq!(
-        health
-            .iter()
-            .map(|line| line["serving"] == true)
-            .collect::<Vec<_>>(),
-        [false, true, true]
-    );
-    assert_eq!(on(&db, &list, &["records"]).exits(0).lines().len(), 126);
+    let health = run(&["health"]).exits(1).lines();
+    let serving: Vec<_> = health.iter().map(|line| line["serving"] == true).collect();
+    assert_eq!(serving, [false, true, true]);
+    assert_eq!(run(&["records"]).exits(0).lines().len(), RECORDS_IN_LOG);
 
-    let last = alive.address.clone();
-    drop((frozen, alive));
-    let ran = fails_with(
-        on(&db, &list, &["records"]),
-        &format!("cannot reach a server at {gone}"),
-    );
-    fails_with(ran, &format!("cannot reach a server at {last}"));
+    drop(frozen);
+    drop(alive);
+    let unreachable = |address| format!("cannot reach a server at {address}");
+    let ran = fails_with(run(&["records"]), &unreachable(first_address));
+    fails_with(ran, &unreachable(last_address));
 }
