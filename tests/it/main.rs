@@ -18,6 +18,7 @@ mod server;
 mod structure;
 mod support;
 mod tensors;
+mod winners;
 
 #[allow(clippy::large_enum_variant, dead_code)]
 mod v1 {

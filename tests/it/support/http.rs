@@ -36,3 +36,16 @@ pub fn get_as(host: &str, url: &str, path: &str, authorization: &str) -> (u16, S
     stream.read_to_string(&mut response).unwrap();
     (response[9..12].parse().unwrap(), response)
 }
+
+/// What a reader sees of some HTML: no tags, no drop-down's choices, and single spaces.
+pub fn visible_text(html: &str) -> String {
+    let mut words = Vec::new();
+    for tag_and_text in html.split('<') {
+        if let Some((tag, text)) = tag_and_text.split_once('>')
+            && !tag.starts_with("option")
+        {
+            words.extend(text.split_whitespace());
+        }
+    }
+    words.join(" ")
+}
