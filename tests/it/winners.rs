@@ -187,7 +187,10 @@ fn fastest_in_dataset(db: &Db) -> BTreeSet<u64> {
 
     let mut reader = csv::Reader::from_path(db.path("rows.csv")).unwrap();
     let names = reader.headers().unwrap().clone();
-    let tile_column = names.iter().position(|name| name.ends_with("tile")).unwrap();
+    let tile_column = names
+        .iter()
+        .position(|name| name.ends_with("tile"))
+        .unwrap();
     let rows = reader.records().map(Result::unwrap);
     rows.filter(|row| &row[0] == "1")
         .map(|row| row[tile_column].parse().unwrap())

@@ -198,7 +198,7 @@ fn closest_borrows_from_the_most_alike_machine_only_if_it_must() {
         (closest(SM_70, "v100s"), "Arch: v100 cudnn, else titan"),
         (closest(SM_70, "titan-x"), "Arch: titan, else v100 cudnn"),
         (
-            closest("cuda -arch=sm_80", "v200"),
+            closest("cuda -arch=sm_77", "v200"),
             "Family: t4, else v100 cudnn, else titan, else h100",
         ),
         (closest("llvm", "xeon"), "miss: OtherTargets"),

@@ -34,7 +34,9 @@ pub fn get_as(host: &str, url: &str, path: &str, authorization: &str) -> (u16, S
     .unwrap();
     let mut response = String::new();
     stream.read_to_string(&mut response).unwrap();
-    (response[9..12].parse().unwrap(), response)
+    // It starts with a line such as "HTTP/1.1 200 OK".
+    let status = response.split(' ').nth(1).unwrap().parse().unwrap();
+    (status, response)
 }
 
 /// What a reader sees of some HTML: no tags, no drop-down's choices, and single spaces.

@@ -62,6 +62,7 @@ pub fn query(target: &str, device: &str) -> pb::GetBestRequest {
 
 /// The `tile` of an answer's config.
 pub fn tile(answer: &pb::GetBestResponse) -> Option<u64> {
-    serde_json::from_str::<serde_json::Value>(&answer.record.as_ref()?.config_json).unwrap()["tile"]
-        .as_u64()
+    let config_json = &answer.record.as_ref()?.config_json;
+    let config: serde_json::Value = serde_json::from_str(config_json).unwrap();
+    config["tile"].as_u64()
 }

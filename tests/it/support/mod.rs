@@ -12,13 +12,10 @@ use std::{
     process::{Command, Stdio},
 };
 
-pub use self::http::*;
-pub use files::*;
-pub use messages::*;
-pub use postgres::*;
 use serde_json::Value;
-pub use server::*;
 use tempfile::TempDir;
+
+pub use self::{files::*, http::*, messages::*, postgres::*, server::*};
 
 /// The binary, cut off from the developer's own settings.
 pub fn tunedb() -> Command {
@@ -79,9 +76,9 @@ impl Ran {
 
     #[track_caller]
     pub fn one(&self) -> Value {
-        let [value] = <[Value; 1]>::try_from(self.lines())
-            .unwrap_or_else(|_| panic!("not one JSON line: {self:?}"));
-        value
+        let mut lines = self.lines();
+        assert_eq!(lines.len(), 1, "not one JSON line: {self:?}");
+        lines.remove(0)
     }
 }
 
@@ -102,11 +99,14 @@ impl Db {
 
     /// One on SQLite, and one on PostgreSQL if there is a server.
     pub async fn on_both_engines() -> Vec<Self> {
-        let postgres = fresh_postgres().await.map(|location| Self {
-            location,
-            ..Self::new()
-        });
-        [Self::new()].into_iter().chain(postgres).collect()
+        let mut databases = vec![Self::new()];
+        if let Some(location) = fresh_postgres().await {
+            databases.push(Self {
+                location,
+                ..Self::new()
+            });
+        }
+        databases
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -115,9 +115,10 @@ impl Db {
 
     /// Writes a file in the folder, and gives its path.
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> String {
-        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
-        std::fs::write(self.path(name), contents).unwrap();
-        text(&self.path(name))
+        let path = self.path(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, contents).unwrap();
+        text(&path)
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
@@ -147,21 +148,16 @@ impl Db {
     /// The answers of `best --batch`, one for each query.
     pub fn best_of(&self, queries: &[Value], flags: &[&str]) -> Vec<Value> {
         let batch: String = queries.iter().map(|query| format!("{query}\n")).collect();
-        let ran = Ran::of(
-            self.command(&["best", "--batch", "-", "--json"])
-                .args(flags),
-            batch.as_bytes(),
-        );
+        let mut command = self.command(&["best", "--batch", "-", "--json"]);
+        let ran = Ran::of(command.args(flags), batch.as_bytes());
+        assert_eq!(ran.stderr, "");
         let answers = ran.lines();
-        assert_eq!((answers.len(), &*ran.stderr), (queries.len(), ""));
+        assert_eq!(answers.len(), queries.len());
         answers
     }
 
     pub async fn serve(&self, flags: &[&str]) -> Server {
-        Server::start(
-            self.command(&["serve", "--listen", "127.0.0.1:0"])
-                .args(flags),
-        )
-        .await
+        let mut command = self.command(&["serve", "--listen", "127.0.0.1:0"]);
+        Server::start(command.args(flags)).await
     }
 }
