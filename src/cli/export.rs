@@ -8,10 +8,11 @@ use std::{
 
 use anyhow::{Context, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use itertools::Itertools;
 
 use super::{Backend, Exit, args::At, atomic::AtomicFile, filters::Filters, output};
 use crate::{
-    tuners::{Format, RECORD_FILE, WORKLOAD_FILE, pair_of},
+    tuners::{self, Format, FormatRef, layout},
     wire::pb,
 };
 
@@ -26,16 +27,14 @@ Examples:
 pub struct Args {
     /// The format to write
     #[arg(long, ignore_case = true, value_parser = format_parser())]
-    format: Format,
+    format: FormatRef,
     /// Write only the best record of each workload on each device and target
     #[arg(long)]
     best: bool,
     /// Leave out target options that newer TVMs refuse, such as -link-params
     #[arg(long)]
     drop_old_options: bool,
-    /// The file to replace, or a folder for meta_schedule, triton and vllm_moe, whose file names matter
-    /// [default: standard output]
-    #[arg(short, long, value_name = "PATH")]
+    #[arg(short, long, value_name = "PATH", help = output_help())]
     output: Option<PathBuf>,
     #[command(flatten)]
     at: At,
@@ -43,16 +42,27 @@ pub struct Args {
     filters: Filters,
 }
 
+fn output_help() -> String {
+    let with_own_names = tuners::formats().filter(|format| layout::names_its_files(*format));
+    format!(
+        "The file to replace, or a folder for the formats whose file names matter: {} \
+         [default: standard output]",
+        with_own_names.map(Format::name).join(", ")
+    )
+}
+
 /// Lists the names in `--help` and in completions.
-pub fn format_parser() -> impl TypedValueParser<Value = Format> {
-    PossibleValuesParser::new(Format::ALL.map(Format::name)).try_map(|name| name.parse::<Format>())
+pub fn format_parser() -> impl TypedValueParser<Value = FormatRef> {
+    PossibleValuesParser::new(tuners::formats().map(Format::name))
+        .try_map(|name| tuners::format_named(&name))
 }
 
 pub async fn run(args: Args, backend: &Backend) -> anyhow::Result<Exit> {
     let path = args.output.as_deref().filter(|path| *path != "-");
     ensure!(
-        path.is_some() || args.format != Format::MetaSchedule,
-        "meta_schedule is two files; name their folder with -o"
+        path.is_some() || !layout::has_companion(args.format),
+        "{} is two files; name their folder with -o",
+        args.format
     );
     let request = pb::ExportLogRequest {
         format: args.format.name().into(),
@@ -91,7 +101,7 @@ pub async fn run(args: Args, backend: &Backend) -> anyhow::Result<Exit> {
     let has_own_name = written
         .as_ref()
         .is_some_and(|path| path.ends_with(&piece.file_name));
-    if !has_own_name && !piece.file_name.is_empty() && args.format != Format::MetaSchedule {
+    if !has_own_name && !piece.file_name.is_empty() && !layout::has_companion(args.format) {
         piece.warnings.push(format!(
             "the tuner looks for this file as {}; -o FOLDER/ names it so",
             piece.file_name
@@ -126,34 +136,31 @@ enum Destination {
 }
 
 impl Destination {
-    fn open(path: Option<&Path>, format: Format) -> anyhow::Result<Self> {
+    fn open(path: Option<&Path>, format: FormatRef) -> anyhow::Result<Self> {
         let Some(path) = path else {
             return Ok(Self::Stdout);
         };
         let is_folder = path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/");
-        Ok(match format {
-            Format::MetaSchedule => {
-                let named = path
-                    .file_name()
-                    .and_then(|name| pair_of(name.to_str()?))
-                    .filter(|_| !is_folder);
-                let [records, workloads] = match named {
-                    Some((records, workloads)) => {
-                        [records, workloads].map(|name| path.with_file_name(name))
-                    }
-                    None => [RECORD_FILE, WORKLOAD_FILE].map(|name| path.join(name)),
-                };
-                Self::Pair {
-                    records: create_with_folders(&records)?,
-                    workloads: AtomicFile::create(&workloads)?,
-                }
-            }
-            Format::Triton | Format::VllmMoe if is_folder => Self::InFolder {
-                folder: path.into(),
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        // The only path that a format refuses is a folder.
+        let Ok(choice) = layout::export_choice(format, &name, is_folder) else {
+            bail!("{} is a folder; name the file to write", path.display());
+        };
+        let folder = if choice.inside {
+            path.to_owned()
+        } else {
+            path.with_file_name("")
+        };
+        Ok(match (choice.data, choice.companion) {
+            (Some(data), Some(companion)) => Self::Pair {
+                records: create_with_folders(&folder.join(data))?,
+                workloads: AtomicFile::create(&folder.join(companion))?,
+            },
+            (Some(_), None) => Self::File(AtomicFile::create(path)?),
+            (None, _) => Self::InFolder {
+                folder,
                 bytes: Vec::new(),
             },
-            _ if is_folder => bail!("{} is a folder; name the file to write", path.display()),
-            _ => Self::File(AtomicFile::create(path)?),
         })
     }
 

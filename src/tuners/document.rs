@@ -1,312 +1,319 @@
-//! Files that are one JSON object: a header, and the entries under one of its members.
+//! Reads a file that is one JSON object: a header, and entries that are records.
 //!
-//! Entries stream. They are held only while a part of the header that they need may yet follow them.
+//! Entries stream. They are held only while a part of the header that they need may yet follow.
 
 use std::io;
 
 use super::{
-    Entry, Format,
-    kernel_tuner::{cache as kernel_tuner, t4},
-    line::{self, Records},
+    detect,
+    format::{DocumentFormat, FormatRef, MemberRole},
+    header::Header,
+    reader::{Parsed, ReadDefaults, Reader},
     report::Report,
-    setups::ReadDefaults,
-    triton, vllm_moe,
 };
 use crate::{
-    model::{
-        Context,
-        limits::{CONTEXT_BYTES, HELD_BYTES},
-    },
+    model::{Context, limits::HELD_BYTES},
     text::{
         FormatError,
         input::Input,
         json_items::{self, JsonPiece},
-        lenient_json::{self, Members, quoted},
-        python_json,
+        lenient_json::{self, parse, quoted},
     },
 };
 
-/// The members that a document on one line may start with. Any other object on one line is a line of a log.
-const FIRST_NAMES: [&str; 13] = [
-    "cache",
-    "configs_timings",
-    "device_name",
-    "kernel_name",
-    "key",
-    "metadata",
-    "objective",
-    "problem_size",
-    "results",
-    "schema_version",
-    "triton_version",
-    "tune_params",
-    "tune_params_keys",
-];
-/// How far to look for the first name.
-const START_BYTES: usize = 64;
-/// About what it takes to hold an entry or a member, beside its text.
-const ITEM_BYTES: usize = 64;
+/// About what it takes to hold an entry, beside its text.
+const ENTRY_OVERHEAD_BYTES: usize = 64;
 
-/// Whether a document starts on the next line. Looks no further than it must, since the file may be a pipe.
-pub fn starts(input: &mut Input) -> io::Result<bool> {
-    input.start_line()?;
-    let mut seen = Vec::new();
-    for offset in 0..START_BYTES {
-        let Some(byte) = input.peek(offset)? else {
-            break;
-        };
-        if !matches!(byte, b' ' | b'\t') {
-            seen.push(byte);
-        }
-        match &seen[..] {
-            [b'{', b'\n' | b'\r'] => return Ok(true),
-            [b'{', b'"', name @ .., b'"'] => {
-                return Ok(str::from_utf8(name)
-                    .is_ok_and(|name| FIRST_NAMES.contains(&name) || vllm_moe::is_count(name)));
-            }
-            [] | [b'{'] | [b'{', b'"', ..] => {}
-            _ => break,
-        }
-    }
-    Ok(false)
-}
+type DocumentRef = &'static dyn DocumentFormat;
 
-/// Whether a member of this name is taken for some format's entries, unless another's have come before it.
-pub fn holds_entries(name: &str) -> bool {
-    ["cache", "results", "configs_timings"].contains(&name) || vllm_moe::is_count(name)
-}
-
-/// Reads the document that [`starts`] found.
-pub fn read(input: &mut Input, given: &ReadDefaults, report: &mut Report) -> io::Result<()> {
-    let (header, held) = (Vec::new(), Vec::new());
+/// Reads the document at whose opening brace the input is. `chosen` is asked before other formats.
+pub fn read(
+    input: &mut Input,
+    chosen: Option<FormatRef>,
+    defaults: &ReadDefaults,
+    report: &mut Report,
+) -> io::Result<()> {
+    let first_line = input.line;
     let mut document = Document {
-        given,
+        defaults,
         report,
+        chosen: chosen.and_then(|format| format.syntax().document()),
         format: None,
-        header,
-        header_bytes: 0,
-        records: None,
-        held,
+        header: Header::default(),
+        reader: None,
+        held: Vec::new(),
         held_bytes: 0,
     };
-    let first_line = input.line;
-    input.take(
-        input
-            .buffered()
-            .iter()
-            .take_while(|byte| **byte != b'{')
-            .count()
-            + 1,
-    );
-    let fault = document
-        .members(input)?
-        .err()
-        .map(|fault| (input.line, fault));
-    if fault.is_some() {
-        input.read_line(&mut Vec::new())?;
-    }
-    document.finish(first_line, fault);
+
+    input.take(1);
+    let ending = document.read_members(input);
+    let last_line = input.line;
+    let error = match ending {
+        Ok(()) => None,
+        Err(Stop::Unreadable(error)) => return Err(error),
+        Err(Stop::Malformed(error)) => {
+            // The rest of the line would only be refused a second time.
+            input.read_line(&mut Vec::new())?;
+            Some(error)
+        }
+    };
+    document.finish(first_line, last_line, error);
     Ok(())
 }
 
+/// Why a document was not read to its end.
+enum Stop {
+    Unreadable(io::Error),
+    Malformed(FormatError),
+}
+
+impl From<io::Error> for Stop {
+    fn from(error: io::Error) -> Self {
+        Self::Unreadable(error)
+    }
+}
+
+impl From<FormatError> for Stop {
+    fn from(error: FormatError) -> Self {
+        Self::Malformed(error)
+    }
+}
+
+/// An entry's text, or why it could not be cut out of the file.
+struct EntryText {
+    line: u64,
+    text: Result<String, FormatError>,
+}
+
 struct Document<'a, 'b> {
-    given: &'a ReadDefaults,
+    defaults: &'a ReadDefaults,
     report: &'a mut Report<'b>,
-    format: Option<Format>,
-    /// Each member's name and JSON.
-    header: Vec<(String, String)>,
-    header_bytes: usize,
-    records: Option<Box<dyn Records>>,
-    held: Vec<(u64, Result<String, FormatError>)>,
+    /// The format that the user or the file's name chose.
+    chosen: Option<DocumentRef>,
+    /// The format whose entries were found.
+    format: Option<DocumentRef>,
+    header: Header,
+    /// Made once the header is complete. Until then, entries wait in `held`.
+    reader: Option<Box<dyn Reader>>,
+    held: Vec<EntryText>,
     held_bytes: usize,
 }
 
 impl Document<'_, '_> {
-    fn members(&mut self, input: &mut Input) -> io::Result<Result<(), FormatError>> {
+    fn read_members(&mut self, input: &mut Input) -> Result<(), Stop> {
         while !self.report.is_over() {
             match json_items::next_byte(input)? {
                 Some(b'}') => {
                     input.take(1);
                     break;
                 }
-                // Kernel Tuner closes its file only when it has finished.
-                None if self.format == Some(Format::KernelTuner) => break,
+                Some(_) => self.read_member(input)?,
+                None if self.format.is_some_and(|format| format.may_be_unclosed()) => break,
                 None => {
-                    return Ok(Err(
-                        "incomplete: the file ends before its closing brace".into()
-                    ));
+                    let cause = "incomplete: the file ends before its closing brace";
+                    return Err(Stop::Malformed(cause.into()));
                 }
-                Some(_) => {}
-            }
-            let line = input.line;
-            let name = json_items::take(input, JsonPiece::Name)?;
-            let name = name.and_then(|name| {
-                lenient_json::retrying(&name, |json| lenient_json::parse::<String>("name", json))
-            });
-            let name = match name {
-                Ok(name) if input.peek(0)? == Some(b':') => name,
-                Ok(name) => return Ok(Err(format!("{} has no value", quoted(&name)).into())),
-                Err(fault) => return Ok(Err(fault)),
-            };
-            input.take(1);
-            let entries = match (name.as_str(), json_items::next_byte(input)?) {
-                ("cache", Some(b'{')) => Some(Format::KernelTuner),
-                ("results", Some(b'[')) => Some(Format::T4),
-                ("configs_timings", Some(b'[')) => Some(Format::Triton),
-                _ => None,
-            };
-            if let Some(format) = entries.filter(|_| self.format.is_none()) {
-                self.format = Some(format);
-                self.entries(input, format)?;
-                continue;
-            }
-            let value = json_items::take(input, JsonPiece::Value)?;
-            if vllm_moe::is_count(&name)
-                && *self.format.get_or_insert(Format::VllmMoe) == Format::VllmMoe
-            {
-                self.entry(
-                    line,
-                    value.map(|value| format!("{}: {value}", quoted(&name))),
-                );
-            } else if let Err(fault) = value.and_then(|value| self.add_to_header(name, value)) {
-                return Ok(Err(fault));
             }
         }
-        Ok(Ok(()))
-    }
-
-    fn add_to_header(&mut self, name: String, value: String) -> Result<(), FormatError> {
-        self.header_bytes += ITEM_BYTES + name.len() + value.len();
-        if self.header_bytes > CONTEXT_BYTES {
-            return Err(
-                format!("the header is longer than the limit of {CONTEXT_BYTES} bytes").into(),
-            );
-        }
-        lenient_json::retrying(&value, |json| {
-            lenient_json::parse::<serde::de::IgnoredAny>(&name, json)
-        })?;
-        self.header.push((name, value));
         Ok(())
     }
 
-    fn has(&self, name: &str) -> bool {
-        self.header.iter().any(|member| member.0 == name)
+    fn read_member(&mut self, input: &mut Input) -> Result<(), Stop> {
+        let line = input.line;
+        let name = read_name(input)?;
+        let value_start = json_items::next_byte(input)?.unwrap_or_default();
+        match self.take_role(&name, value_start) {
+            MemberRole::Entries => self.read_entries(input)?,
+            MemberRole::Entry => {
+                let value = json_items::take(input, JsonPiece::Value)?;
+                let text = value.map(|value| format!("{}: {value}", quoted(&name)));
+                self.add_entry(EntryText { line, text });
+            }
+            MemberRole::Header => {
+                let value = json_items::take(input, JsonPiece::Value)??;
+                self.header.add(name, value)?;
+            }
+        }
+        Ok(())
     }
 
-    fn entries(&mut self, input: &mut Input, format: Format) -> io::Result<()> {
-        let needs: &[&str] = match format {
-            Format::KernelTuner => &kernel_tuner::HEADER_NAMES,
-            Format::T4 => &["metadata"],
-            _ => &["key"],
-        };
-        let has_header = needs.iter().all(|name| self.has(name));
+    /// Decides what a member is. The first that holds entries also decides the format.
+    fn take_role(&mut self, name: &str, value_start: u8) -> MemberRole {
+        let role_in = |format: DocumentRef| format.member_role(name, value_start);
+        let holds_entries = |format: &DocumentRef| role_in(*format) != MemberRole::Header;
+
+        // Until a reader is open, an earlier member may merely have had another format's name.
+        let may_overrule = self.reader.is_none() && !self.format.is_some_and(|f| self.is_chosen(f));
+        if may_overrule && let Some(chosen) = self.chosen.filter(holds_entries) {
+            self.format = Some(chosen);
+            self.held.clear();
+            self.held_bytes = 0;
+            return role_in(chosen);
+        }
+
+        match self.format {
+            Some(format) if role_in(format) == MemberRole::Entry => MemberRole::Entry,
+            Some(_) => MemberRole::Header,
+            None => {
+                self.format = detect::document_formats().find(holds_entries);
+                self.format.map_or(MemberRole::Header, role_in)
+            }
+        }
+    }
+
+    /// Reads the array or object at whose opening bracket the input is.
+    fn read_entries(&mut self, input: &mut Input) -> io::Result<()> {
+        let streamable = self
+            .format
+            .filter(|format| format.is_header_complete(&self.header));
         input.take(1);
-        while let Some(byte) = json_items::next_byte(input)?.filter(|_| !self.report.is_over()) {
+        while let Some(byte) = json_items::next_byte(input)?
+            && !self.report.is_over()
+        {
             if matches!(byte, b'}' | b']') {
                 input.take(1);
                 break;
             }
             let line = input.line;
-            self.entry(line, json_items::take(input, JsonPiece::Item)?);
-            if has_header && self.held.len() == 1 && self.is(format) {
-                self.open(format);
+            let text = json_items::take(input, JsonPiece::Item)?;
+            self.add_entry(EntryText { line, text });
+
+            // The first entry is the last thing that can confirm the format.
+            if let Some(format) = streamable
+                && self.held.len() == 1
+                && self.is_confirmed(format)
+            {
+                self.open_reader(format);
             }
         }
         Ok(())
     }
 
-    fn entry(&mut self, line: u64, text: Result<String, FormatError>) {
-        if let Some(records) = &mut self.records {
-            return match text.and_then(|text| records.read(&text)) {
-                Ok(measurement) => self.report.record(line, Entry::new(line, measurement)),
-                Err(fault) => self.report.refuse(line, fault),
-            };
-        }
-        self.held_bytes += ITEM_BYTES + text.as_ref().map_or(ITEM_BYTES, String::len);
-        self.held.push((line, text));
-        if self.held_bytes > HELD_BYTES {
-            self.report.give_up(
-                format!("over {HELD_BYTES} bytes of entries come before the header; put it first")
-                    .into(),
-            );
+    fn add_entry(&mut self, entry: EntryText) {
+        let (Some(format), Some(reader)) = (self.format, &mut self.reader) else {
+            return self.hold(entry);
+        };
+        match entry.text.and_then(|text| reader.read(&text)) {
+            Ok(Parsed::Record(record)) => self.report.record(format, entry.line, record),
+            Ok(Parsed::Context | Parsed::Blank) => {}
+            Ok(Parsed::OtherFormat) => self.report.refuse(entry.line, detect::NOT_A_RECORD.into()),
+            Err(error) => self.report.refuse(entry.line, error),
         }
     }
 
-    /// Makes the context from the header and the hints, and reads the entries that waited for it.
-    fn open(&mut self, format: Format) {
-        let (header, hints) = (
-            python_json::object(self.header.iter().map(|(name, value)| (&**name, value))),
-            self.report.hints,
-        );
-        let context = lenient_json::retrying(&header, |json| {
-            let members: Members = lenient_json::parse("header", json)?;
-            match format {
-                Format::T4 => t4::context(&members, hints),
-                Format::Triton => triton::context(&members, hints),
-                Format::VllmMoe => vllm_moe::context(&members, hints),
-                _ => Ok(python_json::spaced(&header)),
-            }
-        });
-        match context.and_then(|text| line::open(format, Some(&Context::new(&text)?), self.given)) {
-            Ok(records) => self.records = Some(records),
-            Err(fault) => return self.report.give_up(fault),
+    fn hold(&mut self, entry: EntryText) {
+        let text_bytes = entry
+            .text
+            .as_ref()
+            .map_or(ENTRY_OVERHEAD_BYTES, String::len);
+        self.held_bytes += ENTRY_OVERHEAD_BYTES + text_bytes;
+        self.held.push(entry);
+        if self.held_bytes > HELD_BYTES {
+            self.report.give_up(FormatError(format!(
+                "over {HELD_BYTES} bytes of entries come before the header; put it first"
+            )));
+        }
+    }
+
+    fn is_chosen(&self, format: DocumentRef) -> bool {
+        self.chosen
+            .is_some_and(|chosen| chosen.name() == format.name())
+    }
+
+    fn is_confirmed(&self, format: DocumentRef) -> bool {
+        let first_entry = self
+            .held
+            .first()
+            .and_then(|entry| entry.text.as_deref().ok());
+        self.is_chosen(format) || format.confirms(&self.header, first_entry)
+    }
+
+    /// Makes the context, and reads the entries that waited for it.
+    fn open_reader(&mut self, format: DocumentRef) {
+        match self.new_reader(format) {
+            Ok(reader) => self.reader = Some(reader),
+            Err(error) => return self.report.give_up(error),
         }
         self.report.recognize();
-        for (line, text) in std::mem::take(&mut self.held) {
-            self.entry(line, text);
+        for entry in std::mem::take(&mut self.held) {
+            self.add_entry(entry);
         }
     }
 
-    /// Whether it is what its names suggest: other programs' JSON has a "cache" or "results" too.
-    fn is(&self, format: Format) -> bool {
-        let first_has = |word| {
-            self.held
-                .first()
-                .is_some_and(|(_, text)| text.as_ref().is_ok_and(|text| text.contains(word)))
-        };
-        match format {
-            Format::KernelTuner => self.has("kernel_name") || self.has("tune_params_keys"),
-            Format::T4 => {
-                first_has("\"configuration\"")
-                    || self
-                        .header
-                        .iter()
-                        .any(|member| member.1.contains("timeunit"))
+    fn new_reader(&self, format: DocumentRef) -> Result<Box<dyn Reader>, FormatError> {
+        let text = format.context(&self.header, self.report.hints())?;
+        format.reader(Some(&Context::new(&text)?), self.defaults)
+    }
+
+    /// `error` is what ended the document early, on its `last_line`.
+    fn finish(mut self, first_line: u64, last_line: u64, error: Option<FormatError>) {
+        if self.format.is_none() && error.is_none() {
+            self.take_as_one_record(first_line);
+        }
+        match self.format {
+            Some(_) if self.reader.is_some() => {}
+            Some(format) if self.is_confirmed(format) => {
+                if !self.report.is_over() {
+                    self.open_reader(format);
+                }
             }
-            Format::VllmMoe => {
-                first_has("BLOCK_SIZE_M")
-                    || first_has("tile_m")
-                    || vllm_moe::is_named(self.report.hints)
-            }
-            _ => true,
+            _ if error.is_some() && self.is_unfinished_header() => {}
+            _ => return self.refuse_as_unknown(first_line, last_line),
+        }
+
+        if let Some(error) = error {
+            self.report.refuse(last_line, error);
+        }
+        if let Some(reader) = &self.reader {
+            self.report.end_of_reader(reader.as_ref());
         }
     }
 
-    fn finish(mut self, first_line: u64, fault: Option<(u64, FormatError)>) {
-        match self
-            .format
-            .filter(|format| self.records.is_some() || self.is(*format))
-        {
-            Some(format) if self.records.is_none() && !self.report.is_over() => self.open(format),
-            Some(_) => {}
-            None if self.is(Format::KernelTuner) && fault.is_some() => {}
-            None if self.has("input") || self.has("i") => {
-                return self.report.stray(
-                    first_line,
-                    "a record is spread over several lines, but a log has one on each".into(),
-                );
-            }
-            None => {
-                return self
-                    .report
-                    .stray(first_line, "JSON that is not any supported tuner's".into());
-            }
-        }
-        if let Some((line, fault)) = fault {
-            self.report.refuse(line, fault);
-        }
-        if let Some(warning) = self.records.and_then(|records| records.warning()) {
-            self.report.warn(warning);
+    /// Holds an object with no entries as an entry itself, if some format's records are like it.
+    fn take_as_one_record(&mut self, line: u64) {
+        let mut candidates = self.chosen.into_iter().chain(detect::document_formats());
+        self.format =
+            candidates.find(|format| format.is_one_record() && self.is_confirmed(*format));
+        if self.format.is_some() {
+            let text = Ok(self.header.json());
+            self.hold(EntryText { line, text });
         }
     }
+
+    /// Whether this is the header of a file that its tuner has only begun to write.
+    fn is_unfinished_header(&self) -> bool {
+        detect::document_formats()
+            .any(|format| format.may_be_unclosed() && format.confirms(&self.header, None))
+    }
+
+    fn refuse_as_unknown(&mut self, first_line: u64, last_line: u64) {
+        let is_record_member = |name| detect::line_formats().any(|f| f.is_record_member(name));
+        if !self.header.names().any(is_record_member) {
+            let cause = "JSON that is not any supported tuner's";
+            return self.report.refuse_unknown(first_line, cause.into());
+        }
+        match self.report.hints().format {
+            Some(wanted) if first_line == last_line => {
+                let cause =
+                    format!("this is a line of a log, but the format was given as {wanted}");
+                self.report.refuse(first_line, cause.into());
+            }
+            _ => {
+                let cause = "a record is spread over several lines, but a log has one on each";
+                self.report.refuse_unknown(first_line, cause.into());
+            }
+        }
+    }
+}
+
+/// Reads a member's name, and the colon after it.
+fn read_name(input: &mut Input) -> Result<String, Stop> {
+    let text = json_items::take(input, JsonPiece::Name)??;
+    let name: String = lenient_json::retrying(&text, |json| parse("name", json))?;
+    if input.peek(0)? != Some(b':') {
+        let cause = format!("{} has no value", quoted(&name));
+        return Err(Stop::Malformed(cause.into()));
+    }
+    input.take(1);
+    Ok(name)
 }

@@ -1,110 +1,307 @@
-//! The names of the file formats.
+//! What importing and exporting may ask about one kind of file.
+//!
+//! Every format implements [`Format`], and also [`LineFormat`] or [`DocumentFormat`]. No method
+//! does I/O, and each gives the same result for the same arguments.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, sync::Arc};
 
-use crate::model::{Invalid, Record, excerpt};
+use super::{
+    header::Header,
+    reader::{ReadDefaults, Reader},
+    writer::{WriteOptions, Writer},
+};
+use crate::{
+    model::{Context, Key, Target},
+    text::FormatError,
+};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Format {
-    Autotvm,
-    AutotvmPickle,
-    AutoScheduler,
-    MetaSchedule,
-    KernelTuner,
-    T4,
-    Tunableop,
-    Triton,
-    VllmMoe,
-    Tunedb,
+pub type FormatRef = &'static dyn Format;
+
+/// One kind of file that a tuner writes.
+pub trait Format: Sync {
+    /// The name that `--format` takes, in lower case. Records store it, so it never changes.
+    fn name(&self) -> &'static str;
+
+    /// The name of the tuner whose records it holds, or `None` if it holds any tuner's.
+    fn tuner(&self) -> Option<&'static str>;
+
+    /// Which files make up one export, and are imported together.
+    fn layout(&self) -> Layout {
+        Layout::OneFile
+    }
+
+    /// How a file is cut into records.
+    fn syntax(&'static self) -> Syntax;
+
+    /// Whether a file of this name is meant to be in this format, which is then asked first.
+    ///
+    /// The name has no folders and no `.gz`. The file may still turn out to be something else.
+    fn claims_file_name(&self, _name: &str) -> bool {
+        false
+    }
+
+    /// Whether `text` is in this format. It is a trimmed line of a file, or a record sent alone.
+    ///
+    /// This is asked of every line, so it must not parse or allocate. The text may be cut short.
+    /// No two formats may answer [`Recognition::Yes`] to the same text.
+    fn recognizes(&self, _text: &str) -> Recognition {
+        Recognition::No
+    }
+
+    /// A reader of the records that have this context.
+    ///
+    /// It must read a record's `original` text back as the same record. It fails if the context
+    /// is bad, or is needed and absent.
+    fn reader(
+        &self,
+        context: Option<&Context>,
+        defaults: &ReadDefaults,
+    ) -> Result<Box<dyn Reader>, FormatError>;
+
+    /// A writer of one file. It is given only records of [`Format::tuner`].
+    fn writer(&self, options: &WriteOptions) -> Box<dyn Writer>;
 }
 
-impl Format {
-    pub const ALL: [Self; 10] = [
-        Self::Autotvm,
-        Self::AutotvmPickle,
-        Self::AutoScheduler,
-        Self::MetaSchedule,
-        Self::KernelTuner,
-        Self::T4,
-        Self::Tunableop,
-        Self::Triton,
-        Self::VllmMoe,
-        Self::Tunedb,
-    ];
-
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::Autotvm => "autotvm",
-            Self::AutotvmPickle => "autotvm_pickle",
-            Self::AutoScheduler => "auto_scheduler",
-            Self::MetaSchedule => "meta_schedule",
-            Self::KernelTuner => "kernel_tuner",
-            Self::T4 => "t4",
-            Self::Tunableop => "tunableop",
-            Self::Triton => "triton",
-            Self::VllmMoe => "vllm_moe",
-            Self::Tunedb => "tunedb",
-        }
+/// A format that has a record on each line, such as a log or a CSV table.
+///
+/// One file may mix the lines of several such formats.
+pub trait LineFormat: Format {
+    /// A reader of one file's lines. It remembers what earlier lines have set up for later ones.
+    fn file_reader(
+        &self,
+        _hints: &Hints,
+        defaults: &ReadDefaults,
+    ) -> Result<Box<dyn Reader>, FormatError> {
+        self.reader(None, defaults)
     }
 
-    pub fn names() -> String {
-        Self::ALL.map(Self::name).join(", ")
+    /// How to follow a file that has this line, or `None` if nothing in it points to this format.
+    fn growth(&self, line: &str) -> Option<Growth>;
+
+    /// Whether a line that was cut short may still read as a record, with other values.
+    fn hides_cuts(&self) -> bool {
+        false
     }
 
-    /// The tuner whose records it holds. Our own format holds any tuner's.
-    pub fn tuner(self) -> Option<&'static str> {
-        match self {
-            Self::Tunedb => None,
-            Self::AutotvmPickle => Some(Self::Autotvm.name()),
-            Self::T4 => Some(Self::KernelTuner.name()),
-            other => Some(other.name()),
-        }
-    }
-
-    /// Whether the record has original text, and that is in this format.
-    pub fn wrote(self, record: &Record) -> bool {
-        record.setup.format == self.name() && !record.trial.original.is_empty()
+    /// Whether a JSON object with this member is probably one of its records.
+    ///
+    /// It serves only to explain why such an object cannot be read as a document.
+    fn is_record_member(&self, _name: &str) -> bool {
+        false
     }
 }
 
-impl fmt::Display for Format {
+/// A format whose file is one JSON object: entries, each of which is a record, and a header.
+pub trait DocumentFormat: Format {
+    /// Whether its files are known to start with this member.
+    ///
+    /// An object on one line is otherwise taken for a line of a log, unless the user or the file's
+    /// name chose this format.
+    fn is_first_member(&self, _name: &str) -> bool {
+        false
+    }
+
+    /// What a member of the object is. `value_start` is the first byte of its value.
+    ///
+    /// The first member that some format does not take for header decides the file's format.
+    fn member_role(&self, name: &str, value_start: u8) -> MemberRole;
+
+    /// Whether the object really is in this format, since other programs use the same names.
+    ///
+    /// It is not asked if the user or the file's name chose this format.
+    fn confirms(&self, header: &Header, first_entry: Option<&str>) -> bool;
+
+    /// Whether no later member can change the context. Until then, entries are held in memory.
+    fn is_header_complete(&self, _header: &Header) -> bool {
+        false
+    }
+
+    /// The text of the context of the file's records, which [`Format::reader`] is then given.
+    fn context(&self, header: &Header, hints: &Hints) -> Result<String, FormatError>;
+
+    /// Whether the tuner adds to the file while it runs, and closes it only at the end.
+    fn may_be_unclosed(&self) -> bool {
+        false
+    }
+
+    /// Whether the object has no entries, and is itself the file's one record.
+    fn is_one_record(&self) -> bool {
+        false
+    }
+}
+
+/// Formats are equal if their names are.
+impl PartialEq for dyn Format {
+    fn eq(&self, other: &Self) -> bool {
+        self.name() == other.name()
+    }
+}
+
+impl fmt::Display for dyn Format {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(self.name())
     }
 }
 
-impl FromStr for Format {
-    type Err = Invalid;
-
-    fn from_str(text: &str) -> Result<Self, Invalid> {
-        let wanted = text.trim().replace('-', "_");
-        Self::ALL
-            .into_iter()
-            .find(|format| format.name().eq_ignore_ascii_case(&wanted))
-            .ok_or_else(|| {
-                Invalid::new(
-                    "format",
-                    format!("{} is not one of {}", excerpt(text), Self::names()),
-                )
-            })
+impl fmt::Debug for dyn Format {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(self.name())
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+/// How a format's files are cut into records.
+#[derive(Clone, Copy)]
+pub enum Syntax {
+    Lines(&'static dyn LineFormat),
+    Document(&'static dyn DocumentFormat),
+}
 
-    #[test]
-    fn names_read_back_in_any_case() {
-        for format in Format::ALL {
-            assert_eq!(format.name().to_uppercase().parse(), Ok(format));
+impl Syntax {
+    pub fn lines(self) -> Option<&'static dyn LineFormat> {
+        match self {
+            Self::Lines(format) => Some(format),
+            Self::Document(_) => None,
         }
-        assert!(
-            "csv"
-                .parse::<Format>()
-                .unwrap_err()
-                .cause
-                .contains("autotvm, autotvm_pickle, auto_scheduler")
-        );
     }
+
+    pub fn document(self) -> Option<&'static dyn DocumentFormat> {
+        match self {
+            Self::Lines(_) => None,
+            Self::Document(format) => Some(format),
+        }
+    }
+}
+
+/// Which files a format is kept in.
+#[derive(Debug, Clone, Copy)]
+pub enum Layout {
+    /// One file with any name.
+    OneFile,
+    /// One file that the tuner finds by its name, which the writer gives in its summary.
+    NamedFile,
+    /// A file of records and its companion, in one folder.
+    Pair(FilePair),
+}
+
+impl Layout {
+    pub fn pair(self) -> Option<FilePair> {
+        match self {
+            Self::Pair(pair) => Some(pair),
+            Self::OneFile | Self::NamedFile => None,
+        }
+    }
+}
+
+/// How the two files of a pair are named: any common start, and then an ending for each.
+#[derive(Debug, Clone, Copy)]
+pub struct FilePair {
+    /// The start that the tuner itself uses.
+    pub usual_start: &'static str,
+    pub data_ending: &'static str,
+    pub companion_ending: &'static str,
+}
+
+impl FilePair {
+    /// The common start of both names, if `name` is either file's.
+    pub fn start_of(self, name: &str) -> Option<&str> {
+        name.strip_suffix(self.data_ending)
+            .or_else(|| name.strip_suffix(self.companion_ending))
+    }
+
+    pub fn data_name(self, start: &str) -> String {
+        format!("{start}{}", self.data_ending)
+    }
+
+    pub fn companion_name(self, start: &str) -> String {
+        format!("{start}{}", self.companion_ending)
+    }
+}
+
+/// Whether a text is in some format, as far as a glance can tell.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Recognition {
+    No,
+    /// Only reading it will tell.
+    Maybe,
+    /// If it cannot be read, then it is a damaged line of this format.
+    Yes,
+}
+
+impl Recognition {
+    /// For lines that are JSON objects. `usual_starts` are written without white space.
+    pub fn of_object(text: &str, usual_starts: &[&str]) -> Self {
+        if !text.starts_with('{') {
+            return Self::No;
+        }
+        let starts_with = |start: &&str| {
+            let visible = text.bytes().filter(|byte| !byte.is_ascii_whitespace());
+            visible.take(start.len()).eq(start.bytes())
+        };
+        if usual_starts.iter().any(starts_with) {
+            Self::Yes
+        } else {
+            Self::Maybe
+        }
+    }
+}
+
+/// How a file that is still being written can be read. Each way is safer than the one before it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Growth {
+    /// Each line stands alone, so only the new ones need be read.
+    Lines,
+    /// From its start each time, but only to its last line ending, since a part of a row looks
+    /// like a row.
+    Rows,
+    /// From its start each time.
+    Whole,
+}
+
+/// What one member of a document is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum MemberRole {
+    Header,
+    /// An array or object that holds all the entries.
+    Entries,
+    /// One entry, whose text is `"name": value`.
+    Entry,
+}
+
+/// What the caller knows about a file that the file may not say.
+#[derive(Debug, Default, Clone)]
+pub struct Hints {
+    /// The file's path. Some formats keep the workload or the device in it.
+    pub file_name: String,
+    /// The format that the user chose. It is asked first, and other tuners' records are refused.
+    pub format: Option<FormatRef>,
+    /// Whether the caller labels the records with a device.
+    pub has_label: bool,
+    /// For records that state no target.
+    pub target: Option<Arc<Target>>,
+    /// For files that name no workload.
+    pub key: Option<Key>,
+    /// For files that do not state their workloads' variant.
+    pub variant: String,
+    /// How many lines of the file come before the data.
+    pub line_offset: u64,
+}
+
+impl Hints {
+    /// The file's own name, without any `.gz`.
+    pub fn base_name(&self) -> &str {
+        self.path_parts().next().unwrap_or_default()
+    }
+
+    /// The name of the folder that the file is in.
+    pub fn folder_name(&self) -> Option<&str> {
+        self.path_parts().nth(1)
+    }
+
+    fn path_parts(&self) -> impl Iterator<Item = &str> {
+        without_gzip_ending(&self.file_name).rsplit(['/', '\\'])
+    }
+}
+
+pub fn without_gzip_ending(name: &str) -> &str {
+    name.strip_suffix(".gz").unwrap_or(name)
 }

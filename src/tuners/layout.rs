@@ -1,8 +1,10 @@
 //! Which files a path stands for, to import from or to export to. Nothing here opens a file.
 
+use itertools::iproduct;
+
 use super::{
-    Format, FormatRef,
-    meta_schedule::read::{RECORD_FILE, WORKLOAD_FILE, pair_of},
+    format::{FilePair, FormatRef, Layout, without_gzip_ending},
+    formats,
 };
 use crate::model::{Invalid, excerpt};
 
@@ -16,28 +18,48 @@ pub struct FileChoice {
     pub companion: Option<String>,
 }
 
+/// Whether an export is two files, and so cannot go to standard output.
+pub fn has_companion(format: FormatRef) -> bool {
+    format.layout().pair().is_some()
+}
+
+/// Whether an export can go to a folder, where it takes the names that the tuner looks for.
+pub fn names_its_files(format: FormatRef) -> bool {
+    !matches!(format.layout(), Layout::OneFile)
+}
+
 /// The pairs of files that an import of the path may mean, the likeliest first.
 ///
 /// `name` is the last part of the path. With no pair whose files both exist, it means itself.
 pub fn import_choices(name: &str, is_folder: bool) -> Vec<FileChoice> {
-    let plain = name.strip_suffix(".gz").unwrap_or(name);
-    let pair = if is_folder {
-        pair_of(RECORD_FILE)
+    let pairs = formats().filter_map(|format| format.layout().pair());
+    pairs
+        .flat_map(|pair| pair_choices(pair, name, is_folder))
+        .collect()
+}
+
+fn pair_choices(pair: FilePair, name: &str, is_folder: bool) -> Vec<FileChoice> {
+    let plain_name = without_gzip_ending(name);
+    let start = if is_folder {
+        Some(pair.usual_start)
     } else {
-        pair_of(plain)
+        pair.start_of(plain_name)
     };
-    let Some((data, companion)) = pair else {
+    let Some(start) = start else {
         return Vec::new();
     };
 
-    let spellings = |wanted: &str| {
-        if !is_folder && wanted == plain {
-            vec![name.to_owned()]
-        } else {
-            vec![wanted.to_owned(), format!("{wanted}.gz")]
+    // The file that was named is taken as it is. Any other may be packed or not.
+    let spellings = |wanted: String| {
+        if !is_folder && wanted == plain_name {
+            return vec![name.to_owned()];
         }
+        let packed = format!("{wanted}.gz");
+        vec![wanted, packed]
     };
-    itertools::iproduct!(spellings(&data), spellings(&companion))
+    let data_names = spellings(pair.data_name(start));
+    let companion_names = spellings(pair.companion_name(start));
+    iproduct!(data_names, companion_names)
         .map(|(data, companion)| FileChoice {
             inside: is_folder,
             data: Some(data),
@@ -52,27 +74,27 @@ pub fn export_choice(
     name: &str,
     is_folder: bool,
 ) -> Result<FileChoice, Invalid> {
-    match format {
-        Format::MetaSchedule => {
-            let named = pair_of(name).filter(|_| !is_folder);
-            let inside = named.is_none();
-            let (data, companion) = named.unwrap_or((RECORD_FILE.into(), WORKLOAD_FILE.into()));
+    match format.layout() {
+        Layout::Pair(pair) => {
+            // A path that names neither file of the pair is a folder, even if it does not exist.
+            let named_start = pair.start_of(name).filter(|_| !is_folder);
+            let start = named_start.unwrap_or(pair.usual_start);
             Ok(FileChoice {
-                inside,
-                data: Some(data),
-                companion: Some(companion),
+                inside: named_start.is_none(),
+                data: Some(pair.data_name(start)),
+                companion: Some(pair.companion_name(start)),
             })
         }
-        Format::Triton | Format::VllmMoe if is_folder => Ok(FileChoice {
+        Layout::NamedFile if is_folder => Ok(FileChoice {
             inside: true,
             data: None,
             companion: None,
         }),
-        _ if is_folder => Err(Invalid::new(
-            "path",
-            format!("{} is a folder; name the file to write", excerpt(name)),
-        )),
-        _ => Ok(FileChoice {
+        Layout::OneFile if is_folder => {
+            let cause = format!("{} is a folder; name the file to write", excerpt(name));
+            Err(Invalid::new("path", cause))
+        }
+        Layout::OneFile | Layout::NamedFile => Ok(FileChoice {
             inside: false,
             data: Some(name.into()),
             companion: None,

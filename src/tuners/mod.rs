@@ -1,49 +1,76 @@
 //! Everything that is particular to a tuner, and the only list of tuners.
 //!
-//! A record keeps its original text. That text, its format and its context are enough to write it back, so an
-//! export repeats what came in; only a record that has no text in the wanted format is written from its values.
+//! A record keeps its original text. That text, its format and its context are enough to write it
+//! back, so an export repeats what came in. Only a record that has no text in the wanted format is
+//! written from its values.
+//!
+//! To add a tuner, implement [`Tuner`], and [`Format`] for each kind of file that it writes, in a
+//! file or folder of its own. Then add it to `TUNERS`.
 
-mod auto_scheduler;
-mod autotvm;
-mod document;
-mod export;
+// The traits, and what tuners build on. These use no tuner and not the list.
 mod format;
-mod kernel_tuner;
-pub mod layout;
-mod line;
-mod meta_schedule;
-mod native;
-mod old_options;
+mod header;
 mod one_file;
-mod read;
-mod report;
+mod reader;
 mod setups;
 mod summary;
-#[cfg(test)]
-pub mod tests;
-mod triton;
-mod tunableop;
 mod tuner;
 mod tvm;
+mod writer;
+
+// The tuners, and tunedb's own format. These use only the modules above.
+mod auto_scheduler;
+mod autotvm;
+mod kernel_tuner;
+mod meta_schedule;
+mod native;
+mod triton;
+mod tunableop;
 mod vllm_moe;
 
-pub use export::{Exporter, Output, Summary};
-pub use format::Format;
-pub use line::{Growth, LineReader};
-pub use meta_schedule::read::{RECORD_FILE, WORKLOAD_FILE, pair_of};
-pub use read::{Entry, Event, Hints, read};
+// Importing and exporting. These reach the tuners only through the list.
+mod detect;
+mod document;
+mod export;
+pub mod layout;
+mod line;
+mod read;
+mod report;
+
+#[cfg(test)]
+pub mod tests;
+
+pub use detect::growth;
+pub use export::Exporter;
+pub use format::{Format, FormatRef, Growth, Hints};
+pub use line::LineReader;
+pub use read::read;
+pub use reader::Entry;
+pub use report::Event;
 pub use summary::{brief_arguments, brief_config};
 pub use tuner::Tuner;
+pub use writer::{Output, Summary};
 
-use crate::model::{Device, Invalid, Key, Place, Setup, Workload};
+use itertools::Itertools;
+
+use crate::model::{Device, Invalid, Key, Place, Setup, Workload, excerpt};
 
 static TUNERS: &[&dyn Tuner] = &[
     &autotvm::Autotvm,
     &auto_scheduler::AutoScheduler,
     &meta_schedule::MetaSchedule,
+    &kernel_tuner::KernelTuner,
     &tunableop::Tunableop,
+    &triton::Triton,
     &vllm_moe::VllmMoe,
 ];
+
+/// The one format that belongs to no tuner. It holds any tuner's records, so it is given the means
+/// to ask about them.
+static NATIVE: native::Native = native::Native {
+    workload,
+    format_named,
+};
 
 /// Stands for every tuner that is not in the list.
 struct Generic;
@@ -54,9 +81,7 @@ impl Tuner for Generic {
     }
 }
 
-pub type FormatRef = Format;
-
-/// Every tuner that has rules of its own.
+/// Every tuner that has formats or rules of its own.
 pub fn all() -> impl Iterator<Item = &'static dyn Tuner> {
     TUNERS.iter().copied()
 }
@@ -68,12 +93,23 @@ pub fn named(name: &str) -> &'static dyn Tuner {
 
 /// Every format, in the order in which users see them listed.
 pub fn formats() -> impl Iterator<Item = FormatRef> {
-    Format::ALL.into_iter()
+    let of_tuners = all().flat_map(|tuner| tuner.formats()).copied();
+    of_tuners.chain([&NATIVE as FormatRef])
+}
+
+/// The names of all formats, for a message.
+fn format_names() -> String {
+    formats().map(Format::name).join(", ")
 }
 
 /// The format that a user names, in any letter case.
 pub fn format_named(name: &str) -> Result<FormatRef, Invalid> {
-    name.parse()
+    let wanted = name.trim().replace('-', "_");
+    let found = formats().find(|format| format.name().eq_ignore_ascii_case(&wanted));
+    found.ok_or_else(|| {
+        let cause = format!("{} is not one of {}", excerpt(name), format_names());
+        Invalid::new("format", cause)
+    })
 }
 
 /// The workload with this key, and with whatever name and tensors the key states.

@@ -1,47 +1,52 @@
-//! For the formats whose file holds one workload on one device, or one entry for each config.
+//! For writers whose file holds one workload on one device, or one entry for each config.
 
-use std::collections::HashMap;
+use indexmap::{IndexMap, map::Entry};
+use itertools::Itertools;
 
-use super::Summary;
+use super::writer::Summary;
 use crate::{
-    model::{Device, Record, Status, limits::HELD_BYTES},
+    model::{Device, RankKey, Record, Workload, limits::HELD_BYTES},
     text::FormatError,
 };
 
-/// Refuses a second value of something that a file has once. `flag` is the option that chooses one.
-pub fn same(what: &str, flag: &str, first: &str, other: &str) -> Result<(), FormatError> {
+/// Refuses a second value of something that a file has once. `flag` is the option that picks one.
+pub fn check_same(what: &str, flag: &str, first: &str, other: &str) -> Result<(), FormatError> {
     if first == other {
         return Ok(());
     }
-    let [first, other] = [first, other].map(|value| if value.is_empty() { "none" } else { value });
-    Err(format!("one file holds one {what}, but these records have {first} and {other}; choose one with {flag}").into())
+    Err(two_values(what, flag, first, other))
 }
 
-pub fn same_device(first: &Record, other: &Record) -> Result<(), FormatError> {
-    if first.device != other.device {
-        same(
-            "device",
-            "--device",
-            device_name(first.device.as_ref()),
-            device_name(other.device.as_ref()),
-        )?;
+/// The error of [`check_same`].
+pub fn two_values(what: &str, flag: &str, first: &str, other: &str) -> FormatError {
+    let first = if first.is_empty() { "none" } else { first };
+    let other = if other.is_empty() { "none" } else { other };
+    FormatError(format!(
+        "one file holds one {what}, but these records have {first} and {other}; \
+         choose one with {flag}"
+    ))
+}
+
+pub fn check_same_device(first: &Record, other: &Record) -> Result<(), FormatError> {
+    if first.device == other.device {
+        return Ok(());
     }
-    Ok(())
+    let first_name = device_name(first.device.as_ref());
+    let other_name = device_name(other.device.as_ref());
+    check_same("device", "--device", first_name, other_name)
 }
 
-pub fn same_workload_and_device(first: &Record, other: &Record) -> Result<(), FormatError> {
-    let [one, another] = [first, other].map(|record| &record.setup.workload);
-    if one.id != another.id {
-        same(
-            "workload",
-            "--workload",
-            &format!("{} ({})", one.id, one.name),
-            &format!("{} ({})", another.id, another.name),
-        )?;
+pub fn check_same_workload_and_device(first: &Record, other: &Record) -> Result<(), FormatError> {
+    if first.setup.workload.id == other.setup.workload.id {
+        return check_same_device(first, other);
     }
-    same_device(first, other)
+    let shown = |workload: &Workload| format!("{} ({})", workload.id, workload.name);
+    let first = shown(&first.setup.workload);
+    let other = shown(&other.setup.workload);
+    Err(two_values("workload", "--workload", &first, &other))
 }
 
+/// A device's name, which is empty if there is no device.
 pub fn device_name(device: Option<&Device>) -> &str {
     device.map_or("", Device::name)
 }
@@ -51,59 +56,56 @@ pub fn required(first: Option<Record>) -> Result<Record, FormatError> {
     first.ok_or_else(|| "no record was chosen, and a file of this format cannot be empty".into())
 }
 
-/// The entry of the best record under each name, in the order in which the names came.
+/// Keeps the entry of the best record under each name, in the order in which the names came.
 #[derive(Default)]
-pub struct Winners {
-    places: HashMap<String, usize>,
-    entries: Vec<((Status, Option<f64>), String)>,
+pub struct BestEntries {
+    by_name: IndexMap<String, RankedText>,
     bytes: usize,
     left_out: u64,
 }
 
-impl Winners {
-    pub fn offer(
-        &mut self,
-        name: String,
-        record: &Record,
-        entry: String,
-    ) -> Result<(), FormatError> {
-        let rank = (record.trial.status(), record.trial.mean_cost());
-        self.bytes += entry.len();
-        if let Some(&place) = self.places.get(&name) {
-            self.left_out += 1;
-            let kept = &mut self.entries[place];
-            let loser = if rank < kept.0 {
-                std::mem::replace(kept, (rank, entry)).1
-            } else {
-                entry
-            };
-            self.bytes -= loser.len();
-        } else {
-            self.places.insert(name, self.entries.len());
-            self.entries.push((rank, entry));
+struct RankedText {
+    rank: RankKey,
+    text: String,
+}
+
+impl BestEntries {
+    /// Keeps `text`, the entry of `record`, unless a better record has the same name.
+    pub fn add(&mut self, name: String, record: &Record, text: String) -> Result<(), FormatError> {
+        let rank = RankKey::of(record);
+        match self.by_name.entry(name) {
+            Entry::Vacant(vacant) => {
+                self.bytes += text.len();
+                vacant.insert(RankedText { rank, text });
+            }
+            Entry::Occupied(mut kept) => {
+                self.left_out += 1;
+                if rank < kept.get().rank {
+                    self.bytes += text.len();
+                    let loser = kept.insert(RankedText { rank, text });
+                    self.bytes -= loser.text.len();
+                }
+            }
         }
         if self.bytes > HELD_BYTES {
-            return Err(format!(
+            return Err(FormatError(format!(
                 "the file would be over the limit of {HELD_BYTES} bytes; choose fewer records"
-            )
-            .into());
+            )));
         }
         Ok(())
     }
 
-    /// `what` is the thing that the file has one entry for.
-    pub fn joined(self, separator: &str, what: &str, summary: &mut Summary) -> String {
-        if self.left_out > 0 {
-            let count = self.left_out;
+    /// Joins the entries, and warns of those left out. The file has one entry for each `what`.
+    pub fn join(self, separator: &str, what: &str, summary: &mut Summary) -> String {
+        let count = self.left_out;
+        if count > 0 {
             summary.left_out += count;
-            summary.warnings.push(format!(
-                "the file has one entry for each {what}, the best, so {count} of the records are left out"
+            summary.warn(format!(
+                "the file has one entry for each {what}, the best, \
+                 so {count} of the records are left out"
             ));
         }
-        self.entries
-            .into_iter()
-            .map(|entry| entry.1)
-            .collect::<Vec<_>>()
-            .join(separator)
+        let entries = self.by_name.into_values();
+        entries.map(|entry| entry.text).join(separator)
     }
 }

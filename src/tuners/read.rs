@@ -1,107 +1,40 @@
-//! Reads a whole file of any format.
+//! Reads a whole file of any format. It streams, and a bad line or entry costs only itself.
 
 use std::{
     io::{self, Read},
     ops::ControlFlow,
-    sync::Arc,
 };
 
 use super::{
-    Format, document,
-    line::{self, Records, Shape},
-    meta_schedule::read::Modules,
-    native as tunedb,
-    report::Report,
-    setups::ReadDefaults,
-    tunableop,
+    detect::{self, LineError},
+    document,
+    format::{FormatRef, Hints},
+    reader::{Parsed, ReadDefaults, Reader},
+    report::{Event, Report},
 };
-use crate::{
-    model::{Device, Key, Measurement, Source, Target},
-    text::{FormatError, input::Input},
+use crate::text::{
+    FormatError,
+    input::{Input, InputLine},
 };
 
-/// What the caller knows about a file that the file may not say.
-#[derive(Debug, Default, Clone)]
-pub struct Hints {
-    /// The file's path. Some formats keep the workload or the device in it.
-    pub file_name: String,
-    /// Detected if absent.
-    pub format: Option<Format>,
-    /// Whether the caller labels the records with a device.
-    pub has_label: bool,
-    /// For records that state none.
-    pub target: Option<Arc<Target>>,
-    /// For files that name no workload.
-    pub key: Option<Key>,
-    /// MetaSchedule's equality mode.
-    pub variant: String,
-    /// How many lines of the file come before the data.
-    pub line_offset: u64,
-}
-
-impl Hints {
-    /// The file's name without any `.gz`, then its folders from the inside out.
-    pub fn path_parts(&self) -> impl Iterator<Item = &str> {
-        self.file_name
-            .strip_suffix(".gz")
-            .unwrap_or(&self.file_name)
-            .rsplit(['/', '\\'])
-    }
-}
-
-#[derive(Debug, Clone)]
-pub struct Entry {
-    /// From 1. With a `source`, the line in that source.
-    pub line: u64,
-    pub measurement: Measurement,
-    /// Only `tunedb` lines carry a label and a source of their own.
-    pub label: Option<Device>,
-    pub source: Option<Arc<Source>>,
-}
-
-impl Entry {
-    pub fn new(line: u64, measurement: Measurement) -> Self {
-        Self {
-            line,
-            measurement,
-            label: None,
-            source: None,
-        }
-    }
-}
-
-#[derive(Debug, Clone)]
-pub enum Event {
-    Record(Entry),
-    /// Line 0 stands for the whole file.
-    Refused {
-        line: u64,
-        reason: String,
-    },
-    Warning(String),
-    /// The file is empty, or nothing in it is in a supported format.
-    Unrecognized(String),
-}
-
-/// Tells `sink` what `data` holds, in order. `companion` is MetaSchedule's workload file, and is read first.
+/// Tells `sink` what `data` holds, in order. `companion` is read first, and may be empty.
 ///
-/// Fails only if one of the two readers does: whatever is wrong with their content is an event.
+/// Fails only if one of the two streams does: whatever is wrong with their content is an event.
 pub fn read(
     companion: &mut dyn Read,
     data: &mut dyn Read,
     hints: &Hints,
     sink: &mut dyn FnMut(Event) -> ControlFlow<()>,
 ) -> io::Result<()> {
-    let given = ReadDefaults {
+    let defaults = ReadDefaults {
         target: hints.target.clone().unwrap_or_default(),
         variant: hints.variant.clone(),
     };
+    let chosen = detect::chosen_format(hints);
     let mut report = Report::new(hints, sink);
-    let mut lines = Lines {
-        modules: Modules::read(&mut Input::open(companion, 0)?, &given, &mut report)?,
-        rows: tunableop::Rows::new(&given),
-        contexts: tunedb::Contexts::default(),
-    };
+    let mut readers = LineReaders::new(chosen, hints, &defaults);
+
+    readers.read_companion(&mut Input::open(companion, 0)?, &mut report)?;
     io::copy(companion, &mut io::sink())?;
 
     let mut input = Input::open(data, hints.line_offset)?;
@@ -109,68 +42,127 @@ pub fn read(
         report.unrecognized(format!("not a supported format: it is {what}"));
         return Ok(());
     }
-    let (mut bytes, mut is_log) = (Vec::new(), false);
+
+    let mut bytes = Vec::new();
     while !report.is_over() {
-        if !is_log && document::starts(&mut input)? {
-            document::read(&mut input, &given, &mut report)?;
+        if !readers.has_read_a_line && detect::starts_document(&mut input, chosen)? {
+            document::read(&mut input, chosen, &defaults, &mut report)?;
             continue;
         }
         let Some(line) = input.read_line(&mut bytes)? else {
             break;
         };
         match line.text(&bytes) {
+            Ok(Some(text)) => readers.read(text, &line, &mut report),
             Ok(None) => {}
-            Ok(Some(text)) => is_log |= lines.read(text, line.number, line.ended, &mut report),
-            Err(fault) => report.stray(line.number, fault),
+            Err(error) => report.refuse_unknown(line.number, error),
         }
     }
+
     if let Some(damage) = input.damage {
-        report.refuse(
-            input.line,
-            format!("{damage}, so the rest of the file is lost").into(),
-        );
+        let cause = format!("{damage}, so the rest of the file is lost");
+        report.refuse(input.line, cause.into());
     }
-    report.finish(lines.modules.lack_records());
+    for reader in readers.open() {
+        report.end_of_reader(reader);
+    }
+    report.finish();
     Ok(())
 }
 
-/// What earlier lines of a file have set up for later ones.
-struct Lines {
-    modules: Modules,
-    rows: tunableop::Rows,
-    contexts: tunedb::Contexts,
+/// A reader for each format that has lines, since one file may mix them.
+struct LineReaders {
+    readers: Vec<FormatReader>,
+    /// The format of the last good line. Before that, it is the chosen format.
+    likeliest: Option<FormatRef>,
+    /// Once a line was good the file is a log, and no document is looked for in it.
+    has_read_a_line: bool,
 }
 
-impl Lines {
-    /// Says whether the line was good.
-    fn read(&mut self, text: &str, line: u64, ended: bool, report: &mut Report) -> bool {
-        let shape = Shape::of(text);
-        let entry = |measurement| Some(Entry::new(line, measurement));
-        let read = match shape {
-            Shape::Object => line::read_object(text, line, &mut self.contexts),
-            Shape::Pickle => super::autotvm::pickle_log::read(text).map(entry),
-            Shape::Module => {
-                self.modules.push_inline(text);
-                Ok(None)
+struct FormatReader {
+    format: FormatRef,
+    /// An error matters only if the file has a line of this format.
+    reader: Result<Box<dyn Reader>, FormatError>,
+}
+
+impl LineReaders {
+    fn new(chosen: Option<FormatRef>, hints: &Hints, defaults: &ReadDefaults) -> Self {
+        let readers = detect::line_formats().map(|format| FormatReader {
+            format,
+            reader: format.file_reader(hints, defaults),
+        });
+        Self {
+            readers: readers.collect(),
+            likeliest: chosen.filter(|format| format.syntax().lines().is_some()),
+            has_read_a_line: false,
+        }
+    }
+
+    fn open(&self) -> impl Iterator<Item = &dyn Reader> {
+        self.readers
+            .iter()
+            .filter_map(|own| own.reader.as_deref().ok())
+    }
+
+    fn reader(&mut self, format: FormatRef) -> Result<&mut Box<dyn Reader>, FormatError> {
+        let found = self.readers.iter_mut().find(|own| own.format == format);
+        let reader = &mut found.ok_or(detect::NOT_A_RECORD)?.reader;
+        reader.as_mut().map_err(|error| error.clone())
+    }
+
+    /// Gives the companion to the format that is likeliest to own it, of those that have one.
+    fn read_companion(&mut self, input: &mut Input, report: &mut Report) -> io::Result<()> {
+        let name = report.hints().base_name();
+        let all = || self.readers.iter().map(|own| own.format);
+        let by_name = all().filter(|format| {
+            let pair = format.layout().pair();
+            pair.is_some_and(|pair| pair.start_of(name).is_some())
+        });
+        let owner = (self.likeliest.into_iter().chain(by_name).chain(all()))
+            .find(|format| format.layout().pair().is_some());
+
+        if let Some(owner) = owner
+            && let Ok(reader) = self.reader(owner)
+        {
+            for warning in reader.read_companion(input)? {
+                report.warn(&warning);
             }
-            Shape::Schedule => self.modules.record(text).map(entry),
-            Shape::Validator => self.rows.validator(text).map(|()| None),
-            Shape::Row => self.rows.read(text).map(entry),
-            Shape::EmptyRow => return false,
-            Shape::Other => Err(FormatError::from(line::NOT_A_RECORD)),
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, text: &str, line: &InputLine, report: &mut Report) {
+        let candidates = || detect::line_formats().map(|format| format as FormatRef);
+        let read = detect::read_line(text, self.likeliest, candidates, |format| {
+            self.reader(format)?.read(text)
+        });
+        let format = match read {
+            Ok((format, Parsed::Record(entry))) => {
+                report.record(format, line.number, entry);
+                if !line.ended {
+                    warn_of_possible_cut(format, line.number, report);
+                }
+                format
+            }
+            Ok((format, Parsed::Context)) => {
+                report.recognize();
+                format
+            }
+            Ok((_, Parsed::Blank | Parsed::OtherFormat)) => return,
+            Err(LineError::Damaged(error)) => return report.refuse(line.number, error),
+            Err(LineError::Unknown(error)) => return report.refuse_unknown(line.number, error),
         };
-        let is_good = read.is_ok();
-        match read {
-            Ok(Some(entry)) => report.record(line, entry),
-            Ok(None) => report.recognize(),
-            Err(fault) if shape.is_tuners(text) => report.refuse(line, fault),
-            Err(fault) => report.stray(line, fault),
-        }
-        if is_good && !ended && matches!(shape, Shape::Row | Shape::Pickle) {
-            report.warn(format!(
-                "line {line} has no line ending, so it may have been cut short; it was read as it stands"
-            ));
-        }
-        is_good
+        self.likeliest = Some(format);
+        self.has_read_a_line = true;
+    }
+}
+
+fn warn_of_possible_cut(format: FormatRef, line: u64, report: &mut Report) {
+    let line_format = format.syntax().lines();
+    if line_format.is_some_and(|format| format.hides_cuts()) {
+        report.warn(&format!(
+            "line {line} has no line ending, so it may have been cut short; \
+             it was read as it stands"
+        ));
     }
 }

@@ -1,40 +1,72 @@
-//! What a reader tells its caller about one file, and the rules that hold for every format.
+//! What an import is told about one file, and the rules that hold for every format.
+//!
+//! A file that is no tuning file at all gets one event that says so, and not one for each line.
 
 use std::ops::ControlFlow;
 
-use super::{Entry, Event, Format, Hints};
-use crate::{model::shorten, text::FormatError};
+use super::{
+    detect,
+    format::{FormatRef, Hints},
+    format_names, named,
+    reader::{Entry, Reader},
+};
+use crate::{
+    model::{Setup, shorten},
+    text::FormatError,
+};
 
 /// A file that starts with this many lines of something else is taken not to be a tuning file.
-const LEADING_STRAYS: usize = 10_000;
+const MAX_UNKNOWN_LINES: usize = 10_000;
 const REASON_BYTES: usize = 1000;
+/// The line number of a problem with the file as a whole.
+const WHOLE_FILE: u64 = 0;
 
-pub const ASK_FOR_DEVICE: &str =
+const ASK_FOR_DEVICE: &str =
     "the file names no device; say which one it was measured on with --device";
-const NO_HARDWARE: &str = "some records name no hardware, so they may be mixed with other machines' records; \
-                           import the file again with --device to label them";
+const NO_HARDWARE: &str = "some records name no hardware, so they may be mixed with other \
+                           machines' records; import the file again with --device to label them";
+
+#[derive(Debug, Clone)]
+pub enum Event {
+    Record(Entry),
+    /// Line 0 stands for the whole file.
+    Refused {
+        line: u64,
+        reason: String,
+    },
+    Warning(String),
+    /// The file is empty, or nothing in it is in a supported format.
+    Unrecognized(String),
+}
 
 pub struct Report<'a> {
-    pub hints: &'a Hints,
+    hints: &'a Hints,
     sink: &'a mut dyn FnMut(Event) -> ControlFlow<()>,
     is_over: bool,
-    /// Bad lines are held back until something shows that this is a tuning file at all. Then this is `None`.
-    strays: Option<Vec<(u64, FormatError)>>,
-    warned_of_hardware: bool,
-    asked_for_device: bool,
+    /// Whether something has shown that this is a tuning file.
+    is_recognized: bool,
+    /// The bad lines that are held back until then.
+    unknown_lines: Vec<(u64, FormatError)>,
+    has_warned_of_hardware: bool,
+    has_asked_for_device: bool,
 }
 
 impl<'a> Report<'a> {
     pub fn new(hints: &'a Hints, sink: &'a mut dyn FnMut(Event) -> ControlFlow<()>) -> Self {
-        let strays = (hints.line_offset == 0).then(Vec::new);
         Self {
             hints,
             sink,
             is_over: false,
-            strays,
-            warned_of_hardware: false,
-            asked_for_device: false,
+            // Data that starts in the middle of a file continues a log that was recognized.
+            is_recognized: hints.line_offset > 0,
+            unknown_lines: Vec::new(),
+            has_warned_of_hardware: false,
+            has_asked_for_device: false,
         }
+    }
+
+    pub fn hints(&self) -> &'a Hints {
+        self.hints
     }
 
     /// Whether there is no point in reading on.
@@ -43,97 +75,110 @@ impl<'a> Report<'a> {
     }
 
     fn send(&mut self, event: Event) {
-        self.is_over = self.is_over || (self.sink)(event).is_break();
+        if !self.is_over {
+            self.is_over = (self.sink)(event).is_break();
+        }
     }
 
-    /// Notes that this is a tuning file.
+    /// Notes that this is a tuning file, and refuses the lines that were held back.
     pub fn recognize(&mut self) {
-        for (line, fault) in self.strays.take().into_iter().flatten() {
-            self.refuse(line, fault);
+        self.is_recognized = true;
+        for (line, error) in std::mem::take(&mut self.unknown_lines) {
+            self.refuse(line, error);
         }
     }
 
-    /// `line` is in the file at hand, which `entry.line` is not if the entry has a source of its own.
-    pub fn record(&mut self, line: u64, entry: Entry) {
+    /// Passes on the record that `format` read on `line`, unless a rule refuses it.
+    pub fn record(&mut self, format: FormatRef, line: u64, mut entry: Entry) {
         self.recognize();
-        let setup = &entry.measurement.setup;
-        let own_tuner = setup.workload.tuner.as_str();
-        let is_whole = entry.source.is_some();
-        if let Err(fault) = check_wanted(self.hints.format, (!is_whole).then_some(own_tuner)) {
-            return self.refuse(line, fault);
+        if let Err(error) = detect::check_wanted(self.hints.format, format) {
+            return self.refuse(line, error);
         }
-        if !is_whole && !self.hints.has_label && setup.own_device().is_none() {
-            if super::named(own_tuner).needs().device_label && setup.target.is_empty() {
-                if !std::mem::replace(&mut self.asked_for_device, true) {
-                    self.refuse(0, ASK_FOR_DEVICE.into());
-                }
+        // A record that has a source of its own was stored before, and keeps its line and device.
+        if entry.source.is_none() {
+            entry.line = line;
+            if !self.accepts_device(&entry.measurement.setup) {
                 return;
-            }
-            if !std::mem::replace(&mut self.warned_of_hardware, true) {
-                self.warn(NO_HARDWARE.into());
             }
         }
         self.send(Event::Record(entry));
     }
 
-    /// A tuner's line that is wrong. Line 0 is the whole file.
+    /// Whether enough is known of a record's hardware. The user hears of a lack once for a file.
+    fn accepts_device(&mut self, setup: &Setup) -> bool {
+        if self.hints.has_label || setup.own_device().is_some() {
+            return true;
+        }
+        if setup.target.is_empty() && named(&setup.workload.tuner).needs().device_label {
+            if !self.has_asked_for_device {
+                self.has_asked_for_device = true;
+                self.refuse(WHOLE_FILE, ASK_FOR_DEVICE.into());
+            }
+            return false;
+        }
+        if !self.has_warned_of_hardware {
+            self.has_warned_of_hardware = true;
+            self.warn(NO_HARDWARE);
+        }
+        true
+    }
+
+    /// Refuses a line that is surely a tuner's.
     pub fn refuse(&mut self, line: u64, FormatError(reason): FormatError) {
         self.recognize();
-        self.send(Event::Refused {
-            line,
-            reason: shorten(&reason, REASON_BYTES).into(),
-        });
+        let reason = shorten(&reason, REASON_BYTES).into();
+        self.send(Event::Refused { line, reason });
     }
 
-    /// Refuses the file as a whole, and reads no more of it.
-    pub fn give_up(&mut self, fault: FormatError) {
-        self.refuse(0, fault);
-        self.is_over = true;
-    }
-
-    /// A line that does not look like any tuner's.
-    pub fn stray(&mut self, line: u64, fault: FormatError) {
-        let Some(strays) = &mut self.strays else {
-            return self.refuse(line, fault);
-        };
-        strays.push((line, fault));
-        if strays.len() >= LEADING_STRAYS {
-            self.finish(None);
+    /// Refuses a line that does not look like any tuner's, once the file is recognized.
+    pub fn refuse_unknown(&mut self, line: u64, error: FormatError) {
+        if self.is_recognized {
+            return self.refuse(line, error);
+        }
+        self.unknown_lines.push((line, error));
+        if self.unknown_lines.len() >= MAX_UNKNOWN_LINES {
+            self.finish();
         }
     }
 
-    pub fn warn(&mut self, warning: String) {
-        self.send(Event::Warning(shorten(&warning, REASON_BYTES).into()));
+    /// Refuses the file as a whole, and reads no more of it.
+    pub fn give_up(&mut self, error: FormatError) {
+        self.refuse(WHOLE_FILE, error);
+        self.is_over = true;
     }
 
+    pub fn warn(&mut self, warning: &str) {
+        self.send(Event::Warning(shorten(warning, REASON_BYTES).into()));
+    }
+
+    /// Says that this is no tuning file, and reads no more of it.
     pub fn unrecognized(&mut self, reason: String) {
         self.send(Event::Unrecognized(shorten(&reason, REASON_BYTES).into()));
         self.is_over = true;
     }
 
-    /// `lack` is what a file that was recognized turned out to be without.
-    pub fn finish(&mut self, lack: Option<FormatError>) {
-        match (self.strays.take().as_deref(), lack) {
-            (Some([]), _) => self.unrecognized("the file is empty: it holds no records".into()),
-            (Some([(line, FormatError(cause)), ..]), _) => {
-                self.unrecognized(format!(
-                    "not a supported format (line {line}: {cause}); the formats are {}",
-                    Format::names()
-                ));
-            }
-            (None, Some(fault)) => self.refuse(0, fault),
-            (None, None) => {}
+    /// Passes on what a reader has to say after its last record.
+    pub fn end_of_reader(&mut self, reader: &dyn Reader) {
+        if let Err(error) = reader.check_complete() {
+            self.refuse(WHOLE_FILE, error);
+        }
+        if let Some(warning) = reader.warning() {
+            self.warn(&warning);
         }
     }
-}
 
-/// Refuses a record of `tuner` if another tuner's format was asked for. No tuner stands for a `tunedb` line.
-pub fn check_wanted(wanted: Option<Format>, tuner: Option<&str>) -> Result<(), FormatError> {
-    match wanted {
-        Some(wanted) if wanted.tuner() != tuner => {
-            let found = tuner.unwrap_or(Format::Tunedb.name());
-            Err(format!("this is a record of {found}, but the format was given as {wanted}").into())
+    /// Says why, if nothing in the file was recognized.
+    pub fn finish(&mut self) {
+        if self.is_recognized {
+            return;
         }
-        _ => Ok(()),
+        let reason = match self.unknown_lines.first() {
+            Some((line, FormatError(cause))) => format!(
+                "not a supported format (line {line}: {cause}); the formats are {}",
+                format_names()
+            ),
+            None => "the file is empty: it holds no records".into(),
+        };
+        self.unrecognized(reason);
     }
 }

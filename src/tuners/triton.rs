@@ -1,6 +1,7 @@
-//! Triton's `<hash>/<kernel>.autotune.json`. The workload's key is the kernel's name, then the file's own key.
+//! Triton's autotuner, and its cache file `HASH/KERNEL.autotune.json`.
 //!
-//! The hash cannot be rebuilt and says nothing about a trial, so it is kept in the context, for exports.
+//! A workload's key is the kernel's name, then the file's own key. The hash cannot be rebuilt and
+//! says nothing about a trial, so it is kept in the context, for exports.
 
 use std::sync::Arc;
 
@@ -8,11 +9,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::{
-    Format, Hints,
-    export::{Output, Summary, Writer},
-    line::Records,
-    one_file::{self, Winners},
-    setups::{self, ReadDefaults},
+    format::{DocumentFormat, Format, FormatRef, Hints, Layout, MemberRole, Syntax},
+    header::Header,
+    one_file::{self, BestEntries},
+    reader::{Parsed, ReadDefaults, Reader},
+    setups,
+    tuner::Tuner,
+    writer::{Output, Summary, WriteOptions, Writer, no_time, original_in},
 };
 use crate::{
     model::{Context, ContextId, Measurement, Record, Setup, Status, Trial, Verdict},
@@ -23,13 +26,96 @@ use crate::{
     },
 };
 
-const SUFFIX: &str = ".autotune.json";
-/// Unpadded base32 of a SHA-256.
+/// The name of both the tuner and its format.
+const NAME: &str = "triton";
+const FILE_ENDING: &str = ".autotune.json";
+/// The length of a SHA-256 in base32 with no padding.
 const HASH_LENGTH: usize = 52;
 
+pub struct Triton;
+
+impl Tuner for Triton {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn formats(&self) -> &'static [FormatRef] {
+        &[&CacheFile]
+    }
+}
+
+struct CacheFile;
+
+impl Format for CacheFile {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn tuner(&self) -> Option<&'static str> {
+        Some(NAME)
+    }
+
+    fn layout(&self) -> Layout {
+        Layout::NamedFile
+    }
+
+    fn syntax(&'static self) -> Syntax {
+        Syntax::Document(self)
+    }
+
+    fn reader(
+        &self,
+        context: Option<&Context>,
+        defaults: &ReadDefaults,
+    ) -> Result<Box<dyn Reader>, FormatError> {
+        let context = setups::required_context(context, NAME, "the workload")?;
+        let file: FileContext = parse("context", setups::text_of(context)?)?;
+        let parts = setups::parts(NAME, setups::workload(NAME, file.workload.get())?);
+        let setup = setups::under_header(parts, None, Some(context), defaults)?;
+        Ok(Box::new(CacheReader { setup }))
+    }
+
+    fn writer(&self, _: &WriteOptions) -> Box<dyn Writer> {
+        Box::<CacheWriter>::default()
+    }
+}
+
+impl DocumentFormat for CacheFile {
+    fn is_first_member(&self, name: &str) -> bool {
+        matches!(name, "key" | "configs_timings")
+    }
+
+    fn member_role(&self, name: &str, value_start: u8) -> MemberRole {
+        match (name, value_start) {
+            ("configs_timings", b'[') => MemberRole::Entries,
+            _ => MemberRole::Header,
+        }
+    }
+
+    /// No other program is known to have `configs_timings`.
+    fn confirms(&self, _: &Header, _: Option<&str>) -> bool {
+        true
+    }
+
+    fn is_header_complete(&self, header: &Header) -> bool {
+        header.has("key")
+    }
+
+    fn context(&self, header: &Header, hints: &Hints) -> Result<String, FormatError> {
+        let key = header.read(|members| workload_key(members, hints))?;
+        let hash = hints.folder_name().filter(|folder| is_hash(folder));
+        Ok(serde_json::to_string(&FileContext {
+            workload: RawValue::from_string(python_json::spaced(&key))?,
+            hash: hash.unwrap_or_default().into(),
+        })?)
+    }
+}
+
+/// The context of a file's records.
 #[derive(Serialize, Deserialize)]
-struct Header {
+struct FileContext {
     workload: Box<RawValue>,
+    /// Empty if the file was not in a folder that is named by a hash.
     #[serde(default)]
     hash: String,
 }
@@ -38,108 +124,87 @@ fn is_hash(name: &str) -> bool {
     name.len() == HASH_LENGTH && name.bytes().all(|byte| byte.is_ascii_alphanumeric())
 }
 
-pub fn context(header: &Members, hints: &Hints) -> Result<String, FormatError> {
+/// The kernel is named by the file, or else by the caller, who may instead give the whole key.
+fn workload_key(header: &Members, hints: &Hints) -> Result<String, FormatError> {
     let own_key: Vec<&RawValue> = header.parse("key")?;
-    let mut path = hints.path_parts();
-    let kernel = path
-        .next()
-        .and_then(|name| name.strip_suffix(SUFFIX))
-        .map(quoted);
-    let workload = match kernel
-        .as_deref()
-        .or(hints.key.as_ref().map(|key| key.json().trim()))
-    {
-        Some(kernel) if kernel.starts_with('"') => python_json::list(
-            [kernel]
-                .into_iter()
-                .chain(own_key.iter().map(|part| part.get())),
-        ),
-        Some(whole_key) => whole_key.into(),
-        None => {
-            return Err(format!(
-                "the file is not named KERNEL{SUFFIX}; name the kernel with --workload '\"KERNEL\"'"
-            )
-            .into());
+    let given_key = hints.key.as_ref().map(|key| key.json().trim());
+    let kernel = match (hints.base_name().strip_suffix(FILE_ENDING), given_key) {
+        (Some(kernel), _) => quoted(kernel),
+        (None, Some(kernel)) if kernel.starts_with('"') => kernel.into(),
+        (None, Some(whole_key)) => return Ok(whole_key.into()),
+        (None, None) => {
+            return Err(FormatError(format!(
+                "the file is not named KERNEL{FILE_ENDING}; \
+                 name the kernel with --workload '\"KERNEL\"'"
+            )));
         }
     };
-    let hash = path
-        .next()
-        .filter(|folder| is_hash(folder))
-        .unwrap_or_default()
-        .into();
-    Ok(serde_json::to_string(&Header {
-        workload: RawValue::from_string(python_json::spaced(&workload))?,
-        hash,
-    })?)
+    let values = own_key.iter().map(|value| value.get());
+    Ok(python_json::list(
+        [kernel.as_str()].into_iter().chain(values),
+    ))
 }
 
-pub struct Cache(Arc<Setup>);
-
-impl Cache {
-    pub fn new(context: &Context, given: &ReadDefaults) -> Result<Self, FormatError> {
-        let header: Header = parse("context", setups::text_of(context)?)?;
-        Ok(Self(setups::under_header(
-            setups::parts(Format::Triton, header.workload.get())?,
-            None,
-            Some(context),
-            given,
-        )?))
-    }
+struct CacheReader {
+    setup: Arc<Setup>,
 }
 
-impl Records for Cache {
-    fn read(&mut self, text: &str) -> Result<Measurement, FormatError> {
+impl Reader for CacheReader {
+    /// An entry is `[config, [median, p20, p80]]`, in milliseconds.
+    fn read(&mut self, text: &str) -> Result<Parsed, FormatError> {
         let text = python_json::one_line(text);
         lenient_json::retrying(&text, |json| {
             let (config, timings): (&RawValue, &RawValue) = parse("entry", json)?;
             parse::<Members>("config", config.get())?;
-            // A custom benchmark function may return one number.
-            let timings = Number::of(timings).map_or_else(
-                || parse("timings", timings.get()).map(Number::all),
-                |one| Ok(vec![one]),
-            )?;
-            let costs: Vec<f64> = timings.into_iter().map(millis::to_seconds).collect();
-            let verdict = costs
-                .first()
-                .map_or(Verdict::Failed, |median| Verdict::RankBy(*median));
+            let costs = read_costs(timings)?;
             let trial = Trial {
                 config: config.get().into(),
+                verdict: costs
+                    .first()
+                    .copied()
+                    .map_or(Verdict::Failed, Verdict::RankBy),
                 costs,
-                verdict,
                 original: text.to_string(),
                 ..Trial::default()
             };
-            Ok(Measurement::new(self.0.clone(), trial)?)
+            Ok(Measurement::new(self.setup.clone(), trial)?.into())
         })
     }
 }
 
-#[derive(Default)]
-pub struct CacheWriter {
-    first: Option<Record>,
-    hash: String,
-    context: Option<ContextId>,
-    entries: Winners,
+fn read_costs(timings: &RawValue) -> Result<Vec<f64>, FormatError> {
+    // A custom benchmark function may return one number.
+    let timings = match Number::of(timings) {
+        Some(only) => vec![only],
+        None => Number::all(parse("timings", timings.get())?),
+    };
+    Ok(timings.into_iter().map(millis::to_seconds).collect())
 }
 
-fn entry(trial: &Trial) -> Result<String, FormatError> {
-    parse::<Members>("config", &trial.config)?;
-    let timings = match trial.mean_cost() {
-        Some(seconds) => millis::of_seconds(seconds),
-        None if trial.status() == Status::Untimed => {
-            return Err("it has no time, which this format needs".into());
+#[derive(Default)]
+struct CacheWriter {
+    first: Option<Record>,
+    hash: Option<String>,
+    last_context: Option<ContextId>,
+    entries: BestEntries,
+}
+
+impl CacheWriter {
+    /// Notes the hash in a record's context, if it has one. All records must agree on it.
+    fn note_hash(&mut self, context: &str) -> Result<(), FormatError> {
+        if let Ok(FileContext { hash, .. }) = parse("context", context)
+            && is_hash(&hash)
+        {
+            let first = self.hash.get_or_insert_with(|| hash.clone());
+            one_file::check_same("cache hash", "--source", first, &hash)?;
         }
-        None => python_json::float(f64::INFINITY),
-    };
-    Ok(python_json::list([
-        python_json::spaced(&trial.config),
-        python_json::list([&timings; 3]),
-    ]))
+        Ok(())
+    }
 }
 
 impl Writer for CacheWriter {
     fn needs_context(&self, id: ContextId) -> bool {
-        self.context != Some(id)
+        self.last_context != Some(id)
     }
 
     fn push(
@@ -148,47 +213,49 @@ impl Writer for CacheWriter {
         context: Option<&str>,
         _: &mut Output,
     ) -> Result<(), FormatError> {
-        one_file::same_workload_and_device(
-            self.first.get_or_insert_with(|| record.clone()),
-            record,
-        )?;
-        self.context = record.setup.context.as_ref().map(|context| context.id);
-        let header = context.and_then(|text| parse::<Header>("context", text).ok());
-        if let Some(Header { hash, .. }) = header.filter(|header| is_hash(&header.hash)) {
-            if !self.hash.is_empty() {
-                one_file::same("cache hash", "--source", &self.hash, &hash)?;
-            }
-            self.hash = hash;
+        let first = self.first.get_or_insert_with(|| record.clone());
+        one_file::check_same_workload_and_device(first, record)?;
+        self.last_context = record.setup.context.as_ref().map(|context| context.id);
+        if let Some(context) = context {
+            self.note_hash(context)?;
         }
-        let entry = if Format::Triton.wrote(record) {
-            record.trial.original.clone()
-        } else {
-            entry(&record.trial)?
+        let entry = match original_in(NAME, record) {
+            Some(original) => original.into(),
+            None => write_entry(&record.trial)?,
         };
         self.entries
-            .offer(record.config_id.0.to_string(), record, entry)
+            .add(record.config_id.0.to_string(), record, entry)
     }
 
     fn finish(self: Box<Self>, out: &mut Output, summary: &mut Summary) -> Result<(), FormatError> {
         let first = one_file::required(self.first)?;
         let workload = &first.setup.workload;
-        let key: Vec<&RawValue> = parse(
-            "key, which must be [kernel name, values...]",
-            workload.key.json(),
-        )?;
-        let key = python_json::spaced(&python_json::list(
-            key.iter().skip(1).map(|part| part.get()),
-        ));
-        let entries = self.entries.joined(", ", "config", summary);
+        let what = "key, which must be [kernel name, values...]";
+        let key: Vec<&RawValue> = parse(what, workload.key.json())?;
+        let own_key = python_json::list(key.iter().skip(1).map(|value| value.get()));
+        let own_key = python_json::spaced(&own_key);
+        let entries = self.entries.join(", ", "config", summary);
         out.text(&format!(
-            r#"{{"key": {key}, "configs_timings": [{entries}]}}"#
+            r#"{{"key": {own_key}, "configs_timings": [{entries}]}}"#
         ));
-        let name = format!("{}{SUFFIX}", workload.name.replace(['/', '\\'], "_"));
-        summary.file_name = if self.hash.is_empty() {
-            name
-        } else {
-            format!("{}/{name}", self.hash)
+
+        let kernel = workload.name.replace(['/', '\\'], "_");
+        summary.file_name = match self.hash {
+            Some(hash) => format!("{hash}/{kernel}{FILE_ENDING}"),
+            None => format!("{kernel}{FILE_ENDING}"),
         };
         Ok(())
     }
+}
+
+/// An entry whose three timings are all the trial's one time, or infinite for a failure.
+fn write_entry(trial: &Trial) -> Result<String, FormatError> {
+    parse::<Members>("config", &trial.config)?;
+    let timing = match trial.mean_cost() {
+        Some(seconds) => millis::of_seconds(seconds),
+        None if trial.status() == Status::Untimed => return Err(no_time()),
+        None => python_json::float(f64::INFINITY),
+    };
+    let config = python_json::spaced(&trial.config);
+    Ok(python_json::list([config, python_json::list([&timing; 3])]))
 }

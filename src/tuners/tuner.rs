@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
+use super::format::FormatRef;
 use crate::{
     model::{Context, Invalid, Setup, Workload},
     text::FormatError,
@@ -17,6 +18,11 @@ pub trait Tuner: Sync {
     /// The name that its records carry, in lower case. It is part of every id, so it never changes.
     fn name(&self) -> &'static str;
 
+    /// The kinds of file that it writes. Each has this tuner's name as its `Format::tuner`.
+    fn formats(&self) -> &'static [FormatRef] {
+        &[]
+    }
+
     /// What its records and jobs cannot do without.
     fn needs(&self) -> Needs {
         Needs::default()
@@ -24,7 +30,8 @@ pub trait Tuner: Sync {
 
     /// Adds the name, family and tensors that the workload's key states.
     ///
-    /// A key of an unusual shape is left as it is. An error means that a limit was passed.
+    /// A key of an unusual shape is left as it is. An error means that a limit was passed. The
+    /// tuner's readers must describe the workloads of their records in the same way.
     fn describe(&self, workload: Workload) -> Result<Workload, Invalid> {
         Ok(workload)
     }

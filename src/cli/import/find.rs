@@ -9,7 +9,7 @@ use std::{
 use anyhow::Context;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::tuners::pair_of;
+use crate::tuners::layout;
 
 #[derive(Clone)]
 pub struct Found {
@@ -109,16 +109,12 @@ pub fn files(paths: &[PathBuf]) -> (Vec<Found>, Vec<(String, io::Error)>) {
 /// The record file and the workload file, if `path` is one of them and both exist, with or without gzip.
 fn pair(path: &Path) -> Option<(PathBuf, PathBuf)> {
     let name = path.file_name()?.to_str()?;
-    let plain = name.strip_suffix(".gz").unwrap_or(name);
-    let existing = |wanted: String| match wanted == plain {
-        true => Some(path.to_owned()),
-        false => ["", ".gz"]
-            .into_iter()
-            .map(|ending| path.with_file_name(wanted.clone() + ending))
-            .find(|path| path.is_file()),
+    let existing = |wanted: Option<String>| match wanted? {
+        wanted if wanted == name => Some(path.to_owned()),
+        wanted => Some(path.with_file_name(wanted)).filter(|other| other.is_file()),
     };
-    let (records, workloads) = pair_of(plain)?;
-    existing(records).zip(existing(workloads))
+    let mut choices = layout::import_choices(name, false).into_iter();
+    choices.find_map(|choice| existing(choice.data).zip(existing(choice.companion)))
 }
 
 /// Whether it is part of a SQLite database that is open. If this process has it open, then opening and closing the

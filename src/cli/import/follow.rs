@@ -19,7 +19,12 @@ use super::{
     report::ImportReport,
     upload::{Failure, Part, Uploader},
 };
-use crate::{cli::output, client::CallFailure, tuners::Growth, wire::pb};
+use crate::{
+    cli::output,
+    client::CallFailure,
+    tuners::{self, Growth},
+    wire::pb,
+};
 
 const POLL: Duration = Duration::from_millis(250);
 /// The next pass waits this many times as long as the last took, so that the tuner's timings are not disturbed.
@@ -216,7 +221,10 @@ impl Tail {
         let growth = if goes_on {
             Growth::Lines
         } else {
-            Growth::of(&before(&file, size.min(BLOCK_BYTES), BLOCK_BYTES)?)
+            tuners::growth(
+                &found.name(),
+                &before(&file, size.min(BLOCK_BYTES), BLOCK_BYTES)?,
+            )
         };
         let (start, lines_before) = if goes_on {
             (self.bytes, self.lines)

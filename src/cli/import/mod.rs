@@ -17,7 +17,7 @@ use crate::{
     grpc,
     service::{DEFAULT_CACHE_MIB, Service},
     store::{Location, OpenError, OpenMode, Store},
-    tuners::Format,
+    tuners::{Format, FormatRef},
     wire::pb::{self, workload_ref::By},
 };
 
@@ -34,9 +34,9 @@ pub struct Args {
     /// Files, folders to search, or - for standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Refuse the records of any other format's tuner [default: detected]
+    /// Read the files as this format, and refuse other tuners' records [default: detected]
     #[arg(long, ignore_case = true, value_parser = format_parser())]
-    format: Option<Format>,
+    format: Option<FormatRef>,
     /// A label for the hardware that measured them
     #[arg(long)]
     device: Option<String>,

@@ -1,10 +1,14 @@
 //! auto_scheduler (Ansor), TVM's tuner that needs no templates.
 
-pub mod log;
+mod log;
+mod read;
+mod workload;
+mod write;
 
 use serde_json::Value;
 
 use super::{
+    format::FormatRef,
     tuner::{Needs, Tuner},
     tvm,
 };
@@ -14,7 +18,11 @@ pub struct AutoScheduler;
 
 impl Tuner for AutoScheduler {
     fn name(&self) -> &'static str {
-        "auto_scheduler"
+        workload::TUNER
+    }
+
+    fn formats(&self) -> &'static [FormatRef] {
+        &[&log::Log]
     }
 
     fn needs(&self) -> Needs {
@@ -25,7 +33,7 @@ impl Tuner for AutoScheduler {
     }
 
     fn describe(&self, workload: Workload) -> Result<Workload, Invalid> {
-        log::described(workload)
+        workload::describe(workload)
     }
 
     fn error_name(&self, number: i32) -> Option<&'static str> {

@@ -1,14 +1,22 @@
 //! AutoTVM, TVM's tuner for hand-written templates.
 
-pub mod log;
-pub mod pickle_log;
+mod config;
+mod formats;
+mod json_line;
+mod pickle_classes;
+mod pickle_read;
+mod pickle_write;
+mod task;
 pub mod tensors;
+mod workload;
+mod writer;
 
 use std::borrow::Cow;
 
 use serde_json::Value;
 
 use super::{
+    format::FormatRef,
     tuner::{Needs, Tuner},
     tvm,
 };
@@ -18,7 +26,11 @@ pub struct Autotvm;
 
 impl Tuner for Autotvm {
     fn name(&self) -> &'static str {
-        "autotvm"
+        workload::TUNER
+    }
+
+    fn formats(&self) -> &'static [FormatRef] {
+        &[&formats::JsonLog, &formats::PickleLog]
     }
 
     fn needs(&self) -> Needs {
@@ -29,7 +41,7 @@ impl Tuner for Autotvm {
     }
 
     fn describe(&self, workload: Workload) -> Result<Workload, Invalid> {
-        log::described(workload)
+        workload::describe(workload)
     }
 
     fn error_name(&self, number: i32) -> Option<&'static str> {
@@ -50,7 +62,7 @@ impl Tuner for Autotvm {
     }
 
     fn loads(&self, setup: &Setup) -> bool {
-        setup.format_version != "0.1"
+        setup.format_version != task::OLD_VERSION
     }
 
     fn loaded_model<'a>(&self, model: &'a str) -> Cow<'a, str> {

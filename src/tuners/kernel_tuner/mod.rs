@@ -1,4 +1,22 @@
 //! Kernel Tuner, whose results are its own cache file or the T4 interchange format.
 
-pub mod cache;
-pub mod t4;
+mod cache_read;
+mod cache_write;
+mod formats;
+mod t4_read;
+mod t4_write;
+mod trial;
+
+use super::{format::FormatRef, tuner::Tuner};
+
+pub struct KernelTuner;
+
+impl Tuner for KernelTuner {
+    fn name(&self) -> &'static str {
+        trial::TUNER
+    }
+
+    fn formats(&self) -> &'static [FormatRef] {
+        &[&formats::CacheFile, &formats::T4File]
+    }
+}

@@ -1,10 +1,16 @@
 //! MetaSchedule, TVM's tuner whose configs are traces of scheduling instructions.
 
+mod database;
 mod graph;
-pub mod read;
-pub mod write;
+mod json;
+mod module;
+mod read;
+mod write;
 
-use super::tuner::{Needs, Tuner};
+use super::{
+    format::FormatRef,
+    tuner::{Needs, Tuner},
+};
 use crate::{
     model::{Context, Workload},
     text::FormatError,
@@ -14,7 +20,11 @@ pub struct MetaSchedule;
 
 impl Tuner for MetaSchedule {
     fn name(&self) -> &'static str {
-        "meta_schedule"
+        json::TUNER
+    }
+
+    fn formats(&self) -> &'static [FormatRef] {
+        &[&database::Database]
     }
 
     fn needs(&self) -> Needs {
@@ -26,7 +36,7 @@ impl Tuner for MetaSchedule {
     }
 
     fn describe_module(&self, module: &Context, variant: &str) -> Result<Workload, FormatError> {
-        read::module_workload(module, variant)
+        module::workload(module, variant)
     }
 
     /// A variant is `VERSION/MODE`, and a module loads only in the TVM version that saved it.

@@ -1,91 +1,132 @@
-//! Writes the pair of files: each module once, and each record with its module's new line number.
+//! Writes the pair of files: each module once, and each record with its module's new index.
 
 use std::collections::{HashMap, HashSet};
 
-use super::read::{Line, RECORD_FILE, Trace};
+use super::json::{FORMAT, RECORD_FILE, RecordJson, check_trace};
 use crate::{
-    model::{ContextId, Record, WorkloadId, json},
+    model::{ContextId, Record, Trial, WorkloadId, json},
     text::{
         FormatError,
-        lenient_json::{self, or_null, parse},
+        lenient_json::{self, parse},
         python_json,
     },
     tuners::{
-        Format,
-        auto_scheduler::log::FAILED_COST,
-        autotvm::log as autotvm,
-        export::{NonFinite, Output, Summary, TvmTargets, Writer},
         one_file,
+        tvm::{
+            results::{self, FAILED_COST, LoggedResult, NonFiniteCosts},
+            targets::TargetCleaner,
+        },
+        writer::{Output, Summary, WriteOptions, Writer, original_in},
     },
 };
 
-pub struct PairWriter {
-    targets: TvmTargets,
-    non_finite: NonFinite,
+const NO_MODULE: &str = "it came without its module, which this format needs";
+
+pub struct DatabaseWriter {
+    targets: TargetCleaner,
+    non_finite: NonFiniteCosts,
     first: Option<Record>,
     mixes_versions: bool,
-    lines: HashMap<ContextId, usize>,
+    /// The line of each module in the workload file, counted from 0.
+    module_indexes: HashMap<ContextId, usize>,
     workloads: HashSet<WorkloadId>,
 }
 
-impl PairWriter {
-    pub fn new(targets: TvmTargets) -> Self {
+impl DatabaseWriter {
+    pub fn new(options: &WriteOptions) -> Self {
         Self {
-            targets,
-            non_finite: NonFinite::default(),
+            targets: TargetCleaner::new(options),
+            non_finite: NonFiniteCosts::default(),
             first: None,
             mixes_versions: false,
-            lines: HashMap::new(),
+            module_indexes: HashMap::new(),
             workloads: HashSet::new(),
         }
     }
 
-    /// The record's line after its first comma.
-    fn body(&mut self, record: &Record) -> Result<String, FormatError> {
-        let trial = &record.trial;
-        let (is_own, replaces_costs) = (
-            Format::MetaSchedule.wrote(record),
-            self.non_finite.replaces(record),
-        );
-        let mended = lenient_json::mend(&trial.original);
-        let (target, arguments) = match is_own {
-            true => parse("record", &mended).map(|(_, (_, _, target, arguments)): Line| {
-                (or_null(target), or_null(arguments))
-            })?,
-            false if record.setup.target.is_empty() => ("null", "null"),
-            false => (record.setup.target.text().trim(), "null"),
-        };
-        let cleaned = self.targets.cleaned(target);
-        if let Some((_, body)) = trial
-            .original
-            .split_once(',')
-            .filter(|_| is_own && !replaces_costs)
-        {
-            return Ok(
-                cleaned.map_or_else(|| body.into(), |cleaned| body.replacen(target, &cleaned, 1))
-            );
+    /// Refuses a second variant, unless it came from the same file as the first.
+    ///
+    /// A folder that was tuned on across an upgrade has two, and must be able to come back.
+    fn check_variant(&mut self, record: &Record) -> Result<(), FormatError> {
+        let first = self.first.get_or_insert_with(|| record.clone());
+        let first_variant = &first.setup.workload.variant;
+        let variant = &record.setup.workload.variant;
+        let is_from_same_file = record.source == first.source && record.line > 0;
+        if is_from_same_file {
+            self.mixes_versions |= first_variant != variant;
+            return Ok(());
         }
+        let what = "TVM version and equality mode";
+        one_file::check_same(what, "--toolchain or --source", first_variant, variant)
+    }
+
+    /// The index of the record's module, which is written if it is new.
+    fn module_index(
+        &mut self,
+        record: &Record,
+        module: Option<&str>,
+        out: &mut Output,
+    ) -> Result<usize, FormatError> {
+        let id = record.setup.context.as_ref().ok_or(NO_MODULE)?.id;
+        if let Some(index) = self.module_indexes.get(&id) {
+            return Ok(*index);
+        }
+        let module = module.ok_or(NO_MODULE)?;
+        parse::<(String, String)>("workload line", module)?;
+        out.companion_line(&python_json::one_line(module));
+
+        let index = self.module_indexes.len();
+        self.module_indexes.insert(id, index);
+        self.workloads.insert(record.setup.workload.id);
+        Ok(index)
+    }
+
+    /// The record's own line after its first comma, changed only where TVM could not read it.
+    fn repeat_rest(&mut self, trial: &Trial, original: &str) -> Result<String, FormatError> {
+        let json = lenient_json::mend(original);
+        let RecordJson {
+            target, arguments, ..
+        } = RecordJson::parse(&json)?;
+        let is_loadable = results::has_finite_costs(trial);
+        match original.split_once(',') {
+            Some((_index, rest)) if is_loadable => match self.targets.clean(target) {
+                Some(cleaned) => Ok(rest.replacen(target, &cleaned, 1)),
+                None => Ok(rest.into()),
+            },
+            _ => self.compose_rest(trial, target, arguments),
+        }
+    }
+
+    /// A line after its first comma, written from a trial's values.
+    fn compose_rest(
+        &mut self,
+        trial: &Trial,
+        target: &str,
+        arguments: &str,
+    ) -> Result<String, FormatError> {
         if target != "null" && !target.starts_with('{') {
             return Err("its target is not written as JSON, which this format needs".into());
         }
-        parse::<Trace>("trace", &trial.config)?;
-        let (costs, error_no) = autotvm::logged_result(trial, FAILED_COST)?;
-        let costs = python_json::floats(if replaces_costs || error_no != 0 {
-            vec![FAILED_COST]
-        } else {
-            costs
-        });
+        let cleaned = self.targets.clean(target);
+        let target = cleaned.as_deref().unwrap_or(target);
+        let trace = &trial.config;
+        check_trace(trace)?;
+
+        // The format has no error numbers, so only its cost can mark a failure.
+        let mut result = LoggedResult::of(trial, FAILED_COST)?;
+        if self.non_finite.must_replace(trial) || result.error_no != 0 {
+            result.costs = vec![FAILED_COST];
+        }
+        let costs = python_json::floats(result.costs);
         Ok(json::compact(&format!(
-            "[{},{costs},{},{arguments}]]",
-            trial.config,
-            cleaned.as_deref().unwrap_or(target)
+            "[{trace},{costs},{target},{arguments}]]"
         )))
     }
 }
 
-impl Writer for PairWriter {
+impl Writer for DatabaseWriter {
     fn needs_context(&self, id: ContextId) -> bool {
-        !self.lines.contains_key(&id)
+        !self.module_indexes.contains_key(&id)
     }
 
     fn push(
@@ -94,32 +135,15 @@ impl Writer for PairWriter {
         context: Option<&str>,
         out: &mut Output,
     ) -> Result<(), FormatError> {
-        let workload = &record.setup.workload;
-        let first = self.first.get_or_insert_with(|| record.clone());
-        let variant = &first.setup.workload.variant;
-        // A folder that was tuned on across an upgrade has two versions, and must still be able to come back.
-        if record.source == first.source && record.line > 0 {
-            self.mixes_versions |= *variant != workload.variant;
-        } else {
-            one_file::same(
-                "TVM version and equality mode",
-                "--toolchain or --source",
-                variant,
-                &workload.variant,
-            )?;
-        }
-        let no_module = "it came without its module, which this format needs";
-        let id = record.setup.context.as_ref().ok_or(no_module)?.id;
-        if self.needs_context(id) {
-            let module = context.ok_or(no_module)?;
-            parse::<(String, String)>("workload line", module)?;
-            out.companion
-                .extend(python_json::one_line(module).bytes().chain(*b"\n"));
-            self.lines.insert(id, self.lines.len());
-            self.workloads.insert(workload.id);
-        }
-        let body = self.body(record)?;
-        out.line(&format!("[{},{body}", self.lines[&id]));
+        self.check_variant(record)?;
+        let index = self.module_index(record, context, out)?;
+        let target = &record.setup.target;
+        let rest = match original_in(FORMAT, record) {
+            Some(original) => self.repeat_rest(&record.trial, original)?,
+            None if target.is_empty() => self.compose_rest(&record.trial, "null", "null")?,
+            None => self.compose_rest(&record.trial, target.text().trim(), "null")?,
+        };
+        out.line(&format!("[{index},{rest}"));
         Ok(())
     }
 
@@ -127,15 +151,15 @@ impl Writer for PairWriter {
         self.targets.warn(summary);
         self.non_finite.warn(summary);
         if self.mixes_versions {
-            let warning = "the modules are of several TVM versions, as in the files that they came from, and a TVM may \
-                           refuse another's; --toolchain chooses one";
-            summary.warnings.push(warning.into());
+            summary.warn(
+                "the modules are of several TVM versions, as in the files that they came from, \
+                 and a TVM may refuse another's; --toolchain chooses one",
+            );
         }
-        if self.workloads.len() < self.lines.len() {
-            summary.warnings.push(
-                "a workload has several modules that TVM takes as equal: use these files read-only, \
-                 since TVM would file a new workload's records under the wrong one"
-                    .into(),
+        if self.workloads.len() < self.module_indexes.len() {
+            summary.warn(
+                "a workload has several modules that TVM takes as equal: use these files \
+                 read-only, since TVM would file a new workload's records under the wrong one",
             );
         }
         summary.file_name = RECORD_FILE.into();

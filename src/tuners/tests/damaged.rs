@@ -101,7 +101,7 @@ fn a_spreadsheets_csv_gives_the_clean_rows() {
             (read_as("a.csv", &clean).ids(), &Vec::new()),
             "{saved}"
         );
-        let exported = export(crate::tuners::Format::Tunableop, false, &outcome.records())
+        let exported = export("tunableop", false, &outcome.records())
             .unwrap()
             .0
             .data;

@@ -4,7 +4,9 @@ use std::{collections::HashSet, ops::ControlFlow};
 
 use crate::{
     model::{Key, Record, RecordId},
-    tuners::{Entry, Event, Exporter, Format, Hints, LineReader, Output, Summary, read},
+    tuners::{
+        Entry, Event, Exporter, Hints, LineReader, Output, Summary, format_named, formats, read,
+    },
 };
 
 #[derive(Debug, Default)]
@@ -72,11 +74,14 @@ pub fn stored(entry: &Entry) -> Record {
 }
 
 pub fn export(
-    format: Format,
+    format: &str,
     drop_old_options: bool,
     records: &[Record],
 ) -> Result<(Output, Summary), String> {
-    let (mut exporter, mut out) = (Exporter::new(format, drop_old_options), Output::default());
+    let (mut exporter, mut out) = (
+        Exporter::new(format_named(format).unwrap(), drop_old_options),
+        Output::default(),
+    );
     for record in records {
         let context = exporter
             .needs_context(record)
@@ -99,7 +104,7 @@ pub fn read_back((out, summary): &(Output, Summary)) -> Outcome {
 /// export of it, as `tunedb` or in its own format, reads back as the same record.
 pub fn check_round_trips(outcome: &Outcome) {
     let records = outcome.records();
-    let whole = export(Format::Tunedb, false, &records).unwrap();
+    let whole = export("tunedb", false, &records).unwrap();
     let again = read_back(&whole);
     assert_eq!((again.ids(), again.refused), (outcome.ids(), Vec::new()));
 
@@ -109,7 +114,7 @@ pub fn check_round_trips(outcome: &Outcome) {
         .filter(|record| seen.insert(record.setup.digest()))
         .take(4)
     {
-        let Ok(own) = record.setup.format.parse::<Format>() else {
+        let Ok(own) = format_named(&record.setup.format) else {
             continue;
         };
         let (setup, trial) = (&record.setup, &record.trial);
@@ -119,12 +124,14 @@ pub fn check_round_trips(outcome: &Outcome) {
                 LineReader::new(Some(own), "").read(&trial.original, setup.context.as_ref());
             assert_eq!(alone.unwrap().measurement.id, record.id);
         }
-        for (format, drop_old_options) in Format::ALL
-            .into_iter()
-            .flat_map(|format| [(format, false), (format, true)])
+        for (format, drop_old_options) in
+            formats().flat_map(|format| [(format, false), (format, true)])
         {
-            let Ok(exported) = export(format, drop_old_options, std::slice::from_ref(record))
-            else {
+            let Ok(exported) = export(
+                format.name(),
+                drop_old_options,
+                std::slice::from_ref(record),
+            ) else {
                 continue;
             };
             let again = read_back(&exported);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{harness::*, *};
 use crate::{
     model::{Context, Status, Target, Tensor},
-    tuners::{Format, Hints, LineReader},
+    tuners::{Hints, LineReader, format_named},
 };
 
 fn described(tensors: &[Tensor]) -> Vec<String> {
@@ -76,8 +76,9 @@ fn a_meta_schedule_workload_is_described_by_its_module() {
 #[test]
 fn a_meta_schedule_record_is_the_same_from_python_as_from_a_file() {
     let module = Context::new(r#"["4242", "FQAAAAAAAAB7InJvb3QiOjAsIm5vZGVzIjpbXX0="]"#).unwrap();
-    let read =
-        |mode, line| LineReader::new(Some(Format::MetaSchedule), mode).read(line, Some(&module));
+    let read = |mode, line| {
+        LineReader::new(format_named("meta_schedule").ok(), mode).read(line, Some(&module))
+    };
     let filed = r#"[3,[[[["Split",[],[1],[]]],[]],[0.10000000000000000555],{"feature.x":1,"kind":"llvm"},null]]"#;
     let live = r#"[0, [[[["Split", [], [true], []]], []], [0.1], {"kind": "llvm", "feature.x": true}, null]]"#;
     let id = |mode, line| read(mode, line).unwrap().measurement.id;
@@ -198,7 +199,7 @@ fn triton_ranks_by_the_median_and_keeps_its_hash() {
             .starts_with(r#"["matmul_kernel", 4096, 1024"#)
     );
     assert_eq!(records[0].trial.mean_cost(), Some(0.2304 / 1e3));
-    let (out, summary) = export(Format::Triton, false, &records).unwrap();
+    let (out, summary) = export("triton", false, &records).unwrap();
     assert_eq!(
         (summary.file_name, out.data),
         (name.into(), text(&format!("triton/{name}")).into_bytes())
@@ -265,7 +266,7 @@ fn a_mixed_log_is_detected_line_by_line() {
         &[],
         mixed.as_bytes(),
         &Hints {
-            format: Some(Format::Autotvm),
+            format: format_named("autotvm").ok(),
             ..hints("")
         },
     );

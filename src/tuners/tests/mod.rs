@@ -11,8 +11,10 @@ use std::fs;
 
 use harness::{Outcome, hints};
 
-use super::{RECORD_FILE, WORKLOAD_FILE};
 use crate::testing::repo;
+
+const RECORD_FILE: &str = "database_tuning_record.json";
+const WORKLOAD_FILE: &str = "database_workload.json";
 
 /// A small, clean file of each format, under `tests/data`.
 const SAMPLES: [&str; 9] = [

@@ -6,7 +6,6 @@ use super::{harness::*, *};
 use crate::{
     model::json::{Bools, canonical},
     text::pickle::Pickle,
-    tuners::Format,
 };
 
 fn json(bytes: &[u8]) -> Result<String, String> {
@@ -29,10 +28,7 @@ fn a_pickle_log_and_its_json_twin_export_as_each_other() {
             .ends_with("['Too large factor for unrolling']")
     );
 
-    let as_json = export(Format::Autotvm, false, &pickled.records())
-        .unwrap()
-        .0
-        .data;
+    let as_json = export("autotvm", false, &pickled.records()).unwrap().0.data;
     let by_value = |log: &str| {
         log.lines()
             .map(|line| canonical(line, Bools::Distinct).unwrap())
@@ -42,7 +38,7 @@ fn a_pickle_log_and_its_json_twin_export_as_each_other() {
         by_value(&String::from_utf8(as_json).unwrap()),
         by_value(&text("autotvm/tuned.json.log"))
     );
-    let as_pickle = read_back(&export(Format::AutotvmPickle, false, &twin.records()).unwrap());
+    let as_pickle = read_back(&export("autotvm_pickle", false, &twin.records()).unwrap());
     assert_eq!(as_pickle.ids(), twin.ids());
     assert_eq!(as_pickle.records()[0].trial.costs, [1e9]);
 }
@@ -50,9 +46,9 @@ fn a_pickle_log_and_its_json_twin_export_as_each_other() {
 #[test]
 fn version_one_crosses_over_too() {
     let old = sample("awkward/mixed-versions.log");
-    let pickled = read_back(&export(Format::AutotvmPickle, false, &old.records()).unwrap());
+    let pickled = read_back(&export("autotvm_pickle", false, &old.records()).unwrap());
     assert_eq!(pickled.records()[0].trial.original.split('\t').count(), 4);
-    let again = read_back(&export(Format::Autotvm, false, &pickled.records()).unwrap());
+    let again = read_back(&export("autotvm", false, &pickled.records()).unwrap());
     assert_eq!((pickled.ids(), again.ids()), (old.ids(), old.ids()));
     assert!(
         again.records()[0]
@@ -91,7 +87,7 @@ fn a_line_that_names_other_code_is_stored_but_never_handed_on() {
     let outcome = read_as("a.log", fields.join("\t"));
     assert_eq!(outcome.records()[0].trial.error_text, "LostBoard: board 3");
 
-    let exported = export(Format::AutotvmPickle, false, &outcome.records()).unwrap();
+    let exported = export("autotvm_pickle", false, &outcome.records()).unwrap();
     assert!(exported.1.warnings[0].contains("written anew"));
     let again = read_back(&exported);
     assert_eq!(

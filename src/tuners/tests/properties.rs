@@ -9,7 +9,6 @@ use super::{harness::*, *};
 use crate::{
     model::{Key, Target},
     text::{csv_row::CsvRow, lenient_json, pickle, python_json},
-    tuners::Format,
 };
 
 const SPLICES: [&str; 16] = [
@@ -60,7 +59,7 @@ fn files() -> Vec<(&'static str, String)> {
         .iter()
         .map(|name| read_as(name, short_text(name)).records().remove(0))
         .collect();
-    let own = String::from_utf8(export(Format::Tunedb, false, &firsts).unwrap().0.data).unwrap();
+    let own = String::from_utf8(export("tunedb", false, &firsts).unwrap().0.data).unwrap();
     SAMPLES
         .into_iter()
         .map(|name| (name, short_text(name)))

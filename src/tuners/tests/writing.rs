@@ -3,12 +3,9 @@
 use std::sync::Arc;
 
 use super::{harness::*, *};
-use crate::{
-    model::{Context, Measurement, Record, Setup, SetupParts, Source, Trial, Verdict},
-    tuners::Format,
-};
+use crate::model::{Context, Measurement, Record, Setup, SetupParts, Source, Trial, Verdict};
 
-fn written(format: Format, drop_old_options: bool, records: &[Record]) -> (String, Vec<String>) {
+fn written(format: &str, drop_old_options: bool, records: &[Record]) -> (String, Vec<String>) {
     let (out, summary) = export(format, drop_old_options, records).unwrap();
     (String::from_utf8(out.data).unwrap(), summary.warnings)
 }
@@ -24,9 +21,7 @@ fn changed(record: &Record, change: impl FnOnce(&mut SetupParts, &mut Trial)) ->
 
 fn as_fields(record: &Record) -> Record {
     changed(record, |parts, trial| {
-        parts
-            .context
-            .take_if(|_| parts.format != Format::MetaSchedule.name());
+        parts.context.take_if(|_| parts.format != "meta_schedule");
         (parts.format, parts.format_version, trial.original) = Default::default();
     })
 }
@@ -36,8 +31,7 @@ fn a_record_sent_as_fields_is_written_in_its_tuners_format() {
     for name in SAMPLES {
         let records = read_as(name, short_text(name)).records();
         let fields: Vec<Record> = records.iter().map(as_fields).collect();
-        let again =
-            read_back(&export(records[0].setup.format.parse().unwrap(), false, &fields).unwrap());
+        let again = read_back(&export(&records[0].setup.format, false, &fields).unwrap());
         assert_eq!(
             again.ids(),
             records.iter().map(|record| record.id).collect::<Vec<_>>(),
@@ -50,7 +44,7 @@ fn a_record_sent_as_fields_is_written_in_its_tuners_format() {
 fn a_failure_stays_one_in_a_format_that_has_no_word_for_it() {
     for name in &SAMPLES[..8] {
         let record = &sample(name).records()[0];
-        let format = record.setup.format.parse().unwrap();
+        let format = &record.setup.format;
         let failed = changed(&as_fields(record), |_, trial| {
             (trial.costs, trial.error_no, trial.verdict) = (vec![0.5], 0, Verdict::Failed);
         });
@@ -67,10 +61,10 @@ fn a_failure_stays_one_in_a_format_that_has_no_word_for_it() {
 fn a_cache_and_t4_export_as_each_other() {
     let cache = sample("awkward/kernel-tuner-old-torn.json");
     for cache in [cache, sample("kernel-tuner/cpu-closed.json")] {
-        let t4 = read_back(&export(Format::T4, false, &cache.records()).unwrap());
+        let t4 = read_back(&export("t4", false, &cache.records()).unwrap());
         assert_eq!(t4.ids(), cache.ids());
         assert_eq!(
-            read_back(&export(Format::KernelTuner, false, &t4.records()).unwrap()).ids(),
+            read_back(&export("kernel_tuner", false, &t4.records()).unwrap()).ids(),
             cache.ids()
         );
     }
@@ -83,7 +77,7 @@ fn a_cache_has_each_config_once_and_lists_every_value() {
         "kernel-tuner/cpu-closed.json",
     ]
     .map(|name| sample(name).records());
-    let (cache, warnings) = written(Format::KernelTuner, false, &records.concat());
+    let (cache, warnings) = written("kernel_tuner", false, &records.concat());
     assert!(
         cache.ends_with("}}\n}") && warnings[0].contains("1 of the records"),
         "{warnings:?}"
@@ -112,22 +106,22 @@ fn what_one_file_cannot_hold_is_named() {
     let vllm = |name| read_as(name, text(SAMPLES[8])).records();
     for (format, records, part) in [
         (
-            Format::KernelTuner,
+            "kernel_tuner",
             of(&[SAMPLES[4], "awkward/kernel-tuner-old-torn.json"]),
             "choose one with --workload",
         ),
         (
-            Format::Tunableop,
+            "tunableop",
             of(&[SAMPLES[6], "awkward/tunableop-odd-rows.csv"]),
             "choose one with --toolchain",
         ),
         (
-            Format::MetaSchedule,
+            "meta_schedule",
             of(&[SAMPLES[3], "meta-schedule/database_tuning_record.json"]),
             "one TVM version",
         ),
         (
-            Format::VllmMoe,
+            "vllm_moe",
             [
                 vllm("E=1,N=2,device_name=A.json"),
                 vllm("E=1,N=2,device_name=B.json"),
@@ -135,8 +129,8 @@ fn what_one_file_cannot_hold_is_named() {
             .concat(),
             "have A and B",
         ),
-        (Format::Triton, of(&[SAMPLES[0]]), "its tuner is autotvm"),
-        (Format::T4, Vec::new(), "cannot be empty"),
+        ("triton", of(&[SAMPLES[0]]), "its tuner is autotvm"),
+        ("t4", Vec::new(), "cannot be empty"),
     ] {
         let error = export(format, false, &records).unwrap_err();
         assert!(error.contains(part), "{error}");
@@ -147,7 +141,7 @@ fn what_one_file_cannot_hold_is_named() {
 fn a_folder_that_mixed_tvm_versions_comes_back_with_a_warning() {
     let records = [SAMPLES[3], "meta-schedule/database_tuning_record.json"]
         .map(|name| sample(name).records().remove(0));
-    let (lines, warnings) = written(Format::MetaSchedule, false, &records);
+    let (lines, warnings) = written("meta_schedule", false, &records);
     assert!(lines.lines().count() == 2 && warnings[0].contains("several TVM versions"));
 }
 
@@ -160,7 +154,7 @@ fn old_target_options_are_dropped_on_request_and_else_warned_of() {
         (SAMPLES[3], r#","mcpu""#, r#","link-params":false,"mcpu""#),
     ] {
         let old = read_as(name, short_text(name).replace(option, with_option));
-        let format = old.records()[0].setup.format.parse().unwrap();
+        let format = &old.entries[0].measurement.setup.format;
         let (kept, warnings) = written(format, false, &old.records());
         assert!(
             kept.contains("link-params") && warnings[0].contains("--drop-old-options"),
@@ -179,11 +173,7 @@ fn old_target_options_are_dropped_on_request_and_else_warned_of() {
 fn costs_that_tvm_cannot_read_back_become_its_placeholder() {
     for (name, cost) in [(SAMPLES[2], "[0.0004]"), (SAMPLES[3], "[0.0003]")] {
         let odd = read_as(name, text(name).replace(cost, "[inf,-nan]"));
-        let (out, warnings) = written(
-            odd.records()[0].setup.format.parse().unwrap(),
-            false,
-            &odd.records(),
-        );
+        let (out, warnings) = written(&odd.records()[0].setup.format, false, &odd.records());
         assert!(
             !out.contains("inf") && warnings[0].contains("inf or nan"),
             "{out}"
@@ -199,8 +189,7 @@ fn each_record_goes_out_with_its_own_module() {
     let second = changed(&first, |parts, _| {
         parts.context = Context::new(renamed).ok()
     });
-    let (out, summary) =
-        export(Format::MetaSchedule, false, &[first.clone(), second, first]).unwrap();
+    let (out, summary) = export("meta_schedule", false, &[first.clone(), second, first]).unwrap();
     assert_eq!(
         String::from_utf8(out.companion)
             .unwrap()
@@ -231,7 +220,7 @@ fn our_own_lines_are_strict_json_and_hold_a_record_whole() {
         record.device = crate::model::Device::parse("Lab \"7\"").unwrap();
         record.source = Arc::new(Source::new("runs/1.log", "worker-2").unwrap());
     }
-    let (lines, _) = written(Format::Tunedb, false, &records);
+    let (lines, _) = written("tunedb", false, &records);
     crate::testing::json_lines(&lines);
     assert_eq!(
         format!("{:#?}", read_as("a", lines).records()),
@@ -241,7 +230,7 @@ fn our_own_lines_are_strict_json_and_hold_a_record_whole() {
 
 #[test]
 fn our_own_line_cannot_pass_off_other_text_as_its_original() {
-    let (line, _) = written(Format::Tunedb, false, &sample(SAMPLES[0]).records()[..1]);
+    let (line, _) = written("tunedb", false, &sample(SAMPLES[0]).records()[..1]);
     let mut line: serde_json::Value = serde_json::from_str(&line).unwrap();
     line["original"] = text(SAMPLES[0]).lines().nth(1).into();
     let reader = &mut crate::tuners::LineReader::new(None, "");
@@ -273,11 +262,7 @@ fn what_follows_a_cache_cannot_turn_its_export_into_another_format() {
             "{}, {member}}}",
             cache.trim_end().strip_suffix('}').unwrap()
         );
-        let (exported, _) = written(
-            Format::KernelTuner,
-            false,
-            &read_as("a.json", longer).records(),
-        );
+        let (exported, _) = written("kernel_tuner", false, &read_as("a.json", longer).records());
         assert_eq!(read_as("a.json", exported).ids(), wanted, "{member}");
     }
 }

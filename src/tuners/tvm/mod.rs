@@ -1,10 +1,13 @@
 //! What TVM's three tuners have in common.
 
+pub mod results;
+pub mod targets;
+
 use serde_json::Value;
 
 use crate::text::display::without_punctuation;
 
-/// What an error number means. AutoTVM and auto_scheduler use the same numbers.
+/// What an error number in a log means.
 pub fn error_name(number: i32) -> Option<&'static str> {
     match number {
         1 => Some("the template rejected the config"),

@@ -1,0 +1,162 @@
+//! Decides which format a file or a line is in, by asking each format in turn.
+//!
+//! The format that the user or the file's name chose is asked first. The others are asked even
+//! then, so that a file of another format is refused with that format's name.
+
+use std::io;
+
+use serde::Deserialize;
+
+use super::{
+    format::{
+        DocumentFormat, FormatRef, Growth, Hints, LineFormat, MemberRole, Recognition, Syntax,
+    },
+    formats,
+    reader::Parsed,
+};
+use crate::text::{FormatError, decode::without_mark, input::Input};
+
+pub const NOT_A_RECORD: &str = "not a record of any supported format";
+/// How much of a line is looked at to tell whether a document starts on it.
+const LINE_START_BYTES: usize = 4 << 10;
+
+pub fn line_formats() -> impl Iterator<Item = &'static dyn LineFormat> {
+    formats().filter_map(|format| format.syntax().lines())
+}
+
+pub fn document_formats() -> impl Iterator<Item = &'static dyn DocumentFormat> {
+    formats().filter_map(|format| format.syntax().document())
+}
+
+/// The format that the user chose for a file, or else the one that claims the file's name.
+pub fn chosen_format(hints: &Hints) -> Option<FormatRef> {
+    let by_name = || formats().find(|format| format.claims_file_name(hints.base_name()));
+    hints.format.or_else(by_name)
+}
+
+/// Refuses a record in the format `found` if the user chose another tuner's format.
+pub fn check_wanted(wanted: Option<FormatRef>, found: FormatRef) -> Result<(), FormatError> {
+    match wanted {
+        Some(wanted) if wanted.tuner() != found.tuner() => {
+            let owner = found.tuner().unwrap_or(found.name());
+            Err(format!("this is a record of {owner}, but the format was given as {wanted}").into())
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Why no format could read a line.
+pub enum LineError {
+    /// It is surely some format's line, but that format refuses it.
+    Damaged(FormatError),
+    /// Nothing shows that it comes from a tuner at all.
+    Unknown(FormatError),
+}
+
+/// Finds the format of a line, and gives it with what `read` made of the line in that format.
+///
+/// Formats that are sure of the line are asked before those that are not, and `likeliest` is the
+/// first of its kind. In a file of one format, each line is therefore read once.
+pub fn read_line<Candidates: Iterator<Item = FormatRef>>(
+    text: &str,
+    likeliest: Option<FormatRef>,
+    candidates: impl Fn() -> Candidates,
+    mut read: impl FnMut(FormatRef) -> Result<Parsed, FormatError>,
+) -> Result<(FormatRef, Parsed), LineError> {
+    let mut last_error = None;
+    for recognition in [Recognition::Yes, Recognition::Maybe] {
+        let others = candidates().filter(|format| Some(*format) != likeliest);
+        for format in likeliest.into_iter().chain(others) {
+            if format.recognizes(text) != recognition {
+                continue;
+            }
+            match read(format) {
+                Ok(Parsed::OtherFormat) => {}
+                Ok(parsed) => return Ok((format, parsed)),
+                Err(error) if recognition == Recognition::Yes => {
+                    return Err(LineError::Damaged(error));
+                }
+                Err(error) => last_error = Some(error),
+            }
+        }
+    }
+    let error = last_error.unwrap_or_else(|| NOT_A_RECORD.into());
+    Err(LineError::Unknown(error))
+}
+
+/// Whether a JSON document starts on the next line. If so, the input is left at its opening brace.
+pub fn starts_document(input: &mut Input, chosen: Option<FormatRef>) -> io::Result<bool> {
+    input.start_line()?;
+    let start = peek_line(input)?;
+    let text = start.trim_start_matches([' ', '\t']);
+    if !is_document_start(text, chosen) {
+        return Ok(false);
+    }
+    let indent = start.len() - text.len();
+    input.take(indent);
+    Ok(true)
+}
+
+/// The start of the next line, with its line ending. It never waits for a pipe's following line.
+fn peek_line(input: &mut Input) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    while bytes.len() < LINE_START_BYTES
+        && !matches!(bytes.last(), Some(b'\n' | b'\r'))
+        && let Some(byte) = input.peek(bytes.len())?
+    {
+        bytes.push(byte);
+    }
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+fn is_document_start(text: &str, chosen: Option<FormatRef>) -> bool {
+    let Some(inside) = text.strip_prefix('{') else {
+        return false;
+    };
+    // A log never has a brace alone on a line, and indented JSON always has.
+    if matches!(inside.trim_start_matches([' ', '\t']), "\n" | "\r") {
+        return true;
+    }
+    match chosen.map(|format| format.syntax()) {
+        Some(Syntax::Document(_)) => {
+            !line_formats().any(|format| format.recognizes(text) == Recognition::Yes)
+        }
+        Some(Syntax::Lines(format)) if format.growth(text).is_some() => false,
+        _ => first_member(inside)
+            .is_some_and(|name| document_formats().any(|format| format.is_first_member(name))),
+    }
+}
+
+/// The first name in an object, given the text after its opening brace.
+fn first_member(inside: &str) -> Option<&str> {
+    Deserialize::deserialize(&mut serde_json::Deserializer::from_str(inside)).ok()
+}
+
+/// Whether some format would take a document's member of this name for entries.
+pub fn is_reserved_member(name: &str) -> bool {
+    document_formats().any(|format| {
+        let roles = [b'{', b'['].map(|value_start| format.member_role(name, value_start));
+        roles != [MemberRole::Header; 2]
+    })
+}
+
+/// How to follow a file that is still being written, judged by its name and its first bytes.
+pub fn growth(file_name: &str, start: &[u8]) -> Growth {
+    let hints = Hints {
+        file_name: file_name.into(),
+        ..Hints::default()
+    };
+    if chosen_format(&hints).is_some_and(|format| format.syntax().document().is_some()) {
+        return Growth::Whole;
+    }
+
+    // The bytes are not decoded: a UTF-16 file can only be read whole, from its mark on.
+    let text = String::from_utf8_lossy(start);
+    let safest_growth = |line| {
+        line_formats()
+            .filter_map(|format| format.growth(line))
+            .max()
+    };
+    let mut lines = without_mark(&text).lines().map(str::trim);
+    lines.find_map(safest_growth).unwrap_or(Growth::Whole)
+}

@@ -1,0 +1,212 @@
+//! Reads tunedb's own lines. A line cannot pass off another record's text as its original.
+
+use std::{collections::HashMap, sync::Arc};
+
+use serde::Deserialize;
+
+use super::json::{ContextBudget, FORMAT, RecordLine, VERSION};
+use crate::{
+    model::{
+        Context, ContextId, Device, Invalid, Key, Measurement, Setup, SetupParts, Source, Target,
+        Tensor, Trial, Verdict, Workload,
+    },
+    text::{
+        FormatError,
+        decode::without_mark,
+        lenient_json::{self, or_null, parse},
+    },
+    tuners::{
+        format::{FormatRef, Recognition},
+        reader::{Entry, Parsed, ReadDefaults, Reader},
+        setups,
+    },
+};
+
+/// Gives the workload that has a tuner's name, a key and a variant, as that tuner describes it.
+pub type WorkloadOf = fn(&str, Key, &str) -> Result<Workload, Invalid>;
+/// Finds any tuner's format by its name.
+pub type FormatNamed = fn(&str) -> Result<FormatRef, Invalid>;
+
+/// The one member that every version has. It is read first, since the others depend on it.
+#[derive(Deserialize)]
+struct Versioned {
+    tunedb: Option<u64>,
+}
+
+pub struct LinesReader {
+    workload_of: WorkloadOf,
+    format_named: FormatNamed,
+    contexts: HashMap<ContextId, Context>,
+    budget: ContextBudget,
+}
+
+impl Reader for LinesReader {
+    fn read(&mut self, text: &str) -> Result<Parsed, FormatError> {
+        lenient_json::retrying(text, |json| {
+            match parse::<Versioned>("record", json)?.tunedb {
+                Some(VERSION) => self.read_line(parse("record", json)?),
+                Some(version) => Err(FormatError(format!(
+                    "the line is in version {version} of this format, \
+                     but this build knows {VERSION}; upgrade"
+                ))),
+                None => Ok(Parsed::OtherFormat),
+            }
+        })
+    }
+}
+
+impl LinesReader {
+    /// `context` counts as if an earlier line had held it.
+    pub fn new(
+        workload_of: WorkloadOf,
+        format_named: FormatNamed,
+        context: Option<&Context>,
+    ) -> Self {
+        let known = context.map(|context| (context.id, context.clone()));
+        Self {
+            workload_of,
+            format_named,
+            contexts: known.into_iter().collect(),
+            budget: ContextBudget::default(),
+        }
+    }
+
+    fn read_line(&mut self, line: RecordLine) -> Result<Parsed, FormatError> {
+        if let Some(text) = line.context_text {
+            self.add_context(&parse::<String>("context_text", text.get())?)?;
+            return Ok(Parsed::Context);
+        }
+
+        let setup = self.setup(&line)?;
+        let config = line.config.ok_or("the record has no \"config\"")?;
+        let trial = Trial {
+            config: config.get().into(),
+            costs: line.costs.iter().map(|cost| cost.0).collect(),
+            verdict: line.verdict.map_or(Verdict::Mean, Verdict::from),
+            error_no: line.error_no,
+            error_text: line.error_text.into(),
+            trial_time: line.trial_time.map(|time| time.0),
+            timestamp: line.timestamp.map(|time| time.0),
+            original: line.original.into(),
+        };
+        let measurement = Measurement::new(setup, trial)?;
+        self.check_original(&measurement)?;
+        Ok(Parsed::Record(Entry {
+            line: line.line,
+            measurement,
+            source: Some(Arc::new(Source::new(&line.source, &line.worker)?)),
+            label: Device::parse(&line.label)?,
+        }))
+    }
+
+    fn add_context(&mut self, text: &str) -> Result<(), FormatError> {
+        let context = Context::new(text)?;
+        if self.budget.overflows_with(text) {
+            self.contexts.clear();
+        }
+        self.contexts.insert(context.id, context);
+        Ok(())
+    }
+
+    fn context(&self, id: &str) -> Result<Option<&Context>, FormatError> {
+        if id.is_empty() {
+            return Ok(None);
+        }
+        match self.contexts.get(&id.parse()?) {
+            Some(context) => Ok(Some(context)),
+            None => Err(format!("no earlier line holds its context, {id}").into()),
+        }
+    }
+
+    fn setup(&self, line: &RecordLine) -> Result<Arc<Setup>, FormatError> {
+        let context = self.context(&line.context)?;
+        let key = line.key.ok_or("the record has no \"key\"")?.get();
+        let texts = [
+            key,
+            or_null(line.tensors),
+            &line.tuner,
+            &line.variant,
+            &line.name,
+            &line.family,
+            &line.target,
+            &line.file_device,
+            &line.toolchain,
+            &line.format,
+            &line.format_version,
+            &line.context,
+        ];
+        setups::cached(FORMAT, &texts, || {
+            Ok(SetupParts {
+                workload: self.workload(line, key)?.into(),
+                target: Target::parse(&line.target)?.into(),
+                file_device: Device::parse(&line.file_device)?,
+                toolchain: line.toolchain.to_string(),
+                format: line.format.to_string(),
+                format_version: line.format_version.to_string(),
+                context: context.cloned(),
+            })
+        })
+    }
+
+    /// What the line states of its workload comes before what the tuner derives from the key.
+    fn workload(&self, line: &RecordLine, key: &str) -> Result<Workload, FormatError> {
+        let derived = (self.workload_of)(&line.tuner, Key::parse(key)?, &line.variant)?;
+        let stated_tensors: Option<Vec<Tensor>> = parse("tensors", or_null(line.tensors))?;
+        let tensors = stated_tensors.unwrap_or_else(|| derived.tensors.clone());
+        let workload = setups::with_names(derived, &line.name, &line.family);
+        Ok(workload.with_tensors(tensors)?)
+    }
+
+    /// An export repeats the original text unread, so that text must be this very record.
+    fn check_original(&self, claimed: &Measurement) -> Result<(), FormatError> {
+        if claimed.trial.original.is_empty() {
+            return Ok(());
+        }
+        let format = (self.format_named)(&claimed.setup.format)?;
+        if format.tuner().is_none() {
+            return Err("\"original\" must be in a tuner's format".into());
+        }
+        let read = read_original(format, &claimed.setup, &claimed.trial.original)
+            .map_err(|FormatError(cause)| format!("bad \"original\": {cause}"))?;
+        let is_same = read.setup.workload.id == claimed.setup.workload.id
+            && read.setup.format == claimed.setup.format
+            && read.setup.format_version == claimed.setup.format_version
+            && read.config_id == claimed.config_id
+            && read.trial.mean_cost() == claimed.trial.mean_cost()
+            && read.trial.original == claimed.trial.original;
+        if !is_same {
+            let cause = "\"original\" is another record than the other members say; remove it";
+            return Err(cause.into());
+        }
+        Ok(())
+    }
+}
+
+/// Reads a record's original text as an import of its exported file would.
+fn read_original(
+    format: FormatRef,
+    setup: &Setup,
+    original: &str,
+) -> Result<Measurement, FormatError> {
+    let text = without_mark(original).trim();
+    let not_its_format = || format!("it is not a record in the format {format}").into();
+    if format.syntax().lines().is_some() {
+        if text.contains(['\n', '\r']) {
+            return Err("holds more than one line".into());
+        }
+        if format.recognizes(text) == Recognition::No {
+            return Err(not_its_format());
+        }
+    }
+    let defaults = ReadDefaults {
+        variant: setup.workload.variant.clone(),
+        ..ReadDefaults::default()
+    };
+    match format
+        .reader(setup.context.as_ref(), &defaults)?
+        .read(text)?
+    {
+        Parsed::Record(entry) => Ok(entry.measurement),
+        _ => Err(not_its_format()),
+    }
+}

@@ -1,0 +1,83 @@
+//! One format's side of an import: turning one line or entry into a record.
+
+use std::{io, sync::Arc};
+
+use crate::{
+    model::{Device, Measurement, Source, Target},
+    text::{FormatError, input::Input},
+};
+
+/// Reads one format's lines or entries, in the order of their file.
+pub trait Reader: Send + Sync {
+    /// Reads one line or entry. An error costs only that text, and the reader stays usable.
+    ///
+    /// A line comes here only if the format did not rule it out in `Format::recognizes`.
+    fn read(&mut self, text: &str) -> Result<Parsed, FormatError>;
+
+    /// Reads the companion file, before any line of the other, and gives warnings about it.
+    ///
+    /// It fails only if the bytes cannot be fetched.
+    fn read_companion(&mut self, _input: &mut Input) -> io::Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    /// Asked at the end of a file. An error says what the file as a whole lacks.
+    fn check_complete(&self) -> Result<(), FormatError> {
+        Ok(())
+    }
+
+    /// Asked at the end of a file: what to tell the user about its records.
+    fn warning(&self) -> Option<String> {
+        None
+    }
+}
+
+/// What a line or entry turned out to be.
+#[expect(
+    clippy::large_enum_variant,
+    reason = "a box would cost an allocation for each record"
+)]
+pub enum Parsed {
+    Record(Entry),
+    /// Something that later records need, which the reader has remembered.
+    Context,
+    /// Nothing, like a blank line.
+    Blank,
+    /// Not in this format, so another is asked.
+    OtherFormat,
+}
+
+impl From<Measurement> for Parsed {
+    fn from(measurement: Measurement) -> Self {
+        Self::Record(Entry::new(0, measurement))
+    }
+}
+
+/// A record that was read.
+#[derive(Debug, Clone)]
+pub struct Entry {
+    /// Counted from 1. If there is a `source`, it is the line in that source.
+    pub line: u64,
+    pub measurement: Measurement,
+    /// Only tunedb's own format gives a record a label and a source of its own.
+    pub label: Option<Device>,
+    pub source: Option<Arc<Source>>,
+}
+
+impl Entry {
+    pub fn new(line: u64, measurement: Measurement) -> Self {
+        Self {
+            line,
+            measurement,
+            label: None,
+            source: None,
+        }
+    }
+}
+
+/// What the caller says of records that do not say it themselves. Either may be empty.
+#[derive(Clone, Default)]
+pub struct ReadDefaults {
+    pub target: Arc<Target>,
+    pub variant: String,
+}

@@ -1,0 +1,26 @@
+//! vLLM's tuning script for its fused mixture-of-experts kernel.
+
+mod configs;
+mod file_name;
+mod read;
+mod workload;
+mod write;
+
+use super::{format::FormatRef, tuner::Tuner};
+use crate::model::{Invalid, Workload};
+
+pub struct VllmMoe;
+
+impl Tuner for VllmMoe {
+    fn name(&self) -> &'static str {
+        workload::TUNER
+    }
+
+    fn formats(&self) -> &'static [FormatRef] {
+        &[&configs::ConfigsFile]
+    }
+
+    fn describe(&self, workload: Workload) -> Result<Workload, Invalid> {
+        Ok(workload::describe(workload))
+    }
+}

@@ -1,0 +1,84 @@
+//! One format's side of an export: turning stored records into the bytes of a file.
+
+use crate::{
+    model::{ContextId, Record},
+    text::FormatError,
+};
+
+/// Writes one file. An error means that one file cannot hold these records, and ends the export.
+pub trait Writer: Send + Sync {
+    /// Whether the next record that has this context must come with the context's text.
+    fn needs_context(&self, _id: ContextId) -> bool {
+        false
+    }
+
+    /// Takes the next record, in stored order. It may be written now or held until the end.
+    fn push(
+        &mut self,
+        record: &Record,
+        context: Option<&str>,
+        out: &mut Output,
+    ) -> Result<(), FormatError>;
+
+    /// Writes whatever was held, and says what the user should know about the file.
+    fn finish(self: Box<Self>, out: &mut Output, summary: &mut Summary) -> Result<(), FormatError>;
+}
+
+/// What a writer is told before its first record.
+pub struct WriteOptions {
+    /// Whether to leave out the target options that newer compilers refuse.
+    pub drop_old_options: bool,
+    /// Whether some format takes a document's member of this name for entries. In a header, such
+    /// a member would make the file read back as that format.
+    pub is_reserved_member: fn(&str) -> bool,
+}
+
+/// Bytes that are ready. The caller may take them between records.
+#[derive(Debug, Default)]
+pub struct Output {
+    pub data: Vec<u8>,
+    pub companion: Vec<u8>,
+}
+
+impl Output {
+    pub fn text(&mut self, text: &str) {
+        self.data.extend_from_slice(text.as_bytes());
+    }
+
+    pub fn line(&mut self, line: &str) {
+        self.text(line);
+        self.data.push(b'\n');
+    }
+
+    pub fn companion_line(&mut self, line: &str) {
+        self.companion.extend_from_slice(line.as_bytes());
+        self.companion.push(b'\n');
+    }
+}
+
+/// What is known about a file once it is written.
+#[derive(Debug, Default)]
+pub struct Summary {
+    /// The name that the tuner expects the file to have; empty where any will do.
+    pub file_name: String,
+    /// How many of the records that were pushed are not in the file.
+    pub left_out: u64,
+    pub warnings: Vec<String>,
+}
+
+impl Summary {
+    pub fn warn(&mut self, warning: impl Into<String>) {
+        self.warnings.push(warning.into());
+    }
+}
+
+/// The text that the record came as, if that is in the format with this name.
+pub fn original_in<'a>(format: &str, record: &'a Record) -> Option<&'a str> {
+    let original = record.trial.original.as_str();
+    (record.setup.format == format && !original.is_empty()).then_some(original)
+}
+
+/// Refuses an untimed record, in a format that cannot express one.
+pub fn no_time() -> FormatError {
+    "it has no time, which this format needs".into()
+}
