@@ -1,4 +1,4 @@
-"""The server that the Python benchmarks run against: $TUNEDB_BIN, by default the release build."""
+"""The server that the Python benchmarks use: $TUNEDB_BIN, by default the release build."""
 
 from __future__ import annotations
 
@@ -7,21 +7,32 @@ import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Iterator
+from typing import Iterator, NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
 BINARY = os.environ.get("TUNEDB_BIN") or str(ROOT / "target" / "release" / "tunedb")
 
 
+class Server(NamedTuple):
+    address: str
+    process_id: int
+    folder: Path
+    """A scratch folder, which also holds the spool."""
+
+
 @contextmanager
-def serve() -> Iterator[tuple[str, Path]]:
-    """Gives the address of a new, empty server and a scratch folder, which also holds the spool."""
+def serve(database: str | None = None) -> Iterator[Server]:
+    """Runs a server on `database`, by default a new and empty one."""
     with tempfile.TemporaryDirectory() as folder:
         os.environ["TUNEDB_SPOOL"] = f"{folder}/spool"
-        command = [BINARY, "serve", "--listen", "127.0.0.1:0", "--db", f"{folder}/tunedb.sqlite"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        database = database or f"{folder}/tunedb.sqlite"
+        command = [BINARY, "serve", "--listen", "127.0.0.1:0", "--db", database]
+        with subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+        ) as process:
             try:
-                assert server.stdout
-                yield server.stdout.readline().split()[-1], Path(folder)
+                assert process.stdout
+                address = process.stdout.readline().split()[-1]
+                yield Server(address, process.pid, Path(folder))
             finally:
-                server.terminate()
+                process.terminate()

@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 from typing import Callable
 
-from python_server import BINARY, ROOT
+from python_server import BINARY, ROOT, Server, serve
 
 import tunedb
 
@@ -26,59 +26,70 @@ LOOKUPS = 5000
 
 
 def write_log(path: Path) -> None:
-    lines, chance = (ROOT / "examples/x86.log").read_text().splitlines(), random.Random(0)
+    lines = (ROOT / "examples/x86.log").read_text().splitlines()
+    generator = random.Random(0)
     with path.open("w") as log:
         for index in range(RECORDS):
             record = json.loads(lines[index % len(lines)])
-            costs = [cost * chance.uniform(1, 2) for cost in record["result"][0]]
-            record["result"][0], record["result"][3] = costs, 1.7e9 + index + chance.random()
+            costs, error_no, trial_time, _ = record["result"]
+            new_costs = [cost * generator.uniform(1, 2) for cost in costs]
+            timestamp = 1.7e9 + index + generator.random()
+            record["result"] = [new_costs, error_no, trial_time, timestamp]
             print(json.dumps(record), file=log)
 
 
 def output(*command: str) -> str:
-    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
+    return subprocess.check_output(command, text=True).strip()
+
+
+def cpu_seconds(server: Server) -> float:
+    user_ticks, system_ticks = Path(f"/proc/{server.process_id}/stat").read_text().split()[13:15]
+    return (int(user_ticks) + int(system_ticks)) / os.sysconf("SC_CLK_TCK")
+
+
+def report(
+    server: Server, title: str, call: Callable[[], object], calls: int, items_per_call: int = 1
+) -> None:
+    cpu_before = cpu_seconds(server)
+    started = time.perf_counter()
+    for _ in range(calls):
+        call()
+    items = calls * items_per_call
+    rate = items / (time.perf_counter() - started)
+    microseconds = (cpu_seconds(server) - cpu_before) / items * 1e6
+    print(f"  {title}: {rate:.0f} a second, {microseconds:.1f} us of the server's CPU each")
 
 
 def measure(database: str, log: Path) -> None:
-    command = [BINARY, "serve", "--listen", "127.0.0.1:0", "--db", database]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
-        assert server.stdout
-
-        def cpu_seconds() -> float:
-            user, system = Path(f"/proc/{server.pid}/stat").read_text().split()[13:15]
-            return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-
-        def report(what: str, calls: int, call: Callable[[], object], items: int = 1) -> None:
-            cpu, started = cpu_seconds(), time.perf_counter()
-            for _ in range(calls):
-                call()
-            rate, each = calls * items / (time.perf_counter() - started), (cpu_seconds() - cpu) / (calls * items)
-            print(f"  {what}: {rate:.0f} a second, {each * 1e6:.1f} us of the server's CPU each")
-
-        try:
-            client = tunedb.Client(server.stdout.readline().split()[-1], device="box", timeout=60, strict=True)
-            report("imported record", 1, lambda: client.import_log(log), RECORDS)
-            client.register_worker()
-            report("heartbeat", HEARTBEATS, client.heartbeat)
-            workload = next(iter(client.workloads())).id
-            report("cached lookup", LOOKUPS, lambda: client.best(workload))
-            reader = client.replace(token=output(BINARY, "token", "create", "--role", "read", "--db", database))
-            report("the same with a token", LOOKUPS, lambda: reader.best(workload))
-        finally:
-            server.terminate()
+    with serve(database) as server:
+        client = tunedb.Client(server.address, device="box", timeout=60, strict=True)
+        report(server, "imported record", lambda: client.import_log(log), 1, RECORDS)
+        client.register_worker()
+        report(server, "heartbeat", client.heartbeat, HEARTBEATS)
+        workload = next(client.workloads()).id
+        report(server, "cached lookup", lambda: client.best(workload), LOOKUPS)
+        token = output(BINARY, "token", "create", "--role", "read", "--db", database)
+        reader = client.replace(token=token)
+        report(server, "the same with a token", lambda: reader.best(workload), LOOKUPS)
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        log, file = Path(folder, "big.log"), Path(folder, "tunedb.sqlite")
+        log = Path(folder, "big.log")
         write_log(log)
-        print(f"{log.stat().st_size / RECORDS:.0f} bytes a line\nSQLite")
+        print(f"{log.stat().st_size / RECORDS:.0f} bytes a line")
+
+        print("SQLite")
+        file = Path(folder, "tunedb.sqlite")
         measure(str(file), log)
-        print(f"  {file.stat().st_size / RECORDS:.0f} bytes a record\nPostgreSQL")
+        print(f"  {file.stat().st_size / RECORDS:.0f} bytes a record")
+
+        print("PostgreSQL")
         url = os.environ["TUNEDB_TEST_POSTGRES"] + "/postgres"
         measure(url, log)
-        size = "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables"
-        print(f"  {int(output('psql', url, '-Atc', size)) / RECORDS:.0f} bytes a record")
+        size_query = "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables"
+        size = int(output("psql", url, "-Atc", size_query))
+        print(f"  {size / RECORDS:.0f} bytes a record")
 
 
 if __name__ == "__main__":

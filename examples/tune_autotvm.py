@@ -10,18 +10,21 @@ import sys
 import time
 from typing import Any
 
-import tunedb
 import tvm
 from tvm import autotvm, te
+
+import tunedb
 
 TARGET = f"llvm -mtriple={platform.machine()}-linux-gnu"
 
 
 def schedule_matmul(size: int) -> tuple[Any, list[Any]]:
-    a, b = te.placeholder((size, size), name="A"), te.placeholder((size, size), name="B")
+    a = te.placeholder((size, size), name="A")
+    b = te.placeholder((size, size), name="B")
     k = te.reduce_axis((0, size), "k")
     c = te.compute((size, size), lambda i, j: te.sum(a[i, k] * b[k, j], axis=k), name="C")
-    schedule, config = te.create_schedule(c.op), autotvm.get_config()
+    schedule = te.create_schedule(c.op)
+    config = autotvm.get_config()
     row, column = c.op.axis
     config.define_split("columns", column, num_outputs=2)
     outer, inner = config["columns"].apply(schedule, c, column)
@@ -33,15 +36,18 @@ matmul = autotvm.template("example/matmul")(schedule_matmul)
 
 
 class InProcessRunner(autotvm.measure.measure.Runner):  # type: ignore[misc]
-    """Times kernels here. `autotvm.LocalRunner` does the same, but opens ports to the network to do it."""
+    """Times kernels in this process. `autotvm.LocalRunner` opens network ports to do the same."""
 
     def get_build_kwargs(self) -> dict[str, Any]:
         return {}
 
     def run(self, trials: list[Any], builds: list[Any]) -> list[Any]:
-        return [built if isinstance(built, autotvm.MeasureResult) else self.time(built) for built in builds]
+        return [self.measure(built) for built in builds]
 
-    def time(self, built: Any) -> Any:
+    def measure(self, built: Any) -> Any:
+        # A build that failed is already the trial's result.
+        if isinstance(built, autotvm.MeasureResult):
+            return built
         kernel = tvm.runtime.load_module(built.filename)
         arrays = [tvm.nd.empty(shape, dtype) for shape, dtype in built.arg_info]
         costs = kernel.time_evaluator(kernel.entry_name, tvm.cpu(), number=3)(*arrays).results
@@ -52,7 +58,8 @@ if __name__ == "__main__":
     db = tunedb.Client(sys.argv[1], device=tunedb.local_device())
     task = autotvm.task.create("example/matmul", args=(64,), target=TARGET)
     tuner = tunedb.autotvm.skip_measured(autotvm.tuner.RandomTuner(task), db)
-    measure = autotvm.measure_option(autotvm.LocalBuilder(timeout=300, n_parallel=1), InProcessRunner())
+    builder = autotvm.LocalBuilder(timeout=300, n_parallel=1)
+    measure = autotvm.measure_option(builder, InProcessRunner())
 
     # In place of autotvm.callback.log_to_file(...).
     tuner.tune(n_trial=3, measure_option=measure, callbacks=[tunedb.autotvm.log_to_tunedb(db)])

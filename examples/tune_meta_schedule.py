@@ -1,4 +1,4 @@
-"""Tunes a matrix product with TVM's MetaSchedule, and compiles it from the service's best record.
+"""Tunes a matrix product with TVM's MetaSchedule, and compiles the best stored record.
 
 python examples/tune_meta_schedule.py 127.0.0.1:50051
 """
@@ -6,13 +6,15 @@ python examples/tune_meta_schedule.py 127.0.0.1:50051
 import sys
 import tempfile
 
+import tvm
+from tvm import te
 from tvm.s_tir import meta_schedule as ms
 
 import tunedb
-import tvm
-from tvm import te
 
-a, b, k = te.placeholder((64, 64), name="A"), te.placeholder((64, 64), name="B"), te.reduce_axis((0, 64), "k")
+a = te.placeholder((64, 64), name="A")
+b = te.placeholder((64, 64), name="B")
+k = te.reduce_axis((0, 64), "k")
 c = te.compute((64, 64), lambda i, j: te.sum(a[i, k] * b[k, j], axis=k), name="C")
 matmul = te.create_prim_func([a, b, c])
 target = tvm.target.Target({"kind": "llvm", "num-cores": 1})

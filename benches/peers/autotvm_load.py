@@ -11,7 +11,10 @@ from tvm import autotvm
 
 
 def as_tuples(value: object) -> object:
-    return tuple(as_tuples(item) for item in value) if isinstance(value, list) else value
+    """AutoTVM's keys are tuples, which JSON turned into lists."""
+    if isinstance(value, list):
+        return tuple(as_tuples(item) for item in value)
+    return value
 
 
 def main(log: str, queries: str) -> None:

@@ -13,9 +13,8 @@ KNOBS = {f"knob{number}": optuna.distributions.IntDistribution(1, 64) for number
 
 
 def serve(database: str, port: int) -> None:
-    optuna.storages.run_grpc_proxy_server(
-        optuna.storages.get_storage(f"sqlite:///{database}"), host="127.0.0.1", port=port
-    )
+    storage = optuna.storages.get_storage(f"sqlite:///{database}")
+    optuna.storages.run_grpc_proxy_server(storage, host="127.0.0.1", port=port)
 
 
 def new_study(port: int) -> optuna.Study:
@@ -28,7 +27,8 @@ def add_trials(study: optuna.Study, until: float) -> int:
     added = 0
     while time.perf_counter() < until:
         params = {name: random.randint(1, 64) for name in KNOBS}
-        study.add_trial(optuna.trial.create_trial(params=params, distributions=KNOBS, value=random.random()))
+        trial = optuna.trial.create_trial(params=params, distributions=KNOBS, value=random.random())
+        study.add_trial(trial)
         added += 1
     return added
 
@@ -47,4 +47,4 @@ def main(database: str, port: int, clients: int) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))
+    main(database=sys.argv[1], port=int(sys.argv[2]), clients=int(sys.argv[3]))

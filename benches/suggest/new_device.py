@@ -2,8 +2,9 @@
 
     python benches/suggest/new_device.py FOLDER
 
-Each convolution-GPU.json.gz in FOLDER is left out in turn. The server gets the others, and is asked for suggestions
-for the one left out, whose file then stands in for measuring. Exits with 1 if a target is missed.
+Each convolution-GPU.json.gz in FOLDER is left out in turn. The server gets the others, and is asked
+for suggestions for the one left out, whose file then stands in for measuring. Exits with 1 if a
+goal is missed.
 """
 
 from __future__ import annotations
@@ -20,53 +21,75 @@ from scratch_server import scratch_client
 
 import tunedb
 
+# How many suggestions are measured before the server is asked again.
 ROUNDS = [5] * 4 + [20] * 9
-TARGETS = {1: 1.20, 20: 1.10, 200: 1.02}
+# After this many trials, the best time should be within this factor of the optimum.
+GOALS = {1: 1.20, 20: 1.10, 200: 1.02}
+WITH_FEEDBACK = "results fed back"
 
 
 class Gpu:
+    """The time of every config on one GPU. A config that failed takes for ever."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.name = path.name[len("convolution-") : -len(".json.gz")]
         run = json.loads(gzip.decompress(path.read_bytes()))
         self.knobs = run["tune_params_keys"]
-        times = {key: entry["time"] for key, entry in run["cache"].items()}
-        self.seconds = {key: time / 1000 if isinstance(time, float) else math.inf for key, time in times.items()}
+        self.seconds: dict[str, float] = {}
+        for key, entry in run["cache"].items():
+            ran = isinstance(entry["time"], float)
+            self.seconds[key] = entry["time"] / 1000 if ran else math.inf
         self.optimum = min(self.seconds.values())
 
     def measure(self, config: dict[str, int]) -> float:
-        return float(self.seconds[",".join(str(config[knob]) for knob in self.knobs)])
+        key = ",".join(str(config[knob]) for knob in self.knobs)
+        return self.seconds[key]
 
     def slowdowns(self, seconds: list[float]) -> list[float]:
-        """The best time among the first few trials, over the optimum."""
-        return [min(seconds[:count]) / self.optimum for count in TARGETS]
+        """For each goal, the best time among that many first trials, over the optimum."""
+        return [min(seconds[:count]) / self.optimum for count in GOALS]
 
 
 def replay(new: Gpu, known: list[Gpu]) -> dict[str, list[float]]:
-    with scratch_client() as server:
+    """The slowdowns of each way to search the new GPU."""
+    with scratch_client() as importer:
         for gpu in known:
-            server.import_log(gpu.path, device=gpu.name)
-        (workload,) = server.workloads()
-        client = server.replace(device=new.name)
-        unaided = [new.measure(one.config) for one in client.suggest(workload, sum(ROUNDS))]
-        taught: list[float] = []
-        for count in ROUNDS:
-            taught += (report(client, workload, new, one.config) for one in client.suggest(workload, count))
-        client.flush()
-    return {"results fed back": new.slowdowns(taught), "no feedback": new.slowdowns(unaided), "random": at_random(new)}
+            importer.import_log(gpu.path, device=gpu.name)
+        (workload,) = importer.workloads()
+        client = importer.replace(device=new.name)
+        all_at_once = client.suggest(workload, sum(ROUNDS))
+        without_feedback = [new.measure(suggestion.config) for suggestion in all_at_once]
+        with_feedback = search_with_feedback(client, workload, new)
+    return {
+        WITH_FEEDBACK: new.slowdowns(with_feedback),
+        "no feedback": new.slowdowns(without_feedback),
+        "random": search_at_random(new),
+    }
 
 
-def report(client: tunedb.Client, workload: tunedb.Workload, gpu: Gpu, config: dict[str, int]) -> float:
-    seconds = gpu.measure(config)
-    client.submit(workload.key, config, seconds if seconds < math.inf else None, tuner=workload.tuner)
-    return seconds
+def search_with_feedback(client: tunedb.Client, workload: tunedb.Workload, gpu: Gpu) -> list[float]:
+    """The time of each trial, in order."""
+    times = []
+    for count in ROUNDS:
+        for suggestion in client.suggest(workload, count):
+            seconds = gpu.measure(suggestion.config)
+            cost = seconds if seconds < math.inf else None
+            client.submit(workload.key, suggestion.config, cost, tuner=workload.tuner)
+            times.append(seconds)
+    client.flush()
+    return times
 
 
-def at_random(gpu: Gpu) -> list[float]:
-    """The geometric mean of 1000 searches among the configs that run."""
-    draw, times = random.Random(0), [time for time in gpu.seconds.values() if time < math.inf]
-    searches = [gpu.slowdowns(draw.sample(times, sum(ROUNDS))) for _ in range(1000)]
-    return [geometric_mean(column) for column in zip(*searches)]
+def search_at_random(gpu: Gpu) -> list[float]:
+    """The mean slowdowns of 1000 searches among the configs that run."""
+    generator = random.Random(0)
+    times = [seconds for seconds in gpu.seconds.values() if seconds < math.inf]
+    return column_means([gpu.slowdowns(generator.sample(times, sum(ROUNDS))) for _ in range(1000)])
+
+
+def column_means(rows: list[list[float]]) -> list[float]:
+    return [geometric_mean(column) for column in zip(*rows)]
 
 
 def show(name: str, figures: list[float]) -> None:
@@ -74,17 +97,21 @@ def show(name: str, figures: list[float]) -> None:
 
 
 def main(folder: Path) -> int:
-    gpus = [Gpu(path) for path in sorted(folder.glob("convolution-*.json.gz")) if "_T4" not in path.name]
-    print(f"{'time over the optimum, within':<34}", *(f"{count:7}" for count in TARGETS))
+    paths = sorted(folder.glob("convolution-*.json.gz"))
+    gpus = [Gpu(path) for path in paths if "_T4" not in path.name]
+    print(f"{'time over the optimum, within':<34}", *(f"{count:7}" for count in GOALS))
     results = []
     for new in gpus:
-        results.append(replay(new, [gpu for gpu in gpus if gpu is not new]))
-        show(new.name, results[-1]["results fed back"])
-    means = {way: [geometric_mean(column) for column in zip(*(one[way] for one in results))] for way in results[0]}
+        result = replay(new, [gpu for gpu in gpus if gpu is not new])
+        show(new.name, result[WITH_FEEDBACK])
+        results.append(result)
+
+    means = {way: column_means([result[way] for result in results]) for way in results[0]}
     for way, figures in means.items():
         show(f"geometric mean, {way}", figures)
-    show("target", list(TARGETS.values()))
-    return any(figure > target for figure, target in zip(means["results fed back"], TARGETS.values()))
+    show("target", list(GOALS.values()))
+    missed = any(figure > goal for figure, goal in zip(means[WITH_FEEDBACK], GOALS.values()))
+    return 1 if missed else 0
 
 
 if __name__ == "__main__":

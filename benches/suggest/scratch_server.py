@@ -16,7 +16,9 @@ def scratch_client() -> Iterator[tunedb.Client]:
     binary = os.environ.get("TUNEDB_BIN", "target/release/tunedb")
     with tempfile.TemporaryDirectory() as folder:
         command = [binary, "serve", "--listen", "127.0.0.1:0", "--db", f"{folder}/db.sqlite"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+        with subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+        ) as server:
             try:
                 assert server.stdout
                 address = server.stdout.readline().split()[-1]

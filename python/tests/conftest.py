@@ -1,8 +1,12 @@
+"""What every test can use: a spool of its own, a real server, and a client of it."""
+
 import pytest
 
 import tunedb
 from support import Server
 from tunedb._spool import outbox
+
+pytest.register_assert_rewrite("adapter_suite")
 
 
 def pytest_configure(config):
@@ -11,18 +15,18 @@ def pytest_configure(config):
 
 @pytest.fixture(autouse=True)
 def spool(tmp_path, monkeypatch):
-    """Each test, with the processes that it starts, has a spool of its own, and leaves no sender running."""
+    """A spool for one test and the processes that it starts. No sender is left running."""
     monkeypatch.setenv("TUNEDB_SPOOL", str(tmp_path / "spool"))
     yield tmp_path / "spool"
     while outbox._outboxes:
-        outbox._outboxes.popitem()[1]._stopped.set()
+        _, used = outbox._outboxes.popitem()
+        used._stopped.set()
 
 
 @pytest.fixture
 def server(tmp_path):
-    server = Server(tmp_path)
-    yield server
-    server.stop()
+    with Server(tmp_path) as server:
+        yield server
 
 
 @pytest.fixture

@@ -1,14 +1,10 @@
-"""Finds the real tuning files beside the checkout, which are other people's and so are not in it."""
+"""Finds the real tuning files beside the checkout. They are other people's, so it lacks them."""
 
-import os
-
-import pytest
-
-from support import ROOT
+from support import ROOT, cannot_run
 
 
 def shared(path):
     found = ROOT.parent / "shared" / path
     if not found.exists():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"../shared/{path} is missing")
+        cannot_run(f"../shared/{path} is missing")
     return found

@@ -2,12 +2,16 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
 import textwrap
 import time
 from pathlib import Path
+from typing import NamedTuple
+
+import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 DATA = ROOT / "tests" / "data"
@@ -15,31 +19,47 @@ BINARY = os.environ.get("TUNEDB_BIN") or str(ROOT / "target" / "debug" / "tunedb
 
 
 class Server:
-    """`tunedb serve` on a free port. It can be killed, and started again on the same port and database."""
+    """`tunedb serve` on a free port, until its `with` block ends.
+
+    It can be killed, and started again on the same port and database.
+    """
 
     def __init__(self, folder, *flags, database=None):
         self.database = database or Path(folder) / "tunedb.sqlite"
         self.address = "127.0.0.1:0"
         self._flags = flags
         self._process = None
-        self._placeholder = None
+        self._port_holder = None
         self.start()
 
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
     def start(self):
-        command = [BINARY, "serve", "--listen", self.address, "--db", str(self.database), *self._flags]
+        command = [BINARY, "serve", "--listen", self.address, "--db", self.database, *self._flags]
         self._process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
-        line = self._process.stdout.readline()
-        assert line.startswith("listening on "), f"the server did not start: {line!r}"
-        self.address = line.split()[-1]
-        self.dashboard = next(line for line in self._process.stdout if line.startswith("dashboard on ")).split()[-1]
+        lines = self._process.stdout
+        first_line = lines.readline()
+        assert first_line.startswith("listening on "), f"the server did not start: {first_line!r}"
+        self.address = first_line.split()[-1]
+        dashboard_line = next(line for line in lines if line.startswith("dashboard on "))
+        self.dashboard = dashboard_line.split()[-1]
         self._release_port()
 
     def kill(self):
+        """Ends the server, and holds its port so that connections to it are refused."""
         self.stop()
-        # Bound but not listening: connections are refused, and nothing else is given the port meanwhile.
-        self._placeholder = socket.socket()
-        self._placeholder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        self._placeholder.bind(("127.0.0.1", int(self.address.rsplit(":", 1)[1])))
+        port = int(self.address.rpartition(":")[2])
+        self._port_holder = socket.socket()
+        self._port_holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self._port_holder.bind(("127.0.0.1", port))
+
+    def freeze(self):
+        """Leaves the server's connections open, but unanswered."""
+        self._process.send_signal(signal.SIGSTOP)
 
     def stop(self):
         self._process.kill()
@@ -50,37 +70,58 @@ class Server:
     def cli(self, *arguments):
         """The JSON lines that a `tunedb` command prints for this server."""
         command = [BINARY, *map(str, arguments), "--server", self.address, "--json"]
-        done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True)
-        return [json.loads(line) for line in done.stdout.splitlines()]
+        output = subprocess.check_output(command, text=True)
+        return [json.loads(line) for line in output.splitlines()]
 
     def _release_port(self):
-        if self._placeholder:
-            self._placeholder.close()
-            self._placeholder = None
+        if self._port_holder:
+            self._port_holder.close()
+            self._port_holder = None
+
+
+class Printed(NamedTuple):
+    """What a process wrote."""
+
+    output: str
+    errors: str
+
+
+def cannot_run(reason):
+    """Skips a test that lacks something. In CI that is a failure."""
+    if os.environ.get("CI"):
+        pytest.fail(reason)
+    pytest.skip(reason)
 
 
 def make_token(folder, role):
-    command = [BINARY, "token", "create", "--role", role, "--db", str(folder / "tunedb.sqlite")]
+    """A token for the database that `Server(folder)` will use."""
+    command = [BINARY, "token", "create", "--role", role, "--db", folder / "tunedb.sqlite"]
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
 
 
-def start_python(*arguments, **keywords):
-    """Another Python with text pipes, which can import the package and the tests' helpers."""
-    extra = filter(None, [os.environ.get("PYTHONPATH")])
-    path = os.pathsep.join([str(ROOT / "python"), str(ROOT / "python" / "tests"), *extra])
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **keywords}
-    command = [sys.executable, *map(str, arguments)]
-    return subprocess.Popen(command, text=True, env={**os.environ, "PYTHONPATH": path}, **pipes)
+def start_python(*arguments):
+    """Another Python with text pipes, which can import the package and the tests' modules."""
+    folders = [str(ROOT / "python"), str(ROOT / "python" / "tests")]
+    if os.environ.get("PYTHONPATH"):
+        folders.append(os.environ["PYTHONPATH"])
+    return subprocess.Popen(
+        [sys.executable, *map(str, arguments)],
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(folders)},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
 
 
 def finish(process, status=0, timeout=300):
-    """The output and error output of a process that must end with `status`."""
+    """Waits for a process that must end with `status`."""
     try:
         output, errors = process.communicate(timeout=timeout)
     finally:
         process.kill()
     assert process.returncode == status, f"{output}\n{errors}"
-    return output, errors
+    return Printed(output, errors)
 
 
 def start_script(source, *arguments):
@@ -91,8 +132,14 @@ def run_script(source, *arguments, status=0):
     return finish(start_script(source, *arguments), status)
 
 
-def run_example(name, server):
-    return finish(start_python(ROOT / "examples" / name, server.address))[0]
+def run_example(name, server, *arguments):
+    return finish(start_python(ROOT / "examples" / name, server.address, *arguments)).output
+
+
+def python_command(*arguments, status=0):
+    """The one JSON object that a command of `python -m tunedb` prints."""
+    process = start_python("-m", "tunedb", *arguments, "--json")
+    return json.loads(finish(process, status).output)
 
 
 def wait_until(condition, seconds=60):

@@ -1,7 +1,7 @@
 """A client for tunedb, a service for tuning records.
 
-`Client` is the whole API. `tunedb.meta_schedule`, `tunedb.autotvm`, `tunedb.auto_scheduler` and
-`tunedb.kernel_tuner` plug it into those tuners; each imports its tuner only when it is first used.
+`Client` is the whole API. Each other public module is an adapter, which plugs the client into the
+tuner that it is named after. An adapter, and with it its tuner, is imported when it is first used.
 """
 
 from __future__ import annotations
@@ -9,6 +9,7 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING
 
+from . import _tuners
 from ._client import Client
 from ._dataset import Dataset, DatasetGroup
 from ._device import local_device
@@ -23,7 +24,7 @@ from ._errors import (
     Unavailable,
 )
 from ._fleet_values import BestChange, Job, MissedLookup, Worker
-from ._learnt import DimensionProfile, KnobProfile, Profile, Suggestion, Suggestions
+from ._learning_values import DimensionProfile, KnobProfile, Profile, Suggestion, Suggestions
 from ._values import (
     Best,
     Choice,
@@ -84,6 +85,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    # Type checkers cannot follow `__getattr__`. A test holds these lines to the list of tuners.
     from . import auto_scheduler as auto_scheduler
     from . import autotvm as autotvm
     from . import kernel_tuner as kernel_tuner
@@ -91,6 +93,6 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        if name in ("auto_scheduler", "autotvm", "kernel_tuner", "meta_schedule"):
+        if name in _tuners.BY_NAME:
             return importlib.import_module(f"{__name__}.{name}")
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

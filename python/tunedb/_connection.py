@@ -1,8 +1,8 @@
 """The one place that opens channels and makes gRPC calls.
 
-A call is named by its request's type, which belongs to exactly one method of the API. With several servers, a call
-that one cannot answer goes to the next. Channels open lazily and never cross a `fork`. gRPC's errors leave here as
-`tunedb.Error`.
+A call is named by its request's type, which belongs to exactly one method of the API. With several
+servers, a call that one cannot answer goes to the next. Channels open lazily and never cross a
+`fork`. gRPC's errors leave here as `tunedb.Error`.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ import os
 import pkgutil
 import time
 from contextlib import contextmanager
-from typing import Any, Callable, Iterable, Iterator, TypeVar
+from typing import Any, Callable, Generator, Iterable, Iterator, NamedTuple, TypeVar
 
 import grpc
 from google.protobuf.message import Message
@@ -39,41 +39,53 @@ _ERRORS: dict[str, type[_errors.Error]] = {
     "PERMISSION_DENIED": _errors.PermissionDenied,
 }
 
-# After a call that hung, lookups rest this many times as long, so a silent server costs a bounded share of a run.
-_REST_FACTOR = 5
+# A call that fails only after this long has hung. The server then counts as down for a multiple of
+# that time, so that a silent server costs a tuning run only a bounded share of its time.
 _HUNG_SECONDS = 0.2
+_DOWN_FACTOR = 5
+_LONGEST_DOWN_SECONDS = 100
+
+SHORTEST_TIMEOUT = 0.001
+
+
+class _Route(NamedTuple):
+    """The server that calls go to, and its channel. It is one value, since threads share it."""
+
+    server_index: int
+    channel: grpc.Channel | None = None
 
 
 class Connection:
-    """This process's channel to one endpoint. Get it from `connect`."""
+    """This process's channel to one endpoint. `connect` gives the shared one."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
-        # The server that calls go to, and the channel to it. One value, since threads share it.
-        self._current: tuple[int, grpc.Channel | None] = (0, None)
-        self._rest_until = 0.0
-        self.answers = 0
-        """How many calls have succeeded, which tells one outage from the next."""
+        self.successful_calls = 0
+        self._route = _Route(0)
+        self._down_until = 0.0
 
     @property
-    def resting(self) -> bool:
+    def hung_recently(self) -> bool:
         """Whether a call hung so recently that an optional one is not worth the wait."""
-        return time.monotonic() < self._rest_until
+        return time.monotonic() < self._down_until
 
-    def call(self, request: Message, reply: type[Reply], timeout: float | None) -> Reply:
-        def attempt(channel: grpc.Channel, left: float | None) -> Reply:
-            method = channel.unary_unary(_path(request), _serialize, reply.FromString)
-            return method(request, timeout=left, metadata=self.endpoint.metadata)
+    def call(self, request: Message, reply_type: type[Reply], timeout: float | None) -> Reply:
+        def attempt(channel: grpc.Channel, time_left: float | None) -> Reply:
+            method = channel.unary_unary(_path(request), _serialize, reply_type.FromString)
+            return method(request, timeout=time_left, metadata=self.endpoint.metadata)
 
         return self._on_any_server(attempt, timeout)
 
-    def download(self, request: Message, reply: type[Reply], timeout: float | None) -> Iterator[Reply]:
-        """Once a server has begun to answer, no other is tried."""
+    def download(
+        self, request: Message, reply_type: type[Reply], timeout: float | None
+    ) -> Generator[Reply, None, None]:
+        """Makes a call whose reply is a stream. Once a server has begun it, no other is tried."""
 
-        def attempt(channel: grpc.Channel, left: float | None) -> tuple[Any, list[Reply]]:
-            method = channel.unary_stream(_path(request), _serialize, reply.FromString)
-            replies = method(request, timeout=left, metadata=self.endpoint.metadata)
-            return replies, list(itertools.islice(replies, 1))
+        def attempt(channel: grpc.Channel, time_left: float | None) -> tuple[Any, list[Reply]]:
+            method = channel.unary_stream(_path(request), _serialize, reply_type.FromString)
+            replies = method(request, timeout=time_left, metadata=self.endpoint.metadata)
+            first = list(itertools.islice(replies, 1))
+            return replies, first
 
         replies, first = self._on_any_server(attempt, timeout)
         try:
@@ -83,72 +95,100 @@ class Connection:
         finally:
             replies.cancel()
 
-    def upload(self, first: Message, rest: Iterable[Message], reply: type[Reply], timeout: float | None) -> Reply:
-        # The requests can be read only once, so they must meet neither a stale channel nor a server that is away.
-        self._current = self._current[0], None
+    def upload(
+        self,
+        first: Message,
+        rest: Iterable[Message],
+        reply_type: type[Reply],
+        timeout: float | None,
+    ) -> Reply:
+        """Makes a call whose request is a stream. It is tried once, since `rest` is read once."""
+        # That one try must meet neither a stale channel nor a server that is away.
+        self.forget_channel()
         if len(self.endpoint.servers) > 1:
             self.call(catalog.GetServerInfoRequest(), catalog.GetServerInfoResponse, timeout)
-        failures: list[Exception] = []
+        read_errors: list[Exception] = []
 
         def requests() -> Iterator[Message]:
             yield first
             try:
                 yield from rest
-            except Exception as failure:
-                failures.append(failure)
+            except Exception as error:
+                read_errors.append(error)
                 raise
 
         with self._calling() as channel:
-            method = channel.stream_unary(_path(first), _serialize, reply.FromString)
+            method = channel.stream_unary(_path(first), _serialize, reply_type.FromString)
             try:
                 return method(requests(), timeout=timeout, metadata=self.endpoint.metadata)
             except grpc.RpcError:
                 # gRPC would hide the cause behind "Exception iterating requests!".
-                if failures:
-                    raise failures[0] from None
+                if read_errors:
+                    raise read_errors[0] from None
                 raise
 
-    def _on_any_server(self, attempt: Callable[[grpc.Channel, float | None], Answer], timeout: float | None) -> Answer:
-        """Tries each server, all within `timeout`.
+    def forget_channel(self) -> grpc.Channel | None:
+        """Makes the next call open a new channel to the same server. Gives the old channel."""
+        route = self._route
+        self._route = _Route(route.server_index)
+        return route.channel
 
-        An idle channel learns that its server has restarted only by failing a call, so that try does not count.
-        """
-        started, failures = time.monotonic(), []
-        tries = len(self.endpoint.servers) + (self._current[1] is not None)
+    def _on_any_server(
+        self, attempt: Callable[[grpc.Channel, float | None], Answer], timeout: float | None
+    ) -> Answer:
+        """Tries each server in turn, all within `timeout`."""
+        started = time.monotonic()
+        server_count = len(self.endpoint.servers)
+        tries = server_count
+        if self._route.channel is not None:
+            # An idle channel learns that its server has restarted only by failing a call.
+            tries += 1
+        failures: list[str] = []
         while True:
             try:
                 with self._calling() as channel:
-                    spent = time.monotonic() - started
-                    return attempt(channel, None if timeout is None else max(timeout - spent, 0.001))
+                    return attempt(channel, _time_left(started, timeout))
             except _errors.Unavailable as error:
                 failures.append(str(error))
                 if len(failures) == tries or isinstance(error, _errors.DeadlineExceeded):
-                    raise type(error)(
-                        "; ".join(failures[-len(self.endpoint.servers) :]), error.code, error.reason
-                    ) from None
+                    message = "; ".join(failures[-server_count:])
+                    raise type(error)(message, error.code, error.reason) from None
 
     @contextmanager
     def _calling(self) -> Iterator[grpc.Channel]:
-        servers = self.endpoint.servers
-        index, channel = self._current
+        """Gives the channel for one call, and notes how that call ends."""
+        index, channel = self._route
+        server = self.endpoint.servers[index]
         if channel is None:
-            channel = self.endpoint.open(servers[index])
-            self._current = index, channel
+            channel = self.endpoint.open(server)
+            self._route = _Route(index, channel)
         started = time.monotonic()
         try:
             yield channel
         except grpc.RpcError as failure:
-            error = _translate(failure, servers[index])
+            error = _translate(failure, server)
             if isinstance(error, _errors.Unavailable):
-                # A failed channel waits ever longer to reconnect; a new one finds a restarted server at once.
-                if self._current[1] is channel:
-                    self._current = (index + 1) % len(servers), None
-                lost = time.monotonic() - started
-                if lost > _HUNG_SECONDS:
-                    self._rest_until = time.monotonic() + _REST_FACTOR * min(lost, 20)
+                self._note_outage(_Route(index, channel), time.monotonic() - started)
             raise error from None
-        self._rest_until = 0.0
-        self.answers += 1
+        self._down_until = 0.0
+        self.successful_calls += 1
+
+    def _note_outage(self, failed: _Route, seconds_lost: float) -> None:
+        # A failed channel waits ever longer to reconnect, while a new one finds a restarted server
+        # at once. Another thread may have replaced it already.
+        if self._route.channel is failed.channel:
+            next_index = (failed.server_index + 1) % len(self.endpoint.servers)
+            self._route = _Route(next_index)
+        if seconds_lost > _HUNG_SECONDS:
+            down_seconds = min(_DOWN_FACTOR * seconds_lost, _LONGEST_DOWN_SECONDS)
+            self._down_until = time.monotonic() + down_seconds
+
+
+def _time_left(started: float, timeout: float | None) -> float | None:
+    if timeout is None:
+        return None
+    spent = time.monotonic() - started
+    return max(timeout - spent, SHORTEST_TIMEOUT)
 
 
 def _translate(failure: Any, server: str) -> _errors.Error:
@@ -159,7 +199,8 @@ def _translate(failure: Any, server: str) -> _errors.Error:
         # gRPC puts a line of its own detail before the cause.
         cause = message.rpartition("Failed to connect to remote host: ")[2]
         message = f"no answer from {server}: {cause}"
-    return kind(message, code, dict(failure.trailing_metadata() or ()).get("tunedb-reason", ""))
+    metadata = dict(failure.trailing_metadata() or ())
+    return kind(message, code, metadata.get("tunedb-reason", ""))
 
 
 def _serialize(message: Message) -> bytes:
@@ -169,13 +210,13 @@ def _serialize(message: Message) -> bytes:
 @functools.lru_cache(maxsize=None)
 def _paths() -> dict[str, str]:
     """Each method's path, by the name of its request."""
-    stubs = (importlib.import_module(f"{v1.__name__}.{stub.name}") for stub in pkgutil.iter_modules(v1.__path__))
-    return {
-        method.input_type.full_name: f"/{service.full_name}/{method.name}"
-        for stub in stubs
-        for service in stub.DESCRIPTOR.services_by_name.values()
-        for method in service.methods
-    }
+    paths = {}
+    for module in pkgutil.iter_modules(v1.__path__):
+        stub = importlib.import_module(f"{v1.__name__}.{module.name}")
+        for service in stub.DESCRIPTOR.services_by_name.values():
+            for method in service.methods:
+                paths[method.input_type.full_name] = f"/{service.full_name}/{method.name}"
+    return paths
 
 
 def _path(request: Message) -> str:
@@ -183,18 +224,19 @@ def _path(request: Message) -> str:
 
 
 _connections: dict[Endpoint, Connection] = {}
-_inherited: list[grpc.Channel | None] = []
+# A forked child keeps its parent's channels alive, since closing one would shut down a socket that
+# the parent still uses.
+_inherited_channels: list[grpc.Channel | None] = []
 
 
 def connect(endpoint: Endpoint) -> Connection:
+    """The connection that all of this process's clients of `endpoint` share."""
     return _connections.setdefault(endpoint, Connection(endpoint))
 
 
-def _forget_channels() -> None:
+def _forget_inherited_channels() -> None:
     for connection in _connections.values():
-        # Kept alive, since closing one here would shut down a socket that the parent still uses.
-        _inherited.append(connection._current[1])
-        connection._current = connection._current[0], None
+        _inherited_channels.append(connection.forget_channel())
 
 
-os.register_at_fork(after_in_child=_forget_channels)
+os.register_at_fork(after_in_child=_forget_inherited_channels)

@@ -1,4 +1,4 @@
-"""Training rows as arrays. NumPy, SciPy and pyarrow are each imported only when they are needed."""
+"""Training rows as arrays. NumPy, SciPy and pyarrow are each imported only when needed."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import dataclasses
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Sequence
 
+from . import _enums
 from ._values import WorkloadId
 from .v1 import learning_service_pb2 as pb
 from .v1 import tensor_descriptor_pb2
@@ -13,9 +14,14 @@ from .v1 import tensor_descriptor_pb2
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-FLOATS = {"f32": tensor_descriptor_pb2.DATA_TYPE_FLOAT, "f64": tensor_descriptor_pb2.DATA_TYPE_DOUBLE}
-_NUMPY_FLOATS = {FLOATS["f32"]: "<f4", FLOATS["f64"]: "<f8"}
-_PER_ROW = ("y", "sample_weight", "group", "index")
+FLOAT_TYPES = {
+    "f32": tensor_descriptor_pb2.DATA_TYPE_FLOAT,
+    "f64": tensor_descriptor_pb2.DATA_TYPE_DOUBLE,
+}
+_NUMPY_FLOATS = {FLOAT_TYPES["f32"]: "<f4", FLOAT_TYPES["f64"]: "<f8"}
+_NUMPY_INTEGER = "<i4"
+# The fields of a data set, other than `X`, that have one value for each row.
+_ROW_FIELDS = ("y", "sample_weight", "group", "index")
 
 
 @dataclass(frozen=True)
@@ -33,9 +39,10 @@ class DatasetGroup:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Training rows. `X` is a NumPy array or a SciPy CSR matrix; `X`, `y` and `sample_weight` share one float type.
+    """Training rows. `X` is a NumPy array or a SciPy CSR matrix.
 
-    `group` holds positions in `groups`, and `index` each row's place in stored order.
+    `X`, `y` and `sample_weight` share one float type. `group` holds positions in `groups`, and
+    `index` each row's position in stored order.
     """
 
     X: Any
@@ -68,47 +75,63 @@ class Dataset:
             import scipy.sparse
 
             features = scipy.sparse.vstack([batch.X for batch in batches], format="csr")
-        joined: dict[str, Any] = {name: np.concatenate([getattr(one, name) for one in batches]) for name in _PER_ROW}
+        joined: dict[str, Any] = {}
+        for name in _ROW_FIELDS:
+            joined[name] = np.concatenate([getattr(batch, name) for batch in batches])
         return dataclasses.replace(first, X=features, **joined)
 
     def to_arrow(self) -> Any:
-        """A pyarrow table: the columns `y`, `sample_weight`, `group` and `index`, then one for each feature."""
+        """A pyarrow table of `y`, `sample_weight`, `group` and `index`, then of each feature."""
         import pyarrow
 
         dense = self.X.toarray() if hasattr(self.X, "toarray") else self.X
-        columns = [*(getattr(self, name) for name in _PER_ROW), *dense.T]
-        return pyarrow.table(columns, names=[*_PER_ROW, *self.feature_names])
+        row_columns = [getattr(self, name) for name in _ROW_FIELDS]
+        return pyarrow.table([*row_columns, *dense.T], names=[*_ROW_FIELDS, *self.feature_names])
 
 
 def _check_one_type(*arrays: Any) -> None:
     types = sorted({str(array.dtype) for array in arrays})
     if len(types) > 1:
-        raise TypeError(f"a data set has one float type, and nothing is cast, but this mixes {' and '.join(types)}")
+        mixed = " and ".join(types)
+        raise TypeError(
+            f"a data set has one float type, and nothing is cast, but this mixes {mixed}"
+        )
+
+
+def _array(data: bytes, dtype: str) -> NDArray[Any]:
+    import numpy as np
+
+    # scikit-learn wants arrays that it may write to, so this is a copy.
+    return np.frombuffer(data, dtype).copy()
+
+
+def _features(header: pb.DatasetHeader, rows: pb.DatasetRows) -> Any:
+    values = _array(rows.values, _NUMPY_FLOATS[rows.dtype])
+    shape = (rows.count, len(header.feature_names))
+    if not header.sparse:
+        return values.reshape(shape)
+
+    import numpy as np
+    import scipy.sparse
+
+    columns = _array(rows.columns, _NUMPY_INTEGER)
+    row_ends = _array(rows.lengths, _NUMPY_INTEGER).cumsum()
+    row_bounds = np.concatenate([[0], row_ends]).astype(_NUMPY_INTEGER)
+    return scipy.sparse.csr_matrix((values, columns, row_bounds), shape=shape)
 
 
 def batch(header: pb.DatasetHeader, groups: list[DatasetGroup], rows: pb.DatasetRows) -> Dataset:
-    import numpy as np
-
-    def array(data: bytes, dtype: str) -> NDArray[Any]:
-        # A copy, since scikit-learn wants arrays that it may write to.
-        return np.frombuffer(data, dtype).copy()
-
-    floats, shape = _NUMPY_FLOATS[rows.dtype], (rows.count, len(header.feature_names))
-    features: Any = array(rows.values, floats)
-    if header.sparse:
-        import scipy.sparse
-
-        starts = np.concatenate([[0], array(rows.lengths, "<i4").cumsum()]).astype("<i4")
-        features = scipy.sparse.csr_matrix((features, array(rows.columns, "<i4"), starts), shape=shape)
+    """One message of rows as a data set."""
+    floats = _NUMPY_FLOATS[rows.dtype]
     return Dataset(
-        X=features if header.sparse else features.reshape(shape),
-        y=array(rows.labels, floats),
-        sample_weight=array(rows.weights, floats),
-        group=array(rows.groups, "<i4"),
-        index=array(rows.indices, "<i4"),
+        X=_features(header, rows),
+        y=_array(rows.labels, floats),
+        sample_weight=_array(rows.weights, floats),
+        group=_array(rows.groups, _NUMPY_INTEGER),
+        index=_array(rows.indices, _NUMPY_INTEGER),
         feature_names=list(header.feature_names),
         groups=groups,
-        label="throughput" if header.label == pb.LABEL_THROUGHPUT else "relative",
+        label=_enums.word(pb.Label.DESCRIPTOR, header.label),
         revision=header.revision,
         skipped=header.skipped,
     )

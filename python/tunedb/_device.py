@@ -21,11 +21,17 @@ def local_device(kind: Literal["cpu", "gpu"] = "cpu", index: int = 0) -> str:
     if kind not in ("cpu", "gpu"):
         raise InvalidArgument(f"kind: {kind!r} is not one of cpu, gpu")
     names = [_cpu()] if kind == "cpu" else _gpus()
-    name = names[index] if 0 <= index < len(names) else ""
-    name = " ".join(re.sub(r"\((R|TM)\)", "", name, flags=re.IGNORECASE).split())
+    name = _tidy(names[index]) if 0 <= index < len(names) else ""
     if not name:
-        raise NotFound(f"cannot name {kind.upper()} {index} of this machine: choose a device label yourself")
+        raise NotFound(
+            f"cannot name {kind.upper()} {index} of this machine: choose a device label yourself"
+        )
     return name
+
+
+def _tidy(name: str) -> str:
+    without_trademarks = re.sub(r"\((R|TM)\)", "", name, flags=re.IGNORECASE)
+    return " ".join(without_trademarks.split())
 
 
 def _cpu() -> str:
@@ -34,9 +40,14 @@ def _cpu() -> str:
     # Arm kernels give no model name, but a board names itself and lscpu knows the part numbers.
     return (
         _read("/proc/device-tree/model").rstrip("\0")
-        or " + ".join(dict.fromkeys(_values("model name", _read("/proc/cpuinfo"))))
-        or " + ".join(dict.fromkeys(_values("Model name", _output("env", "LC_ALL=C", "lscpu"))))
+        or _join_models(_values("model name", _read("/proc/cpuinfo")))
+        or _join_models(_values("Model name", _output("env", "LC_ALL=C", "lscpu")))
     )
+
+
+def _join_models(cores: list[str]) -> str:
+    """Names each kind of core once, in order."""
+    return " + ".join(dict.fromkeys(cores))
 
 
 def _gpus() -> list[str]:
@@ -48,7 +59,9 @@ def _gpus() -> list[str]:
 
 
 def _values(label: str, text: str) -> list[str]:
-    return re.findall(rf"(?:^|:)[ \t]*{label}[ \t]*:[ \t]*(\S.*)$", text, flags=re.IGNORECASE | re.MULTILINE)
+    """The value of each line such as `label: value` or `prefix: label: value`."""
+    pattern = rf"(?:^|:)[ \t]*{label}[ \t]*:[ \t]*(\S.*)$"
+    return re.findall(pattern, text, flags=re.IGNORECASE | re.MULTILINE)
 
 
 def _read(path: str) -> str:
@@ -59,5 +72,6 @@ def _read(path: str) -> str:
 
 def _output(*command: str) -> str:
     with contextlib.suppress(OSError, subprocess.SubprocessError):
-        return subprocess.run(command, capture_output=True, text=True, check=True, timeout=20).stdout
+        done = subprocess.run(command, capture_output=True, text=True, check=True, timeout=20)
+        return done.stdout
     return ""

@@ -1,7 +1,8 @@
-"""Where the servers are, and how to be let in."""
+"""The addresses of a database's servers, and the credentials that they ask for."""
 
 from __future__ import annotations
 
+import codecs
 import os
 import re
 from dataclasses import dataclass, field
@@ -21,18 +22,18 @@ _OPTIONS = {
 }
 
 # With another server to go to, a silent one is given up well within a call's usual timeout.
-_IMPATIENT_OPTIONS = {
+_FAILOVER_OPTIONS = {
     "grpc.keepalive_time_ms": 2000,
     "grpc.keepalive_timeout_ms": 2000,
     "grpc.http2.ping_timeout_ms": 2000,
-    # Despite its name, the time that connecting may take.
+    # Despite its name, this is the time that connecting may take.
     "grpc.min_reconnect_backoff_ms": 3000,
 }
 
 
 @dataclass(frozen=True)
 class Endpoint:
-    """Everything that says how to reach the servers of one database. Clients with equal endpoints share a channel."""
+    """How to reach the servers of one database. Clients with equal endpoints share a channel."""
 
     servers: tuple[str, ...]
     token: str = field(repr=False)
@@ -49,22 +50,14 @@ class Endpoint:
         client_key: str | os.PathLike[str] | None = None,
     ) -> Endpoint:
         """What is not given comes from the environment."""
-        token = (os.environ.get("TUNEDB_TOKEN", "") if token is None else token).strip()
-        if not re.fullmatch("[!-~]*", token):
-            raise InvalidArgument("token: it holds a character that no token has")
-        authority, certificate = (
-            _pem("ca_cert", ca_cert, "CERTIFICATE"),
-            _pem("client_cert", client_cert, "CERTIFICATE"),
-        )
-        key = _pem("client_key", client_key, "PRIVATE KEY")
+        token = _token(token)
+        authority = _read_pem("ca_cert", ca_cert, "CERTIFICATE")
+        certificate = _read_pem("client_cert", client_cert, "CERTIFICATE")
+        key = _read_pem("client_key", client_key, "PRIVATE KEY")
         if bool(certificate) != bool(key):
             raise InvalidArgument("client_cert and client_key go together")
-        address = address or os.environ.get("TUNEDB_SERVER") or DEFAULT_ADDRESS
-        if "@" in address or "?" in address:
-            # Not repeated, since it may hold a password.
-            raise InvalidArgument("address: a server's is HOST:PORT, not a database's URL")
-        servers = tuple(_spelt(part, bool(authority or certificate)) for part in address.split(",") if part.strip())
-        return Endpoint(servers or (DEFAULT_ADDRESS,), token, authority, certificate, key)
+        servers = _servers(address, has_certificates=bool(authority or certificate))
+        return Endpoint(servers, token, authority, certificate, key)
 
     @property
     def address(self) -> str:
@@ -72,10 +65,15 @@ class Endpoint:
 
     @property
     def metadata(self) -> tuple[tuple[str, str], ...]:
-        return (("authorization", f"Bearer {self.token}"),) if self.token else ()
+        """The headers that every call carries."""
+        if not self.token:
+            return ()
+        return (("authorization", f"Bearer {self.token}"),)
 
     def open(self, server: str) -> grpc.Channel:
-        options = list({**_OPTIONS, **(_IMPATIENT_OPTIONS if len(self.servers) > 1 else {})}.items())
+        options = list(_OPTIONS.items())
+        if len(self.servers) > 1:
+            options = list({**_OPTIONS, **_FAILOVER_OPTIONS}.items())
         target = re.sub("^https?://", "", server)
         if not server.startswith("https://"):
             return grpc.insecure_channel(target, options)
@@ -83,15 +81,32 @@ class Endpoint:
         return grpc.secure_channel(target, credentials, options)
 
 
-def _spelt(server: str, has_certificates: bool) -> str:
-    """One spelling for each server, since it names a spool folder. It says by itself whether to use TLS."""
+def _token(given: str | None) -> str:
+    token = os.environ.get("TUNEDB_TOKEN", "") if given is None else given
+    token = token.strip()
+    if not re.fullmatch("[!-~]*", token):
+        raise InvalidArgument("token: it holds a character that no token has")
+    return token
+
+
+def _servers(given: str | None, has_certificates: bool) -> tuple[str, ...]:
+    address = given or os.environ.get("TUNEDB_SERVER") or DEFAULT_ADDRESS
+    if "@" in address or "?" in address:
+        # The message leaves the address out, since it may hold a password.
+        raise InvalidArgument("address: a server's is HOST:PORT, not a database's URL")
+    servers = [_normalize(part, has_certificates) for part in address.split(",") if part.strip()]
+    return tuple(servers or [DEFAULT_ADDRESS])
+
+
+def _normalize(server: str, has_certificates: bool) -> str:
+    """One spelling for each server, since it names a spool folder. It has `https://` for TLS."""
     server = server.strip().rstrip("/")
     if has_certificates:
         return server if "://" in server else f"https://{server}"
     return re.sub("^http://", "", server)
 
 
-def _pem(name: str, path: str | os.PathLike[str] | None, kind: str) -> bytes | None:
+def _read_pem(name: str, path: str | os.PathLike[str] | None, kind: str) -> bytes | None:
     path = path or os.environ.get(f"TUNEDB_{name.upper()}")
     if not path:
         return None
@@ -101,4 +116,4 @@ def _pem(name: str, path: str | os.PathLike[str] | None, kind: str) -> bytes | N
         raise InvalidArgument(f"{name}: cannot read {path}: {error.strerror}") from None
     if f"{kind}-----".encode() not in text:
         raise InvalidArgument(f"{name}: {path} is not a {kind.lower()} in PEM format")
-    return text.lstrip(b"\xef\xbb\xbf")
+    return text.lstrip(codecs.BOM_UTF8)

@@ -7,7 +7,10 @@ import warnings
 
 
 class Error(Exception):
-    """A call failed. `code` is the gRPC status, such as "NOT_FOUND"; `reason` is the server's finer code, or empty."""
+    """A call failed.
+
+    `code` is the gRPC status, such as "NOT_FOUND". `reason` is the server's finer code, or empty.
+    """
 
     def __init__(self, message: str, code: str = "", reason: str = "") -> None:
         super().__init__(message)
@@ -45,14 +48,16 @@ class TunedbWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Warns, pointing at the nearest caller outside this package."""
-    level, frame = 1, sys._getframe()
+    level = 1
+    frame = sys._getframe()
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("tunedb."):
-        level, frame = level + 1, frame.f_back
+        level += 1
+        frame = frame.f_back
     warnings.warn(f"tunedb: {message}", TunedbWarning, stacklevel=level)
 
 
 def report(message: str) -> None:
-    """Warns from work that must go on, such as sending, even where warnings are turned into errors."""
+    """Like `warn`, but it prints where warnings are turned into errors, so the work goes on."""
     try:
         warn(message)
     except TunedbWarning as warning:

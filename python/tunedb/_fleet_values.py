@@ -1,4 +1,7 @@
-"""The plain values of watches, workers, misses and jobs. Times are Unix seconds; an empty string means "not stated"."""
+"""The plain values of watches, workers, misses and jobs.
+
+Times are Unix seconds. An empty string means "not stated".
+"""
 
 from __future__ import annotations
 
@@ -12,9 +15,10 @@ JobState = Literal["queued", "running", "done", "parked", "cancelled"]
 
 @dataclass(frozen=True)
 class BestChange:
-    """The best record of one workload, on one target and device, became `record`; None if there is none left.
+    """The best record of one workload, on one target and device, became `record`.
 
-    Give `resume_after` as `after` to go on from here in another process.
+    `record` is None if none is left. To go on from here in another process, give `resume_after` as
+    the watch's `after`.
     """
 
     revision: int
@@ -25,7 +29,10 @@ class BestChange:
 
 @dataclass(frozen=True)
 class Worker:
-    """A worker, what it has and holds as Kubernetes quantities, and its records of the last 15 minutes."""
+    """A worker, with its records of the last 15 minutes.
+
+    `resources` is what it has, and `held` what its jobs use, as Kubernetes quantities.
+    """
 
     name: str
     state: Literal["alive", "silent", "unregistered"]
@@ -59,7 +66,7 @@ class Need:
 
 @dataclass(frozen=True)
 class MissedLookup(Need):
-    """`count` lookups missed or borrowed, and it is still untuned. `miss` says why, such as "never_tried"."""
+    """An untuned need that `count` lookups missed or borrowed for. `miss` says why."""
 
     count: int
     borrowed: int
@@ -72,7 +79,7 @@ class MissedLookup(Need):
 
 @dataclass(frozen=True)
 class Job(Need):
-    """A workload to tune. Only a leased one has `lease_id`, and for MetaSchedule its module's `context_id`."""
+    """A workload to tune. Only a leased job has `lease_id`, and its module's `context_id`."""
 
     id: int
     state: JobState

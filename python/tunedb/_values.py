@@ -11,7 +11,7 @@ Rank = Literal["lowest", "median"]
 
 
 class WorkloadId(str):
-    """A workload's id, or a unique prefix of one. Any other value given as a workload is the tuner's key."""
+    """A workload's id, or a unique prefix of one. A workload of any other type is a tuner's key."""
 
     __slots__ = ()
 
@@ -47,9 +47,10 @@ class Record:
 
 @dataclass(frozen=True)
 class Tensor:
-    """A tensor of a workload, in the tuner's own spelling and in Graph Engine's. An extent of -1 is unknown.
+    """A tensor of a workload, in the tuner's own spelling and in Graph Engine's.
 
-    `descriptor` is Graph Engine's serialized tensor descriptor; it is empty in lists of workloads.
+    An extent of -1 is unknown. `descriptor` is Graph Engine's serialized tensor descriptor; it is
+    empty in lists of workloads.
     """
 
     name: str = ""
@@ -79,7 +80,7 @@ class TensorDescription:
 
 @dataclass(frozen=True)
 class Choice:
-    """A place where a workload has records."""
+    """A target, device and toolchain for which a workload has records."""
 
     workload_id: WorkloadId
     tuner: str
@@ -93,8 +94,9 @@ class Choice:
 class Best:
     """The best config, or why there is none. It is true when found.
 
-    `match` says how far to trust it, such as "exact" or "family". `miss` says why there is none, such as
-    "never_tried"; beyond the server's reasons it may be "unreachable", or in a batch "invalid".
+    `match` says how far to trust it, such as "exact" or "family". `miss` says why there is none,
+    such as "never_tried". The client adds "unreachable" to the server's reasons, and in a batch
+    "invalid".
     """
 
     found: bool
@@ -224,7 +226,7 @@ class Exported:
 
 @dataclass
 class Delivery:
-    """What became of submitted records. `problems` gives the reasons for at most the first 1000 refusals."""
+    """What became of submitted records. `problems` has the reasons for the first 1000 refusals."""
 
     added: int = 0
     duplicates: int = 0

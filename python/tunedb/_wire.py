@@ -6,7 +6,7 @@ import dataclasses
 import json
 from typing import Any, Iterable, Mapping, TypedDict, TypeVar
 
-from . import _json
+from . import _enums, _json
 from ._errors import InvalidArgument
 from ._values import Best, Choice, Coverage, Record, Status, Tensor, Workload, WorkloadId
 from .v1 import best_pb2, catalog_service_pb2, record_pb2
@@ -15,7 +15,7 @@ Value = TypeVar("Value")
 
 
 class Filter(TypedDict, total=False):
-    """Chooses records; every keyword that is given must hold. The meanings are those of `RecordFilter`."""
+    """Chooses records. Every keyword that is given must hold, as in the API's `RecordFilter`."""
 
     workload: Any
     variant: str | None
@@ -36,25 +36,27 @@ class Filter(TypedDict, total=False):
 
 
 def check_keywords(given: Iterable[str], allowed: type) -> None:
-    """Python does not hold `**keywords` to their TypedDict, and a misspelt one must not pass unseen."""
+    """Raises TypeError for a keyword that the TypedDict `allowed` lacks. Python itself does not."""
     for name in given:
         if name not in allowed.__annotations__:
-            raise TypeError(f"unexpected keyword {name!r}; the choices are {', '.join(allowed.__annotations__)}")
+            choices = ", ".join(allowed.__annotations__)
+            raise TypeError(f"unexpected keyword {name!r}; the choices are {choices}")
+
+
+def as_list(given: Any) -> list[Any]:
+    """Takes a lone string or dict as one item, not as a sequence of letters or keys."""
+    if isinstance(given, (str, Mapping)):
+        return [given]
+    return list(given)
 
 
 def target_text(target: Any) -> str:
-    """A target given as text, a dict or TVM's own object."""
+    """The text of a target that is given as a string, a dict or the compiler's own object."""
     if target is None:
         return ""
-    return _json.dumps(dict(target)) if isinstance(target, Mapping) else str(target)
-
-
-def enum_number(enum: Any, field: str, word: str) -> Any:
-    prefix = f"{enum.DESCRIPTOR.name.upper()}_"
-    numbers: dict[str, int] = {name[len(prefix) :].lower(): number for name, number in enum.items() if number}
-    if word not in numbers:
-        raise InvalidArgument(f"{field}: {word!r} is not one of {', '.join(numbers)}")
-    return numbers[word]
+    if isinstance(target, Mapping):
+        return _json.dumps(dict(target))
+    return str(target)
 
 
 def workload_ref(workload: Any, tuner: str, variant: str | None = None) -> record_pb2.WorkloadRef:
@@ -65,18 +67,21 @@ def workload_ref(workload: Any, tuner: str, variant: str | None = None) -> recor
     return record_pb2.WorkloadRef(key_json=_json.dumps(workload), tuner=tuner, variant=variant)
 
 
-def record_filter(chosen: Filter, default_tuner: str) -> record_pb2.RecordFilter:
-    check_keywords(chosen, Filter)
-    fields: dict[str, Any] = {name: value for name, value in chosen.items() if value is not None}
+def record_filter(conditions: Filter, default_tuner: str) -> record_pb2.RecordFilter:
+    check_keywords(conditions, Filter)
+    fields: dict[str, Any] = {
+        name: value for name, value in conditions.items() if value is not None
+    }
+    variant = fields.pop("variant", None)
     if "workload" in fields:
         tuner = fields.get("tuner", default_tuner)
-        fields["workload"] = workload_ref(fields["workload"], tuner, fields.pop("variant", None))
-    if "variant" in fields:
+        fields["workload"] = workload_ref(fields["workload"], tuner, variant)
+    elif variant is not None:
         raise InvalidArgument("variant: needs a workload")
     if "target" in fields:
         fields["target"] = target_text(fields["target"])
     if "status" in fields:
-        fields["status"] = enum_number(record_pb2.Status, "status", fields["status"])
+        fields["status"] = _enums.number(record_pb2.Status, "status", fields["status"])
     if "ids" in fields:
         fields["ids"] = [fields["ids"]] if isinstance(fields["ids"], str) else list(fields["ids"])
         if not fields["ids"]:
@@ -85,58 +90,64 @@ def record_filter(chosen: Filter, default_tuner: str) -> record_pb2.RecordFilter
     return record_pb2.RecordFilter(**fields)
 
 
-def plain(kind: type[Value], message: Any, **given: Any) -> Value:
-    """Builds the dataclass `kind` from the fields of `message` that have the same names, and from `given`."""
-    described: Any = kind
-    for field in dataclasses.fields(described):
+def to_dataclass(kind: type[Value], message: Any, **given: Any) -> Value:
+    """Builds the dataclass `kind`. A field that is not `given` is read from `message` by name.
+
+    Protobuf's own conversion to a dict will not do, since it turns 64-bit numbers into strings.
+    """
+    dataclass: Any = kind
+    for field in dataclasses.fields(dataclass):
         if field.name not in given:
-            given[field.name] = _field(message, field.name)
+            given[field.name] = _field_value(message, field.name)
     return kind(**given)
 
 
-def _field(message: Any, name: str) -> Any:
-    value, descriptor = getattr(message, name), message.DESCRIPTOR.fields_by_name[name]
+def _field_value(message: Any, name: str) -> Any:
+    descriptor = message.DESCRIPTOR.fields_by_name[name]
     if descriptor.containing_oneof and not message.HasField(name):
         return None
+    value = getattr(message, name)
     if descriptor.enum_type:
-        # A newer server may send a number that this client has no word for.
-        known = descriptor.enum_type.values_by_number.get(value)
-        return "" if not value else known.name.split("_", 1)[1].lower() if known else "unknown"
+        return _enums.word(descriptor.enum_type, value)
     if name == "workload_id":
         return WorkloadId(value)
     if isinstance(value, (str, bytes, int, float)):
         return value
-    return dict(value) if hasattr(value, "keys") else list(value)
+    is_map = hasattr(value, "keys")
+    return dict(value) if is_map else list(value)
 
 
 def record(message: record_pb2.Record) -> Record:
-    return plain(Record, message, config=json.loads(message.config_json))
+    return to_dataclass(Record, message, config=json.loads(message.config_json))
 
 
 def tensors(messages: Iterable[Any]) -> list[Tensor]:
-    return [plain(Tensor, message, descriptor=descriptor(message)) for message in messages]
+    return [
+        to_dataclass(Tensor, message, descriptor=descriptor_bytes(message)) for message in messages
+    ]
 
 
-def descriptor(holder: Any) -> bytes:
-    return bytes(holder.tensor_descriptor.SerializeToString(deterministic=True))
+def descriptor_bytes(message: Any) -> bytes:
+    """The message's `tensor_descriptor`, serialized."""
+    return bytes(message.tensor_descriptor.SerializeToString(deterministic=True))
 
 
 def best(message: best_pb2.GetBestResponse) -> Best:
-    return plain(
+    return to_dataclass(
         Best,
         message,
         record=record(message.record) if message.found else None,
-        choices=[plain(Choice, choice) for choice in message.choices],
+        choices=[to_dataclass(Choice, choice) for choice in message.choices],
         tensors=tensors(message.tensors),
     )
 
 
 def workload(message: catalog_service_pb2.Workload, coverage: Iterable[Any] = ()) -> Workload:
-    return plain(
+    return to_dataclass(
         Workload,
         message,
         id=WorkloadId(message.id),
         key=json.loads(message.key_json),
         tensors=tensors(message.tensors),
-        coverage=[plain(Coverage, place) for place in coverage],
+        coverage=[to_dataclass(Coverage, row) for row in coverage],
     )

@@ -3,38 +3,45 @@
 import contextlib
 import gzip
 import importlib
-import itertools
 
 import numpy
 import pytest
-import tune_auto_scheduler
+from ansor import new_task, tuning_options
 from tune_autotvm import TARGET, InProcessRunner
+from tvm import autotvm, te
 from tvm.autotvm.tuner.xgboost_cost_model import _extract_knob_feature_log
 
 import tunedb
 from shared_data import shared
 from support import DATA
-from tvm import auto_scheduler, autotvm, te
 
 # This registers TOPI's templates.
 importlib.import_module("tvm.topi")
 
 
-@pytest.mark.parametrize("tuner", [autotvm.tuner.RandomTuner, autotvm.tuner.GridSearchTuner, autotvm.tuner.XGBTuner])
+@pytest.mark.parametrize(
+    "tuner", [autotvm.tuner.RandomTuner, autotvm.tuner.GridSearchTuner, autotvm.tuner.XGBTuner]
+)
 def test_autotvm_measures_refitted_suggestions_first(client, tuner):
     for columns, seconds in [(16, 1.0), (4, 2.0), (1, 3.0)]:
         config = {"index": 0, "code_hash": None, "entity": [["columns", "sp", [-1, columns]]]}
         client.submit(["example/matmul", 32], config, seconds, tuner="autotvm", target=TARGET)
     task = autotvm.task.create("example/matmul", args=(24,), target=TARGET)
-    measure = autotvm.measure_option(autotvm.LocalBuilder(timeout=300, n_parallel=1), InProcessRunner())
+    builder = autotvm.LocalBuilder(timeout=300, n_parallel=1)
+    measure = autotvm.measure_option(builder, InProcessRunner())
 
-    tuning = tunedb.autotvm.suggest_first(tunedb.autotvm.skip_measured(tuner(task), client), client, top=2)
-    tuning.tune(3, measure, callbacks=[tunedb.autotvm.log_to_tunedb(client)])
+    skipping = tunedb.autotvm.skip_measured(tuner(task), client)
+    suggesting = tunedb.autotvm.suggest_first(skipping, client, top=2)
+    suggesting.tune(3, measure, callbacks=[tunedb.autotvm.log_to_tunedb(client)])
 
-    configs = [record.config for record in client.records(workload=task.workload, status="timed")]
-    columns = [config["entity"][0][2][1] for config in configs]
-    assert (columns[:2], len(set(columns))) == ([12, 4], 3)
-    assert [task.config_space.get(config["index"])["columns"].size[1] for config in configs] == columns
+    columns = []
+    for record in client.records(workload=task.workload, status="timed"):
+        ((_, _, factors),) = record.config["entity"]
+        by_index = task.config_space.get(record.config["index"])
+        assert by_index["columns"].size[1] == factors[1]
+        columns.append(factors[1])
+    assert columns[:2] == [12, 4]
+    assert len(set(columns)) == 3
 
 
 @pytest.mark.parametrize(
@@ -48,22 +55,33 @@ def test_autotvm_measures_refitted_suggestions_first(client, tuner):
 def test_refitted_splits_are_in_the_real_templates_space(client, log, name, target):
     client.import_log(shared(f"data/{log}"), device="")
     for inputs, outputs, size in [(24, 40, 18), (96, 72, 40)]:
-        tensors = te.placeholder((1, inputs, size, size)), te.placeholder((outputs, inputs, 3, 3))
-        layouts = ("NCHW", "NCHW") if name.endswith("x86") else ()
-        task = autotvm.task.create(name, (*tensors, (1, 1), (1, 1, 1, 1), (1, 1), *layouts, "float32"), target)
-        suggested = client.suggest(task.workload, 8, target=target, device="")
-        assert len(suggested) == 8
-        for knob, kind, value in itertools.chain(*(one.config["entity"] for one in suggested)):
-            if kind == "sp" and knob in task.config_space.space_map:
-                assert value[1:] in [choice.size[1:] for choice in task.config_space.space_map[knob].entities], knob
+        task = convolution_task(name, target, inputs, outputs, size)
+        suggestions = client.suggest(task.workload, 8, target=target, device="")
+        assert len(suggestions) == 8
+        for suggestion in suggestions:
+            assert_splits_are_in_space(suggestion.config, task.config_space.space_map)
+
+
+def convolution_task(name, target, inputs, outputs, size):
+    data = te.placeholder((1, inputs, size, size))
+    kernel = te.placeholder((outputs, inputs, 3, 3))
+    strides_padding_dilation = [(1, 1), (1, 1, 1, 1), (1, 1)]
+    layouts = ["NCHW", "NCHW"] if name.endswith("x86") else []
+    arguments = (data, kernel, *strides_padding_dilation, *layouts, "float32")
+    return autotvm.task.create(name, arguments, target)
+
+
+def assert_splits_are_in_space(config, knobs):
+    for name, kind, factors in config["entity"]:
+        if kind == "sp" and name in knobs:
+            assert factors[1:] in [choice.size[1:] for choice in knobs[name].entities], name
 
 
 def test_auto_scheduler_measures_a_neighbours_schedule(client):
-    new = auto_scheduler.SearchTask(tune_auto_scheduler.matmul, (24,), target=TARGET)
+    new = new_task(24)
     steps = [["SP", 2, 1, 16, [16], 1], ["RE", 2, [0, 1, 3, 2]]]
     client.submit(["matmul", 16], steps, 1.0, tuner="auto_scheduler", target=TARGET)
-    builder, runner = auto_scheduler.LocalBuilder(300, n_parallel=1), auto_scheduler.LocalRunner(300, min_repeat_ms=0)
-    options = auto_scheduler.TuningOptions(builder=builder, runner=runner)
+    options = tuning_options(0)
 
     _, (result,) = tunedb.auto_scheduler.measure_suggestions(new, options, client)
 
@@ -83,15 +101,20 @@ def test_features_are_autotvms_own(client):
     data = client.dataset()
 
     assert data.skipped == 126 - len(expected) > 0
-    numpy.testing.assert_array_equal(data.X, [numpy.pad(row, (0, data.X.shape[1] - len(row))) for row in expected])
+    width = data.X.shape[1]
+    padded = [numpy.pad(row, (0, width - len(row))) for row in expected]
+    numpy.testing.assert_array_equal(data.X, padded)
 
 
 def test_labels_across_shapes_are_autotvms_own(client, tmp_path):
     logs = sorted(shared("data/autotvm-public/roller-conv").iterdir())[::8]
-    lines = [line for log in logs for line in gzip.decompress(log.read_bytes()).decode().splitlines()[::100]]
+    lines = []
+    for log in logs:
+        lines += gzip.decompress(log.read_bytes()).decode().splitlines()[::100]
     (tmp_path / "some.log").write_text("\n".join(lines))
     client.import_log(tmp_path / "some.log")
-    features, speeds = zip(*(_extract_knob_feature_log(autotvm.record.decode(line)) for line in lines))
+    trials = [autotvm.record.decode(line) for line in lines]
+    features, speeds = zip(*map(_extract_knob_feature_log, trials))
 
     data = client.dataset(dtype="f64")
 

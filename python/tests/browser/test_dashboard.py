@@ -29,11 +29,11 @@ HOSTILE = "\"'><img src=x onerror=alert(1)> $(touch run) `touch run` &amp; #?/%4
 
 @pytest.fixture(scope="module")
 def real(tmp_path_factory):
+    """A server with real files of every tuner."""
     paths = [shared(f"data/{name}") for name in REAL]
-    server = Server(tmp_path_factory.mktemp("real"))
-    server.cli("import", *paths)
-    yield server
-    server.stop()
+    with Server(tmp_path_factory.mktemp("real")) as server:
+        server.cli("import", *paths)
+        yield server
 
 
 def copy_and_run(page, command, folder):
@@ -41,10 +41,12 @@ def copy_and_run(page, command, folder):
     command.click()
     line = page.evaluate("getSelection().toString()").strip()
     path = f"{Path(BINARY).parent}{os.pathsep}{os.environ['PATH']}"
-    done = subprocess.run(
-        ["bash", "-c", f"{line} --json"], cwd=folder, env={"PATH": path}, stdout=subprocess.PIPE, check=True
-    )
-    return json.loads(done.stdout)
+    shell = ["bash", "-c", f"{line} --json"]
+    return json.loads(subprocess.check_output(shell, cwd=folder, env={"PATH": path}))
+
+
+def table_links(page):
+    return [link.get_attribute("href") for link in page.locator("tbody a").all()]
 
 
 def fits_the_window(page):
@@ -59,19 +61,17 @@ def test_a_cell_leads_to_as_many_workloads_as_it_counts(real, page):
     stored = real.cli("workloads", "--name", "winograd.cuda", "--device", "1080ti")
     page.get_by_role("link", name=f"{len(stored)} workloads tuned").click()
 
-    links = page.locator("tbody a")
-    expect(links).to_have_count(len(stored))
-    assert [link.get_attribute("href") for link in links.all()] == [
-        f"/workloads/{workload['id']}?device=1080ti" for workload in stored
-    ]
+    expect(page.locator("tbody a")).to_have_count(len(stored))
+    expected = [f"/workloads/{workload['id']}?device=1080ti" for workload in stored]
+    assert table_links(page) == expected
 
 
 def test_paging_shows_each_workload_once(real, page):
     page.goto(f"{real.dashboard}/workloads?q=depthwise&tuner=autotvm&device=jetson-nano")
-    seen = [link.get_attribute("href") for link in page.locator("tbody a").all()]
+    seen = table_links(page)
     page.get_by_role("link", name="Next page").click()
     expect(page.get_by_role("link", name="First page")).to_be_visible()
-    seen += [link.get_attribute("href") for link in page.locator("tbody a").all()]
+    seen += table_links(page)
     expect(page.get_by_role("link", name="Next page")).to_have_count(0)
     stored = real.cli("workloads", "--name", "depthwise", "--device", "jetson-nano")
     assert len(set(seen)) == len(seen) == len(stored) > 50
@@ -83,9 +83,13 @@ def test_a_workload_shows_its_curve_and_marks_the_knobs_that_differ(real, page):
     page.goto(f"{real.dashboard}/workloads/{workload['id']}")
 
     chart = page.get_by_role("img", name=f"{workload['records']:,} trials")
-    frame, dots, best = (part.bounding_box() for part in (chart, chart.locator(".timed"), chart.locator("circle")))
+    frame = chart.bounding_box()
+    dots = chart.locator(".timed").bounding_box()
+    best = chart.locator("circle").bounding_box()
     assert dots["width"] > 0.7 * frame["width"] > 300
-    assert best["y"] + best["height"] / 2 == pytest.approx(dots["y"] + dots["height"], abs=6)
+    middle_of_best = best["y"] + best["height"] / 2
+    bottom_of_dots = dots["y"] + dots["height"]
+    assert middle_of_best == pytest.approx(bottom_of_dots, abs=6)
 
     differing = [
         str(record["config"][knob])
@@ -99,7 +103,8 @@ def test_a_workload_shows_its_curve_and_marks_the_knobs_that_differ(real, page):
 
 
 def test_every_tuners_page_fits_and_its_command_gives_the_best_that_it_shows(real, page, tmp_path):
-    busiest = {workload["tuner"]: workload for workload in sorted(real.cli("workloads"), key=lambda w: w["records"])}
+    by_size = sorted(real.cli("workloads"), key=lambda workload: workload["records"])
+    busiest = {workload["tuner"]: workload for workload in by_size}
     assert len(busiest) == 6
     for workload in busiest.values():
         page.goto(f"{real.dashboard}/workloads/{workload['id']}")
@@ -112,7 +117,8 @@ def test_every_tuners_page_fits_and_its_command_gives_the_best_that_it_shows(rea
 @pytest.mark.parametrize("width", [375, 1280])
 def test_no_page_is_wider_than_the_window(real, page, width):
     page.set_viewport_size({"width": width, "height": 800})
-    busiest = max(real.cli("workloads", "--tuner", "meta_schedule"), key=lambda workload: workload["records"])
+    workloads = real.cli("workloads", "--tuner", "meta_schedule")
+    busiest = max(workloads, key=lambda workload: workload["records"])
     for path in ["/", "/?tuner=vllm_moe", "/workloads", f"/workloads/{busiest['id']}", "/fleet"]:
         page.goto(real.dashboard + path)
         assert fits_the_window(page), path
@@ -122,7 +128,8 @@ def test_users_text_stays_text_in_pages_links_and_commands(server, page, tmp_pat
     names = {"tuner": HOSTILE, "toolchain": HOSTILE, "source": HOSTILE, "worker": HOSTILE}
     client = tunedb.Client(server.address, device=f"-{HOSTILE}", timeout=60, **names)
     for cost in (0.2, 0.1, None):
-        client.submit([HOSTILE, 1], {HOSTILE: f"{HOSTILE}{cost}"}, cost, error=None if cost else HOSTILE)
+        config = {HOSTILE: f"{HOSTILE}{cost}"}
+        client.submit([HOSTILE, 1], config, cost, error=None if cost else HOSTILE)
     client.attach_tensors([HOSTILE, 1], [tunedb.Tensor(HOSTILE, [2], HOSTILE, HOSTILE, HOSTILE)])
     assert not client.best([HOSTILE, 2])
     client.register_worker()
@@ -147,19 +154,17 @@ def test_users_text_stays_text_in_pages_links_and_commands(server, page, tmp_pat
     expect(page).to_have_title(f"{HOSTILE} · tunedb")
     shows_it_as_text()
 
-    assert copy_and_run(page, page.get_by_text("tunedb best"), tmp_path)["record"]["mean_cost"] == 0.1
-    assert copy_and_run(page, page.get_by_text("tunedb jobs create"), tmp_path)["device"] == f"-{HOSTILE}"
+    best = copy_and_run(page, page.get_by_text("tunedb best"), tmp_path)
+    assert best["record"]["mean_cost"] == 0.1
+    job = copy_and_run(page, page.get_by_text("tunedb jobs create"), tmp_path)
+    assert job["device"] == f"-{HOSTILE}"
     assert not (tmp_path / "run").exists()
 
 
 def test_a_token_is_the_password(browser, tmp_path):
-    token = make_token(tmp_path, "read")
-    server = Server(tmp_path)
-    try:
-        with browser.new_context(http_credentials={"username": "anyone", "password": token}) as context:
-            page = context.new_page()
-            page.goto(server.dashboard)
-            expect(page.get_by_text("No records are stored yet")).to_be_visible()
-            expect(page.locator(".command")).to_have_css("user-select", "all")
-    finally:
-        server.stop()
+    credentials = {"username": "anyone", "password": make_token(tmp_path, "read")}
+    with Server(tmp_path) as server, browser.new_context(http_credentials=credentials) as context:
+        page = context.new_page()
+        page.goto(server.dashboard)
+        expect(page.get_by_text("No records are stored yet")).to_be_visible()
+        expect(page.locator(".command")).to_have_css("user-select", "all")

@@ -1,9 +1,10 @@
 """Tokens, TLS and several addresses."""
 
-import os
+import contextlib
 import pickle
-import signal
 import subprocess
+from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
@@ -14,34 +15,37 @@ GEMM = ["gemm", 64]
 LOG = DATA / "autotvm" / "tuned.json.log"
 
 
-def certify(folder, name, *signed_by):
-    key, certificate = folder / f"{name}.key", folder / f"{name}.pem"
+class Identity(NamedTuple):
+    certificate: Path
+    key: Path
+
+
+def certify(folder, name, authority=None):
+    """Makes a certificate for 127.0.0.1 that `authority` signs, or else an authority's own."""
+    identity = Identity(folder / f"{name}.pem", folder / f"{name}.key")
     command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", f"/CN={name}"]
-    if signed_by:
-        command += ["-CA", signed_by[0], "-CAkey", signed_by[1], "-addext", "subjectAltName=IP:127.0.0.1"]
+    command += ["-keyout", identity.key, "-out", identity.certificate]
+    if authority:
+        command += ["-CA", authority.certificate, "-CAkey", authority.key]
+        command += ["-addext", "subjectAltName=IP:127.0.0.1"]
         command += ["-addext", "basicConstraints=CA:FALSE"]
-    subprocess.run([*command, "-keyout", key, "-out", certificate], capture_output=True, check=True)
-    return certificate, key
+    subprocess.run(command, capture_output=True, check=True)
+    return identity
 
 
 @pytest.fixture
 def start(tmp_path):
     """Starts servers that share one database."""
-    servers = []
-
-    def start(*flags):
-        servers.append(Server(tmp_path, *flags))
-        return servers[-1]
-
-    yield start
-    for server in servers:
-        server.stop()
+    with contextlib.ExitStack() as servers:
+        yield lambda *flags: servers.enter_context(Server(tmp_path, *flags))
 
 
 def test_every_kind_of_call_carries_the_token(tmp_path, start, monkeypatch):
-    reader, writer = make_token(tmp_path, "read"), make_token(tmp_path, "write")
+    reader = make_token(tmp_path, "read")
+    writer = make_token(tmp_path, "write")
     server = start()
-    client = pickle.loads(pickle.dumps(tunedb.Client(server.address, token=f"{writer}\n", device="box", timeout=60)))
+    original = tunedb.Client(server.address, token=f"{writer}\n", device="box", timeout=60)
+    client = pickle.loads(pickle.dumps(original))
 
     assert client.import_log(LOG).added == 126
     client.export_log(tmp_path / "out.log", "autotvm")
@@ -59,7 +63,8 @@ def test_every_kind_of_call_carries_the_token(tmp_path, start, monkeypatch):
 
 @pytest.mark.filterwarnings("ignore::tunedb.TunedbWarning")
 def test_records_that_a_token_may_not_write_wait_for_one_that_may(tmp_path, start):
-    reader, writer = make_token(tmp_path, "read"), make_token(tmp_path, "write")
+    reader = make_token(tmp_path, "read")
+    writer = make_token(tmp_path, "write")
     client = tunedb.Client(start().address, token=reader, device="box", timeout=60)
     client.submit(GEMM, {"tile": 4}, 0.5)
     with pytest.raises(tunedb.PermissionDenied, match="role write"):
@@ -72,23 +77,33 @@ def test_records_that_a_token_may_not_write_wait_for_one_that_may(tmp_path, star
 
 def test_tls_with_a_client_certificate(tmp_path, start, monkeypatch):
     authority = certify(tmp_path, "ca")
-    own, worker = certify(tmp_path, "server", *authority), certify(tmp_path, "worker", *authority)
-    server = start("--tls-cert", own[0], "--tls-key", own[1], "--tls-client-ca", authority[0])
-    client = tunedb.Client(server.address, ca_cert=authority[0], client_cert=worker[0], client_key=worker[1])
+    own = certify(tmp_path, "server", authority)
+    worker = certify(tmp_path, "worker", authority)
+    own_flags = ["--tls-cert", own.certificate, "--tls-key", own.key]
+    server = start(*own_flags, "--tls-client-ca", authority.certificate)
+    client = tunedb.Client(
+        server.address,
+        ca_cert=authority.certificate,
+        client_cert=worker.certificate,
+        client_key=worker.key,
+    )
 
     assert client.address == f"https://{server.address}"
     assert client.import_log(LOG).added == 126
-    for lacking in ({"client_cert": None, "client_key": None}, {"ca_cert": certify(tmp_path, "other")[0]}):
+    no_certificate = {"client_cert": None, "client_key": None}
+    wrong_authority = {"ca_cert": certify(tmp_path, "other").certificate}
+    for settings in (no_certificate, wrong_authority):
         with pytest.raises(tunedb.Unavailable):
-            client.replace(strict=True, **lacking).best(GEMM)
-    monkeypatch.setenv("TUNEDB_CA_CERT", str(worker[1]))
+            client.replace(strict=True, **settings).best(GEMM)
+    monkeypatch.setenv("TUNEDB_CA_CERT", str(worker.key))
     with pytest.raises(tunedb.InvalidArgument, match=r"worker\.key is not a certificate"):
         tunedb.Client(server.address)
 
 
 def test_calls_go_on_when_servers_die_or_freeze(tmp_path, start):
     servers = [start() for _ in range(4)]
-    client = tunedb.Client(", ".join(server.address for server in servers), device="box", strict=True, timeout=60)
+    addresses = ", ".join(server.address for server in servers)
+    client = tunedb.Client(addresses, device="box", strict=True, timeout=60)
     assert not client.best(GEMM)
 
     servers[0].kill()
@@ -96,7 +111,7 @@ def test_calls_go_on_when_servers_die_or_freeze(tmp_path, start):
     servers[1].kill()
     client.export_log(tmp_path / "out.log", "autotvm")
     assert (tmp_path / "out.log").read_bytes() == LOG.read_bytes()
-    os.kill(servers[2]._process.pid, signal.SIGSTOP)
+    servers[2].freeze()
     client.submit(GEMM, {"tile": 4}, 0.5)
     assert client.best(GEMM).config == {"tile": 4}
 

@@ -25,13 +25,10 @@ def test_a_home_made_tuner_reads_its_own_writes(client):
     assert (bool(best), best.match, best.config) == (True, "exact", config)
     assert isinstance(best.config["scale"], float)
     record = best.record
-    assert (record.costs, record.mean_cost, record.trial_time, record.timestamp) == (
-        [0.1, 0.2],
-        (0.1 + 0.2) / 2,
-        1.5,
-        7.25,
-    )
-    assert (record.device, record.source, record.tuner, record.status) == ("box", client.source, "custom", "timed")
+    assert (record.costs, record.mean_cost) == ([0.1, 0.2], (0.1 + 0.2) / 2)
+    assert (record.trial_time, record.timestamp) == (1.5, 7.25)
+    assert (record.device, record.source) == ("box", client.source)
+    assert (record.tuner, record.status) == ("custom", "timed")
     (failed,) = client.records(status="failed")
     assert (failed.mean_cost, failed.error_text) == (None, "MemoryError: too big \\udcff")
     assert client.best(record.workload_id).record == record
@@ -41,10 +38,12 @@ def test_a_miss_is_false_and_says_why(client):
     client.submit(GEMM, {"tile": 4}, 0.3, device="other")
     client.submit("nan", {}, math.nan)
 
-    never, elsewhere = client.best("conv"), client.best(GEMM)
+    never = client.best("conv")
+    elsewhere = client.best(GEMM)
 
     assert (bool(never), never.config, never.miss) == (False, None, "never_tried")
-    assert (elsewhere.miss, [choice.device for choice in elsewhere.choices]) == ("other_devices", ["other"])
+    assert elsewhere.miss == "other_devices"
+    assert [choice.device for choice in elsewhere.choices] == ["other"]
     assert client.best("nan").miss == "all_failed"
 
 
@@ -53,7 +52,9 @@ def test_policy_rank_and_a_target_as_a_dict(client):
         client.submit(GEMM, tile, cost, target={"kind": "cuda", "arch": "sm_80"})
 
     assert client.best(GEMM, target="cuda -arch=sm_80").config == 4
-    borrowed = client.best(GEMM, target="cuda -arch=sm_80", device="new", policy="closest", rank="median")
+    borrowed = client.best(
+        GEMM, target="cuda -arch=sm_80", device="new", policy="closest", rank="median"
+    )
     assert (borrowed.config, borrowed.match, borrowed.median_cost) == (8, "arch", 0.2)
 
 
@@ -69,9 +70,12 @@ def test_lists_and_batches_go_past_a_page(client):
 
     assert [record.config["tile"] for record in [first, *records]] == list(range(1100))
     assert [workload.key[1] for workload in client.workloads(name="GEMM")] == list(range(1100))
-    answers = client.best_many([*(["gemm", size] for size in range(1100)), "x" * 70_000])
-    assert [best.config["tile"] for best in answers[:-1]] == list(range(1100))
-    assert (answers[-1].miss, len({best.revision for best in answers})) == ("invalid", 1)
+    keys = [["gemm", size] for size in range(1100)]
+    too_long_key = "x" * 70_000
+    *hits, invalid = client.best_many([*keys, too_long_key])
+    assert [best.config["tile"] for best in hits] == list(range(1100))
+    assert invalid.miss == "invalid"
+    assert {best.revision for best in hits} == {invalid.revision}
 
 
 def test_measured_and_top(client):
@@ -80,14 +84,19 @@ def test_measured_and_top(client):
 
     known = client.measured(GEMM, [{"tile": tile} for tile in (2, 3, 9)])
 
-    assert known == [tunedb.Measured(True, 1, 0, 0.1), tunedb.Measured(True, 0, 1), tunedb.Measured(False)]
+    assert known == [
+        tunedb.Measured(tried=True, measurements=1, best_cost=0.1),
+        tunedb.Measured(tried=True, failures=1),
+        tunedb.Measured(tried=False),
+    ]
     assert [record.config["tile"] for record in client.records(workload=GEMM, top=2)] == [2, 4]
 
 
 def test_corrections_leave_a_snapshot_as_it_was(client):
     client.submit(GEMM, "good", 0.2)
     client.replace(source="overheated").submit(GEMM, "bad", 0.1)
-    snapshot, pinned = client.snapshot("release"), client.pinned()
+    snapshot = client.snapshot("release")
+    pinned = client.pinned()
 
     assert client.retract("too hot", source="overheated", dry_run=True) == 1
     assert client.best(GEMM).config == "bad"
@@ -97,12 +106,13 @@ def test_corrections_leave_a_snapshot_as_it_was(client):
     assert client.best(GEMM, at="release").config == pinned.best(GEMM).config == "bad"
     assert client.restore(source="overheated") == 1
     assert client.relabel("rack", source="overheated") == 1
-    assert [(device.name, device.records) for device in client.devices()] == [("box", 1), ("rack", 1)]
-    assert list(client.snapshots()) == [snapshot]
-    assert [place.best_cost for place in sorted(client.workload(GEMM).coverage, key=lambda place: place.device)] == [
-        0.2,
-        0.1,
+    assert [(device.name, device.records) for device in client.devices()] == [
+        ("box", 1),
+        ("rack", 1),
     ]
+    assert list(client.snapshots()) == [snapshot]
+    coverage = client.workload(GEMM).coverage
+    assert sorted((row.device, row.best_cost) for row in coverage) == [("box", 0.2), ("rack", 0.1)]
     with pytest.raises(tunedb.AlreadyExists):
         client.snapshot("release")
 
@@ -115,8 +125,9 @@ def test_a_log_goes_in_and_comes_out(client, tmp_path):
     imported = client.import_log(packed, device="")
     exported = client.export_log(tmp_path / "out.log", "autotvm")
 
-    assert (imported.added, [problem.line for problem in imported.problems]) == (len(lines), [len(lines) + 1])
-    assert (exported.records, (tmp_path / "out.log").read_text().splitlines()) == (len(lines), lines)
+    assert imported.added == exported.records == len(lines)
+    assert [problem.line for problem in imported.problems] == [len(lines) + 1]
+    assert (tmp_path / "out.log").read_text().splitlines() == lines
     with pytest.raises(tunedb.InvalidArgument, match="format"):
         client.export_log(tmp_path / "out.log", "no such format")
     assert (tmp_path / "out.log").read_text().splitlines() == lines
@@ -129,27 +140,31 @@ def test_a_backup_can_be_served(client, tmp_path):
     (tmp_path / "copy").mkdir()
     client.backup(tmp_path / "copy" / "tunedb.sqlite")
 
-    copy = Server(tmp_path / "copy")
-    try:
+    with Server(tmp_path / "copy") as copy:
         assert tunedb.Client(copy.address, device="box").best(GEMM).config == {"tile": 4}
         with pytest.raises(tunedb.AlreadyExists):
             client.backup(copy.database)
-    finally:
-        copy.stop()
 
 
 def test_tensors(client):
-    described = client.describe_tensor([1, 1, 224, 224], origin_format="NCHW", format="NC1HWC0", dtype="DT_FLOAT16")
-    plain = client.describe_tensor(
-        [1, 1, 224, 224], origin_format="NCHW", format="NC1HWC0", dtype="DT_FLOAT16", attrs={"a": [12]}
-    )
+    shape = [1, 1, 224, 224]
+    storage = {"origin_format": "NCHW", "format": "NC1HWC0", "dtype": "DT_FLOAT16"}
+    described = client.describe_tensor(shape, **storage)
+    with_attrs = client.describe_tensor(shape, **storage, attrs={"a": [12]})
     client.submit(GEMM, {}, 0.1)
-    tensor = tunedb.Tensor("a", described.shape, "float16", byte_size=described.byte_size, descriptor=plain.descriptor)
+    tensor = tunedb.Tensor(
+        name="a",
+        shape=described.shape,
+        dtype="float16",
+        byte_size=described.byte_size,
+        descriptor=with_attrs.descriptor,
+    )
     client.attach_tensors(GEMM, [tensor])
 
     assert (described.shape, described.byte_size) == ([1, 1, 224, 224, 16], 224 * 224 * 16 * 2)
-    assert len(plain.descriptor) > len(described.descriptor) > 0
-    assert client.best(GEMM, include_tensors=True).tensors == client.workload(GEMM).tensors == [tensor]
+    assert len(with_attrs.descriptor) > len(described.descriptor) > 0
+    assert client.best(GEMM, include_tensors=True).tensors == [tensor]
+    assert client.workload(GEMM).tensors == [tensor]
 
 
 def test_mistakes_raise_and_name_their_cause(client):
@@ -188,6 +203,19 @@ def test_unnamed_records_warn_once_and_stay_unnamed(server):
     assert f"tunedb relabel --source {client.source}" in str(warning.message)
     assert warning.filename == __file__
     assert [record.device for record in client.records()] == ["v100", "v100", "", ""]
+
+
+def test_a_context_that_names_its_device_needs_no_label(server):
+    client = tunedb.Client(server.address)
+    line = '"8":{"tile":8,"time":1.0}'
+
+    def header(device):
+        names = {"device_name": device, "kernel_name": "work", "problem_size": 64}
+        return json.dumps({**names, "tune_params_keys": ["tile"], "tune_params": {"tile": [8]}})
+
+    client.submit_line(line, format="kernel_tuner", context=header("A100"))
+    with pytest.warns(tunedb.TunedbWarning, match="no device named"):
+        client.submit_line(line, format="kernel_tuner", context=header("x86_64"))
 
 
 def test_the_example_runs(server, client):

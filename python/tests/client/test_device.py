@@ -1,3 +1,5 @@
+"""Naming this machine's hardware."""
+
 import pytest
 
 import tunedb
@@ -8,14 +10,17 @@ def test_the_command_names_the_cpu():
     name = tunedb.local_device()
     assert name
     assert "(R)" not in name
-    assert finish(start_python("-m", "tunedb", "device"))[0] == f"{name}\n"
+    assert finish(start_python("-m", "tunedb", "device")).output == f"{name}\n"
 
 
 @pytest.mark.parametrize(
     ("tool", "output"),
     [
         ("nvidia-smi", "Card  One\\nCard Two(TM)"),
-        ("rocm-smi", "GPU[0]\\t\\t: Card Series: \\t\\tCard One\\nGPU[1]\\t\\t: Card series: \\t\\tCard Two"),
+        (
+            "rocm-smi",
+            "GPU[0]\\t\\t: Card Series: \\t\\tCard One\\nGPU[1]\\t\\t: Card series: \\t\\tCard Two",
+        ),
     ],
 )
 def test_a_gpu_is_named_by_its_vendors_tool(tool, output, tmp_path, monkeypatch):

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -12,14 +13,15 @@ from support import Server, finish, start_python, wait_until
 
 
 def tune(job, client):
-    """The plug-in. The workload's key says how it behaves."""
+    """The workers' tuning function. The workload's key says how it behaves."""
     behaviour = job.key[0]
     if behaviour == "raises":
         raise ValueError("no such kernel")
     if behaviour == "crashes":
         os.kill(os.getpid(), signal.SIGKILL)
+    error = "too large" if behaviour == "fails" else None
     for tile in range(job.trials):
-        client.submit(job.key, {"tile": tile}, 1 / (1 + tile), error="too large" if behaviour == "fails" else None)
+        client.submit(job.key, {"tile": tile}, 1 / (1 + tile), error=error)
         if behaviour == "hangs" and not job.failures and tile == 1:
             client.flush()
             Path(job.key[1]).write_text(str(os.getpid()))
@@ -47,21 +49,24 @@ def mine(client):
     return client.replace(tuner="mine")
 
 
+@pytest.fixture
 def hanging_job(mine, tmp_path):
-    """The job, and a function that waits for its tuning process to hang and gives that one's id."""
-    note = tmp_path / "pid"
+    """A job whose first attempt writes its process id to a file, and hangs after two trials."""
+    return mine.create_job(["hangs", str(tmp_path / "pid")], trials=5)
 
-    def pid():
-        wait_until(lambda: note.exists() and note.read_text())
-        return int(note.read_text())
 
-    return mine.create_job(["hangs", str(note)], trials=5), pid
+def wait_for_hang(job):
+    """Gives the id of the tuning process."""
+    file = Path(job.key[1])
+    wait_until(lambda: file.exists() and file.read_text())
+    return int(file.read_text())
 
 
 def has_ended(pid):
-    state = os.popen(f"ps -o stat= -p {pid}")
-    with state:
-        return state.read().strip()[:1] in ("", "Z")
+    done = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
+    state = done.stdout.strip()
+    is_zombie = state.startswith("Z")
+    return not state or is_zombie
 
 
 def test_a_fresh_worker_has_two_resources_and_no_external_one(client):
@@ -77,8 +82,7 @@ def test_a_fresh_worker_has_two_resources_and_no_external_one(client):
 
 
 def test_without_the_fleet_setting_logs_listing_is_empty_and_records_flow(tmp_path, capsys):
-    server = Server(tmp_path, "--no-fleet")
-    try:
+    with Server(tmp_path, "--no-fleet") as server:
         client = tunedb.Client(server.address, device="box", strict=True, timeout=60)
         assert client.register_worker() is None
         client.set_resource("nvidia.com/gpu", 1)
@@ -87,14 +91,9 @@ def test_without_the_fleet_setting_logs_listing_is_empty_and_records_flow(tmp_pa
         assert client.workers() == client.misses() == client.jobs() == []
         client.submit("gemm", {"tile": 8}, 0.1)
         assert client.best("gemm").config == {"tile": 8}
-        assert (
-            "--no-fleet"
-            in finish(start_python("-m", "tunedb", "worker", "--server", server.address, "--tuner", "a=os:getpid"), 1)[
-                1
-            ]
-        )
-    finally:
-        server.stop()
+        flags = ["--server", server.address, "--tuner", "a=os:getpid"]
+        worker = start_python("-m", "tunedb", "worker", *flags)
+        assert "--no-fleet" in finish(worker, status=1).errors
 
 
 def test_while_the_server_is_away_setting_a_resource_only_warns(server, client):
@@ -106,8 +105,8 @@ def test_while_the_server_is_away_setting_a_resource_only_warns(server, client):
 
 
 def test_a_watch_goes_on_after_a_crash_and_repeats_nothing(server, mine):
-    # One revision of more bytes than a connection buffers, so that the crash cuts it.
     changes = mine.watch()
+    # These make one revision of more bytes than a connection buffers, so that a crash cuts it.
     server.kill()
     for size in range(100):
         mine.submit(["gemm", size], {"size": size, "padding": "x" * 30_000}, 0.5)
@@ -123,61 +122,74 @@ def test_a_watch_goes_on_after_a_crash_and_repeats_nothing(server, mine):
 
     assert [change.record.config["size"] for change in seen] == list(range(101))
     assert (seen[0].previous, seen[-1].previous.mean_cost) == (None, 0.5)
-    assert list(mine.watch(["gemm", 0], after=seen[-2].revision, until=seen[-1].revision)) == seen[-1:]
+    replayed = mine.watch(["gemm", 0], after=seen[-2].revision, until=seen[-1].revision)
+    assert list(replayed) == seen[-1:]
 
 
 def test_a_worker_tunes_what_was_missed(mine, start_worker):
     for size in (8, 16, 16):
         assert not mine.best(["gemm", size])
-    assert [(miss.key, miss.count) for miss in mine.misses()] == [(["gemm", 16], 2), (["gemm", 8], 1)]
+    misses = [(miss.key, miss.count) for miss in mine.misses()]
+    assert misses == [(["gemm", 16], 2), (["gemm", 8], 1)]
 
     finish(start_worker("rig", "--from-misses", "3", "--until-idle"))
-    assert [(job.key[1], job.state, job.worker) for job in mine.jobs()] == [(8, "done", "rig"), (16, "done", "rig")]
-    assert (mine.best(["gemm", 8]).config, mine.misses()) == ({"tile": 2}, [])
+    jobs = [(job.key[1], job.state, job.worker) for job in mine.jobs()]
+    assert jobs == [(8, "done", "rig"), (16, "done", "rig")]
+    assert mine.best(["gemm", 8]).config == {"tile": 2}
+    assert mine.misses() == []
     assert [(worker.name, worker.records) for worker in mine.workers()] == [("rig", 6)]
 
 
 def test_a_job_that_keeps_failing_is_parked_with_its_error(mine, start_worker):
-    causes = {"raises": "ValueError: no such kernel", "crashes": "killed by signal 9", "fails": "the last: too large"}
+    causes = {
+        "raises": "ValueError: no such kernel",
+        "crashes": "killed by signal 9",
+        "fails": "the last: too large",
+    }
     jobs = {behaviour: mine.create_job([behaviour], trials=2, attempts=2) for behaviour in causes}
     needy = mine.create_job(["gemm"], resources={"nvidia.com/gpu": 2})
 
     finish(start_worker("rig", "--resource", "nvidia.com/gpu=1", "--until-idle"))
     for behaviour, cause in causes.items():
         job = mine.job(jobs[behaviour].id)
-        assert (job.state, job.failures, job.error.strip().endswith(cause)) == ("parked", 2, True), job.error
+        assert (job.state, job.failures) == ("parked", 2)
+        assert job.error.strip().endswith(cause)
     assert mine.jobs("queued") == [needy]
 
 
-def test_a_killed_workers_tuning_stops_and_another_spends_the_rest_of_the_budget(mine, start_worker, tmp_path):
-    job, pid = hanging_job(mine, tmp_path)
+def test_a_killed_workers_tuning_stops_and_another_spends_the_rest(mine, start_worker, hanging_job):
     first = start_worker("first", "--timeout", "3")
-    tuning = pid()
+    tuning = wait_for_hang(hanging_job)
     first.kill()
     wait_until(lambda: has_ended(tuning))
 
     start_worker("second")
-    wait_until(lambda: mine.job(job.id).state == "done")
-    assert [record.worker for record in mine.records(source=f"job-{job.id}")] == ["first"] * 2 + ["second"] * 3
+    wait_until(lambda: mine.job(hanging_job.id).state == "done")
+    workers = [record.worker for record in mine.records(source=f"job-{hanging_job.id}")]
+    assert workers == ["first"] * 2 + ["second"] * 3
 
 
 def test_a_cancelled_job_can_be_queued_again(client):
     job = client.create_job("gemm", tuner="mine")
-    assert [client.cancel_job(job.id).state, client.retry_job(job.id).state] == ["cancelled", "queued"]
+    assert client.cancel_job(job.id).state == "cancelled"
+    assert client.retry_job(job.id).state == "queued"
 
 
-@pytest.mark.parametrize("event", ["the job is cancelled", "the server is away", "the worker is stopped"])
-def test_tuning_stops_with_the_lease(server, mine, start_worker, tmp_path, event):
-    job, pid = hanging_job(mine, tmp_path)
+@pytest.mark.parametrize(
+    "event", ["the job is cancelled", "the server is away", "the worker is stopped"]
+)
+def test_tuning_stops_with_the_lease(server, mine, start_worker, hanging_job, event):
     worker = start_worker("rig", "--timeout", "3")
-    tuning = pid()
+    tuning = wait_for_hang(hanging_job)
     if event == "the job is cancelled":
-        mine.cancel_job(job.id)
+        mine.cancel_job(hanging_job.id)
     elif event == "the server is away":
         server.kill()
     else:
         worker.terminate()
         finish(worker)
-        assert (mine.job(job.id).state, mine.job(job.id).failures) == ("queued", 0)
+        given_back = mine.job(hanging_job.id)
+        assert (given_back.state, given_back.failures) == ("queued", 0)
     wait_until(lambda: has_ended(tuning))
-    assert (worker.poll() is None) == (event != "the worker is stopped")
+    worker_is_running = worker.poll() is None
+    assert worker_is_running == (event != "the worker is stopped")

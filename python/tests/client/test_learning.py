@@ -12,12 +12,11 @@ def test_suggestions_say_where_they_come_from(client):
 
     suggested = client.suggest(["gemm", 64])
 
-    found = [(one.config["tile"], one.origin, one.record.device, one.shape_distance, one.slowdown) for one in suggested]
-    assert found == [
-        (8, "other_device", "other", 0, 1),
-        (4, "other_shape", "box", 2, 1),
-        (2, "other_shape", "box", 2, 3),
-    ]
+    assert [one.config["tile"] for one in suggested] == [8, 4, 2]
+    assert [one.origin for one in suggested] == ["other_device", "other_shape", "other_shape"]
+    assert [one.record.device for one in suggested] == ["other", "box", "box"]
+    assert [one.shape_distance for one in suggested] == [0, 2, 2]
+    assert [one.slowdown for one in suggested] == [1, 1, 3]
     nothing = client.suggest(["fft", 64])
     assert not nothing
     assert "no records" in nothing.reason
@@ -36,4 +35,5 @@ def test_a_profile_gives_the_knobs_to_freeze(client):
     (profile,) = client.profile(name="gemm")
 
     assert (profile.frozen, profile.space, profile.frozen_space) == ({"tile": 0}, 4, 2)
-    assert [knob.state for knob in client.profile(within=None, disabled="unroll")[0].knobs] == ["generic", "disabled"]
+    (of_every_record,) = client.profile(within=None, disabled="unroll")
+    assert [knob.state for knob in of_every_record.knobs] == ["generic", "disabled"]

@@ -1,6 +1,5 @@
 """Tuning never stops and loses nothing: outages, killed workers, forks and bad disks."""
 
-import json
 import pickle
 import shutil
 import signal
@@ -10,9 +9,9 @@ import warnings
 import pytest
 
 import tunedb
-from support import finish, run_script, start_python, start_script, wait_until
+from support import finish, python_command, run_script, start_script, wait_until
 
-# Submits configs FIRST to FIRST + COUNT, then does what the test appends.
+# Its arguments are an address, a first config and a count. Some tests append to it.
 WORKER = """
 import os, signal, sys, tunedb
 client = tunedb.Client(sys.argv[1], device="box")
@@ -24,14 +23,13 @@ KILLED = WORKER + "os.kill(os.getpid(), signal.SIGKILL)"
 
 
 def stored(server):
-    """Read with a spool of its own, so that reading sends nothing."""
+    """The server's configs. The reader has a spool of its own, so that reading sends nothing."""
     reader = tunedb.Client(server.address, spool=server.database.parent / "reader", timeout=60)
     return sorted(record.config for record in reader.records())
 
 
-def command(*arguments, status=0):
-    output, _ = finish(start_python("-m", "tunedb", *arguments, "--json"), status)
-    return json.loads(output)
+def largest_file(spool):
+    return max(spool.rglob("*.spool"), key=lambda path: path.stat().st_size)
 
 
 def test_records_are_sent_in_the_background(server, client):
@@ -41,7 +39,8 @@ def test_records_are_sent_in_the_background(server, client):
 
 def test_records_are_sent_at_exit(server, spool):
     _, errors = run_script(WORKER, server.address, 0, 50)
-    assert (stored(server), errors) == (list(range(50)), "")
+    assert errors == ""
+    assert stored(server) == list(range(50))
     assert not list(spool.rglob("*.spool"))
 
 
@@ -76,14 +75,15 @@ def test_the_next_run_sends_what_a_killed_worker_left(server):
 def test_the_command_sends_to_a_server_that_moved(server, spool):
     server.kill()
     run_script(KILLED, server.address, 0, 20, status=-signal.SIGKILL)
-    assert command("spool")["waiting"] == command("drain", status=1)["waiting"] == 20
+    assert python_command("spool")["waiting"] == 20
+    assert python_command("drain", status=1)["waiting"] == 20
     server.address = "127.0.0.1:0"
     server.start()
     # A worker that dies after sending, but before removing the file, leaves it to be sent again.
-    file = max(spool.rglob("*.spool"), key=lambda path: path.stat().st_size)
+    file = largest_file(spool)
     shutil.copy(file, file.with_name("again.spool"))
 
-    sent = command("drain", "--to", server.address)
+    sent = python_command("drain", "--to", server.address)
 
     assert (sent["added"], sent["duplicates"], sent["waiting"]) == (20, 20, 0)
     assert stored(server) == list(range(20))
@@ -133,14 +133,15 @@ def test_refused_records_are_reported_and_kept(server, client, spool):
         client.submit("gemm", 5, 0.1)
 
     assert stored(server) == [1, 5]
-    reasons = " ".join(command("spool")["reasons"])
+    reasons = " ".join(python_command("spool")["reasons"])
     assert "target" in reasons
     assert "device" in reasons
-    assert command("drain", "--refused", status=3)["refused"] == command("spool")["refused"] == 4
+    assert python_command("drain", "--refused", status=3)["refused"] == 4
+    assert python_command("spool")["refused"] == 4
 
     for kept in spool.glob("*/refused/*"):
         kept.write_bytes(kept.read_bytes().replace(b"x" * 300, b"box"))
-    assert command("drain", "--refused", status=3)["added"] == 1
+    assert python_command("drain", "--refused", status=3)["added"] == 1
     assert stored(server) == [1, 3, 5]
 
 
@@ -148,19 +149,22 @@ def test_damage_to_a_file_costs_only_the_damaged_records(server, spool):
     server.kill()
     run_script(KILLED, server.address, 0, 4, status=-signal.SIGKILL)
     server.start()
-    file = max(spool.rglob("*.spool"), key=lambda path: path.stat().st_size)
-    lines = file.read_bytes().splitlines(keepends=True)
-    file.write_bytes(b"".join([*lines[:2], b"\0\xff\n", *lines[3:]])[:-5])
+    file = largest_file(spool)
+    header, first, _, third, fourth = file.read_bytes().splitlines(keepends=True)
+    file.write_bytes(header + first + b"\0\xff\n" + third + fourth[:-5])
 
-    sent = command("drain", status=3)
+    sent = python_command("drain", status=3)
 
-    assert (stored(server), sent["refused"]) == ([0, 2], 2)
+    assert stored(server) == [0, 2]
+    assert sent["refused"] == 2
     assert "cut short" in sent["problems"][1]
 
 
 def test_an_unusable_spool_does_not_stop_tuning(server, tmp_path):
     (tmp_path / "file").touch()
-    client = tunedb.Client(server.address, device="box", spool=tmp_path / "file" / "spool", timeout=60)
+    client = tunedb.Client(
+        server.address, device="box", spool=tmp_path / "file" / "spool", timeout=60
+    )
     with pytest.warns(tunedb.TunedbWarning, match="in memory only"), client:
         client.submit("gemm", 1, 0.1)
         client.submit("gemm", 2, 0.1, device="other")
@@ -195,7 +199,8 @@ def test_a_lookup_without_a_server_warns_once_and_misses(server, client):
         assert client.measured("gemm", [1]) == [tunedb.Measured(tried=False)]
 
     assert [best.miss for best in misses] == ["unreachable"] * 2
-    assert [server.address in str(warning.message) for warning in caught] == [True]
+    (warning,) = caught
+    assert server.address in str(warning.message)
     with pytest.raises(tunedb.Unavailable):
         client.replace(strict=True).best("gemm")
     with pytest.raises(tunedb.Unavailable):
@@ -239,7 +244,8 @@ for config in range(0, 48, 2):
     client.submit("gemm", -1 - config, 0.1)
     if config % 4:
         client.info()
-    children = [multiprocessing.get_context("fork").Process(target=work, args=[config + n]) for n in (0, 1)]
+    fork = multiprocessing.get_context("fork")
+    children = [fork.Process(target=work, args=[own]) for own in (config, config + 1)]
     for child in children:
         child.start()
     for child in children:
@@ -256,7 +262,8 @@ def test_a_pickled_client_keeps_its_settings(server, client):
     script = "import pickle, sys; pickle.loads(bytes.fromhex(sys.argv[1])).submit('gemm', 2, 0.1)"
     run_script(script, pickle.dumps(client).hex())
 
-    assert [(record.device, record.source) for record in client.records()] == [("box", client.source)] * 2
+    senders = [(record.device, record.source) for record in client.records()]
+    assert senders == [("box", client.source)] * 2
     error = pickle.loads(pickle.dumps(tunedb.NotFound("gone", "NOT_FOUND", "WHY")))
     assert (str(error), error.reason) == ("gone", "WHY")
 
@@ -270,4 +277,4 @@ for turn in range(100):
         subprocess.run(["true"], check=True)
 print("done")
 """
-    assert finish(start_script(script, server.address), timeout=120)[0] == "done\n"
+    assert finish(start_script(script, server.address), timeout=120).output == "done\n"

@@ -19,40 +19,44 @@ print(json.dumps([tunedb.__file__, client.best("gemm").config]))
 
 
 def run(*command, cwd):
-    return subprocess.run(list(map(str, command)), cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.check_output(list(map(str, command)), cwd=cwd, text=True)
 
 
 @pytest.fixture
 def copy(tmp_path):
-    """The checkout's python/ as it is now, committed or not. Building writes beside the sources."""
-    shutil.copytree(ROOT / "python", tmp_path / "repo" / "python", ignore=shutil.ignore_patterns("__pycache__", ".*"))
+    """A copy of the checkout's python/, committed or not, since building writes beside it."""
+    ignored = shutil.ignore_patterns("__pycache__", ".*")
+    shutil.copytree(ROOT / "python", tmp_path / "repo" / "python", ignore=ignored)
     return tmp_path / "repo"
 
 
 def install_and_use(requirement, server, tmp_path):
     python = tmp_path / "env" / "bin" / "python"
     run(sys.executable, "-m", "venv", "--without-pip", "env", cwd=tmp_path)
-    run(
-        sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "--no-compile", requirement, cwd=tmp_path
-    )
+    pip = [sys.executable, "-m", "pip", "--python", python]
+    run(*pip, "install", "--quiet", "--no-compile", requirement, cwd=tmp_path)
     location, config = json.loads(run(python, "-I", "-c", USE, server.address, cwd=tmp_path))
     assert location.startswith(str(tmp_path / "env"))
     assert config == {"tile": 8}
 
 
 def test_a_built_wheel_installs(copy, server, tmp_path):
-    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", "dist", copy / "python", cwd=tmp_path)
+    build = [sys.executable, "-m", "build", "--no-isolation"]
+    run(*build, "--outdir", "dist", copy / "python", cwd=tmp_path)
     (wheel,) = tmp_path.glob("dist/tunedb-*-py3-none-any.whl")
 
     sources = {str(path.relative_to(copy / "python")) for path in copy.glob("python/tunedb/**/*.*")}
-    assert {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info" not in name} == sources
+    with zipfile.ZipFile(wheel) as archive:
+        packed = {name for name in archive.namelist() if ".dist-info" not in name}
+    assert packed == sources
     install_and_use(wheel, server, tmp_path)
 
 
 def test_a_git_url_installs(copy, server, tmp_path):
     run("git", "init", "--quiet", cwd=copy)
     run("git", "add", ".", cwd=copy)
-    run("git", "-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "--quiet", "-m", "Copy", cwd=copy)
+    author = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
+    run("git", *author, "commit", "--quiet", "-m", "Copy", cwd=copy)
     install_and_use(f"git+{copy.as_uri()}#subdirectory=python", server, tmp_path)
 
 

@@ -1,29 +1,29 @@
-"""The two promises: what each release stored still opens whole, and what it named is still there."""
+"""The two promises: what each release stored still opens whole, and what it named is still there.
+
+Adding a migration or a public name needs no new release. One is frozen only when releasing.
+"""
 
 import json
 import os
 import shutil
-import sqlite3
 import subprocess
 import uuid
-from contextlib import closing
 
 import pytest
 
 import tunedb
-from releases import answers, samples, surface
-from support import ROOT, Server, finish, start_python
+from releases import answers, samples, surface, tables
+from support import ROOT, Server, cannot_run, python_command
 
 RELEASES = sorted((ROOT / "tests" / "releases").glob("*/"), key=lambda path: int(path.name))
 
 
-def lines(path):
+def json_lines(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
-def query(database, sql):
-    with closing(sqlite3.connect(f"file:{database}?immutable=1", uri=True)) as connection:
-        return [value for (value,) in connection.execute(sql)]
+def ids_and_devices(records):
+    return [(record["id"], record["device"]) for record in records]
 
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.name)
@@ -31,45 +31,62 @@ def release(request):
     return request.param
 
 
+@pytest.fixture
+def tokens(release):
+    return json.loads((release / "tokens.jsonl").read_text())
+
+
 @pytest.fixture(params=["sqlite", "postgres"])
 def database(request, release, tmp_path):
     if request.param == "sqlite":
         return shutil.copy(release / "tunedb.sqlite", tmp_path)
     if "TUNEDB_TEST_POSTGRES" not in os.environ:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no PostgreSQL; scripts/test starts one")
+        cannot_run("there is no PostgreSQL; scripts/test starts one")
     url = answers.new_postgres(f"release_{uuid.uuid4().hex}")
-    restore = ["psql", "--quiet", "--set", "ON_ERROR_STOP=1", "--file", release / "postgres.sql", url]
+    dump = release / "postgres.sql"
+    restore = ["psql", "--quiet", "--set", "ON_ERROR_STOP=1", "--file", dump, url]
     subprocess.run(restore, stdout=subprocess.DEVNULL, check=True)
     return url
 
 
 @pytest.fixture
 def released_server(database, tmp_path):
-    server = Server(tmp_path, database=database)
-    yield server
-    server.stop()
+    """Today's server on a released database."""
+    with Server(tmp_path, database=database) as server:
+        yield server
+
+
+def test_there_is_a_release_to_test():
+    assert RELEASES[0].name == "1"
 
 
 def test_a_released_database_gives_the_same_answers(release, database):
-    for released in lines(release / "answers.jsonl"):
-        assert answers.as_released(answers.ask(database, released["question"]), released) == released
+    for released in json_lines(release / "answers.jsonl"):
+        today = answers.ask(database, released["question"])
+        assert answers.as_released(today, released) == released
 
 
 def test_its_records_keep_their_identity(release, database):
-    assert samples.import_files(database, lines(release / "inputs.jsonl")) == 0
+    assert samples.import_files(database, json_lines(release / "inputs.jsonl")) == 0
 
 
 def test_its_export_imports_as_the_same_records(release, tmp_path):
-    asked = {" ".join(answer["question"]): answer["output"] for answer in lines(release / "answers.jsonl")}
-    text = "".join(f"{json.dumps(line)}\n" for line in asked["export --format tunedb"])
-    samples.import_files(tmp_path / "new.sqlite", [("all.jsonl", text, [])])
+    outputs = {
+        " ".join(answer["question"]): answer["output"]
+        for answer in json_lines(release / "answers.jsonl")
+    }
+    export = "".join(f"{json.dumps(line)}\n" for line in outputs["export --format tunedb"])
+
+    samples.import_files(tmp_path / "new.sqlite", [samples.File("all.jsonl", export, [])])
+
     imported = answers.ask(tmp_path / "new.sqlite", ["records"])["output"]
-    assert [(one["id"], one["device"]) for one in imported] == [(one["id"], one["device"]) for one in asked["records"]]
+    assert ids_and_devices(imported) == ids_and_devices(outputs["records"])
 
 
-def test_its_tokens_modules_and_jobs_still_work(release, released_server):
-    (tokens,) = lines(release / "tokens.jsonl")
-    client = tunedb.Client(released_server.address, device="box-a", worker="new", token=tokens["valid"], timeout=60)
+def test_its_tokens_modules_and_jobs_still_work(tokens, released_server):
+    client = tunedb.Client(
+        released_server.address, device="box-a", worker="new", token=tokens["valid"], timeout=60
+    )
     with pytest.raises(tunedb.PermissionDenied):
         client.replace(token=tokens["revoked"]).info()
 
@@ -77,35 +94,41 @@ def test_its_tokens_modules_and_jobs_still_work(release, released_server):
     client.register_worker(tuners=["meta_schedule"])
     job = client.lease_job()
     assert job.id == waiting.id
-    assert json.loads(client.context(job.context_id))[0] == job.key
+    assert samples.module_key(client.context(job.context_id)) == job.key
 
 
-def test_a_released_spool_is_sent_whole(release, released_server, tmp_path, monkeypatch):
-    monkeypatch.setenv("TUNEDB_TOKEN", lines(release / "tokens.jsonl")[0]["valid"])
-    spool = shutil.copytree(release / "spool", tmp_path / "released" / released_server.address).parent
-    released = lines(release / "spooled.jsonl")
+def test_a_released_spool_is_sent_whole(release, tokens, released_server, tmp_path, monkeypatch):
+    monkeypatch.setenv("TUNEDB_TOKEN", tokens["valid"])
+    spool = tmp_path / "released"
+    shutil.copytree(release / "spool", spool / released_server.address)
+    released = json_lines(release / "spooled.jsonl")
 
-    def command(*words, status=0):
-        return json.loads(finish(start_python("-m", "tunedb", *words, "--spool", spool, "--json"), status)[0])
+    before = python_command("spool", "--spool", spool)
+    flags = ["--spool", spool, "--server", released_server.address, "--refused"]
+    sent = python_command("drain", *flags, status=3)
 
-    assert [command("spool")[count] for count in ("waiting", "refused")] == [len(released), 1]
-    sent = command("drain", "--server", released_server.address, "--refused", status=3)
-    assert [sent[count] for count in ("added", "refused", "waiting")] == [len(released), 1, 0]
-    assert answers.as_released(released_server.cli("records", "--source", "spooled"), released) == released
+    assert (before["waiting"], before["refused"]) == (len(released), 1)
+    assert (sent["added"], sent["refused"], sent["waiting"]) == (len(released), 1, 0)
+    stored = released_server.cli("records", "--source", "spooled")
+    assert answers.as_released(stored, released) == released
 
 
 def test_every_released_command_flag_and_python_name_is_still_there(release):
     today = surface.surface()
-    for name, parameters in lines(release / "names.jsonl"):
+    for name, parameters in json_lines(release / "names.jsonl"):
         assert name in today
         positional = parameters[: parameters.index("*")] if parameters else []
         assert today[name][: len(positional)] == positional, name
         assert set(parameters) <= set(today[name]), name
 
 
-def test_the_latest_release_has_todays_tables_and_rows_in_each():
-    database = RELEASES[-1] / "tunedb.sqlite"
-    migrations = len(list(ROOT.glob("migrations/sqlite/*.sql")))
-    assert query(database, "SELECT count(*) FROM _sqlx_migrations") == [migrations], "run scripts/freeze-release"
-    tables = query(database, "SELECT name FROM sqlite_master WHERE type = 'table'")
-    assert [table for table in tables if query(database, f"SELECT count(*) FROM {table}") == [0]] == []
+def test_a_released_database_has_rows_in_every_table(release):
+    assert tables.empty_tables(release / "tunedb.sqlite") == []
+
+
+def test_todays_migrations_start_with_the_released_ones(release):
+    query = "SELECT version FROM _sqlx_migrations ORDER BY version"
+    released = tables.column(release / "tunedb.sqlite", query)
+    files = ROOT.glob("migrations/sqlite/*.sql")
+    today = sorted(int(file.name.partition("_")[0]) for file in files)
+    assert today[: len(released)] == released

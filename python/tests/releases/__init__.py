@@ -1,1 +1,1 @@
-"""What a release promised, as `tests/releases` keeps it: how it is made, and how today's is read to compare."""
+"""Makes a release's folder in `tests/releases`, and reads today's build to compare with one."""

@@ -6,47 +6,70 @@ import subprocess
 
 from support import BINARY
 
-# Sentences may be reworded, suggestions may get better, and a worker's recent records stop being recent.
+# This stands in a released answer for a value that may change.
 ANY = "(any)"
-UNSTABLE = {"reason", "warnings"}
+# Sentences may be reworded.
+SENTENCES = {"reason", "warnings"}
+# A worker's recent records stop being recent.
 RECENT = {"records", "failures", "records_per_minute", "only_failures"}
+# These are the tuner's own values, to which no later release adds members.
+VERBATIM = {"config", "key"}
 
 
 def ask(database, question):
-    """The exit status and the output of a command. An export is lines of text, and all else is JSON."""
+    """The exit status and the output of a command."""
     command = [BINARY, *question, "--db", str(database), "--json"]
     done = subprocess.run(command, input="", capture_output=True, text=True)
     assert done.returncode in (0, 3), f"{question}: {done.stderr}"
-    lines = done.stdout.splitlines()
-    is_text = question[0] == "export" and "tunedb" not in question
-    return {"question": question, "status": done.returncode, "output": lines if is_text else [*map(json.loads, lines)]}
+    output = done.stdout.splitlines()
+    is_a_tuners_file = question[0] == "export" and "tunedb" not in question
+    if not is_a_tuners_file:
+        output = [json.loads(line) for line in output]
+    return {"question": question, "status": done.returncode, "output": output}
 
 
 def frozen(answer):
+    """The answer with `ANY` in place of each value that may change."""
     for line in answer["output"]:
         if isinstance(line, dict):
-            unstable = UNSTABLE | {"workers": RECENT, "suggest": set(line)}.get(answer["question"][0], set())
-            line.update(dict.fromkeys(unstable & line.keys(), ANY))
+            for name in _unstable_members(answer["question"][0], line):
+                line[name] = ANY
     return answer
 
 
+def _unstable_members(command, line):
+    if command == "suggest":
+        # Suggestions may get better.
+        return list(line)
+    unstable = SENTENCES | RECENT if command == "workers" else SENTENCES
+    return [name for name in line if name in unstable]
+
+
 def as_released(value, released):
-    """`value` without the members that have been added since. A config or a key has no such members."""
+    """`value` without the members that have been added since, so it should equal `released`."""
     if released == ANY:
         return ANY
     if isinstance(value, list) and isinstance(released, list):
-        return [*map(as_released, value, released), *value[len(released) :]]
+        extra_items = value[len(released) :]
+        return [*map(as_released, value, released), *extra_items]
     if isinstance(value, dict) and isinstance(released, dict):
         return {
-            name: member if name in ("config", "key") and released[name] != ANY else as_released(member, released[name])
+            name: _member_as_released(name, member, released[name])
             for name, member in value.items()
             if name in released
         }
     return value
 
 
+def _member_as_released(name, member, released):
+    if name in VERBATIM and released != ANY:
+        return member
+    return as_released(member, released)
+
+
 def new_postgres(name):
     """The URL of an empty database on the server that scripts/with-postgres starts."""
     server = os.environ["TUNEDB_TEST_POSTGRES"]
-    subprocess.run(["psql", "--quiet", f"{server}/postgres", "--command", f"CREATE DATABASE {name}"], check=True)
+    command = ["psql", "--quiet", f"{server}/postgres", "--command", f"CREATE DATABASE {name}"]
+    subprocess.run(command, check=True)
     return f"{server}/{name}"

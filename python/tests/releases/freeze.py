@@ -1,4 +1,4 @@
-"""Writes a release's folder. Run it through scripts/freeze-release."""
+"""Writes a release's folder. Run it through scripts/freeze-release, when releasing."""
 
 import json
 import os
@@ -9,46 +9,58 @@ import sys
 import tempfile
 from pathlib import Path
 
-from releases import answers, samples, surface
-from support import BINARY, Server, finish, start_python
+from releases import answers, samples, surface, tables
+from support import BINARY, Server, python_command
+
+# Comments, blank lines, and commands that only some versions of psql can read.
+UNPORTABLE_LINE = re.compile(
+    r"^(--.*|\\(un)?restrict .*|SET (?!client_enc|standard_conf).*|)\n", re.M
+)
 
 
 def write_lines(path, values):
     path.write_text("".join(f"{json.dumps(value)}\n" for value in values))
 
 
-def dump_postgres(database, path):
+def freeze_databases(server, folder, token):
+    server.cli("backup", folder / "tunedb.sqlite", "--token", token)
+    empty = tables.empty_tables(folder / "tunedb.sqlite")
+    assert not empty, f"make releases/samples.py put rows in {empty}"
+
     url = answers.new_postgres("frozen")
-    subprocess.run([BINARY, "copy", "--db", database, "--to", url], stdout=subprocess.DEVNULL, check=True)
-    text = subprocess.check_output(["pg_dump", "--no-owner", "--no-privileges", url], text=True)
-    # Without what only some versions of psql can read.
-    path.write_text(re.sub(r"^(--.*|\\(un)?restrict .*|SET (?!client_enc|standard_conf).*|)\n", "", text, flags=re.M))
+    copy = [BINARY, "copy", "--db", server.database, "--to", url]
+    subprocess.run(copy, stdout=subprocess.DEVNULL, check=True)
+    dump = subprocess.check_output(["pg_dump", "--no-owner", "--no-privileges", url], text=True)
+    (folder / "postgres.sql").write_text(UNPORTABLE_LINE.sub("", dump))
+
+
+def freeze_answers(server, folder):
+    asked = [answers.ask(server.database, question) for question in samples.questions()]
+    write_lines(folder / "answers.jsonl", map(answers.frozen, asked))
+
+
+def freeze_spool(server, folder, spool):
+    samples.fill_spool(server, spool)
+    # The folder that is named after the server is left out: some checkouts cannot hold its colon.
+    shutil.copytree(spool / server.address, folder / "spool")
+
+    server.start()
+    python_command("drain", "--spool", spool)
+    spooled = answers.ask(server.database, ["records", "--source", "spooled"])
+    write_lines(folder / "spooled.jsonl", spooled["output"])
 
 
 def freeze(folder, scratch):
     os.environ["TUNEDB_SPOOL"] = str(scratch / "spool")
-    server = Server(scratch)
-    try:
-        valid, revoked = samples.fill(server)
-        server.cli("backup", folder / "tunedb.sqlite", "--token", valid)
-        dump_postgres(server.database, folder / "postgres.sql")
-        (gemm,) = server.cli("workloads", "gemm", "--tuner", "custom", "--token", valid)
-        os.environ.update(TUNEDB_TOKEN=valid, GEMM_ID=gemm["id"])
-        asked = [answers.frozen(answers.ask(server.database, question)) for question in samples.questions()]
-        samples.fill_spool(server, scratch / "left")
-        # Without the folder that is named after the server, whose colon some checkouts cannot hold.
-        shutil.copytree(scratch / "left" / server.address, folder / "spool")
-
-        server.start()
-        finish(start_python("-m", "tunedb", "drain", "--spool", scratch / "left"))
-        spooled = answers.ask(server.database, ["records", "--source", "spooled"])
-    finally:
-        server.stop()
-    write_lines(folder / "answers.jsonl", asked)
-    write_lines(folder / "spooled.jsonl", spooled["output"])
+    with Server(scratch) as server:
+        tokens = samples.fill(server)
+        freeze_databases(server, folder, tokens["valid"])
+        os.environ["TUNEDB_TOKEN"] = tokens["valid"]
+        freeze_answers(server, folder)
+        freeze_spool(server, folder, scratch / "left")
     write_lines(folder / "inputs.jsonl", samples.files())
     write_lines(folder / "names.jsonl", surface.surface().items())
-    write_lines(folder / "tokens.jsonl", [{"valid": valid, "revoked": revoked}])
+    write_lines(folder / "tokens.jsonl", [tokens])
 
 
 if __name__ == "__main__":

@@ -3,40 +3,62 @@
 import json
 import subprocess
 import time
+from typing import NamedTuple
 
 import tunedb
 from support import BINARY, DATA, run_script
-from tunedb.v1 import fleet_service_pb2, record_pb2
+from tunedb._adapter import TunerClient
 
 GEMM = ["gemm", 64]
+AWKWARD_FILES = [
+    "bad-costs.log",
+    "mixed-versions.log",
+    "lucky-outlier.log",
+    "ansor-key-styles.json",
+    "tunableop-old-library.csv",
+    "E=24,N=640,device_name=NVIDIA_H200_NVL.json",
+]
 
 
-def _lines(name, *numbers):
+class File(NamedTuple):
+    """A file to import, with the command's flags for it."""
+
+    name: str
+    text: str
+    flags: list
+
+
+def _text(name, *line_numbers):
+    """A sample file, or only some of its lines."""
     lines = (DATA / name).read_text().splitlines(keepends=True)
-    return "".join(lines[number] for number in numbers) if numbers else "".join(lines)
+    if line_numbers:
+        lines = [lines[number] for number in line_numbers]
+    return "".join(lines)
 
 
-def _meta_schedule():
-    """The first module with two of its records, and the smallest other module."""
-    modules = _lines("meta-schedule/database_workload.json").splitlines()
-    records = _lines("meta-schedule/database_tuning_record.json").splitlines()
-    return modules[0], [line for line in records if line.startswith("[0,")][:2], min(modules[1:], key=len)
+_MODULES = _text("meta-schedule/database_workload.json").splitlines()
+_TRACES = _text("meta-schedule/database_tuning_record.json").splitlines()
+TUNED_MODULE = _MODULES[0]
+TUNED_MODULES_TRACES = [line for line in _TRACES if line.startswith("[0,")][:2]
+MISSED_MODULE = min(_MODULES[1:], key=len)
+
+
+def module_key(module):
+    return json.loads(module)[0]
 
 
 def files():
-    """Each file's name, text and flags."""
-    module, records, _ = _meta_schedule()
     (triton,) = DATA.glob("triton/*/*.json")
-    whole = ["bad-costs.log", "mixed-versions.log", "lucky-outlier.log", "ansor-key-styles.json"]
-    whole += ["tunableop-old-library.csv", "E=24,N=640,device_name=NVIDIA_H200_NVL.json"]
+    meta_schedule = "\n".join([TUNED_MODULE, *TUNED_MODULES_TRACES, ""])
+    t4_flags = ["--device", "box-b", "--workload", '["scale", 1024]']
     return [
-        ("autotvm.log", _lines("autotvm/tuned.json.log", 0, 1, 2), []),
-        ("pickled.log", _lines("autotvm/tuned.pickle.log", 3, -1), []),
-        *((name, _lines(f"awkward/{name}"), []) for name in whole),
-        ("database_tuning_record.json", "\n".join([module, *records, ""]), ["--device", "box-a"]),
-        ("cache.json", _lines("kernel-tuner/cpu-unclosed.json"), ["--device", "box-a"]),
-        ("t4.json", _lines("kernel-tuner/cpu-T4.json"), ["--device", "box-b", "--workload", '["scale", 1024]']),
-        (triton.name, triton.read_text(), ["--device", "h100"]),
+        File("autotvm.log", _text("autotvm/tuned.json.log", 0, 1, 2), []),
+        File("pickled.log", _text("autotvm/tuned.pickle.log", 3, -1), []),
+        *(File(name, _text(f"awkward/{name}"), []) for name in AWKWARD_FILES),
+        File("database_tuning_record.json", meta_schedule, ["--device", "box-a"]),
+        File("cache.json", _text("kernel-tuner/cpu-unclosed.json"), ["--device", "box-a"]),
+        File("t4.json", _text("kernel-tuner/cpu-T4.json"), t4_flags),
+        File(triton.name, triton.read_text(), ["--device", "h100"]),
     ]
 
 
@@ -45,20 +67,28 @@ def import_files(database, chosen):
     added = 0
     for name, text, flags in chosen:
         command = [BINARY, "import", "-", "--source", name, *flags, "--db", str(database), "--json"]
-        added += json.loads(subprocess.run(command, input=text, stdout=subprocess.PIPE, text=True).stdout)["added"]
+        done = subprocess.run(command, input=text, stdout=subprocess.PIPE, text=True)
+        added += json.loads(done.stdout)["added"]
     return added
 
 
 def fill(server):
-    """Gives a valid token and a revoked one."""
+    """Fills the server's database. Gives a valid token and a revoked one."""
     import_files(server.database, files())
-    valid = server.cli("token", "create", "--role", "admin", "--name", "kept")[0]["secret"]
-    revoked = server.cli("token", "create", "--role", "read", "--token", valid)[0]["secret"]
+    valid = _new_token(server, "--role", "admin", "--name", "kept")
+    revoked = _new_token(server, "--role", "read", "--token", valid)
     server.cli("token", "revoke", revoked, "--token", valid)
-    client = tunedb.Client(server.address, device="box-a", source="run-1", worker="rig", token=valid, timeout=60)
+    client = tunedb.Client(
+        server.address, device="box-a", source="run-1", worker="rig", token=valid, timeout=60
+    )
     _history(client.replace(target="llvm -mcpu=znver3", toolchain="gcc 12"))
     _fleet(client)
-    return valid, revoked
+    return {"valid": valid, "revoked": revoked}
+
+
+def _new_token(server, *flags):
+    (token,) = server.cli("token", "create", *flags)
+    return token["secret"]
 
 
 def _history(client):
@@ -79,36 +109,38 @@ def _history(client):
 
 
 def _fleet(client):
-    *_, module = _meta_schedule()
-    missed = {"tuner": "meta_schedule", "variant": client.workload(_key(_meta_schedule()[0])).variant}
-    client.best(_key(module), target="llvm", **missed)
-    named = record_pb2.WorkloadRef(key_json=json.dumps(_key(module)), **missed)
-    client._call(
-        fleet_service_pb2.OfferModuleRequest(workload=named, module=module), fleet_service_pb2.OfferModuleResponse
-    )
+    key = module_key(MISSED_MODULE)
+    variant = client.workload(module_key(TUNED_MODULE)).variant
+    missed = {"tuner": "meta_schedule", "variant": variant, "target": "llvm"}
+    client.best(key, **missed)
+    TunerClient("meta_schedule", client, {}).offer_module(key, variant, MISSED_MODULE)
     client.best(GEMM, target="llvm -mcpu=znver3", device="box-d", policy="closest")
     client.best(["fft", 8])
 
-    takes = {"resources": {"cpu": "500m", "nvidia.com/gpu": 2}, "targets": ["llvm"], "tuners": ["custom"]}
-    client.register_worker(timeout=3600, **takes)
+    worker = {
+        "resources": {"cpu": "500m", "nvidia.com/gpu": 2},
+        "targets": ["llvm"],
+        "tuners": ["custom"],
+    }
+    client.register_worker(timeout=3600, **worker)
     for size, error in [(1, None), (2, "no compiler")]:
-        client.create_job(["gemm", size], tuner="custom", attempts=1, resources={"nvidia.com/gpu": 1})
+        client.create_job(
+            ["gemm", size], tuner="custom", attempts=1, resources={"nvidia.com/gpu": 1}
+        )
         client.finish_job(client.lease_job(), error=error)
     client.cancel_job(client.create_job(["gemm", 3], tuner="custom").id)
-    client.create_job(_key(module), target="llvm", trials=500, priority=-1, **missed)
+    client.create_job(key, trials=500, priority=-1, **missed)
     # The last lease is left to lapse, so that its row says "running" and answers the same for ever.
     client.create_job(["gemm", 4], tuner="custom")
-    client.register_worker(timeout=2, **takes)
+    client.register_worker(timeout=2, **worker)
     assert client.lease_job()
     time.sleep(3)
 
 
-def _key(module):
-    return json.loads(module)[0]
-
-
 def questions():
-    """The fleet's come first, since the lookups after them count as misses."""
+    """The commands whose answers are frozen. The fleet's come first, since lookups add misses."""
+    lists = ["workers", "misses", "jobs", "token", "snapshot", "workloads", "devices", "records"]
+    tensor = ["--origin-shape", "1,3,8,8", "--origin-format", "NCHW", "--format", "NC1HWC0"]
     gemm = ["--workload", json.dumps(GEMM)]
     best = ["best", *gemm, "--device", "box-a"]
     exports = [
@@ -123,7 +155,7 @@ def questions():
         ["tunedb"],
     ]
     return [
-        *([name] for name in ["workers", "misses", "jobs", "token", "snapshot", "workloads", "devices", "records"]),
+        *([name] for name in lists),
         ["records", "--retracted"],
         ["records", *gemm, "--at", "before", "--top", "3"],
         ["devices", "--at", "before"],
@@ -135,7 +167,7 @@ def questions():
         ["watch", *gemm, "--after", "0", "--until", "before"],
         ["describe", *gemm],
         ["profile", *gemm, "--every-record"],
-        ["describe", "--origin-shape", "1,3,8,8", "--origin-format", "NCHW", "--format", "NC1HWC0", "--dtype", "int8"],
+        ["describe", *tensor, "--dtype", "int8"],
         ["suggest", *gemm, "--device", "box-d", "--top", "1"],
         ["import", "-", "--dry-run"],
         ["relabel", *gemm, "--device", "box-z", "--dry-run"],
@@ -147,12 +179,15 @@ def questions():
 
 SPOOL = """
 import os, sys, tunedb
-address, spool, line, module, trace, variant = sys.argv[1:]
+address, spool, gemm_id, line, module, trace, variant = sys.argv[1:]
 client = tunedb.Client(address, device="box-e", source="spooled", worker="rig", spool=spool)
-client.submit(["gemm", 64], {"tile": 1}, [0.5, 0.25], target="llvm", toolchain="gcc 13", timestamp=200)
-client.submit(["gemm", 64], {"tile": 2}, error="na\\u00efve\\nfailure", timestamp=201)
-client.submit(tunedb.WorkloadId(os.environ["GEMM_ID"]), {"tile": 3}, float("inf"), timestamp=202)
-client.submit("fft", [1], untimed=True, tuner="mine", variant="v2", workload_name="FFT", timestamp=203)
+gemm = ["gemm", 64]
+client.submit(gemm, {"tile": 1}, [0.5, 0.25], target="llvm", toolchain="gcc 13", timestamp=200)
+client.submit(gemm, {"tile": 2}, error="na\\u00efve\\nfailure", timestamp=201)
+client.submit(tunedb.WorkloadId(gemm_id), {"tile": 3}, float("inf"), timestamp=202)
+client.submit(
+    "fft", [1], untimed=True, tuner="mine", variant="v2", workload_name="FFT", timestamp=203
+)
 client.submit("fft", [2], [1.0, 3.0], mean_cost=1.0, trial_time=9.0, device="box-f", timestamp=204)
 client.submit_line(line)
 client.submit_line(line.replace("box-a", "box-\\u00e9"), format="autotvm", error="a warning")
@@ -162,16 +197,18 @@ os._exit(0)
 
 REFUSED = """
 import sys, tunedb
-client = tunedb.Client(sys.argv[1], device="box-e", source="spooled", worker="rig", spool=sys.argv[2])
+address, spool = sys.argv[1:]
+client = tunedb.Client(address, device="box-e", source="spooled", worker="rig", spool=spool)
 client.submit_line("not a record")
 assert client.flush().refused == 1
 """
 
 
 def fill_spool(server, spool):
-    """Leaves what a killed worker leaves, and one refused record."""
-    module, records, _ = _meta_schedule()
+    """Kills the server. Leaves what a killed worker leaves, and one refused record."""
+    (gemm,) = server.cli("workloads", "gemm", "--tuner", "custom")
     run_script(REFUSED, server.address, spool)
     server.kill()
-    line = _lines("autotvm/tuned.json.log", 5).strip()
-    run_script(SPOOL, server.address, spool, line, module, records[0], "anchor-block")
+    line = _text("autotvm/tuned.json.log", 5).strip()
+    meta_schedule = [TUNED_MODULE, TUNED_MODULES_TRACES[0], "anchor-block"]
+    run_script(SPOOL, server.address, spool, gemm["id"], line, *meta_schedule)

@@ -1,81 +1,120 @@
-"""The names that programs may use: each with its positional parameters, then "*", then its keywords."""
+"""The names that programs may use: commands with their flags, and the package's public names.
 
-import ast
+Each name maps to its positional parameters, then "*", then its keywords. One that cannot be called
+maps to an empty list.
+"""
+
 import os
 import re
 import subprocess
 import sys
 
+import griffe
+
 from support import BINARY, ROOT
 
-PACKAGE = ROOT / "python" / "tunedb"
+PYTHON = ROOT / "python"
+POSITIONAL = (griffe.ParameterKind.positional_only, griffe.ParameterKind.positional_or_keyword)
+
+# An option in a command's help: its short flag, its long flag, and its text up to the next option.
+OPTION = re.compile(r"^ {2,6}(?:(-\w), )?(--[\w-]+)(.*?)(?=^ {2,6}-|\Z)", re.M | re.S)
+SUBCOMMANDS = re.compile(r"^(?:Commands|positional arguments|commands):\n(.*?)\n\n", re.M | re.S)
 
 
 def surface():
-    names = dict(_commands("tunedb", [BINARY]))
-    names.update(_commands("python -m tunedb", [sys.executable, "-m", "tunedb"]))
-    for path in [*PACKAGE.glob("[!_]*.py"), *PACKAGE.glob("[!_]*/__init__.py"), PACKAGE / "__init__.py"]:
-        module = ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")
-        for name in next((ast.literal_eval(node.value) for node in _body(path) if _name(node) == "__all__"), []):
-            names.update(_members(f"{module}.{name}", *_find(path, name)))
+    names = dict(_commands("tunedb", [BINARY], indent=2))
+    names.update(_commands("python -m tunedb", [sys.executable, "-m", "tunedb"], indent=4))
+    names.update(_python_names())
     return dict(sorted(names.items()))
 
 
-def _commands(name, command):
-    """A command's keywords are its flags, their listed values, and its variables."""
-    wide = {**os.environ, "COLUMNS": "120"}
-    text = subprocess.check_output([*command, "--help"], cwd=PACKAGE.parent, env=wide, text=True).split("\nExample")[0]
-    words = set(re.findall(r"\[env:\s+(\w+)", text))
-    for short, flag, about in re.findall(r"^ {2,6}(?:(-\w), )?(--[\w-]+)(.*?)(?=^ {2,6}-|\Z)", text, re.M | re.S):
-        listed = re.findall(r"\[possible\s+values:(.*?)\]", about, re.S) + re.findall(r"^ +- (\w+)", about, re.M)
-        words |= {short or flag, flag, *(f"{flag}={value}" for value in re.findall(r"\w+", " ".join(listed)))}
-    yield name, ["*", *sorted(words)]
-    listed = re.search(r"^(?:Commands|positional arguments|commands):\n(.*?)\n\n", text, re.M | re.S)
-    indent = 2 if command[0] == BINARY else 4
-    for child in re.findall(rf"^ {{{indent}}}([a-z]+) ", listed[1] if listed else "", re.M):
-        if child != "help":
-            yield from _commands(f"{name} {child}", [*command, child])
+def _commands(name, command, indent):
+    """A command and those below it. Its help lists them `indent` spaces in."""
+    text = _help(command)
+    yield name, ["*", *sorted(_keywords(text))]
+    section = SUBCOMMANDS.search(text)
+    if section:
+        for child in re.findall(rf"^ {{{indent}}}([a-z]+) ", section[1], re.M):
+            if child != "help":
+                yield from _commands(f"{name} {child}", [*command, child], indent)
 
 
-# The adapters cannot be imported without their tuners, so the package is read as text.
-def _body(path):
-    """A module's statements, with those under `if TYPE_CHECKING`."""
-    nodes = ast.parse(path.read_text()).body
-    return [inner for node in nodes for inner in (node.body if isinstance(node, ast.If) else [node])]
+def _help(command):
+    environment = {**os.environ, "COLUMNS": "120"}
+    text = subprocess.check_output([*command, "--help"], cwd=PYTHON, env=environment, text=True)
+    return text.partition("\nExample")[0]
 
 
-def _name(node):
-    target = getattr(node, "target", None) or getattr(node, "targets", [None])[0]
-    return getattr(node, "name", None) or getattr(target, "id", "")
+def _keywords(help_text):
+    """A command's flags, each listed value as `--flag=value`, and its environment variables."""
+    keywords = set(re.findall(r"\[env:\s+(\w+)", help_text))
+    for short_flag, flag, description in OPTION.findall(help_text):
+        keywords.add(flag)
+        if short_flag:
+            keywords.add(short_flag)
+        keywords.update(f"{flag}={value}" for value in _listed_values(description))
+    return keywords
 
 
-def _find(path, name):
-    """The file and the definition of a name, or None if it is not the package's."""
-    for node in _body(path):
-        if _name(node) == name:
-            return path, node
-        if isinstance(node, ast.ImportFrom) and node.level and node.module and name in map(_name, node.names):
-            module = path.parents[node.level - 1].joinpath(*node.module.split("."))
-            return _find(module / "__init__.py" if module.is_dir() else module.with_suffix(".py"), name)
+def _listed_values(description):
+    in_one_line = re.findall(r"\[possible\s+values:(.*?)\]", description, re.S)
+    as_bullets = re.findall(r"^ +- (\w+)", description, re.M)
+    return re.findall(r"\w+", " ".join(in_one_line + as_bullets))
+
+
+def _python_names():
+    # The adapters cannot be imported without their tuners, so griffe reads them as text.
+    package = griffe.load("tunedb", search_paths=[PYTHON], allow_inspection=False)
+    adapters = [module for name, module in package.modules.items() if not name.startswith("_")]
+    for module in [package, *adapters]:
+        for name in module.exports or ():
+            yield from _with_members(f"{module.path}.{name}", module[str(name)])
+
+
+def _with_members(name, definition):
+    if definition.is_alias:
+        definition = definition.final_target
+    yield name, _parameters(definition)
+    if definition.is_class:
+        for member_name, member in definition.all_members.items():
+            if member.is_special or not member_name.startswith("_"):
+                yield from _with_members(f"{name}.{member_name}", member)
+
+
+def _parameters(definition):
+    if "property" in definition.labels:
+        return ["*"]
+    function = _function_behind(definition)
+    if function is None:
+        return []
+    parameters = list(function.parameters)
+    if definition.parent.is_class and "staticmethod" not in function.labels:
+        del parameters[0]
+
+    positional = [parameter.name for parameter in parameters if parameter.kind in POSITIONAL]
+    keywords = []
+    for parameter in parameters:
+        if parameter.kind is griffe.ParameterKind.keyword_only:
+            keywords.append(parameter.name)
+        elif parameter.kind is griffe.ParameterKind.var_keyword:
+            keywords += _unpacked_keywords(parameter)
+    return [*positional, "*", *sorted(keywords)]
+
+
+def _function_behind(definition):
+    """The function itself, or the one that a class binds with `name = module.function`."""
+    if definition.is_function:
+        return definition
+    if definition.is_attribute and isinstance(definition.value, griffe.ExprAttribute):
+        path = definition.value.canonical_path
+        if "class-attribute" in definition.labels and path.startswith("tunedb."):
+            return _function_behind(definition.modules_collection[path])
     return None
 
 
-def _members(name, path, node):
-    if isinstance(node, ast.FunctionDef):
-        yield name, _parameters(path, node.args)
-        return
-    yield name, []
-    for base in getattr(node, "bases", []):
-        if found := _find(path, ast.unparse(base)):
-            yield from _members(name, *found)
-    for member in node.body if isinstance(node, ast.ClassDef) else []:
-        if re.fullmatch(r"[a-zA-Z]\w*|__\w+__", _name(member)):
-            yield from _members(f"{name}.{_name(member)}", path, member)
-
-
-def _parameters(path, arguments):
-    keywords = [argument.arg for argument in arguments.kwonlyargs]
-    if arguments.kwarg and isinstance(arguments.kwarg.annotation, ast.Subscript):
-        options = _members("", *_find(path, ast.unparse(arguments.kwarg.annotation.slice)))
-        keywords += [option[1:] for option, _ in options if option]
-    return [*(argument.arg for argument in arguments.args if argument.arg != "self"), "*", *sorted(keywords)]
+def _unpacked_keywords(parameter):
+    """The keys of `**keywords: Unpack[SomeTypedDict]`, with those that it inherits."""
+    if not isinstance(parameter.annotation, griffe.ExprSubscript):
+        return []
+    typed_dict = parameter.function.modules_collection[parameter.annotation.slice.canonical_path]
+    return list(typed_dict.all_members)

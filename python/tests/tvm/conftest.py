@@ -1,9 +1,11 @@
+"""Makes TVM start quickly, and lets the tests import the modules in `quick`."""
+
 import os
 import runpy
 import sys
 from pathlib import Path
 
-# In this process, and through the path in every process that it starts.
+# This process runs the file itself. Those that it starts find it through PYTHONPATH.
 QUICK = Path(__file__).parent / "quick"
 runpy.run_path(str(QUICK / "sitecustomize.py"))
 os.environ["PYTHONPATH"] = str(QUICK)

@@ -15,7 +15,7 @@ from sklearn.utils._seq_dataset import ArrayDataset64
 
 import tunedb
 from shared_data import shared
-from support import DATA, ROOT, finish, start_python
+from support import DATA, run_example
 
 
 @pytest.fixture
@@ -26,21 +26,30 @@ def stored(client):
 
 def assert_learns(features, labels, **keywords):
     booster = xgboost.train({"nthread": 1}, xgboost.DMatrix(features, labels, **keywords), 20)
-    assert numpy.corrcoef(booster.predict(xgboost.DMatrix(features, **keywords)), labels)[0, 1] > 0.5
+    predictions = booster.predict(xgboost.DMatrix(features, **keywords))
+    assert numpy.corrcoef(predictions, labels)[0, 1] > 0.5
 
 
 @pytest.mark.parametrize("sparse", [False, True])
 @pytest.mark.parametrize(("dtype", "floats"), [("f32", "float32"), ("f64", "float64")])
-def test_every_layout_agrees_in_python_and_in_npz(server, client, stored, tmp_path, sparse, dtype, floats):
+def test_every_layout_agrees_in_python_and_in_npz(
+    server, client, stored, tmp_path, sparse, dtype, floats
+):
     path = tmp_path / "rows.npz"
-    server.cli("dataset", "-o", path, "--dtype", dtype, "--order", "shuffled", "--seed", 7, *["--sparse"] * sparse)
-    data, arrays = client.dataset(sparse=sparse, dtype=dtype, order="shuffled", seed=7), numpy.load(path)
+    flags = ["--dtype", dtype, "--order", "shuffled", "--seed", 7]
+    if sparse:
+        flags.append("--sparse")
+    server.cli("dataset", "-o", path, *flags)
+    arrays = numpy.load(path)
+    file_features = scipy.sparse.load_npz(path) if sparse else arrays["X"]
+    data = client.dataset(sparse=sparse, dtype=dtype, order="shuffled", seed=7)
 
     assert sorted(data.index) == list(stored.index) != list(data.index)
-    for features in (data.X, scipy.sparse.load_npz(path) if sparse else arrays["X"]):
+    for features in (data.X, file_features):
         assert features.dtype == floats
         assert_allclose(features.toarray() if sparse else features, stored.X[data.index], rtol=1e-5)
-        SGDRegressor(max_iter=2, tol=None).fit(features, arrays["y"], sample_weight=arrays["sample_weight"])
+        model = SGDRegressor(max_iter=2, tol=None)
+        model.fit(features, arrays["y"], sample_weight=arrays["sample_weight"])
         assert_learns(features, arrays["y"], feature_names=list(arrays["feature_names"]))
     assert_allclose(data.y, stored.y[data.index], rtol=1e-5)
     for name in ("y", "sample_weight", "group", "index"):
@@ -54,7 +63,8 @@ def test_the_order_is_the_installed_scikit_learns(client, stored):
     assert list(client.dataset(order="random", seed=11, rows=5).index) == expected
     theirs._shuffle_py(3)
     expected += [theirs._next_py()[3] for _ in range(300)]
-    assert list(client.dataset(seed=11, steps=[("random", 5), ("shuffle", 3), ("next", 300)]).index) == expected
+    steps = [("random", 5), ("shuffle", 3), ("next", 300)]
+    assert list(client.dataset(seed=11, steps=steps).index) == expected
 
 
 @pytest.mark.filterwarnings("ignore:.*Text file input has been deprecated")
@@ -93,10 +103,13 @@ def test_mixed_float_types_and_empty_selections_are_errors(client, stored):
 def test_batches_join_up(client, stored):
     batches = list(client.dataset_batches(rows=30_000, sparse=True))
     assert len(batches) > 1
-    assert_array_equal(tunedb.Dataset.concatenate(batches).X.toarray(), stored.X[numpy.arange(30_000) % len(stored)])
+    joined = tunedb.Dataset.concatenate(batches)
+    repeated_rows = numpy.arange(30_000) % len(stored)
+    assert_array_equal(joined.X.toarray(), stored.X[repeated_rows])
 
 
 def test_the_example_ranks_shapes_that_it_has_not_seen(server):
     server.cli("import", shared("data/autotvm-public/roller-conv"))
-    output, _ = finish(start_python(ROOT / "examples" / "train_ranker.py", server.address, "conv2d_nchw.cuda"))
-    assert float(re.search(r"on 11 unseen shapes: mean (\S+),", output)[1]) > 0.4
+    output = run_example("train_ranker.py", server, "conv2d_nchw.cuda")
+    mean_correlation = re.search(r"on 11 unseen shapes: mean (\S+),", output)[1]
+    assert float(mean_correlation) > 0.4

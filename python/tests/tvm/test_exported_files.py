@@ -1,4 +1,4 @@
-"""The real MetaSchedule and Kernel Tuner load what `tunedb export` writes, and pick the best that tunedb picks."""
+"""The real MetaSchedule and Kernel Tuner load an export, and pick the best that tunedb picks."""
 
 import json
 import shutil
@@ -10,7 +10,9 @@ from tvm.s_tir.meta_schedule.database import JSONDatabase
 
 from support import DATA
 
-pytestmark = pytest.mark.filterwarnings("ignore:None of the tunable parameters specify thread block")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:None of the tunable parameters specify thread block"
+)
 
 SPACE = {"tile": [64, 256], "unroll": [1, 2, 4]}
 # It returns its own time in milliseconds, which is slower than any in the sample.
@@ -23,7 +25,9 @@ def winners(folder):
     found = {}
     for record in database.get_all_tuning_records():
         [best] = database.get_top_k(record.workload, 1)
-        found[str(record.workload.as_json()[0])] = [float(time) for time in best.run_secs], str(best.trace)
+        key, _ = record.workload.as_json()
+        times = [float(time) for time in best.run_secs]
+        found[str(key)] = (times, str(best.trace))
     return found
 
 
@@ -35,9 +39,11 @@ def test_meta_schedule_picks_the_same_best(server, tmp_path, flags):
     server.cli("export", "--format", "meta_schedule", "-o", tmp_path / "ours", *flags)
 
     picked = winners(tmp_path / "ours")
-    assert picked == winners(tmp_path / "own") and len(picked) == 3
+    assert picked == winners(tmp_path / "own")
+    assert len(picked) == 3
     for key, (times, _) in picked.items():
-        assert server.cli("records", "--workload", json.dumps(key), "--top", 1)[0]["costs"] == times
+        [fastest] = server.cli("records", "--workload", json.dumps(key), "--top", 1)
+        assert fastest["costs"] == times
 
 
 def tune(cache, space=SPACE, **keywords):
@@ -62,7 +68,12 @@ def test_kernel_tuner_replays_an_export_and_picks_the_same_best(server, tmp_path
 
 def test_kernel_tuner_tunes_on_from_an_export(server, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    failure = {"tunedb": 1, "tuner": "kernel_tuner", "key": ["scale", 65536], "config": {"tile": 8, "unroll": 1}}
+    failure = {
+        "tunedb": 1,
+        "tuner": "kernel_tuner",
+        "key": ["scale", 65536],
+        "config": {"tile": 8, "unroll": 1},
+    }
     (tmp_path / "failure.jsonl").write_text(json.dumps({**failure, "verdict": "failed"}))
     server.cli("import", DATA / "kernel-tuner/cpu-closed.json", "failure.jsonl", "--device", "box")
     server.cli("export", "--format", "kernel_tuner", "-o", "cache.json")

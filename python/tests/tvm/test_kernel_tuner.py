@@ -7,7 +7,9 @@ import pytest
 import tunedb
 from support import run_example
 
-pytestmark = pytest.mark.filterwarnings("ignore:None of the tunable parameters specify thread block")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:None of the tunable parameters specify thread block"
+)
 
 SOURCE = """
 extern "C" float work(float *data) {
@@ -21,16 +23,24 @@ extern "C" float work(float *data) {
 def compiled(monkeypatch, tmp_path):
     """The configs that Kernel Tuner compiles and runs."""
     monkeypatch.chdir(tmp_path)
-    configs, real = [], kernel_tuner.core.DeviceInterface.compile_and_benchmark
+    configs = []
+    real = kernel_tuner.core.DeviceInterface.compile_and_benchmark
+    last_config = None
 
     def spy(self, source, arguments, config, *options):
+        nonlocal last_config
         # A run's first config comes twice, to warm up.
-        if not configs or config is not spy.last:
+        if config is not last_config:
             configs.append((config["tile"], config["unroll"]))
-        spy.last = config
+        last_config = config
         if config["tile"] == 99:
             failure = kernel_tuner.util.CompilationFailedConfig()
-            return {"__error__": failure, "compile_time": 1, "verification_time": 0, "benchmark_time": 0}
+            return {
+                "__error__": failure,
+                "compile_time": 1,
+                "verification_time": 0,
+                "benchmark_time": 0,
+            }
         return real(self, source, arguments, config, *options)
 
     monkeypatch.setattr(kernel_tuner.core.DeviceInterface, "compile_and_benchmark", spy)
@@ -38,19 +48,24 @@ def compiled(monkeypatch, tmp_path):
 
 
 def tune(client, parameters, size=64, **keywords):
+    """Gives each result's tile and time, and the best tile."""
     arguments = [numpy.zeros(1, numpy.float32)]
     keywords = {"lang": "C", "quiet": True, "address": client, **keywords}
-    results, environment = tunedb.kernel_tuner.tune_kernel("work", SOURCE, size, arguments, parameters, **keywords)
-    return [(result["tile"], result.get("time")) for result in results], environment["best_config"]["tile"]
+    results, environment = tunedb.kernel_tuner.tune_kernel(
+        "work", SOURCE, size, arguments, parameters, **keywords
+    )
+    times = [(result["tile"], result.get("time")) for result in results]
+    return times, environment["best_config"]["tile"]
 
 
 def test_a_second_run_measures_nothing(client, compiled):
     parameters = {"tile": [2, 1, 99], "unroll": [1]}
-    first = tune(client, parameters, cache="first.json")
-    assert (sorted(compiled), first[1]) == ([(1, 1), (2, 1), (99, 1)], 1)
+    times, best_tile = tune(client, parameters, cache="first.json")
+    assert sorted(compiled) == [(1, 1), (2, 1), (99, 1)]
+    assert best_tile == 1
     compiled.clear()
 
-    assert tune(client, parameters) == first
+    assert tune(client, parameters) == (times, best_tile)
 
     assert compiled == []
     best = client.best(["work", 64])
@@ -63,9 +78,8 @@ def test_only_what_is_new_here_is_measured(client, compiled):
     tune(client, {"tile": [1], "unroll": [1]})
     compiled.clear()
 
-    tune(
-        client, {"unroll": [1], "tile": [numpy.int64(1), 2]}, strategy="random_sample", strategy_options={"fraction": 1}
-    )
+    reordered = {"unroll": [1], "tile": [numpy.int64(1), 2]}
+    tune(client, reordered, strategy="random_sample", strategy_options={"fraction": 1})
     assert compiled == [(2, 1)]
     tune(client, {"tile": [1], "unroll": [1]}, device_label="other")
     tune(client, {"tile": [1], "unroll": [1]}, size=(8, 8))
@@ -74,12 +88,15 @@ def test_only_what_is_new_here_is_measured(client, compiled):
 
 
 def test_what_was_measured_before_a_crash_is_sent(client, compiled):
-    def crash(result):
-        return 1 / (2 - len(compiled))
+    def crash_at_second_config(result):
+        if len(compiled) == 2:
+            raise ZeroDivisionError
+        return 1
 
     with pytest.raises(ZeroDivisionError):
-        tune(client, {"tile": [1, 2], "unroll": [1]}, metrics={"crash": crash})
-    assert [record.config["tile"] for record in client.records()] == [compiled[0][0]]
+        tune(client, {"tile": [1, 2], "unroll": [1]}, metrics={"crash": crash_at_second_config})
+    first_tile, _ = compiled[0]
+    assert [record.config["tile"] for record in client.records()] == [first_tile]
 
 
 def test_the_example_runs(server, client, compiled):

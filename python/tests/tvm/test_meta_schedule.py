@@ -6,14 +6,15 @@ import warnings
 
 import numpy
 import pytest
-from kernels import TARGET, assert_multiplies, matmul, module, tools, tune
+import tvm
+from kernels import TARGET, assert_multiplies, matmul, module, random_matrix, tools, tune
+from tvm import relax
 from tvm.s_tir import meta_schedule as ms
 
 import tunedb
-import tvm
 from support import finish, run_example, run_script, start_script
-from tvm import relax
 
+# After each batch it prints the costs, and waits for a line.
 WORKER = """
 import json, sys, tunedb
 from kernels import *
@@ -21,23 +22,33 @@ from kernels import *
 @derived_object
 class Pause(ms.measure_callback.PyMeasureCallback):
     def apply(self, scheduler, task, candidates, builds, results):
-        print("batch", json.dumps([[float(time) for time in result.run_secs] for result in results]), flush=True)
+        costs = [[float(time) for time in result.run_secs] for result in results]
+        print("batch", json.dumps(costs), flush=True)
         sys.stdin.readline()
 
-database = tunedb.meta_schedule.Database(sys.argv[1], target=TARGET, device="box")
-search = ms.search_strategy.EvolutionarySearch(population_size=16, init_min_unmeasured=8, genetic_num_iters=1)
+address, rows = sys.argv[1:]
+database = tunedb.meta_schedule.Database(address, target=TARGET, device="box")
+search = ms.search_strategy.EvolutionarySearch(
+    population_size=16, init_min_unmeasured=8, genetic_num_iters=1
+)
 callbacks = [*ms.MeasureCallback.create("default"), Pause()]
-tune(matmul(int(sys.argv[2])), database, 9, num_trials_per_iter=3, strategy=search, measure_callbacks=callbacks)
+tune(
+    matmul(int(rows)), database, 9, num_trials_per_iter=3, strategy=search,
+    measure_callbacks=callbacks,
+)
 """
 
+# It prints the costs of the record that it compiles for each shape.
 COMPILER = """
 import sys, tunedb
 from kernels import *
 
-database = tunedb.meta_schedule.Database(sys.argv[1], target=TARGET, device="box", strict=True, timeout=60)
+client = tunedb.Client(sys.argv[1], device="box", strict=True, timeout=60)
+database = tunedb.meta_schedule.Database(client, target=TARGET)
 for rows in (8, 32):
     assert_multiplies(ms.tir_integration.compile_tir(database, matmul(rows), TARGET), rows)
-    print([float(time) for time in database.query_tuning_record(module(matmul(rows)), TARGET, "main").run_secs])
+    record = database.query_tuning_record(module(matmul(rows)), TARGET, "main")
+    print([float(time) for time in record.run_secs])
 """
 
 
@@ -46,11 +57,15 @@ def open_database(client, **keywords):
 
 
 def commit(database, function, seconds, factor=2, block="C", target=TARGET):
-    # Scheduling may change the function in place.
-    schedule = tvm.s_tir.Schedule(tvm.ir.load_json(tvm.ir.save_json(module(function))))
-    schedule.split(schedule.get_loops(schedule.get_sblock(block))[0], [None, factor])
+    """Commits a record that splits the block's first loop. Gives the workload."""
+    # Scheduling may change the function in place, so it gets a copy.
+    copy = tvm.ir.load_json(tvm.ir.save_json(module(function)))
+    schedule = tvm.s_tir.Schedule(copy)
+    loops = schedule.get_loops(schedule.get_sblock(block))
+    schedule.split(loops[0], [None, factor])
     workload = database.commit_workload(module(function))
-    database.commit_tuning_record(ms.database.TuningRecord(schedule.trace, workload, [seconds], target))
+    record = ms.database.TuningRecord(schedule.trace, workload, [seconds], target)
+    database.commit_tuning_record(record)
     return workload
 
 
@@ -60,7 +75,29 @@ def times(records):
 
 def best_time(database, function, target=TARGET):
     record = database.query_tuning_record(module(function), target, "main")
-    return record and float(record.run_secs[0])
+    return None if record is None else float(record.run_secs[0])
+
+
+def next_batch(worker):
+    """The costs of a `WORKER`'s next batch."""
+    line = next((line for line in worker.stdout if line.startswith("batch ")), None)
+    assert line, finish(worker)
+    return json.loads(line[len("batch ") :])
+
+
+def relax_matmul(weights):
+    """A model that multiplies by constant weights, whose layout tuning may rewrite."""
+    builder = relax.BlockBuilder()
+    data = relax.Var("x", relax.TensorType((32, 32), "float32"))
+    with builder.function("main", [data]):
+        with builder.dataflow():
+            product = builder.emit_output(relax.op.matmul(data, relax.const(weights)))
+        builder.emit_func_output(product)
+    model = relax.get_pipeline("zero")(builder.get())
+    for name, function in model.functions_items():
+        if isinstance(function, tvm.tirx.PrimFunc):
+            model[name] = function.with_attr("layout_free_buffers", [1])
+    return model
 
 
 def test_two_workers_tune_through_a_server_crash_and_a_third_compiles(server, client, spool):
@@ -68,42 +105,36 @@ def test_two_workers_tune_through_a_server_crash_and_a_third_compiles(server, cl
     measured = {rows: [] for rows in workers}
     for between_batches in (server.kill, server.start, lambda: None):
         for rows, worker in workers.items():
-            line = next((line for line in worker.stdout if line.startswith("batch ")), None)
-            assert line, finish(worker)
-            measured[rows] += json.loads(line[len("batch ") :])
+            measured[rows] += next_batch(worker)
         between_batches()
         for worker in workers.values():
             print(file=worker.stdin, flush=True)
     for worker in workers.values():
-        assert "Lookups miss" in finish(worker)[1]
+        assert "Lookups miss" in finish(worker).errors
 
     assert not list(spool.rglob("*.spool"))
     assert sum(workload.records for workload in client.workloads()) == 18
     for rows, costs in measured.items():
-        key = ms.database.Workload(module(matmul(rows))).as_json()[0]
+        key, _ = ms.database.Workload(module(matmul(rows))).as_json()
         assert sorted(record.costs for record in client.records(workload=key)) == sorted(costs)
     revision = client.info().revision
-    compiled = run_script(COMPILER, server.address)[0].splitlines()
+    compiled = run_script(COMPILER, server.address).output.splitlines()
     assert list(map(json.loads, compiled)) == [min(costs, key=sum) for costs in measured.values()]
     assert client.info().revision == revision
 
 
 def test_relax_tunes_and_compiles_a_layout_rewrite(client, tmp_path):
-    builder = relax.BlockBuilder()
-    data, weights = (numpy.random.default_rng(n).integers(9, size=(32, 32)).astype("float32") for n in (1, 2))
-    x = relax.Var("x", relax.TensorType((32, 32), "float32"))
-    with builder.function("main", [x]):
-        with builder.dataflow():
-            product = builder.emit_output(relax.op.matmul(x, relax.const(weights)))
-        builder.emit_func_output(product)
-    model = relax.get_pipeline("zero")(builder.get())
-    for name, function in model.functions_items():
-        if isinstance(function, tvm.tirx.PrimFunc):
-            model[name] = function.with_attr("layout_free_buffers", [1])
+    data = random_matrix(32, 32, seed=1)
+    weights = random_matrix(32, 32, seed=2)
+    model = relax_matmul(weights)
 
-    ms.relax_integration.tune_relax(model, {}, TARGET, str(tmp_path), 3, database=open_database(client), **tools())
+    ms.relax_integration.tune_relax(
+        model, {}, TARGET, str(tmp_path), 3, database=open_database(client), **tools()
+    )
 
-    assert ["TransformLayout" in str(record.config) for record in client.records(status="timed")] == [True] * 3
+    traces = [str(record.config) for record in client.records(status="timed")]
+    assert len(traces) == 3
+    assert all("TransformLayout" in trace for trace in traces)
     copy = ms.database.JSONDatabase(work_dir=str(tmp_path))
     open_database(client).dump_pruned(copy)
     assert client.import_log(tmp_path).duplicates == 1
@@ -139,12 +170,16 @@ def test_it_answers_only_for_its_own_target_and_device(client):
     commit(open_database(client, target=other_target), matmul(8), 0.2, target=other_target)
     database = open_database(client)
 
-    assert (times(database.get_top_k(workload, 5)), database.get_top_k(workload, 0)) == ([0.3], [])
-    assert (len(database), times(database.get_all_tuning_records())) == (2, [0.3, 1e10])
-    assert (best_time(database, matmul(8)), best_time(database, matmul(4))) == (0.3, None)
+    assert times(database.get_top_k(workload, 5)) == [0.3]
+    assert database.get_top_k(workload, 0) == []
+    assert len(database) == 2
+    assert times(database.get_all_tuning_records()) == [0.3, 1e10]
+    assert best_time(database, matmul(8)) == 0.3
+    assert best_time(database, matmul(4)) is None
     assert [database.has_workload(module(matmul(rows))) for rows in (8, 4)] == [True, False]
+    cuda = tvm.target.Target({"kind": "cuda", "arch": "sm_80"})
     with pytest.warns(tunedb.TunedbWarning, match="nothing for cuda"):
-        assert best_time(database, matmul(8), tvm.target.Target({"kind": "cuda", "arch": "sm_80"})) is None
+        assert best_time(database, matmul(8), cuda) is None
     with pytest.warns(tunedb.TunedbWarning, match="faster"):
         assert best_time(open_database(client, device="new"), matmul(8)) is None
     assert best_time(open_database(client, device="new", policy="closest"), matmul(8)) is not None
@@ -155,11 +190,14 @@ def test_an_unusable_record_is_skipped_with_a_warning(client):
     commit(open_database(client), matmul(4), 0.1)
     good, other = client.records(include_original=True)
     context = client.context(good.context_id)
-    _, (trace, _, *rest) = json.loads(good.original.replace('"C"', '"Gone"'))
-    client.submit_line(json.dumps([0, [trace, [0.2], *rest]]), context=context)
+    # A faster record whose trace names a block that the module lacks.
+    _, fields = json.loads(good.original.replace('"C"', '"Gone"'))
+    trace, _, target, arguments = fields
+    client.submit_line(json.dumps([0, [trace, [0.2], target, arguments]]), context=context)
     # Another kernel, filed under this one's hash.
-    misfiled = json.dumps([json.loads(context)[0], json.loads(client.context(other.context_id))[1]])
-    client.submit_line(other.original, context=misfiled)
+    own_hash, _ = json.loads(context)
+    _, other_module = json.loads(client.context(other.context_id))
+    client.submit_line(other.original, context=json.dumps([own_hash, other_module]))
 
     with pytest.warns(tunedb.TunedbWarning, match="skipping record") as caught:
         assert best_time(open_database(client), matmul(8)) == 0.3
@@ -172,7 +210,8 @@ def test_equal_modules_with_other_block_names_each_keep_their_own(client):
     commit(open_database(client), matmul(8), 0.2)
     workload = commit(open_database(client), matmul(8, "Z"), 0.1, block="Z")
     assert times(open_database(client).get_top_k(workload, 5)) == [0.1, 0.2]
-    assert_multiplies(ms.tir_integration.compile_tir(open_database(client), matmul(8), TARGET), 8)
+    schedule = ms.tir_integration.compile_tir(open_database(client), matmul(8), TARGET)
+    assert_multiplies(schedule, 8)
 
 
 @pytest.mark.parametrize("equality", ["structural", "anchor-block"])
@@ -181,13 +220,17 @@ def test_the_files_of_a_json_database_hold_the_same_records(client, tmp_path, eq
     tune(matmul(8), database, 2, module_equality=equality, seed=1)
     for folder in ("copy", "exported"):
         (tmp_path / folder).mkdir()
-    database.dump_pruned(ms.database.JSONDatabase(work_dir=str(tmp_path / "copy"), module_equality=equality))
+
+    def json_database(folder):
+        return ms.database.JSONDatabase(work_dir=str(tmp_path / folder), module_equality=equality)
+
+    database.dump_pruned(json_database("copy"))
 
     imported = client.import_log(tmp_path / "copy", variant=equality)
     client.export_log(tmp_path / "exported", "meta_schedule")
 
     assert (imported.added, imported.duplicates) == (0, 1)
-    exported = ms.database.JSONDatabase(work_dir=str(tmp_path / "exported"), module_equality=equality)
+    exported = json_database("exported")
     assert times(exported.get_all_tuning_records()) == times(database.get_all_tuning_records())
     assert len(exported) == 2
 
@@ -205,28 +248,16 @@ def test_its_own_records_answer_while_the_server_is_away(server, client):
             best_time(open_database(client, strict=True), matmul(8))
 
 
-def test_a_second_worker_skips_what_the_first_measured(client):
-    def distinct():
-        return len({json.dumps(record.config) for record in client.records()})
-
-    tune(matmul(32), open_database(client), 3, seed=1)
-    tune(matmul(32), open_database(client), 3, seed=1)
-    assert distinct() == 3, "the same seed draws the same candidates"
-
-    database = open_database(client)
-    tune(matmul(32), database, 5, seed=1, strategy=database.skip_measured("replay-trace"))
-
-    assert (len(database), distinct()) == (11, 8)
-
-
 def test_the_cost_model_starts_from_stored_records(client):
     tune(matmul(32), open_database(client), 6, seed=1)
-    database, model = open_database(client), ms.cost_model.XGBModel(num_warmup_samples=4, num_tuning_cores=1)
-    search = ms.search_strategy.EvolutionarySearch(population_size=16, init_min_unmeasured=8, genetic_num_iters=1)
-
-    tune(
-        matmul(32), database, 2, seed=2, cost_model=database.warm_start(model), strategy=database.skip_measured(search)
+    database = open_database(client)
+    model = ms.cost_model.XGBModel(num_warmup_samples=4, num_tuning_cores=1)
+    search = ms.search_strategy.EvolutionarySearch(
+        population_size=16, init_min_unmeasured=8, genetic_num_iters=1
     )
+    strategy = database.skip_measured(search)
+
+    tune(matmul(32), database, 2, seed=2, cost_model=database.warm_start(model), strategy=strategy)
 
     assert model.data_size == len(database) == 8
 

@@ -9,8 +9,9 @@ import tunedb
 
 
 def inner_tiles(record):
-    """Of the two loops whose extent is the same at every shape."""
-    return [decision[1:] for _, decision in record.config[1][1:3]]
+    """The inner tile sizes of the two loops whose extent is the same at every shape."""
+    _, decisions = record.config
+    return [tiles[1:] for _, tiles in decisions[1:3]]
 
 
 def test_meta_schedule_replays_a_neighbours_traces(client):
@@ -24,7 +25,8 @@ def test_meta_schedule_replays_a_neighbours_traces(client):
     trials = [record for record in client.records() if record.workload_id != known.id]
     assert [trial.status for trial in trials] == ["timed"] * 5
     assert inner_tiles(trials[0]) == inner_tiles(fastest)
-    assert all(inner_tiles(trial) in map(inner_tiles, client.records(workload=known)) for trial in trials[:3])
+    known_tiles = [inner_tiles(record) for record in client.records(workload=known)]
+    assert all(inner_tiles(trial) in known_tiles for trial in trials[:3])
     assert_multiplies(ms.tir_integration.compile_tir(database, matmul(24), TARGET), 24)
 
     tune(matmul(24), database, 1, strategy=database.suggest_first("replay-trace"))
@@ -38,8 +40,10 @@ def test_kernel_tuner_starts_with_another_devices_best(client, tmp_path, monkeyp
     for tile, seconds in [(99, 0.5), (3, 1.0), (2, 2.0), (1, 3.0)]:
         client.submit(["work", [64]], {"tile": tile}, seconds, tuner="kernel_tuner", device="other")
 
+    arguments = [numpy.zeros(1, numpy.float32)]
+    space = {"tile": [1, 2, 3, 4]}
     results, _ = tunedb.kernel_tuner.tune_kernel(
-        "work", source, 64, [numpy.zeros(1, "f")], {"tile": [1, 2, 3, 4]}, lang="C", address=client, suggestions=2
+        "work", source, 64, arguments, space, lang="C", address=client, suggestions=2
     )
 
     assert [result["tile"] for result in results] == [3, 2, 1, 4]

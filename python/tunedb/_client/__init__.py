@@ -1,27 +1,264 @@
-"""`Client`, put together from a class for each part of the API."""
+"""`Client`: its settings, the list of its methods, and the ways in which they reach the server.
+
+Each group of methods is a module of plain functions that take the client first. The class body
+binds them, so `client.best(key)` is `lookups.best(client, key)`.
+"""
 
 from __future__ import annotations
 
-from .base import Options, Settings
-from .catalog import Catalog
-from .files import Files
-from .jobs import Jobs
-from .learning import Learning
-from .records import Records
-from .submitting import Submitting
-from .tensors import Tensors
-from .watching import Watching
+import functools
+import os
+import socket
+import time
+import uuid
+from typing import TYPE_CHECKING, Any, Callable, Generator, Iterator, TypeVar
+
+from google.protobuf.message import Message
+
+from .. import _wire
+from .._connection import Reply, connect
+from .._endpoint import Endpoint
+from .._errors import Error, InvalidArgument, Unavailable, report, warn
+from .._spool.folder import spool_root
+from .._spool.outbox import outbox_for
+from . import (
+    catalog,
+    files,
+    fleet_jobs,
+    fleet_workers,
+    learning,
+    lookups,
+    stored_records,
+    submitting,
+    tensors,
+    watching,
+)
+from .settings import Settings
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+Answer = TypeVar("Answer")
+
+_PAGE_SIZE = 1000
 
 
-class Client(Submitting, Learning, Jobs, Watching, Records, Files, Catalog, Tensors):
+class Client:
     """A tunedb server. It is safe to share between threads, to use after `fork` and to pickle.
 
-    Wherever a call takes a workload, give the tuner's key as any JSON value, or a `WorkloadId` or `Workload`.
-    A target is a string, a dict or TVM's own object.
+    Wherever a call takes a workload, give the tuner's key as any JSON value, or a `WorkloadId` or
+    `Workload`. A target is a string, a dict or TVM's own object.
     """
 
+    submit = submitting.submit
+    submit_line = submitting.submit_line
+    flush = submitting.flush
 
-def client_for(address: str | Client | None, tuner: str, options: Options) -> Client:
-    """What an adapter makes of its arguments."""
-    settings: Settings = {**options, "tuner": tuner}
-    return address.replace(**settings) if isinstance(address, Client) else Client(address, **settings)
+    best = lookups.best
+    best_many = lookups.best_many
+    measured = lookups.measured
+
+    records = stored_records.records
+    context = stored_records.context
+    relabel = stored_records.relabel
+    retract = stored_records.retract
+    restore = stored_records.restore
+
+    workloads = catalog.workloads
+    workload = catalog.workload
+    devices = catalog.devices
+    snapshot = catalog.snapshot
+    snapshots = catalog.snapshots
+    info = catalog.info
+
+    import_log = files.import_log
+    export_log = files.export_log
+    backup = files.backup
+
+    describe_tensor = tensors.describe_tensor
+    attach_tensors = tensors.attach_tensors
+
+    suggest = learning.suggest
+    profile = learning.profile
+    dataset = learning.dataset
+    dataset_batches = learning.dataset_batches
+
+    watch = watching.watch
+
+    register_worker = fleet_workers.register_worker
+    set_resource = fleet_workers.set_resource
+    resources = fleet_workers.resources
+    external_resources = fleet_workers.external_resources
+    workers = fleet_workers.workers
+
+    misses = fleet_jobs.misses
+    create_job = fleet_jobs.create_job
+    create_jobs_from_misses = fleet_jobs.create_jobs_from_misses
+    jobs = fleet_jobs.jobs
+    job = fleet_jobs.job
+    cancel_job = fleet_jobs.cancel_job
+    retry_job = fleet_jobs.retry_job
+    lease_job = fleet_jobs.lease_job
+    heartbeat = fleet_jobs.heartbeat
+    finish_job = fleet_jobs.finish_job
+
+    def __init__(
+        self,
+        address: str | None = None,
+        *,
+        tuner: str = "",
+        target: Any = None,
+        device: str | None = None,
+        toolchain: str = "",
+        source: str | None = None,
+        worker: str | None = None,
+        at: int | str | None = None,
+        timeout: float = 10.0,
+        strict: bool = False,
+        spool: str | os.PathLike[str] | None = None,
+        token: str | None = None,
+        ca_cert: str | os.PathLike[str] | None = None,
+        client_cert: str | os.PathLike[str] | None = None,
+        client_key: str | os.PathLike[str] | None = None,
+    ) -> None:
+        """Connects on first use, so it succeeds even if no server is running.
+
+        Args:
+            address: "host:port", or "https://host:port" for TLS. Give several, with commas between,
+                to use whichever answers. Default: $TUNEDB_SERVER, else 127.0.0.1:50051.
+            tuner: Whose keys name the workloads. Without it, records are submitted under "custom".
+            target, device, toolchain: The defaults of `submit`, `best` and `measured`. The device
+                is a label for the hardware; without one it is the target's model.
+            source: The name of this run, by which its records can be found. Default: a unique one.
+            worker: Who sends the records. Default: the host's name.
+            at: A revision or a snapshot's name that every read is pinned to. Default: the latest.
+            timeout: The seconds that one call may take.
+            strict: Whether a lookup that cannot reach the server raises. If not, it warns and
+                misses.
+            spool: Where records wait to be sent. Default: $TUNEDB_SPOOL, else
+                ~/.local/state/tunedb/spool.
+            token: For a server that asks for one. Default: $TUNEDB_TOKEN.
+            ca_cert: A PEM file with the authority to trust, which switches TLS on. Default:
+                $TUNEDB_CA_CERT.
+            client_cert, client_key: PEM files, for a server that asks for a certificate.
+                Default: $TUNEDB_CLIENT_CERT and $TUNEDB_CLIENT_KEY.
+        """
+        if not timeout > 0:
+            raise InvalidArgument(f"timeout: {timeout} is not above 0 seconds")
+        endpoint = Endpoint.of(address, token, ca_cert, client_cert, client_key)
+        self.address = endpoint.address
+        self.tuner = tuner
+        self.target = _wire.target_text(target)
+        self.device = device or ""
+        self.toolchain = toolchain
+        self.source = source or _new_source()
+        self.worker = socket.gethostname() if worker is None else worker
+        self.at = at
+        self.timeout = timeout
+        self.strict = strict
+        self.spool = spool_root(spool)
+        self.token = token
+        self.ca_cert = ca_cert
+        self.client_cert = client_cert
+        self.client_key = client_key
+
+        self._connection = connect(endpoint)
+        self._unanswered_lookups = 0
+        self._warned_outage: int | None = None
+        self._device_check = submitting.DeviceCheck()
+        self._outbox = outbox_for(self._connection, self.spool)
+        self._outbox.resume()
+
+    def replace(self, **options: Unpack[Settings]) -> Self:
+        """A copy of this client with other settings, such as `timeout`, `device` or `at`."""
+        settings = {**self._settings(), **options}
+        return type(self)(self.address, **settings)
+
+    def pinned(self) -> Self:
+        """A client whose reads all see the database as it is now. A pinned one gives itself."""
+        if self.at is not None:
+            return self
+        return self.replace(at=self.info().revision)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Flushes. If the server is away this warns, or raises if the client is strict."""
+        try:
+            self.flush()
+        except Error as error:
+            if self.strict:
+                raise
+            report(str(error))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(type(self), self.address, **self._settings()), ()
+
+    def __repr__(self) -> str:
+        return f"tunedb.Client({self.address!r}, device={self.device!r}, source={self.source!r})"
+
+    def _settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in Settings.__annotations__}
+
+    def _read_at(self, at: int | str | None) -> str:
+        """A request's `at` field: the call's own revision, else the client's, else the latest."""
+        if at is None:
+            at = self.at
+        return "" if at is None else str(at)
+
+    def _call(self, request: Message, reply_type: type[Reply]) -> Reply:
+        """Makes a call that sees whatever this process has submitted."""
+        self._outbox.send_before_read(self.timeout)
+        return self._connection.call(request, reply_type, self.timeout)
+
+    def _download(
+        self, request: Message, reply_type: type[Reply], timeout: float | None
+    ) -> Generator[Reply, None, None]:
+        """Like `_call`, for a reply that is a stream."""
+        self._outbox.send_before_read(self.timeout)
+        return self._connection.download(request, reply_type, timeout)
+
+    def _pages(self, request: Any, reply_type: type[Reply]) -> Iterator[Reply]:
+        """Fetches each page when it is needed. All are of one revision."""
+        request.page_size = _PAGE_SIZE
+        page: Any = self._call(request, reply_type)
+        yield page
+        while page.next_page_token:
+            request.page_token = page.next_page_token
+            page = self._connection.call(request, reply_type, self.timeout)
+            yield page
+
+    def _look_up(self, ask: Callable[[], Answer], miss: Callable[[str], Answer]) -> Answer:
+        """Gives `ask()`, or `miss(reason)` if the server is away and the client is not strict."""
+        if self.strict:
+            return ask()
+        if self._connection.hung_recently:
+            reason = f"no answer from {self.address} a moment ago"
+        else:
+            try:
+                return ask()
+            except Error as error:
+                if _is_callers_mistake(error):
+                    raise
+                reason = str(error)
+        self._unanswered_lookups += 1
+        self._warn_once_per_outage(reason)
+        return miss(reason)
+
+    def _warn_once_per_outage(self, reason: str) -> None:
+        # No call succeeds during an outage, so the count of successes identifies it.
+        outage = self._connection.successful_calls
+        if outage != self._warned_outage:
+            self._warned_outage = outage
+            warn(f"{reason}. Lookups miss until it is back; pass strict=True to make this an error")
+
+
+def _new_source() -> str:
+    started = time.strftime("%Y%m%d-%H%M%S", time.gmtime())
+    return f"run-{started}-{uuid.uuid4().hex[:6]}"
+
+
+def _is_callers_mistake(error: Error) -> bool:
+    """A miss would hide such an error. A plain `Error` is the server's own failure."""
+    return type(error) is not Error and not isinstance(error, Unavailable)

@@ -1,4 +1,4 @@
-"""What is stored: workloads, devices and snapshots."""
+"""The client's methods that say what is stored: workloads, devices and snapshots."""
 
 from __future__ import annotations
 
@@ -7,48 +7,64 @@ from typing import TYPE_CHECKING, Any, Iterator
 from .. import _wire
 from .._values import Device, ServerInfo, Snapshot, Workload
 from ..v1 import catalog_service_pb2 as pb
-from .base import Base
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from . import Client
 
 
-class Catalog(Base):
-    def workloads(
-        self, *, tuner: str = "", name: str = "", device: str = "", at: int | str | None = None
-    ) -> Iterator[Workload]:
-        """The workloads that have records; only those of `tuner`, with `name` in their name, or on `device`."""
-        request = pb.ListWorkloadsRequest(tuner=tuner, name=name, device=device, at=self._at(at))
-        for page in self._pages(request, pb.ListWorkloadsResponse):
-            yield from map(_wire.workload, page.workloads)
+def workloads(
+    client: Client,
+    *,
+    tuner: str = "",
+    name: str = "",
+    device: str = "",
+    at: int | str | None = None,
+) -> Iterator[Workload]:
+    """The workloads that have records. `name` matches any part of a workload's name."""
+    request = pb.ListWorkloadsRequest(tuner=tuner, name=name, device=device, at=client._read_at(at))
+    for page in client._pages(request, pb.ListWorkloadsResponse):
+        for message in page.workloads:
+            yield _wire.workload(message)
 
-    def workload(
-        self, workload: Any, *, tuner: str | None = None, variant: str | None = None, at: int | str | None = None
-    ) -> Workload:
-        """One workload, with its tensors and where it was tuned. Raises NotFound if it is unknown."""
-        reference = _wire.workload_ref(workload, tuner or self.tuner, variant)
-        reply = self._call(pb.GetWorkloadRequest(workload=reference, at=self._at(at)), pb.GetWorkloadResponse)
-        return _wire.workload(reply.workload, reply.coverage)
 
-    def devices(self, *, at: int | str | None = None) -> Iterator[Device]:
-        """The devices that have records, by name."""
-        for page in self._pages(pb.ListDevicesRequest(at=self._at(at)), pb.ListDevicesResponse):
-            yield from (_wire.plain(Device, device) for device in page.devices)
+def workload(
+    client: Client,
+    workload: Any,
+    *,
+    tuner: str | None = None,
+    variant: str | None = None,
+    at: int | str | None = None,
+) -> Workload:
+    """One workload, with its tensors and where it was tuned. Raises NotFound if it is unknown."""
+    reference = _wire.workload_ref(workload, tuner or client.tuner, variant)
+    request = pb.GetWorkloadRequest(workload=reference, at=client._read_at(at))
+    reply = client._call(request, pb.GetWorkloadResponse)
+    return _wire.workload(reply.workload, reply.coverage)
 
-    def snapshot(self, name: str, *, at: int | str | None = None) -> Snapshot:
-        """Gives the latest revision, or `at`, a name that every read accepts as `at`."""
-        reply = self._call(pb.CreateSnapshotRequest(name=name, at=self._at(at)), pb.CreateSnapshotResponse)
-        return _wire.plain(Snapshot, reply.snapshot)
 
-    def snapshots(self) -> Iterator[Snapshot]:
-        """The snapshots, by name."""
-        for page in self._pages(pb.ListSnapshotsRequest(), pb.ListSnapshotsResponse):
-            yield from (_wire.plain(Snapshot, snapshot) for snapshot in page.snapshots)
+def devices(client: Client, *, at: int | str | None = None) -> Iterator[Device]:
+    """The devices that have records, by name."""
+    request = pb.ListDevicesRequest(at=client._read_at(at))
+    for page in client._pages(request, pb.ListDevicesResponse):
+        for message in page.devices:
+            yield _wire.to_dataclass(Device, message)
 
-    def info(self) -> ServerInfo:
-        """The server's version, capabilities, limits and latest revision."""
-        return _wire.plain(ServerInfo, self._call(pb.GetServerInfoRequest(), pb.GetServerInfoResponse))
 
-    def pinned(self) -> Self:
-        """A client whose reads all see the database as it is now, or this one if it is pinned already."""
-        return self if self.at is not None else self.replace(at=self.info().revision)
+def snapshot(client: Client, name: str, *, at: int | str | None = None) -> Snapshot:
+    """Gives the latest revision, or `at`, a name that every read accepts as `at`."""
+    request = pb.CreateSnapshotRequest(name=name, at=client._read_at(at))
+    reply = client._call(request, pb.CreateSnapshotResponse)
+    return _wire.to_dataclass(Snapshot, reply.snapshot)
+
+
+def snapshots(client: Client) -> Iterator[Snapshot]:
+    """The snapshots, by name."""
+    for page in client._pages(pb.ListSnapshotsRequest(), pb.ListSnapshotsResponse):
+        for message in page.snapshots:
+            yield _wire.to_dataclass(Snapshot, message)
+
+
+def info(client: Client) -> ServerInfo:
+    """The server's version, capabilities, limits and latest revision."""
+    reply = client._call(pb.GetServerInfoRequest(), pb.GetServerInfoResponse)
+    return _wire.to_dataclass(ServerInfo, reply)

@@ -1,83 +1,107 @@
-"""Following the changes of best configs."""
+"""The client's method that follows the changes of best configs, through outages."""
 
 from __future__ import annotations
 
 import time
-from typing import Any, Iterator
+from typing import TYPE_CHECKING, Any, Iterator, NamedTuple
 
 from .. import _wire
 from .._connection import Connection
-from .._errors import Error, Unavailable, warn
+from .._errors import Unavailable, warn
 from .._fleet_values import BestChange
 from ..v1 import watch_pb2 as pb
-from .base import Base
+
+if TYPE_CHECKING:
+    from . import Client
 
 _RECONNECT_SECONDS = 0.5
 
 
-class Watching(Base):
-    def watch(
-        self,
-        workload: Any = None,
-        *,
-        after: int | str | None = None,
-        until: int | str | None = None,
-        variant: str | None = None,
-        tuner: str = "",
-        name: str = "",
-        target: Any = None,
-        device: str = "",
-        toolchain: str = "",
-        include_original: bool = False,
-    ) -> Iterator[BestChange]:
-        """Each change of a best config, once and in order. The filter is as for `records`.
+def watch(
+    client: Client,
+    workload: Any = None,
+    *,
+    after: int | str | None = None,
+    until: int | str | None = None,
+    variant: str | None = None,
+    tuner: str = "",
+    name: str = "",
+    target: Any = None,
+    device: str = "",
+    toolchain: str = "",
+    include_original: bool = False,
+) -> Iterator[BestChange]:
+    """Each change of a best config, once and in order. The filter is as for `records`.
 
-        It starts after the revision or snapshot `after` (default: the latest when this is called), and ends after
-        `until` (default: never). When the server goes away it warns and resumes, or raises if the client is strict.
-        """
-        request = pb.WatchBestRequest(
-            workload=None if workload is None else _wire.workload_ref(workload, tuner or self.tuner, variant),
-            tuner=tuner,
-            name=name,
-            target=_wire.target_text(target),
-            device=device,
-            toolchain=toolchain,
-            after="" if after is None else str(after),
-            until="" if until is None else str(until),
-            include_original=include_original,
-        )
-        # On the shared connection, a stream that breaks after hours would count as a call that hung.
-        connection = Connection(self._connection.endpoint)
-        # A generator would not start until it is first asked, and would miss what happens before that.
+    It starts after the revision or snapshot `after` (default: the latest when this is called), and
+    ends after `until` (default: never). When the server goes away it warns and resumes, or raises
+    if the client is strict.
+    """
+    reference = None
+    if workload is not None:
+        reference = _wire.workload_ref(workload, tuner or client.tuner, variant)
+    request = pb.WatchBestRequest(
+        workload=reference,
+        tuner=tuner,
+        name=name,
+        target=_wire.target_text(target),
+        device=device,
+        toolchain=toolchain,
+        after="" if after is None else str(after),
+        until="" if until is None else str(until),
+        include_original=include_original,
+    )
+    # On the shared connection, a stream that breaks after hours would count as a call that hung.
+    connection = Connection(client._connection.endpoint)
+    # The stream starts here, since the generator below runs only when it is first asked.
+    events = connection.download(request, pb.WatchBestResponse, None)
+    request.after = str(next(events).resume_after)
+    return _follow(client, connection, request, events)
+
+
+class _Position(NamedTuple):
+    """Where a change is in the feed: its revision, and its number within that revision."""
+
+    revision: int = 0
+    number: int = 0
+
+    def following(self, revision: int) -> _Position:
+        """The position of the next change, which is in `revision`."""
+        if revision == self.revision:
+            return _Position(revision, self.number + 1)
+        return _Position(revision)
+
+
+def _follow(
+    client: Client,
+    connection: Connection,
+    request: pb.WatchBestRequest,
+    events: Iterator[pb.WatchBestResponse],
+) -> Iterator[BestChange]:
+    """A resumed stream repeats the start of an unfinished revision, which is skipped here."""
+    last_given = _Position()
+    connected = True
+    while True:
+        position = _Position()
+        try:
+            for event in events:
+                connected = True
+                request.after = str(event.resume_after)
+                if not event.HasField("change"):
+                    continue
+                position = position.following(event.change.revision)
+                if position > last_given:
+                    last_given = position
+                    yield _change(event)
+            return
+        except Unavailable as error:
+            if client.strict:
+                raise
+            if connected:
+                warn(f"{error}. The watch will resume after revision {request.after}")
+            connected = False
+        time.sleep(_RECONNECT_SECONDS)
         events = connection.download(request, pb.WatchBestResponse, None)
-        request.after = str(next(events).resume_after)
-        return self._follow(connection, request, events)
-
-    def _follow(
-        self, connection: Connection, request: pb.WatchBestRequest, events: Iterator[pb.WatchBestResponse]
-    ) -> Iterator[BestChange]:
-        # A change's place is its revision and its number within that. A resumed watch repeats a revision's start.
-        given, connected = (0, 0), True
-        while True:
-            place = (0, 0)
-            try:
-                for event in events:
-                    request.after, connected = str(event.resume_after), True
-                    if event.HasField("change"):
-                        revision = event.change.revision
-                        place = (revision, place[1] + 1 if revision == place[0] else 0)
-                        if place > given:
-                            given = place
-                            yield _change(event)
-                return
-            except Error as error:
-                if self.strict or not isinstance(error, Unavailable):
-                    raise
-                if connected:
-                    warn(f"{error}. The watch will resume after revision {request.after}")
-                connected = False
-            time.sleep(_RECONNECT_SECONDS)
-            events = connection.download(request, pb.WatchBestResponse, None)
 
 
 def _change(event: pb.WatchBestResponse) -> BestChange:

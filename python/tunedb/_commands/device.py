@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 
 from .._device import local_device
+from . import exit_status
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,4 +15,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     print(local_device(arguments.kind, arguments.index))
-    return 0
+    return exit_status.DONE

@@ -19,6 +19,8 @@ from .. import _json, _wire
 from .._values import WorkloadId
 from ..v1 import record_service_pb2 as pb
 
+# A header holds the values of `_HEADER_FIELDS`. Every submit builds and compares one, and a plain
+# tuple is the quickest type for that.
 Header = Tuple[str, str, str, str, str, str]
 _HEADER_FIELDS = ("source", "worker", "device", "format", "variant", "context")
 
@@ -27,7 +29,8 @@ _BATCH_BYTES = 1 << 20
 
 
 def header_entry(header: Header) -> bytes:
-    return f"H{_json.dumps(dict(zip(_HEADER_FIELDS, header)))}\n".encode()
+    settings = dict(zip(_HEADER_FIELDS, header))
+    return f"H{_json.dumps(settings)}\n".encode()
 
 
 def line_entry(line: str, error_text: str) -> bytes:
@@ -48,21 +51,25 @@ class Batch:
     entries: list[bytes] = field(default_factory=list)
     size: int = 0
 
+    def has_space_for(self, entry: bytes) -> bool:
+        return len(self.entries) < _BATCH_RECORDS and self.size + len(entry) <= _BATCH_BYTES
+
     def request(self) -> pb.SubmitRecordsRequest:
-        """A request with no items yet. Like `item`, it raises ValueError, TypeError or LookupError if damaged."""
+        """A request with no items yet. Like `item`, it raises if the text is damaged."""
         settings = json.loads(self.header[1:])
         context = settings.pop("context")
         return pb.SubmitRecordsRequest(contexts=[context] if context else [], **settings)
 
 
 def batches(data: bytes) -> Iterator[Batch]:
-    batch = Batch(b"")
+    """Splits a spool file into batches that each fit one request."""
+    batch = Batch(header=b"")
     for entry in _lines(data):
         is_header = entry.startswith(b"H") and entry.endswith(b"\n")
-        if is_header or len(batch.entries) >= _BATCH_RECORDS or batch.size + len(entry) > _BATCH_BYTES:
+        if is_header or not batch.has_space_for(entry):
             if batch.entries:
                 yield batch
-            batch = Batch(entry if is_header else batch.header)
+            batch = Batch(header=entry if is_header else batch.header)
         if not is_header and not entry.startswith(b"#"):
             batch.entries.append(entry)
             batch.size += len(entry)
@@ -71,26 +78,40 @@ def batches(data: bytes) -> Iterator[Batch]:
 
 
 def item(entry: bytes, has_context: bool) -> pb.SubmitItem:
+    """The message for one record. Raises ValueError, TypeError or LookupError if it is damaged."""
+    fields = _fields(entry)
+    # A compiler's message may hold bytes that are not text, which must not cost the record.
+    error_text = valid_text(fields.pop("error_text", ""))
+    if "line" in fields:
+        context_index = 0 if has_context else None
+        return pb.SubmitItem(line=fields["line"], context=context_index, error_text=error_text)
+    workload = WorkloadId(fields.pop("id")) if "id" in fields else fields.pop("key")
+    reference = _wire.workload_ref(workload, fields.pop("tuner"), fields.pop("variant", None))
+    config_json = _json.dumps(fields.pop("config"))
+    record = pb.RecordFields(workload=reference, config_json=config_json, **fields)
+    return pb.SubmitItem(fields=record, error_text=error_text)
+
+
+def _fields(entry: bytes) -> dict[str, Any]:
     if not entry.endswith(b"\n"):
         raise ValueError("it is cut short, so its writer died while submitting it")
     text = entry[1:-1].decode()
-    if not entry.startswith((b"L", b"J")):
-        raise ValueError("it is not a spool entry")
-    fields = {"line": text} if entry.startswith(b"L") else dict(json.loads(text))
-    # A compiler's message may hold bytes that are not text, which must not cost the record.
-    error_text = fields.pop("error_text", "").encode(errors="backslashreplace").decode()
-    if "line" in fields:
-        return pb.SubmitItem(line=fields["line"], context=0 if has_context else None, error_text=error_text)
-    workload = WorkloadId(fields.pop("id")) if "id" in fields else fields.pop("key")
-    reference = _wire.workload_ref(workload, fields.pop("tuner"), fields.pop("variant", None))
-    config = _json.dumps(fields.pop("config"))
-    return pb.SubmitItem(
-        fields=pb.RecordFields(workload=reference, config_json=config, **fields), error_text=error_text
-    )
+    if entry.startswith(b"L"):
+        return {"line": text}
+    if entry.startswith(b"J"):
+        return dict(json.loads(text))
+    raise ValueError("it is not a spool entry")
+
+
+def valid_text(text: str) -> str:
+    """`text` with escapes in place of the characters that UTF-8 cannot hold."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 @dataclass(frozen=True)
 class Refusal:
+    """A record that was refused, with the header that it stood under."""
+
     header: bytes
     entry: bytes
     reason: str
@@ -98,17 +119,22 @@ class Refusal:
 
 def refusals_file(refusals: list[Refusal]) -> bytes:
     """A spool file that can be sent again, with each reason above its record."""
-    data, header = bytearray(), b""
+    data = bytearray()
+    header = b""
     for refusal in refusals:
         if refusal.header != header:
             header = refusal.header
             data += header
-        data += f"#{' '.join(refusal.reason.split())}\n".encode(errors="backslashreplace") + refusal.entry
+        one_line = " ".join(refusal.reason.split())
+        data += f"#{valid_text(one_line)}\n".encode()
+        data += refusal.entry
     return bytes(data)
 
 
 def reasons(data: bytes) -> list[str]:
-    return [line[1:].decode(errors="replace").strip() for line in _lines(data) if line.startswith(b"#")]
+    """Why each record in a file of refused records was refused."""
+    comments = [line[1:] for line in _lines(data) if line.startswith(b"#")]
+    return [comment.decode(errors="replace").strip() for comment in comments]
 
 
 def count(data: bytes) -> int:
@@ -116,5 +142,5 @@ def count(data: bytes) -> int:
 
 
 def _lines(data: bytes) -> Iterator[bytes]:
-    """Lines with their endings. Unlike `splitlines`, it leaves a carriage return inside its line."""
+    """Lines with their endings. Unlike `splitlines`, it does not split at a carriage return."""
     return iter(io.BytesIO(data))

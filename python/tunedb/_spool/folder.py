@@ -1,7 +1,7 @@
 """The files that wait for one server, and the locks that let many processes share them.
 
-Whoever holds a file's lock owns it: first its writer, then whichever process sends it. The kernel frees the lock
-of a process that dies, so a killed worker's file is free to be sent by the next.
+Whoever holds a file's lock owns it: first its writer, then whichever process sends it. The kernel
+frees the lock of a process that dies, so the next process can send a killed worker's file.
 """
 
 from __future__ import annotations
@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import Iterator
 from urllib.parse import quote, unquote
 
-# Every descriptor that may hold a lock. A forked child closes its copies, or they would outlive their owner.
+# Every descriptor that may hold a lock. A forked child closes its copies, since they would keep the
+# locks after their owner has died.
 _locks: set[int] = set()
 
 
@@ -29,6 +30,8 @@ def spool_root(given: str | os.PathLike[str] | None) -> Path:
 
 
 class Folder:
+    """One server's part of a spool."""
+
     def __init__(self, root: Path, address: str) -> None:
         self.address = address
         self.path = root / quote(address, safe=":[],")
@@ -36,18 +39,15 @@ class Folder:
 
     @staticmethod
     def all_under(root: Path) -> list[Folder]:
-        return [Folder(root, unquote(path.name)) for path in sorted(root.glob("*")) if path.is_dir()]
-
-    @staticmethod
-    def holds_files(path: Path) -> bool:
-        return bool(_files(path))
+        paths = [path for path in sorted(root.glob("*")) if path.is_dir()]
+        return [Folder(root, unquote(path.name)) for path in paths]
 
     def waiting_files(self) -> list[Path]:
-        """Oldest first, those still being written included."""
-        return _files(self.path)
+        """The files to send, the oldest first. Some may still be open for writing."""
+        return spool_files(self.path)
 
     def refused_files(self) -> list[Path]:
-        return _files(self.refused)
+        return spool_files(self.refused)
 
     def create(self) -> tuple[Path, int]:
         """A new, empty file and its locked descriptor."""
@@ -59,7 +59,7 @@ class Folder:
                 return path, descriptor
 
     def keep_refused(self, name: str, data: bytes) -> Path:
-        """Named after the file that they were in, so sending that file twice keeps them once."""
+        """Keeps the refused records of the file `name`. Sending it twice keeps them once."""
         self.refused.mkdir(parents=True, exist_ok=True)
         path = self.refused / name
         partial = path.with_suffix(".partial")
@@ -72,7 +72,7 @@ class Folder:
 
 @contextlib.contextmanager
 def claimed(path: Path) -> Iterator[bytes | None]:
-    """Holds a file's lock and gives its content, or gives None if it is gone or another's."""
+    """Holds a file's lock and gives its content. Gives None if it is gone or locked by another."""
     try:
         descriptor = _lock(path, 0)
     except (FileNotFoundError, PermissionError):
@@ -97,13 +97,14 @@ def release(descriptor: int) -> None:
     os.close(descriptor)
 
 
-def _files(folder: Path) -> list[Path]:
+def spool_files(folder: Path) -> list[Path]:
     with contextlib.suppress(OSError):
         return sorted(path for path in folder.iterdir() if path.suffix == ".spool")
     return []
 
 
 def _lock(path: Path, flags: int) -> int | None:
+    """Opens and locks a file without waiting. Gives its descriptor, or None if that fails."""
     descriptor = os.open(path, os.O_RDWR | flags, 0o666)
     _locks.add(descriptor)
     owned = False

@@ -14,47 +14,52 @@ from .entries import Header
 
 # A file is sent whole or not at all, so this bounds what an interrupted sender repeats.
 _FILE_BYTES = 4 << 20
+_NO_FILE = -1
 
 
 class Writer:
-    """`sealed` holds its finished files until they are known to be sent. What no disk would take stays in memory."""
+    """Writes to one file at a time. Records that the disk will not take stay in memory."""
 
-    def __init__(self, place: folder.Folder) -> None:
+    def __init__(self, spool_folder: folder.Folder) -> None:
         self.sealed: set[Path] = set()
-        self._folder = place
+        """The finished files, until they are known to be sent."""
+        self._folder = spool_folder
         self._lock = threading.RLock()
-        self._path = place.path
-        self._descriptor = -1
+        self._path = spool_folder.path
+        self._descriptor = _NO_FILE
         self._size = 0
         self._header: Header | None = None
-        self._held = bytearray()
-        self._held_header: Header | None = None
+        self._memory = bytearray()
+        self._memory_header: Header | None = None
 
     @property
     def pending(self) -> bool:
-        return bool(self._size or self.sealed or self._held)
+        return bool(self._size or self.sealed or self._memory)
 
     def append(self, header: Header, entry: bytes) -> None:
-        """One system call, after which the record outlives this process."""
+        """Makes one system call, after which the record outlives this process."""
         with self._lock:
             try:
-                if self._descriptor < 0 or self._size > _FILE_BYTES:
+                if self._descriptor == _NO_FILE or self._size > _FILE_BYTES:
                     self._next_file()
                 data = entry
                 if header != self._header:
-                    data, self._header = entries.header_entry(header) + entry, None
-                # Counted first: if an interrupt comes next, the file must not pass for empty.
+                    data = entries.header_entry(header) + entry
+                    # Until the write has succeeded, the file's last header is unknown.
+                    self._header = None
+                # The size grows first, so that after an interrupt the file does not seem empty.
                 self._size += len(data)
                 written = os.write(self._descriptor, data)
                 if written < len(data):
-                    os.ftruncate(self._descriptor, os.fstat(self._descriptor).st_size - written)
+                    size_before = os.fstat(self._descriptor).st_size - written
+                    os.ftruncate(self._descriptor, size_before)
                     raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
                 self._header = header
             except OSError as error:
-                self._hold(header, entry, error)
+                self._keep_in_memory(header, entry, error)
 
     def seal(self) -> None:
-        """Frees what has been written for sending, and opens the next file so that no `append` has to."""
+        """Frees the file for sending, and opens the next one so that `append` need not."""
         with self._lock, contextlib.suppress(OSError):
             if self._size:
                 self._next_file()
@@ -69,41 +74,48 @@ class Writer:
 
     def close(self) -> None:
         with self._lock:
-            if self._descriptor < 0:
+            if self._descriptor == _NO_FILE:
                 return
-            descriptor, size = self._descriptor, self._size
-            self._descriptor, self._size, self._header = -1, 0, None
+            descriptor = self._descriptor
+            is_empty = self._size == 0
+            self._descriptor = _NO_FILE
+            self._size = 0
+            self._header = None
             try:
-                if not size:
+                if is_empty:
                     self._path.unlink(missing_ok=True)
                 elif os.fstat(descriptor).st_nlink:
                     self.sealed.add(self._path)
                 else:
                     # Someone cleared the folder, but the open file still has the records.
-                    self._held += folder.read(descriptor)
-                    self._held_header = None
+                    self._memory += folder.read(descriptor)
+                    self._memory_header = None
             finally:
                 folder.release(descriptor)
 
-    def held(self) -> bytes:
+    def in_memory(self) -> bytes:
         """The records that are in memory only, as a spool file."""
         with self._lock:
-            self._held_header = None
-            return bytes(self._held)
+            # These bytes will be forgotten once sent, so later records need their own header.
+            self._memory_header = None
+            return bytes(self._memory)
 
-    def forget_held(self, sent: bytes) -> None:
+    def forget_in_memory(self, sent: bytes) -> None:
         with self._lock:
-            del self._held[: len(sent)]
+            del self._memory[: len(sent)]
 
     def _next_file(self) -> None:
         self.close()
         self._path, self._descriptor = self._folder.create()
 
-    def _hold(self, header: Header, entry: bytes, error: OSError) -> None:
-        if header != self._held_header:
+    def _keep_in_memory(self, header: Header, entry: bytes, error: OSError) -> None:
+        if header != self._memory_header:
             entry = entries.header_entry(header) + entry
-        first = not self._held
-        self._held += entry
-        self._held_header = header
-        if first:
-            report(f"cannot write to the spool {self._folder.path} ({error.strerror}), so records wait in memory only")
+        is_first = not self._memory
+        self._memory += entry
+        self._memory_header = header
+        if is_first:
+            report(
+                f"cannot write to the spool {self._folder.path} ({error.strerror}), "
+                "so records wait in memory only"
+            )

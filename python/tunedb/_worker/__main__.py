@@ -1,7 +1,13 @@
-"""The tuning process. It takes two descriptors: a pipe that the worker holds open, and a file for the failure."""
+"""The process that tunes one job.
+
+Its arguments are two descriptors: a pipe that the worker holds open, and a file for its error.
+The tuning function's name, the job and the worker's client come pickled on standard input.
+"""
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
 import os
 import pickle
 import signal
@@ -9,24 +15,66 @@ import sys
 import threading
 import traceback
 
-from . import attempt
+from .._client import Client
+from .._errors import Unavailable
+from .._fleet_values import Job
+from .attempt import load_function
 
 
-def _end_with_worker(lifeline: int) -> None:
-    """The pipe closes even if the worker is killed outright."""
-    os.read(lifeline, 1)
-    os.killpg(os.getpid(), signal.SIGKILL)
-
-
-def _main(lifeline: int, failure: int) -> int:
-    threading.Thread(target=_end_with_worker, args=(lifeline,), daemon=True).start()
+def _main(worker_pipe: int, error_file: int) -> int:
+    threading.Thread(target=_end_with_worker, args=(worker_pipe,), daemon=True).start()
     try:
-        attempt.run(*pickle.load(sys.stdin.buffer))
+        function, job, worker = pickle.load(sys.stdin.buffer)
+        _tune(function, job, worker)
     except Exception:
-        os.write(failure, traceback.format_exc().encode(errors="replace"))
+        os.write(error_file, traceback.format_exc().encode(errors="replace"))
         return 1
     return 0
 
 
+def _end_with_worker(worker_pipe: int) -> None:
+    """Waits for the pipe to close, which it does even if the worker is killed outright."""
+    os.read(worker_pipe, 1)
+    os.killpg(os.getpid(), signal.SIGKILL)
+
+
+def _tune(function: str, job: Job, worker: Client) -> None:
+    """Raises unless the job's workload has a working config in the end."""
+    client = worker.replace(
+        tuner=job.tuner,
+        target=job.target,
+        device=job.device,
+        toolchain=job.toolchain,
+        source=f"job-{job.id}",
+        at=None,
+    )
+    # An earlier attempt may have spent part of the budget.
+    earlier = client.records(workload=job.workload_id, source=client.source, status="timed")
+    trials_left = job.trials - len(list(earlier))
+    if trials_left > 0:
+        tune = load_function(function)
+        tune(dataclasses.replace(job, trials=trials_left), client)
+    _flush(client)
+    _check_tuned(job, client)
+
+
+def _flush(client: Client) -> None:
+    """Waits out an outage. The worker ends this process if that costs the lease."""
+    while True:
+        with contextlib.suppress(Unavailable):
+            client.flush()
+            return
+
+
+def _check_tuned(job: Job, client: Client) -> None:
+    fastest = client.records(top=1, workload=job.workload_id, target=job.target, device=job.device)
+    if list(fastest):
+        return
+    failures = list(client.records(source=client.source, status="failed"))
+    if failures:
+        raise RuntimeError(f"every trial failed; the last: {failures[-1].error_text}")
+    raise RuntimeError("the tuner stored no record of this workload")
+
+
 if __name__ == "__main__":
-    sys.exit(_main(*map(int, sys.argv[1:])))
+    sys.exit(_main(worker_pipe=int(sys.argv[1]), error_file=int(sys.argv[2])))

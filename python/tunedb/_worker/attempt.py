@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import importlib
 import os
 import pickle
@@ -11,38 +10,40 @@ import signal
 import subprocess
 import sys
 import tempfile
-from typing import Callable
+from typing import Any, Callable
 
 from .._client import Client
-from .._errors import InvalidArgument, Unavailable
+from .._errors import InvalidArgument
 from .._fleet_values import Job
 
-Tune = Callable[[Job, Client], object]
 
-
-def load(function: str) -> Tune:
+def load_function(path: str) -> Callable[..., Any]:
     """Imports `module:name`."""
-    module, _, name = function.partition(":")
+    module, _, name = path.partition(":")
     try:
-        tune: Tune = getattr(importlib.import_module(module), name)
+        function: Callable[..., Any] = getattr(importlib.import_module(module), name)
     except (ImportError, AttributeError, ValueError) as error:
-        raise InvalidArgument(f"cannot load the tuning function {function}: {error}") from error
-    return tune
+        raise InvalidArgument(f"cannot load the tuning function {path}: {error}") from error
+    return function
 
 
 class Attempt:
-    """The tuning process. It and all that it starts end with this object's `with` block, or with this process."""
+    """The tuning process, with all that it starts.
+
+    They end with this object's `with` block, or with this process.
+    """
 
     def __init__(self, function: str, job: Job, client: Client) -> None:
         with contextlib.ExitStack() as stack:
-            self._failure = stack.enter_context(tempfile.TemporaryFile("w+", errors="replace"))
-            lifeline, held = os.pipe()
-            stack.callback(os.close, held)
-            with os.fdopen(lifeline):
-                passed = (lifeline, self._failure.fileno())
-                command = [sys.executable, "-m", __package__, *map(str, passed)]
+            self._error_file = stack.enter_context(tempfile.TemporaryFile("w+", errors="replace"))
+            # Nothing is written to this pipe. The tuning process ends itself when it closes.
+            child_end, worker_end = os.pipe()
+            stack.callback(os.close, worker_end)
+            with os.fdopen(child_end):
+                descriptors = (child_end, self._error_file.fileno())
+                command = [sys.executable, "-m", __package__, *map(str, descriptors)]
                 self._process = subprocess.Popen(
-                    command, stdin=subprocess.PIPE, pass_fds=passed, start_new_session=True
+                    command, stdin=subprocess.PIPE, pass_fds=descriptors, start_new_session=True
                 )
             stack.callback(self._kill)
             assert self._process.stdin
@@ -62,38 +63,18 @@ class Attempt:
         return self._process.returncode is not None
 
     def error(self) -> str | None:
-        """Why it failed, once it has ended."""
+        """Once the process has ended: why it failed, or None if it succeeded."""
         status = self._process.returncode
-        self._failure.seek(0)
-        ending = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-        return self._failure.read() or f"the tuning process {ending}" if status else None
+        if status == 0:
+            return None
+        self._error_file.seek(0)
+        if traceback := self._error_file.read():
+            return traceback
+        if status < 0:
+            return f"the tuning process was killed by signal {-status}"
+        return f"the tuning process exited with status {status}"
 
     def _kill(self) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
-
-
-def run(function: str, job: Job, worker: Client) -> None:
-    """What the tuning process does. It raises unless the job's workload has a working config in the end."""
-    source = f"job-{job.id}"
-    client = worker.replace(
-        tuner=job.tuner, target=job.target, device=job.device, toolchain=job.toolchain, source=source, at=None
-    )
-    trials = job.trials - sum(1 for _ in client.records(workload=job.workload_id, source=source, status="timed"))
-    if trials > 0:
-        load(function)(dataclasses.replace(job, trials=trials), client)
-    _flush(client)
-    if not any(client.records(top=1, workload=job.workload_id, target=job.target, device=job.device)):
-        causes = [record.error_text for record in client.records(source=source, status="failed")]
-        raise RuntimeError(
-            f"every trial failed; the last: {causes[-1]}" if causes else "the tuner stored no record of this workload"
-        )
-
-
-def _flush(client: Client) -> None:
-    """Waits out an outage; the worker ends this process if that costs the lease."""
-    while True:
-        with contextlib.suppress(Unavailable):
-            client.flush()
-            return

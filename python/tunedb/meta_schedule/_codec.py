@@ -8,12 +8,11 @@ import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import tvm
 import tvm_ffi
 from tvm.s_tir import meta_schedule as ms
 
-import tvm
-
-from . import _scribe
+from . import _record_lines
 
 TUNER = "meta_schedule"
 EQUALITIES = ("structural", "ignore-tensor", "anchor-block")
@@ -38,55 +37,71 @@ def module(workload: Any, equality: str) -> Module:
     if equality != "structural":
         # Only a database can hash in the other modes.
         with tempfile.TemporaryDirectory() as folder:
-            ms.database.JSONDatabase(work_dir=folder, module_equality=equality).commit_workload(workload.mod)
+            ms.database.JSONDatabase(work_dir=folder, module_equality=equality).commit_workload(
+                workload.mod
+            )
             key = json.loads(Path(folder, "database_workload.json").read_text())[0]
     return Module(key, _dumps([key, encoded]))
 
 
 @functools.lru_cache(maxsize=None)
 def variant(equality: str) -> str:
-    """Modules load only in the TVM version that saved them, so the server keeps the versions apart."""
-    return f"{json.loads(tvm.ir.save_json(tvm.IRModule()))['metadata']['tvm_version']}/{equality}"
+    """Modules load only in the TVM version that saved them, so the version is part of it."""
+    return f"{tvm_version()}/{equality}"
+
+
+def tvm_version() -> str:
+    """The version that this TVM writes into a saved module."""
+    saved = json.loads(tvm.ir.save_json(tvm.IRModule()))
+    return str(saved["metadata"]["tvm_version"])
 
 
 def target_options(target: Any) -> dict[str, Any]:
-    options: dict[str, Any] = _plain(target.export())
+    options: dict[str, Any] = _to_json(target.export())
     return dict(sorted(options.items()))
 
 
 def trace_config(trace: Any) -> Any:
     """A trace as the server holds it."""
-    line = _scribe.line(trace, None, None, None)
-    return json.loads(line)[1][0] if line else _plain(_trace_as_json(trace, False))
+    line = _record_lines.line(trace, run_secs=None, target=None, args_info=None)
+    if line is None:
+        remove_postproc = False
+        return _to_json(_trace_as_json(trace, remove_postproc))
+    _, fields = json.loads(line)
+    return fields[0]
 
 
 def record_line(record: Any, default_target: Any) -> str:
+    """`[workload index, [trace, run_secs, target, args_info]]`, with the index always 0."""
     target = default_target if record.target is None else record.target
-    line = _scribe.line(record.trace, record.run_secs, target, record.args_info)
+    line = _record_lines.line(record.trace, record.run_secs, target, record.args_info)
     if line is None:
-        trace, run_secs, _, arguments = _plain(_record_as_json(record))
+        trace, run_secs, _, arguments = _to_json(_record_as_json(record))
         line = _dumps([0, [trace, run_secs, target_options(target), arguments]])
     return line
 
 
 def read_workload(line: str) -> Any:
-    """With its hash computed anew: `from_json` believes the one in the line."""
-    return ms.database.Workload(ms.database.Workload.from_json(json.loads(line)).mod)
+    """The workload with its hash computed anew, since `from_json` believes the one in the line."""
+    as_written = ms.database.Workload.from_json(json.loads(line))
+    return ms.database.Workload(as_written.mod)
 
 
 def read_record(line: str, workload: Any) -> Any:
     """Replays the trace, and raises if it does not fit the module."""
-    (_, fields), _ = json.JSONDecoder().raw_decode(line.lstrip())
+    # Like TVM's own reader, this ignores what follows the record in its line.
+    record, _ = json.JSONDecoder().raw_decode(line.lstrip())
+    _, fields = record
     return ms.database.TuningRecord.from_json(fields, workload)
 
 
-def _plain(value: Any) -> Any:
+def _to_json(value: Any) -> Any:
     if value is None or isinstance(value, (str, int, float)):
         return value
     if isinstance(value, (tvm_ffi.Array, list, tuple)):
-        return [_plain(item) for item in value]
+        return [_to_json(item) for item in value]
     if isinstance(value, (tvm_ffi.Map, dict)):
-        return {str(name): _plain(item) for name, item in value.items()}
+        return {str(name): _to_json(item) for name, item in value.items()}
     if isinstance(value, (tvm.tirx.IntImm, tvm.tirx.FloatImm)):
         return value.value
     return tvm.ir.save_json(value)

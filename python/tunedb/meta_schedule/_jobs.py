@@ -7,11 +7,11 @@ import json
 import tempfile
 from typing import Any
 
+import tvm
 from tvm.s_tir import meta_schedule as ms
 
-from .._client import Client
-from .._errors import InvalidArgument
-from .._fleet_values import Job
+from .. import Client, InvalidArgument, Job
+from .._adapter import TunerClient
 from . import _codec
 from ._database import Database
 
@@ -22,27 +22,51 @@ _BUILD_SECONDS = 300
 
 
 def tune_job(job: Job, client: Client, **keywords: Any) -> None:
-    """The worker's function for MetaSchedule. `keywords` go to `tune_tir`, such as a `runner` for a remote board."""
+    """The worker's function for MetaSchedule.
+
+    `keywords` go to `tune_tir`, such as a `runner` for a remote board.
+    """
     if not job.target:
         raise InvalidArgument("target: MetaSchedule needs one, and this job has none")
-    equality = job.variant.rsplit("/", 1)[-1]
-    workload = _codec.read_workload(client.context(job.context_id))
+    is_json = job.target.lstrip().startswith("{")
+    target = tvm.target.Target(json.loads(job.target) if is_json else job.target)
+    # A variant is "version/equality".
+    equality = job.variant.rpartition("/")[2]
+    workload = _fetch_workload(job, client, equality)
+    database = Database(client, target=target, module_equality=equality)
+
+    settings = {**_default_settings(job, equality), **keywords}
+    if "builder" not in settings:
+        settings["builder"] = ms.builder.LocalBuilder(
+            max_workers=_cores(job) or None, timeout_sec=_BUILD_SECONDS
+        )
+    settings["cost_model"] = database.warm_start(settings["cost_model"])
+    # An earlier attempt's failures may have been the machine's fault, and not the configs'.
+    failed_before = bool(job.error)
+    settings["strategy"] = database.skip_measured(settings["strategy"], retry_failed=failed_before)
+    with tempfile.TemporaryDirectory() as logs:
+        ms.tune_tir(workload.mod, target, logs, job.trials, database=database, **settings)
+
+
+def _fetch_workload(job: Job, client: Client, equality: str) -> Any:
+    line = TunerClient(_codec.TUNER, client, {}).context(job.context_id)
+    workload = _codec.read_workload(line)
     if _codec.module(workload, equality).key != job.key:
         raise InvalidArgument("the job's module is not the workload that it is filed under")
-    target = json.loads(job.target) if job.target.lstrip().startswith("{") else job.target
-    database = Database(client, target=target, module_equality=equality)
-    # Fractions of a core are spelt with a suffix.
-    cores = int(job.resources["cpu"]) if job.resources["cpu"].isdigit() else 1
-    model = keywords.pop("cost_model", "xgb" if importlib.util.find_spec("xgboost") else "random")
-    settings = {
+    return workload
+
+
+def _default_settings(job: Job, equality: str) -> dict[str, Any]:
+    return {
         "num_trials_per_iter": min(job.trials, _BATCH_TRIALS),
-        "num_tuning_cores": cores or "physical",
+        "num_tuning_cores": _cores(job) or "physical",
         "module_equality": equality,
-        **keywords,
-        "cost_model": database.warm_start(model),
-        "strategy": database.skip_measured(keywords.get("strategy", "evolutionary"), retry_failed=bool(job.error)),
+        "cost_model": "xgb" if importlib.util.find_spec("xgboost") else "random",
+        "strategy": "evolutionary",
     }
-    if "builder" not in settings:
-        settings["builder"] = ms.builder.LocalBuilder(max_workers=cores or None, timeout_sec=_BUILD_SECONDS)
-    with tempfile.TemporaryDirectory() as logs:
-        ms.tune_tir(workload.mod, database._target, logs, job.trials, database=database, **settings)
+
+
+def _cores(job: Job) -> int:
+    """The cores that the job asks for; 0 means all. A fraction such as "500m" counts as one."""
+    quantity = job.resources["cpu"]
+    return int(quantity) if quantity.isdigit() else 1

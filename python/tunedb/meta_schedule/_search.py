@@ -7,9 +7,9 @@ from typing import Any, Sequence
 from tvm.ir.utils import derived_object
 from tvm.s_tir import meta_schedule as ms
 
-from .. import _json
+from .._adapter import dumps
 from . import _codec
-from ._shelf import Shelf
+from ._remote_records import RemoteRecords
 
 # This many candidates in a row that are all known mean that the space is used up.
 _KNOWN_IN_A_ROW = 256
@@ -18,11 +18,11 @@ _UNLIMITED_TRIALS = 1 << 30
 
 @derived_object
 class WarmStart(ms.cost_model.PyCostModel):  # type: ignore[misc]
-    """Teaches another cost model a task's stored records before its first prediction for that task."""
+    """Teaches another cost model a task's stored records before it first predicts for that task."""
 
-    def __init__(self, model: Any, shelf: Shelf, limit: int) -> None:
+    def __init__(self, model: Any, remote: RemoteRecords, limit: int) -> None:
         self._model = model
-        self._shelf = shelf
+        self._remote = remote
         self._limit = limit
         self._taught: set[str] = set()
 
@@ -36,36 +36,42 @@ class WarmStart(ms.cost_model.PyCostModel):  # type: ignore[misc]
         self._model.update(context, candidates, results)
 
     def predict(self, context: Any, candidates: Sequence[Any]) -> Any:
-        key = self._shelf.key(ms.database.Workload(context.mod))
+        key = self._remote.key(ms.database.Workload(context.mod))
         if key not in self._taught:
             self._taught.add(key)
-            records = self._shelf.sample(key, self._limit)
+            records = self._remote.sample(key, self._limit)
+            stored_candidates = [record.as_measure_candidate() for record in records]
             results = [ms.runner.RunnerResult(record.run_secs, None) for record in records]
-            self._model.update(context, [record.as_measure_candidate() for record in records], results)
+            self._model.update(context, stored_candidates, results)
         return self._model.predict(context, candidates)
 
 
 @derived_object
 class SkipMeasured(ms.search_strategy.PySearchStrategy):  # type: ignore[misc]
-    """Drops another strategy's known candidates. It counts trials itself, so that dropped ones do not count."""
+    """Drops another strategy's known candidates. It counts trials itself, so those are free."""
 
-    def __init__(self, strategy: Any, shelf: Shelf, retry_failed: bool) -> None:
+    def __init__(self, strategy: Any, remote: RemoteRecords, retry_failed: bool) -> None:
         self._strategy = strategy
-        self._shelf = shelf
+        self._remote = remote
         self._retry_failed = retry_failed
         self._key = ""
         self._trials_left = 0
         self._proposed: set[int] = set()
 
     def clone(self) -> Any:
-        return SkipMeasured(self._strategy.clone(), self._shelf, self._retry_failed)
+        return SkipMeasured(self._strategy.clone(), self._remote, self._retry_failed)
 
     def _initialize_with_tune_context(self, context: Any) -> None:
-        self._key = self._shelf.key(ms.database.Workload(context.mod))
+        self._key = self._remote.key(ms.database.Workload(context.mod))
         self._strategy._initialize_with_tune_context(context)
 
     def pre_tuning(
-        self, max_trials: int, per_batch: int, spaces: Sequence[Any], database: Any = None, cost_model: Any = None
+        self,
+        max_trials: int,
+        per_batch: int,
+        spaces: Sequence[Any],
+        database: Any = None,
+        cost_model: Any = None,
     ) -> None:
         self._trials_left = max_trials
         self._strategy.pre_tuning(_UNLIMITED_TRIALS, per_batch, spaces, database, cost_model)
@@ -74,16 +80,16 @@ class SkipMeasured(ms.search_strategy.PySearchStrategy):  # type: ignore[misc]
         self._strategy.post_tuning()
 
     def generate_measure_candidates(self) -> list[Any] | None:
-        known = 0
-        while self._trials_left > 0 and known < _KNOWN_IN_A_ROW:
+        known_in_a_row = 0
+        while self._trials_left > 0 and known_in_a_row < _KNOWN_IN_A_ROW:
             candidates = self._strategy.generate_measure_candidates()
             if not candidates:
                 break
-            fresh = self._unmeasured(candidates)[: self._trials_left]
-            if fresh:
-                self._trials_left -= len(fresh)
-                return fresh
-            known += len(candidates)
+            unmeasured = self._unmeasured(candidates)[: self._trials_left]
+            if unmeasured:
+                self._trials_left -= len(unmeasured)
+                return unmeasured
+            known_in_a_row += len(candidates)
         return None
 
     def notify_runner_results(self, candidates: Sequence[Any], results: Sequence[Any]) -> None:
@@ -91,13 +97,12 @@ class SkipMeasured(ms.search_strategy.PySearchStrategy):  # type: ignore[misc]
 
     def _unmeasured(self, candidates: Sequence[Any]) -> list[Any]:
         traces = [_codec.trace_config(candidate.sch.trace) for candidate in candidates]
-        fresh = []
-        for candidate, trace, known in zip(
-            candidates, traces, self._shelf.measured(self._key, traces, self._retry_failed)
-        ):
+        were_measured = self._remote.were_measured(self._key, traces, self._retry_failed)
+        unmeasured = []
+        for candidate, trace, was_measured in zip(candidates, traces, were_measured):
             # A batch may hold one trace twice, and the server may be away.
-            fingerprint = hash(_json.dumps(trace))
-            if not known and fingerprint not in self._proposed:
-                self._proposed.add(fingerprint)
-                fresh.append(candidate)
-        return fresh
+            trace_hash = hash(dumps(trace))
+            if not was_measured and trace_hash not in self._proposed:
+                self._proposed.add(trace_hash)
+                unmeasured.append(candidate)
+        return unmeasured

@@ -5,88 +5,99 @@ from __future__ import annotations
 import itertools
 from typing import Any, Iterator, Sequence
 
+import tvm
 from tvm.ir.utils import derived_object
 from tvm.s_tir import meta_schedule as ms
 
-import tvm
-
-from .. import _adapters, _json
-from .._suggested import with_spares
+from .._adapter import TunerError, dumps, tuner_errors
 from . import _codec
-from ._shelf import Shelf
+from ._remote_records import RemoteRecords
 
 
 @derived_object
 class SuggestFirst(ms.search_strategy.PySearchStrategy):  # type: ignore[misc]
-    """Replays other devices' and shapes' traces, then leaves the remaining trials to another strategy."""
+    """Replays other devices' and shapes' traces, and leaves the rest to another strategy."""
 
-    def __init__(self, strategy: Any, shelf: Shelf, count: int) -> None:
+    def __init__(self, strategy: Any, remote: RemoteRecords, count: int) -> None:
         self._strategy = strategy
-        self._shelf = shelf
+        self._remote = remote
         self._count = count
-        self._context: Any = None
+        self._mod: Any = None
+        self._space_generator: Any = None
         self._batches: list[list[Any]] = []
-        self._measuring = False
-        self._searches = False
+        self._batch_is_suggested = False
+        self._has_trials_left = False
 
     def clone(self) -> Any:
-        return SuggestFirst(self._strategy.clone(), self._shelf, self._count)
+        return SuggestFirst(self._strategy.clone(), self._remote, self._count)
 
     def _initialize_with_tune_context(self, context: Any) -> None:
-        # Not the context itself, which holds this strategy: the cycle would pass through C++ and never be freed.
-        self._context = (context.mod, context.space_generator)
+        # The context holds this strategy. Keeping it would make a cycle through C++, never freed.
+        self._mod = context.mod
+        self._space_generator = context.space_generator
         self._strategy._initialize_with_tune_context(context)
 
     def pre_tuning(
-        self, max_trials: int, per_batch: int, spaces: Sequence[Any], database: Any = None, cost_model: Any = None
+        self,
+        max_trials: int,
+        per_batch: int,
+        spaces: Sequence[Any],
+        database: Any = None,
+        cost_model: Any = None,
     ) -> None:
         candidates = list(itertools.islice(self._candidates(), min(self._count, max_trials)))
-        self._batches = [candidates[start : start + per_batch] for start in range(0, len(candidates), per_batch)]
-        self._searches = len(candidates) < max_trials
-        self._strategy.pre_tuning(max(max_trials - len(candidates), 1), per_batch, spaces, database, cost_model)
+        starts = range(0, len(candidates), per_batch)
+        self._batches = [candidates[start : start + per_batch] for start in starts]
+        trials_left = max_trials - len(candidates)
+        self._has_trials_left = trials_left > 0
+        self._strategy.pre_tuning(max(trials_left, 1), per_batch, spaces, database, cost_model)
 
     def post_tuning(self) -> None:
         self._strategy.post_tuning()
 
     def generate_measure_candidates(self) -> Any:
-        self._measuring = bool(self._batches)
-        if self._measuring:
+        self._batch_is_suggested = bool(self._batches)
+        if self._batch_is_suggested:
             return self._batches.pop(0)
-        return self._strategy.generate_measure_candidates() if self._searches else None
+        if self._has_trials_left:
+            return self._strategy.generate_measure_candidates()
+        return None
 
     def notify_runner_results(self, candidates: Sequence[Any], results: Sequence[Any]) -> None:
-        if not self._measuring:
+        if not self._batch_is_suggested:
             self._strategy.notify_runner_results(candidates, results)
 
     def _candidates(self) -> Iterator[Any]:
-        mod, space = self._context
-        shelf = self._shelf
-        module = _codec.module(ms.database.Workload(mod), shelf._equality)
+        """The suggestions that apply to this module and were not tried, each once."""
+        workload = ms.database.Workload(self._mod)
+        key = self._remote.key(workload)
         seen: set[str] = set()
-        for one in shelf.client.suggest(
-            module.key, with_spares(self._count), variant=shelf._variant, context=module.line
-        ):
+        for suggested in self._remote.suggested_traces(workload, self._count):
             try:
-                schedule = _replay(mod, space.postprocs, one.config)
-            except _adapters.TunerError:
-                # It is nothing unusual for a neighbour's trace not to apply.
+                schedule = _replay(self._mod, self._space_generator.postprocs, suggested)
+            except TunerError:
+                # A neighbour's trace often does not apply, so this is not worth a warning.
                 continue
             trace = _codec.trace_config(schedule.trace)
-            if _json.dumps(trace) not in seen and not shelf.measured(module.key, [trace], False)[0]:
-                seen.add(_json.dumps(trace))
+            if dumps(trace) in seen:
+                continue
+            seen.add(dumps(trace))
+            (was_measured,) = self._remote.were_measured(key, [trace], retry_failed=False)
+            if not was_measured:
                 arguments = ms.arg_info.ArgInfo.from_entry_func(schedule.mod, remove_preproc=True)
                 yield ms.MeasureCandidate(schedule, arguments)
 
 
 def _replay(mod: Any, postprocs: Sequence[Any], trace: Any) -> Any:
-    with _adapters.decoding():
+    """A schedule of `mod` from another shape's trace. Raises TunerError if that does not apply."""
+    with tuner_errors():
         instructions, decisions = trace
         schedule = tvm.s_tir.Schedule(mod, error_render_level="none")
-        # The rest was derived from the old shape's loops, and is derived again below.
-        chosen = list(itertools.takewhile(lambda instruction: instruction[0] != "EnterPostproc", instructions))
-        tvm.s_tir.schedule.Trace.apply_json_to_schedule([chosen, decisions], schedule)
+        # Postprocessing depends on the shape's loops, so it is done again instead of replayed.
+        steps = list(itertools.takewhile(lambda step: step[0] != "EnterPostproc", instructions))
+        tvm.s_tir.schedule.Trace.apply_json_to_schedule([steps, decisions], schedule)
         schedule.enter_postproc()
-        valid = all(postproc.apply(schedule) for postproc in postprocs)
-    if not valid:
-        raise _adapters.TunerError("a postprocessor refused it")
+        is_valid = all(postproc.apply(schedule) for postproc in postprocs)
+    if not is_valid:
+        raise TunerError("a postprocessor refused it")
     return schedule

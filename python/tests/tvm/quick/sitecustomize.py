@@ -1,4 +1,4 @@
-"""Spares each TVM process the 25 seconds of registering tensor intrinsics, which plain LLVM targets never use."""
+"""Saves each TVM process the 25 seconds of registering tensor intrinsics, which go unused here."""
 
 import sys
 import types

@@ -2,16 +2,21 @@
 
 import time
 
-from kernels import derived_object, ms, tools
+from kernels import tools
+from tvm.ir.utils import derived_object
+from tvm.s_tir import meta_schedule as ms
 
 import tunedb
 
 
-def tune(job, client):
-    @derived_object
-    class Stall(ms.measure_callback.PyMeasureCallback):
-        def apply(self, scheduler, task, candidates, builds, results):
-            time.sleep(600)
+@derived_object
+class Stall(ms.measure_callback.PyMeasureCallback):
+    def apply(self, scheduler, task, candidates, builds, results):
+        time.sleep(600)
 
+
+def tune(job, client):
     callbacks = [*ms.MeasureCallback.create("default"), Stall()]
-    tunedb.meta_schedule.tune_job(job, client, **tools(), num_trials_per_iter=2, measure_callbacks=callbacks)
+    tunedb.meta_schedule.tune_job(
+        job, client, **tools(), num_trials_per_iter=2, measure_callbacks=callbacks
+    )

@@ -14,8 +14,9 @@ State = Literal["uninitialized", "specialized", "generic", "disabled"]
 class Suggestion:
     """A config worth measuring, and the record that it comes from.
 
-    `origin` is "other_device", "other_shape" or "other_device_and_shape". `slowdown` is the record's cost over the
-    best of its own shape and device. The distances are 0 for this shape or device, and None while unknown.
+    `origin` is "other_device", "other_shape" or "other_device_and_shape". `slowdown` is the
+    record's cost over the best of its own shape and device. A distance is 0 for this very shape or
+    device, and None while it is unknown.
     """
 
     config: Any
@@ -31,7 +32,9 @@ class Suggestion:
 class Suggestions(List[Suggestion]):
     """A list of suggestions, the most promising first. If it is empty, `reason` says why."""
 
-    def __init__(self, items: Iterable[Suggestion] = (), reason: str = "", revision: int | None = None) -> None:
+    def __init__(
+        self, items: Iterable[Suggestion] = (), reason: str = "", revision: int | None = None
+    ) -> None:
         super().__init__(items)
         self.reason = reason
         self.revision = revision
@@ -39,7 +42,7 @@ class Suggestions(List[Suggestion]):
 
 @dataclass(frozen=True)
 class KnobProfile:
-    """One knob. `value` means something only when it is specialized; `values_seen` counts unwatched records too."""
+    """One knob. Only a specialized one has a `value`. `values_seen` counts all chosen records."""
 
     name: str
     state: State
@@ -60,7 +63,7 @@ class DimensionProfile:
 
 @dataclass(frozen=True)
 class Profile:
-    """What one operator's watched records have in common. In `tensors`, a dimension that varies is -1."""
+    """What one operator's watched records share. In `tensors`, a dimension that varies is -1."""
 
     tuner: str
     family: str
@@ -76,5 +79,5 @@ class Profile:
 
     @property
     def frozen(self) -> dict[str, Any]:
-        """The knobs that can be frozen, with their values. That shrinks `space` to `frozen_space` configs."""
+        """The knobs that can be frozen, with their values. That leaves `frozen_space` configs."""
         return {knob.name: knob.value for knob in self.knobs if knob.state == "specialized"}

@@ -14,23 +14,31 @@ from .entries import Batch, Refusal
 from .folder import Folder, claimed
 
 _REQUEST_BYTES = 32 << 20
-_PROBLEMS = 1000
+_MOST_PROBLEMS = 1000
+# What reading a damaged entry or header may raise.
 _DAMAGE = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
 Timeout = Callable[[], float]
 """Gives the seconds that the next call may take."""
 
 
-class Courier:
-    """Not for two threads at once. `delivery` counts what it has sent."""
+class Sender:
+    """Sends one folder's files, from one thread at a time. `delivery` counts what it has sent."""
 
-    def __init__(self, connection: Connection, folder: Folder, report: Callable[[str], None]) -> None:
+    def __init__(
+        self, connection: Connection, folder: Folder, report: Callable[[str], None]
+    ) -> None:
         self.delivery = Delivery()
         self._connection = connection
         self._folder = folder
         self._report = report
 
-    def send_files(self, paths: Iterable[Path], timeout: Timeout, done: Callable[[Path], object] = id) -> None:
+    def send_files(
+        self,
+        paths: Iterable[Path],
+        timeout: Timeout,
+        on_sent: Callable[[Path], object] = lambda _: None,
+    ) -> None:
         """Sends and removes each file that no other process holds. Raises if one has to stay."""
         failure: Exception | None = None
         for path in paths:
@@ -39,7 +47,7 @@ class Courier:
                     if data is not None:
                         self.send(path.name, data, timeout, on_disk=True)
                         path.unlink(missing_ok=True)
-                        done(path)
+                        on_sent(path)
             except Unavailable:
                 raise
             except (Error, OSError) as error:
@@ -49,6 +57,7 @@ class Courier:
             raise failure
 
     def send(self, name: str, data: bytes, timeout: Timeout, on_disk: bool) -> None:
+        """Sends the content of the spool file `name`, which is `on_disk` or only in memory."""
         outcomes: list[int] = []
         refusals: list[Refusal] = []
         for batch in entries.batches(data):
@@ -57,41 +66,51 @@ class Courier:
                 if result.outcome == pb.OUTCOME_REFUSED:
                     refusals.append(Refusal(batch.header, entry, result.reason))
         if refusals:
-            kept: Path | None = None
-            try:
-                kept = self._folder.keep_refused(name, entries.refusals_file(refusals))
-            except OSError:
-                if on_disk:
-                    raise
-            self.note_refused([refusal.reason for refusal in refusals], kept)
+            self._keep_refused(name, refusals, on_disk)
         self.delivery.added += outcomes.count(pb.OUTCOME_ADDED)
         self.delivery.duplicates += outcomes.count(pb.OUTCOME_DUPLICATE)
         self.delivery.relabelled += outcomes.count(pb.OUTCOME_RELABELLED)
 
     def note_refused(self, reasons: list[str], kept: Path | None) -> None:
+        """Counts and reports refused records. `kept` is the file that holds them, if any."""
         self.delivery.refused += len(reasons)
-        self.delivery.problems += reasons[: _PROBLEMS - len(self.delivery.problems)]
+        space_left = _MOST_PROBLEMS - len(self.delivery.problems)
+        self.delivery.problems += reasons[:space_left]
         where = f"kept in {kept}" if kept else "could not be kept on disk"
         self._report(f"{len(reasons)} record(s) were refused, and {where}. The first: {reasons[0]}")
 
+    def _keep_refused(self, name: str, refusals: list[Refusal], on_disk: bool) -> None:
+        try:
+            kept = self._folder.keep_refused(name, entries.refusals_file(refusals))
+        except OSError:
+            # The original file is then the only copy, and raising keeps it from being removed.
+            if on_disk:
+                raise
+            kept = None
+        self.note_refused([refusal.reason for refusal in refusals], kept)
+
     def _submit(self, batch: Batch, timeout: Timeout) -> list[pb.ItemResult]:
-        """A result for each entry, those that cannot even be sent included."""
+        """A result for each entry, also for those that are too damaged to send."""
         try:
             request = batch.request()
         except _DAMAGE as error:
             return [_refused(f"its settings cannot be read: {error}")] * len(batch.entries)
-        unsent: dict[int, pb.ItemResult] = {}
+        damaged: dict[int, pb.ItemResult] = {}
         for index, entry in enumerate(batch.entries):
             try:
-                request.items.append(entries.item(entry, bool(request.contexts)))
+                request.items.append(entries.item(entry, has_context=bool(request.contexts)))
             except _DAMAGE as error:
-                unsent[index] = _refused(f"it cannot be sent: {error}")
-        answers = iter(self._call(request, timeout) if request.items else ())
-        return [unsent[index] if index in unsent else next(answers) for index in range(len(batch.entries))]
+                damaged[index] = _refused(f"it cannot be sent: {error}")
+
+        results = self._call(request, timeout) if request.items else []
+        for index, result in damaged.items():
+            results.insert(index, result)
+        return results
 
     def _call(self, request: pb.SubmitRecordsRequest, timeout: Timeout) -> list[pb.ItemResult]:
         if request.ByteSize() > _REQUEST_BYTES:
-            return [_refused(f"it is larger than a request's limit of {_REQUEST_BYTES} bytes")] * len(request.items)
+            reason = f"it is larger than a request's limit of {_REQUEST_BYTES} bytes"
+            return [_refused(reason)] * len(request.items)
         try:
             results = self._connection.call(request, pb.SubmitRecordsResponse, timeout()).results
         except (InvalidArgument, NotFound) as error:
@@ -102,4 +121,4 @@ class Courier:
 
 
 def _refused(reason: str) -> pb.ItemResult:
-    return pb.ItemResult(outcome=pb.OUTCOME_REFUSED, reason=reason.encode(errors="backslashreplace").decode())
+    return pb.ItemResult(outcome=pb.OUTCOME_REFUSED, reason=entries.valid_text(reason))

@@ -1,0 +1,321 @@
+"""The one interface between a tuner's adapter and the rest of the package.
+
+An adapter is the module or package `tunedb.<tuner>`, with a line in `_tuners.py`. It translates
+between its tuner's objects and plain keys, configs and lines, and reaches the server only through
+a `TunerClient`. Beside this module, it may import only the package's public names.
+
+Every adapter promises the following, and `python/tests/adapter_suite.py` holds it to that:
+
+- It sends each trial as it is measured, and a failed trial as a failure.
+- It gives its tuner the winner that is stored for this device.
+- It can make its tuner skip what is stored, and measure suggestions first.
+- It never stops tuning because the server is away, unless the client is strict.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from typing import TYPE_CHECKING, Any, Callable, Iterable, Iterator, TypeVar, Union
+
+from . import _wire
+from ._client import Client
+from ._client.settings import Options, Settings
+from ._errors import Error, NotFound, PermissionDenied, Unavailable, report, warn
+from ._json import dumps
+from ._learning_values import Suggestion
+from ._values import Best, Measured, Policy, Rank, Record
+from .v1 import fleet_service_pb2
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+__all__ = [
+    "Address",
+    "Options",
+    "Policy",
+    "Rank",
+    "TunerClient",
+    "TunerError",
+    "dumps",
+    "explain_miss",
+    "report",
+    "tuner_errors",
+    "usable",
+    "warn",
+]
+
+Address = Union[str, Client, None]
+"""What an adapter takes as its server: an address, a client, or None for the default address."""
+
+Answer = TypeVar("Answer")
+Decoded = TypeVar("Decoded")
+
+# The tuner may refuse suggestions or turn several into one config, so it gets more than it wants.
+_SUGGESTIONS_PER_TRIAL = 4
+
+
+class TunerClient:
+    """A client as one tuner's adapter sees it.
+
+    Keys and configs are the tuner's own, as JSON values. Where a method takes a `target` or a
+    `device`, None means the client's own. Where it takes a `variant`, None means any.
+
+    Every read sees what this process has submitted. Unless its contract says otherwise, a read is
+    a lookup: while the server is away it warns once and finds nothing, or raises `Unavailable` if
+    the client is strict. A mistake in an argument always raises.
+    """
+
+    def __init__(self, tuner: str, address: Address, options: Options) -> None:
+        """Takes an adapter's arguments. `options` override a given client's settings, in a copy."""
+        settings: Settings = {**options, "tuner": tuner}
+        # An adapter may hand this client to its user, but does not call it.
+        if isinstance(address, Client):
+            self.client = address.replace(**settings)
+        else:
+            self.client = Client(address, **settings)
+        self._offered_modules: set[str] = set()
+        self._may_offer_modules = True
+
+    def replace(self, **options: Unpack[Options]) -> TunerClient:
+        """A copy with other settings, such as a device that only the running tuner knows."""
+        return TunerClient(self.client.tuner, self.client, options)
+
+    @property
+    def device(self) -> str:
+        """The label that the user gave, or an empty string."""
+        return self.client.device
+
+    @property
+    def unanswered_lookups(self) -> int:
+        """How many lookups found nothing because the server was away. It only grows."""
+        return self.client._unanswered_lookups
+
+    @property
+    def has_unsent_records(self) -> bool:
+        """Whether this process has submitted records that the server may still lack."""
+        return self.client._outbox.pending
+
+    def submit(self, line: str, *, context: str = "", variant: str = "", error: str = "") -> None:
+        """Stores one trial, given as a line of the format that has the tuner's name.
+
+        Send the very text that the tuner would write, so that importing its file adds nothing.
+        `context` is what the line needs beside it, and `error` the message of a failed trial.
+        This returns once the record is in the spool. It never waits for the server.
+        """
+        self.client.submit_line(
+            line, format=self.client.tuner, context=context, variant=variant, error=error
+        )
+
+    def best(
+        self,
+        key: Any,
+        *,
+        target: Any = None,
+        variant: str | None = None,
+        policy: Policy = "own",
+        rank: Rank = "lowest",
+        at: int | None = None,
+        include_original: bool = False,
+    ) -> Best:
+        """The winner on this device, or why there is none. A lookup.
+
+        The server counts a miss, so that a worker can tune it. So call this when a config is about
+        to be used, not to explore. `at` is a revision from `latest_revision` or an earlier answer.
+        """
+        return self.client.best(
+            key,
+            target=self._target(target),
+            variant=variant,
+            policy=policy,
+            rank=rank,
+            at=at,
+            include_original=include_original,
+        )
+
+    def measured(
+        self, key: Any, configs: Iterable[Any], *, target: Any = None, variant: str | None = None
+    ) -> list[Measured]:
+        """What any worker has measured of each config on this device, in order. A lookup."""
+        return self.client.measured(key, configs, target=self._target(target), variant=variant)
+
+    def suggest(
+        self,
+        key: Any,
+        count: int,
+        *,
+        target: Any = None,
+        variant: str | None = None,
+        module: str = "",
+        already_seen: int = 0,
+    ) -> list[Suggestion]:
+        """Configs from other devices and shapes, the most promising first. A lookup.
+
+        It gives several times `count` if it can, and the adapter takes the first `count` that its
+        tuner accepts. `already_seen` asks for that many more. `module` is the workload's code, for
+        a key that does not name its operator.
+        """
+        top = _SUGGESTIONS_PER_TRIAL * max(count, 1) + already_seen
+        return self.client.suggest(
+            key, top, target=self._target(target), variant=variant, context=module
+        )
+
+    def records(
+        self,
+        key: Any,
+        *,
+        target: Any = None,
+        device: str | None = None,
+        variant: str | None = None,
+        top: int = 0,
+        limit: int | None = None,
+    ) -> list[Record]:
+        """One workload's records on exactly this target and device, with `original`. A lookup.
+
+        They are the first `limit` in stored order, failures included; or the `top` fastest.
+        """
+
+        def ask() -> list[Record]:
+            records = self.client.records(
+                workload=key,
+                variant=variant,
+                tuner=self.client.tuner,
+                target=self._target(target),
+                device=self.device if device is None else device,
+                exact=True,
+                top=top,
+                include_original=True,
+            )
+            return list(itertools.islice(records, limit))
+
+        return self.look_up(ask, [])
+
+    def family_records(
+        self, name: str, target: Any, *, any_device: bool, limit: int
+    ) -> tuple[list[Record], dict[str, Any]]:
+        """The records of the operator `name` at any shape, and their keys by workload id. A lookup.
+
+        They are the first `limit` of exactly this target and device. With `any_device`, they are of
+        every device, and of every target that has the options of `target`.
+        """
+        conditions: _wire.Filter = {"tuner": self.client.tuner, "name": name, "target": target}
+        if not any_device:
+            conditions.update({"device": self.device, "exact": True})
+
+        def ask() -> tuple[list[Record], dict[str, Any]]:
+            # The server matches any part of a name, so it may give other operators too.
+            workloads = self.client.workloads(tuner=self.client.tuner, name=name)
+            keys: dict[str, Any] = {
+                workload.id: workload.key for workload in workloads if workload.name == name
+            }
+            records = self.client.records(**conditions)
+            in_family = (record for record in records if record.workload_id in keys)
+            return list(itertools.islice(in_family, limit)), keys
+
+        nothing: tuple[list[Record], dict[str, Any]] = ([], {})
+        return self.look_up(ask, nothing)
+
+    def keys(self, variant: str) -> list[Any]:
+        """The keys of the tuner's workloads that have records on this device. A lookup."""
+
+        def ask() -> list[Any]:
+            workloads = self.client.workloads(tuner=self.client.tuner, device=self.device)
+            return [workload.key for workload in workloads if workload.variant == variant]
+
+        return self.look_up(ask, [])
+
+    def has_records(self, key: Any, variant: str | None = None) -> bool:
+        """Whether the workload has records on any device. A lookup, which counts no miss."""
+
+        def ask() -> bool:
+            try:
+                return self.client.workload(key, variant=variant).records > 0
+            except NotFound:
+                return False
+
+        return self.look_up(ask, False)
+
+    def latest_revision(self) -> int | None:
+        """A revision to give `best`, so that several answers agree. A lookup.
+
+        It is None if the server is away, or if the user has pinned the client already.
+        """
+        if self.client.at is not None:
+            return None
+        return self.look_up(lambda: self.client.info().revision, None)
+
+    def context(self, context_id: str) -> str:
+        """The text behind a record's or a job's `context_id`.
+
+        This is not a lookup: it raises if the server is away. Use it inside `look_up`.
+        """
+        return self.client.context(context_id)
+
+    def look_up(self, ask: Callable[[], Answer], nothing: Answer) -> Answer:
+        """Runs `ask` as one lookup. If the server is away at any point, it gives `nothing`."""
+        return self.client._look_up(ask, lambda _: nothing)
+
+    def offer_module(self, key: str, variant: str, module: str) -> None:
+        """Gives the server a missed workload's code, so that a worker can tune it.
+
+        A tuner needs this if its key is only a hash. The module is uploaded once, and only if the
+        server lacks it. This never raises, since no compile should fail for its sake.
+        """
+        if not self._may_offer_modules or key in self._offered_modules:
+            return
+        workload = _wire.workload_ref(key, self.client.tuner, variant)
+        request = fleet_service_pb2.OfferModuleRequest(workload=workload)
+        try:
+            if self.client._call(request, fleet_service_pb2.OfferModuleResponse).needed:
+                request.module = module
+                self.client._call(request, fleet_service_pb2.OfferModuleResponse)
+        except Unavailable:
+            return
+        except Error as error:
+            if isinstance(error, PermissionDenied) or error.code == "UNIMPLEMENTED":
+                # A token that only reads, or a server without the fleet, refuses every module.
+                self._may_offer_modules = False
+            else:
+                report(
+                    "the module of a missed workload was not uploaded, "
+                    f"so no job can tune it: {error}"
+                )
+        self._offered_modules.add(key)
+
+    def _target(self, target: Any) -> Any:
+        return self.client.target if target is None else target
+
+
+class TunerError(Exception):
+    """The tuner cannot use a stored record or a suggestion."""
+
+
+@contextlib.contextmanager
+def tuner_errors() -> Iterator[None]:
+    """Turns any error inside into a one-line `TunerError`. Put only the tuner's calls inside.
+
+    A tuner raises errors of any type for text that it cannot read, often with a stack dump.
+    """
+    try:
+        yield
+    except Exception as error:
+        lines = str(error).strip().splitlines()
+        last_line = lines[-1].strip() if lines else ""
+        raise TunerError(f"{type(error).__name__}: {last_line[:300]}") from error
+
+
+def usable(records: Iterable[Record], decode: Callable[[Record], Decoded]) -> Iterator[Decoded]:
+    """Decodes each record. One for which `decode` raises `TunerError` is skipped with a warning."""
+    for record in records:
+        try:
+            decoded = decode(record)
+        except TunerError as error:
+            warn(f"skipping record {record.id}, which this tuner cannot use: {error}")
+        else:
+            yield decoded
+
+
+def explain_miss(best: Best) -> None:
+    """Warns if a workload was tuned but has no winner here. One that was never tuned is normal."""
+    if best.miss not in ("", "never_tried", "unreachable"):
+        warn(f"no tuned config: {best.reason}")

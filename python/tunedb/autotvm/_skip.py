@@ -1,0 +1,105 @@
+"""Makes an AutoTVM tuner learn stored times instead of measuring those configs again."""
+
+from __future__ import annotations
+
+import time
+from typing import TYPE_CHECKING, Any, NamedTuple, Sequence, TypeVar
+
+from tvm import autotvm
+
+from .. import Measured
+from .._adapter import Address, Options, TunerClient
+from ._records import TUNER
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+AnyTuner = TypeVar("AnyTuner")
+
+
+def skip_measured(
+    tuner: AnyTuner,
+    address: Address = None,
+    *,
+    retry_failed: bool = False,
+    **options: Unpack[Options],
+) -> AnyTuner:
+    """Makes `tuner` skip what any worker has measured on this target and device, and returns it.
+
+    The tuner learns the stored times instead, and `n_trial` counts only new trials.
+    """
+    _Skipper(tuner, TunerClient(TUNER, address, options), retry_failed).install()
+    return tuner
+
+
+class _Trial(NamedTuple):
+    measure_input: Any
+    result: Any
+
+
+class _Skipper:
+    """Wraps a tuner's `next_batch` and `update`."""
+
+    def __init__(self, tuner: Any, client: TunerClient, retry_failed: bool) -> None:
+        self._tuner = tuner
+        self._client = client
+        self._retry_failed = retry_failed
+        self._own_next_batch = tuner.next_batch
+        self._own_update = tuner.update
+        # The batch as the tuner drew it: a stored trial, or None for one that is being measured.
+        self._drawn: list[_Trial | None] = []
+
+    def install(self) -> None:
+        self._tuner.next_batch = self.next_batch
+        self._tuner.update = self.update
+
+    def next_batch(self, batch_size: int) -> list[Any]:
+        """Draws batches until one has a config that is not stored."""
+        task = self._tuner.task
+        while self._tuner.has_next():
+            configs = self._own_next_batch(batch_size)
+            if not configs:
+                break
+            as_json = [config.to_json_dict() for config in configs]
+            known = self._client.measured(task.workload, as_json, target=task.target)
+            self._drawn = list(map(self._stored_trial, configs, known))
+            new_configs = [config for config, trial in zip(configs, self._drawn) if trial is None]
+            if new_configs:
+                return new_configs
+            self.update([], [])
+        return []
+
+    def update(self, inputs: Sequence[Any], results: Sequence[Any]) -> None:
+        # The genetic tuner pairs results with its population by position, so the order is kept.
+        new_trials = map(_Trial, inputs, results)
+        trials = [stored or next(new_trials) for stored in self._drawn]
+        trials.extend(new_trials)
+        self._drawn = []
+        if trials:
+            all_inputs = [trial.measure_input for trial in trials]
+            self._own_update(all_inputs, [trial.result for trial in trials])
+
+    def _stored_trial(self, config: Any, measured: Measured) -> _Trial | None:
+        """The trial that stands in for measuring `config`, or None if it has to be measured."""
+        task = self._tuner.task
+        measure_input = autotvm.MeasureInput(task.target, task, config)
+        if measured.best_cost is not None:
+            result = _new_result((measured.best_cost,), autotvm.MeasureErrorNo.NO_ERROR)
+            trial = _Trial(measure_input, result)
+            self._update_best(trial, task.flop / measured.best_cost)
+            return trial
+        if measured.failures and not self._retry_failed:
+            failure = ("", RuntimeError("it failed in an earlier run"))
+            return _Trial(measure_input, _new_result(failure, autotvm.MeasureErrorNo.UNKNOWN_ERROR))
+        return None
+
+    def _update_best(self, trial: _Trial, flops: float) -> None:
+        """`Tuner.tune` does this only for the trials that it measures itself."""
+        if flops > self._tuner.best_flops:
+            self._tuner.best_flops = flops
+            self._tuner.best_config = trial.measure_input.config
+            self._tuner.best_measure_pair = tuple(trial)
+
+
+def _new_result(costs: tuple[Any, ...], error_no: int) -> Any:
+    return autotvm.MeasureResult(costs, error_no, all_cost=0, timestamp=time.time())
