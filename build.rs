@@ -1,40 +1,53 @@
 //! Compiles `proto/` in pure Rust, so building needs no protoc.
 
-use std::{env, error::Error, fs, path::PathBuf};
+use std::{
+    env,
+    error::Error,
+    fs, io,
+    path::{Path, PathBuf},
+};
 
 use prost::Message;
+use tonic_prost_build::Builder;
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rerun-if-changed=proto");
     println!("cargo:rerun-if-changed=migrations");
 
-    let mut files = fs::read_dir("proto/tunedb/v1")?
-        .map(|entry| Ok(entry?.path()))
-        .collect::<std::io::Result<Vec<_>>>()?;
-    files.retain(|path| {
-        path.extension()
-            .is_some_and(|extension| extension == "proto")
-    });
-    files.sort();
-    let descriptors = protox::compile(files, ["proto"])?;
-    let out = PathBuf::from(env::var("OUT_DIR")?);
-    fs::write(out.join("descriptors.bin"), descriptors.encode_to_vec())?;
+    let out_dir = PathBuf::from(env::var("OUT_DIR")?);
+    let descriptors = protox::compile(proto_files("proto/tunedb/v1".as_ref())?, ["proto"])?;
+    fs::write(out_dir.join("descriptors.bin"), descriptors.encode_to_vec())?;
 
-    // Ordered maps make tensor descriptors encode byte for byte as Graph Engine writes them.
-    let generator = || {
-        tonic_prost_build::configure()
-            .btree_map(".")
-            .emit_rerun_if_changed(false)
-    };
     generator()
         .codec_path("crate::wire::codec::Counting")
         .compile_fds(descriptors.clone())?;
 
     // The tests and benchmarks have a plain client of their own, as users do.
-    fs::create_dir_all(out.join("client"))?;
+    let client_dir = out_dir.join("client");
+    fs::create_dir_all(&client_dir)?;
     generator()
         .build_server(false)
-        .out_dir(out.join("client"))
+        .out_dir(client_dir)
         .compile_fds(descriptors)?;
     Ok(())
+}
+
+/// The files are sorted, so that every build generates the same code.
+fn proto_files(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if path.extension() == Some("proto".as_ref()) {
+            files.push(path);
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+fn generator() -> Builder {
+    // Ordered maps make tensor descriptors encode byte for byte as Graph Engine writes them.
+    tonic_prost_build::configure()
+        .btree_map(".")
+        .emit_rerun_if_changed(false)
 }

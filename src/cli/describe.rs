@@ -15,9 +15,9 @@ use super::{
     json,
     output::{self, or_dash},
 };
-use crate::wire::{
-    pb::{self, workload_ref::By},
-    tensor,
+use crate::{
+    grpc,
+    wire::pb::{self, workload_ref::By},
 };
 
 const TITLES: [&str; 7] = [
@@ -170,7 +170,7 @@ fn row(tensor: &pb::Tensor) -> Vec<String> {
 }
 
 fn describe_flags(flags: TensorFlags, as_json: bool) -> anyhow::Result<Exit> {
-    let description = tensor::describe(flags.into_request()?)
+    let description = grpc::describe_tensor(flags.into_request()?)
         .map_err(|invalid| anyhow!("{}: {}", flag_for(&invalid.field), invalid.cause))?;
     if as_json {
         json::print(&description_json(&description))?;

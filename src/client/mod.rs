@@ -1,18 +1,26 @@
 //! The API's clients, over a network or straight into a service in this process.
+//!
+//! Both ways go through the same handlers, so a command behaves the same on either.
 
+mod connection;
+mod credentials;
 mod outage;
 pub mod pem;
 mod remote;
 mod replay;
 
-use std::sync::Arc;
+use std::{convert::Infallible, sync::Arc};
 
-pub use outage::{CallFailure, is_outage};
-pub use remote::{Credentials, addresses};
 use tonic::{Status, body::Body, service::Routes};
 use tonic_health::pb::health_client::HealthClient;
 use tower::{ServiceExt, util::BoxCloneSyncService};
 
+use self::remote::Remote;
+pub use self::{
+    credentials::Credentials,
+    outage::{CallFailure, is_outage},
+    remote::addresses,
+};
 use crate::wire::pb::{
     admin_service_client::AdminServiceClient, catalog_service_client::CatalogServiceClient,
     fleet_service_client::FleetServiceClient, learning_service_client::LearningServiceClient,
@@ -26,20 +34,22 @@ pub type Transport = BoxCloneSyncService<http::Request<Body>, http::Response<Bod
 pub struct Client(Transport);
 
 impl Client {
-    /// `addresses` is `host:port`, with or without `http://` or `https://`; or several, with commas between.
+    /// `addresses` is one `host:port`, or several with commas between them. Each may start with
+    /// `http://` or `https://`.
     pub async fn connect(addresses: &str, credentials: &Credentials) -> anyhow::Result<Self> {
-        let remote = Arc::new(remote::Remote::connect(addresses, credentials).await?);
-        Ok(Self(Transport::new(tower::service_fn(move |request| {
+        let remote = Arc::new(Remote::connect(addresses, credentials).await?);
+        let transport = tower::service_fn(move |request| {
             let remote = remote.clone();
             async move { remote.call(request).await }
-        }))))
+        });
+        Ok(Self(Transport::new(transport)))
     }
 
     pub fn in_process(routes: Routes) -> Self {
-        Self(Transport::new(ServiceExt::<http::Request<Body>>::map_err(
-            routes.prepare(),
-            |never| -> Status { match never {} },
-        )))
+        // Routes never fail, but their error type has to be that of a remote transport.
+        let to_status = |never: Infallible| -> Status { match never {} };
+        let transport = ServiceExt::<http::Request<Body>>::map_err(routes.prepare(), to_status);
+        Self(Transport::new(transport))
     }
 
     pub fn health(&self) -> HealthClient<Transport> {

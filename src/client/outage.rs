@@ -47,14 +47,14 @@ pub fn is_outage(status: &Status) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::wire::status::status;
+    use crate::service::Error;
 
     #[test]
     fn a_broken_connection_is_an_outage_but_an_error_of_the_server_is_not() {
         assert!(is_outage(&Status::unavailable("connection refused")));
         assert!(is_outage(&Status::internal("h2 protocol error")));
 
-        let from_server = status(Code::Internal, "INTERNAL", "a bug", None);
+        let from_server = Status::from(Error::Internal("a bug".into()));
         assert_eq!(CallFailure::of(&from_server), CallFailure::Other);
         let bad_token = Status::unauthenticated("no such token");
         assert_eq!(CallFailure::of(&bad_token), CallFailure::Refused);

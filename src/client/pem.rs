@@ -1,4 +1,6 @@
-//! Reads certificates and keys for the client, and for the server too. An error names the file, and never quotes it.
+//! Reads certificates and keys, for the client and the server.
+//!
+//! An error names the file and never quotes it, since it may hold a private key.
 
 use std::{fs::File, io::Read, path::Path};
 
@@ -7,6 +9,7 @@ use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObj
 
 use crate::text::decode::decode;
 
+/// Decodes the text first, since a Windows tool may have written a byte-order mark or UTF-16.
 fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
     let mut text = Vec::new();
     File::open(path)

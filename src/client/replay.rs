@@ -17,11 +17,27 @@ const KEPT_BYTES: usize = REQUEST_BYTES + 1024;
 
 struct Recording {
     source: Body,
+    /// What has been read from `source`. It is emptied once that is too much to keep.
     kept: Vec<Bytes>,
-    bytes: usize,
-    ended: bool,
-    /// Only the latest attempt may read on: an earlier one's connection may still be asking for more.
-    attempts: usize,
+    bytes_read: usize,
+    has_ended: bool,
+    /// Only this attempt may go on reading. An earlier one's connection may still ask for more.
+    latest_attempt: usize,
+}
+
+impl Recording {
+    fn is_whole(&self) -> bool {
+        self.bytes_read <= KEPT_BYTES
+    }
+
+    fn keep(&mut self, data: &Bytes) {
+        self.bytes_read += data.len();
+        if self.is_whole() {
+            self.kept.push(data.clone());
+        } else {
+            self.kept.clear();
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -32,22 +48,24 @@ impl Replay {
         Self(Arc::new(Mutex::new(Recording {
             source,
             kept: Vec::new(),
-            bytes: 0,
-            ended: false,
-            attempts: 0,
+            bytes_read: 0,
+            has_ended: false,
+            latest_attempt: 0,
         })))
     }
 
-    /// `None` once more has been sent than is kept.
+    /// Starts another attempt, which ends the one before. `None` if the body was too large to keep.
     pub fn body_from_start(&self) -> Option<Body> {
         let mut recording = self.lock();
-        recording.attempts += 1;
-        let attempt = Attempt {
+        recording.latest_attempt += 1;
+        if !recording.is_whole() {
+            return None;
+        }
+        Some(Body::new(Attempt {
             replay: self.clone(),
-            number: recording.attempts,
-            sent: 0,
-        };
-        (recording.bytes <= KEPT_BYTES).then(|| Body::new(attempt))
+            number: recording.latest_attempt,
+            frames_sent: 0,
+        }))
     }
 
     fn lock(&self) -> MutexGuard<'_, Recording> {
@@ -55,10 +73,11 @@ impl Replay {
     }
 }
 
+/// The body as one server is sent it: first what was kept, and then the rest of the source.
 struct Attempt {
     replay: Replay,
     number: usize,
-    sent: usize,
+    frames_sent: usize,
 }
 
 impl HttpBody for Attempt {
@@ -69,34 +88,28 @@ impl HttpBody for Attempt {
         self: Pin<&mut Self>,
         context: &mut Context,
     ) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
-        let Self {
-            replay,
-            number,
-            sent,
-        } = self.get_mut();
-        let mut recording = replay.lock();
-        if *number != recording.attempts {
-            return Poll::Ready(Some(Err(Status::cancelled(
-                "the call went to another server",
-            ))));
+        let attempt = self.get_mut();
+        let mut recording = attempt.replay.lock();
+        if attempt.number != recording.latest_attempt {
+            let status = Status::cancelled("the call went to another server");
+            return Poll::Ready(Some(Err(status)));
         }
-        if let Some(data) = recording.kept.get(*sent) {
-            *sent += 1;
+        if let Some(data) = recording.kept.get(attempt.frames_sent) {
+            attempt.frames_sent += 1;
             return Poll::Ready(Some(Ok(Frame::data(data.clone()))));
         }
-        if recording.ended {
+        if recording.has_ended {
             return Poll::Ready(None);
         }
-        let frame = ready!(Pin::new(&mut recording.source).poll_frame(context));
-        recording.ended = frame.is_none();
-        if let Some(data) = frame.iter().flatten().find_map(Frame::data_ref) {
-            *sent += 1;
-            recording.bytes += data.len();
-            recording.kept.push(data.clone());
-            if recording.bytes > KEPT_BYTES {
-                recording.kept.clear();
-            }
+
+        let next = ready!(Pin::new(&mut recording.source).poll_frame(context));
+        recording.has_ended = next.is_none();
+        if let Some(Ok(frame)) = &next
+            && let Some(data) = frame.data_ref()
+        {
+            attempt.frames_sent += 1;
+            recording.keep(data);
         }
-        Poll::Ready(frame)
+        Poll::Ready(next)
     }
 }

@@ -1,6 +1,4 @@
-//! `AdminService`.
-
-use std::mem::take;
+//! The handlers of `AdminService`: backups and tokens.
 
 use futures_util::{StreamExt, stream};
 use tonic::{Request, Response};
@@ -8,30 +6,24 @@ use tonic::{Request, Response};
 use super::{Api, Replies, Reply};
 use crate::wire::{
     self,
-    page::{Cursor, page_size},
-    pb,
+    page::{NameKey, Paging},
+    pb::{self, admin_service_server::AdminService},
 };
 
 #[tonic::async_trait]
-impl pb::admin_service_server::AdminService for Api {
+impl AdminService for Api {
     type BackupStream = Replies<pb::BackupResponse>;
 
     async fn backup(&self, _: Request<pb::BackupRequest>) -> Reply<Self::BackupStream> {
-        let pieces = stream::try_unfold(
-            self.service.transfer.backup().await?,
-            |mut backup| async move {
-                Ok(backup.next().await?.map(|data| {
-                    (
-                        pb::BackupResponse {
-                            data,
-                            total_bytes: backup.bytes,
-                        },
-                        backup,
-                    )
-                }))
-            },
-        );
-        Ok(Response::new(pieces.boxed()))
+        let backup = self.service.transfer.backup().await?;
+        let chunks = stream::try_unfold(backup, async |mut backup| {
+            let Some(data) = backup.next().await? else {
+                return Ok(None);
+            };
+            let total_bytes = backup.bytes;
+            Ok(Some((pb::BackupResponse { data, total_bytes }, backup)))
+        });
+        Ok(Response::new(chunks.boxed()))
     }
 
     async fn create_token(
@@ -39,11 +31,8 @@ impl pb::admin_service_server::AdminService for Api {
         request: Request<pb::CreateTokenRequest>,
     ) -> Reply<pb::CreateTokenResponse> {
         let pb::CreateTokenRequest { role, name } = request.into_inner();
-        let (token, secret) = self
-            .service
-            .access
-            .create_token(&name, wire::token::role(role)?)
-            .await?;
+        let role = wire::token::role(role)?;
+        let (token, secret) = self.service.access.create_token(&name, role).await?;
         Ok(Response::new(pb::CreateTokenResponse {
             token: Some((&token).into()),
             secret: secret.reveal().into(),
@@ -52,24 +41,16 @@ impl pb::admin_service_server::AdminService for Api {
 
     async fn list_tokens(
         &self,
-        request: Request<pb::ListTokensRequest>,
+        mut request: Request<pb::ListTokensRequest>,
     ) -> Reply<pb::ListTokensResponse> {
-        let mut request = request.into_inner();
-        let size = page_size(take(&mut request.page_size))?;
-        let cursor = Cursor::read(&take(&mut request.page_token), &request)?;
-        let fetched = self
-            .service
-            .access
-            .tokens(cursor.name.as_deref().unwrap_or_default(), size + 1)
-            .await?;
-        let tokens: Vec<pb::Token> = fetched.iter().take(size).map(Into::into).collect();
-        let next = tokens
-            .last()
-            .filter(|_| fetched.len() > size)
-            .map(|last| cursor.after_name(&last.id).token(None));
+        let paging = Paging::take_from(request.get_mut())?;
+        let after = paging.after.name();
+        let access = &self.service.access;
+        let fetched = access.tokens(after, paging.fetch_limit()).await?;
+        let (tokens, next_page_token) = paging.page(&fetched, |last| NameKey::new(last.hash.id()));
         Ok(Response::new(pb::ListTokensResponse {
             tokens,
-            next_page_token: next.unwrap_or_default(),
+            next_page_token,
         }))
     }
 
@@ -77,11 +58,8 @@ impl pb::admin_service_server::AdminService for Api {
         &self,
         request: Request<pb::RevokeTokenRequest>,
     ) -> Reply<pb::RevokeTokenResponse> {
-        let token = self
-            .service
-            .access
-            .revoke_token(&request.get_ref().id)
-            .await?;
+        let id = request.into_inner().id;
+        let token = self.service.access.revoke_token(&id).await?;
         Ok(Response::new(pb::RevokeTokenResponse {
             token: Some((&token).into()),
         }))

@@ -19,7 +19,7 @@ use tonic::{Status, body::Body};
 use crate::{model::limits::IN_FLIGHT_BYTES, service::Error};
 
 /// A request this small is always let in, so queries are answered while large writes are refused.
-const FREE_BYTES: usize = 4096;
+const SMALL_REQUEST_BYTES: usize = 4096;
 
 #[derive(Clone)]
 pub struct Admission<S> {
@@ -49,42 +49,56 @@ where
     }
 
     fn call(&mut self, request: http::Request<Body>) -> Self::Future {
-        // An import holds one message at a time however long it is, and imports have a limit of their own.
+        // An import holds only one message at a time, and imports have a limit of their own.
         if request.uri().path().ends_with("/ImportLog") {
             return self.inner.call(request).boxed();
         }
-        let share = Arc::new(Share {
+        let held = Arc::new(HeldBytes {
             in_flight: self.in_flight.clone(),
-            bytes: AtomicUsize::new(0),
+            own: AtomicUsize::new(0),
         });
-        let reply = self.inner.call(request.map(|body| {
-            Body::new(Counted {
-                body,
-                share: share.clone(),
-            })
-        }));
-        reply.inspect(move |_| drop(share)).boxed()
+        let request = request.map(|body| {
+            let held = held.clone();
+            Body::new(CountedBody { body, held })
+        });
+        // The decoded message outlives the body, so its bytes count until the reply is ready.
+        let reply = self.inner.call(request);
+        reply.inspect(move |_| drop(held)).boxed()
     }
 }
 
-/// What one request has received, given back when it is dropped.
-struct Share {
+/// The bytes that one request has received. They count as in flight until this is dropped.
+struct HeldBytes {
     in_flight: Arc<AtomicUsize>,
-    bytes: AtomicUsize,
+    own: AtomicUsize,
 }
 
-impl Drop for Share {
-    fn drop(&mut self) {
-        self.in_flight.fetch_sub(*self.bytes.get_mut(), Relaxed);
+impl HeldBytes {
+    fn add(&self, bytes: usize) -> Result<(), Error> {
+        let own = self.own.fetch_add(bytes, Relaxed) + bytes;
+        let in_flight = self.in_flight.fetch_add(bytes, Relaxed) + bytes;
+        if in_flight > IN_FLIGHT_BYTES && own > SMALL_REQUEST_BYTES {
+            return Err(Error::Overloaded {
+                what: "bytes in flight",
+                limit: IN_FLIGHT_BYTES,
+            });
+        }
+        Ok(())
     }
 }
 
-struct Counted {
-    body: Body,
-    share: Arc<Share>,
+impl Drop for HeldBytes {
+    fn drop(&mut self) {
+        self.in_flight.fetch_sub(*self.own.get_mut(), Relaxed);
+    }
 }
 
-impl HttpBody for Counted {
+struct CountedBody {
+    body: Body,
+    held: Arc<HeldBytes>,
+}
+
+impl HttpBody for CountedBody {
     type Data = Bytes;
     type Error = Status;
 
@@ -92,24 +106,13 @@ impl HttpBody for Counted {
         mut self: Pin<&mut Self>,
         context: &mut Context,
     ) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
-        let frame = ready!(Pin::new(&mut self.body).poll_frame(context));
-        if let Some(bytes) = frame
-            .iter()
-            .flatten()
-            .find_map(Frame::data_ref)
-            .map(Bytes::len)
+        let next = ready!(Pin::new(&mut self.body).poll_frame(context));
+        if let Some(Ok(frame)) = &next
+            && let Some(data) = frame.data_ref()
+            && let Err(overloaded) = self.held.add(data.len())
         {
-            let own = self.share.bytes.fetch_add(bytes, Relaxed) + bytes;
-            if self.share.in_flight.fetch_add(bytes, Relaxed) + bytes > IN_FLIGHT_BYTES
-                && own > FREE_BYTES
-            {
-                return Poll::Ready(Some(Err(Error::Overloaded {
-                    what: "bytes in flight",
-                    limit: IN_FLIGHT_BYTES,
-                }
-                .into())));
-            }
+            return Poll::Ready(Some(Err(overloaded.into())));
         }
-        Poll::Ready(frame)
+        Poll::Ready(next)
     }
 }

@@ -1,12 +1,10 @@
-//! `CatalogService`.
-
-use std::mem::take;
+//! The handlers of `CatalogService`: what is stored, and what the server is.
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use tonic::{Request, Response};
 
-use super::{Api, Replies, Reply};
+use super::{Api, Replies, Reply, describe_tensor};
 use crate::{
     model::{
         Device,
@@ -16,22 +14,15 @@ use crate::{
     tuners,
     wire::{
         self,
-        page::{Cursor, fill_page, page_size},
-        pb,
+        page::{NameKey, NumberKey, Paging, fill_page},
+        pb::{self, catalog_service_server::CatalogService},
     },
 };
 
 const LISTED_COVERAGE: usize = 100;
 
-/// The last item on a page, if more follow it. Lists fetch one more than a page to know.
-pub(super) fn continues_after<T>(fetched: &[T], on_page: usize) -> Option<&T> {
-    fetched[..on_page]
-        .last()
-        .filter(|_| fetched.len() > on_page)
-}
-
 #[tonic::async_trait]
-impl pb::catalog_service_server::CatalogService for Api {
+impl CatalogService for Api {
     type GetContextStream = Replies<pb::GetContextResponse>;
 
     async fn list_workloads(
@@ -39,34 +30,25 @@ impl pb::catalog_service_server::CatalogService for Api {
         request: Request<pb::ListWorkloadsRequest>,
     ) -> Reply<pb::ListWorkloadsResponse> {
         let mut request = request.into_inner();
-        let size = page_size(take(&mut request.page_size))?;
-        let cursor = Cursor::read(&take(&mut request.page_token), &request)?;
-        let pb::ListWorkloadsRequest {
-            tuner,
-            name,
-            device,
-            at,
-            ..
-        } = request;
-        let filter = wire::filter::query_of(&pb::RecordFilter {
-            tuner,
-            name,
-            device,
+        let mut paging = Paging::take_from(&mut request)?;
+        let query = wire::filter::query_of(&pb::RecordFilter {
+            tuner: request.tuner,
+            name: request.name,
+            device: request.device,
             ..Default::default()
-        })?
-        .filter;
-        let revision = self.service.revisions.resolve(&cursor.at(&at)?).await?;
-        let fetched = self
-            .service
-            .catalog
-            .workloads(&filter, revision, cursor.seq, size + 1)
+        })?;
+        let revision = self.pin_revision(&mut paging, &request.at).await?;
+
+        let after = paging.after.number;
+        let catalog = &self.service.catalog;
+        let fetched = catalog
+            .workloads(&query.filter, revision, after, paging.fetch_limit())
             .await?;
-        let workloads = fill_page(fetched.iter().map(wire::catalog::workload), size);
-        let next = continues_after(&fetched, workloads.len())
-            .map(|last| cursor.after_seq(last.seq).token(Some(revision)));
+        let (workloads, next_page_token) =
+            paging.page(&fetched, |last| NumberKey { number: last.seq });
         Ok(Response::new(pb::ListWorkloadsResponse {
             workloads,
-            next_page_token: next.unwrap_or_default(),
+            next_page_token,
             revision: Some(revision as u64),
         }))
     }
@@ -77,18 +59,14 @@ impl pb::catalog_service_server::CatalogService for Api {
     ) -> Reply<pb::GetWorkloadResponse> {
         let request = request.into_inner();
         let reference = wire::filter::workload(request.workload.as_ref())?;
-        let revision = self
-            .service
-            .revisions
-            .resolve(&At::parse(&request.at)?)
-            .await?;
+        let revision = self.revision_at(&request.at).await?;
         let (summary, coverage) = self.service.catalog.workload(&reference, revision).await?;
-        let tensors = self.tensors(&summary.workload, revision).await?;
+        let workload = pb::Workload {
+            tensors: self.tensors(&summary.workload, revision).await?,
+            ..pb::Workload::from(&summary)
+        };
         Ok(Response::new(pb::GetWorkloadResponse {
-            workload: Some(pb::Workload {
-                tensors,
-                ..wire::catalog::workload(&summary)
-            }),
+            workload: Some(workload),
             coverage: fill_page(coverage.iter().map(Into::into), LISTED_COVERAGE),
             revision: Some(revision as u64),
         }))
@@ -99,27 +77,21 @@ impl pb::catalog_service_server::CatalogService for Api {
         request: Request<pb::ListDevicesRequest>,
     ) -> Reply<pb::ListDevicesResponse> {
         let mut request = request.into_inner();
-        let size = page_size(take(&mut request.page_size))?;
-        let cursor = Cursor::read(&take(&mut request.page_token), &request)?;
-        let revision = self
-            .service
-            .revisions
-            .resolve(&cursor.at(&request.at)?)
+        let mut paging = Paging::take_from(&mut request)?;
+        let revision = self.pin_revision(&mut paging, &request.at).await?;
+
+        // The records with no device are listed under the empty name, so that is not the start.
+        let after = paging.after.name.as_deref();
+        let catalog = &self.service.catalog;
+        let fetched = catalog
+            .devices(revision, after, paging.fetch_limit())
             .await?;
-        let fetched = self
-            .service
-            .catalog
-            .devices(revision, cursor.name.as_deref(), size + 1)
-            .await?;
-        let devices = fill_page(fetched.iter().map(Into::into), size);
-        let next = continues_after(&fetched, devices.len()).map(|last| {
-            cursor
-                .after_name(last.device.as_ref().map_or("", Device::folded))
-                .token(Some(revision))
+        let (devices, next_page_token) = paging.page(&fetched, |last| {
+            NameKey::new(last.device.as_ref().map_or("", Device::folded))
         });
         Ok(Response::new(pb::ListDevicesResponse {
             devices,
-            next_page_token: next.unwrap_or_default(),
+            next_page_token,
             revision: Some(revision as u64),
         }))
     }
@@ -128,7 +100,7 @@ impl pb::catalog_service_server::CatalogService for Api {
         &self,
         request: Request<pb::DescribeTensorRequest>,
     ) -> Reply<pb::DescribeTensorResponse> {
-        Ok(Response::new(wire::tensor::describe(request.into_inner())?))
+        Ok(Response::new(describe_tensor(request.into_inner())?))
     }
 
     async fn attach_tensors(
@@ -137,11 +109,8 @@ impl pb::catalog_service_server::CatalogService for Api {
     ) -> Reply<pb::AttachTensorsResponse> {
         let request = request.into_inner();
         let reference = wire::filter::workload(request.workload.as_ref())?;
-        let (id, revision) = self
-            .service
-            .catalog
-            .attach(&reference, wire::catalog::attachment(request.tensors)?)
-            .await?;
+        let tensors = wire::attachment::encode(request.tensors)?;
+        let (id, revision) = self.service.catalog.attach(&reference, tensors).await?;
         Ok(Response::new(pb::AttachTensorsResponse {
             workload_id: id.to_string(),
             revision: Some(revision as u64),
@@ -152,28 +121,26 @@ impl pb::catalog_service_server::CatalogService for Api {
         &self,
         request: Request<pb::GetContextRequest>,
     ) -> Reply<Self::GetContextStream> {
-        let (text, slot) = self
-            .service
-            .catalog
-            .context(request.get_ref().id.parse()?)
-            .await?;
-        let pieces = stream::unfold((Bytes::from(text), slot), |(mut rest, slot)| async move {
+        let id = request.get_ref().id.parse()?;
+        let (text, slot) = self.service.catalog.context(id).await?;
+        // The slot is part of the stream's state, so it is held for as long as the text is.
+        let chunks = stream::unfold((Bytes::from(text), slot), async |(mut rest, slot)| {
+            if rest.is_empty() {
+                return None;
+            }
             let data = rest.split_to(rest.len().min(CHUNK_BYTES)).to_vec();
-            (!data.is_empty()).then_some((Ok(pb::GetContextResponse { data }), (rest, slot)))
+            Some((pb::GetContextResponse { data }, (rest, slot)))
         });
-        Ok(Response::new(pieces.boxed()))
+        Ok(Response::new(chunks.map(Ok).boxed()))
     }
 
     async fn create_snapshot(
         &self,
         request: Request<pb::CreateSnapshotRequest>,
     ) -> Reply<pb::CreateSnapshotResponse> {
-        let request = request.into_inner();
-        let snapshot = self
-            .service
-            .revisions
-            .create_snapshot(&request.name, &At::parse(&request.at)?)
-            .await?;
+        let pb::CreateSnapshotRequest { name, at } = request.into_inner();
+        let at = At::parse(&at)?;
+        let snapshot = self.service.revisions.create_snapshot(&name, &at).await?;
         Ok(Response::new(pb::CreateSnapshotResponse {
             snapshot: Some((&snapshot).into()),
         }))
@@ -181,22 +148,16 @@ impl pb::catalog_service_server::CatalogService for Api {
 
     async fn list_snapshots(
         &self,
-        request: Request<pb::ListSnapshotsRequest>,
+        mut request: Request<pb::ListSnapshotsRequest>,
     ) -> Reply<pb::ListSnapshotsResponse> {
-        let mut request = request.into_inner();
-        let size = page_size(take(&mut request.page_size))?;
-        let cursor = Cursor::read(&take(&mut request.page_token), &request)?;
-        let fetched = self
-            .service
-            .revisions
-            .snapshots(cursor.name.as_deref().unwrap_or_default(), size + 1)
-            .await?;
-        let snapshots = fill_page(fetched.iter().map(Into::into), size);
-        let next = continues_after(&fetched, snapshots.len())
-            .map(|last| cursor.after_name(&last.name).token(None));
+        let paging = Paging::take_from(request.get_mut())?;
+        let after = paging.after.name();
+        let revisions = &self.service.revisions;
+        let fetched = revisions.snapshots(after, paging.fetch_limit()).await?;
+        let (snapshots, next_page_token) = paging.page(&fetched, |last| NameKey::new(&last.name));
         Ok(Response::new(pb::ListSnapshotsResponse {
             snapshots,
-            next_page_token: next.unwrap_or_default(),
+            next_page_token,
         }))
     }
 
@@ -204,23 +165,21 @@ impl pb::catalog_service_server::CatalogService for Api {
         &self,
         _: Request<pb::GetServerInfoRequest>,
     ) -> Reply<pb::GetServerInfoResponse> {
+        let mut capabilities = Vec::new();
+        if self.service.fleet.is_on() {
+            capabilities.push("fleet".to_owned());
+        }
+        let formats = tuners::formats().map(|format| format.name().to_owned());
+        let limits = limits::REPORTED
+            .iter()
+            .map(|&(name, limit)| (name.to_owned(), limit as u64));
+        let revision = self.service.revisions.resolve(&At::Latest).await?;
         Ok(Response::new(pb::GetServerInfoResponse {
             version: env!("CARGO_PKG_VERSION").into(),
-            capabilities: self
-                .service
-                .fleet
-                .is_on()
-                .then(|| "fleet".into())
-                .into_iter()
-                .collect(),
-            formats: tuners::formats()
-                .map(|format| format.name().into())
-                .collect(),
-            limits: limits::REPORTED
-                .iter()
-                .map(|&(name, limit)| (name.into(), limit as u64))
-                .collect(),
-            revision: Some(self.service.revisions.resolve(&At::Latest).await? as u64),
+            capabilities,
+            formats: formats.collect(),
+            limits: limits.collect(),
+            revision: Some(revision as u64),
         }))
     }
 }

@@ -1,57 +1,40 @@
-//! `FleetService`.
+//! The handlers of `FleetService`: workers, misses and jobs.
 
-use std::mem::take;
+use std::sync::Arc;
 
-use tonic::{Code, Request, Response, Status};
+use tonic::{Request, Response, Status};
 
-use super::{Api, Reply, catalog::continues_after};
+use super::{Api, Reply};
 use crate::{
-    model::{
-        Invalid, Search, checked_text,
-        fleet::NeedId,
-        limits::{NAME_BYTES, PAGE_ITEMS, WORKER_LEASES},
-    },
+    model::{Search, checked_text, limits::NAME_BYTES},
     service::{Fleet, now},
-    store::{MissFilter, MissRank},
     wire::{
         self,
-        fleet::{job_id, miss_filter, name, terms},
-        page::{Cursor, fill_page, page_size},
-        pb,
+        fleet::{miss_filter, required_name},
+        job::job_id,
+        page::{MissKey, NameKey, NumberKey, Paging},
+        pb::{self, fleet_service_server::FleetService},
     },
 };
 
-const DEFAULT_JOBS_FROM_MISSES: u32 = 10;
-
 impl Api {
-    /// With the fleet off, calls fail with the code that a server from before the fleet would give.
-    fn fleet(&self) -> Result<&std::sync::Arc<Fleet>, Status> {
-        let off = || {
-            wire::status::status(
-                Code::Unimplemented,
-                "FLEET_OFF",
-                "this server runs with --no-fleet",
-                None,
-            )
-        };
-        self.service
-            .fleet
-            .is_on()
-            .then_some(&self.service.fleet)
-            .ok_or_else(off)
+    fn fleet(&self) -> Result<&Arc<Fleet>, Status> {
+        if !self.service.fleet.is_on() {
+            return Err(wire::status::fleet_off());
+        }
+        Ok(&self.service.fleet)
     }
 }
 
 #[tonic::async_trait]
-impl pb::fleet_service_server::FleetService for Api {
+impl FleetService for Api {
     async fn register_worker(
         &self,
         request: Request<pb::RegisterWorkerRequest>,
     ) -> Reply<pb::RegisterWorkerResponse> {
-        let status = self
-            .fleet()?
-            .register_worker(wire::fleet::worker(request.get_ref())?, now())
-            .await?;
+        let fleet = self.fleet()?;
+        let worker = wire::fleet::worker(request.get_ref())?;
+        let status = fleet.register_worker(worker, now()).await?;
         Ok(Response::new(pb::RegisterWorkerResponse {
             worker: Some((&status).into()),
         }))
@@ -61,16 +44,11 @@ impl pb::fleet_service_server::FleetService for Api {
         &self,
         request: Request<pb::HeartbeatRequest>,
     ) -> Reply<pb::HeartbeatResponse> {
-        let pb::HeartbeatRequest { worker, lease_ids } = request.into_inner();
-        Invalid::check_limit("lease_ids", lease_ids.len(), WORKER_LEASES, "leases")?;
-        let leases = lease_ids
-            .iter()
-            .map(|lease| name("lease_ids", lease))
-            .collect::<Result<_, _>>()?;
-        let lost_lease_ids = self
-            .fleet()?
-            .heartbeat(name("worker", &worker)?, leases, now())
-            .await?;
+        let request = request.into_inner();
+        let leases = wire::job::lease_ids(&request.lease_ids)?;
+        let fleet = self.fleet()?;
+        let worker = required_name("worker", &request.worker)?;
+        let lost_lease_ids = fleet.heartbeat(worker, leases, now()).await?;
         Ok(Response::new(pb::HeartbeatResponse { lost_lease_ids }))
     }
 
@@ -78,19 +56,12 @@ impl pb::fleet_service_server::FleetService for Api {
         &self,
         request: Request<pb::SetWorkerResourceRequest>,
     ) -> Reply<pb::SetWorkerResourceResponse> {
-        let (service, request) = (self.fleet()?, request.into_inner());
-        let (worker, resource) = (
-            name("worker", &request.worker)?,
-            name("name", &request.name)?,
-        );
-        let status = service
-            .set_resource(
-                worker,
-                resource,
-                name("quantity", &request.quantity)?,
-                now(),
-            )
-            .await?;
+        let fleet = self.fleet()?;
+        let request = request.into_inner();
+        let worker = required_name("worker", &request.worker)?;
+        let name = required_name("name", &request.name)?;
+        let quantity = required_name("quantity", &request.quantity)?;
+        let status = fleet.set_resource(worker, name, quantity, now()).await?;
         Ok(Response::new(pb::SetWorkerResourceResponse {
             worker: Some((&status).into()),
         }))
@@ -100,10 +71,9 @@ impl pb::fleet_service_server::FleetService for Api {
         &self,
         request: Request<pb::GetWorkerRequest>,
     ) -> Reply<pb::GetWorkerResponse> {
-        let status = self
-            .fleet()?
-            .worker(&name("name", &request.get_ref().name)?, now())
-            .await?;
+        let fleet = self.fleet()?;
+        let name = required_name("name", &request.get_ref().name)?;
+        let status = fleet.worker(&name, now()).await?;
         Ok(Response::new(pb::GetWorkerResponse {
             worker: Some((&status).into()),
         }))
@@ -111,26 +81,18 @@ impl pb::fleet_service_server::FleetService for Api {
 
     async fn list_workers(
         &self,
-        request: Request<pb::ListWorkersRequest>,
+        mut request: Request<pb::ListWorkersRequest>,
     ) -> Reply<pb::ListWorkersResponse> {
-        let mut request = request.into_inner();
-        let size = page_size(take(&mut request.page_size))?;
-        let cursor = Cursor::read(&take(&mut request.page_token), &request)?;
-        let fetched = self
-            .fleet()?
-            .workers(
-                &[],
-                cursor.name.as_deref().unwrap_or_default(),
-                size + 1,
-                now(),
-            )
+        let paging = Paging::take_from(request.get_mut())?;
+        let fleet = self.fleet()?;
+        let after = paging.after.name();
+        let fetched = fleet
+            .workers(&[], after, paging.fetch_limit(), now())
             .await?;
-        let workers = fill_page(fetched.iter().map(Into::into), size);
-        let next = continues_after(&fetched, workers.len())
-            .map(|last| cursor.after_name(&last.name).token(None));
+        let (workers, next_page_token) = paging.page(&fetched, |last| NameKey::new(&last.name));
         Ok(Response::new(pb::ListWorkersResponse {
             workers,
-            next_page_token: next.unwrap_or_default(),
+            next_page_token,
         }))
     }
 
@@ -139,25 +101,16 @@ impl pb::fleet_service_server::FleetService for Api {
         request: Request<pb::ListMissesRequest>,
     ) -> Reply<pb::ListMissesResponse> {
         let mut request = request.into_inner();
-        let size = page_size(take(&mut request.page_size))?;
-        let mut cursor = Cursor::read(&take(&mut request.page_token), &request)?;
-        let after = (cursor.listed > 0).then_some(MissRank {
-            lookups: cursor.listed,
-            need: NeedId(cursor.seq),
-        });
-        let filter = MissFilter {
-            after,
-            ..miss_filter(request.tuner, request.device)?
-        };
-        let fetched = self.fleet()?.misses(&filter, size + 1, now()).await?;
-        let misses = fill_page(fetched.iter().map(Into::into), size);
-        let next = continues_after(&fetched, misses.len()).map(|last| {
-            cursor.listed = last.count.lookups;
-            cursor.after_seq(last.count.need.id().0).token(None)
-        });
+        let paging = Paging::take_from(&mut request)?;
+        let mut filter = miss_filter(request.tuner, request.device)?;
+        filter.after = paging.after.rank();
+        let fleet = self.fleet()?;
+        let fetched = fleet.misses(&filter, paging.fetch_limit(), now()).await?;
+        let (misses, next_page_token) =
+            paging.page(&fetched, |last| MissKey::new(last.count.rank()));
         Ok(Response::new(pb::ListMissesResponse {
             misses,
-            next_page_token: next.unwrap_or_default(),
+            next_page_token,
         }))
     }
 
@@ -165,11 +118,10 @@ impl pb::fleet_service_server::FleetService for Api {
         &self,
         request: Request<pb::OfferModuleRequest>,
     ) -> Reply<pb::OfferModuleResponse> {
+        let fleet = self.fleet()?;
         let pb::OfferModuleRequest { workload, module } = request.into_inner();
-        let needed = self
-            .fleet()?
-            .offer_module(&wire::filter::workload(workload.as_ref())?, module, now())
-            .await?;
+        let workload = wire::filter::workload(workload.as_ref())?;
+        let needed = fleet.offer_module(&workload, module, now()).await?;
         Ok(Response::new(pb::OfferModuleResponse {
             needed: Some(needed),
         }))
@@ -179,24 +131,18 @@ impl pb::fleet_service_server::FleetService for Api {
         &self,
         request: Request<pb::CreateJobRequest>,
     ) -> Reply<pb::CreateJobResponse> {
-        let pb::CreateJobRequest {
-            workload,
-            target,
-            device,
-            toolchain,
-            terms: given,
-        } = request.into_inner();
+        let fleet = self.fleet()?;
+        let request = request.into_inner();
+        // A job names what to tune in the same way as a lookup names what it wants.
         let query = wire::best::query(&pb::GetBestRequest {
-            workload,
-            target,
-            device,
-            toolchain,
+            workload: request.workload,
+            target: request.target,
+            device: request.device,
+            toolchain: request.toolchain,
             ..Default::default()
-        });
-        let (job, created) = self
-            .fleet()?
-            .create_job(&query?, terms(given)?, now())
-            .await?;
+        })?;
+        let terms = wire::job::terms(request.terms)?;
+        let (job, created) = fleet.create_job(&query, terms, now()).await?;
         Ok(Response::new(pb::CreateJobResponse {
             job: Some((&job).into()),
             created: Some(created),
@@ -207,15 +153,14 @@ impl pb::fleet_service_server::FleetService for Api {
         &self,
         request: Request<pb::CreateJobsFromMissesRequest>,
     ) -> Reply<pb::CreateJobsFromMissesResponse> {
-        let (service, request) = (self.fleet()?, request.into_inner());
-        let filter = MissFilter {
-            min_lookups: request.min_count,
-            ..miss_filter(request.tuner, request.device)?
-        };
-        let limit =
-            wire::fleet::count("top", request.top, DEFAULT_JOBS_FROM_MISSES, PAGE_ITEMS)? as usize;
-        let (jobs, incomplete) = service
-            .create_jobs_from_misses(filter, limit, terms(request.terms)?, now())
+        let fleet = self.fleet()?;
+        let request = request.into_inner();
+        let mut filter = miss_filter(request.tuner, request.device)?;
+        filter.min_lookups = request.min_count;
+        let limit = wire::job::jobs_to_create(request.top)?;
+        let terms = wire::job::terms(request.terms)?;
+        let (jobs, incomplete) = fleet
+            .create_jobs_from_misses(filter, limit, terms, now())
             .await?;
         Ok(Response::new(pb::CreateJobsFromMissesResponse {
             jobs: jobs.iter().map(Into::into).collect(),
@@ -224,10 +169,9 @@ impl pb::fleet_service_server::FleetService for Api {
     }
 
     async fn get_job(&self, request: Request<pb::GetJobRequest>) -> Reply<pb::GetJobResponse> {
-        let job = self
-            .fleet()?
-            .job(job_id(request.get_ref().id)?, now())
-            .await?;
+        let fleet = self.fleet()?;
+        let id = job_id(request.get_ref().id)?;
+        let job = fleet.job(id, now()).await?;
         Ok(Response::new(pb::GetJobResponse {
             job: Some((&job).into()),
         }))
@@ -238,25 +182,22 @@ impl pb::fleet_service_server::FleetService for Api {
         request: Request<pb::ListJobsRequest>,
     ) -> Reply<pb::ListJobsResponse> {
         let mut request = request.into_inner();
-        let size = page_size(take(&mut request.page_size))?;
-        let cursor = Cursor::read(&take(&mut request.page_token), &request)?;
-        let before = if cursor.seq > 0 { cursor.seq } else { i64::MAX };
-        let fetched = self
-            .fleet()?
-            .jobs(
-                &Search::default(),
-                &wire::fleet::job_states(&request.states)?,
-                before,
-                size + 1,
-                now(),
-            )
+        let paging = Paging::take_from(&mut request)?;
+        let fleet = self.fleet()?;
+        let states = wire::job::states(&request.states)?;
+        // The newest job comes first, so the numbers fall from page to page.
+        let before = match paging.after.number {
+            ..=0 => i64::MAX,
+            last_listed => last_listed,
+        };
+        let all = Search::default();
+        let fetched = fleet
+            .jobs(&all, &states, before, paging.fetch_limit(), now())
             .await?;
-        let jobs = fill_page(fetched.iter().map(Into::into), size);
-        let next =
-            continues_after(&fetched, jobs.len()).map(|last| cursor.after_seq(last.id).token(None));
+        let (jobs, next_page_token) = paging.page(&fetched, |last| NumberKey { number: last.id });
         Ok(Response::new(pb::ListJobsResponse {
             jobs,
-            next_page_token: next.unwrap_or_default(),
+            next_page_token,
         }))
     }
 
@@ -264,10 +205,9 @@ impl pb::fleet_service_server::FleetService for Api {
         &self,
         request: Request<pb::CancelJobRequest>,
     ) -> Reply<pb::CancelJobResponse> {
-        let job = self
-            .fleet()?
-            .cancel_job(job_id(request.get_ref().id)?, now())
-            .await?;
+        let fleet = self.fleet()?;
+        let id = job_id(request.get_ref().id)?;
+        let job = fleet.cancel_job(id, now()).await?;
         Ok(Response::new(pb::CancelJobResponse {
             job: Some((&job).into()),
         }))
@@ -277,10 +217,9 @@ impl pb::fleet_service_server::FleetService for Api {
         &self,
         request: Request<pb::RetryJobRequest>,
     ) -> Reply<pb::RetryJobResponse> {
-        let job = self
-            .fleet()?
-            .retry_job(job_id(request.get_ref().id)?, now())
-            .await?;
+        let fleet = self.fleet()?;
+        let id = job_id(request.get_ref().id)?;
+        let job = fleet.retry_job(id, now()).await?;
         Ok(Response::new(pb::RetryJobResponse {
             job: Some((&job).into()),
         }))
@@ -290,12 +229,11 @@ impl pb::fleet_service_server::FleetService for Api {
         &self,
         request: Request<pb::LeaseJobRequest>,
     ) -> Reply<pb::LeaseJobResponse> {
-        let pb::LeaseJobRequest { worker, request_id } = request.into_inner();
-        let request_id = checked_text("request_id", &request_id, NAME_BYTES)?.to_owned();
-        let lease = self
-            .fleet()?
-            .lease_job(name("worker", &worker)?, request_id, now())
-            .await?;
+        let request = request.into_inner();
+        let request_id = checked_text("request_id", &request.request_id, NAME_BYTES)?.to_owned();
+        let fleet = self.fleet()?;
+        let worker = required_name("worker", &request.worker)?;
+        let lease = fleet.lease_job(worker, request_id, now()).await?;
         Ok(Response::new(lease.map(Into::into).unwrap_or_default()))
     }
 
@@ -303,15 +241,12 @@ impl pb::fleet_service_server::FleetService for Api {
         &self,
         request: Request<pb::FinishJobRequest>,
     ) -> Reply<pb::FinishJobResponse> {
-        let pb::FinishJobRequest {
-            id,
-            lease_id,
-            ending,
-        } = request.into_inner();
-        let (service, ending) = (self.fleet()?, wire::fleet::ending(ending));
-        let job = service
-            .finish_job(job_id(id)?, name("lease_id", &lease_id)?, ending, now())
-            .await?;
+        let fleet = self.fleet()?;
+        let request = request.into_inner();
+        let id = job_id(request.id)?;
+        let lease = required_name("lease_id", &request.lease_id)?;
+        let ending = wire::job::ending(request.ending);
+        let job = fleet.finish_job(id, lease, ending, now()).await?;
         Ok(Response::new(pb::FinishJobResponse {
             job: Some((&job).into()),
         }))

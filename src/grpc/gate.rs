@@ -1,6 +1,7 @@
-//! What every call from the network passes: its token is checked before its body is read, and it is counted.
+//! Every call from the network passes here: its token is checked before its body is read, and it is
+//! counted in the metrics.
 //!
-//! A call is cut off if the connections to the database are given up, and a stream also if its token is revoked.
+//! A call is cut off if the database is lost, and a stream also if its token is revoked.
 
 use std::{
     pin::{Pin, pin},
@@ -25,13 +26,11 @@ use crate::{
 type Request = http::Request<Body>;
 type Response = http::Response<Body>;
 
-/// The id of the token that a write was let in with. Empty on an open server, and for a command on the database itself.
+/// The id of the token that a write came with. Empty on a server that has no tokens, and for a
+/// command that opened the database itself.
 pub fn token_id<T>(request: &tonic::Request<T>) -> String {
-    request
-        .extensions()
-        .get()
-        .map(TokenHash::id)
-        .unwrap_or_default()
+    let token = request.extensions().get::<TokenHash>();
+    token.map(TokenHash::id).unwrap_or_default()
 }
 
 #[derive(Clone)]
@@ -63,77 +62,69 @@ where
         Poll::Ready(Ok(()))
     }
 
-    fn call(&mut self, mut request: Request) -> Self::Future {
+    fn call(&mut self, request: Request) -> Self::Future {
         let Self { inner, service } = self.clone();
         let Some(method) = method(request.uri().path()) else {
             return inner.oneshot(request).boxed();
         };
         Box::pin(async move {
-            let mut tally = SeriesCounts {
-                service: &service,
-                method,
-                started: Instant::now(),
-                code: Code::Cancelled,
-            };
-            let presented = wire::token::presented(request.headers());
-            let response = match service.access.authorize(presented, method.needs).await {
-                Ok(token) => {
-                    if let Some(token) = token.filter(|_| method.needs > Role::Read) {
-                        request.extensions_mut().insert(token);
-                    }
-                    answer(
-                        inner.oneshot(request),
-                        method,
-                        cut_off(&service, method, presented),
-                    )
-                    .await?
-                }
-                Err(refusal) => Status::from(refusal).into_http(),
-            };
-            let code = response.headers().get(Status::GRPC_STATUS);
-            tally.code = code.map_or(Code::Ok, |code| Code::from_bytes(code.as_bytes()));
+            let mut timer = CallTimer::start(&service, method);
+            let response = call_if_allowed(inner, &service, method, request).await?;
+            timer.code = opening_code(&response);
             Ok(response)
         })
     }
 }
 
-/// Ends when the call has to.
+async fn call_if_allowed<S: tower::Service<Request, Response = Response>>(
+    inner: S,
+    service: &Service,
+    method: &Method,
+    mut request: Request,
+) -> Result<Response, S::Error> {
+    let presented = wire::token::presented(request.headers());
+    let token = match service.access.authorize(presented, method.needs).await {
+        Ok(token) => token,
+        Err(refusal) => return Ok(Status::from(refusal).into_http()),
+    };
+    // Only writes ask for their token, so a read is spared the allocation.
+    if let Some(token) = token
+        && method.needs > Role::Read
+    {
+        request.extensions_mut().insert(token);
+    }
+
+    let call = inner.oneshot(request);
+    let cut_off = cut_off(service, method, presented);
+    if method.streams_replies {
+        stream_until_cut_off(call, cut_off.boxed()).await
+    } else {
+        unless_cut_off(call, pin!(cut_off)).await
+    }
+}
+
+/// Waits until the call may not go on, and gives the reason.
 fn cut_off(
     service: &Service,
     method: &Method,
     presented: Option<TokenHash>,
 ) -> impl Future<Output = Error> + use<> {
     let database_lost = service.health.database_lost();
-    let shut_out = (method.streams_requests || method.streams_replies)
-        .then(|| service.access.until_refused(presented));
+    let is_stream = method.streams_requests || method.streams_replies;
+    let token_refused = is_stream.then(|| service.access.until_refused(presented));
     async move {
-        let Some(shut_out) = shut_out else {
+        let Some(token_refused) = token_refused else {
             return database_lost.await;
         };
         tokio::select! {
             error = database_lost => error,
-            error = shut_out => error,
+            error = token_refused => error,
         }
     }
 }
 
-async fn answer<E>(
-    call: impl Future<Output = Result<Response, E>>,
-    method: &Method,
-    cut_off: impl Future<Output = Error> + Send + 'static,
-) -> Result<Response, E> {
-    if !method.streams_replies {
-        return unless(call, pin!(cut_off)).await;
-    }
-    let mut cut_off = cut_off.boxed();
-    let response = unless(call, &mut cut_off).await?;
-    if response.headers().contains_key(Status::GRPC_STATUS) {
-        return Ok(response);
-    }
-    Ok(response.map(|body| Body::new(Replies(Some((body, cut_off))))))
-}
-
-async fn unless<E>(
+/// The call's response, or an error response if `cut_off` ends first.
+async fn unless_cut_off<E>(
     call: impl Future<Output = Result<Response, E>>,
     cut_off: impl Future<Output = Error>,
 ) -> Result<Response, E> {
@@ -144,10 +135,29 @@ async fn unless<E>(
     }
 }
 
-/// A stream of replies, and what ends it early. `None` once it has ended so.
-struct Replies(Option<(Body, BoxFuture<'static, Error>)>);
+/// As `unless_cut_off`, and `cut_off` also ends the stream of replies that follows.
+async fn stream_until_cut_off<E>(
+    call: impl Future<Output = Result<Response, E>>,
+    mut cut_off: BoxFuture<'static, Error>,
+) -> Result<Response, E> {
+    let response = unless_cut_off(call, &mut cut_off).await?;
+    // A status in the headers means that the call has already ended.
+    if response.headers().contains_key(Status::GRPC_STATUS) {
+        return Ok(response);
+    }
+    Ok(response.map(|body| Body::new(ReplyBody::Open { body, cut_off })))
+}
 
-impl HttpBody for Replies {
+/// A stream of replies that ends with an error as soon as `cut_off` gives one.
+enum ReplyBody {
+    Open {
+        body: Body,
+        cut_off: BoxFuture<'static, Error>,
+    },
+    CutOff,
+}
+
+impl HttpBody for ReplyBody {
     type Data = Bytes;
     type Error = Status;
 
@@ -155,57 +165,79 @@ impl HttpBody for Replies {
         mut self: Pin<&mut Self>,
         context: &mut Context,
     ) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
-        let Some((body, cut_off)) = &mut self.0 else {
+        let Self::Open { body, cut_off } = &mut *self else {
             return Poll::Ready(None);
         };
         let Poll::Ready(error) = cut_off.poll_unpin(context) else {
             return Pin::new(body).poll_frame(context);
         };
-        self.0 = None;
-        let mut trailers = http::HeaderMap::new();
-        Poll::Ready(Some(
-            Status::from(error)
-                .add_header(&mut trailers)
-                .map(|()| Frame::trailers(trailers)),
-        ))
+        *self = Self::CutOff;
+        Poll::Ready(Some(trailers(error.into())))
     }
 }
 
-/// Counts a call when it is dropped, which is how a caller's going away shows.
-struct SeriesCounts<'a> {
+fn trailers(status: Status) -> Result<Frame<Bytes>, Status> {
+    let mut headers = http::HeaderMap::new();
+    status.add_header(&mut headers)?;
+    Ok(Frame::trailers(headers))
+}
+
+/// The code that a response begins with. A stream may still end with another.
+fn opening_code(response: &Response) -> Code {
+    match response.headers().get(Status::GRPC_STATUS) {
+        Some(code) => Code::from_bytes(code.as_bytes()),
+        None => Code::Ok,
+    }
+}
+
+/// Counts a call when it is dropped, so that a call whose caller went away is counted too.
+struct CallTimer<'a> {
     service: &'a Service,
     method: &'static Method,
     started: Instant,
+    /// It stays `Cancelled` unless a response is made.
     code: Code,
 }
 
-impl Drop for SeriesCounts<'_> {
+impl<'a> CallTimer<'a> {
+    fn start(service: &'a Service, method: &'static Method) -> Self {
+        Self {
+            service,
+            method,
+            started: Instant::now(),
+            code: Code::Cancelled,
+        }
+    }
+}
+
+impl Drop for CallTimer<'_> {
     fn drop(&mut self) {
-        const CODES: [&str; 17] = [
-            "ok",
-            "cancelled",
-            "unknown",
-            "invalid_argument",
-            "deadline_exceeded",
-            "not_found",
-            "already_exists",
-            "permission_denied",
-            "resource_exhausted",
-            "failed_precondition",
-            "aborted",
-            "out_of_range",
-            "unimplemented",
-            "internal",
-            "unavailable",
-            "data_loss",
-            "unauthenticated",
-        ];
-        let (method, code, took) = (
-            self.method.name.as_str(),
-            CODES[self.code as usize],
-            self.started.elapsed(),
-        );
+        let method = self.method.name.as_str();
+        let code = code_label(self.code);
+        let took = self.started.elapsed();
         self.service.metrics.called(method, code, took);
         tracing::debug!(method, code, seconds = took.as_secs_f64(), "call");
+    }
+}
+
+fn code_label(code: Code) -> &'static str {
+    match code {
+        Code::Ok => "ok",
+        Code::Cancelled => "cancelled",
+        Code::Unknown => "unknown",
+        Code::InvalidArgument => "invalid_argument",
+        Code::DeadlineExceeded => "deadline_exceeded",
+        Code::NotFound => "not_found",
+        Code::AlreadyExists => "already_exists",
+        Code::PermissionDenied => "permission_denied",
+        Code::ResourceExhausted => "resource_exhausted",
+        Code::FailedPrecondition => "failed_precondition",
+        Code::Aborted => "aborted",
+        Code::OutOfRange => "out_of_range",
+        Code::Unimplemented => "unimplemented",
+        Code::Internal => "internal",
+        Code::Unavailable => "unavailable",
+        Code::DataLoss => "data_loss",
+        Code::Unauthenticated => "unauthenticated",
     }
 }

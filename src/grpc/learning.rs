@@ -1,4 +1,4 @@
-//! `LearningService`.
+//! The handlers of `LearningService`: suggestions, profiles and data sets.
 
 use futures_util::{StreamExt, stream};
 use tonic::{Request, Response};
@@ -6,23 +6,25 @@ use tonic::{Request, Response};
 use super::{Api, Replies, Reply};
 use crate::{
     service::At,
-    wire::{self, filter::record_query, pb},
+    wire::{
+        self,
+        filter::record_query,
+        pb::{self, learning_service_server::LearningService},
+    },
 };
 
 #[tonic::async_trait]
-impl pb::learning_service_server::LearningService for Api {
+impl LearningService for Api {
     type StreamDatasetStream = Replies<pb::StreamDatasetResponse>;
 
     async fn suggest_configs(
         &self,
         request: Request<pb::SuggestConfigsRequest>,
     ) -> Reply<pb::SuggestConfigsResponse> {
-        let at = At::parse(&request.get_ref().at)?;
-        let suggestions = self
-            .service
-            .learning
-            .suggest(wire::suggest::query(request.into_inner())?, &at)
-            .await?;
+        let request = request.into_inner();
+        let at = At::parse(&request.at)?;
+        let query = wire::suggest::query(request)?;
+        let suggestions = self.service.learning.suggest(query, &at).await?;
         Ok(Response::new(suggestions.into()))
     }
 
@@ -31,20 +33,11 @@ impl pb::learning_service_server::LearningService for Api {
         request: Request<pb::GetProfileRequest>,
     ) -> Reply<pb::GetProfileResponse> {
         let request = request.into_inner();
-        let (query, options) = (
-            record_query(request.filter.as_ref())?,
-            wire::profile::options(&request)?,
-        );
-        let revision = self
-            .service
-            .revisions
-            .resolve(&At::parse(&request.at)?)
-            .await?;
-        let profiler = self
-            .service
-            .learning
-            .profile(query, options, revision)
-            .await?;
+        let query = record_query(request.filter.as_ref())?;
+        let options = wire::profile::options(&request)?;
+        let revision = self.revision_at(&request.at).await?;
+        let learning = &self.service.learning;
+        let profiler = learning.profile(query, options, revision).await?;
         Ok(Response::new(wire::profile::response(&profiler, revision)?))
     }
 
@@ -52,22 +45,19 @@ impl pb::learning_service_server::LearningService for Api {
         &self,
         request: Request<pb::StreamDatasetRequest>,
     ) -> Reply<Self::StreamDatasetStream> {
-        let query = wire::dataset::query(request.get_ref())?;
-        let revision = self
-            .service
-            .revisions
-            .resolve(&At::parse(&request.get_ref().at)?)
-            .await?;
+        let request = request.into_inner();
+        let query = wire::dataset::query(&request)?;
+        let revision = self.revision_at(&request.at).await?;
         let dataset = self.service.learning.dataset(query, revision).await?;
-        let opening = stream::iter(
-            wire::dataset::opening(dataset.schema.clone(), dataset.length, revision).map(Ok),
-        );
-        let rows = stream::try_unfold(dataset, |dataset| async move {
-            Ok(dataset
-                .next()
-                .await?
-                .map(|(batch, rest)| (wire::dataset::rows(batch, &rest.schema), rest)))
+
+        let opening = wire::dataset::opening(dataset.schema.clone(), dataset.length, revision);
+        let rows = stream::try_unfold(dataset, async |dataset| {
+            let Some((batch, rest)) = dataset.next().await? else {
+                return Ok(None);
+            };
+            Ok(Some((wire::dataset::rows(batch, &rest.schema), rest)))
         });
-        Ok(Response::new(opening.chain(rows).boxed()))
+        let messages = stream::iter(opening).map(Ok).chain(rows);
+        Ok(Response::new(messages.boxed()))
     }
 }

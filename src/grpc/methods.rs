@@ -1,45 +1,18 @@
-//! The API's methods, and the role that each needs.
+//! The API's methods, and the role that each needs. Whatever is not listed needs the highest role.
 
 use std::{collections::HashMap, sync::LazyLock};
 
 use prost::Message;
+use prost_types::{FileDescriptorSet, ServiceDescriptorProto};
 
 use crate::{model::Role, wire::DESCRIPTORS};
 
-/// A method that is not listed needs the highest role, and a test below fails until it is listed.
-fn role(service: &str, method: &str) -> Option<Role> {
-    Some(match (service, method) {
-        (
-            "RecordService",
-            "GetBest" | "BatchGetBest" | "WatchBest" | "ListRecords" | "FindMeasured" | "ExportLog"
-            | "GetFileLayout",
-        )
-        | (
-            "CatalogService",
-            "ListWorkloads" | "GetWorkload" | "ListDevices" | "DescribeTensor" | "GetContext"
-            | "ListSnapshots" | "GetServerInfo",
-        )
-        | ("FleetService", "GetWorker" | "ListWorkers" | "ListMisses" | "GetJob" | "ListJobs")
-        | ("LearningService", "SuggestConfigs" | "GetProfile" | "StreamDataset") => Role::Read,
-        ("RecordService", "SubmitRecords" | "ImportLog" | "RelabelRecords")
-        | (
-            "FleetService",
-            "RegisterWorker"
-            | "Heartbeat"
-            | "SetWorkerResource"
-            | "OfferModule"
-            | "CreateJob"
-            | "CreateJobsFromMisses"
-            | "CancelJob"
-            | "RetryJob"
-            | "LeaseJob"
-            | "FinishJob",
-        )
-        | ("CatalogService", "AttachTensors" | "CreateSnapshot") => Role::Write,
-        ("RecordService", "RetractRecords" | "RestoreRecords") | ("AdminService", _) => Role::Admin,
-        _ => return None,
-    })
-}
+/// The paths of health and reflection, which anyone may call.
+const PUBLIC_SERVICES: [&str; 3] = [
+    "/grpc.health.v1.Health/",
+    "/grpc.reflection.v1.ServerReflection/",
+    "/grpc.reflection.v1alpha.ServerReflection/",
+];
 
 pub struct Method {
     pub name: String,
@@ -48,52 +21,88 @@ pub struct Method {
     pub streams_replies: bool,
 }
 
-/// Each service under its full name, such as `tunedb.v1.RecordService`.
-pub fn services() -> impl Iterator<Item = (String, prost_types::ServiceDescriptorProto)> {
-    let files = prost_types::FileDescriptorSet::decode(DESCRIPTORS)
-        .expect("the build script encoded these")
-        .file;
-    files.into_iter().flat_map(|file| {
-        let package = file.package().to_owned();
-        file.service
-            .into_iter()
-            .map(move |service| (format!("{package}.{}", service.name()), service))
-    })
+/// The method that a request's path names. `None` for those that anyone may call.
+pub fn method(path: &str) -> Option<&'static Method> {
+    static BY_PATH: LazyLock<HashMap<String, Method>> = LazyLock::new(methods_by_path);
+    static UNKNOWN: LazyLock<Method> = LazyLock::new(|| Method {
+        name: "unknown".into(),
+        needs: Role::Admin,
+        streams_requests: false,
+        streams_replies: false,
+    });
+
+    if let Some(method) = BY_PATH.get(path) {
+        return Some(method);
+    }
+    let is_public = PUBLIC_SERVICES.iter().any(|start| path.starts_with(start));
+    if is_public { None } else { Some(&UNKNOWN) }
 }
 
-static BY_PATH: LazyLock<HashMap<String, Method>> = LazyLock::new(|| {
+/// The full name of each service, such as `tunedb.v1.RecordService`.
+pub fn service_names() -> impl Iterator<Item = String> {
+    services().into_iter().map(|(full_name, _)| full_name)
+}
+
+/// `None` if the method is not listed, which fails a test below.
+fn role(service: &str, method: &str) -> Option<Role> {
+    match service {
+        "RecordService" => match method {
+            "GetBest" | "BatchGetBest" | "WatchBest" => Some(Role::Read),
+            "ListRecords" | "FindMeasured" | "ExportLog" | "GetFileLayout" => Some(Role::Read),
+            "SubmitRecords" | "ImportLog" | "RelabelRecords" => Some(Role::Write),
+            "RetractRecords" | "RestoreRecords" => Some(Role::Admin),
+            _ => None,
+        },
+        "CatalogService" => match method {
+            "ListWorkloads" | "GetWorkload" | "ListDevices" | "ListSnapshots" => Some(Role::Read),
+            "DescribeTensor" | "GetContext" | "GetServerInfo" => Some(Role::Read),
+            "AttachTensors" | "CreateSnapshot" => Some(Role::Write),
+            _ => None,
+        },
+        "FleetService" => match method {
+            "GetWorker" | "ListWorkers" | "ListMisses" | "GetJob" | "ListJobs" => Some(Role::Read),
+            "RegisterWorker" | "Heartbeat" | "SetWorkerResource" => Some(Role::Write),
+            "OfferModule" | "CreateJob" | "CreateJobsFromMisses" => Some(Role::Write),
+            "CancelJob" | "RetryJob" | "LeaseJob" | "FinishJob" => Some(Role::Write),
+            _ => None,
+        },
+        "LearningService" => match method {
+            "SuggestConfigs" | "GetProfile" | "StreamDataset" => Some(Role::Read),
+            _ => None,
+        },
+        "AdminService" => Some(Role::Admin),
+        _ => None,
+    }
+}
+
+fn methods_by_path() -> HashMap<String, Method> {
     let mut methods = HashMap::new();
     for (full_name, service) in services() {
-        for method in &service.method {
-            let described = Method {
-                name: method.name().into(),
-                needs: role(service.name(), method.name()).unwrap_or(Role::Admin),
-                streams_requests: method.client_streaming(),
-                streams_replies: method.server_streaming(),
+        for descriptor in &service.method {
+            let method = Method {
+                name: descriptor.name().into(),
+                needs: role(service.name(), descriptor.name()).unwrap_or(Role::Admin),
+                streams_requests: descriptor.client_streaming(),
+                streams_replies: descriptor.server_streaming(),
             };
-            methods.insert(format!("/{full_name}/{}", method.name()), described);
+            methods.insert(format!("/{full_name}/{}", method.name), method);
         }
     }
     methods
-});
+}
 
-static UNKNOWN: LazyLock<Method> = LazyLock::new(|| Method {
-    name: "unknown".into(),
-    needs: Role::Admin,
-    streams_requests: false,
-    streams_replies: false,
-});
-
-/// `None` for health and reflection, which anyone may call.
-pub fn method(path: &str) -> Option<&'static Method> {
-    const PUBLIC: [&str; 3] = [
-        "/grpc.health.v1.Health/",
-        "/grpc.reflection.v1.ServerReflection/",
-        "/grpc.reflection.v1alpha.ServerReflection/",
-    ];
-    BY_PATH
-        .get(path)
-        .or_else(|| (!PUBLIC.iter().any(|service| path.starts_with(service))).then(|| &*UNKNOWN))
+/// Each service of the API with its full name.
+fn services() -> Vec<(String, ServiceDescriptorProto)> {
+    let descriptors =
+        FileDescriptorSet::decode(DESCRIPTORS).expect("the build script encoded these");
+    let mut services = Vec::new();
+    for file in descriptors.file {
+        let package = file.package().to_owned();
+        for service in file.service {
+            services.push((format!("{package}.{}", service.name()), service));
+        }
+    }
+    services
 }
 
 #[cfg(test)]
@@ -102,12 +111,12 @@ mod tests {
 
     #[test]
     fn every_method_has_been_given_a_role() {
-        for (_, service) in services() {
+        for (full_name, service) in services() {
             for method in &service.method {
-                let (service, method) = (service.name(), method.name());
                 assert!(
-                    role(service, method).is_some(),
-                    "list {service}.{method} in `role`, in {}",
+                    role(service.name(), method.name()).is_some(),
+                    "list {full_name}.{} in `role`, in {}",
+                    method.name(),
                     file!()
                 );
             }
@@ -116,10 +125,8 @@ mod tests {
 
     #[test]
     fn a_path_that_is_not_listed_needs_the_highest_role() {
-        assert_eq!(
-            method("/tunedb.v1.RecordService/Later").unwrap().needs,
-            Role::Admin
-        );
+        let unlisted = method("/tunedb.v1.RecordService/Later").unwrap();
+        assert_eq!(unlisted.needs, Role::Admin);
         assert!(method("/grpc.health.v1.Health/Check").is_none());
     }
 }

@@ -1,30 +1,37 @@
-//! The listeners: gRPC with health and reflection beside the API, the HTTP port, and a clean stop.
+//! Binds the gRPC port and the HTTP port, serves both, and stops cleanly.
 
+mod grpc_port;
 mod tls;
 
 use std::{
-    convert::Infallible,
     io,
     net::{Ipv4Addr, SocketAddr},
     time::Duration,
 };
 
 use anyhow::Context;
-use axum::serve::{Listener, ListenerExt};
-pub use tls::Tls;
+use axum::{
+    Router,
+    serve::{Listener, ListenerExt},
+};
+use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
 };
 use tokio_util::sync::CancellationToken;
-use tonic::transport::server::Connected;
-use tonic_health::{ServingStatus, server::HealthReporter};
 
-use crate::{grpc, model::limits::CALLS_PER_CONNECTION, service::Service, web, wire::DESCRIPTORS};
+pub use self::tls::Tls;
+use crate::{
+    service::Service,
+    web::{self, ApiAddress},
+};
 
 /// How long calls in progress may take to end once the server is told to stop.
 const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 const USUAL_HTTP_PORT: u16 = 8051;
+/// The limit on open files to ask for where the system sets no maximum.
+const OPEN_FILES: u64 = 10_240;
 
 /// Ports that are bound but not yet served.
 pub struct Server {
@@ -34,31 +41,18 @@ pub struct Server {
 }
 
 impl Server {
-    /// `http` is an address, or `off`. Without it the HTTP port is on loopback, and never clashes with anything.
+    /// `http` is an address, or `off`. Without it the HTTP port is a free one on loopback.
     pub async fn bind(grpc: &str, http: Option<&str>, tls: Option<Tls>) -> anyhow::Result<Self> {
         raise_open_file_limit();
-        let bind = async |address| {
-            TcpListener::bind(address)
-                .await
-                .with_context(|| format!("cannot listen on {address}"))
-        };
-        let usual_port = if grpc.ends_with(":0") {
-            0
-        } else {
-            USUAL_HTTP_PORT
-        };
-        let on_loopback = [usual_port, 0].map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)));
-        let grpc = bind(grpc).await?;
-        let http = match http {
-            Some("off") => None,
-            Some(address) => Some(bind(address).await?),
-            None => Some(
-                TcpListener::bind(&on_loopback[..])
-                    .await
-                    .context("cannot listen for HTTP on loopback")?,
-            ),
-        };
-        Ok(Self { grpc, http, tls })
+        Ok(Self {
+            grpc: listen(grpc).await?,
+            http: match http {
+                Some("off") => None,
+                Some(address) => Some(listen(address).await?),
+                None => Some(listen_on_loopback(grpc).await?),
+            },
+            tls,
+        })
     }
 
     pub fn address(&self) -> io::Result<SocketAddr> {
@@ -71,119 +65,45 @@ impl Server {
 
     /// An address of this server that other machines may reach.
     pub fn exposed_address(&self) -> io::Result<Option<SocketAddr>> {
-        let mut addresses = [self.address()?].into_iter().chain(self.http_address()?);
-        Ok(addresses.find(|address| !address.ip().to_canonical().is_loopback()))
+        let mut addresses = vec![self.address()?];
+        addresses.extend(self.http_address()?);
+        Ok(addresses.into_iter().find(|address| !is_loopback(*address)))
     }
 
     /// Serves until `stop` is cancelled and the calls in progress have ended.
     pub async fn run(self, service: &Service, stop: CancellationToken) -> anyhow::Result<()> {
-        let api = web::Api {
+        let api = ApiAddress {
             address: self.address()?,
             uses_tls: self.tls.is_some(),
         };
-        let on_loopback = self
-            .http_address()?
-            .is_some_and(|address| address.ip().to_canonical().is_loopback());
-        let Self { grpc, http, tls } = self;
-        let grpc = async {
-            match &tls {
-                Some(tls) => serve_grpc(tls.listener(grpc, "h2"), service, &stop).await,
-                None => {
-                    serve_grpc(
-                        grpc.tap_io(|stream| _ = stream.set_nodelay(true)),
-                        service,
-                        &stop,
-                    )
-                    .await
-                }
-            }
-        };
-        let http = async {
-            let site = web::router(service, api, on_loopback);
-            match (http, &tls) {
-                (Some(http), Some(tls)) => {
-                    serve_http(tls.listener(http, "http/1.1"), site, &stop).await
-                }
-                (Some(http), None) => serve_http(http, site, &stop).await,
-                (None, _) => Ok(()),
-            }
-        };
-        let out_of_patience = async {
+        let on_loopback = self.http_address()?.is_some_and(is_loopback);
+        let site = web::router(service, api, on_loopback);
+
+        let tls = self.tls.as_ref();
+        let serving = futures_util::future::try_join(
+            run_grpc_port(self.grpc, tls, service, &stop),
+            run_http_port(self.http, tls, site, &stop),
+        );
+        let stop_timed_out = async {
             stop.cancelled().await;
+            // A watch never ends by itself.
             service.watches.end_all();
             tokio::time::sleep(STOP_TIMEOUT).await;
         };
         tokio::select! {
-            served = futures_util::future::try_join(grpc, http) => served.map(drop)?,
-            () = out_of_patience => tracing::warn!("cutting off the calls that are still open"),
+            served = serving => served.map(drop)?,
+            () = stop_timed_out => tracing::warn!("cutting off the calls that are still open"),
         }
         Ok(())
     }
-}
-
-async fn serve_grpc(
-    listener: impl Listener<Io: Connected>,
-    service: &Service,
-    stop: &CancellationToken,
-) -> anyhow::Result<()> {
-    let reflection = || {
-        tonic_reflection::server::Builder::configure()
-            .register_encoded_file_descriptor_set(DESCRIPTORS)
-            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
-            .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
-    };
-    let (reporter, health) = tonic_health::server::health_reporter();
-    let routes = grpc::routes(service)
-        .add_service(health)
-        .add_service(reflection().build_v1()?)
-        .add_service(reflection().build_v1alpha()?);
-    // A health check may ask about each service, or with the empty name about the server as a whole.
-    let names: Vec<String> = grpc::methods::services()
-        .map(|(name, _)| name)
-        .chain([String::new()])
-        .collect();
-    let mut healthy = service.health.subscribe();
-    let serving = *healthy.borrow_and_update();
-    report(&reporter, &names, serving).await;
-
-    // Health says "not serving" before the listener closes.
-    let stopped = async {
-        while let Some(Ok(())) = stop.run_until_cancelled(healthy.changed()).await {
-            let serving = *healthy.borrow_and_update();
-            report(&reporter, &names, serving).await;
-        }
-        tracing::info!("stopping");
-        report(&reporter, &names, false).await;
-    };
-    let connections = futures_util::stream::unfold(listener, async |mut listener| {
-        Some((Ok::<_, Infallible>(listener.accept().await.0), listener))
-    });
-    tonic::transport::Server::builder()
-        .max_concurrent_streams(CALLS_PER_CONNECTION as u32)
-        .http2_keepalive_interval(Some(Duration::from_secs(60)))
-        .layer(grpc::gate::layer(service))
-        .layer(grpc::admission::layer())
-        .add_routes(routes)
-        .serve_with_incoming_shutdown(connections, stopped)
-        .await?;
-    Ok(())
-}
-
-async fn serve_http(
-    listener: impl Listener<Addr = SocketAddr>,
-    site: axum::Router,
-    stop: &CancellationToken,
-) -> anyhow::Result<()> {
-    Ok(axum::serve(listener, site)
-        .with_graceful_shutdown(stop.clone().cancelled_owned())
-        .await?)
 }
 
 /// A token that SIGTERM or SIGINT cancels.
 pub fn stop_on_signal() -> io::Result<CancellationToken> {
     let stop = CancellationToken::new();
     for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
-        let (mut signals, stop) = (signal(kind)?, stop.clone());
+        let mut signals = signal(kind)?;
+        let stop = stop.clone();
         tokio::spawn(async move {
             signals.recv().await;
             stop.cancel();
@@ -192,31 +112,75 @@ pub fn stop_on_signal() -> io::Result<CancellationToken> {
     Ok(stop)
 }
 
-async fn report(reporter: &HealthReporter, names: &[String], serving: bool) {
-    for name in names {
-        reporter
-            .set_service_status(
-                name,
-                if serving {
-                    ServingStatus::Serving
-                } else {
-                    ServingStatus::NotServing
-                },
-            )
-            .await;
+async fn listen(address: &str) -> anyhow::Result<TcpListener> {
+    TcpListener::bind(address)
+        .await
+        .with_context(|| format!("cannot listen on {address}"))
+}
+
+/// Takes the usual HTTP port if it is free, unless the gRPC port was left to the system too.
+async fn listen_on_loopback(grpc_address: &str) -> anyhow::Result<TcpListener> {
+    let usual_port = SocketAddr::from((Ipv4Addr::LOCALHOST, USUAL_HTTP_PORT));
+    let any_port = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
+    let choices: &[SocketAddr] = if grpc_address.ends_with(":0") {
+        &[any_port]
+    } else {
+        &[usual_port, any_port]
+    };
+    TcpListener::bind(choices)
+        .await
+        .context("cannot listen for HTTP on loopback")
+}
+
+fn is_loopback(address: SocketAddr) -> bool {
+    address.ip().to_canonical().is_loopback()
+}
+
+async fn run_grpc_port(
+    tcp: TcpListener,
+    tls: Option<&Tls>,
+    service: &Service,
+    stop: &CancellationToken,
+) -> anyhow::Result<()> {
+    match tls {
+        Some(tls) => grpc_port::serve(tls.listener(tcp, "h2"), service, stop).await,
+        None => {
+            let listener = tcp.tap_io(|stream| _ = stream.set_nodelay(true));
+            grpc_port::serve(listener, service, stop).await
+        }
     }
+}
+
+async fn run_http_port(
+    tcp: Option<TcpListener>,
+    tls: Option<&Tls>,
+    site: Router,
+    stop: &CancellationToken,
+) -> anyhow::Result<()> {
+    let Some(tcp) = tcp else {
+        return Ok(());
+    };
+    match tls {
+        Some(tls) => serve_http(tls.listener(tcp, "http/1.1"), site, stop).await,
+        None => serve_http(tcp, site, stop).await,
+    }
+}
+
+async fn serve_http(
+    listener: impl Listener<Addr = SocketAddr>,
+    site: Router,
+    stop: &CancellationToken,
+) -> anyhow::Result<()> {
+    axum::serve(listener, site)
+        .with_graceful_shutdown(stop.clone().cancelled_owned())
+        .await?;
+    Ok(())
 }
 
 /// Each worker holds a connection, and the usual soft limit is 1,024 files.
 fn raise_open_file_limit() {
-    use rustix::process::{Resource::Nofile, Rlimit, getrlimit, setrlimit};
-    let limit = getrlimit(Nofile);
-    setrlimit(
-        Nofile,
-        Rlimit {
-            current: limit.maximum.or(Some(10_240)),
-            ..limit
-        },
-    )
-    .ok();
+    let mut limit = getrlimit(Resource::Nofile);
+    limit.current = Some(limit.maximum.unwrap_or(OPEN_FILES));
+    // If the system refuses, the server still works for fewer workers.
+    setrlimit(Resource::Nofile, limit).ok();
 }

@@ -1,19 +1,22 @@
-//! TLS for both ports, from PEM files.
+//! TLS for both ports, from PEM files. A slow or failed handshake holds up no other client.
 
 use std::{io, net::SocketAddr, path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, ensure};
 use axum::serve::Listener;
+use itertools::Itertools;
 use tokio::{
     net::{TcpListener, TcpStream},
     task::JoinSet,
+    time::timeout,
 };
 use tokio_rustls::{
     TlsAcceptor,
     rustls::{
-        RootCertStore, ServerConfig, crypto,
+        RootCertStore, ServerConfig,
+        crypto::{self, CryptoProvider},
         pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
-        server::WebPkiClientVerifier,
+        server::{WebPkiClientVerifier, danger::ClientCertVerifier},
     },
     server::TlsStream,
 };
@@ -36,26 +39,20 @@ impl Tls {
         let builder = ServerConfig::builder_with_provider(provider.clone())
             .with_safe_default_protocol_versions()?;
         let builder = match client_ca {
+            Some(path) => builder.with_client_cert_verifier(client_verifier(path, provider)?),
             None => builder.with_no_client_auth(),
-            Some(path) => {
-                let mut roots = RootCertStore::empty();
-                let (usable, _) = roots.add_parsable_certificates(certificates(path)?);
-                ensure!(usable > 0, "{} holds no valid certificate", path.display());
-                builder.with_client_cert_verifier(
-                    WebPkiClientVerifier::builder_with_provider(roots.into(), provider).build()?,
-                )
-            }
         };
         let private_key = PrivateKeyDer::from_pem_slice(&pem::read_key(key)?)?;
+        let mismatch = || {
+            format!(
+                "cannot use the key {} with {}",
+                key.display(),
+                certificate.display()
+            )
+        };
         let config = builder
             .with_single_cert(certificates(certificate)?, private_key)
-            .with_context(|| {
-                format!(
-                    "cannot use the key {} with {}",
-                    key.display(),
-                    certificate.display()
-                )
-            })?;
+            .with_context(mismatch)?;
         Ok(Self(config))
     }
 
@@ -71,15 +68,42 @@ impl Tls {
     }
 }
 
-fn certificates(path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
-    Ok(CertificateDer::pem_slice_iter(&pem::read_certificates(path)?).collect::<Result<_, _>>()?)
+fn client_verifier(
+    authority: &Path,
+    provider: Arc<CryptoProvider>,
+) -> anyhow::Result<Arc<dyn ClientCertVerifier>> {
+    let mut roots = RootCertStore::empty();
+    let (usable, _ignored) = roots.add_parsable_certificates(certificates(authority)?);
+    ensure!(
+        usable > 0,
+        "{} holds no valid certificate",
+        authority.display()
+    );
+    let builder = WebPkiClientVerifier::builder_with_provider(Arc::new(roots), provider);
+    Ok(builder.build()?)
 }
 
-/// Handshakes run side by side, so a slow client holds up no other.
+fn certificates(path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
+    let text = pem::read_certificates(path)?;
+    Ok(CertificateDer::pem_slice_iter(&text).try_collect()?)
+}
+
+/// Accepts connections once their handshakes, which run side by side, have ended.
 pub(super) struct TlsListener {
     tcp: TcpListener,
     acceptor: TlsAcceptor,
     handshakes: JoinSet<(io::Result<TlsStream<TcpStream>>, SocketAddr)>,
+}
+
+impl TlsListener {
+    fn start_handshake(&mut self, stream: TcpStream, peer: SocketAddr) {
+        stream.set_nodelay(true).ok();
+        let handshake = timeout(HANDSHAKE_TIMEOUT, self.acceptor.accept(stream));
+        self.handshakes.spawn(async move {
+            let outcome = handshake.await.unwrap_or_else(|late| Err(late.into()));
+            (outcome, peer)
+        });
+    }
 }
 
 impl Listener for TlsListener {
@@ -90,9 +114,7 @@ impl Listener for TlsListener {
         loop {
             tokio::select! {
                 (stream, peer) = Listener::accept(&mut self.tcp) => {
-                    stream.set_nodelay(true).ok();
-                    let handshake = tokio::time::timeout(HANDSHAKE_TIMEOUT, self.acceptor.accept(stream));
-                    self.handshakes.spawn(async move { (handshake.await.unwrap_or_else(|late| Err(late.into())), peer) });
+                    self.start_handshake(stream, peer);
                 }
                 Some(Ok((handshake, peer))) = self.handshakes.join_next() => match handshake {
                     Ok(stream) => return (stream, peer),

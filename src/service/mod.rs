@@ -49,6 +49,7 @@ pub use self::{
     learning::{DatasetQuery, Subject, SuggestQuery, Suggestions, knobs_of},
     naming::{IdOrKey, RecordQuery, WorkloadRef},
     place_summary::PlaceSummary,
+    records::RecordPage,
     revisions::At,
     scan::Measured,
     survey::{Cell, Operator, Progress, Tried},

@@ -2,64 +2,125 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use maud::{Markup, html};
 
 use super::parts::{count, number};
 use crate::{learning::curve::Curve, text::display::duration};
 
+// The edges of the plot in the SVG's own units, in which y grows downwards.
 const LEFT: f64 = 72.0;
 const RIGHT: f64 = 584.0;
-const FAILED_ROW: f64 = 12.0;
 const TOP: f64 = 30.0;
 const BOTTOM: f64 = 226.0;
+/// Failed trials have no time, so they get a row of their own above the plot.
+const FAILED_ROW: f64 = 12.0;
 /// The most labels on an axis.
 const TICKS: usize = 6;
+/// An axis that spans fewer powers of ten than this gets evenly spaced ticks.
+const NARROW_DECADES: f64 = 0.7;
+/// With more trials than this, the style sheet draws smaller dots.
+const DENSE_TRIALS: usize = 1500;
 
+/// `None` if no trial is timed.
+pub fn chart(curve: &Curve) -> Option<Markup> {
+    let steps = curve.steps();
+    let &(best_trial, best_cost) = steps.last()?;
+    let scale = Scale::of(curve, best_cost);
+    let trials = curve.trials.len();
+    let summary = format!(
+        "{}; the best, {}, is trial {}",
+        count(trials, "trial"),
+        duration(best_cost),
+        number(best_trial)
+    );
+    let best_x = coordinate(scale.x(best_trial));
+    let best_y = coordinate(scale.y(best_cost));
+
+    Some(html! {
+        svg.chart.dense[trials > DENSE_TRIALS] viewBox="0 0 600 262"
+            role="img" aria-label=(summary)
+        {
+            (time_axis(&scale))
+            (trial_axis(&scale))
+            (failed_trials(curve, &scale))
+            (timed_trials(curve, &scale))
+            path.best d=[staircase(&steps, &scale)] {}
+            circle cx=(best_x) cy=(best_y) r="4.5" { title { (summary) } }
+        }
+    })
+}
+
+/// Turns trial numbers and times into coordinates.
 struct Scale {
-    trials: f64,
-    /// Base-10 logarithms of seconds.
+    trials: usize,
+    /// The ends of the time axis, as base-10 logarithms of seconds.
     low: f64,
     high: f64,
 }
 
 impl Scale {
+    fn of(curve: &Curve, best_cost: f64) -> Self {
+        let costs = curve.timed().map(|(_, cost)| cost);
+        let low = best_cost.log10();
+        let high = costs.fold(best_cost, f64::max).log10();
+        // The margin keeps dots off the edges, and gives the axis a length if all times are equal.
+        let margin = (0.06 * (high - low)).max(0.01);
+        Self {
+            trials: curve.trials.len(),
+            low: low - margin,
+            high: high + margin,
+        }
+    }
+
+    /// Trials are numbered from 1.
     fn x(&self, trial: usize) -> f64 {
-        LEFT + (RIGHT - LEFT) * (trial as f64 - 0.5) / self.trials
+        LEFT + (RIGHT - LEFT) * (trial as f64 - 0.5) / self.trials as f64
     }
 
     fn y(&self, cost: f64) -> f64 {
         BOTTOM - (BOTTOM - TOP) * (cost.log10() - self.low) / (self.high - self.low)
     }
 
+    fn contains(&self, time: f64) -> bool {
+        (self.low..=self.high).contains(&time.log10())
+    }
+
     /// Round times, as many as fit.
     fn time_ticks(&self) -> Vec<f64> {
-        let (first, last) = (self.low.floor() as i32, self.high.ceil() as i32);
-        let fits = |time: &f64| (self.low..=self.high).contains(&time.log10());
-        let of = |digits: &[f64]| -> Vec<f64> {
-            (first..=last)
-                .flat_map(|power| digits.iter().map(move |digit| digit * 10f64.powi(power)))
-                .filter(fits)
-                .collect()
-        };
-        if self.high - self.low < 0.7 {
-            let [low, high] = [self.low, self.high].map(|power| 10f64.powf(power));
-            let step = round_step((high - low) / TICKS as f64);
-            return (0..=TICKS)
-                .map(|index| ((low / step).ceil() + index as f64) * step)
-                .filter(fits)
-                .collect();
+        if self.high - self.low < NARROW_DECADES {
+            return self.even_ticks();
         }
-        let decades = of(&[1.0]);
-        let finer = [of(&[1.0, 2.0, 5.0]), of(&[1.0, 3.0])]
-            .into_iter()
-            .find(|ticks| ticks.len() <= TICKS);
-        finer.unwrap_or_else(|| {
-            decades
-                .iter()
-                .copied()
-                .step_by(decades.len().div_ceil(TICKS))
-                .collect()
-        })
+        for digits in [&[1.0, 2.0, 5.0][..], &[1.0, 3.0]] {
+            let ticks = self.ticks_in_each_decade(digits);
+            if ticks.len() <= TICKS {
+                return ticks;
+            }
+        }
+        let decades = self.ticks_in_each_decade(&[1.0]);
+        let step = decades.len().div_ceil(TICKS);
+        decades.into_iter().step_by(step).collect()
+    }
+
+    fn even_ticks(&self) -> Vec<f64> {
+        let shortest = 10f64.powf(self.low);
+        let longest = 10f64.powf(self.high);
+        let step = round_step((longest - shortest) / TICKS as f64);
+        let first = (shortest / step).ceil();
+        (0..=TICKS)
+            .map(|index| (first + index as f64) * step)
+            .filter(|time| self.contains(*time))
+            .collect()
+    }
+
+    /// The times on the axis that are one of `digits` times a power of ten.
+    fn ticks_in_each_decade(&self, digits: &[f64]) -> Vec<f64> {
+        let powers = self.low.floor() as i32..=self.high.ceil() as i32;
+        powers
+            .cartesian_product(digits)
+            .map(|(power, digit)| digit * 10f64.powi(power))
+            .filter(|time| self.contains(*time))
+            .collect()
     }
 }
 
@@ -73,107 +134,92 @@ fn round_step(least: f64) -> f64 {
         .unwrap_or(10.0 * decade)
 }
 
+fn coordinate(value: f64) -> String {
+    format!("{value:.1}")
+}
+
+fn time_axis(scale: &Scale) -> Markup {
+    html! {
+        @for time in scale.time_ticks() {
+            @let y = scale.y(time);
+            path.grid d={ "M" (LEFT) " " (coordinate(y)) "H" (RIGHT) } {}
+            text.end x=(LEFT - 8.0) y=(coordinate(y + 4.0)) { (time_label(time)) }
+        }
+    }
+}
+
 /// A duration without the zeros at the end of its fraction.
-fn label(seconds: f64) -> String {
-    // A round time may be a hair under its unit.
+fn time_label(seconds: f64) -> String {
+    // Rounding may leave 1 ms slightly too low, which would then be shown as 1000 µs.
     let text = duration(seconds * (1.0 + 1e-9));
     match text.split_once(' ') {
         Some((digits, unit)) if digits.contains('.') => {
-            format!(
-                "{} {unit}",
-                digits.trim_end_matches('0').trim_end_matches('.')
-            )
+            let digits = digits.trim_end_matches('0').trim_end_matches('.');
+            format!("{digits} {unit}")
         }
         _ => text,
     }
 }
 
-/// A path with a dot at each point. Points that would overlap share one, so its size is bounded by the chart's.
+fn trial_axis(scale: &Scale) -> Markup {
+    let trials_per_tick = scale.trials as f64 / TICKS as f64;
+    let step = round_step(trials_per_tick.max(1.0)) as usize;
+    html! {
+        path.axis d={ "M" (LEFT) " " (BOTTOM) "H" (RIGHT) } {}
+        @for trial in (step..=scale.trials).step_by(step) {
+            text x=(coordinate(scale.x(trial))) y=(BOTTOM + 16.0) { (number(trial)) }
+        }
+        text x=((LEFT + RIGHT) / 2.0) y=(BOTTOM + 32.0) {
+            "trials in stored order, and the best so far"
+        }
+    }
+}
+
+fn failed_trials(curve: &Curve, scale: &Scale) -> Markup {
+    let indexes = curve.trials.iter().positions(Option::is_none);
+    let path = dots(indexes.map(|index| (scale.x(index + 1), FAILED_ROW)));
+    html! {
+        @if !path.is_empty() {
+            text.end x=(LEFT - 8.0) y=(FAILED_ROW + 4.0) { "failed" }
+            path.dots.failed d=(path) {}
+        }
+    }
+}
+
+fn timed_trials(curve: &Curve, scale: &Scale) -> Markup {
+    let point = |(trial, cost)| (scale.x(trial), scale.y(cost));
+    html! { path.dots.timed d=(dots(curve.timed().map(point))) {} }
+}
+
+/// A path with a dot at each point. Points that would overlap share one, which bounds its size.
 fn dots(points: impl Iterator<Item = (f64, f64)>) -> String {
-    let cells: BTreeSet<[i32; 2]> = points
-        .map(|(x, y)| [x, y].map(|at| 2 * (at / 2.0).round() as i32))
+    let nearest_even = |value: f64| 2 * (value / 2.0).round() as i32;
+    let distinct: BTreeSet<(i32, i32)> = points
+        .map(|(x, y)| (nearest_even(x), nearest_even(y)))
         .collect();
-    cells
-        .into_iter()
-        .map(|[x, y]| format!("M{x} {y}h0"))
+    distinct
+        .iter()
+        .map(|(x, y)| format!("M{x} {y}h0"))
         .collect()
 }
 
-/// `None` if no trial is timed.
-pub fn chart(curve: &Curve) -> Option<Markup> {
-    let steps = curve.steps();
-    let (&(first_at, first), &(best_at, best)) = (steps.first()?, steps.last()?);
-    let (low, high) = (
-        best.log10(),
-        curve
-            .timed()
-            .map(|(_, cost)| cost)
-            .fold(best, f64::max)
-            .log10(),
-    );
-    let (margin, trials) = ((0.06 * (high - low)).max(0.01), curve.trials.len());
-    let scale = Scale {
-        trials: trials as f64,
-        low: low - margin,
-        high: high + margin,
-    };
+/// The path of the best time so far. Each step is a trial that improved on it, with its time.
+fn staircase(steps: &[(usize, f64)], scale: &Scale) -> Option<String> {
+    let &(first_trial, first_cost) = steps.first()?;
+    let start = format!("M{:.0} {:.1}", scale.x(first_trial), scale.y(first_cost));
 
-    let timed = dots(
-        curve
-            .timed()
-            .map(|(trial, cost)| (scale.x(trial), scale.y(cost))),
-    );
-    let failed = dots(
-        (1..)
-            .zip(&curve.trials)
-            .filter(|(_, cost)| cost.is_none())
-            .map(|(trial, _)| (scale.x(trial), FAILED_ROW)),
-    );
-    let mut corners: Vec<_> = steps
-        .iter()
-        .map(|&(trial, cost)| (scale.x(trial).round(), scale.y(cost)))
-        .collect();
-    corners.reverse();
-    corners.dedup_by_key(|(x, _)| *x);
+    // Of the steps that share a column only the last is drawn, which bounds the path's size.
+    let mut corners: Vec<(f64, f64)> = Vec::new();
+    for &(trial, cost) in steps {
+        let x = scale.x(trial).round();
+        corners.pop_if(|(previous_x, _)| *previous_x == x);
+        corners.push((x, scale.y(cost)));
+    }
     let stairs: String = corners
         .iter()
-        .rev()
         .map(|(x, y)| format!("H{x}V{y:.1}"))
         .collect();
-    let line = format!(
-        "M{:.0} {:.1}{stairs}H{RIGHT}",
-        scale.x(first_at),
-        scale.y(first)
-    );
-    let every = round_step((trials as f64 / TICKS as f64).max(1.0)) as usize;
-    let summary = format!(
-        "{}; the best, {}, is trial {}",
-        count(trials, "trial"),
-        duration(best),
-        number(best_at)
-    );
-    let at = |place: f64| format!("{place:.1}");
-
-    Some(html! {
-        svg.chart.dense[trials > 1500] viewBox="0 0 600 262" role="img" aria-label=(summary) {
-            @for time in scale.time_ticks() {
-                path.grid d={ "M" (LEFT) " " (at(scale.y(time))) "H" (RIGHT) } {}
-                text.end x=(LEFT - 8.0) y=(at(scale.y(time) + 4.0)) { (label(time)) }
-            }
-            path.axis d={ "M" (LEFT) " " (BOTTOM) "H" (RIGHT) } {}
-            @for trial in (every..=trials).step_by(every) {
-                text x=(at(scale.x(trial))) y=(BOTTOM + 16.0) { (number(trial)) }
-            }
-            text x=((LEFT + RIGHT) / 2.0) y=(BOTTOM + 32.0) { "trials in stored order, and the best so far" }
-            @if !failed.is_empty() {
-                text.end x=(LEFT - 8.0) y=(FAILED_ROW + 4.0) { "failed" }
-                path.dots.failed d=(failed) {}
-            }
-            path.dots.timed d=(timed) {}
-            path.best d=(line) {}
-            circle cx=(at(scale.x(best_at))) cy=(at(scale.y(best))) r="4.5" { title { (summary) } }
-        }
-    })
+    Some(format!("{start}{stairs}H{RIGHT}"))
 }
 
 #[cfg(test)]
@@ -182,16 +228,11 @@ mod tests {
 
     fn labels(low: f64, high: f64) -> String {
         let scale = Scale {
-            trials: 1.0,
+            trials: 1,
             low: low.log10(),
             high: high.log10(),
         };
-        scale
-            .time_ticks()
-            .into_iter()
-            .map(label)
-            .collect::<Vec<_>>()
-            .join(", ")
+        scale.time_ticks().into_iter().map(time_label).join(", ")
     }
 
     #[test]
@@ -215,14 +256,11 @@ mod tests {
                 .map(|_| Some(10f64.powf(8.0 - decades * random.f64())))
                 .collect();
             let svg = chart(&Curve { trials: costs }).unwrap().into_string();
-            let outside = ["NaN", "inf", " -", "V-", "\"-"]
-                .into_iter()
-                .find(|mark| svg.contains(mark));
-            assert!(
-                svg.len() < 300_000 && outside.is_none(),
-                "{trials} trials: {} bytes, {outside:?}",
-                svg.len()
-            );
+            assert!(svg.len() < 300_000, "{trials} trials: {} bytes", svg.len());
+            // These are how a coordinate that is negative or no number would be written.
+            for mark in ["NaN", "inf", " -", "V-", "\"-"] {
+                assert!(!svg.contains(mark), "{trials} trials: {mark}");
+            }
         }
         assert!(chart(&Curve { trials: vec![None] }).is_none());
     }

@@ -6,7 +6,7 @@ use maud::{DOCTYPE, Markup, html};
 
 use crate::{model::Invalid, service::Error};
 
-pub type Page = Result<Html<String>, Refusal>;
+pub type PageResult = Result<Html<String>, ErrorPage>;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tab {
@@ -15,14 +15,11 @@ pub enum Tab {
     Fleet,
 }
 
-const TABS: [(Tab, &str, &str); 3] = [
-    (Tab::Coverage, "/", "Coverage"),
-    (Tab::Workloads, "/workloads", "Workloads"),
-    (Tab::Fleet, "/fleet", "Fleet"),
-];
+pub fn page(tab: Tab, title: &str, body: Markup) -> Html<String> {
+    frame(Some(tab), title, body)
+}
 
-pub fn page(tab: impl Into<Option<Tab>>, title: &str, body: Markup) -> Html<String> {
-    let current = tab.into();
+fn frame(current: Option<Tab>, title: &str, body: Markup) -> Html<String> {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -34,48 +31,64 @@ pub fn page(tab: impl Into<Option<Tab>>, title: &str, body: Markup) -> Html<Stri
                 link rel="icon" href="/icon.svg";
             }
             body {
-                header { nav {
-                    a.brand href="/" { img src="/icon.svg" alt="" width="20" height="20"; "tunedb" }
-                    @for (tab, path, name) in TABS {
-                        a href=(path) aria-current=[(current == Some(tab)).then_some("page")] { (name) }
-                    }
-                } }
-                main { h1 { (title) } (body) }
+                header { (navigation(current)) }
+                main {
+                    h1 { (title) }
+                    (body)
+                }
             }
         }
     };
     Html(page.into_string())
 }
 
-pub struct Refusal(Error);
+fn navigation(current: Option<Tab>) -> Markup {
+    let link = |tab: Tab, path: &str, name: &str| {
+        let marker = (current == Some(tab)).then_some("page");
+        html! { a href=(path) aria-current=[marker] { (name) } }
+    };
+    html! {
+        nav {
+            a.brand href="/" { img src="/icon.svg" alt="" width="20" height="20"; "tunedb" }
+            (link(Tab::Coverage, "/", "Coverage"))
+            (link(Tab::Workloads, "/workloads", "Workloads"))
+            (link(Tab::Fleet, "/fleet", "Fleet"))
+        }
+    }
+}
 
-impl From<Error> for Refusal {
+pub struct ErrorPage(Error);
+
+impl From<Error> for ErrorPage {
     fn from(error: Error) -> Self {
         Self(error)
     }
 }
 
-impl From<Invalid> for Refusal {
+impl From<Invalid> for ErrorPage {
     fn from(invalid: Invalid) -> Self {
         Self(invalid.into())
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for ErrorPage {
     fn into_response(self) -> Response {
-        let status = match self.0 {
+        let Self(error) = self;
+        let status = match error {
             Error::Invalid(_) => StatusCode::BAD_REQUEST,
             Error::NotFound(_) => StatusCode::NOT_FOUND,
             _ => StatusCode::SERVICE_UNAVAILABLE,
         };
         if status.is_server_error() {
-            tracing::warn!("a page of the dashboard failed: {}", self.0);
+            tracing::warn!("a page of the dashboard failed: {error}");
         }
-        let body = html! { .empty { p { (self.0) } p { a href="/workloads" { "Search the workloads" } } } };
-        (
-            status,
-            page(None, status.canonical_reason().unwrap_or_default(), body),
-        )
-            .into_response()
+        let title = status.canonical_reason().unwrap_or_default();
+        let body = html! {
+            .empty {
+                p { (error) }
+                p { a href="/workloads" { "Search the workloads" } }
+            }
+        };
+        (status, frame(None, title, body)).into_response()
     }
 }

@@ -1,94 +1,64 @@
-//! The HTTP port: the dashboard, metrics and health. Once a token has been made, all but health needs one.
+//! The HTTP port: the dashboard, metrics and health.
+//!
+//! Once a token has been made, all but health needs one. No page changes anything.
 
 mod chart;
+mod command;
 mod configs;
+mod guards;
 mod layout;
+mod lists;
 mod pages;
 mod parts;
-mod request;
+mod place;
+mod url;
+mod visit;
 
-use std::{net::IpAddr, sync::Arc};
+use std::sync::Arc;
 
 use axum::{
     Router,
-    extract::{Request, State},
-    middleware::{self, Next},
-    response::{IntoResponse, Response},
-    routing::get,
+    extract::State,
+    middleware::from_fn_with_state,
+    response::IntoResponse,
+    routing::{MethodRouter, get},
 };
-use http::{
-    HeaderValue, StatusCode,
-    header::{
-        CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, WWW_AUTHENTICATE,
-        X_CONTENT_TYPE_OPTIONS,
-    },
-};
-pub use request::Api;
+use http::{StatusCode, header::CONTENT_TYPE};
 use tokio::sync::Semaphore;
 
-use crate::{
-    model::Role,
-    service::{Error, Service},
-    wire,
-};
+pub use self::command::ApiAddress;
+use crate::service::{Error, Fleet, Service};
 
-/// More wait their turn, so that queries always find a connection.
+/// Further pages wait their turn, so that lookups always find a connection to the database.
 const PAGES_AT_ONCE: usize = 2;
-/// No script runs, and nothing is loaded from elsewhere.
-const POLICY: &str =
-    "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'";
 
+/// What every handler is given.
 #[derive(Clone)]
 struct Site {
     service: Service,
-    api: Api,
+    api: ApiAddress,
 }
 
 impl Site {
-    fn fleet(&self) -> Result<&std::sync::Arc<crate::service::Fleet>, Error> {
-        let off = || {
-            Error::NotFound(
-                "This server runs with --no-fleet, so it has no workers, jobs or misses.".into(),
-            )
-        };
-        Some(&self.service.fleet)
-            .filter(|fleet| fleet.is_on())
-            .ok_or_else(off)
+    fn fleet(&self) -> Result<&Arc<Fleet>, Error> {
+        if !self.service.fleet.is_on() {
+            let why = "This server runs with --no-fleet, so it has no workers, jobs or misses.";
+            return Err(Error::NotFound(why.into()));
+        }
+        Ok(&self.service.fleet)
     }
 }
 
 /// `on_loopback` says that only this machine can reach the port.
-pub fn router(service: &Service, api: Api, on_loopback: bool) -> Router {
-    let asset =
-        |kind: &'static str, text: &'static str| get(async move || ([(CONTENT_TYPE, kind)], text));
-    Router::new()
-        .route("/", get(pages::coverage::page))
-        .route("/workloads", get(pages::workloads::page))
-        .route("/workloads/{id}", get(pages::workload::page))
-        .route("/fleet", get(pages::fleet::page))
-        .route("/fleet/workers", get(pages::workers::page))
-        .route("/fleet/jobs", get(pages::jobs::page))
-        .route("/fleet/misses", get(pages::misses::page))
-        // Each layer covers the routes above it, and paths that have none.
-        .fallback(pages::missing)
-        .layer(middleware::from_fn_with_state(
-            Arc::new(Semaphore::new(PAGES_AT_ONCE)),
-            in_turn,
-        ))
-        .layer(middleware::from_fn_with_state(
-            (service.clone(), on_loopback),
-            own_name_only,
-        ))
-        .route(
-            "/style.css",
-            asset("text/css; charset=utf-8", include_str!("style.css")),
-        )
-        .route(
-            "/icon.svg",
-            asset("image/svg+xml", include_str!("icon.svg")),
-        )
+pub fn router(service: &Service, api: ApiAddress, on_loopback: bool) -> Router {
+    let style = asset("text/css; charset=utf-8", include_str!("style.css"));
+    let icon = asset("image/svg+xml", include_str!("icon.svg"));
+    // A layer covers only the routes above it, so health needs no token.
+    page_routes(service, on_loopback)
+        .route("/style.css", style)
+        .route("/icon.svg", icon)
         .route("/metrics", get(metrics))
-        .layer(middleware::from_fn_with_state(service.clone(), guard))
+        .layer(from_fn_with_state(service.clone(), guards::require_token))
         .route("/healthz", get(health))
         .with_state(Site {
             service: service.clone(),
@@ -96,71 +66,38 @@ pub fn router(service: &Service, api: Api, on_loopback: bool) -> Router {
         })
 }
 
-async fn guard(State(service): State<Service>, request: Request, next: Next) -> Response {
-    let page = async {
-        service
-            .access
-            .authorize(wire::token::presented(request.headers()), Role::Read)
-            .await?;
-        Ok(next.run(request).await)
-    };
-    let page = tokio::select! {
-        page = page => page,
-        error = service.health.database_lost() => Err(error),
-    };
-    let mut response = page.unwrap_or_else(|error| match error {
-        Error::NoToken | Error::UnknownToken => (
-            StatusCode::UNAUTHORIZED,
-            [(WWW_AUTHENTICATE, r#"Basic realm="tunedb: any name, and a token as the password""#)],
-            "This server needs a valid token: as a bearer token, or as the password under any name.\n",
-        )
-            .into_response(),
-        error => (StatusCode::SERVICE_UNAVAILABLE, format!("{error}\n")).into_response(),
-    });
-    let headers = [
-        (CONTENT_SECURITY_POLICY, POLICY),
-        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
-        (CACHE_CONTROL, "no-cache"),
-    ];
-    response
-        .headers_mut()
-        .extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
-    response
-}
-
-/// A web page elsewhere can point its own name at 127.0.0.1, and would then read an open server through its visitor.
-async fn own_name_only(
-    State((service, on_loopback)): State<(Service, bool)>,
-    request: Request,
-    next: Next,
-) -> Response {
-    let is_own =
-        |host: &str| host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
-    if on_loopback
-        && service.access.is_open()
-        && request::host(request.headers()).is_some_and(|host| !is_own(&host))
-    {
-        let why = "Until a token has been made, the dashboard answers only as localhost or by its IP address.\n";
-        return (StatusCode::FORBIDDEN, why).into_response();
+fn page_routes(service: &Service, on_loopback: bool) -> Router<Site> {
+    let turns = Arc::new(Semaphore::new(PAGES_AT_ONCE));
+    let routes = Router::new()
+        .route("/", get(pages::coverage::page))
+        .route("/workloads", get(pages::workloads::page))
+        .route("/workloads/{id}", get(pages::workload::page))
+        .route("/fleet", get(pages::fleet::page))
+        .route("/fleet/workers", get(pages::workers::page))
+        .route("/fleet/jobs", get(pages::jobs::page))
+        .route("/fleet/misses", get(pages::misses::page))
+        .fallback(pages::missing)
+        .layer(from_fn_with_state(turns, guards::wait_for_turn));
+    if on_loopback {
+        routes.layer(from_fn_with_state(service.clone(), guards::own_name_only))
+    } else {
+        routes
     }
-    next.run(request).await
 }
 
-async fn in_turn(State(turns): State<Arc<Semaphore>>, request: Request, next: Next) -> Response {
-    let _turn = turns.acquire().await;
-    next.run(request).await
+fn asset(content_type: &'static str, text: &'static str) -> MethodRouter<Site> {
+    get(async move || ([(CONTENT_TYPE, content_type)], text))
 }
 
 async fn metrics(State(site): State<Site>) -> impl IntoResponse {
-    (
-        [(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")],
-        site.service.scraper.scrape().await,
-    )
+    let headers = [(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")];
+    (headers, site.service.scraper.scrape().await)
 }
 
 async fn health(State(site): State<Site>) -> (StatusCode, &'static str) {
-    match *site.service.health.subscribe().borrow() {
-        true => (StatusCode::OK, "serving\n"),
-        false => (StatusCode::SERVICE_UNAVAILABLE, "not serving\n"),
+    if *site.service.health.subscribe().borrow() {
+        (StatusCode::OK, "serving\n")
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, "not serving\n")
     }
 }

@@ -1,156 +1,170 @@
-//! Pieces that several pages share. maud escapes all that is spliced in, so users' text stays text.
+//! Small pieces that several pages share: numbers, times, badges, workloads and tables.
+//!
+//! maud escapes everything that is put into a template, so a user's text stays text.
 
+use itertools::Itertools;
 use maud::{Markup, html};
 
-use super::request::{NO_DEVICE, Url};
+use super::url::Url;
 use crate::{
-    model::{Device, Workload, shorten},
+    model::{Device, Workload, json::compact, shorten},
     text::display,
+    tuners,
 };
 
-/// The rows of one page of a list.
-pub const ROWS: usize = 50;
+const MINUTE: f64 = 60.0;
+const HOUR: f64 = 60.0 * MINUTE;
+const DAY: f64 = 24.0 * HOUR;
+/// How much of a text that was cut is shown on hover.
+const HOVER_BYTES: usize = 2000;
+/// How much of a key or a config is shown where it is shown whole.
+const JSON_BYTES: usize = 20_000;
 
+/// A number with commas between its thousands.
 pub fn number(number: impl TryInto<u64>) -> String {
     let digits = number.try_into().unwrap_or(u64::MAX).to_string();
-    let groups: Vec<_> = digits
-        .as_bytes()
-        .rchunks(3)
-        .rev()
-        .map(String::from_utf8_lossy)
-        .collect();
-    groups.join(",")
+    let groups = digits.as_bytes().rchunks(3).rev();
+    groups.map(String::from_utf8_lossy).join(",")
 }
 
+/// A number with its noun, such as `1 trial` or `2,000 trials`.
 pub fn count(things: impl TryInto<u64>, noun: &str) -> String {
     let things = number(things);
-    format!("{things} {noun}{}", if things == "1" { "" } else { "s" })
+    let plural = if things == "1" { "" } else { "s" };
+    format!("{things} {noun}{plural}")
 }
 
-/// How much slower `cost` is than `best`.
+/// How much slower `cost` is than `best`: a percentage, or a factor from twice as slow on.
 pub fn slower(cost: f64, best: f64) -> String {
-    match cost / best {
-        ratio @ ..2.0 => format!("{:.1}%", 100.0 * (ratio - 1.0)),
-        ratio => format!("{ratio:.1}×"),
+    let ratio = cost / best;
+    if ratio < 2.0 {
+        format!("{:.1}%", 100.0 * (ratio - 1.0))
+    } else {
+        format!("{ratio:.1}×")
     }
 }
 
+/// How long ago `time` was, with the exact time on hover.
 pub fn ago(time: f64, now: f64) -> Markup {
-    let units = [(86_400.0, "day"), (3600.0, "hour"), (60.0, "minute")];
-    let words = match units
-        .into_iter()
-        .find(|(seconds, _)| now - time >= *seconds)
-    {
-        _ if now - time > 60.0 * 86_400.0 || time > now + 60.0 => {
-            display::date(time).split(' ').take(1).collect()
+    let exact = display::date(time);
+    let day = exact.split(' ').next().unwrap_or_default();
+    let words = age_in_words(now - time).unwrap_or_else(|| day.into());
+    html! { span.time title=(exact) { (words) } }
+}
+
+/// `None` if a date says it better.
+fn age_in_words(seconds: f64) -> Option<String> {
+    let is_long_past = seconds > 60.0 * DAY;
+    let is_in_future = seconds < -MINUTE;
+    if is_long_past || is_in_future {
+        return None;
+    }
+    for (length, unit) in [(DAY, "day"), (HOUR, "hour"), (MINUTE, "minute")] {
+        if seconds >= length {
+            let units = (seconds / length) as u64;
+            return Some(format!("{} ago", count(units, unit)));
         }
-        Some((seconds, unit)) => count(((now - time) / seconds) as u64, unit) + " ago",
-        None => "just now".into(),
-    };
-    html! { span.time title=(display::date(time)) { (words) } }
+    }
+    Some("just now".into())
 }
 
 /// The start of a text, with more of it on hover.
 pub fn cut(text: &str, bytes: usize) -> Markup {
-    html! { span title=[(text.len() > bytes).then(|| shorten(text, 2000))] { (shorten(text, bytes)) } }
+    let hover = (text.len() > bytes).then(|| shorten(text, HOVER_BYTES));
+    html! { span title=[hover] { (shorten(text, bytes)) } }
+}
+
+pub fn json_block(json: &str) -> Markup {
+    html! { pre { (shorten(&compact(json), JSON_BYTES)) } }
+}
+
+/// A command line, which one click selects whole.
+pub fn command(line: &str) -> Markup {
+    html! { pre.command tabindex="0" title="Click to select" { (line) } }
+}
+
+/// Says how many of `total` things were left out, if only `shown` fit.
+pub fn left_out(total: usize, shown: usize, noun: &str) -> Markup {
+    html! {
+        @if total > shown {
+            p.note { "And " (count(total - shown, noun)) "." }
+        }
+    }
+}
+
+/// The colour of a badge.
+#[derive(Clone, Copy)]
+pub enum Tone {
+    Good,
+    Bad,
+    Warn,
+    Busy,
+    Plain,
+}
+
+impl Tone {
+    /// The classes that `style.css` has for a badge of this colour.
+    pub fn badge_classes(self) -> &'static str {
+        match self {
+            Self::Good => "badge good",
+            Self::Bad => "badge bad",
+            Self::Warn => "badge warn",
+            Self::Busy => "badge busy",
+            Self::Plain => "badge plain",
+        }
+    }
+}
+
+pub fn badge(tone: Tone, text: &str) -> Markup {
+    html! { span class=(tone.badge_classes()) { (text) } }
 }
 
 pub fn device(device: Option<&Device>) -> Markup {
-    html! { @match device { Some(device) => (device), None => i.pair { "no device" } } }
-}
-
-/// `tone` is a class: good, bad, warn, busy or plain.
-pub fn badge(tone: &str, text: &str) -> Markup {
-    html! { span class={ "badge " (tone) } { (text) } }
+    match device {
+        Some(device) => html! { (device) },
+        None => html! { i.pair { "no device" } },
+    }
 }
 
 pub fn workload_url(workload: &Workload) -> Url {
     Url::new(format!("/workloads/{}", workload.id))
 }
 
-/// A workload's name over its arguments.
+/// A workload's name, with its arguments below it.
 pub fn workload(workload: &Workload, link: Option<Url>) -> Markup {
-    let tensors = workload
-        .tensors
-        .iter()
-        .map(|tensor| (&*tensor.dtype, &*tensor.shape));
     let name = cut(&workload.name, 80);
     html! {
-        @match link { Some(link) => a href=(link) { (name) }, None => (name) }
-        small.code { (cut(&crate::tuners::brief_arguments(crate::tuners::named(&workload.tuner), &workload.name, workload.key.json(), tensors), 110)) }
+        @match link {
+            Some(link) => a href=(link) { (name) },
+            None => (name),
+        }
+        small.code { (cut(&arguments(workload), 110)) }
     }
 }
 
-/// Titles that end in `>` are over numbers.
-pub fn table(titles: &[&str], rows: Markup) -> Markup {
-    html! { .scroll { table {
-        thead { tr { @for title in titles { th.number[title.ends_with('>')] { (title.trim_end_matches('>')) } } } }
-        tbody { (rows) }
-    } } }
+fn arguments(workload: &Workload) -> String {
+    let tuner = tuners::named(&workload.tuner);
+    let tensors = workload.tensors.iter();
+    let tensors = tensors.map(|tensor| (&*tensor.dtype, &*tensor.shape));
+    tuners::brief_arguments(tuner, &workload.name, workload.key.json(), tensors)
 }
 
-/// One click selects it all.
-pub fn command(line: &str) -> Markup {
-    html! { pre.command tabindex="0" title="Click to select" { (line) } }
-}
-
-/// Stands in for a list with no rows. `if_all` says how some come to be.
-pub fn empty(url: &Url, if_all: Markup) -> Markup {
-    html! { .empty {
-        @if url.is_narrowed() {
-            p { "Nothing matches. Every word must be part of a name, device or shape, or the start of an id." }
-            p { a href=(url.path()) { "Show everything" } }
-        } @else if !url.text("page").is_empty() {
-            p { "The list ends before this page. " a href=(url.path()) { "Go to its start" } }
-        } @else {
-            (if_all)
-        }
-    } }
-}
-
-/// A search box, then `choices`.
-pub fn search_form(url: &Url, placeholder: &str, choices: Markup) -> Markup {
-    html! { form role="search" action=(url.path()) {
-        input type="search" name="q" value=(url.text("q")) placeholder=(placeholder) aria-label="Search";
-        (choices)
-        @if !url.text("operator").is_empty() {
-            label {
-                input type="checkbox" name="operator" value=(url.text("operator")) checked;
-                (cut(url.text("operator"), 40))
+/// A title that ends in `>` heads a column of numbers, and is set to the right without that mark.
+pub fn table(titles: &[&str], rows: impl IntoIterator<Item = Markup>) -> Markup {
+    html! {
+        .scroll {
+            table {
+                thead {
+                    tr {
+                        @for title in titles {
+                            th.number[title.ends_with('>')] { (title.trim_end_matches('>')) }
+                        }
+                    }
+                }
+                tbody {
+                    @for row in rows { (row) }
+                }
             }
         }
-        button { "Search" }
-    } }
-}
-
-/// A drop-down for the parameter `name`. What is chosen is always among its options.
-pub fn choice<'a>(url: &'a Url, name: &str, options: impl IntoIterator<Item = &'a str>) -> Markup {
-    let (mut options, chosen) = (Vec::from_iter(options), url.text(name));
-    let is_chosen = |option: &str| option.to_lowercase() == chosen.to_lowercase();
-    if !chosen.is_empty() && !options.iter().any(|option| is_chosen(option)) {
-        options.push(chosen);
     }
-    html! { select name=(name) aria-label=(name) {
-        option value="" { "Any " (name) }
-        @for option in options {
-            option value=(option) selected[is_chosen(option)] {
-                @if (name, option) == ("device", NO_DEVICE) { "no device" } @else { (shorten(option, 40)) }
-            }
-        }
-    } }
-}
-
-/// Links to the first page and the next, whose `page` parameter is `next`.
-pub fn pager(url: &Url, next: Option<impl ToString>) -> Markup {
-    let is_first = url.text("page").is_empty();
-    html! { @if !is_first || next.is_some() { nav.pager aria-label="Pages" {
-        @if !is_first { a href=(url.clone().with("page", "")) { "First page" } }
-        @if let Some(next) = next { a rel="next" href=(url.clone().with("page", next)) { "Next page" } }
-    } } }
-}
-
-/// Cuts a list that was fetched with one item more than `rows`, and gives its last item if more follow.
-pub fn shown<T>(fetched: &[T], rows: usize) -> (&[T], Option<&T>) {
-    let page = &fetched[..fetched.len().min(rows)];
-    (page, page.last().filter(|_| fetched.len() > rows))
 }

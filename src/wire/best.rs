@@ -28,7 +28,14 @@ pub fn query(request: &pb::GetBestRequest) -> Result<BestQuery, Invalid> {
     })
 }
 
-/// Everything but the tensors.
+pub fn query_in_batch(request: &pb::GetBestRequest) -> Result<BestQuery, Invalid> {
+    if !request.at.is_empty() {
+        return Err(Invalid::new("at", "belongs to the batch, not to one query"));
+    }
+    query(request)
+}
+
+/// Fills in everything but the tensors, which take a read of their own.
 pub fn response(answer: &Answer, include_original: bool) -> pb::GetBestResponse {
     let common = pb::GetBestResponse {
         found: Some(answer.outcome.is_ok()),
@@ -49,26 +56,23 @@ pub fn response(answer: &Answer, include_original: bool) -> pb::GetBestResponse 
         Err(miss) => pb::GetBestResponse {
             miss: pb::Miss::from(miss.kind).into(),
             reason: miss.reason.clone(),
-            choices: miss.choices.iter().map(choice).collect(),
+            choices: miss.choices.iter().map(Into::into).collect(),
             ..common
         },
     }
 }
 
-fn choice(
-    Choice {
-        setup,
-        device,
-        toolchain,
-    }: &Choice,
-) -> pb::Choice {
-    pb::Choice {
-        workload_id: setup.workload.id.to_string(),
-        tuner: setup.workload.tuner.clone(),
-        variant: setup.workload.variant.clone(),
-        target: setup.target.text().into(),
-        device: device_name(device.as_ref()),
-        toolchain: toolchain.clone(),
+impl From<&Choice> for pb::Choice {
+    fn from(choice: &Choice) -> Self {
+        let workload = &choice.setup.workload;
+        Self {
+            workload_id: workload.id.to_string(),
+            tuner: workload.tuner.clone(),
+            variant: workload.variant.clone(),
+            target: choice.setup.target.text().into(),
+            device: device_name(choice.device.as_ref()),
+            toolchain: choice.toolchain.clone(),
+        }
     }
 }
 

@@ -1,72 +1,30 @@
-//! Workloads, devices, snapshots and attached tensors.
-
-use prost::Message;
+//! Workloads, devices and snapshots as messages.
 
 use super::{pb, record::device_name, tensor};
 use crate::{
-    model::{
-        Invalid, Workload,
-        limits::{ATTACHED_BYTES, TENSORS},
-    },
-    service::{Coverage, Error, WorkloadSummary},
+    model::Device,
+    service::{Coverage, WorkloadSummary},
     store::{DeviceCounts, Snapshot},
 };
 
 const LISTED_DEVICES: usize = 50;
 
-/// Its tensors have no descriptors.
-pub fn workload(
-    WorkloadSummary {
-        workload,
-        records,
-        failures,
-        devices,
-        ..
-    }: &WorkloadSummary,
-) -> pb::Workload {
-    pb::Workload {
-        id: workload.id.to_string(),
-        tuner: workload.tuner.clone(),
-        name: workload.name.clone(),
-        key_json: workload.key.json().into(),
-        variant: workload.variant.clone(),
-        tensors: workload.tensors.iter().map(tensor::plain).collect(),
-        records: *records,
-        failures: *failures,
-        devices: devices
-            .iter()
-            .take(LISTED_DEVICES)
-            .map(ToString::to_string)
-            .collect(),
-    }
-}
-
-/// How attached tensors are stored: as they came, since they must go back unchanged.
-#[derive(Clone, PartialEq, Message)]
-struct Attachment {
-    #[prost(message, repeated, tag = "1")]
-    tensors: Vec<pb::Tensor>,
-}
-
-pub fn attachment(tensors: Vec<pb::Tensor>) -> Result<Vec<u8>, Invalid> {
-    Invalid::check_limit("tensors", tensors.len(), TENSORS, "tensors")?;
-    let bytes = Attachment { tensors }.encode_to_vec();
-    Invalid::check_limit("tensors", bytes.len(), ATTACHED_BYTES, "bytes")?;
-    Ok(bytes)
-}
-
-/// The attached tensors if there are any, or else the workload's own with their descriptors.
-pub fn described_tensors(
-    workload: &Workload,
-    attachment: Option<Vec<u8>>,
-) -> Result<Vec<pb::Tensor>, Error> {
-    match attachment.map(|bytes| Attachment::decode(&*bytes)) {
-        Some(Ok(attachment)) => Ok(attachment.tensors),
-        Some(Err(error)) => Err(Error::Internal(format!(
-            "the tensors attached to {} are damaged: {error}",
-            workload.id
-        ))),
-        None => Ok(workload.tensors.iter().map(tensor::described).collect()),
+/// The tensors have no descriptors.
+impl From<&WorkloadSummary> for pb::Workload {
+    fn from(summary: &WorkloadSummary) -> Self {
+        let workload = &summary.workload;
+        let devices = summary.devices.iter().take(LISTED_DEVICES);
+        Self {
+            id: workload.id.to_string(),
+            tuner: workload.tuner.clone(),
+            name: workload.name.clone(),
+            key_json: workload.key.json().into(),
+            variant: workload.variant.clone(),
+            tensors: workload.tensors.iter().map(tensor::plain).collect(),
+            records: summary.records,
+            failures: summary.failures,
+            devices: devices.map(Device::to_string).collect(),
+        }
     }
 }
 
@@ -84,19 +42,12 @@ impl From<&Coverage> for pb::Coverage {
 }
 
 impl From<&DeviceCounts> for pb::Device {
-    fn from(
-        &DeviceCounts {
-            ref device,
-            records,
-            failures,
-            workloads,
-        }: &DeviceCounts,
-    ) -> Self {
+    fn from(counts: &DeviceCounts) -> Self {
         Self {
-            name: device_name(device.as_ref()),
-            records,
-            failures,
-            workloads,
+            name: device_name(counts.device.as_ref()),
+            records: counts.records,
+            failures: counts.failures,
+            workloads: counts.workloads,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Protobuf coding that counts a message's fields before it decodes them.
 //!
-//! An empty list item is two bytes on the wire and hundreds in memory, so the size limit alone does not bound memory.
+//! An empty list item is two bytes on the wire and hundreds in memory, so the size limit alone does
+//! not bound memory.
 
 use std::marker::PhantomData;
 
@@ -17,6 +18,7 @@ use tonic_prost::ProstEncoder;
 
 use crate::model::{Invalid, limits::REQUEST_VALUES};
 
+/// `build.rs` makes every generated client and server use this.
 pub struct Counting<Out, In>(PhantomData<(Out, In)>);
 
 impl<Out, In> Default for Counting<Out, In> {
@@ -46,27 +48,25 @@ impl<Out, In: Message + Default> Decoder for Counting<Out, In> {
     type Item = In;
     type Error = Status;
 
-    fn decode(&mut self, bytes: &mut DecodeBuf) -> Result<Option<In>, Status> {
-        let bytes = bytes.copy_to_bytes(bytes.remaining());
+    fn decode(&mut self, buffer: &mut DecodeBuf) -> Result<Option<In>, Status> {
+        let bytes = buffer.copy_to_bytes(buffer.remaining());
+        // A field takes at least two bytes, so a short message cannot have too many.
         if bytes.len() > 2 * REQUEST_VALUES {
-            Invalid::check_limit(
-                "request",
-                count_fields(&bytes),
-                REQUEST_VALUES,
-                "fields and list items",
-            )?;
+            let fields = count_fields(&bytes);
+            Invalid::check_limit("request", fields, REQUEST_VALUES, "fields and list items")?;
         }
-        Ok(Some(
-            In::decode(&*bytes).map_err(|error| Invalid::new("request", error))?,
-        ))
+        let message = In::decode(&*bytes).map_err(|error| Invalid::new("request", error))?;
+        Ok(Some(message))
     }
 }
 
-/// Stops at damage, which decoding then reports.
+/// Stops counting at a damaged field, which decoding then reports.
 fn count_fields(mut bytes: &[u8]) -> usize {
-    let skip_one = || {
-        let (tag, wire_type) = decode_key(&mut bytes).ok()?;
-        skip_field(wire_type, tag, &mut bytes, DecodeContext::default()).ok()
-    };
-    std::iter::from_fn(skip_one).count()
+    let mut count = 0;
+    while let Ok((tag, wire_type)) = decode_key(&mut bytes)
+        && skip_field(wire_type, tag, &mut bytes, DecodeContext::default()).is_ok()
+    {
+        count += 1;
+    }
+    count
 }

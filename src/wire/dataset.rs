@@ -2,6 +2,8 @@
 
 use std::{iter, sync::Arc};
 
+use itertools::Itertools;
+
 use super::{
     filter::{enum_value, record_query},
     page::fill_page,
@@ -17,57 +19,78 @@ use crate::{
     service::DatasetQuery,
 };
 
+/// Readers number the rows with 32-bit integers.
 const MAX_ROWS: usize = i32::MAX as usize;
 
 pub fn query(request: &pb::StreamDatasetRequest) -> Result<DatasetQuery, Invalid> {
-    let float = match enum_value("dtype", request.dtype)? {
-        pb::DataType::Unspecified | pb::DataType::Float => FloatType::F32,
-        pb::DataType::Double => FloatType::F64,
-        other => {
-            let cause = format!(
-                "is {}, but must be DATA_TYPE_FLOAT or DATA_TYPE_DOUBLE",
-                other.as_str_name()
-            );
-            return Err(Invalid::new("dtype", cause));
-        }
-    };
-    let label = match enum_value("label", request.label)? {
-        pb::Label::Unspecified => None,
-        pb::Label::Throughput => Some(LabelKind::Throughput),
-        pb::Label::Relative => Some(LabelKind::Relative),
+    let options = DatasetOptions {
+        float: float_type(request.dtype)?,
+        label: label_kind(request.label)?,
+        balance_groups: request.balance_groups,
+        sparse: request.sparse,
     };
     Ok(DatasetQuery {
         records: record_query(request.filter.as_ref())?,
-        options: DatasetOptions {
-            label,
-            balance_groups: request.balance_groups,
-            sparse: request.sparse,
-            float,
-        },
+        options,
         seed: request.seed,
         steps: steps(request)?,
     })
 }
 
+fn float_type(dtype: i32) -> Result<FloatType, Invalid> {
+    match enum_value("dtype", dtype)? {
+        pb::DataType::Unspecified | pb::DataType::Float => Ok(FloatType::F32),
+        pb::DataType::Double => Ok(FloatType::F64),
+        other => {
+            let name = other.as_str_name();
+            let cause = format!("is {name}, but must be DATA_TYPE_FLOAT or DATA_TYPE_DOUBLE");
+            Err(Invalid::new("dtype", cause))
+        }
+    }
+}
+
+/// `None` leaves the choice to the service.
+fn label_kind(label: i32) -> Result<Option<LabelKind>, Invalid> {
+    Ok(match enum_value("label", label)? {
+        pb::Label::Unspecified => None,
+        pb::Label::Throughput => Some(LabelKind::Throughput),
+        pb::Label::Relative => Some(LabelKind::Relative),
+    })
+}
+
+/// A request gives either `steps`, or `order` and `rows`, which are short for some steps.
 fn steps(request: &pb::StreamDatasetRequest) -> Result<Vec<OrderStep>, Invalid> {
-    let (order, rows) = (
-        enum_value("order", request.order)?,
-        Some(request.rows).filter(|rows| *rows > 0),
-    );
-    let is_stored = matches!(order, pb::RowOrder::Unspecified | pb::RowOrder::Stored);
+    let order: pb::RowOrder = enum_value("order", request.order)?;
     Invalid::check_limit("rows", request.rows as usize, MAX_ROWS, "rows")?;
     Invalid::check_limit("steps", request.steps.len(), PAGE_ITEMS, "steps")?;
     if request.steps.is_empty() {
-        return Ok(match order {
-            pb::RowOrder::Shuffled => vec![OrderStep::Shuffle(request.seed), OrderStep::Next(rows)],
-            pb::RowOrder::Random => vec![OrderStep::Random(rows)],
-            pb::RowOrder::Unspecified | pb::RowOrder::Stored => vec![OrderStep::Next(rows)],
-        });
+        return Ok(steps_of_order(order, request.rows, request.seed));
     }
-    if rows.is_some() || !is_stored {
+
+    let is_default_order = matches!(order, pb::RowOrder::Unspecified | pb::RowOrder::Stored);
+    if request.rows > 0 || !is_default_order {
         return Err(Invalid::new("steps", "cannot go with order or rows"));
     }
-    let step = |step: &pb::OrderStep| match step.step {
+    let steps: Vec<OrderStep> = request.steps.iter().map(step).try_collect()?;
+    // Each of these steps states its own count, so the size of the data set does not matter.
+    let counts = steps.iter().map(|step| step.count(0));
+    let total = counts.fold(0, u64::saturating_add);
+    Invalid::check_limit("steps", total as usize, MAX_ROWS, "rows")?;
+    Ok(steps)
+}
+
+/// 0 rows means as many as there are.
+fn steps_of_order(order: pb::RowOrder, rows: u64, seed: u32) -> Vec<OrderStep> {
+    let rows = (rows > 0).then_some(rows);
+    match order {
+        pb::RowOrder::Unspecified | pb::RowOrder::Stored => vec![OrderStep::Next(rows)],
+        pb::RowOrder::Shuffled => vec![OrderStep::Shuffle(seed), OrderStep::Next(rows)],
+        pb::RowOrder::Random => vec![OrderStep::Random(rows)],
+    }
+}
+
+fn step(message: &pb::OrderStep) -> Result<OrderStep, Invalid> {
+    match message.step {
         Some(order_step::Step::Next(count)) => Ok(OrderStep::Next(Some(count))),
         Some(order_step::Step::Random(count)) => Ok(OrderStep::Random(Some(count))),
         Some(order_step::Step::Shuffle(seed)) => Ok(OrderStep::Shuffle(seed)),
@@ -75,23 +98,10 @@ fn steps(request: &pb::StreamDatasetRequest) -> Result<Vec<OrderStep>, Invalid> 
             "steps",
             "each needs one of next, random and shuffle",
         )),
-    };
-    let steps: Vec<OrderStep> = request.steps.iter().map(step).collect::<Result<_, _>>()?;
-    let total = steps
-        .iter()
-        .fold(0_u64, |total, step| total.saturating_add(step.count(0)));
-    Invalid::check_limit("steps", total as usize, MAX_ROWS, "rows")?;
-    Ok(steps)
+    }
 }
 
-fn dtype(schema: &DatasetSchema) -> i32 {
-    i32::from(match schema.options.float {
-        FloatType::F32 => pb::DataType::Float,
-        FloatType::F64 => pb::DataType::Double,
-    })
-}
-
-/// The header, then the groups.
+/// The messages that come before any row: the header, and then the groups.
 pub fn opening(
     schema: Arc<DatasetSchema>,
     rows: u64,
@@ -103,49 +113,61 @@ pub fn opening(
         stored_rows: schema.rows.get().into(),
         skipped: schema.skipped,
         feature_names: schema.names.clone(),
-        dtype: dtype(&schema),
+        dtype: pb::DataType::from(schema.options.float).into(),
         sparse: schema.options.sparse,
-        label: i32::from(match schema.label {
-            LabelKind::Throughput => pb::Label::Throughput,
-            LabelKind::Relative => pb::Label::Relative,
-        }),
+        label: pb::Label::from(schema.label).into(),
     };
+    let groups = pages_of_groups(schema).map(Part::Groups);
+    iter::once(Part::Header(header)).chain(groups).map(response)
+}
+
+/// Each page is made only when it is to be sent.
+fn pages_of_groups(schema: Arc<DatasetSchema>) -> impl Iterator<Item = pb::DatasetGroups> {
     let mut sent = 0;
-    let pages = iter::from_fn(move || {
-        let groups = fill_page(schema.groups[sent..].iter().map(Into::into), usize::MAX);
+    iter::from_fn(move || {
+        let unsent = &schema.groups[sent..];
+        if unsent.is_empty() {
+            return None;
+        }
+        let groups = fill_page(unsent.iter().map(Into::into), unsent.len());
         sent += groups.len();
-        (!groups.is_empty()).then_some(Part::Groups(pb::DatasetGroups { groups }))
-    });
-    iter::once(Part::Header(header))
-        .chain(pages)
-        .map(|part| pb::StreamDatasetResponse { part: Some(part) })
+        Some(pb::DatasetGroups { groups })
+    })
 }
 
 pub fn rows(batch: RowBatch, schema: &DatasetSchema) -> pb::StreamDatasetResponse {
-    let RowBatch {
-        rows,
-        values,
-        columns,
-        lengths,
-        labels,
-        weights,
-        groups,
-        indices,
-    } = batch;
-    let (count, dtype) = (rows as u32, dtype(schema));
-    let rows = pb::DatasetRows {
-        count,
-        dtype,
-        values,
-        columns,
-        lengths,
-        labels,
-        weights,
-        groups,
-        indices,
-    };
-    pb::StreamDatasetResponse {
-        part: Some(Part::Rows(rows)),
+    response(Part::Rows(pb::DatasetRows {
+        count: batch.rows as u32,
+        dtype: pb::DataType::from(schema.options.float).into(),
+        values: batch.values,
+        columns: batch.columns,
+        lengths: batch.lengths,
+        labels: batch.labels,
+        weights: batch.weights,
+        groups: batch.groups,
+        indices: batch.indices,
+    }))
+}
+
+fn response(part: Part) -> pb::StreamDatasetResponse {
+    pb::StreamDatasetResponse { part: Some(part) }
+}
+
+impl From<FloatType> for pb::DataType {
+    fn from(float: FloatType) -> Self {
+        match float {
+            FloatType::F32 => Self::Float,
+            FloatType::F64 => Self::Double,
+        }
+    }
+}
+
+impl From<LabelKind> for pb::Label {
+    fn from(label: LabelKind) -> Self {
+        match label {
+            LabelKind::Throughput => Self::Throughput,
+            LabelKind::Relative => Self::Relative,
+        }
     }
 }
 

@@ -1,25 +1,32 @@
-//! The gRPC messages, and their conversions to and from the model. Errors name the field that is at fault.
+//! The gRPC messages, and their conversions to and from the model.
+//!
+//! Reading a request checks it, and an error names the field that is wrong.
 
+pub mod attachment;
 pub mod best;
 pub mod catalog;
 mod codec;
 pub mod dataset;
+pub mod describe;
+pub mod file;
 pub mod filter;
 pub mod fleet;
-pub mod ingest;
+pub mod job;
 mod json;
 pub mod layout;
 pub mod page;
 pub mod profile;
 pub mod record;
+pub mod record_list;
 pub mod status;
+pub mod submit;
 pub mod suggest;
-pub mod tensor;
+mod tensor;
 pub mod token;
 pub mod watch;
 
 /// Messages, clients and servers generated from `proto/tunedb/v1`.
-#[allow(clippy::large_enum_variant)]
+#[expect(clippy::large_enum_variant, reason = "the code is generated")]
 pub mod pb {
     tonic::include_proto!("tunedb.v1");
 }

@@ -5,7 +5,9 @@ use prost::Message;
 use super::{pb, tensor};
 use crate::{
     learning::{
-        profile::{NEAR_BEST, OperatorProfile, ProfileOptions, Profiler, TensorProfile},
+        profile::{
+            DimensionProfile, NEAR_BEST, OperatorProfile, ProfileOptions, Profiler, TensorProfile,
+        },
         value_profile::ValueProfile,
     },
     model::{
@@ -14,24 +16,31 @@ use crate::{
     },
 };
 
+/// A reply is not paged, so it has to fit a default client whole.
+const REPLY_BYTES: usize = 3 * CHUNK_BYTES;
+
 pub fn options(request: &pb::GetProfileRequest) -> Result<ProfileOptions, Invalid> {
     Invalid::check_limit("disabled", request.disabled.len(), PAGE_ITEMS, "names")?;
-    let within = match request.within {
-        Some(_) if request.every_record => {
-            return Err(Invalid::new("within", "cannot go with every_record"));
-        }
-        Some(within) if within.is_nan() || within < 0.0 => {
-            return Err(Invalid::new(
-                "within",
-                format!("is {within}, but must be a fraction from 0 up, such as {NEAR_BEST}"),
-            ));
-        }
-        within => (!request.every_record).then_some(within.unwrap_or(NEAR_BEST)),
-    };
     Ok(ProfileOptions {
-        within,
+        within: within(request)?,
         disabled: request.disabled.iter().cloned().collect(),
     })
+}
+
+/// How much slower than the best a watched record may be. `None` if every record is watched.
+fn within(request: &pb::GetProfileRequest) -> Result<Option<f64>, Invalid> {
+    if request.every_record {
+        return match request.within {
+            Some(_) => Err(Invalid::new("within", "cannot go with every_record")),
+            None => Ok(None),
+        };
+    }
+    let within = request.within.unwrap_or(NEAR_BEST);
+    if within.is_nan() || within < 0.0 {
+        let cause = format!("is {within}, but must be a fraction from 0 up, such as {NEAR_BEST}");
+        return Err(Invalid::new("within", cause));
+    }
+    Ok(Some(within))
 }
 
 pub fn response(
@@ -46,22 +55,18 @@ pub fn response(
         operators: operators.collect(),
         revision: Some(revision as u64),
     };
-    Invalid::check_limit(
-        "filter",
-        response.encoded_len(),
-        3 * CHUNK_BYTES,
-        "bytes of profiles",
-    )?;
+    let bytes = response.encoded_len();
+    Invalid::check_limit("filter", bytes, REPLY_BYTES, "bytes of profiles")?;
     Ok(response)
 }
 
-fn state<T>(profile: &ValueProfile<T>) -> i32 {
-    i32::from(match profile {
+fn state<T>(profile: &ValueProfile<T>) -> pb::ProfileState {
+    match profile {
         ValueProfile::Disabled => pb::ProfileState::Disabled,
         ValueProfile::Uninitialized => pb::ProfileState::Uninitialized,
         ValueProfile::Specialized(_) => pb::ProfileState::Specialized,
         ValueProfile::Generic => pb::ProfileState::Generic,
-    })
+    }
 }
 
 /// The profile that a message stands for, given its value if it is specialized.
@@ -79,7 +84,7 @@ pub fn value_profile<T>(state: pb::ProfileState, value: T) -> ValueProfile<T> {
 fn operator(tuner: &str, family: &str, profile: &OperatorProfile) -> pb::OperatorProfile {
     let knobs = profile.knobs.iter().map(|(name, knob)| pb::KnobProfile {
         name: name.clone(),
-        state: state(&knob.profile),
+        state: state(&knob.profile).into(),
         value_json: knob.profile.value().cloned().unwrap_or_default(),
         observations: knob.observations,
         values_seen: knob.values_seen() as u64,
@@ -101,18 +106,21 @@ fn operator(tuner: &str, family: &str, profile: &OperatorProfile) -> pb::Operato
 impl From<&TensorProfile> for pb::TensorProfile {
     fn from(profile: &TensorProfile) -> Self {
         let (covering, descriptor) = profile.covering();
-        let dimensions = profile
-            .dimensions
-            .iter()
-            .map(|dimension| pb::DimensionProfile {
-                name: dimension.name.clone(),
-                state: state(&dimension.profile),
-                low: Some(dimension.range[0]),
-                high: Some(dimension.range[1]),
-            });
         Self {
             tensor: Some(tensor::with_descriptor(&covering, descriptor)),
-            dimensions: dimensions.collect(),
+            dimensions: profile.dimensions.iter().map(Into::into).collect(),
+        }
+    }
+}
+
+impl From<&DimensionProfile> for pb::DimensionProfile {
+    fn from(dimension: &DimensionProfile) -> Self {
+        let [low, high] = dimension.range;
+        Self {
+            name: dimension.name.clone(),
+            state: state(&dimension.profile).into(),
+            low: Some(low),
+            high: Some(high),
         }
     }
 }

@@ -1,27 +1,29 @@
-//! Stored records on their way out.
+//! Stored records as messages, and the question of which configs have been tried.
 
-use super::pb;
+use super::{filter::query_of, pb};
 use crate::{
-    model::{Device, Record, Status},
-    service::Measured,
+    model::{Device, Invalid, Record, Status, limits::BATCH_RECORDS},
+    service::{Measured, RecordQuery},
 };
 
-pub fn device_name(device: Option<&Device>) -> String {
+/// Messages use the empty name for no device.
+pub(super) fn device_name(device: Option<&Device>) -> String {
     device.map_or("", Device::name).into()
 }
 
-pub fn record(record: &Record, include_original: bool) -> pb::Record {
+pub(super) fn record(record: &Record, include_original: bool) -> pb::Record {
     let Record {
         setup,
         trial,
         source,
         ..
     } = record;
-    let status = match trial.status() {
-        Status::Timed => pb::Status::Timed,
-        Status::Untimed => pb::Status::Untimed,
-        Status::Failed => pb::Status::Failed,
+    let original = if include_original {
+        trial.original.clone()
+    } else {
+        String::new()
     };
+    let context_id = setup.context.as_ref().map(|context| context.id.to_string());
     pb::Record {
         id: record.id.to_string(),
         workload_id: setup.workload.id.to_string(),
@@ -33,7 +35,7 @@ pub fn record(record: &Record, include_original: bool) -> pb::Record {
         config_json: trial.config.clone(),
         costs: trial.costs.clone(),
         mean_cost: trial.mean_cost(),
-        status: status.into(),
+        status: pb::Status::from(trial.status()).into(),
         error_no: Some(trial.error_no),
         error_text: trial.error_text.clone(),
         trial_time: trial.trial_time,
@@ -43,34 +45,44 @@ pub fn record(record: &Record, include_original: bool) -> pb::Record {
         worker: source.worker.clone(),
         token_id: source.token_id.clone(),
         format: setup.format.clone(),
-        original: if include_original {
-            trial.original.clone()
-        } else {
-            String::new()
-        },
-        context_id: setup
-            .context
-            .as_ref()
-            .map(|context| context.id.to_string())
-            .unwrap_or_default(),
+        original,
+        context_id: context_id.unwrap_or_default(),
         retraction_reason: String::new(),
     }
 }
 
+impl From<Status> for pb::Status {
+    fn from(status: Status) -> Self {
+        match status {
+            Status::Timed => Self::Timed,
+            Status::Untimed => Self::Untimed,
+            Status::Failed => Self::Failed,
+        }
+    }
+}
+
+/// The records among which `FindMeasured` looks for each config.
+pub fn measured_query(request: &pb::FindMeasuredRequest) -> Result<RecordQuery, Invalid> {
+    let configs = request.configs_json.len();
+    Invalid::check_limit("configs_json", configs, BATCH_RECORDS, "configs")?;
+    query_of(&pb::RecordFilter {
+        workload: request.workload.clone(),
+        target: request.target.clone(),
+        device: request.device.clone(),
+        toolchain: request.toolchain.clone(),
+        // A trial under other target options says nothing about this target.
+        exact: !request.target.trim().is_empty(),
+        ..Default::default()
+    })
+}
+
 impl From<Measured> for pb::Measured {
-    fn from(
-        Measured {
-            records,
-            timed,
-            failed,
-            lowest_cost,
-        }: Measured,
-    ) -> Self {
+    fn from(measured: Measured) -> Self {
         Self {
-            tried: Some(records > 0),
-            measurements: timed,
-            failures: failed,
-            best_cost: lowest_cost,
+            tried: Some(measured.records > 0),
+            measurements: measured.timed,
+            failures: measured.failed,
+            best_cost: measured.lowest_cost,
         }
     }
 }

@@ -14,20 +14,27 @@ use crate::{
 /// The metadata that holds the reason of every error that the service gives.
 pub const REASON_HEADER: &str = "tunedb-reason";
 
-/// Python's client turns a status of more than a few kilobytes into RESOURCE_EXHAUSTED, and the details repeat it.
+/// Python's client turns a status of more than a few kilobytes into RESOURCE_EXHAUSTED. The message
+/// counts twice, since the details repeat it.
 const MESSAGE_BYTES: usize = 1000;
+const FIELD_BYTES: usize = 200;
 
-/// A status whose `reason` is in its `ErrorInfo` and, for clients without Google's protos, in plain metadata.
-pub fn status(code: Code, reason: &'static str, message: &str, field: Option<&str>) -> Status {
-    let metadata: HashMap<_, _> = field
-        .map(|field| ("field".to_owned(), shorten(field, 200).into()))
-        .into_iter()
-        .collect();
-    let details = ErrorDetails::with_error_info(reason, "tunedb", metadata);
+/// The error of a call to the fleet while it is off. Its code is what a server without one gives.
+pub fn fleet_off() -> Status {
+    let message = "this server runs with --no-fleet";
+    status(Code::Unimplemented, "FLEET_OFF", message, None)
+}
+
+/// `reason` goes in an `ErrorInfo`, and also in plain metadata for clients without Google's protos.
+fn status(code: Code, reason: &'static str, message: &str, field: Option<&str>) -> Status {
+    let mut about = HashMap::new();
+    if let Some(field) = field {
+        about.insert("field".to_owned(), shorten(field, FIELD_BYTES).into_owned());
+    }
+    let details = ErrorDetails::with_error_info(reason, "tunedb", about);
     let mut status = Status::with_error_details(code, shorten(message, MESSAGE_BYTES), details);
-    status
-        .metadata_mut()
-        .insert(REASON_HEADER, MetadataValue::from_static(reason));
+    let reason = MetadataValue::from_static(reason);
+    status.metadata_mut().insert(REASON_HEADER, reason);
     status
 }
 

@@ -1,183 +1,74 @@
-//! Tensors and their descriptors as messages.
+//! Tensors and their descriptors as messages. A descriptor encodes as Graph Engine (GE) writes it.
 
-use std::collections::BTreeMap;
-
-use prost::Message;
-
-use super::json::{InexactNumbers, to_json};
 use super::pb::{
     self,
-    attr_def::{self, ListValue, list_value::ListValueType},
+    attr_def::{
+        self, ListListFloat, ListListInt, ListValue, list_list_float::ListFloat,
+        list_list_int::ListInt, list_value::ListValueType,
+    },
 };
 use crate::model::{
-    self, Invalid,
-    descriptor::{Attr, DataType, Descriptor, TensorFormat, View, aligned_size},
-    limits::CHUNK_BYTES,
-    shorten,
+    Tensor,
+    descriptor::{Attr, DataType, Descriptor, TensorFormat, View},
 };
 
-const MAX_ATTRS: usize = 1024;
-
-pub fn describe(request: pb::DescribeTensorRequest) -> Result<pb::DescribeTensorResponse, Invalid> {
-    let format_or = |field, text: &str, default| {
-        if text.is_empty() {
-            Ok(default)
-        } else {
-            TensorFormat::parse(field, text)
-        }
-    };
-    let dtype_or = |field, text: &str, default| {
-        if text.is_empty() {
-            Ok(default)
-        } else {
-            DataType::parse(field, text)
-        }
-    };
-    let origin_format = format_or("origin_format", &request.origin_format, TensorFormat::ND)?;
-    let origin_dtype = dtype_or("origin_dtype", &request.origin_dtype, DataType::UNDEFINED)?;
-    let format = format_or("format", &request.format, origin_format)?;
-    let dtype = dtype_or("dtype", &request.dtype, origin_dtype)?;
-    if dtype == DataType::UNDEFINED {
-        return Err(Invalid::new(
-            "dtype",
-            "is required unless origin_dtype is given; use one such as DT_FLOAT",
-        ));
-    }
-    let attrs = attrs(&request)?;
-    let origin = View {
-        shape: request.origin_shape,
-        format: origin_format,
-        dtype: origin_dtype,
-    };
-    let descriptor = Descriptor::derive(&origin, format, dtype, attrs)?;
-    let byte_size = descriptor.byte_size()?;
-    let response = pb::DescribeTensorResponse {
-        shape: descriptor.storage.shape.clone(),
-        format: format.to_string(),
-        dtype: dtype.spelling().into(),
-        origin_shape: origin.shape,
-        origin_format: origin_format.to_string(),
-        origin_dtype: origin_dtype.defined_spelling().unwrap_or_default().into(),
-        byte_size,
-        aligned_size: byte_size.map(aligned_size).transpose()?,
-        tensor_descriptor: Some(descriptor.into()),
-    };
-    // A list can grow fivefold from JSON to the wire, and the reply must fit a default client.
-    Invalid::check_limit(
-        "attrs",
-        response.encoded_len(),
-        2 * CHUNK_BYTES,
-        "bytes once encoded",
-    )?;
-    Ok(response)
-}
-
-fn attrs(request: &pb::DescribeTensorRequest) -> Result<BTreeMap<String, Attr>, Invalid> {
-    Invalid::check_limit(
-        "attrs",
-        request.attrs.len() + request.attrs_json.len(),
-        MAX_ATTRS,
-        "attributes",
-    )?;
-    let value_bytes: usize = request
-        .attrs
-        .iter()
-        .map(|(name, value)| name.len() + value.encoded_len())
-        .sum();
-    let text_bytes: usize = request
-        .attrs_json
-        .iter()
-        .map(|(name, text)| name.len() + text.len())
-        .sum();
-    Invalid::check_limit("attrs", value_bytes + text_bytes, CHUNK_BYTES, "bytes")?;
-
-    let values = request.attrs.iter().map(|(name, value)| {
-        (
-            "attrs",
-            name,
-            to_json(value, InexactNumbers::Accept).map_err(serde::de::Error::custom),
-        )
-    });
-    let texts = request
-        .attrs_json
-        .iter()
-        .map(|(name, text)| ("attrs_json", name, serde_json::from_str(text)));
-    let mut attrs = BTreeMap::new();
-    for (map, name, value) in values.chain(texts) {
-        let field = format!("{map}[{:?}]", shorten(name, 60));
-        if name.is_empty() {
-            return Err(Invalid::new(field, "needs a name"));
-        }
-        let value = value.map_err(|error| {
-            Invalid::new(
-                &field,
-                format!("is not valid JSON (a string needs quotes): {error}"),
-            )
-        })?;
-        if attrs
-            .insert(name.clone(), Attr::from_json(&field, &value)?)
-            .is_some()
-        {
-            return Err(Invalid::new(field, "is also in attrs"));
-        }
-    }
-    Ok(attrs)
-}
-
 /// A tensor in its tuner's spelling only.
-pub fn plain(tensor: &model::Tensor) -> pb::Tensor {
-    let model::Tensor {
-        name,
-        shape,
-        dtype,
-        layout,
-    } = tensor.clone();
+pub fn plain(tensor: &Tensor) -> pb::Tensor {
     pb::Tensor {
-        name,
-        shape,
-        dtype,
-        layout,
+        name: tensor.name.clone(),
+        shape: tensor.shape.clone(),
+        dtype: tensor.dtype.clone(),
+        layout: tensor.layout.clone(),
         ..Default::default()
     }
 }
 
-/// A tensor with its descriptor.
-pub fn described(tensor: &model::Tensor) -> pb::Tensor {
+/// A tensor with the descriptor that follows from it.
+pub fn described(tensor: &Tensor) -> pb::Tensor {
     with_descriptor(tensor, Descriptor::of_tensor(tensor))
 }
 
-pub fn with_descriptor(tensor: &model::Tensor, descriptor: Descriptor) -> pb::Tensor {
+pub fn with_descriptor(tensor: &Tensor, descriptor: Descriptor) -> pb::Tensor {
     let View { format, dtype, .. } = descriptor.storage;
+    // GE's reserved format stands for a layout that it has no name for.
+    let ge_format = if format == TensorFormat::RESERVED {
+        String::new()
+    } else {
+        format.to_string()
+    };
     pb::Tensor {
         ge_dtype: dtype.defined_spelling().unwrap_or_default().into(),
-        ge_format: if format == TensorFormat::RESERVED {
-            String::new()
-        } else {
-            format.to_string()
-        },
+        ge_format,
         byte_size: descriptor.byte_size().ok().flatten(),
         tensor_descriptor: Some(descriptor.into()),
         ..plain(tensor)
     }
 }
 
+/// Keeps only the tuner's own spelling.
+impl From<pb::Tensor> for Tensor {
+    fn from(tensor: pb::Tensor) -> Self {
+        Self {
+            name: tensor.name,
+            shape: tensor.shape,
+            dtype: tensor.dtype,
+            layout: tensor.layout,
+        }
+    }
+}
+
 impl From<Descriptor> for pb::TensorDescriptor {
-    fn from(Descriptor { storage, attrs }: Descriptor) -> Self {
+    fn from(descriptor: Descriptor) -> Self {
+        let Descriptor { storage, attrs } = descriptor;
+        let attrs = attrs.into_iter().map(|(name, attr)| {
+            let value = Some(attr.into());
+            (name, pb::AttrDef { value })
+        });
         Self {
             dtype: storage.dtype.proto_number(),
             shape: Some(pb::ShapeDef { dim: storage.shape }),
             layout: storage.format.to_string(),
-            attr: attrs
-                .into_iter()
-                .map(|(name, attr)| {
-                    (
-                        name,
-                        pb::AttrDef {
-                            value: Some(attr.into()),
-                        },
-                    )
-                })
-                .collect(),
+            attr: attrs.collect(),
             device_type: "NPU".into(),
             ..Default::default()
         }
@@ -186,55 +77,108 @@ impl From<Descriptor> for pb::TensorDescriptor {
 
 impl From<Attr> for attr_def::Value {
     fn from(attr: Attr) -> Self {
-        let list = |kind: ListValueType| ListValue {
-            val_type: kind.into(),
-            ..Default::default()
-        };
         match attr {
-            Attr::Int(i) => Self::I(i),
-            Attr::Float(f) => Self::F(f),
-            Attr::Bool(b) => Self::B(b),
+            Attr::Int(integer) => Self::I(integer),
+            Attr::Float(float) => Self::F(float),
+            Attr::Bool(flag) => Self::B(flag),
             Attr::String(text) => Self::S(text.into()),
             Attr::Dtype(dtype) => Self::Dt(dtype.cpp_number()),
-            Attr::Ints(i) => Self::List(ListValue {
-                i,
-                ..list(ListValueType::Int)
+            Attr::Ints(integers) => Self::List(ListValue {
+                i: integers,
+                ..empty_list(ListValueType::Int)
             }),
-            Attr::Floats(f) => Self::List(ListValue {
-                f,
-                ..list(ListValueType::Float)
+            Attr::Floats(floats) => Self::List(ListValue {
+                f: floats,
+                ..empty_list(ListValueType::Float)
             }),
-            Attr::Bools(b) => Self::List(ListValue {
-                b,
-                ..list(ListValueType::Bool)
+            Attr::Bools(flags) => Self::List(ListValue {
+                b: flags,
+                ..empty_list(ListValueType::Bool)
             }),
             Attr::Strings(texts) => Self::List(ListValue {
                 s: texts.into_iter().map(Into::into).collect(),
-                ..list(ListValueType::String)
+                ..empty_list(ListValueType::String)
             }),
-            Attr::Dtypes(dtypes) => {
-                let dt = dtypes.into_iter().map(DataType::cpp_number).collect();
-                Self::List(ListValue {
-                    dt,
-                    ..list(ListValueType::DataType)
+            Attr::Dtypes(dtypes) => Self::List(ListValue {
+                dt: dtypes.into_iter().map(DataType::cpp_number).collect(),
+                ..empty_list(ListValueType::DataType)
+            }),
+            Attr::IntLists(rows) => {
+                let rows = rows.into_iter().map(|row| ListInt { list_i: row });
+                Self::ListListInt(ListListInt {
+                    list_list_i: rows.collect(),
                 })
             }
-            Attr::IntLists(rows) => Self::ListListInt(attr_def::ListListInt {
-                list_list_i: rows
-                    .into_iter()
-                    .map(|list_i| attr_def::list_list_int::ListInt { list_i })
-                    .collect(),
-            }),
-            Attr::FloatLists(rows) => Self::ListListFloat(attr_def::ListListFloat {
-                list_list_f: rows
-                    .into_iter()
-                    .map(|list_f| attr_def::list_list_float::ListFloat { list_f })
-                    .collect(),
-            }),
+            Attr::FloatLists(rows) => {
+                let rows = rows.into_iter().map(|row| ListFloat { list_f: row });
+                Self::ListListFloat(ListListFloat {
+                    list_list_f: rows.collect(),
+                })
+            }
         }
     }
 }
 
+fn empty_list(item_type: ListValueType) -> ListValue {
+    ListValue {
+        val_type: item_type.into(),
+        ..Default::default()
+    }
+}
+
 #[cfg(test)]
-#[path = "tensor_tests.rs"]
-mod tests;
+mod tests {
+    use prost::Message;
+
+    use super::*;
+
+    fn kernel(dtype: &str, layout: &str) -> pb::Tensor {
+        described(&Tensor {
+            name: "kernel".into(),
+            shape: vec![8, 4, 3, 3],
+            dtype: dtype.into(),
+            layout: layout.into(),
+        })
+    }
+
+    #[test]
+    fn what_ge_lacks_keeps_its_spelling_and_is_not_guessed() {
+        let known = kernel("float32", "OIHW");
+        assert_eq!(known.layout, "OIHW");
+        assert_eq!(known.ge_format, "NCHW");
+        assert_eq!(known.ge_dtype, "DT_FLOAT");
+        assert_eq!(known.byte_size, Some(1152));
+
+        let odd = kernel("float32x4", "IOHW");
+        assert_eq!(odd.layout, "IOHW");
+        assert_eq!(odd.dtype, "float32x4");
+        assert_eq!(odd.ge_format, "");
+        assert_eq!(odd.ge_dtype, "");
+        assert_eq!(odd.byte_size, None);
+        let descriptor = odd.tensor_descriptor.unwrap();
+        assert_eq!(descriptor.layout, "FORMAT_RESERVED");
+        assert_eq!(descriptor.dtype(), pb::DataType::Unspecified);
+    }
+
+    fn field(number: u32, body: Vec<u8>) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        prost::encoding::bytes::encode(number, &body, &mut bytes);
+        bytes
+    }
+
+    #[test]
+    fn parts_that_we_do_not_read_pass_through() {
+        // Attribute "a" holds a descriptor that holds attribute "a", and so on, 500 deep.
+        let mut bytes = Vec::new();
+        for _ in 0..500 {
+            let name = field(1, b"a".into());
+            let value = field(2, field(11, bytes));
+            bytes = field(5, [name, value].concat());
+        }
+        let empty_attr_groups = field(6, Vec::new());
+        bytes.extend(empty_attr_groups);
+
+        let descriptor = pb::TensorDescriptor::decode(&*bytes).unwrap();
+        assert_eq!(descriptor.encode_to_vec(), bytes);
+    }
+}

@@ -3,28 +3,32 @@
 use base64::{Engine, engine::general_purpose::STANDARD};
 use http::{HeaderMap, header::AUTHORIZATION};
 
-use super::pb;
+use super::{filter::enum_value, pb};
 use crate::model::{Invalid, Role, Token, TokenHash};
 
-/// The token that a request carries: as a bearer token, or as the password of a browser's Basic login.
+/// The token of a request: a bearer token, or the password of a browser's Basic login.
 pub fn presented(headers: &HeaderMap) -> Option<TokenHash> {
-    let value = headers.get(AUTHORIZATION)?.as_bytes();
-    let (scheme, credentials) = value.split_at(value.iter().position(|byte| *byte == b' ')?);
+    let header = headers.get(AUTHORIZATION)?.as_bytes();
+    let space = header.iter().position(|byte| *byte == b' ')?;
+    let (scheme, credentials) = header.split_at(space);
     if scheme.eq_ignore_ascii_case(b"bearer") {
-        return Some(TokenHash::of(credentials));
+        Some(TokenHash::of(credentials))
+    } else if scheme.eq_ignore_ascii_case(b"basic") {
+        basic_password(credentials)
+    } else {
+        None
     }
-    let login = STANDARD
-        .decode(credentials.trim_ascii())
-        .ok()
-        .filter(|_| scheme.eq_ignore_ascii_case(b"basic"))?;
-    login
-        .splitn(2, |byte| *byte == b':')
-        .nth(1)
-        .map(TokenHash::of)
+}
+
+/// A Basic login is `name:password` in base64.
+fn basic_password(credentials: &[u8]) -> Option<TokenHash> {
+    let login = STANDARD.decode(credentials.trim_ascii()).ok()?;
+    let colon = login.iter().position(|byte| *byte == b':')?;
+    Some(TokenHash::of(&login[colon + 1..]))
 }
 
 pub fn role(number: i32) -> Result<Role, Invalid> {
-    match super::filter::enum_value("role", number)? {
+    match enum_value("role", number)? {
         pb::Role::Unspecified => Err(Invalid::new("role", "is required")),
         pb::Role::Read => Ok(Role::Read),
         pb::Role::Write => Ok(Role::Write),

@@ -1,57 +1,48 @@
-//! Watches and their events.
+//! Requests to watch best configs, and the events that answer them.
 
 use super::{filter::query_of, pb, record::record};
 use crate::{
     model::Invalid,
-    service::{At, BestChange, RecordQuery, WatchEvent},
+    service::{At, RecordQuery, WatchEvent},
 };
 
-/// What to watch, after which revision, and until which.
-pub fn request(request: pb::WatchBestRequest) -> Result<(RecordQuery, At, At), Invalid> {
-    let pb::WatchBestRequest {
-        workload,
-        tuner,
-        name,
-        target,
-        device,
-        toolchain,
-        after,
-        until,
-        ..
-    } = request;
-    let query = query_of(&pb::RecordFilter {
-        workload,
-        tuner,
-        name,
-        target,
-        device,
-        toolchain,
-        ..Default::default()
-    })?;
-    let at = |field, text| At::parse(text).map_err(|invalid| Invalid::new(field, invalid.cause));
-    Ok((query, at("after", &after)?, at("until", &until)?))
+/// What to watch, and between which revisions.
+pub struct WatchQuery {
+    pub records: RecordQuery,
+    pub after: At,
+    pub until: At,
 }
 
-pub fn response(
-    WatchEvent {
-        change,
-        resume_after,
-    }: WatchEvent,
-    include_original: bool,
-) -> pb::WatchBestResponse {
-    let change = change.map(
-        |BestChange {
-             revision,
-             record: best,
-             previous,
-         }| pb::BestChange {
-            revision: revision as u64,
-            record: best.map(|best| record(&best, include_original)),
-            previous: previous.map(|previous| record(&previous, false)),
-        },
-    );
+pub fn query(request: pb::WatchBestRequest) -> Result<WatchQuery, Invalid> {
+    let filter = pb::RecordFilter {
+        workload: request.workload,
+        tuner: request.tuner,
+        name: request.name,
+        target: request.target,
+        device: request.device,
+        toolchain: request.toolchain,
+        ..Default::default()
+    };
+    Ok(WatchQuery {
+        records: query_of(&filter)?,
+        after: revision_field("after", &request.after)?,
+        until: revision_field("until", &request.until)?,
+    })
+}
+
+fn revision_field(field: &str, text: &str) -> Result<At, Invalid> {
+    At::parse(text).map_err(|invalid| Invalid::new(field, invalid.cause))
+}
+
+/// `include_original` applies to the new best record only.
+pub fn response(event: WatchEvent, include_original: bool) -> pb::WatchBestResponse {
+    let change = event.change.map(|change| pb::BestChange {
+        revision: change.revision as u64,
+        record: change.record.map(|best| record(&best, include_original)),
+        previous: change.previous.map(|previous| record(&previous, false)),
+    });
     pb::WatchBestResponse {
         change,
-        resume_after: Some(resume_after as u64),
+        resume_after: Some(event.resume_after as u64),
     }
 }

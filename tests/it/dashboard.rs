@@ -1,10 +1,15 @@
-//! What the dashboard's pages say, on both engines. `python/tests/browser` uses them in a real browser.
+//! What the dashboard's pages say, on both engines.
+//!
+//! `python/tests/browser` uses the same pages in a real browser.
+
+use itertools::Itertools;
 
 use crate::{
     support::*,
     v1::{self as pb, RecordFields, fleet_service_client::FleetServiceClient},
 };
 
+/// A server with its database, and the URL of its dashboard.
 struct Site {
     db: Db,
     server: Server,
@@ -32,54 +37,63 @@ impl Site {
     #[track_caller]
     fn text(&self, path: &str) -> String {
         let page = self.page(path);
-        let texts = page
-            .split('<')
-            .filter(|part| !part.starts_with("option"))
-            .filter_map(|part| part.split_once('>'));
-        texts
-            .flat_map(|(_, text)| text.split_whitespace())
-            .collect::<Vec<_>>()
+        // Each part is one tag and the text that follows it.
+        let parts = page.split('<').filter(|part| !part.starts_with("option"));
+        parts
+            .filter_map(|part| part.split_once('>'))
+            .flat_map(|(_tag, text)| text.split_whitespace())
             .join(" ")
     }
 
     #[track_caller]
     fn shows(&self, path: &str, wanted: &[&str], unwanted: &[&str]) {
         let text = self.text(path);
-        wanted
-            .iter()
-            .for_each(|words| assert!(text.contains(words), "{path} lacks {words:?}: {text}"));
-        unwanted
-            .iter()
-            .for_each(|words| assert!(!text.contains(words), "{path} has {words:?}: {text}"));
+        for words in wanted {
+            assert!(text.contains(words), "{path} lacks {words:?}: {text}");
+        }
+        for words in unwanted {
+            assert!(!text.contains(words), "{path} has {words:?}: {text}");
+        }
     }
 
     /// The text of each page of a list.
     fn pages(&self, path: &str) -> Vec<String> {
-        let next = |path: &String| {
-            Some(
-                self.page(path)
-                    .split_once(r#"rel="next" href=""#)?
-                    .1
-                    .split('"')
-                    .next()?
-                    .replace("&amp;", "&"),
-            )
-        };
-        std::iter::successors(Some(path.to_owned()), next)
+        std::iter::successors(Some(path.to_owned()), |path| self.next_page(path))
             .map(|path| self.text(&path))
             .collect()
     }
 
-    fn gemm(&self) -> String {
-        format!(
-            "/workloads/{}",
-            self.db.json(&["workloads", "gemm"]).one()["id"]
-                .as_str()
-                .unwrap()
-        )
+    fn next_page(&self, path: &str) -> Option<String> {
+        let page = self.page(path);
+        let (_, from_link) = page.split_once(r#"rel="next" href=""#)?;
+        let (link, _) = from_link.split_once('"')?;
+        Some(link.replace("&amp;", "&"))
+    }
+
+    fn workload_id(&self, name: &str) -> String {
+        let workload = self.db.json(&["workloads", name]).one();
+        workload["id"].as_str().unwrap().to_owned()
+    }
+
+    fn gemm_path(&self) -> String {
+        format!("/workloads/{}", self.workload_id("gemm"))
+    }
+
+    #[track_caller]
+    fn retract(&self, flag: &str, value: &str) {
+        let command = ["retract", flag, value, "--reason", "broken"];
+        self.db.run(&command).exits(0);
+    }
+
+    /// Runs a command against the server, and not on its database.
+    #[track_caller]
+    fn run_remotely(&self, command: &[&str]) -> Ran {
+        let command = [command, &["--server", &self.server.address]].concat();
+        self.db.run(&command).exits(0)
     }
 }
 
+/// A trial on a device. With a cost of 0 it has failed.
 fn on(device: &str, key: &str, tile: u64, cost: f64) -> pb::SubmitItem {
     fields(RecordFields {
         device: device.into(),
@@ -92,30 +106,26 @@ fn on(device: &str, key: &str, tile: u64, cost: f64) -> pb::SubmitItem {
 async fn coverage_counts_workloads_that_are_tuned_failed_or_missed() {
     for db in Db::on_both_engines().await {
         let site = Site::start(db, &[]).await;
-        let (large, fft) = (r#"["gemm", [1, 128]]"#, r#"["FFT_50%", 8]"#);
+        let large = r#"["gemm", [1, 128]]"#;
+        let fft = r#"["FFT_50%", 8]"#;
         let trials = [
             on("a", GEMM, 1, 0.1),
             on("A", GEMM, 2, 0.0),
             on("a", large, 1, 0.2),
             on("b", large, 3, 0.0),
+            on("", fft, 1, 0.3),
         ];
-        site.server
-            .submit(trials.into_iter().chain([on("", fft, 1, 0.3)]))
-            .await;
-        let no_tuner = workload(r#"["gemm", 7]"#).map(|named| pb::WorkloadRef {
-            tuner: String::new(),
-            ..named
-        });
-        for request in [
-            query("llvm", "c"),
-            query("cuda", "c"),
-            pb::GetBestRequest {
-                workload: no_tuner,
-                ..query("", "c")
-            },
-        ] {
+        site.server.submit(trials).await;
+        let mut no_tuner = workload(r#"["gemm", 7]"#).unwrap();
+        no_tuner.tuner.clear();
+        let lookup_with_no_tuner = pb::GetBestRequest {
+            workload: Some(no_tuner),
+            ..query("", "c")
+        };
+        for request in [query("llvm", "c"), query("cuda", "c"), lookup_with_no_tuner] {
             assert!(!site.server.best(request).await.found());
         }
+
         site.shows(
             "/",
             &[
@@ -138,19 +148,10 @@ async fn coverage_counts_workloads_that_are_tuned_failed_or_missed() {
             &["gemm 7", "gemm 64"],
             &[],
         );
-        let id = site.db.json(&["workloads", "fft"]).one()["id"]
-            .as_str()
-            .unwrap()
-            .to_owned();
-        site.shows(
-            &format!("/workloads?q={}", &id[..6]),
-            &["FFT_50%"],
-            &["gemm"],
-        );
+        let by_id_prefix = format!("/workloads?q={}", &site.workload_id("fft")[..6]);
+        site.shows(&by_id_prefix, &["FFT_50%"], &["gemm"]);
 
-        site.db
-            .run(&["retract", "--device", "b", "--reason", "broken"])
-            .exits(0);
+        site.retract("--device", "b");
         site.shows("/", &["gemm 2 ? 2"], &["✕ 1"]);
     }
 }
@@ -170,42 +171,27 @@ async fn a_workload_shows_each_devices_outlook_configs_and_failures() {
             failure(41, "needs 128 KiB"),
             failure(42, ""),
         ];
-        site.server
-            .submit(
-                early
-                    .chain(late)
-                    .chain(failures)
-                    .chain([on("early", GEMM, 3, 1.01)]),
-            )
-            .await;
+        let best_again = on("early", GEMM, 3, 1.01);
+        let trials = early.chain(late).chain(failures).chain([best_again]);
+        site.server.submit(trials).await;
 
-        let early = [
+        let gemm = site.gemm_path();
+        let of_early = [
             "Levelled off The 30 trials after trial 4",
             "1.000 s best 2 timings 2.000 s 2.0× slower 1 timing",
             "tile 3 2 4 1 5",
             "needs 96 KiB 2 no usable time 1",
-            "2 of 34 trials are within 5% of the best. They agree on these, which could be frozen: tile = 3",
+            "2 of 34 trials are within 5% of the best. \
+             They agree on these, which could be frozen: tile = 3",
         ];
-        site.shows(
-            &format!("{}?device=EARLY", site.gemm()),
-            &early,
-            &["Still improving"],
-        );
-        site.shows(
-            &site.gemm(),
-            &[
-                "Levelled off",
-                "Still improving It came within 2% of its best only at trial 30",
-            ],
-            &[],
-        );
-        site.db
-            .run(&["retract", "--name", "gemm", "--reason", "broken"])
-            .exits(0);
-        let id = site.db.json(&["records", "--retracted"]).lines()[0]["workload_id"]
-            .as_str()
-            .unwrap()
-            .to_owned();
+        let only_early = format!("{gemm}?device=EARLY");
+        site.shows(&only_early, &of_early, &["Still improving"]);
+        let of_late = "Still improving It came within 2% of its best only at trial 30";
+        site.shows(&gemm, &["Levelled off", of_late], &[]);
+
+        site.retract("--name", "gemm");
+        let retracted = site.db.json(&["records", "--retracted"]).lines();
+        let id = retracted[0]["workload_id"].as_str().unwrap();
         site.shows(
             &format!("/workloads/{id}"),
             &["all its records are retracted"],
@@ -218,75 +204,71 @@ async fn a_workload_shows_each_devices_outlook_configs_and_failures() {
 async fn a_very_long_run_is_drawn_from_its_fastest_trials_and_says_so() {
     let site = Site::start(Db::new(), &[]).await;
     for start in (0..32_000).step_by(8000) {
-        site.server
-            .submit((start..start + 8000).map(|tile| on("a", GEMM, tile, 1e5 - tile as f64)))
-            .await;
+        let tiles = start..start + 8000;
+        let trials = tiles.map(|tile| on("a", GEMM, tile, 1e5 - tile as f64));
+        site.server.submit(trials).await;
     }
     let wanted = [
         "Only the fastest 30,000 of 32,000 records",
         "68001 s best",
         "of the fastest 1,000 trials",
     ];
-    site.shows(&site.gemm(), &wanted, &[]);
+    site.shows(&site.gemm_path(), &wanted, &[]);
 }
 
 #[tokio::test]
 async fn the_latest_improvements_outlast_trials_that_gain_nothing() {
     for db in Db::on_both_engines().await {
         let site = Site::start(db, &[]).await;
-        for (tile, device, cost) in [
-            (1, "a", 0.5),
-            (2, "a", 0.4),
-            (3, "b", 0.9),
-            (4, "a", 0.7),
-            (5, "c", 0.0),
-        ] {
-            site.server.submit([on(device, GEMM, tile, cost)]).await;
+        let trials = [
+            on("a", GEMM, 1, 0.5),
+            on("a", GEMM, 2, 0.4),
+            on("b", GEMM, 3, 0.9),
+            on("a", GEMM, 4, 0.7),
+            on("c", GEMM, 5, 0.0),
+        ];
+        // Each is a revision of its own.
+        for trial in trials {
+            site.server.submit([trial]).await;
         }
-        let listed = "Revision gemm 64 b 900.0 ms first submitted 1970-01-01 3 gemm 64 a 500.0 ms 400.0 ms 25.0% faster";
+        let listed = "Revision gemm 64 b 900.0 ms first submitted 1970-01-01 3 \
+                      gemm 64 a 500.0 ms 400.0 ms 25.0% faster";
         site.shows("/fleet", &[listed], &["700.0 ms", "64 c"]);
-        site.db
-            .run(&["retract", "--device", "b", "--reason", "broken"])
-            .exits(0);
+
+        site.retract("--device", "b");
         site.shows("/fleet", &["400.0 ms"], &["900.0 ms"]);
     }
+}
+
+/// Gives each list a row for each name: an operator, a workload, a miss, a worker and a job.
+async fn fill_every_list(site: &Site, names: &[String]) {
+    let keys: Vec<String> = names.iter().map(|name| format!(r#"["{name}"]"#)).collect();
+    let trials = keys.iter().map(|key| on("a", key, 1, 0.1));
+    site.server.submit(trials).await;
+
+    let mut fleet = FleetServiceClient::new(site.server.channel.clone());
+    for (name, key) in names.iter().zip(&keys) {
+        let on_other_device = pb::GetBestRequest {
+            workload: workload(key),
+            ..query("llvm", "b")
+        };
+        site.server.best(on_other_device).await;
+        let worker = pb::RegisterWorkerRequest {
+            name: name.clone(),
+            ..Default::default()
+        };
+        fleet.register_worker(worker).await.unwrap();
+    }
+    site.run_remotely(&["jobs", "create", "--from-misses", "--top", "99"]);
 }
 
 #[tokio::test]
 async fn every_list_pages_without_gaps_and_can_be_searched() {
     for db in Db::on_both_engines().await {
         let site = Site::start(db, &[]).await;
-        let keys: Vec<String> = (0..60)
-            .map(|number| format!(r#"["op{number:02}x"]"#))
-            .collect();
-        site.server
-            .submit(keys.iter().map(|key| on("a", key, 1, 0.1)))
-            .await;
-        let mut fleet = FleetServiceClient::new(site.server.channel.clone());
-        for (number, key) in keys.iter().enumerate() {
-            site.server
-                .best(pb::GetBestRequest {
-                    workload: workload(key),
-                    ..query("llvm", "b")
-                })
-                .await;
-            let worker = pb::RegisterWorkerRequest {
-                name: format!("op{number:02}x"),
-                ..Default::default()
-            };
-            fleet.register_worker(worker).await.unwrap();
-        }
-        site.db
-            .run(&[
-                "jobs",
-                "create",
-                "--from-misses",
-                "--top",
-                "99",
-                "--server",
-                &site.server.address,
-            ])
-            .exits(0);
+        let names: Vec<String> = (0..60).map(|number| format!("op{number:02}x")).collect();
+        fill_every_list(&site, &names).await;
+
         for path in [
             "/",
             "/workloads",
@@ -295,16 +277,13 @@ async fn every_list_pages_without_gaps_and_can_be_searched() {
             "/fleet/misses",
         ] {
             let pages = site.pages(&format!("{path}?q=op"));
-            let times = |number| pages.concat().matches(&format!("op{number:02}x")).count();
-            assert!(
-                pages.len() == 2 && (0..60).all(|number| times(number) == 1),
-                "{path}: {pages:?}"
-            );
-            site.shows(
-                &format!("{path}?q=P07X"),
-                &["op07x"],
-                &["op08x", "Next page"],
-            );
+            assert_eq!(pages.len(), 2, "{path}: {pages:?}");
+            let text = pages.concat();
+            for name in &names {
+                assert_eq!(text.matches(name).count(), 1, "{name} in {path}: {text}");
+            }
+            let search = format!("{path}?q=P07X");
+            site.shows(&search, &["op07x"], &["op08x", "Next page"]);
         }
         site.shows("/fleet/jobs?state=done", &["Nothing matches"], &[]);
     }
@@ -345,17 +324,15 @@ async fn empty_pages_say_what_to_do_and_bad_requests_what_is_wrong() {
     let plain = Site::start(Db::new(), &["--no-fleet"]).await;
     plain.server.submit([on("a", GEMM, 1, 0.1)]).await;
     plain.shows("/fleet", &["--no-fleet", "100.0 ms"], &["Most frequent"]);
-    plain.shows(&plain.gemm(), &["tunedb best"], &["jobs create"]);
+    plain.shows(&plain.gemm_path(), &["tunedb best"], &["jobs create"]);
     assert_eq!(get(&plain.url, "/fleet/jobs", "").0, 404);
 }
 
 #[tokio::test]
 async fn every_page_needs_a_token_once_there_is_one() {
     let db = Db::new();
-    let secret = db
-        .run(&["token", "create", "--role", "read"])
-        .exits(0)
-        .stdout;
+    let created = db.run(&["token", "create", "--role", "read"]).exits(0);
+    let bearer = format!("Bearer {}", created.stdout.trim());
     let site = Site::start(db, &[]).await;
     for path in [
         "/",
@@ -366,9 +343,8 @@ async fn every_page_needs_a_token_once_there_is_one() {
         "/fleet/misses",
         "/style.css",
     ] {
-        let statuses =
-            ["", &format!("Bearer {}", secret.trim())].map(|header| get(&site.url, path, header).0);
-        assert_eq!(statuses, [401, 200], "{path}");
+        assert_eq!(get(&site.url, path, "").0, 401, "{path}");
+        assert_eq!(get(&site.url, path, &bearer).0, 200, "{path}");
     }
     assert_eq!(get(&site.url, "/workloads/abcd", "").0, 401);
 }
@@ -376,29 +352,13 @@ async fn every_page_needs_a_token_once_there_is_one() {
 #[tokio::test]
 async fn an_open_dashboard_on_loopback_answers_only_to_its_own_names() {
     let site = Site::start(Db::new(), &[]).await;
-    let statuses = ["LocalHost:8051", "127.0.0.1", "[::1]:80", "other.example"]
-        .map(|host| get_as(host, &site.url, "/", "").0);
-    assert_eq!(statuses, [200, 200, 200, 403]);
-    let secret = site
-        .db
-        .run(&[
-            "token",
-            "create",
-            "--role",
-            "read",
-            "--server",
-            &site.server.address,
-        ])
-        .exits(0)
-        .stdout;
-    assert_eq!(
-        get_as(
-            "other.example",
-            &site.url,
-            "/",
-            &format!("Bearer {}", secret.trim())
-        )
-        .0,
-        200
-    );
+    let status_as = |host, authorization| get_as(host, &site.url, "/", authorization).0;
+    for host in ["LocalHost:8051", "127.0.0.1", "[::1]:80"] {
+        assert_eq!(status_as(host, ""), 200, "{host}");
+    }
+    assert_eq!(status_as("other.example", ""), 403);
+
+    let created = site.run_remotely(&["token", "create", "--role", "read"]);
+    let bearer = format!("Bearer {}", created.stdout.trim());
+    assert_eq!(status_as("other.example", &bearer), 200);
 }

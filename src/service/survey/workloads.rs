@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::Survey;
 use crate::{
-    model::{DeviceFilter, Revision, Search, Workload},
+    model::{DeviceFilter, Revision, Search, Workload, split_page},
     service::{
         Result, WorkloadRef,
         naming::named_workload,
@@ -38,19 +38,17 @@ impl Survey {
         &self,
         search: &Search,
         only_failed: bool,
-        (after, limit): (i64, usize),
+        after: i64,
+        limit: usize,
         revision: Revision,
     ) -> Result<(Vec<Tried>, Option<i64>)> {
         let found = self
             .store
             .search_workloads(search, only_failed, after, limit + 1)
             .await?;
-        let next = (found.len() > limit).then(|| found[limit - 1].seq);
-        let workloads = found
-            .into_iter()
-            .take(limit)
-            .map(|stored| stored.workload)
-            .collect();
+        let (page, last) = split_page(&found, limit);
+        let next = last.map(|last| last.seq);
+        let workloads = page.iter().map(|stored| stored.workload.clone()).collect();
         let tried = self
             .with_places(workloads, &search.device, revision)
             .await?;

@@ -1,145 +1,211 @@
-//! What is tuned where: for each tuner, its operators against devices.
+//! What is tuned where: for each tuner, a table of its operators against devices.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
 
 use axum::extract::State;
+use itertools::Itertools;
 use maud::{Markup, html};
 
 use crate::{
-    model::Device,
-    service::{At, Cell, Operator, now},
+    model::{Device, Invalid, split_page},
+    service::{At, Cell, Operator},
     web::{
         Site,
-        layout::{self, Page, Tab},
-        parts::{self, ROWS, badge, count, number},
-        request::{Url, Visit},
+        layout::{self, PageResult, Tab},
+        lists::{self, ROWS},
+        parts::{self, Tone, badge, count, number},
+        url::Url,
+        visit::Visit,
     },
 };
 
-const TUNERS: usize = 10;
+const TUNERS_PER_PAGE: usize = 10;
+/// How many operators a tuner gets on a page that it shares with others.
 const FEW_OPERATORS: usize = 8;
+/// The most devices in a table.
 const COLUMNS: usize = 40;
-/// With more columns than this their titles stand upright, so that they fit.
+/// With more devices than this their titles stand upright, so that they fit.
 const WIDE_COLUMNS: usize = 8;
 
-pub async fn page(State(Site { service, .. }): State<Site>, visit: Visit) -> Page {
+pub async fn page(State(Site { service, .. }): State<Site>, visit: Visit) -> PageResult {
     let url = &visit.url;
-    let (search, revision) = (url.search()?, service.revisions.resolve(&At::Latest).await?);
-    let matrix = service.survey.matrix(&search, now()).await?;
-    let choices = super::choices(&service, url).await?;
-    // One tuner's operators come in pages. Of several tuners, a page has the first few of each.
-    let (own, no_tuners) = matrix.operators.split_at(
-        matrix
-            .operators
-            .partition_point(|one| !one.tuner.is_empty()),
-    );
-    let tuners: Vec<&[Operator]> = own.chunk_by(|a, b| a.tuner == b.tuner).collect();
-    let (tuners, next) = match tuners[..] {
-        [only] => url
-            .page_of(only, ROWS)
-            .map(|(page, next)| (vec![(page, page.len())], next))?,
-        _ => url
-            .page_of(&tuners, TUNERS)
-            .map(|(page, next)| (page.iter().map(|all| first_few(all)).collect(), next))?,
-    };
+    let search = url.search()?;
+    let revision = service.revisions.resolve(&At::Latest).await?;
+    let matrix = service.survey.matrix(&search, visit.now).await?;
+    let menus = lists::tuner_and_device_menus(&service, url).await?;
+
     let body = html! {
         p.lead { (count(matrix.records, "record")) " at revision " (number(revision)) "." }
-        (parts::search_form(url, "Operator, device or shape", choices))
+        (lists::search_form(url, "Operator, device or shape", menus))
         @if matrix.operators.is_empty() {
-            (super::nothing_stored(&visit))
+            (lists::no_records(&visit))
         } @else {
-            p.note {
-                "Each number counts workloads: " (badge("good", "tuned")) " " (badge("bad", "✕ only failed")) " "
-                (badge("warn", "? missed by a lookup"))
-                @if matrix.is_cut {
-                    " There is more than fits here, so some are left out. Narrow the search to see them."
-                }
-            }
+            (legend(matrix.is_cut))
         }
-        @for (shown, all) in tuners {
-            @let tuner = &shown[0].tuner;
-            h2 {
-                (tuner) " "
-                @if shown.len() < all {
-                    a.more href=(url.clone().with("page", "").with("tuner", tuner)) { "All " (count(all, "operator")) }
-                }
-            }
-            (matrix_table(shown, url))
-        }
-        @if next.is_none() && !no_tuners.is_empty() {
-            h2 { "Lookups that named no tuner " a.more href="/fleet/misses" { "All misses" } }
-            (matrix_table(first_few(no_tuners).0, url))
-        }
-        (parts::pager(url, next))
+        (paged_tables(&matrix.operators, url)?)
     };
     Ok(layout::page(Tab::Coverage, "What is tuned where", body))
 }
 
-/// The first few, and how many there are.
-fn first_few(operators: &[Operator]) -> (&[Operator], usize) {
-    (
-        &operators[..operators.len().min(FEW_OPERATORS)],
-        operators.len(),
-    )
+fn legend(is_cut: bool) -> Markup {
+    html! {
+        p.note {
+            "Each number counts workloads: "
+            (badge(Tone::Good, "tuned")) " "
+            (badge(Tone::Bad, "✕ only failed")) " "
+            (badge(Tone::Warn, "? missed by a lookup"))
+            @if is_cut {
+                " There is more than fits here, so some are left out."
+                " Narrow the search to see them."
+            }
+        }
+    }
 }
 
-fn matrix_table(operators: &[Operator], url: &Url) -> Markup {
-    let mut rows: HashMap<Option<&Device>, usize> = HashMap::new();
-    for device in operators.iter().flat_map(|operator| operator.cells.keys()) {
-        *rows.entry(device.as_ref()).or_default() += 1;
+/// The service sorts the operators by tuner, with those of lookups that named none at the end.
+fn paged_tables(operators: &[Operator], url: &Url) -> Result<Markup, Invalid> {
+    let with_tuner = operators.partition_point(|operator| !operator.tuner.is_empty());
+    let (operators, without_tuner) = operators.split_at(with_tuner);
+    let (sections, next) = tuner_sections(operators, url)?;
+    let is_last_page = next.is_none();
+    Ok(html! {
+        @for section in sections { (section) }
+        @if is_last_page && !without_tuner.is_empty() {
+            h2 { "Lookups that named no tuner " a.more href="/fleet/misses" { "All misses" } }
+            (table(first_few(without_tuner), url))
+        }
+        (lists::pager(url, next))
+    })
+}
+
+/// The sections on this page, and the number of the next page.
+///
+/// One tuner's operators come in pages. Of several tuners, a page has the first few of each.
+fn tuner_sections(
+    operators: &[Operator],
+    url: &Url,
+) -> Result<(Vec<Markup>, Option<usize>), Invalid> {
+    let by_tuner: Vec<&[Operator]> = operators.chunk_by(|a, b| a.tuner == b.tuner).collect();
+    if by_tuner.len() == 1 {
+        let (shown, next) = url.page_of(operators, ROWS)?;
+        return Ok((vec![tuner_section(shown, shown.len(), url)], next));
     }
-    let mut devices: Vec<_> = rows.keys().copied().collect();
-    devices.sort_by_key(|device| (std::cmp::Reverse(rows[device]), device.map(Device::folded)));
-    let left_out = devices.split_off(devices.len().min(COLUMNS)).len();
+    let (tuners, next) = url.page_of(&by_tuner, TUNERS_PER_PAGE)?;
+    let sections = tuners
+        .iter()
+        .map(|all| tuner_section(first_few(all), all.len(), url));
+    Ok((sections.collect(), next))
+}
+
+fn first_few(operators: &[Operator]) -> &[Operator] {
+    let (few, _) = split_page(operators, FEW_OPERATORS);
+    few
+}
+
+/// If `total` is more than are shown, the title links to all of the tuner's operators.
+fn tuner_section(shown: &[Operator], total: usize, url: &Url) -> Markup {
+    let tuner = shown.first().map_or("", |operator| &operator.tuner);
+    let link = url.first_page().with("tuner", tuner);
+    html! {
+        h2 {
+            (tuner) " "
+            @if shown.len() < total {
+                a.more href=(link) { "All " (count(total, "operator")) }
+            }
+        }
+        (table(shown, url))
+    }
+}
+
+fn table(operators: &[Operator], url: &Url) -> Markup {
+    let mut devices = devices_by_use(operators);
+    let left_out = devices.len().saturating_sub(COLUMNS);
+    devices.truncate(COLUMNS);
+    // The columns are in order of name, with the one for no device last.
     devices.sort_by_key(|device| (device.is_none(), device.map(Device::folded)));
     html! {
-        .scroll { table.matrix.many[devices.len() > WIDE_COLUMNS] {
-            thead {
-                tr {
-                    th { "Operator" } @for device in &devices { th scope="col" { span { (parts::device(*device)) } } }
+        .scroll {
+            table.matrix.many[devices.len() > WIDE_COLUMNS] {
+                thead { (title_row(&devices)) }
+                tbody {
+                    @for operator in operators { (row(operator, &devices, url)) }
                 }
             }
-            tbody { @for operator in operators { tr {
-                @let link = url.clone().with("tuner", &operator.tuner).with("operator", &operator.name);
-                @let total = operator.total();
-                @let list = if total.tuned + total.failed > 0 { "/workloads" } else { "/fleet/misses" };
-                th scope="row" {
-                    a href=(link.clone().at(list)) {
-                        (parts::cut(&operator.name, 60))
-                    }
-                }
-                @for device in &devices { td {
-                    @if let Some(counts) = operator.cells.get(&device.cloned()) {
-                        (cell(counts, link.clone().on(*device)))
-                    }
-                } }
-            } } }
-        } }
-        @if left_out > 0 { p.note { "And " (count(left_out, "more device")) ". Search for one to see it." } }
+        }
+        @if left_out > 0 {
+            p.note { "And " (count(left_out, "more device")) ". Search for one to see it." }
+        }
     }
 }
 
-fn cell(
-    Cell {
-        tuned,
-        failed,
-        missed,
-    }: &Cell,
-    link: Url,
-) -> Markup {
-    let states = [
-        (tuned, "good", "", "tuned", link.clone().at("/workloads")),
-        (
-            failed,
-            "bad",
-            "✕ ",
-            "only failed",
-            link.clone().at("/workloads").with("state", "failed"),
-        ),
-        (missed, "warn", "? ", "missed", link.at("/fleet/misses")),
-    ];
-    html! { @for (workloads, tone, sign, state, link) in states { @if *workloads > 0 {
-        @let words = format!("{} {state}", count(*workloads, "workload"));
-        a class={ "badge " (tone) } href=(link) title=(words) aria-label=(words) { (sign) (number(*workloads)) }
-    } } }
+/// The devices of these operators. Those that the most operators have come first.
+fn devices_by_use(operators: &[Operator]) -> Vec<Option<&Device>> {
+    let cells = operators.iter().flat_map(|operator| operator.cells.keys());
+    let uses = cells.map(Option::as_ref).counts();
+    let mut devices: Vec<_> = uses.keys().copied().collect();
+    devices.sort_by_key(|device| (Reverse(uses[device]), device.map(Device::folded)));
+    devices
+}
+
+fn title_row(devices: &[Option<&Device>]) -> Markup {
+    html! {
+        tr {
+            th { "Operator" }
+            @for device in devices {
+                th scope="col" { span { (parts::device(*device)) } }
+            }
+        }
+    }
+}
+
+fn row(operator: &Operator, devices: &[Option<&Device>], url: &Url) -> Markup {
+    let search = url
+        .with("tuner", &operator.tuner)
+        .with("operator", &operator.name);
+    let total = operator.total();
+    let has_records = total.tuned + total.failed > 0;
+    let list = if has_records {
+        "/workloads"
+    } else {
+        "/fleet/misses"
+    };
+    html! {
+        tr {
+            th scope="row" {
+                a href=(search.first_page_of(list)) { (parts::cut(&operator.name, 60)) }
+            }
+            @for device in devices {
+                td {
+                    @if let Some(counts) = operator.cells.get(&device.cloned()) {
+                        (cell(counts, &search.with_device(*device)))
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// A badge for each state that some workload is in, which links to the list of those workloads.
+fn cell(counts: &Cell, search: &Url) -> Markup {
+    let tuned = search.first_page_of("/workloads");
+    let failed = tuned.with("state", "failed");
+    let missed = search.first_page_of("/fleet/misses");
+    html! {
+        (count_link(counts.tuned, Tone::Good, "", "tuned", &tuned))
+        (count_link(counts.failed, Tone::Bad, "✕ ", "only failed", &failed))
+        (count_link(counts.missed, Tone::Warn, "? ", "missed", &missed))
+    }
+}
+
+/// `sign` and `state` say the same as the colour, for readers who cannot see that.
+fn count_link(workloads: u64, tone: Tone, sign: &str, state: &str, link: &Url) -> Markup {
+    if workloads == 0 {
+        return html! {};
+    }
+    let words = format!("{} {state}", count(workloads, "workload"));
+    html! {
+        a class=(tone.badge_classes()) href=(link) title=(words) aria-label=(words) {
+            (sign) (number(workloads))
+        }
+    }
 }

@@ -3,73 +3,113 @@
 use axum::extract::State;
 use maud::{Markup, html};
 
-use super::misses::{need_cells, state};
 use crate::{
     model::{
-        fleet::{Job, JobState},
-        last_line,
+        Invalid,
+        fleet::{Job, JobState, Need},
+        last_line, split_page,
     },
-    service::now,
     web::{
         Site,
-        layout::{self, Page, Tab},
-        parts::{self, ROWS, cut, number},
-        request::{Url, Visit},
+        layout::{self, PageResult, Tab},
+        lists::{self, ROWS},
+        parts::{self, Tone, badge, cut, number},
+        url::Url,
+        visit::Visit,
     },
 };
 
-pub async fn page(State(site): State<Site>, visit: Visit) -> Page {
-    let (url, now) = (&visit.url, now());
-    let chosen = |state: &JobState| ["", state.name()].contains(&url.text("state"));
-    let states: Vec<_> = JobState::ALL.into_iter().filter(chosen).collect();
-    if states.is_empty() {
-        return Err(url.wrong("state").into());
-    }
+const TITLES: [&str; 8] = [
+    "Job>",
+    "State",
+    "Workload",
+    "Device",
+    "Trials>",
+    "Priority>",
+    "Worker",
+    "Changed",
+];
+
+pub async fn page(State(site): State<Site>, visit: Visit) -> PageResult {
+    let url = &visit.url;
+    let states = chosen_states(url)?;
     let before = url.parsed("page")?.unwrap_or(i64::MAX);
-    let fetched = site
-        .fleet()?
-        .jobs(&url.search()?, &states, before, ROWS + 1, now)
+    let fleet = site.fleet()?;
+    let search = url.search()?;
+
+    let fetched = fleet
+        .jobs(&search, &states, before, ROWS + 1, visit.now)
         .await?;
-    let (jobs, last) = parts::shown(&fetched, ROWS);
-    let choices = parts::choice(url, "state", JobState::ALL.map(JobState::name));
+    let (jobs, last) = split_page(&fetched, ROWS);
+
+    let menu = lists::menu(url, "state", JobState::ALL.map(JobState::name));
     let body = html! {
-        (parts::search_form(url, "Name, device, shape or worker", choices))
-        (table(jobs, &visit, now))
-        (parts::pager(url, last.map(|last| last.id)))
+        (lists::search_form(url, "Name, device, shape or worker", menu))
+        (table(jobs, &visit))
+        (lists::pager(url, last.map(|last| last.id)))
     };
     Ok(layout::page(Tab::Fleet, "Jobs", body))
 }
 
-pub fn table(jobs: &[Job], visit: &Visit, now: f64) -> Markup {
-    if jobs.is_empty() {
-        let how = html! {
-            p { "There are no jobs. This queues one for each of the most frequent misses:" }
-            (parts::command(&visit.command("jobs create --from-misses", &[])))
-        };
-        return parts::empty(&visit.url, how);
+fn chosen_states(url: &Url) -> Result<Vec<JobState>, Invalid> {
+    let name = url.text("state");
+    if name.is_empty() {
+        return Ok(JobState::ALL.to_vec());
     }
-    let rows = html! { @for job in jobs { tr {
-        td.number { (job.id) }
-        td { (state(job.state)) }
-        // Its workload may have no records, so the link is a search.
-        @let records = Url::new("/workloads").with("q", job.need.workload.id);
-        (need_cells(&job.need, (job.state == JobState::Done).then_some(records)))
-        td.number { (number(job.terms.trials)) }
-        td.number { (job.terms.priority) }
-        td { (cut(&job.worker, 32)) small.code.error { (cut(last_line(&job.error), 80)) } }
-        td { (parts::ago(job.update_time, now)) }
-    } } };
-    parts::table(
-        &[
-            "Job>",
-            "State",
-            "Workload",
-            "Device",
-            "Trials>",
-            "Priority>",
-            "Worker",
-            "Changed",
-        ],
-        rows,
-    )
+    match JobState::ALL.into_iter().find(|state| state.name() == name) {
+        Some(state) => Ok(vec![state]),
+        None => Err(url.invalid("state")),
+    }
+}
+
+pub fn table(jobs: &[Job], visit: &Visit) -> Markup {
+    if jobs.is_empty() {
+        let how_to_fill = html! {
+            p { "There are no jobs. This queues one for each of the most frequent misses:" }
+            (parts::command(&visit.commands.line("jobs create --from-misses", &[])))
+        };
+        return lists::empty(&visit.url, how_to_fill);
+    }
+    parts::table(&TITLES, jobs.iter().map(|job| row(job, visit.now)))
+}
+
+fn row(job: &Job, now: f64) -> Markup {
+    // Even a job that is done may have left no records, so the link is a search.
+    let search = Url::new("/workloads").with("q", job.need.workload.id);
+    let link = (job.state == JobState::Done).then_some(search);
+    html! {
+        tr {
+            td.number { (job.id) }
+            td { (state_badge(job.state)) }
+            (need_cells(&job.need, link))
+            td.number { (number(job.terms.trials)) }
+            td.number { (job.terms.priority) }
+            td {
+                (cut(&job.worker, 32))
+                small.code.error { (cut(last_line(&job.error), 80)) }
+            }
+            td { (parts::ago(job.update_time, now)) }
+        }
+    }
+}
+
+/// The cells of the columns "Workload" and "Device".
+pub fn need_cells(need: &Need, link: Option<Url>) -> Markup {
+    html! {
+        td.wide { (parts::workload(&need.workload, link)) }
+        td {
+            (parts::device(need.device.as_ref()))
+            small.code { (cut(&need.target.brief(), 32)) }
+        }
+    }
+}
+
+pub fn state_badge(state: JobState) -> Markup {
+    let tone = match state {
+        JobState::Running => Tone::Busy,
+        JobState::Done => Tone::Good,
+        JobState::Parked => Tone::Bad,
+        JobState::Queued | JobState::Cancelled => Tone::Plain,
+    };
+    badge(tone, state.name())
 }

@@ -3,46 +3,54 @@
 use axum::extract::State;
 use maud::{Markup, html};
 
+use super::jobs::{need_cells, state_badge};
 use crate::{
-    model::fleet::{JobState, Need, NeedId},
-    service::{MissKind, MissedLookup, now},
+    model::{fleet::NeedId, split_page},
+    service::{MissKind, MissedLookup},
     store::{MissFilter, MissRank},
     web::{
         Site,
-        layout::{self, Page, Tab},
-        parts::{self, ROWS, badge, cut, number},
-        request::{Url, Visit},
+        layout::{self, PageResult, Tab},
+        lists::{self, ROWS},
+        parts::{self, number},
+        visit::Visit,
     },
 };
 
-pub async fn page(State(site): State<Site>, visit: Visit) -> Page {
-    let (service, url, now) = (site.fleet()?, &visit.url, now());
+const TITLES: [&str; 6] = ["Lookups>", "Workload", "Device", "Why", "Job", "Last"];
+
+pub async fn page(State(site): State<Site>, visit: Visit) -> PageResult {
+    let fleet = site.fleet()?;
+    let url = &visit.url;
     let after = match url.text("page") {
         "" => None,
-        text => Some(rank(text).ok_or_else(|| url.wrong("page"))?),
+        text => Some(parse_rank(text).ok_or_else(|| url.invalid("page"))?),
     };
-    let fetched = service
-        .misses(
-            &MissFilter {
-                search: url.search()?,
-                after,
-                ..MissFilter::default()
-            },
-            ROWS + 1,
-            now,
-        )
-        .await?;
-    let (misses, last) = parts::shown(&fetched, ROWS);
-    let choices = super::choices(&site.service, url).await?;
+    let filter = MissFilter {
+        search: url.search()?,
+        after,
+        ..MissFilter::default()
+    };
+
+    let fetched = fleet.misses(&filter, ROWS + 1, visit.now).await?;
+    let (misses, last) = split_page(&fetched, ROWS);
+    let next = last.map(|last| format_rank(last.count.rank()));
+    let menus = lists::tuner_and_device_menus(&site.service, url).await?;
+
     let body = html! {
-        (parts::search_form(url, "Name, device or shape", choices))
-        (table(misses, &visit, now))
-        (parts::pager(url, last.map(|last| format!("{}_{}", last.count.lookups, last.count.need.id().0))))
+        (lists::search_form(url, "Name, device or shape", menus))
+        (table(misses, &visit))
+        (lists::pager(url, next))
     };
     Ok(layout::page(Tab::Fleet, "Misses", body))
 }
 
-fn rank(text: &str) -> Option<MissRank> {
+/// The parameter `page` holds the rank of the last miss on the page before.
+fn format_rank(rank: MissRank) -> String {
+    format!("{}_{}", rank.lookups, rank.need.0)
+}
+
+fn parse_rank(text: &str) -> Option<MissRank> {
     let (lookups, need) = text.split_once('_')?;
     Some(MissRank {
         lookups: lookups.parse().ok()?,
@@ -50,31 +58,38 @@ fn rank(text: &str) -> Option<MissRank> {
     })
 }
 
-pub fn table(misses: &[MissedLookup], visit: &Visit, now: f64) -> Markup {
+pub fn table(misses: &[MissedLookup], visit: &Visit) -> Markup {
     if misses.is_empty() {
-        let why = html! { p { "None. A lookup that finds no config for its device shows here until that is tuned." } };
-        return parts::empty(&visit.url, why);
-    }
-    let rows = html! { @for MissedLookup { count, kind, needs_module, job } in misses { tr {
-        @let workload = &count.need.workload;
-        @let is_stored = *kind != MissKind::NeverTried && !workload.tuner.is_empty();
-        td.number { (number(count.lookups)) }
-        (need_cells(&count.need, is_stored.then(|| parts::workload_url(workload))))
-        td { (why(*kind)) @if count.borrowed > 0 { small { (number(count.borrowed)) " borrowed a config" } } }
-        td {
-            @match job {
-                Some(job) => span.pair { (job.id) " " (state(job.state)) },
-                None if *needs_module => i { "needs its module" },
-                None if workload.tuner.is_empty() => i { "names no tuner" },
-                None => {}
+        let how_to_fill = html! {
+            p {
+                "None. "
+                "A lookup that finds no config for its device shows here until that is tuned."
             }
+        };
+        return lists::empty(&visit.url, how_to_fill);
+    }
+    parts::table(&TITLES, misses.iter().map(|miss| row(miss, visit.now)))
+}
+
+fn row(miss: &MissedLookup, now: f64) -> Markup {
+    let count = &miss.count;
+    let workload = &count.need.workload;
+    let is_stored = miss.kind != MissKind::NeverTried && !workload.tuner.is_empty();
+    let link = is_stored.then(|| parts::workload_url(workload));
+    html! {
+        tr {
+            td.number { (number(count.lookups)) }
+            (need_cells(&count.need, link))
+            td {
+                (why(miss.kind))
+                @if count.borrowed > 0 {
+                    small { (number(count.borrowed)) " borrowed a config" }
+                }
+            }
+            td { (job(miss)) }
+            td { (parts::ago(count.last_time, now)) }
         }
-        td { (parts::ago(count.last_time, now)) }
-    } } };
-    parts::table(
-        &["Lookups>", "Workload", "Device", "Why", "Job", "Last"],
-        rows,
-    )
+    }
 }
 
 fn why(kind: MissKind) -> &'static str {
@@ -89,20 +104,15 @@ fn why(kind: MissKind) -> &'static str {
     }
 }
 
-/// The columns for a workload and a device.
-pub fn need_cells(need: &Need, link: Option<Url>) -> Markup {
+/// The job for this miss, or why none can be made.
+fn job(miss: &MissedLookup) -> Markup {
     html! {
-        td.wide { (parts::workload(&need.workload, link)) }
-        td { (parts::device(need.device.as_ref())) small.code { (cut(&need.target.brief(), 32)) } }
+        @if let Some(job) = &miss.job {
+            span.pair { (job.id) " " (state_badge(job.state)) }
+        } @else if miss.needs_module {
+            i { "needs its module" }
+        } @else if miss.count.need.workload.tuner.is_empty() {
+            i { "names no tuner" }
+        }
     }
-}
-
-pub fn state(state: JobState) -> Markup {
-    let tone = match state {
-        JobState::Running => "busy",
-        JobState::Done => "good",
-        JobState::Parked => "bad",
-        JobState::Queued | JobState::Cancelled => "plain",
-    };
-    badge(tone, state.name())
 }

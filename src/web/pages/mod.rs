@@ -1,4 +1,4 @@
-//! A file for each page of the dashboard.
+//! A file for each page of the dashboard. A page shows what the service gives, and picks no winner.
 
 pub mod coverage;
 pub mod fleet;
@@ -8,35 +8,9 @@ pub mod workers;
 pub mod workload;
 pub mod workloads;
 
-use maud::{Markup, html};
+use super::layout::ErrorPage;
+use crate::service::Error;
 
-use super::{
-    layout::Page,
-    parts,
-    request::{NO_DEVICE, Url, Visit},
-};
-use crate::{
-    model::Device,
-    service::{Error, Result, Service},
-};
-
-pub async fn missing() -> Page {
-    Err(Error::NotFound("There is no such page.".into()).into())
-}
-
-/// Drop-downs of the stored tuners and devices.
-async fn choices(service: &Service, url: &Url) -> Result<Markup> {
-    let (tuners, devices) = service.survey.tuners_and_devices().await?;
-    Ok(html! {
-        (parts::choice(url, "tuner", tuners.iter().map(String::as_str)))
-        (parts::choice(url, "device", devices.iter().map(|device| device.as_ref().map_or(NO_DEVICE, Device::name))))
-    })
-}
-
-fn nothing_stored(visit: &Visit) -> Markup {
-    let how = html! {
-        p { "No records are stored yet. Import a tuner's log, or a folder of them, and name the hardware:" }
-        (parts::command(&visit.command("import tuning.log", &[("device", "my-gpu")])))
-    };
-    parts::empty(&visit.url, how)
+pub async fn missing() -> ErrorPage {
+    Error::NotFound("There is no such page.".into()).into()
 }

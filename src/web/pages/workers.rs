@@ -1,77 +1,95 @@
-//! The list of workers.
+//! The list of workers, by name: those that are registered, and those that sent records lately.
 
 use axum::extract::State;
+use itertools::Itertools;
 use maud::{Markup, html};
 
 use crate::{
-    model::fleet::sends_only_failures,
-    service::{WorkerStatus, now},
+    model::{fleet::sends_only_failures, split_page},
+    service::WorkerStatus,
     text::words::amounts_above_zero,
     web::{
         Site,
-        layout::{self, Page, Tab},
-        parts::{self, ROWS, badge, cut, number},
-        request::Visit,
+        layout::{self, PageResult, Tab},
+        lists::{self, ROWS},
+        parts::{self, Tone, badge, cut, number},
+        visit::Visit,
     },
 };
 
-pub async fn page(State(site): State<Site>, visit: Visit) -> Page {
-    let (url, now) = (&visit.url, now());
-    let fetched = site
-        .fleet()?
-        .workers(&url.search()?.words, url.name("page")?, ROWS + 1, now)
-        .await?;
-    let (workers, last) = parts::shown(&fetched, ROWS);
+const TITLES: [&str; 8] = [
+    "Worker",
+    "State",
+    "Device",
+    "Has",
+    "Heard",
+    "Jobs",
+    "Records in 15 min>",
+    "Failed>",
+];
+
+pub async fn page(State(site): State<Site>, visit: Visit) -> PageResult {
+    let fleet = site.fleet()?;
+    let url = &visit.url;
+    let words = url.search()?.words;
+    let after = url.checked("page")?;
+
+    let fetched = fleet.workers(&words, after, ROWS + 1, visit.now).await?;
+    let (workers, last) = split_page(&fetched, ROWS);
+
     let body = html! {
-        (parts::search_form(url, "Name or device", html! {}))
-        (table(workers, &visit, now))
-        (parts::pager(url, last.map(|last| &last.name)))
+        (lists::search_form(url, "Name or device", html! {}))
+        (table(workers, &visit))
+        (lists::pager(url, last.map(|last| &last.name)))
     };
     Ok(layout::page(Tab::Fleet, "Workers", body))
 }
 
-pub fn table(workers: &[WorkerStatus], visit: &Visit, now: f64) -> Markup {
+pub fn table(workers: &[WorkerStatus], visit: &Visit) -> Markup {
     if workers.is_empty() {
-        let how = html! {
-            p { "No worker is registered or has sent records lately. With the Python package, this starts one:" }
-            (parts::command(&format!("python -m {}", visit.command("worker", &[]))))
+        let command = format!("python -m {}", visit.commands.line("worker", &[]));
+        let how_to_fill = html! {
+            p {
+                "No worker is registered or has sent records lately. "
+                "With the Python package, this starts one:"
+            }
+            (parts::command(&command))
         };
-        return parts::empty(&visit.url, how);
+        return lists::empty(&visit.url, how_to_fill);
     }
-    let rows = html! { @for status in workers { tr {
-        td { (cut(&status.name, 48)) }
-        td {
-            @match &status.registered {
-                Some(_) if status.alive => (badge("good", "alive")),
-                Some(_) => (badge("bad", "silent")),
-                None => (badge("plain", "unregistered")),
+    parts::table(&TITLES, workers.iter().map(|status| row(status, visit.now)))
+}
+
+fn row(status: &WorkerStatus, now: f64) -> Markup {
+    let job_ids = status.job_ids.iter().join(", ");
+    html! {
+        tr {
+            td { (cut(&status.name, 48)) }
+            td { (state_badges(status)) }
+            @if let Some(worker) = &status.registered {
+                td { (parts::device(worker.device.as_ref())) }
+                td.code { (cut(&amounts_above_zero(worker.resources.iter()), 60)) }
+                td { (parts::ago(worker.heartbeat_time, now)) }
+            } @else {
+                td colspan="3" {}
             }
-            @if sends_only_failures(status.sent.records, status.sent.failures) {
-                " " (badge("bad", "sends only failures"))
-            }
+            td { (cut(&job_ids, 40)) }
+            td.number { (number(status.sent.records)) }
+            td.number { (number(status.sent.failures)) }
         }
-        @if let Some(worker) = &status.registered {
-            td { (parts::device(worker.device.as_ref())) }
-            td.code { (cut(&amounts_above_zero(worker.resources.iter()), 60)) }
-            td { (parts::ago(worker.heartbeat_time, now)) }
-        } @else {
-            td colspan="3" {}
+    }
+}
+
+fn state_badges(status: &WorkerStatus) -> Markup {
+    let state = match &status.registered {
+        Some(_) if status.alive => badge(Tone::Good, "alive"),
+        Some(_) => badge(Tone::Bad, "silent"),
+        None => badge(Tone::Plain, "unregistered"),
+    };
+    html! {
+        (state)
+        @if sends_only_failures(status.sent.records, status.sent.failures) {
+            " " (badge(Tone::Bad, "sends only failures"))
         }
-        td { (cut(&status.job_ids.iter().map(i64::to_string).collect::<Vec<_>>().join(", "), 40)) }
-        td.number { (number(status.sent.records)) }
-        td.number { (number(status.sent.failures)) }
-    } } };
-    parts::table(
-        &[
-            "Worker",
-            "State",
-            "Device",
-            "Has",
-            "Heard",
-            "Jobs",
-            "Records in 15 min>",
-            "Failed>",
-        ],
-        rows,
-    )
+    }
 }

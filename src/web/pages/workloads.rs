@@ -5,62 +5,79 @@ use maud::{Markup, html};
 
 use crate::{
     service::{At, PlaceSummary, Tried},
-    text::display::duration,
     web::{
         Site,
-        layout::{self, Page, Tab},
-        parts::{self, ROWS, badge, number},
-        request::Visit,
+        layout::{self, PageResult, Tab},
+        lists::{self, ROWS},
+        parts::{self, number},
+        place,
+        url::Url,
+        visit::Visit,
     },
 };
 
+/// The most places whose best time a row shows.
 const PLACES: usize = 4;
+const TITLES: [&str; 5] = ["Workload", "Tuner", "Records>", "Failed>", "Best"];
 
-pub async fn page(State(Site { service, .. }): State<Site>, visit: Visit) -> Page {
+pub async fn page(State(Site { service, .. }): State<Site>, visit: Visit) -> PageResult {
     let url = &visit.url;
     let only_failed = match url.text("state") {
         "" => false,
         "failed" => true,
-        _ => return Err(url.wrong("state").into()),
+        _ => return Err(url.invalid("state").into()),
     };
-    let (search, span) = (url.search()?, (url.parsed("page")?.unwrap_or(0), ROWS));
+    let search = url.search()?;
+    let after = url.parsed("page")?.unwrap_or(0);
+
     let revision = service.revisions.resolve(&At::Latest).await?;
     let (found, next) = service
         .survey
-        .search_workloads(&search, only_failed, span, revision)
+        .search_workloads(&search, only_failed, after, ROWS, revision)
         .await?;
-    let choices = html! {
-        (super::choices(&service, url).await?)
-        label { input type="checkbox" name="state" value="failed" checked[only_failed]; "only failed" }
-    };
-    let rows = html! { @for Tried { workload, places } in &found { tr {
-        td.wide { (parts::workload(workload, Some(parts::workload_url(workload).with("device", url.text("device"))))) }
-        td { (workload.tuner) }
-        td.number { (number(places.iter().map(|place| place.records).sum::<u64>())) }
-        td.number { (number(places.iter().map(|place| place.failures).sum::<u64>())) }
-        td {
-            @for place in places.iter().take(PLACES) {
-                span.pair { (parts::device(place.device())) " " (best(place)) } " "
-            }
-            @if places.len() > PLACES { span.pair { "and " (number(places.len() - PLACES)) " more" } }
+    let menus = lists::tuner_and_device_menus(&service, url).await?;
+
+    let controls = html! {
+        (menus)
+        label {
+            input type="checkbox" name="state" value="failed" checked[only_failed];
+            "only failed"
         }
-    } } };
+    };
     let body = html! {
-        (parts::search_form(url, "Name, device, shape or id", choices))
+        (lists::search_form(url, "Name, device, shape or id", controls))
         @if found.is_empty() {
-            (super::nothing_stored(&visit))
+            (lists::no_records(&visit))
         } @else {
-            (parts::table(&["Workload", "Tuner", "Records>", "Failed>", "Best"], rows))
-            (parts::pager(url, next))
+            (parts::table(&TITLES, found.iter().map(|tried| row(tried, url))))
+            (lists::pager(url, next))
         }
     };
     Ok(layout::page(Tab::Workloads, "Workloads", body))
 }
 
-pub fn best(place: &PlaceSummary) -> Markup {
-    match place.best_cost {
-        Some(cost) => badge("good", &duration(cost)),
-        None if place.failures < place.records => badge("plain", "untimed"),
-        None => badge("bad", "only failed"),
+fn row(Tried { workload, places }: &Tried, url: &Url) -> Markup {
+    let link = parts::workload_url(workload).with("device", url.text("device"));
+    let records: u64 = places.iter().map(|place| place.records).sum();
+    let failures: u64 = places.iter().map(|place| place.failures).sum();
+    html! {
+        tr {
+            td.wide { (parts::workload(workload, Some(link))) }
+            td { (workload.tuner) }
+            td.number { (number(records)) }
+            td.number { (number(failures)) }
+            td { (best_times(places)) }
+        }
+    }
+}
+
+fn best_times(places: &[PlaceSummary]) -> Markup {
+    html! {
+        @for place in places.iter().take(PLACES) {
+            span.pair { (parts::device(place.device())) " " (place::best_time(place)) } " "
+        }
+        @if places.len() > PLACES {
+            span.pair { "and " (number(places.len() - PLACES)) " more" }
+        }
     }
 }

@@ -1,0 +1,116 @@
+//! Imports and exports: the messages that carry a tuner's own file, and their settings.
+
+use tonic::Status;
+
+use super::{filter, pb};
+use crate::{
+    model::{Device, Invalid, Key, Revision, Source, checked_text, limits::NAME_BYTES},
+    service::{At, Error, ExportChunk, ExportOptions, ImportChunk, ImportOptions, ImportReport},
+    tuners::{self, FormatRef, Hints},
+};
+
+/// Leaves room to add a file's own lines and still fit the database's signed integers.
+const MAX_LINE_OFFSET: u64 = i64::MAX as u64 / 2;
+
+/// `None` if no format is named, so that it is to be detected.
+pub(super) fn optional_format(name: &str) -> Result<Option<FormatRef>, Invalid> {
+    if name.is_empty() {
+        return Ok(None);
+    }
+    tuners::format_named(name).map(Some)
+}
+
+pub(super) fn source(name: &str, default: &str, worker: &str) -> Result<Source, Invalid> {
+    let name = if name.trim().is_empty() {
+        default
+    } else {
+        name
+    };
+    Source::new(name, worker)
+}
+
+/// Reads the settings of an import, which only its first message has.
+pub fn import_options(first: &pb::ImportLogRequest) -> Result<ImportOptions, Invalid> {
+    let source = source(&first.source, "imported", "")?;
+    let label = Device::parse(&first.device)?;
+    let format = optional_format(&first.format)?;
+    let target = filter::target(&first.target)?;
+    let hints = Hints {
+        file_name: source.name.clone(),
+        format,
+        has_label: label.is_some(),
+        target: (!target.is_empty()).then_some(target),
+        key: optional_key(&first.key_json)?,
+        variant: checked_text("variant", &first.variant, NAME_BYTES)?.into(),
+        line_offset: first.line_offset.min(MAX_LINE_OFFSET),
+    };
+    Ok(ImportOptions {
+        source: source.into(),
+        label,
+        hints,
+        dry_run: first.dry_run,
+    })
+}
+
+fn optional_key(json: &str) -> Result<Option<Key>, Invalid> {
+    if json.is_empty() {
+        return Ok(None);
+    }
+    let key = Key::parse(json).map_err(|invalid| Invalid::new("key_json", invalid.cause))?;
+    Ok(Some(key))
+}
+
+/// The bytes of one message of an import. A broken stream is an error, and not the file's end.
+pub fn import_chunk(message: Result<pb::ImportLogRequest, Status>) -> Result<ImportChunk, Error> {
+    match message {
+        Ok(message) => Ok(ImportChunk {
+            companion: message.companion,
+            data: message.data,
+        }),
+        Err(status) => {
+            let cause = format!("the file was cut off: {}", status.message());
+            Err(Error::Precondition(cause))
+        }
+    }
+}
+
+impl From<ImportReport> for pb::ImportLogResponse {
+    fn from(report: ImportReport) -> Self {
+        let problem = |(line, reason)| pb::Problem { line, reason };
+        Self {
+            added: report.added,
+            duplicates: report.duplicates,
+            relabelled: report.relabelled,
+            refused: report.refused,
+            problems: report.problems.into_iter().map(problem).collect(),
+            warnings: report.warnings,
+            unrecognized: report.unrecognized,
+            revision: Some(report.revision as u64),
+        }
+    }
+}
+
+pub fn export_options(request: &pb::ExportLogRequest) -> Result<ExportOptions, Invalid> {
+    Ok(ExportOptions {
+        query: filter::record_query(request.filter.as_ref())?,
+        at: At::parse(&request.at)?,
+        format: tuners::format_named(&request.format)?,
+        best: request.best,
+        drop_old_options: request.drop_old_options,
+    })
+}
+
+pub fn export_response(chunk: ExportChunk, revision: Revision) -> pb::ExportLogResponse {
+    let mut message = pb::ExportLogResponse {
+        data: chunk.data,
+        companion: chunk.companion,
+        revision: Some(revision as u64),
+        ..Default::default()
+    };
+    if let Some((records, summary)) = chunk.end {
+        message.records = records;
+        message.file_name = summary.file_name;
+        message.warnings = summary.warnings;
+    }
+    message
+}
