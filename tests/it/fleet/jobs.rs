@@ -1,71 +1,73 @@
+//! Making jobs, leasing them, and what happens when they fail.
+
+use std::slice;
+
 use serde_json::json;
 use tonic::Code;
 
 use super::*;
+use crate::v1::finish_job_request::Ending;
+
+fn with_priority(priority: i32, mut request: pb::CreateJobRequest) -> pb::CreateJobRequest {
+    request.terms.as_mut().unwrap().priority = priority;
+    request
+}
+
+/// Jobs that each ask for something that a two-core `box` for `llvm` and `mine` does not have.
+fn jobs_that_do_not_fit() -> Vec<pb::CreateJobRequest> {
+    let other_tuner = pb::WorkloadRef {
+        tuner: "yours".into(),
+        ..gemm(0).unwrap()
+    };
+    let mut jobs = vec![
+        job(0, "rack", &[]),
+        job(0, "box", &[("yarn.io/fpga", "1")]),
+        pb::CreateJobRequest {
+            target: "cuda".into(),
+            ..job(0, "box", &[])
+        },
+        pb::CreateJobRequest {
+            workload: Some(other_tuner),
+            ..job(0, "box", &[])
+        },
+    ];
+    // These are more than the server reads at a time.
+    jobs.extend((100..140).map(|size| job(size, "box", &[("cpu", "2001m")])));
+    jobs
+}
 
 #[tokio::test]
 async fn a_worker_gets_the_most_urgent_job_that_fits_it() {
     for db in Db::on_both_engines().await {
         let server = db.serve(&[]).await;
-        let mut fleet = fleet(&server);
-        let has = worker("rig", "box", &[("cpu", "2"), ("nvidia.com/gpu", "1")]);
+        let fleet = Fleet::of(&server);
+        let gpu = ("nvidia.com/gpu", "1");
+        let cores = ("cpu", "2");
         let rig = pb::RegisterWorkerRequest {
             targets: vec!["llvm".into()],
             tuners: vec!["Mine".into()],
-            ..has
+            ..worker("rig", "box", &[cores, gpu])
         };
-        fleet.register_worker(rig).await.unwrap();
+        fleet.register(rig).await;
+        for request in jobs_that_do_not_fit() {
+            fleet.create_job(request).await;
+        }
+        let minor_on_gpu = fleet
+            .create_job(with_priority(-1, job(1, "BOX", &[gpu])))
+            .await;
+        let urgent_on_gpu = fleet
+            .create_job(with_priority(5, job(2, "box", &[gpu])))
+            .await;
+        let usual_on_cores = fleet.create_job(job(3, "", &[cores])).await;
 
-        let other_tuner = gemm(0).map(|workload| pb::WorkloadRef {
-            tuner: "yours".into(),
-            ..workload
-        });
-        let unfit = [
-            job(0, "rack", &[]),
-            job(0, "box", &[("yarn.io/fpga", "1")]),
-            pb::CreateJobRequest {
-                target: "cuda".into(),
-                ..job(0, "box", &[])
-            },
-            pb::CreateJobRequest {
-                workload: other_tuner,
-                ..job(0, "box", &[])
-            },
-        ];
-        // More than are read at a time.
-        for request in unfit
-            .into_iter()
-            .chain((100..140).map(|size| job(size, "box", &[("cpu", "2001m")])))
-        {
-            fleet.create_job(request).await.unwrap();
-        }
-        let mut ids = Vec::new();
-        let (gpu, cpu) = ([("nvidia.com/gpu", "1")], [("cpu", "2")]);
-        for (mut request, priority) in [
-            (job(1, "BOX", &gpu), -1),
-            (job(2, "box", &gpu), 5),
-            (job(3, "", &cpu), 0),
-        ] {
-            request.terms.as_mut().unwrap().priority = priority;
-            ids.push(
-                fleet
-                    .create_job(request)
-                    .await
-                    .unwrap()
-                    .into_inner()
-                    .job
-                    .unwrap()
-                    .id,
-            );
-        }
-        let (first, second) = (
-            lease(&fleet, "rig").await.unwrap(),
-            lease(&fleet, "rig").await.unwrap(),
-        );
-        assert_eq!([first.0.id, second.0.id], ids[1..]);
-        assert!(lease(&fleet, "rig").await.is_none(), "its only GPU is held");
-        finish(&fleet, &first, None).await.unwrap();
-        assert_eq!(lease(&fleet, "rig").await.unwrap().0.id, ids[0]);
+        let first = fleet.lease("rig").await.unwrap();
+        let second = fleet.lease("rig").await.unwrap();
+        assert_eq!(first.job.id, urgent_on_gpu);
+        assert_eq!(second.job.id, usual_on_cores);
+        assert!(fleet.lease("rig").await.is_none(), "its only GPU is held");
+
+        fleet.finish(&first, None).await.unwrap();
+        assert_eq!(fleet.lease("rig").await.unwrap().job.id, minor_on_gpu);
     }
 }
 
@@ -73,88 +75,45 @@ async fn a_worker_gets_the_most_urgent_job_that_fits_it() {
 async fn a_job_that_keeps_failing_is_parked_and_all_of_it_survives_a_crash() {
     for db in Db::on_both_engines().await {
         let mut server = db.serve(&[]).await;
-        fleet(&server)
-            .register_worker(worker("rig", "box", &[]))
-            .await
-            .unwrap();
-        let create = [
-            "jobs",
-            "create",
-            "--workload",
-            GEMM,
-            "--tuner",
-            "mine",
-            "--trials",
-            "500",
-            "--attempts",
-            "2",
-        ];
-        assert_eq!(db.json(&create).exits(0).one()["trials"], 500);
-        assert_eq!(
-            db.json(&create).exits(0).one()["id"],
-            1,
-            "it is there already"
-        );
+        Fleet::of(&server).register(worker("rig", "box", &[])).await;
+        let command = ["jobs", "create", "--workload", GEMM, "--tuner", "mine"];
+        let terms = ["--trials", "500", "--attempts", "2"];
+        let create = || db.json(&[&command[..], &terms].concat()).exits(0).one();
+        assert_eq!(create()["trials"], 500);
+        assert_eq!(create()["id"], 1, "it is there already");
 
+        // The error is too long to keep whole, and PostgreSQL cannot hold its NUL.
         let failure = || Ending::Error(format!("{}\nout of\0memory", "é".repeat(9000)));
-        let (queued, parked) = (pb::JobState::Queued, pb::JobState::Parked);
         for (ending, state) in [
-            (Ending::Release(true), queued),
-            (failure(), queued),
-            (failure(), parked),
+            (Ending::Release(true), pb::JobState::Queued),
+            (failure(), pb::JobState::Queued),
+            (failure(), pb::JobState::Parked),
         ] {
-            let held = lease(&fleet(&server), "rig").await.unwrap();
+            let lease = Fleet::of(&server).lease("rig").await.unwrap();
+            // Dropping a server kills it.
             drop(server);
             server = db.serve(&[]).await;
-            assert!(lease(&fleet(&server), "rig").await.is_none());
-            assert_eq!(
-                finish(&fleet(&server), &held, Some(ending))
-                    .await
-                    .unwrap()
-                    .state(),
-                state
-            );
-        }
-        assert!(lease(&fleet(&server), "rig").await.is_none());
-        assert!(
-            db.run(&["jobs", "--state", "parked"])
-                .exits(0)
-                .stdout
-                .contains("out of memory")
-        );
-        assert_eq!(
-            db.json(&["jobs", "--state", "queued,running"])
-                .exits(0)
-                .stdout,
-            ""
-        );
 
-        assert_eq!(
-            db.json(&["jobs", "retry", "1"]).exits(0).one()["state"],
-            "queued"
-        );
-        let held = lease(&fleet(&server), "rig").await.unwrap();
+            let fleet = Fleet::of(&server);
+            assert!(fleet.lease("rig").await.is_none());
+            assert_eq!(fleet.finish(&lease, Some(ending)).await, Ok(state));
+        }
+
+        let fleet = Fleet::of(&server);
+        assert!(fleet.lease("rig").await.is_none());
+        let parked = db.run(&["jobs", "--state", "parked"]).exits(0);
+        assert!(parked.stdout.contains("out of memory"));
+        let open = db.json(&["jobs", "--state", "queued,running"]).exits(0);
+        assert_eq!(open.stdout, "");
+
+        let retried = db.json(&["jobs", "retry", "1"]).exits(0).one();
+        assert_eq!(retried["state"], "queued");
+        let lease = fleet.lease("rig").await.unwrap();
         db.run(&["jobs", "cancel", "1"]).exits(0);
-        let beat = pb::HeartbeatRequest {
-            worker: "rig".into(),
-            lease_ids: vec![held.1.clone()],
-        };
-        assert_eq!(
-            fleet(&server)
-                .heartbeat(beat)
-                .await
-                .unwrap()
-                .into_inner()
-                .lost_lease_ids,
-            [&*held.1]
-        );
-        assert_eq!(
-            finish(&fleet(&server), &held, None)
-                .await
-                .unwrap_err()
-                .code(),
-            Code::FailedPrecondition
-        );
+        let lost = fleet.heartbeat("rig", slice::from_ref(&lease)).await;
+        assert_eq!(lost, Ok(vec![lease.id.clone()]));
+        let finished = fleet.finish(&lease, None).await;
+        assert_eq!(finished, Err(Code::FailedPrecondition));
     }
 }
 
@@ -162,76 +121,57 @@ async fn a_job_that_keeps_failing_is_parked_and_all_of_it_survives_a_crash() {
 async fn asking_again_with_one_request_id_gives_one_lease() {
     let db = Db::new();
     let server = db.serve(&[]).await;
-    let mut fleet = fleet(&server);
-    fleet
-        .register_worker(worker("rig", "box", &[]))
-        .await
-        .unwrap();
+    let fleet = Fleet::of(&server);
+    fleet.register(worker("rig", "box", &[])).await;
     for size in 1..=2 {
-        fleet.create_job(job(size, "box", &[])).await.unwrap();
+        fleet.create_job(job(size, "box", &[])).await;
     }
-    let request = pb::LeaseJobRequest {
-        worker: "rig".into(),
-        request_id: "once".into(),
-    };
-    let first = fleet.lease_job(request.clone()).await.unwrap().into_inner();
-    assert_eq!(fleet.lease_job(request).await.unwrap().into_inner(), first);
-    assert_eq!(lease(&fleet, "rig").await.unwrap().0.id, 2);
+
+    let first = fleet.request_lease("rig", "once").await;
+    let again = fleet.request_lease("rig", "once").await;
+
+    assert_eq!(again, first);
+    assert_eq!(fleet.lease("rig").await.unwrap().job.id, 2);
+}
+
+/// Runs `jobs create`, and gives the size of the workload of each job that it shows.
+fn create_jobs(db: &Db, server: &Server, flags: &[&str]) -> Vec<u64> {
+    let command = [&["jobs", "create", "--server", &server.address], flags].concat();
+    let jobs = db.json(&command).exits(0).lines();
+    let size = |job: &Value| job["workload"][1].as_u64().unwrap();
+    jobs.iter().map(size).collect()
 }
 
 #[tokio::test]
 async fn each_miss_gets_one_job_the_most_frequent_first() {
     for db in Db::on_both_engines().await {
         let server = db.serve(&[]).await;
-        let miss = async |size| {
-            server
-                .best(pb::GetBestRequest {
-                    workload: gemm(size),
-                    ..query("llvm", "box")
-                })
-                .await
-        };
+        let create = |flags: &[&str]| create_jobs(&db, &server, flags);
         for size in [1, 2, 2, 2, 3, 3] {
-            miss(size).await;
+            server.best(gemm_query(size, "box")).await;
         }
-        let made = |flags: &[&str]| {
-            let jobs = db
-                .json(&[&["jobs", "create", "--server", &server.address], flags].concat())
-                .exits(0)
-                .lines();
-            json!(
-                jobs.iter()
-                    .map(|job| &job["workload"][1])
-                    .collect::<Vec<_>>()
-            )
-        };
-        assert_eq!(made(&["--from-misses", "--top", "1"]), json!([2]));
-        assert_eq!(made(&["--from-misses", "--min-count", "2"]), json!([3]));
-        let misses = db.json(&["misses"]).lines();
-        assert_eq!(
-            json!(
-                misses
-                    .iter()
-                    .map(|miss| &miss["job_id"])
-                    .collect::<Vec<_>>()
-            ),
-            json!([1, 2, null])
-        );
-        let id = &misses[2]["workload_id"].as_str().unwrap()[..8];
-        assert_eq!(
-            made(&["--workload", id, "--target", "llvm", "--device", "box"]),
-            json!([1])
-        );
+        assert_eq!(create(&["--from-misses", "--top", "1"]), [2]);
+        assert_eq!(create(&["--from-misses", "--min-count", "2"]), [3]);
 
+        let misses = db.json(&["misses"]).lines();
+        assert_eq!(column(&misses, "job_id"), json!([1, 2, null]));
+        let id_prefix = &misses[2]["workload_id"].as_str().unwrap()[..8];
+        let by_id = [
+            "--workload",
+            id_prefix,
+            "--target",
+            "llvm",
+            "--device",
+            "box",
+        ];
+        assert_eq!(create(&by_id), [1]);
+
+        // A cancelled job is followed by another only once its lookup has missed again.
         db.run(&["jobs", "cancel", "1"]).exits(0);
-        assert_eq!(made(&["--from-misses"]), json!([]));
-        miss(2).await;
-        assert_eq!(made(&["--from-misses"]), json!([2]));
-        assert!(
-            db.run(&["jobs", "retry", "1"])
-                .exits(1)
-                .stderr
-                .contains("job 4 tunes the same")
-        );
+        assert!(create(&["--from-misses"]).is_empty());
+        server.best(gemm_query(2, "box")).await;
+        assert_eq!(create(&["--from-misses"]), [2]);
+        let retried = db.run(&["jobs", "retry", "1"]).exits(1);
+        assert!(retried.stderr.contains("job 4 tunes the same"));
     }
 }

@@ -1,19 +1,30 @@
+//! Counting and ranking misses, and the modules that their jobs need.
+
 use std::fs;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use sqlx::{Connection, SqliteConnection};
 use tonic::Code;
 
 use super::*;
 
-fn ranking(db: &Db, flags: &[&str]) -> Value {
+/// The columns of a ranking.
+const WITH_DEVICE: &[&str] = &["workload", "device", "count", "borrowed"];
+const WITHOUT_DEVICE: &[&str] = &["workload", "count", "borrowed"];
+
+/// Some columns of what `misses` lists.
+fn ranking(db: &Db, flags: &[&str], names: &[&str]) -> Value {
     let misses = db.json(&[&["misses"], flags].concat()).exits(0).lines();
-    json!(
-        misses
-            .iter()
-            .map(|miss| ["workload", "device", "count", "borrowed"].map(|name| &miss[name]))
-            .collect::<Vec<_>>()
-    )
+    columns(&misses, names)
+}
+
+/// A record of `GEMM` on a device.
+fn tuned_on(device: &str) -> pb::SubmitItem {
+    fields(pb::RecordFields {
+        device: device.into(),
+        timestamp: None,
+        ..trial(1, 0.5)
+    })
 }
 
 #[tokio::test]
@@ -21,265 +32,217 @@ async fn misses_and_borrowings_are_ranked_until_they_are_tuned() {
     for db in Db::on_both_engines().await {
         let server = db.serve(&[]).await;
         let on_server = ["--server", &server.address];
-        let on = |device: &str, size| {
-            fields(pb::RecordFields {
-                workload: gemm(size),
-                device: device.into(),
-                timestamp: None,
-                ..trial(1, 0.5)
-            })
-        };
-        server.submit([on("a", 64), on("c", 64)]).await;
+        server.submit([tuned_on("a"), tuned_on("c")]).await;
 
-        let unknown = pb::GetBestRequest {
+        let never_tried = pb::GetBestRequest {
             workload: gemm(8),
             ..query("llvm -mattr=+avx,+fma", "a")
         };
+        server.best(never_tried).await;
+        assert_eq!(
+            ranking(&db, &on_server, WITH_DEVICE),
+            json!([[["gemm", 8], "a", 1, 0]])
+        );
+
         let respelt = pb::GetBestRequest {
             workload: workload(r#"["gemm",8.0]"#),
             ..query("llvm -mattr=+fma,+avx -model=A", "")
         };
-        server.best(unknown.clone()).await;
-        assert_eq!(ranking(&db, &on_server), json!([[["gemm", 8], "a", 1, 0]]));
         let borrowing = pb::GetBestRequest {
             policy: pb::Policy::Closest.into(),
             ..query("llvm", "b")
         };
-        let (hit, ambiguous) = (query("llvm", "a"), query("", ""));
-        let queries = vec![
-            respelt,
-            borrowing.clone(),
-            borrowing,
-            query("llvm", "B"),
-            hit,
-            ambiguous,
-        ];
-        server
-            .records()
-            .batch_get_best(pb::BatchGetBestRequest {
-                queries,
-                at: String::new(),
-            })
-            .await
-            .unwrap();
-        let counts = |ranking: Value| {
-            json!(
-                ranking
-                    .as_array()
-                    .unwrap()
-                    .iter()
-                    .map(|row| [&row[0], &row[2], &row[3]])
-                    .collect::<Vec<_>>()
-            )
+        let missing = query("llvm", "B");
+        let hit = query("llvm", "a");
+        let ambiguous = query("", "");
+        let batch = pb::BatchGetBestRequest {
+            queries: vec![
+                respelt,
+                borrowing.clone(),
+                borrowing,
+                missing,
+                hit,
+                ambiguous,
+            ],
+            at: String::new(),
         };
+        server.records().batch_get_best(batch).await.unwrap();
+        // Either spelling of a device may be the one that is kept, so devices are not compared.
         assert_eq!(
-            counts(ranking(&db, &on_server)),
+            ranking(&db, &on_server, WITHOUT_DEVICE),
             json!([[["gemm", 64], 3, 2], [["gemm", 8], 2, 0]])
         );
         assert_eq!(
-            counts(ranking(&db, &["--device", "A"])),
+            ranking(&db, &["--device", "A"], WITHOUT_DEVICE),
             json!([[["gemm", 8], 2, 0]])
         );
 
-        server.submit([on("b", 64)]).await;
-        server
-            .best(pb::GetBestRequest {
-                at: "1".into(),
-                ..query("llvm", "b")
-            })
-            .await;
-        assert_eq!(ranking(&db, &on_server), json!([[["gemm", 8], "a", 2, 0]]));
+        // A lookup at an old revision still misses, but the need is met.
+        server.submit([tuned_on("b")]).await;
+        let before_it_was_tuned = pb::GetBestRequest {
+            at: "1".into(),
+            ..query("llvm", "b")
+        };
+        server.best(before_it_was_tuned).await;
+        assert_eq!(
+            ranking(&db, &on_server, WITH_DEVICE),
+            json!([[["gemm", 8], "a", 2, 0]])
+        );
     }
 }
 
 #[tokio::test]
 async fn the_counts_of_servers_and_commands_add_up_and_outlast_them() {
     for db in Db::on_both_engines().await {
+        // Each server misses each workload once, and that of size 7 twice more.
         let servers = [db.serve(&[]).await, db.serve(&[]).await];
-        for size in (1..=150)
-            .flat_map(|size| [size; 2])
-            .chain([7; 4])
-            .enumerate()
-        {
-            servers[size.0 % 2]
-                .best(pb::GetBestRequest {
-                    workload: gemm(size.1),
-                    ..query("llvm", "a")
-                })
-                .await;
+        for size in (1..=150).chain([7, 7]) {
+            for server in &servers {
+                server.best(gemm_query(size, "a")).await;
+            }
         }
         for server in servers {
             assert!(server.stop().await.success());
         }
-        db.run(&[
-            "best",
-            "--workload",
-            r#"["gemm", 7]"#,
-            "--tuner",
-            "mine",
-            "--target",
-            "llvm",
-            "--device",
-            "a",
-        ])
-        .exits(3);
+        let command = ["best", "--workload", r#"["gemm", 7]"#, "--tuner", "mine"];
+        let place = ["--target", "llvm", "--device", "a"];
+        db.run(&[&command[..], &place].concat()).exits(3);
 
         assert_eq!(
-            ranking(&db, &["--top", "1"]),
+            ranking(&db, &["--top", "1"], WITH_DEVICE),
             json!([[["gemm", 7], "a", 7, 0]])
         );
-        let all = db.json(&["misses"]);
-        assert_eq!(
-            all.lines()
-                .iter()
-                .map(|miss| miss["count"].as_u64().unwrap())
-                .collect::<Vec<_>>()[1..],
-            [2; 149]
-        );
-        assert!(
-            db.best_of(&all.lines(), &[])
-                .iter()
-                .all(|answer| answer["miss"] == "never_tried")
-        );
-        assert_eq!(db.json(&["snapshot", "create", "now"]).one()["revision"], 0);
+        let misses = db.json(&["misses"]).lines();
+        assert_eq!(column(&misses[1..], "count"), json!(vec![2; 149]));
+        let answers = db.best_of(&misses, &[]);
+        assert!(answers.iter().all(|answer| answer["miss"] == "never_tried"));
+        let snapshot = db.json(&["snapshot", "create", "now"]).one();
+        assert_eq!(snapshot["revision"], 0, "misses make no revision");
     }
+}
+
+/// SQLite opens a file of a later write version read-only. Unlike a file's mode, that binds root.
+fn make_read_only(db: &Db) {
+    const WRITE_VERSION_OFFSET: usize = 18;
+    let mut bytes = fs::read(&db.location).unwrap();
+    bytes[WRITE_VERSION_OFFSET] = 3;
+    fs::write(&db.location, &bytes).unwrap();
 }
 
 #[tokio::test]
 async fn a_lookup_is_answered_while_its_miss_cannot_be_written() {
     let db = Db::new();
     db.import(&[&text(&repo("examples/gpus.log"))]);
-    let misses = || assert_eq!(db.json(&["best", "--workload", GEMM]).exits(3).stderr, "");
-    let mut other = SqliteConnection::connect(&format!("sqlite:{}", db.location))
-        .await
-        .unwrap();
+    let assert_misses_quietly = || {
+        let missed = db.json(&["best", "--workload", GEMM]).exits(3);
+        assert_eq!(missed.stderr, "");
+    };
 
-    // The lock is held until the command has ended.
-    sqlx::raw_sql("BEGIN IMMEDIATE")
-        .execute(&mut other)
-        .await
-        .unwrap();
-    misses();
+    // Another connection holds the lock until the command has ended.
+    let url = format!("sqlite:{}", db.location);
+    let mut other = SqliteConnection::connect(&url).await.unwrap();
+    let lock = sqlx::raw_sql("BEGIN IMMEDIATE");
+    lock.execute(&mut other).await.unwrap();
+    assert_misses_quietly();
     sqlx::raw_sql("ROLLBACK").execute(&mut other).await.unwrap();
     other.close().await.unwrap();
 
-    // SQLite opens a file of a later write version read-only, which unlike a file's mode also binds root.
-    let mut bytes = fs::read(&db.location).unwrap();
-    bytes[18] = 3;
-    fs::write(&db.location, &bytes).unwrap();
-    misses();
-    assert_eq!(ranking(&db, &[]), json!([]));
-    assert!(
-        db.run(&["snapshot", "create", "now"])
-            .exits(1)
-            .stderr
-            .contains("readonly")
-    );
+    make_read_only(&db);
+    assert_misses_quietly();
+    assert_eq!(ranking(&db, &[], WITH_DEVICE), json!([]));
+    let write = db.run(&["snapshot", "create", "now"]).exits(1);
+    assert!(write.stderr.contains("readonly"));
+}
+
+/// The first workload of the sample MetaSchedule database.
+struct SampleWorkload {
+    /// As JSON.
+    key: String,
+    reference: pb::WorkloadRef,
+    /// Its line of `workloads`.
+    listed: Value,
+    module: String,
+    other_module: String,
+}
+
+/// Imports the sample MetaSchedule database.
+fn import_sample(db: &Db) -> SampleWorkload {
+    db.import(&[&data("meta-schedule")]);
+    let lines = fs::read_to_string(data("meta-schedule/database_workload.json")).unwrap();
+    let modules: Vec<&str> = lines.lines().collect();
+    let hash = &serde_json::from_str::<Value>(modules[0]).unwrap()[0];
+    let key = hash.to_string();
+
+    let mut workloads = db.json(&["workloads"]).lines().into_iter();
+    let listed = workloads.find(|listed| listed["key"] == *hash).unwrap();
+    let reference = pb::WorkloadRef {
+        tuner: "meta_schedule".into(),
+        variant: listed["variant"].as_str().map(String::from),
+        ..workload(&key).unwrap()
+    };
+    SampleWorkload {
+        key,
+        reference,
+        listed,
+        module: modules[0].into(),
+        other_module: modules[1].into(),
+    }
+}
+
+/// The first bytes of a context, as many as one message holds.
+async fn context(server: &Server, id: String) -> Vec<u8> {
+    let request = pb::GetContextRequest { id };
+    let reply = server.catalog().get_context(request).await.unwrap();
+    let first = reply.into_inner().message().await.unwrap();
+    first.unwrap().data
 }
 
 #[tokio::test]
 async fn a_meta_schedule_miss_needs_its_module_before_it_can_be_a_job() {
-    let lines = fs::read_to_string(data("meta-schedule/database_workload.json")).unwrap();
-    let modules: Vec<&str> = lines.lines().collect();
     let tuned = Db::new();
-    tuned.import(&[&data("meta-schedule")]);
-    let key = serde_json::from_str::<Value>(modules[0]).unwrap()[0].to_string();
-    let stored = tuned
-        .json(&["workloads"])
-        .lines()
-        .into_iter()
-        .find(|stored| stored["key"] == key.trim_matches('"'))
-        .unwrap();
-    let variant = stored["variant"].as_str().map(String::from);
-    let reference = Some(pb::WorkloadRef {
-        tuner: "meta_schedule".into(),
-        variant,
-        ..workload(&key).unwrap()
-    });
+    let sample = import_sample(&tuned);
     let offer = async |server: &Server, module: &str| {
-        let request = pb::OfferModuleRequest {
-            workload: reference.clone(),
-            module: module.into(),
-        };
-        fleet(server)
-            .offer_module(request)
+        Fleet::of(server)
+            .offer_module(&sample.reference, module)
             .await
-            .map(|reply| reply.into_inner().needed())
-            .map_err(|error| error.code())
     };
-    assert_eq!(
-        offer(&tuned.serve(&[]).await, "").await,
-        Ok(false),
-        "it came with the records"
-    );
+    let is_needed = offer(&tuned.serve(&[]).await, "").await;
+    assert_eq!(is_needed, Ok(false), "it came with the records");
 
     for db in Db::on_both_engines().await {
         let server = db.serve(&[]).await;
-        server
-            .best(pb::GetBestRequest {
-                workload: reference.clone(),
-                ..query("llvm", "a")
-            })
-            .await;
-        assert!(
-            db.run(&["misses", "--server", &server.address])
-                .stdout
-                .contains("needs its module")
-        );
-        assert_eq!(
-            db.json(&["jobs", "create", "--from-misses"])
-                .exits(0)
-                .stdout,
-            ""
-        );
-        assert!(
-            db.run(&["jobs", "create", "--workload", &key])
-                .exits(1)
-                .stderr
-                .contains("lacks its module")
-        );
+        let lookup = pb::GetBestRequest {
+            workload: Some(sample.reference.clone()),
+            ..query("llvm", "a")
+        };
+        server.best(lookup).await;
+        let misses = db.run(&["misses", "--server", &server.address]);
+        assert!(misses.stdout.contains("needs its module"));
+        let from_misses = db.json(&["jobs", "create", "--from-misses"]).exits(0);
+        assert_eq!(from_misses.stdout, "");
+        let by_key = db.run(&["jobs", "create", "--workload", &sample.key]);
+        assert!(by_key.exits(1).stderr.contains("lacks its module"));
 
-        for wrong in [modules[1], "[]", "not JSON"] {
+        for wrong in [&sample.other_module, "[]", "not JSON"] {
             assert_eq!(offer(&server, wrong).await, Err(Code::InvalidArgument));
         }
-        for (module, needed) in [("", true), (modules[0], false), ("", false)] {
-            assert_eq!(offer(&server, module).await, Ok(needed));
-        }
-        let made = db.json(&["jobs", "create", "--from-misses"]).one();
-        assert_eq!(
-            (&made["workload_id"], &made["workload_name"]),
-            (&stored["id"], &stored["name"])
-        );
+        assert_eq!(offer(&server, "").await, Ok(true));
+        assert_eq!(offer(&server, &sample.module).await, Ok(false));
+        assert_eq!(offer(&server, "").await, Ok(false));
+        let created = db.json(&["jobs", "create", "--from-misses"]).one();
+        assert_eq!(created["workload_id"], sample.listed["id"]);
+        assert_eq!(created["workload_name"], sample.listed["name"]);
 
-        let other_tvm = pb::RegisterWorkerRequest {
+        let fleet = Fleet::of(&server);
+        let with_other_tvm = pb::RegisterWorkerRequest {
             toolchains: vec!["0.1".into()],
             ..worker("old", "a", &[])
         };
-        fleet(&server).register_worker(other_tvm).await.unwrap();
-        assert!(lease(&fleet(&server), "old").await.is_none());
-        fleet(&server)
-            .register_worker(worker("rig", "a", &[]))
-            .await
-            .unwrap();
-        let request = pb::LeaseJobRequest {
-            worker: "rig".into(),
-            ..Default::default()
-        };
-        let id = fleet(&server)
-            .lease_job(request)
-            .await
-            .unwrap()
-            .into_inner()
-            .context_id;
-        let mut pieces = server
-            .catalog()
-            .get_context(pb::GetContextRequest { id })
-            .await
-            .unwrap()
-            .into_inner();
-        assert_eq!(
-            pieces.message().await.unwrap().unwrap().data,
-            modules[0].as_bytes()
-        );
+        fleet.register(with_other_tvm).await;
+        assert!(fleet.lease("old").await.is_none());
+        fleet.register(worker("rig", "a", &[])).await;
+        let lease = fleet.request_lease("rig", "").await;
+        let sent_module = context(&server, lease.context_id).await;
+        assert_eq!(sent_module, sample.module.as_bytes());
     }
 }

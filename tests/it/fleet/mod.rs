@@ -1,26 +1,23 @@
 //! Watches, workers, misses and jobs, on real servers.
 
+mod client;
 mod jobs;
 mod misses;
 mod simulation;
 mod watch;
 mod workers;
 
-use tonic::transport::Channel;
+use std::collections::BTreeMap;
 
-use crate::{
-    support::*,
-    v1::{self as pb, finish_job_request::Ending, fleet_service_client::FleetServiceClient},
-};
+use serde_json::Value;
 
-type Fleet = FleetServiceClient<Channel>;
+use self::client::{Fleet, Lease};
+use crate::{support::*, v1 as pb};
+
+/// The name and the amount of each resource.
 type Amounts<'a> = &'a [(&'a str, &'a str)];
 
-fn fleet(server: &Server) -> Fleet {
-    Fleet::new(server.channel.clone())
-}
-
-fn amounts(amounts: Amounts) -> std::collections::BTreeMap<String, String> {
+fn amounts(amounts: Amounts) -> BTreeMap<String, String> {
     amounts
         .iter()
         .map(|&(name, amount)| (name.into(), amount.into()))
@@ -31,11 +28,19 @@ fn gemm(size: usize) -> Option<pb::WorkloadRef> {
     workload(&format!(r#"["gemm", {size}]"#))
 }
 
+/// A query about the workload of this size, on `llvm`.
+fn gemm_query(size: usize, device: &str) -> pb::GetBestRequest {
+    pb::GetBestRequest {
+        workload: gemm(size),
+        ..query("llvm", device)
+    }
+}
+
+/// A worker whose leases outlast any test.
 fn worker(name: &str, device: &str, resources: Amounts) -> pb::RegisterWorkerRequest {
-    let (name, device) = (name.into(), device.into());
     pb::RegisterWorkerRequest {
-        name,
-        device,
+        name: name.into(),
+        device: device.into(),
         resources: amounts(resources),
         timeout: 3600.0,
         ..Default::default()
@@ -43,43 +48,26 @@ fn worker(name: &str, device: &str, resources: Amounts) -> pb::RegisterWorkerReq
 }
 
 fn job(size: usize, device: &str, resources: Amounts) -> pb::CreateJobRequest {
-    let terms = Some(pb::JobTerms {
+    let terms = pb::JobTerms {
         resources: amounts(resources),
         ..Default::default()
-    });
+    };
     pb::CreateJobRequest {
         workload: gemm(size),
         target: "llvm".into(),
         device: device.into(),
-        terms,
+        terms: Some(terms),
         ..Default::default()
     }
 }
 
-async fn lease(fleet: &Fleet, worker: &str) -> Option<(pb::Job, String)> {
-    let request = pb::LeaseJobRequest {
-        worker: worker.into(),
-        ..Default::default()
-    };
-    let reply = fleet.clone().lease_job(request).await.unwrap().into_inner();
-    Some((reply.job?, reply.lease_id))
+/// One member of each JSON line, as an array.
+fn column(lines: &[Value], name: &str) -> Value {
+    lines.iter().map(|line| line[name].clone()).collect()
 }
 
-async fn finish(
-    fleet: &Fleet,
-    (job, lease): &(pb::Job, String),
-    ending: Option<Ending>,
-) -> tonic::Result<pb::Job> {
-    let request = pb::FinishJobRequest {
-        id: job.id,
-        lease_id: lease.clone(),
-        ending,
-    };
-    Ok(fleet
-        .clone()
-        .finish_job(request)
-        .await?
-        .into_inner()
-        .job
-        .unwrap())
+/// Some members of each JSON line, as an array of rows.
+fn columns(lines: &[Value], names: &[&str]) -> Value {
+    let row = |line: &Value| -> Value { names.iter().map(|name| line[name].clone()).collect() };
+    lines.iter().map(row).collect()
 }

@@ -1,164 +1,178 @@
-//! 200 workers on two servers of one database. They keep their own books, against which every lease is checked.
+//! Runs 200 workers against two servers of one database.
+//!
+//! The test keeps its own ledger of who holds what, and checks every lease against it.
 
-use std::{collections::HashMap, sync::Mutex};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Mutex,
+};
 
+use fastrand::Rng;
 use futures_util::future::join_all;
 
 use super::*;
+use crate::v1::finish_job_request::Ending;
 
 const WORKERS: usize = 200;
 const JOBS: usize = 240;
 const DEVICES: [&str; 3] = ["a", "b", "c"];
 
-/// Thousandths of a core, and GPUs.
-type Size = [u64; 2];
+/// The resources that a worker has or a job takes.
+#[derive(Debug, Clone, Copy, Default)]
+struct Size {
+    millicores: u64,
+    gpus: u64,
+}
+
+impl Size {
+    fn amounts(self) -> BTreeMap<String, String> {
+        amounts(&[
+            ("cpu", &format!("{}m", self.millicores)),
+            ("nvidia.com/gpu", &self.gpus.to_string()),
+        ])
+    }
+}
+
+struct SimulatedWorker {
+    number: usize,
+    name: String,
+    device: &'static str,
+    size: Size,
+}
 
 #[derive(Default)]
-struct Books {
+struct Ledger {
+    job_sizes: HashMap<u64, Size>,
+    /// The number of the worker that holds each running job.
     holders: HashMap<u64, usize>,
-    used: HashMap<usize, Size>,
+    /// What each worker's running jobs take together.
+    in_use: HashMap<usize, Size>,
     done: Vec<u64>,
 }
 
-fn spelt([cpu, gpus]: Size) -> std::collections::BTreeMap<String, String> {
-    amounts(&[
-        ("cpu", &format!("{cpu}m")),
-        ("nvidia.com/gpu", &gpus.to_string()),
-    ])
+impl Ledger {
+    /// Enters a new lease, and checks that the worker may have it.
+    fn enter(&mut self, worker: &SimulatedWorker, job: &pb::Job) {
+        let earlier_holder = self.holders.insert(job.id, worker.number);
+        assert_eq!(earlier_holder, None, "job {} has two holders", job.id);
+        assert_eq!(job.need.as_ref().unwrap().device, worker.device);
+
+        let job_size = self.job_sizes[&job.id];
+        let in_use = self.in_use.entry(worker.number).or_default();
+        in_use.millicores += job_size.millicores;
+        in_use.gpus += job_size.gpus;
+        let SimulatedWorker { name, size, .. } = worker;
+        assert!(
+            in_use.millicores <= size.millicores && in_use.gpus <= size.gpus,
+            "{name} has {size:?}, but was given {in_use:?}"
+        );
+    }
 }
 
-/// Leases through both servers at once, and then ends each lease; again until it gets nothing.
-async fn work(
-    me: usize,
-    has: Size,
-    servers: &[Fleet; 2],
-    needs: &HashMap<u64, Size>,
-    books: &Mutex<Books>,
-) {
-    let (name, mut random) = (format!("w{me}"), fastrand::Rng::with_seed(me as u64));
-    let take = async |fleet| {
-        let held = lease(fleet, &name).await?;
-        let (job, mut books) = (&held.0, books.lock().unwrap());
-        assert_eq!(
-            books.holders.insert(job.id, me),
-            None,
-            "job {} has two holders",
-            job.id
-        );
-        assert_eq!(job.need.as_ref().unwrap().device, DEVICES[me % 3]);
-        let used = books.used.entry(me).or_default();
-        *used = [0, 1].map(|kind| used[kind] + needs[&job.id][kind]);
-        assert!(
-            used[0] <= has[0] && used[1] <= has[1],
-            "{name} has {has:?}, but was given {used:?}"
-        );
-        Some(held)
+/// Gives the size of each job, by its id.
+async fn create_jobs(servers: &[Fleet; 2], random: &mut Rng) -> HashMap<u64, Size> {
+    let mut sizes = HashMap::new();
+    for number in 0..JOBS {
+        let size = Size {
+            millicores: random.u64(500..=2000),
+            gpus: random.u64(0..=1),
+        };
+        let terms = pb::JobTerms {
+            resources: size.amounts(),
+            priority: random.i32(0..3),
+            attempts: 100,
+            trials: 1,
+        };
+        let request = pb::CreateJobRequest {
+            terms: Some(terms),
+            ..job(number, DEVICES[number % DEVICES.len()], &[])
+        };
+        let id = servers[number % 2].create_job(request).await;
+        sizes.insert(id, size);
+    }
+    sizes
+}
+
+async fn register_workers(servers: &[Fleet; 2], random: &mut Rng) -> Vec<SimulatedWorker> {
+    let mut workers = Vec::new();
+    for number in 0..WORKERS {
+        let simulated = SimulatedWorker {
+            number,
+            name: format!("w{number}"),
+            device: DEVICES[number % DEVICES.len()],
+            size: Size {
+                millicores: 1000 * random.u64(1..=3),
+                gpus: random.u64(0..=2),
+            },
+        };
+        let request = pb::RegisterWorkerRequest {
+            resources: simulated.size.amounts(),
+            ..worker(&simulated.name, simulated.device, &[])
+        };
+        servers[number % 2].register(request).await;
+        workers.push(simulated);
+    }
+    workers
+}
+
+/// Asks both servers for a job at once, and then ends each lease. It stops when it gets none.
+async fn work(worker: &SimulatedWorker, servers: &[Fleet; 2], ledger: &Mutex<Ledger>) {
+    let mut random = Rng::with_seed(worker.number as u64);
+    let take_lease = async |server: &Fleet| {
+        let lease = server.lease(&worker.name).await?;
+        ledger.lock().unwrap().enter(worker, &lease.job);
+        Some(lease)
     };
     loop {
-        let leases: Vec<_> = join_all(servers.iter().map(&take))
-            .await
-            .into_iter()
-            .flatten()
-            .collect();
+        let replies = join_all(servers.iter().map(&take_lease)).await;
+        let leases: Vec<Lease> = replies.into_iter().flatten().collect();
         if leases.is_empty() {
             return;
         }
-        let beat = pb::HeartbeatRequest {
-            worker: name.clone(),
-            lease_ids: leases.iter().map(|held| held.1.clone()).collect(),
-        };
-        assert!(
-            servers[me % 2]
-                .clone()
-                .heartbeat(beat)
-                .await
-                .unwrap()
-                .into_inner()
-                .lost_lease_ids
-                .is_empty()
-        );
-        books.lock().unwrap().used.remove(&me);
-        for held in leases {
-            let ending = match random.u8(..6) {
-                0 => Some(Ending::Release(true)),
-                1 => Some(Ending::Error("bad luck".into())),
-                _ => None,
-            };
-            books.lock().unwrap().holders.remove(&held.0.id);
-            if finish(&servers[random.usize(..2)], &held, ending)
-                .await
-                .unwrap()
-                .state()
-                == pb::JobState::Done
-            {
-                books.lock().unwrap().done.push(held.0.id);
+        let own_server = &servers[worker.number % 2];
+        let lost = own_server.heartbeat(&worker.name, &leases).await;
+        assert_eq!(lost, Ok(Vec::new()));
+
+        ledger.lock().unwrap().in_use.remove(&worker.number);
+        for lease in leases {
+            let ending = random_ending(&mut random);
+            // Another worker may get the job before the reply comes, so the ledger goes first.
+            ledger.lock().unwrap().holders.remove(&lease.job.id);
+            let any_server = &servers[random.usize(..2)];
+            let state = any_server.finish(&lease, ending).await.unwrap();
+            if state == pb::JobState::Done {
+                ledger.lock().unwrap().done.push(lease.job.id);
             }
         }
+    }
+}
+
+fn random_ending(random: &mut Rng) -> Option<Ending> {
+    match random.u8(..6) {
+        0 => Some(Ending::Release(true)),
+        1 => Some(Ending::Error("bad luck".into())),
+        _ => None,
     }
 }
 
 #[tokio::test]
 async fn no_job_has_two_holders_and_no_worker_more_than_it_has() {
     for db in Db::on_both_engines().await {
-        let running = [db.serve(&[]).await, db.serve(&[]).await];
-        let (servers, mut random) = (running.each_ref().map(fleet), fastrand::Rng::with_seed(7));
-        let mut needs = HashMap::new();
-        for size in 0..JOBS {
-            let need = [random.u64(500..=2000), random.u64(0..=1)];
-            let terms = Some(pb::JobTerms {
-                resources: spelt(need),
-                priority: random.i32(0..3),
-                attempts: 100,
-                trials: 1,
-            });
-            let request = pb::CreateJobRequest {
-                terms,
-                ..job(size, DEVICES[size % 3], &[])
-            };
-            needs.insert(
-                servers[size % 2]
-                    .clone()
-                    .create_job(request)
-                    .await
-                    .unwrap()
-                    .into_inner()
-                    .job
-                    .unwrap()
-                    .id,
-                need,
-            );
-        }
-        let sizes: Vec<Size> = (0..WORKERS)
-            .map(|_| [1000 * random.u64(1..=3), random.u64(0..=2)])
-            .collect();
-        for (me, has) in sizes.iter().enumerate() {
-            let request = pb::RegisterWorkerRequest {
-                resources: spelt(*has),
-                ..worker(&format!("w{me}"), DEVICES[me % 3], &[])
-            };
-            servers[me % 2]
-                .clone()
-                .register_worker(request)
-                .await
-                .unwrap();
-        }
+        let processes = [db.serve(&[]).await, db.serve(&[]).await];
+        let servers = processes.each_ref().map(Fleet::of);
+        let mut random = Rng::with_seed(7);
+        let ledger = Mutex::new(Ledger {
+            job_sizes: create_jobs(&servers, &mut random).await,
+            ..Ledger::default()
+        });
+        let workers = register_workers(&servers, &mut random).await;
 
-        let books = Mutex::default();
-        join_all(
-            sizes
-                .iter()
-                .enumerate()
-                .map(|(me, has)| work(me, *has, &servers, &needs, &books)),
-        )
-        .await;
+        join_all(workers.iter().map(|worker| work(worker, &servers, &ledger))).await;
 
-        let mut done = books.into_inner().unwrap().done;
+        let mut done = ledger.into_inner().unwrap().done;
         done.sort_unstable();
-        assert_eq!(
-            done,
-            (1..=JOBS as u64).collect::<Vec<_>>(),
-            "each job is done exactly once"
-        );
+        let every_job: Vec<u64> = (1..=JOBS as u64).collect();
+        assert_eq!(done, every_job, "each job is done exactly once");
         assert_eq!(db.json(&["jobs", "--state", "done"]).lines().len(), JOBS);
         assert_eq!(db.json(&["workers"]).lines().len(), WORKERS);
     }
