@@ -1,23 +1,28 @@
-//! Writes records out as a tuner's own file, a page at a time, so a stalled reader holds only that page.
+//! Writes the records of one revision out as a tuner's own file.
+//!
+//! Records are read a page at a time, as the caller asks for chunks. So a caller that stalls holds
+//! one page of records, and no connection to the database.
 
-use super::Transfer;
 use std::collections::VecDeque;
 
-use crate::service::winners::{Contenders, Rank, winners};
 use tokio::sync::OwnedSemaphorePermit;
 
-use crate::service::{At, Error, RecordQuery, Result};
+use super::Transfer;
 use crate::{
     model::{RecordRef, Revision, limits::CHUNK_BYTES},
+    service::{
+        At, Error, Rank, RecordQuery, Result, naming,
+        scan::PAGE,
+        winners::{Contenders, winners},
+    },
     store::{ScanOrder, Selection, Store},
     tuners::{Exporter, FormatRef, Output, Summary},
 };
 
-const PAGE: usize = 1024;
-
 pub struct ExportOptions {
     pub format: FormatRef,
     pub query: RecordQuery,
+    /// Whether to write only the winner of each place.
     pub best: bool,
     pub drop_old_options: bool,
     pub at: At,
@@ -27,60 +32,67 @@ pub struct ExportOptions {
 pub struct ExportChunk {
     pub data: Vec<u8>,
     pub companion: Vec<u8>,
-    /// In the last piece: how many records were written, and what to know about the file.
+    /// In the last chunk: how many records the file holds, and what to know about it.
     pub end: Option<(u64, Summary)>,
 }
 
 pub struct Export {
     store: Store,
     selection: Selection,
-    /// Where to read on from once `pending` is used up.
-    rest: Option<ScanOrder>,
+    /// The records to write next.
     pending: VecDeque<RecordRef>,
+    /// Where the selection goes on after those, if it may.
+    rest: Option<ScanOrder>,
+    /// It is `None` once the whole file has been written to `output`.
     exporter: Option<Exporter>,
+    /// How many records the exporter has been given. It may leave some out.
+    pushed: u64,
+    /// The bytes that are written and not yet sent.
     output: Output,
-    written: u64,
+    /// It is set when the exporter finishes, and leaves with the last chunk.
     summary: Option<Summary>,
     _slot: OwnedSemaphorePermit,
 }
 
 impl Transfer {
-    pub async fn export(&self, mut options: ExportOptions) -> Result<Export> {
+    pub async fn export(&self, options: ExportOptions) -> Result<Export> {
         let slot = self.outgoing_streams.take()?;
-        if options.query.filter.tuner.is_empty() && options.query.workload.is_none() {
-            options.query.filter.tuner = options.format.tuner().unwrap_or_default().into();
+        let mut query = options.query;
+        // Most formats can hold only their own tuner's records, so those are the default.
+        if query.filter.tuner.is_empty() && query.workload.is_none() {
+            query.filter.tuner = options.format.tuner().unwrap_or_default().into();
         }
-        let selection = crate::service::naming::select(
-            &self.store,
-            options.query,
-            self.revisions.resolve(&options.at).await?,
-        )
-        .await?;
-        let (pending, rest) = match options.best {
-            true => (self.best_of_each(&selection).await?.into(), None),
-            false => (VecDeque::new(), Some(ScanOrder::STORED)),
-        };
+        let revision = self.revisions.resolve(&options.at).await?;
+        let selection = naming::select(&self.store, query, revision).await?;
+
+        let mut pending = VecDeque::new();
+        let mut rest = None;
+        if options.best {
+            pending = winning_records(&self.store, &selection).await?.into();
+        } else {
+            rest = Some(ScanOrder::STORED);
+        }
         Ok(Export {
             store: self.store.clone(),
             selection,
-            rest,
             pending,
+            rest,
             exporter: Some(Exporter::new(options.format, options.drop_old_options)),
+            pushed: 0,
             output: Output::default(),
-            written: 0,
             summary: None,
             _slot: slot,
         })
     }
+}
 
-    /// The best record of each workload on each device and target, in stored order.
-    async fn best_of_each(&self, selection: &Selection) -> Result<Vec<RecordRef>> {
-        let contenders = Contenders::of_selection(&self.store, selection).await?;
-        let winners = winners(&self.store, &contenders, Rank::Lowest).await?;
-        let mut records: Vec<RecordRef> = winners.iter().map(|winner| winner.record).collect();
-        records.sort_by_key(|record| record.seq);
-        Ok(records)
-    }
+/// The winner of each place, in the order in which they were stored.
+async fn winning_records(store: &Store, selection: &Selection) -> Result<Vec<RecordRef>> {
+    let contenders = Contenders::of_selection(store, selection).await?;
+    let winners = winners(store, &contenders, Rank::Lowest).await?;
+    let mut records: Vec<RecordRef> = winners.iter().map(|winner| winner.record).collect();
+    records.sort_by_key(|record| record.seq);
+    Ok(records)
 }
 
 impl Export {
@@ -88,50 +100,56 @@ impl Export {
         self.selection.revision
     }
 
+    /// The next chunk, or `None` after the last. Even an empty file has one.
     pub async fn next(&mut self) -> Result<Option<ExportChunk>> {
-        while self.exporter.is_some()
-            && self.output.data.len().max(self.output.companion.len()) < CHUNK_BYTES
-        {
-            self.write_page().await?;
+        self.fill_output().await?;
+        if self.exporter.is_none() && self.summary.is_none() {
+            return Ok(None);
         }
-        let take = |bytes: &mut Vec<u8>| {
-            bytes
-                .drain(..bytes.len().min(CHUNK_BYTES))
-                .collect::<Vec<u8>>()
-        };
-        let (data, companion) = (
-            take(&mut self.output.data),
-            take(&mut self.output.companion),
-        );
-        let drained = self.output.data.is_empty() && self.output.companion.is_empty();
-        let end = self
-            .summary
-            .take_if(|_| drained)
-            .map(|summary| (self.written - summary.left_out, summary));
-        Ok(
-            (end.is_some() || !data.is_empty() || !companion.is_empty()).then_some(ExportChunk {
-                data,
-                companion,
-                end,
-            }),
-        )
+
+        let data = take_chunk(&mut self.output.data);
+        let companion = take_chunk(&mut self.output.companion);
+        let is_all_sent = self.output.data.is_empty() && self.output.companion.is_empty();
+        let mut end = None;
+        if is_all_sent && let Some(summary) = self.summary.take() {
+            end = Some((self.pushed - summary.left_out, summary));
+        }
+        Ok(Some(ExportChunk {
+            data,
+            companion,
+            end,
+        }))
     }
 
-    async fn write_page(&mut self) -> Result<()> {
-        if let Some(order) = self.rest.take_if(|_| self.pending.is_empty()) {
-            self.pending = self
-                .store
-                .record_refs(&self.selection, order, PAGE)
-                .await?
-                .into();
-            self.rest = self.pending.get(PAGE - 1).map(|last| order.after(last));
+    /// Writes until there is a whole chunk to send, or the file is finished.
+    async fn fill_output(&mut self) -> Result<()> {
+        while self.exporter.is_some() && !self.has_whole_chunk() {
+            if !self.pending.is_empty() {
+                self.write_pending().await?;
+            } else if let Some(order) = self.rest {
+                self.read_page(order).await?;
+            } else {
+                self.finish_file()?;
+            }
         }
-        let Some(exporter) = self.exporter.as_mut().filter(|_| !self.pending.is_empty()) else {
-            let summary = self
-                .exporter
-                .take()
-                .map(|exporter| exporter.finish(&mut self.output));
-            self.summary = summary.transpose().map_err(Error::Precondition)?;
+        Ok(())
+    }
+
+    fn has_whole_chunk(&self) -> bool {
+        self.output.data.len() >= CHUNK_BYTES || self.output.companion.len() >= CHUNK_BYTES
+    }
+
+    async fn read_page(&mut self, order: ScanOrder) -> Result<()> {
+        let page = self.store.record_refs(&self.selection, order, PAGE).await?;
+        // Only a full page can have records after it.
+        self.rest = page.get(PAGE - 1).map(|last| order.after(last));
+        self.pending = page.into();
+        Ok(())
+    }
+
+    /// Writes some of the pending records, and at least one.
+    async fn write_pending(&mut self) -> Result<()> {
+        let Some(exporter) = &mut self.exporter else {
             return Ok(());
         };
         for record in self.store.records(self.pending.make_contiguous()).await? {
@@ -143,12 +161,26 @@ impl Export {
                 .push(&record, context.as_deref(), &mut self.output)
                 .map_err(Error::Precondition)?;
             self.pending.pop_front();
-            self.written += 1;
-            // Modules can be megabytes each.
+            self.pushed += 1;
+            // The store bounds the size of the records, but each may bring a module of megabytes.
             if self.output.companion.len() >= CHUNK_BYTES {
                 break;
             }
         }
         Ok(())
     }
+
+    fn finish_file(&mut self) -> Result<()> {
+        if let Some(exporter) = self.exporter.take() {
+            let summary = exporter.finish(&mut self.output);
+            self.summary = Some(summary.map_err(Error::Precondition)?);
+        }
+        Ok(())
+    }
+}
+
+/// Removes up to one chunk from the start of `bytes`.
+fn take_chunk(bytes: &mut Vec<u8>) -> Vec<u8> {
+    let length = bytes.len().min(CHUNK_BYTES);
+    bytes.drain(..length).collect()
 }

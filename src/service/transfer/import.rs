@@ -1,302 +1,238 @@
-//! Stores a file as it streams in: one thread parses while the writer commits what came before.
+//! Stores a file as it streams in. One thread parses while the writer commits what came before.
+//!
+//! A file is stored in batches, so an import that fails leaves the batches before the failure.
+//! Importing the file again adds only the rest.
 
-use super::Transfer;
 use std::{
     collections::{HashSet, VecDeque},
-    io::{self, Read},
+    io::Read,
+    mem,
     ops::ControlFlow,
-    pin::pin,
     sync::Arc,
 };
 
-use futures_util::{Stream, StreamExt, future::BoxFuture};
-use tokio::{runtime::Handle, sync::mpsc};
+use futures_util::{Stream, future::BoxFuture};
+use tokio::runtime::Handle;
 
-use crate::service::{
-    Error, ItemOutcome, Result,
-    writes::{Ingested, Queue},
-};
+use super::{ImportChunk, ImportReport, Transfer, upload};
 use crate::{
-    model::{Device, RecordId, Revision, Source, shorten},
+    model::{Device, Measurement, RecordId, Revision, Source, Trial},
+    service::{
+        Error, Result,
+        writes::{Ingested, Queue},
+    },
     store::NewRecord,
     tuners::{self, Entry, Event, Hints},
 };
 
 const BATCH_RECORDS: usize = 4096;
 const BATCH_BYTES: usize = 3 << 20;
-/// Batches that wait for the writer while the next is parsed.
+/// How many batches may wait for the writer while the next is parsed.
 const BATCHES_AHEAD: usize = 2;
-/// A dry run forgets each batch, so it tells a repeat within the file by this many ids, about 70 MB.
-const REHEARSED_RECORDS: usize = 3_500_000;
-const LISTED_PROBLEMS: usize = 1000;
-const LISTED_WARNINGS: usize = 100;
-const MESSAGE_BYTES: usize = 1000;
+/// How many ids a dry run remembers. They take about 70 MB.
+const DRY_RUN_IDS: usize = 3_500_000;
 
 pub struct ImportOptions {
+    /// The source of the records that name none themselves.
     pub source: Arc<Source>,
+    /// The label of the records that have none themselves.
     pub label: Option<Device>,
     pub hints: Hints,
     pub dry_run: bool,
 }
 
-/// The next bytes of a file and of its companion.
-pub struct ImportChunk {
-    pub companion: Vec<u8>,
-    pub data: Vec<u8>,
-}
-
-#[derive(Debug, Default)]
-pub struct ImportReport {
-    pub added: u64,
-    pub duplicates: u64,
-    pub relabelled: u64,
-    pub refused: u64,
-    /// Line and cause.
-    pub problems: Vec<(u64, String)>,
-    pub warnings: Vec<String>,
-    pub unrecognized: bool,
-    pub revision: Revision,
-}
-
 impl Transfer {
-    /// If `chunks` ends in an error, so does the import; what was committed before stays.
+    /// If `chunks` ends in an error, so does the import.
     pub async fn import(
         &self,
         options: ImportOptions,
         chunks: impl Stream<Item = Result<ImportChunk>>,
     ) -> Result<ImportReport> {
         let slot = self.imports.take()?;
-        let ((companion, mut companion_reader), (data, mut data_reader)) = (pipe(), pipe());
-        let report = ImportReport {
-            revision: self.revisions.latest_seen(),
-            ..ImportReport::default()
-        };
-        let mut import = Import {
-            writes: self.writes.clone(),
-            runtime: Handle::current(),
-            options,
-            batch: Vec::new(),
-            batch_bytes: 0,
-            waiting: VecDeque::new(),
-            rehearsed: HashSet::new(),
-            report,
-        };
+        let (companion_sender, companion) = upload::pipe();
+        let (data_sender, data) = upload::pipe();
+        let importer = Importer::new(&self.writes, options, self.revisions.latest_seen());
         let parsing = tokio::task::spawn_blocking(move || {
+            // The thread outlives this call if that is cancelled, so the thread holds the slot.
             let _slot = slot;
-            import.run(&mut companion_reader, &mut data_reader)
+            importer.run(companion, data)
         });
-        let feeding = feed(chunks, companion, data).await;
-        let report = parsing.await?;
-        feeding.and(report)
+
+        let uploaded = upload::forward(chunks, companion_sender, data_sender).await;
+        let imported = parsing.await?;
+        // If the upload broke, its error says more than the parser's.
+        uploaded?;
+        imported
     }
 }
 
-async fn feed(
-    chunks: impl Stream<Item = Result<ImportChunk>>,
-    companion: Feed,
-    data: Feed,
-) -> Result<()> {
-    let (mut chunks, mut companion) = (pin!(chunks), Some(companion));
-    while let Some(chunk) = chunks.next().await.transpose()? {
-        if !chunk.companion.is_empty() {
-            let late = || crate::model::Invalid::new("companion", "must all come before any data");
-            companion
-                .as_ref()
-                .ok_or_else(late)?
-                .send(Some(chunk.companion))
-                .await
-                .ok();
+/// Records that have been parsed and are not yet queued.
+#[derive(Default)]
+struct OpenBatch {
+    records: Vec<NewRecord>,
+    /// About how much memory they hold.
+    bytes: usize,
+}
+
+impl OpenBatch {
+    fn push(&mut self, record: NewRecord) {
+        self.bytes += trial_bytes(&record.measurement.trial);
+        self.bytes += self.new_context_bytes(&record.measurement);
+        self.records.push(record);
+    }
+
+    fn is_full(&self) -> bool {
+        self.records.len() >= BATCH_RECORDS || self.bytes >= BATCH_BYTES
+    }
+
+    /// The size of the measurement's context, unless the record before it has the same one.
+    ///
+    /// A batch keeps its contexts alive, and a module can be megabytes.
+    fn new_context_bytes(&self, measurement: &Measurement) -> usize {
+        let Some(context) = &measurement.setup.context else {
+            return 0;
+        };
+        if let Some(previous) = self.records.last()
+            && let Some(previous_context) = &previous.measurement.setup.context
+            && previous_context.id == context.id
+        {
+            return 0;
         }
-        if !chunk.data.is_empty() {
-            if let Some(companion) = companion.take() {
-                companion.send(None).await.ok();
-            }
-            if data.send(Some(chunk.data)).await.is_err() {
-                break;
-            }
-        }
-    }
-    for feed in companion.into_iter().chain([data]) {
-        feed.send(None).await.ok();
-    }
-    Ok(())
-}
-
-/// `None` marks the end of the file. A feed that is dropped without it was cut off, and its last line may be too.
-type Feed = mpsc::Sender<Option<Vec<u8>>>;
-
-struct PipeReader {
-    chunks: mpsc::Receiver<Option<Vec<u8>>>,
-    current: Option<io::Cursor<Vec<u8>>>,
-}
-
-fn pipe() -> (Feed, PipeReader) {
-    let (feed, chunks) = mpsc::channel(1);
-    (
-        feed,
-        PipeReader {
-            chunks,
-            current: Some(io::Cursor::default()),
-        },
-    )
-}
-
-impl Read for PipeReader {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while let Some(current) = &mut self.current {
-            match current.read(buffer)? {
-                0 if !buffer.is_empty() => {
-                    let next = self
-                        .chunks
-                        .blocking_recv()
-                        .ok_or(io::ErrorKind::ConnectionAborted)?;
-                    self.current = next.map(io::Cursor::new);
-                }
-                count => return Ok(count),
-            }
-        }
-        Ok(0)
+        context.text.as_deref().map_or(0, str::len)
     }
 }
 
-struct Import {
+/// The size of the trial's original text, or of its fields if they are larger.
+fn trial_bytes(trial: &Trial) -> usize {
+    let cost_bytes = size_of::<f64>() * trial.costs.len();
+    let field_bytes = trial.config.len() + trial.error_text.len() + cost_bytes;
+    field_bytes.max(trial.original.len())
+}
+
+/// A batch that the writer has not yet acknowledged.
+struct QueuedBatch {
+    /// The line of each record.
+    lines: Vec<u64>,
+    ingested: BoxFuture<'static, Ingested>,
+}
+
+/// The work of one import's thread. Its methods block.
+struct Importer {
     writes: Queue,
     runtime: Handle,
     options: ImportOptions,
-    batch: Vec<NewRecord>,
-    batch_bytes: usize,
-    /// The batches with the writer, oldest first, each with its records' lines.
-    waiting: VecDeque<(Vec<u64>, BoxFuture<'static, Ingested>)>,
-    rehearsed: HashSet<RecordId>,
+    batch: OpenBatch,
+    /// The oldest comes first.
+    queued: VecDeque<QueuedBatch>,
+    /// A dry run stores no batch, so only these ids show that a file repeats an earlier record.
+    dry_run_ids: HashSet<RecordId>,
     report: ImportReport,
 }
 
-impl Import {
-    fn run(&mut self, companion: &mut PipeReader, data: &mut PipeReader) -> Result<ImportReport> {
-        let (hints, mut stored) = (self.options.hints.clone(), Ok(()));
-        let read = tuners::read(companion, data, &hints, &mut |event| {
-            stored = self.take(event);
-            if stored.is_ok() {
-                ControlFlow::Continue(())
-            } else {
+impl Importer {
+    /// `revision` is the one to report if the file has no records.
+    fn new(writes: &Queue, options: ImportOptions, revision: Revision) -> Self {
+        Self {
+            writes: writes.clone(),
+            runtime: Handle::current(),
+            options,
+            batch: OpenBatch::default(),
+            queued: VecDeque::new(),
+            dry_run_ids: HashSet::new(),
+            report: ImportReport {
+                revision,
+                ..ImportReport::default()
+            },
+        }
+    }
+
+    fn run(mut self, mut companion: impl Read, mut data: impl Read) -> Result<ImportReport> {
+        let hints = self.options.hints.clone();
+        let mut write_error = None;
+        let mut handle_event = |event| match self.handle(event) {
+            Ok(()) => ControlFlow::Continue(()),
+            Err(error) => {
+                write_error = Some(error);
                 ControlFlow::Break(())
             }
-        });
-        stored?;
+        };
+        let read = tuners::read(&mut companion, &mut data, &hints, &mut handle_event);
+        if let Some(error) = write_error {
+            return Err(error);
+        }
         read.map_err(|error| Error::Precondition(format!("the file was cut off: {error}")))?;
-        self.flush(0)?;
-        self.trim_problems();
-        Ok(std::mem::take(&mut self.report))
+
+        self.queue_batch();
+        self.wait_until_queued_at_most(0)?;
+        self.report.keep_first_problems();
+        Ok(self.report)
     }
 
-    fn take(&mut self, event: Event) -> Result<()> {
+    fn handle(&mut self, event: Event) -> Result<()> {
         match event {
-            // Records that bring labels of their own may be one measurement on each of two devices.
-            Event::Record(entry)
-                if entry.label.is_none() && self.repeats_in_dry_run(entry.measurement.id) =>
-            {
-                self.report.duplicates += 1;
-            }
-            Event::Record(Entry {
-                line,
-                measurement,
-                label,
-                source,
-            }) => {
-                let (trial, context) = (&measurement.trial, measurement.setup.context.as_ref());
-                self.batch_bytes += trial
-                    .original
-                    .len()
-                    .max(trial.config.len() + trial.error_text.len() + 8 * trial.costs.len());
-                // A batch keeps its contexts alive, and a module can be megabytes.
-                let last = self
-                    .batch
-                    .last()
-                    .and_then(|last| last.measurement.setup.context.as_ref());
-                if let Some(context) =
-                    context.filter(|context| last.is_none_or(|last| last.id != context.id))
-                {
-                    self.batch_bytes += context.text.as_deref().map_or(0, str::len);
-                }
-                let label = label.or_else(|| self.options.label.clone());
-                let source = source
-                    .unwrap_or_else(|| self.options.source.clone())
-                    .sent_with(&self.options.source.token_id);
-                self.batch.push(NewRecord {
-                    measurement,
-                    label,
-                    source,
-                    line,
-                });
-                if self.batch.len() >= BATCH_RECORDS || self.batch_bytes >= BATCH_BYTES {
-                    self.flush(BATCHES_AHEAD)?;
-                }
-            }
-            Event::Refused { line, reason } => self.refuse(line, &reason),
-            Event::Unrecognized(reason) => {
-                self.report.unrecognized = true;
-                self.refuse(0, &reason);
-            }
-            Event::Warning(warning) if self.report.warnings.len() < LISTED_WARNINGS => {
-                self.report
-                    .warnings
-                    .push(shorten(&warning, MESSAGE_BYTES).into());
-            }
-            Event::Warning(_) => {}
+            Event::Record(entry) => self.add(entry)?,
+            Event::Refused { line, reason } => self.report.refuse(line, &reason),
+            Event::Unrecognized(reason) => self.report.refuse_file(&reason),
+            Event::Warning(warning) => self.report.warn(&warning),
         }
         Ok(())
     }
 
-    fn repeats_in_dry_run(&mut self, id: RecordId) -> bool {
-        let seen = &mut self.rehearsed;
-        self.options.dry_run
-            && if seen.len() < REHEARSED_RECORDS {
-                !seen.insert(id)
-            } else {
-                seen.contains(&id)
-            }
+    fn add(&mut self, entry: Entry) -> Result<()> {
+        // Equal records that bring their own labels may be from two devices. Only the store can
+        // tell whether those are duplicates.
+        let checks_repeats = self.options.dry_run && entry.label.is_none();
+        if checks_repeats && self.repeats_earlier_record(entry.measurement.id) {
+            self.report.duplicates += 1;
+            return Ok(());
+        }
+
+        let options = &self.options;
+        let source = entry.source.unwrap_or_else(|| options.source.clone());
+        self.batch.push(NewRecord {
+            measurement: entry.measurement,
+            label: entry.label.or_else(|| options.label.clone()),
+            source: source.sent_with(&options.source.token_id),
+            line: entry.line,
+        });
+        if self.batch.is_full() {
+            self.queue_batch();
+            self.wait_until_queued_at_most(BATCHES_AHEAD)?;
+        }
+        Ok(())
     }
 
-    /// Hands over the batch, then waits until at most `ahead` are still with the writer.
-    fn flush(&mut self, ahead: usize) -> Result<()> {
-        if !self.batch.is_empty() {
-            let lines = self.batch.iter().map(|arrival| arrival.line).collect();
-            let outcomes =
-                self.writes
-                    .ingest(std::mem::take(&mut self.batch), self.options.dry_run, None);
-            self.waiting.push_back((lines, Box::pin(outcomes)));
-            self.batch_bytes = 0;
+    /// It also remembers the id, up to the limit.
+    fn repeats_earlier_record(&mut self, id: RecordId) -> bool {
+        if self.dry_run_ids.len() >= DRY_RUN_IDS {
+            return self.dry_run_ids.contains(&id);
         }
-        while self.waiting.len() > ahead
-            && let Some((lines, outcomes)) = self.waiting.pop_front()
+        let is_new = self.dry_run_ids.insert(id);
+        !is_new
+    }
+
+    fn queue_batch(&mut self) {
+        let records = mem::take(&mut self.batch).records;
+        if records.is_empty() {
+            return;
+        }
+        let lines = records.iter().map(|record| record.line).collect();
+        // It needs no permit, since an import has only a few batches in the queue.
+        let ingested = Box::pin(self.writes.ingest(records, self.options.dry_run, None));
+        self.queued.push_back(QueuedBatch { lines, ingested });
+    }
+
+    /// Waits for the oldest batches, and counts their outcomes.
+    fn wait_until_queued_at_most(&mut self, batches: usize) -> Result<()> {
+        while self.queued.len() > batches
+            && let Some(oldest) = self.queued.pop_front()
         {
-            let (outcomes, revision) = self.runtime.block_on(outcomes)?;
+            let (outcomes, revision) = self.runtime.block_on(oldest.ingested)?;
             self.report.revision = revision;
-            for (line, outcome) in lines.into_iter().zip(outcomes) {
-                match outcome.into() {
-                    ItemOutcome::Added(_) => self.report.added += 1,
-                    ItemOutcome::Duplicate(_) => self.report.duplicates += 1,
-                    ItemOutcome::Relabelled(_) => self.report.relabelled += 1,
-                    ItemOutcome::Refused { reason, .. } => self.refuse(line, &reason),
-                }
+            for (line, outcome) in oldest.lines.into_iter().zip(outcomes) {
+                self.report.count(line, outcome.into());
             }
         }
         Ok(())
-    }
-
-    fn refuse(&mut self, line: u64, reason: &str) {
-        self.report.refused += 1;
-        self.report
-            .problems
-            .push((line, shorten(reason, MESSAGE_BYTES).into()));
-        if self.report.problems.len() >= 2 * LISTED_PROBLEMS {
-            self.trim_problems();
-        }
-    }
-
-    /// The writer's refusals arrive after the parser's for later lines.
-    fn trim_problems(&mut self) {
-        self.report.problems.sort_by_key(|(line, _)| *line);
-        self.report.problems.truncate(LISTED_PROBLEMS);
     }
 }

@@ -1,9 +1,14 @@
 //! Moves records in and out in bulk: submissions, imports, exports and backups.
+//!
+//! Each holds a bounded amount of memory, and only a limited number run at once.
 
 mod backup;
 mod export;
 mod import;
+mod items;
+mod report;
 mod submit;
+mod upload;
 
 use std::sync::Arc;
 
@@ -11,8 +16,10 @@ use tokio::{runtime::Handle, sync::Semaphore};
 
 pub use self::{
     export::{ExportChunk, ExportOptions},
-    import::{ImportChunk, ImportOptions, ImportReport},
-    submit::{Fields, Item, ItemOutcome, Submission},
+    import::ImportOptions,
+    items::{Fields, Item, ItemOutcome, Submission},
+    report::ImportReport,
+    upload::ImportChunk,
 };
 use super::{fleet::FleetCounter, revisions::Revisions, slots::Slots, writes::Queue};
 use crate::{model::limits::IMPORT_STREAMS, store::Store};
@@ -22,7 +29,7 @@ pub struct Transfer {
     writes: Queue,
     revisions: Arc<Revisions>,
     fleet_counter: Arc<FleetCounter>,
-    /// One permit for each core: more parsing threads would only take the cores from reads.
+    /// One permit for each core. More parsing threads would only take the cores from reads.
     parsers: Semaphore,
     imports: Slots,
     outgoing_streams: Slots,
@@ -36,12 +43,13 @@ impl Transfer {
         fleet_counter: &Arc<FleetCounter>,
         outgoing_streams: &Slots,
     ) -> Self {
+        let cores = Handle::current().metrics().num_workers();
         Self {
             store: store.clone(),
             writes: writes.clone(),
             revisions: revisions.clone(),
             fleet_counter: fleet_counter.clone(),
-            parsers: Semaphore::new(Handle::current().metrics().num_workers()),
+            parsers: Semaphore::new(cores),
             imports: Slots::new("imports", IMPORT_STREAMS),
             outgoing_streams: outgoing_streams.clone(),
         }
