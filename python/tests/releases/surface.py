@@ -77,7 +77,10 @@ def _with_members(name, definition):
     yield name, _parameters(definition)
     if definition.is_class:
         for member_name, member in definition.all_members.items():
-            if member.is_special or not member_name.startswith("_"):
+            # Programs read a reply's fields by name, so their order is not promised.
+            is_generated = member_name == "__init__" and "dataclass" in definition.labels
+            is_public = member.is_special or not member_name.startswith("_")
+            if is_public and not is_generated:
                 yield from _with_members(f"{name}.{member_name}", member)
 
 
