@@ -39,7 +39,7 @@ pub struct Args {
     /// The same as --name
     #[arg(value_name = "NAME", conflicts_with = "name")]
     part_of_name: Option<String>,
-    /// Only this tuner
+    /// Only this tuner's workloads
     #[arg(long)]
     tuner: Option<String>,
     /// Count only records on this device

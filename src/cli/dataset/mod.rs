@@ -65,7 +65,8 @@ pub struct Args {
     /// The type of features, labels and weights
     #[arg(long, ignore_case = true, default_value = "f32")]
     dtype: DtypeFlag,
-    /// What y is [default: throughput where the tuner labels so and FLOP is known, else relative]
+    /// What y is [default: throughput if that is the tuner's own label and FLOP is known, else
+    /// relative]
     #[arg(long, ignore_case = true)]
     label: Option<LabelFlag>,
     /// Weigh rows so that every workload and device counts the same

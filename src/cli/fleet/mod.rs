@@ -1,4 +1,4 @@
-//! `tunedb workers`, `tunedb misses` and `tunedb jobs`, and how they read and print what they share.
+//! `tunedb workers`, `tunedb misses` and `tunedb jobs`, and the flags and cells that they share.
 
 pub mod jobs;
 pub mod misses;

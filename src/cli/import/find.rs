@@ -1,4 +1,4 @@
-//! Which files the paths on the command line stand for.
+//! Finds the files that the paths on the command line stand for. It reads none of them.
 
 use std::{
     collections::HashSet,
@@ -9,125 +9,163 @@ use std::{
 use anyhow::Context;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::tuners::layout;
+use crate::{
+    cli::args::{is_standard_stream, resolved},
+    tuners::layout,
+};
 
 #[derive(Clone)]
-pub struct Found {
+pub struct InputFile {
+    /// The file that holds the records, or `-` for standard input.
     pub path: PathBuf,
-    /// MetaSchedule's workload file, if `path` is its record file.
+    /// The second file, for a format that has two.
     pub companion: Option<PathBuf>,
-    /// Not known for a pipe.
+    /// The size of both files. It is not known for a pipe.
     pub bytes: Option<u64>,
-    /// If so, it may well be some other kind of file.
+    /// Whether it was found in a folder and not named, so that it may be any kind of file.
     pub in_folder: bool,
 }
 
-impl Found {
+impl InputFile {
     pub fn name(&self) -> String {
         self.path.display().to_string()
     }
 
-    fn at(path: PathBuf, in_folder: bool) -> Self {
-        let (path, companion) = pair(&path).map_or((path, None), |(records, workloads)| {
-            (records, Some(workloads))
-        });
-        let size = |path: &PathBuf| {
-            path.metadata()
-                .ok()
-                .filter(|metadata| metadata.is_file())
-                .map(|file| file.len())
-        };
+    fn stdin(path: &Path) -> Self {
         Self {
-            bytes: companion.iter().chain([&path]).map(size).sum(),
+            path: path.to_owned(),
+            companion: None,
+            bytes: None,
+            in_folder: false,
+        }
+    }
+
+    /// Either file of a pair stands for the pair.
+    fn at(path: PathBuf, in_folder: bool) -> Self {
+        let (path, companion) = match pair_with(&path) {
+            Some((data, companion)) => (data, Some(companion)),
+            None => (path, None),
+        };
+        let paths = companion.iter().chain([&path]);
+        let bytes = paths.map(|path| size_of_file(path)).sum();
+        Self {
             path,
             companion,
+            bytes,
             in_folder,
         }
     }
 }
 
-pub fn is_stdin(path: &Path) -> bool {
-    path == "-"
+/// What a search of the paths found.
+#[derive(Default)]
+pub struct Listing {
+    /// In the order of the paths, and by name within a folder. Each pair is listed once.
+    pub files: Vec<InputFile>,
+    /// The name of each path that could not be searched, and why not.
+    pub unreadable: Vec<(String, io::Error)>,
+}
+
+impl Listing {
+    pub fn of(paths: &[PathBuf]) -> Self {
+        let mut listing = Self::default();
+        for path in paths {
+            if is_standard_stream(path) {
+                listing.files.push(InputFile::stdin(path));
+            } else {
+                listing.search(path);
+            }
+        }
+        // A pair is found twice, once through each of its files.
+        let mut pairs_seen = HashSet::new();
+        listing
+            .files
+            .retain(|file| file.companion.is_none() || pairs_seen.insert(file.path.clone()));
+        listing
+    }
+
+    fn search(&mut self, path: &Path) {
+        let walk = WalkDir::new(path).follow_links(true).sort_by_file_name();
+        let is_wanted = |entry: &DirEntry| was_named(entry) || !is_hidden(entry);
+        for entry in walk.into_iter().filter_entry(is_wanted) {
+            match entry {
+                Ok(entry) => self.add(entry),
+                Err(error) => self.add_error(path, error),
+            }
+        }
+    }
+
+    fn add(&mut self, entry: DirEntry) {
+        let kind = entry.file_type();
+        let was_named = was_named(&entry);
+        // A pipe or a device is read only if it was named.
+        if kind.is_file() || (was_named && !kind.is_dir()) {
+            let in_folder = !was_named;
+            self.files.push(InputFile::at(entry.into_path(), in_folder));
+        }
+    }
+
+    fn add_error(&mut self, searched: &Path, error: walkdir::Error) {
+        let name = error.path().unwrap_or(searched).display().to_string();
+        // A link that leads in a circle or to nothing hides no records, so it is not reported.
+        if let Some(error) = error.into_io_error()
+            && error.kind() != io::ErrorKind::NotFound
+        {
+            self.unreadable.push((name, error));
+        }
+    }
 }
 
 pub fn check_exist(paths: &[PathBuf]) -> anyhow::Result<()> {
-    for path in paths.iter().filter(|path| !is_stdin(path)) {
+    for path in paths.iter().filter(|path| !is_standard_stream(path)) {
         path.metadata()
             .with_context(|| format!("cannot read {}", path.display()))?;
     }
     Ok(())
 }
 
-/// The files in order, each pair once, and then what could not be searched.
-pub fn files(paths: &[PathBuf]) -> (Vec<Found>, Vec<(String, io::Error)>) {
-    let (mut files, mut unreadable) = (Vec::new(), Vec::new());
-    for path in paths {
-        if is_stdin(path) {
-            files.push(Found {
-                path: path.clone(),
-                companion: None,
-                bytes: None,
-                in_folder: false,
-            });
-            continue;
-        }
-        let is_wanted = |entry: &DirEntry| {
-            entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
-        };
-        for entry in WalkDir::new(path)
-            .follow_links(true)
-            .sort_by_file_name()
-            .into_iter()
-            .filter_entry(is_wanted)
-        {
-            match entry {
-                // A pipe or a device is read only if it was named.
-                Ok(entry)
-                    if entry.file_type().is_file()
-                        || (entry.depth() == 0 && !entry.file_type().is_dir()) =>
-                {
-                    let in_folder = entry.depth() > 0;
-                    files.push(Found::at(entry.into_path(), in_folder));
-                }
-                Ok(_) => {}
-                Err(error) => {
-                    let name = error.path().unwrap_or(path).display().to_string();
-                    // A link that leads nowhere, or back to where it is, hides no records.
-                    let error = error
-                        .into_io_error()
-                        .filter(|error| error.kind() != io::ErrorKind::NotFound);
-                    unreadable.extend(error.map(|error| (name, error)));
-                }
-            }
-        }
-    }
-    let mut pairs = HashSet::new();
-    files.retain(|file| file.companion.is_none() || pairs.insert(file.path.clone()));
-    (files, unreadable)
-}
-
-/// The record file and the workload file, if `path` is one of them and both exist, with or without gzip.
-fn pair(path: &Path) -> Option<(PathBuf, PathBuf)> {
-    let name = path.file_name()?.to_str()?;
-    let existing = |wanted: Option<String>| match wanted? {
-        wanted if wanted == name => Some(path.to_owned()),
-        wanted => Some(path.with_file_name(wanted)).filter(|other| other.is_file()),
-    };
-    let mut choices = layout::import_choices(name, false).into_iter();
-    choices.find_map(|choice| existing(choice.data).zip(existing(choice.companion)))
-}
-
-/// Whether it is part of a SQLite database that is open. If this process has it open, then opening and closing the
-/// file again would release SQLite's locks on it.
+/// Whether the file is part of a SQLite database that is open.
+///
+/// Such a file must not be read. If this process has the database open, then opening and closing
+/// the file a second time would release SQLite's locks on it.
 pub fn is_open_database(path: &Path) -> bool {
-    let path = path
-        .canonicalize()
-        .unwrap_or_else(|_| path.into())
-        .to_string_lossy()
-        .into_owned();
+    let path = resolved(path);
+    let path = path.to_string_lossy();
     let database = path
         .strip_suffix("-wal")
         .or(path.strip_suffix("-shm"))
         .unwrap_or(&path);
     Path::new(&format!("{database}-shm")).exists()
+}
+
+/// Whether the entry is the path that was searched, and not something inside it.
+fn was_named(entry: &DirEntry) -> bool {
+    entry.depth() == 0
+}
+
+fn is_hidden(entry: &DirEntry) -> bool {
+    entry.file_name().as_encoded_bytes().starts_with(b".")
+}
+
+fn size_of_file(path: &Path) -> Option<u64> {
+    let metadata = path.metadata().ok()?;
+    metadata.is_file().then_some(metadata.len())
+}
+
+/// The file of records and its companion, if `path` is one of the two and the other exists.
+fn pair_with(path: &Path) -> Option<(PathBuf, PathBuf)> {
+    let own_name = path.file_name()?.to_str()?;
+    let existing = |name: String| {
+        if name == own_name {
+            return Some(path.to_owned());
+        }
+        Some(path.with_file_name(name)).filter(|other| other.is_file())
+    };
+    let is_folder = false;
+    let mut choices = layout::import_choices(own_name, is_folder).into_iter();
+    choices.find_map(|choice| {
+        let data = existing(choice.data?)?;
+        let companion = existing(choice.companion?)?;
+        Some((data, companion))
+    })
 }

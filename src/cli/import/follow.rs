@@ -1,53 +1,44 @@
-//! `import --follow`: polls files that a tuner is writing, and sends what is new.
+//! `import --follow`: polls the files that a tuner is writing, and sends what is new.
 //!
-//! The files are the only state. Whatever was not acknowledged is sent again, and the server drops what it has.
+//! Nothing is kept on disk but the files themselves. Whatever was not acknowledged is sent again,
+//! and the server drops the records that it already has.
 
 use std::{
-    collections::{BTreeMap, HashSet},
-    fs::File,
+    collections::BTreeMap,
     io,
-    os::unix::fs::FileExt,
     path::PathBuf,
-    time::{Duration, Instant, SystemTime},
+    time::{Duration, Instant},
 };
 
-use tokio::signal::unix::{SignalKind, signal};
+use anyhow::{Result, bail};
+use tokio::{
+    signal::unix::{Signal, SignalKind, signal},
+    time::sleep,
+};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    find::{self, Found},
+    find::{self, InputFile, Listing},
     report::ImportReport,
-    upload::{Failure, Part, Uploader},
+    tail::{Pass, Tail},
+    upload::{UploadError, Uploader},
 };
-use crate::{
-    cli::output,
-    client::CallFailure,
-    tuners::{self, Growth},
-    wire::pb,
-};
+use crate::{cli::output, client::CallFailure, wire::pb};
 
-const POLL: Duration = Duration::from_millis(250);
-/// The next pass waits this many times as long as the last took, so that the tuner's timings are not disturbed.
-const REST: u32 = 4;
-const LONGEST_REST: Duration = Duration::from_secs(10);
-const BLOCK_BYTES: u64 = 64 << 10;
-/// How many of the last bytes sent are compared with the file, to notice that it was replaced.
-const MARK_BYTES: u64 = 256;
+/// A pause is this many times as long as the pass before it, to leave the tuner's timings alone.
+const PAUSE_FACTOR: u32 = 4;
+const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
-pub async fn run(paths: &[PathBuf], uploader: &Uploader<'_>) -> anyhow::Result<ImportReport> {
-    let (mut interrupt, mut terminate) = (
-        signal(SignalKind::interrupt())?,
-        signal(SignalKind::terminate())?,
-    );
-    let mut stop =
-        async || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} };
+pub async fn run(paths: &[PathBuf], uploader: &Uploader<'_>) -> Result<ImportReport> {
+    let mut signals = StopSignals::listen()?;
     for path in paths {
-        let state = if path.exists() {
+        let doing = if path.exists() {
             "following"
         } else {
             "waiting for"
         };
-        output::note(format_args!("{state} {}; Ctrl-C stops", path.display()));
+        output::note(format_args!("{doing} {}; Ctrl-C stops", path.display()));
     }
     let follower = Follower {
         paths,
@@ -56,16 +47,41 @@ pub async fn run(paths: &[PathBuf], uploader: &Uploader<'_>) -> anyhow::Result<I
         report: ImportReport::default(),
         is_cut_off: false,
     };
-    let stopping = CancellationToken::new();
-    // The first signal lets what is under way be stored and counted. A second is for a server that does not answer.
-    let signals = async {
-        stop().await;
-        stopping.cancel();
-        stop().await;
+    // After the first signal, what is under way is still stored and counted. A second signal gives
+    // up on that, for when the server does not answer.
+    let stop = CancellationToken::new();
+    let second_signal = async {
+        signals.next().await;
+        stop.cancel();
+        signals.next().await;
     };
     tokio::select! {
-        report = follower.until(&stopping) => report,
-        () = signals => anyhow::bail!("stopped before the last records were acknowledged; import the files again"),
+        report = follower.follow_until(&stop) => report,
+        () = second_signal => {
+            bail!("stopped before the last records were acknowledged; import the files again")
+        }
+    }
+}
+
+/// Ctrl-C and SIGTERM.
+struct StopSignals {
+    interrupt: Signal,
+    terminate: Signal,
+}
+
+impl StopSignals {
+    fn listen() -> io::Result<Self> {
+        Ok(Self {
+            interrupt: signal(SignalKind::interrupt())?,
+            terminate: signal(SignalKind::terminate())?,
+        })
+    }
+
+    async fn next(&mut self) {
+        tokio::select! {
+            _ = self.interrupt.recv() => {}
+            _ = self.terminate.recv() => {}
+        }
     }
 }
 
@@ -74,198 +90,85 @@ struct Follower<'a> {
     uploader: &'a Uploader<'a>,
     tails: BTreeMap<PathBuf, Tail>,
     report: ImportReport,
+    /// Whether the user has been warned about the server, and no upload has worked since.
     is_cut_off: bool,
 }
 
-/// How far one file has been sent.
-#[derive(Default)]
-struct Tail {
-    /// Its size and time of change at the last pass.
-    seen: Option<(u64, SystemTime)>,
-    /// For a log: the bytes and lines that were sent, and the last of those bytes.
-    bytes: u64,
-    lines: u64,
-    mark: Vec<u8>,
-    /// For any other file: how many records it had, and its problems, which its next state may no longer have.
-    records: u64,
-    held: Option<(Found, pb::ImportLogResponse)>,
-    warned: HashSet<String>,
-}
-
 impl Follower<'_> {
-    async fn until(mut self, stopping: &CancellationToken) -> anyhow::Result<ImportReport> {
-        while !stopping.is_cancelled() {
+    async fn follow_until(mut self, stop: &CancellationToken) -> Result<ImportReport> {
+        while !stop.is_cancelled() {
             let started = Instant::now();
-            self.pass(false).await?;
-            let rest = (started.elapsed() * REST).clamp(POLL, LONGEST_REST);
-            stopping.run_until_cancelled(tokio::time::sleep(rest)).await;
+            self.send_news(Pass::Regular).await?;
+            let pause = (started.elapsed() * PAUSE_FACTOR).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+            stop.run_until_cancelled(sleep(pause)).await;
         }
-        self.pass(true).await?;
-        for (file, response) in self.tails.into_values().filter_map(|tail| tail.held) {
-            self.report.add(&file, response);
+        self.send_news(Pass::Last).await?;
+        for held in self.tails.into_values().filter_map(Tail::into_held) {
+            self.report.add(&held.file, held.response);
         }
         Ok(self.report)
     }
 
-    async fn pass(&mut self, is_last: bool) -> anyhow::Result<()> {
-        let (files, _) = find::files(self.paths);
-        // A workload file stands alone only until its record file appears.
+    /// Makes one pass over the files. If the server fails, the rest waits for the next pass.
+    async fn send_news(&mut self, pass: Pass) -> Result<()> {
+        let files = Listing::of(self.paths).files;
+        // A companion is followed as a file of its own only until its file of records appears.
         for companion in files.iter().filter_map(|file| file.companion.as_ref()) {
             self.tails.remove(companion);
         }
-        for file in files
-            .into_iter()
-            .filter(|file| !find::is_open_database(&file.path))
-        {
+        for file in &files {
+            if find::is_open_database(&file.path) {
+                continue;
+            }
             let tail = self.tails.entry(file.path.clone()).or_default();
-            match tail.advance(&file, self.uploader, is_last).await {
+            match tail.send_news(file, self.uploader, pass).await {
                 Ok(None) => {}
-                Ok(Some(response)) => {
-                    self.is_cut_off = false;
-                    if response.added > 0 {
-                        output::note(format_args!("{}: added {}", file.name(), response.added));
-                    }
-                    self.report.add(&file, response);
-                    self.report.show_news();
-                }
-                // It was rotated away, or is not ours to read, which a later pass may find changed.
-                Err(Failure::File(error))
-                    if error.kind() == io::ErrorKind::NotFound || (file.in_folder && !is_last) => {}
-                Err(Failure::File(error)) if file.in_folder => {
-                    self.report.add_unreadable(file.name(), &error)
-                }
-                Err(Failure::Server(status))
-                    if !is_last && CallFailure::of(&status) != CallFailure::Refused =>
-                {
-                    if !std::mem::replace(&mut self.is_cut_off, true) {
-                        output::note(format_args!(
-                            "warning: {}; trying again until it works",
-                            status.message()
-                        ));
-                    }
+                Ok(Some(response)) => self.count_upload(file, response),
+                Err(UploadError::File(error)) => self.handle_unreadable(file, error, pass)?,
+                Err(UploadError::Server(status)) if may_retry(&status, pass) => {
+                    self.warn_once(&status);
                     break;
                 }
-                Err(failure) => return Err(failure.about(&file)),
+                Err(error) => return Err(error.about(file)),
             }
         }
         Ok(())
     }
-}
 
-impl Tail {
-    /// Sends what is new, and gives what that did.
-    async fn advance(
-        &mut self,
-        file: &Found,
-        uploader: &Uploader<'_>,
-        is_last: bool,
-    ) -> Result<Option<pb::ImportLogResponse>, Failure> {
-        let stamp = file
-            .path
-            .metadata()
-            .and_then(|metadata| Ok((metadata.len(), metadata.modified()?)));
-        let stamp = stamp.map_err(Failure::File)?;
-        if self.seen == Some(stamp) && !(is_last && self.held.is_none()) {
-            return Ok(None);
+    fn count_upload(&mut self, file: &InputFile, response: pb::ImportLogResponse) {
+        self.is_cut_off = false;
+        if response.added > 0 {
+            output::note(format_args!("{}: added {}", file.name(), response.added));
         }
-        let (growth, part, mark) = self.plan(file, stamp.0, is_last).map_err(Failure::File)?;
-        if part.start == part.end {
-            self.seen = Some(stamp);
-            return Ok(None);
-        }
-        let (mut response, lines) = uploader.send(file, part).await?;
-        self.seen = Some(stamp);
-        response
-            .warnings
-            .retain(|warning| self.warned.insert(warning.clone()));
-        if growth == Growth::Lines {
-            (self.bytes, self.lines, self.mark, self.held) =
-                (part.end, part.lines_before + lines, mark, None);
-            return Ok(Some(response));
-        }
-        let records = response.added + response.duplicates + response.relabelled;
-        response.duplicates = response
-            .duplicates
-            .saturating_sub(std::mem::replace(&mut self.records, records));
-        let mut held = pb::ImportLogResponse {
-            unrecognized: std::mem::take(&mut response.unrecognized),
-            ..Default::default()
-        };
-        // A problem with the whole file, such as a missing device, will not pass, so the user must hear of it now.
-        let lasting = response
-            .problems
-            .iter()
-            .filter(|problem| problem.line == 0 && !held.unrecognized && !is_last);
-        response.warnings.extend(
-            lasting
-                .map(|problem| problem.reason.clone())
-                .filter(|reason| self.warned.insert(reason.clone())),
-        );
-        (held.refused, held.problems) = (
-            std::mem::take(&mut response.refused),
-            std::mem::take(&mut response.problems),
-        );
-        self.held = Some((file.clone(), held));
-        Ok(Some(response))
+        self.report.add(file, response);
+        self.report.show_news();
     }
 
-    /// How the file grows, the part of its `size` bytes to send, and the last bytes of that part.
-    fn plan(&self, found: &Found, size: u64, is_last: bool) -> io::Result<(Growth, Part, Vec<u8>)> {
-        if !found.path.is_file() {
-            return Err(io::Error::other(
-                "--follow needs a file or a folder, not a pipe",
-            ));
+    /// Only a file that the user named ends the command by being unreadable.
+    fn handle_unreadable(&mut self, file: &InputFile, error: io::Error, pass: Pass) -> Result<()> {
+        let was_rotated_away = error.kind() == io::ErrorKind::NotFound;
+        if was_rotated_away {
+            return Ok(());
         }
-        let file = File::open(&found.path)?;
-        let goes_on = self.bytes > 0 && before(&file, self.bytes, MARK_BYTES)? == self.mark;
-        let growth = if goes_on {
-            Growth::Lines
-        } else {
-            tuners::growth(
-                &found.name(),
-                &before(&file, size.min(BLOCK_BYTES), BLOCK_BYTES)?,
-            )
-        };
-        let (start, lines_before) = if goes_on {
-            (self.bytes, self.lines)
-        } else {
-            (0, 0)
-        };
-        let ends_whole = is_last && matches!(before(&file, size, 1)?[..], [b'}' | b']']);
-        let end = if growth == Growth::Whole || ends_whole {
-            size.max(start)
-        } else {
-            last_line_end(&file, start, size)?
-        };
-        Ok((
-            growth,
-            Part {
-                start,
-                end,
-                lines_before,
-            },
-            before(&file, end, MARK_BYTES)?,
-        ))
+        if !file.in_folder {
+            return Err(UploadError::File(error).about(file));
+        }
+        // Until the last pass, its permissions may yet change.
+        if pass == Pass::Last {
+            self.report.add_unreadable(file.name(), &error);
+        }
+        Ok(())
+    }
+
+    fn warn_once(&mut self, status: &tonic::Status) {
+        if !self.is_cut_off {
+            self.is_cut_off = true;
+            let cause = status.message();
+            output::warning(format_args!("{cause}; trying again until it works"));
+        }
     }
 }
 
-/// Up to `count` bytes that end at `end`. None, if the file has become shorter than that.
-fn before(file: &File, end: u64, count: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = vec![0; count.min(end) as usize];
-    match file.read_exact_at(&mut bytes, end.saturating_sub(count)) {
-        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(Vec::new()),
-        result => result.map(|()| bytes),
-    }
-}
-
-/// The place after the last line ending between `start` and `end`, or `start` if there is none.
-fn last_line_end(file: &File, start: u64, mut end: u64) -> io::Result<u64> {
-    while end > start {
-        let count = BLOCK_BYTES.min(end - start);
-        if let Some(at) = memchr::memrchr(b'\n', &before(file, end, count)?) {
-            return Ok(end - count + at as u64 + 1);
-        }
-        end -= count;
-    }
-    Ok(start)
+fn may_retry(status: &tonic::Status, pass: Pass) -> bool {
+    pass == Pass::Regular && CallFailure::of(status) != CallFailure::Refused
 }

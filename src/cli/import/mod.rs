@@ -3,13 +3,15 @@
 mod find;
 mod follow;
 mod report;
+mod tail;
 mod upload;
 
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use find::Listing;
 use report::ImportReport;
-use upload::Uploader;
+use upload::{FilePart, UploadError, Uploader};
 
 use super::{Backend, Exit, args, export::format_parser, json, output};
 use crate::{
@@ -155,7 +157,7 @@ async fn key_of(workload: By, client: &Client) -> Result<String> {
 
 /// Sends each file as it is now.
 async fn import_once(paths: &[PathBuf], uploader: Uploader<'_>) -> Result<ImportReport> {
-    let (files, unreadable) = find::files(paths);
+    let Listing { files, unreadable } = Listing::of(paths);
     let total_bytes = files.iter().map(|file| file.bytes).sum();
     let uploader = uploader.with_progress(output::progress(total_bytes));
     let mut report = ImportReport::default();
@@ -163,13 +165,13 @@ async fn import_once(paths: &[PathBuf], uploader: Uploader<'_>) -> Result<Import
         report.add_unreadable(name, &error);
     }
     for file in &files {
-        match uploader.send(file, upload::Part::WHOLE).await {
-            Ok((response, _)) => report.add(file, response),
+        match uploader.send(file, FilePart::WHOLE).await {
+            Ok(uploaded) => report.add(file, uploaded.response),
             // One file that cannot be read need not keep the rest of a folder out.
-            Err(upload::Failure::File(error)) if file.in_folder => {
+            Err(UploadError::File(error)) if file.in_folder => {
                 report.add_unreadable(file.name(), &error);
             }
-            Err(failure) => return Err(failure.about(file)),
+            Err(error) => return Err(error.about(file)),
         }
     }
     Ok(report)

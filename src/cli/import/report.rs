@@ -4,7 +4,7 @@ use std::io;
 
 use serde::Serialize;
 
-use super::find::Found;
+use super::find::InputFile;
 use crate::{cli::output, wire::pb};
 
 /// How many problems, and how many warnings, people are shown at a time. `--json` has them all.
@@ -44,7 +44,7 @@ struct FileProblem {
 }
 
 impl ImportReport {
-    pub fn add(&mut self, file: &Found, response: pb::ImportLogResponse) {
+    pub fn add(&mut self, file: &InputFile, response: pb::ImportLogResponse) {
         let name = file.name();
         self.revision = self.revision.max(response.revision());
         if response.unrecognized && file.in_folder {

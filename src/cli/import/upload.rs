@@ -1,6 +1,6 @@
-//! Sends a file, or a part of one, through `ImportLog`.
+//! Sends a file, or a part of one, through `ImportLog`. Only a few chunks are in memory at a time.
 
-use std::{io, pin::Pin};
+use std::{convert::Infallible, future, io, pin::Pin};
 
 use futures_util::{StreamExt, stream};
 use indicatif::ProgressBar;
@@ -11,9 +11,12 @@ use tokio::{
 };
 use tokio_stream::wrappers::ReceiverStream;
 
-use super::find::{self, Found};
+use super::find::{self, InputFile};
 use crate::{
-    cli::{args::source_name, output},
+    cli::{
+        args::{is_standard_stream, source_name},
+        output,
+    },
     client::Client,
     model::limits::CHUNK_BYTES,
     wire::pb,
@@ -21,13 +24,14 @@ use crate::{
 
 /// A range of a file's bytes.
 #[derive(Clone, Copy)]
-pub struct Part {
+pub struct FilePart {
     pub start: u64,
     pub end: u64,
+    /// How many lines come before `start`, so that the server numbers lines as the file does.
     pub lines_before: u64,
 }
 
-impl Part {
+impl FilePart {
     pub const WHOLE: Self = Self {
         start: 0,
         end: u64::MAX,
@@ -35,13 +39,26 @@ impl Part {
     };
 }
 
-pub enum Failure {
+pub struct Uploaded {
+    pub response: pb::ImportLogResponse,
+    /// How many line endings were sent, without those of the companion.
+    pub lines: u64,
+}
+
+pub enum UploadError {
     File(io::Error),
     Server(tonic::Status),
 }
 
-impl Failure {
-    pub fn about(self, file: &Found) -> anyhow::Error {
+impl From<io::Error> for UploadError {
+    fn from(error: io::Error) -> Self {
+        Self::File(error)
+    }
+}
+
+impl UploadError {
+    /// The error with the name of its file.
+    pub fn about(self, file: &InputFile) -> anyhow::Error {
         match self {
             Self::File(error) => {
                 anyhow::Error::new(error).context(format!("cannot read {}", file.name()))
@@ -53,12 +70,12 @@ impl Failure {
 
 pub struct Uploader<'a> {
     client: &'a Client,
-    /// Its source is the name of standard input.
+    /// The first message of each call. Its `source` is used only for standard input.
     settings: pb::ImportLogRequest,
     bar: ProgressBar,
 }
 
-type Bytes = Pin<Box<dyn AsyncRead + Send>>;
+type ByteSource = Pin<Box<dyn AsyncRead + Send>>;
 
 impl<'a> Uploader<'a> {
     pub fn new(client: &'a Client, settings: pb::ImportLogRequest) -> Self {
@@ -73,97 +90,114 @@ impl<'a> Uploader<'a> {
         Self { bar, ..self }
     }
 
-    /// Gives the server's answer, and how many line endings were sent.
-    pub async fn send(
-        &self,
-        file: &Found,
-        part: Part,
-    ) -> Result<(pb::ImportLogResponse, u64), Failure> {
-        let mut settings = pb::ImportLogRequest {
-            line_offset: part.lines_before,
-            ..self.settings.clone()
-        };
-        if !find::is_stdin(&file.path) {
+    /// Sends the whole companion, if there is one, and then the part of the file.
+    pub async fn send(&self, file: &InputFile, part: FilePart) -> Result<Uploaded, UploadError> {
+        let mut settings = self.settings.clone();
+        settings.line_offset = part.lines_before;
+        if !is_standard_stream(&file.path) {
             if find::is_open_database(&file.path) {
-                let problems = vec![pb::Problem {
-                    line: 0,
-                    reason: "not a supported format: it is a SQLite database".into(),
-                }];
-                return Ok((
-                    pb::ImportLogResponse {
-                        unrecognized: true,
-                        refused: 1,
-                        problems,
-                        ..Default::default()
-                    },
-                    0,
-                ));
+                return Ok(refusal_of_database());
             }
             settings.source = source_name(&file.path);
         }
         self.bar.set_message(output::printable(file.name()));
-        let (companion, data) = open(file, part).await.map_err(Failure::File)?;
+        let companion = open_companion(file).await?;
+        let data = open_data(file, part).await?;
 
-        let (chunks, queued) = mpsc::channel(1);
-        let (mut records, mut lines) = (self.client.records(), 0);
-        let call = records.import_log(stream::iter([settings]).chain(ReceiverStream::new(queued)));
-        let feed = async {
-            self.feed(companion, &chunks, |companion| pb::ImportLogRequest {
-                companion,
-                ..Default::default()
-            })
-            .await?;
-            let counted = |data: Vec<u8>| {
-                lines += memchr::memchr_iter(b'\n', &data).count() as u64;
-                pb::ImportLogRequest {
-                    data,
-                    ..Default::default()
-                }
-            };
-            self.feed(data, &chunks, counted).await?;
-            drop(chunks);
-            // The answer ends the wait. It can also come early, and then nothing more is read.
-            std::future::pending().await
-        };
+        let (sender, receiver) = mpsc::channel(1);
+        let requests = stream::iter([settings]).chain(ReceiverStream::new(receiver));
+        let mut records = self.client.records();
+        let mut lines = 0;
+        // The server may answer before it has everything, and then nothing more is read.
         let response = tokio::select! {
-            response = call => response.map_err(Failure::Server)?,
-            Err::<(), _>(error) = feed => return Err(Failure::File(error)),
+            response = records.import_log(requests) => response.map_err(UploadError::Server)?,
+            Err(error) = self.send_chunks(companion, data, sender, &mut lines) => {
+                return Err(error.into());
+            }
         };
-        Ok((response.into_inner(), lines))
+        Ok(Uploaded {
+            response: response.into_inner(),
+            lines,
+        })
     }
 
-    async fn feed(
+    /// Sends all chunks and counts the data's lines. It returns only if a file cannot be read.
+    async fn send_chunks(
         &self,
-        mut bytes: Bytes,
-        chunks: &mpsc::Sender<pb::ImportLogRequest>,
-        mut message: impl FnMut(Vec<u8>) -> pb::ImportLogRequest,
+        companion: ByteSource,
+        data: ByteSource,
+        sender: mpsc::Sender<pb::ImportLogRequest>,
+        lines: &mut u64,
+    ) -> io::Result<Infallible> {
+        let companion_request = |companion| pb::ImportLogRequest {
+            companion,
+            ..Default::default()
+        };
+        self.send_all(companion, &sender, companion_request).await?;
+
+        let data_request = |data: Vec<u8>| {
+            *lines += memchr::memchr_iter(b'\n', &data).count() as u64;
+            pb::ImportLogRequest {
+                data,
+                ..Default::default()
+            }
+        };
+        self.send_all(data, &sender, data_request).await?;
+
+        // Closing the channel ends the stream of requests, and the server then answers.
+        drop(sender);
+        future::pending().await
+    }
+
+    /// Sends chunks until the source ends or the call takes no more.
+    async fn send_all(
+        &self,
+        mut source: ByteSource,
+        sender: &mpsc::Sender<pb::ImportLogRequest>,
+        mut to_request: impl FnMut(Vec<u8>) -> pb::ImportLogRequest,
     ) -> io::Result<()> {
         loop {
             let mut chunk = Vec::with_capacity(CHUNK_BYTES);
-            let count = (&mut bytes)
-                .take(CHUNK_BYTES as u64)
-                .read_to_end(&mut chunk)
-                .await?;
-            if count == 0 || chunks.send(message(chunk)).await.is_err() {
+            let mut one_chunk = (&mut source).take(CHUNK_BYTES as u64);
+            let length = one_chunk.read_to_end(&mut chunk).await?;
+            if length == 0 || sender.send(to_request(chunk)).await.is_err() {
                 return Ok(());
             }
-            self.bar.inc(count as u64);
+            self.bar.inc(length as u64);
         }
     }
 }
 
-/// The companion and the data.
-async fn open(file: &Found, part: Part) -> io::Result<(Bytes, Bytes)> {
-    let companion: Bytes = match &file.companion {
+/// What the server would answer about a SQLite database, which must not be opened to ask it.
+fn refusal_of_database() -> Uploaded {
+    let problem = pb::Problem {
+        line: 0,
+        reason: "not a supported format: it is a SQLite database".into(),
+    };
+    let response = pb::ImportLogResponse {
+        unrecognized: true,
+        refused: 1,
+        problems: vec![problem],
+        ..Default::default()
+    };
+    Uploaded { response, lines: 0 }
+}
+
+async fn open_companion(file: &InputFile) -> io::Result<ByteSource> {
+    Ok(match &file.companion {
         Some(path) => Box::pin(File::open(path).await?),
         None => Box::pin(tokio::io::empty()),
-    };
-    if find::is_stdin(&file.path) {
-        return Ok((companion, Box::pin(tokio::io::stdin())));
+    })
+}
+
+async fn open_data(file: &InputFile, part: FilePart) -> io::Result<ByteSource> {
+    if is_standard_stream(&file.path) {
+        return Ok(Box::pin(tokio::io::stdin()));
     }
     let mut data = File::open(&file.path).await?;
+    // A pipe cannot seek, not even to its start.
     if part.start > 0 {
         data.seek(io::SeekFrom::Start(part.start)).await?;
     }
-    Ok((companion, Box::pin(data.take(part.end - part.start))))
+    Ok(Box::pin(data.take(part.end - part.start)))
 }

@@ -1,0 +1,146 @@
+//! `tunedb export`: writes the bytes that the server sends to a file, a folder or standard output.
+
+mod destination;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use destination::Destination;
+use indicatif::ProgressBar;
+use itertools::Itertools;
+use tonic::Streaming;
+
+use super::{
+    Backend, Exit,
+    args::{self, At},
+    filters::Filters,
+    output,
+};
+use crate::{
+    tuners::{self, Format, FormatRef, layout},
+    wire::pb,
+};
+
+/// Write records as a tuner's own file
+#[derive(clap::Args)]
+#[command(after_help = examples())]
+pub struct Args {
+    /// The format to write
+    #[arg(long, ignore_case = true, value_parser = format_parser())]
+    format: FormatRef,
+    /// Write only the best record of each workload on each device and target
+    #[arg(long)]
+    best: bool,
+    /// Leave out target options that newer TVMs refuse, such as -link-params
+    #[arg(long)]
+    drop_old_options: bool,
+    #[arg(short, long, value_name = "PATH", help = output_help())]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    at: At,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+/// Each example uses the first format in the list that suits it.
+fn examples() -> String {
+    let first_format = |suits: fn(FormatRef) -> bool| {
+        let found = tuners::formats().find(|format| suits(*format));
+        found.map_or("FORMAT", Format::name)
+    };
+    let one_file = first_format(|format| !layout::names_its_files(format));
+    let two_files = first_format(layout::has_companion);
+    let any_tuner = first_format(|format| format.tuner().is_none());
+    format!(
+        "\
+Examples:
+  tunedb export --format {one_file} -o history.log
+  tunedb export --format {one_file} --best --device jetson-nano -o best.log
+  tunedb export --format {two_files} --toolchain 0.27.0.post1 -o work_dir/
+  tunedb export --format {any_tuner} | gzip > everything.jsonl.gz"
+    )
+}
+
+fn output_help() -> String {
+    let with_own_names = tuners::formats().filter(|format| layout::names_its_files(*format));
+    format!(
+        "The file to replace, or a folder for the formats whose file names matter: {} \
+         [default: standard output]",
+        with_own_names.map(Format::name).join(", ")
+    )
+}
+
+/// Reads a format's name, and lists the names in `--help` and in completions.
+pub fn format_parser() -> impl TypedValueParser<Value = FormatRef> {
+    let names = tuners::formats().map(Format::name);
+    PossibleValuesParser::new(names).try_map(|name| tuners::format_named(&name))
+}
+
+pub async fn run(args: Args, backend: &Backend) -> Result<Exit> {
+    let format = args.format;
+    let path = args.output.filter(|path| !args::is_standard_stream(path));
+    ensure!(
+        path.is_some() || !layout::has_companion(format),
+        "{format} is two files; name their folder with -o"
+    );
+    let request = pb::ExportLogRequest {
+        format: format.name().into(),
+        filter: Some(args.filters.into()),
+        best: args.best,
+        drop_old_options: args.drop_old_options,
+        at: args.at.revision,
+    };
+    let client = backend.connect().await?;
+    let mut pieces = client.records().export_log(request).await?.into_inner();
+    // Nothing is created before the first piece, so a refused export leaves no folder behind.
+    let first_piece = pieces.message().await?.context("the server sent nothing")?;
+    let mut destination = Destination::open(path.as_deref(), format)?;
+    let last_piece = write_pieces(first_piece, pieces, &mut destination).await?;
+    let path_in_folder = destination.commit(&last_piece.file_name)?;
+
+    let written_to = path_in_folder.or(path);
+    report(&last_piece, format, written_to.as_deref());
+    Ok(Exit::Done)
+}
+
+/// Writes every piece and gives the last, which also sums up the export.
+async fn write_pieces(
+    mut piece: pb::ExportLogResponse,
+    mut later_pieces: Streaming<pb::ExportLogResponse>,
+    destination: &mut Destination,
+) -> Result<pb::ExportLogResponse> {
+    let bar = match destination {
+        Destination::Stdout => ProgressBar::hidden(),
+        _ => output::progress(None),
+    };
+    loop {
+        destination.write(&piece)?;
+        bar.inc((piece.data.len() + piece.companion.len()) as u64);
+        match later_pieces.message().await? {
+            Some(next) => piece = next,
+            None => return Ok(piece),
+        }
+    }
+}
+
+fn report(last_piece: &pb::ExportLogResponse, format: FormatRef, written_to: Option<&Path>) {
+    for warning in &last_piece.warnings {
+        output::warning(warning);
+    }
+
+    let wanted_name = &last_piece.file_name;
+    let name_matters = !wanted_name.is_empty() && !layout::has_companion(format);
+    let has_wanted_name = written_to.is_some_and(|path| path.ends_with(wanted_name));
+    if name_matters && !has_wanted_name {
+        output::warning(format_args!(
+            "the tuner looks for this file as {wanted_name}; -o FOLDER/ names it so"
+        ));
+    }
+
+    let records = output::count(last_piece.records, "record");
+    match written_to {
+        Some(path) => output::note(format_args!("exported {records} to {}", path.display())),
+        None => output::note(format_args!("exported {records}")),
+    }
+}
