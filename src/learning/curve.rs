@@ -1,54 +1,74 @@
-//! How the best time fell as trials came in, and whether more are likely to lower it.
+//! How the best time fell as trials came in, and whether more trials are likely to lower it.
 
 /// Fewer timed trials than this say nothing about the next ones.
-const TELLING_TRIALS: usize = 16;
+const MIN_TIMED_TRIALS: usize = 16;
 /// A gain below this fraction is within the noise of most timings.
 pub const NOISE: f64 = 0.02;
 
+/// Whether more tuning is likely to help.
+///
+/// `at` is the first trial, counted from 1, that came within [`NOISE`] of the best.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Outlook {
     TooFewTrials,
-    /// It came within [`NOISE`] of its best at this trial, counted from 1, and that was in the last third.
+    /// That trial is in the last third.
     Improving {
         at: usize,
     },
-    /// The same, but earlier.
+    /// That trial is in the first two thirds.
     Levelled {
         at: usize,
     },
 }
 
-/// Trials in order: each one's seconds, or `None` if it failed.
 #[derive(Debug, Default)]
 pub struct Curve {
+    /// Each trial's seconds in order, or `None` if it failed.
     pub trials: Vec<Option<f64>>,
 }
 
 impl Curve {
-    /// The timed trials, numbered from 1 among all.
+    /// The number and cost of each timed trial. Trials are numbered from 1, failed ones included.
     pub fn timed(&self) -> impl Iterator<Item = (usize, f64)> {
-        (1..)
-            .zip(&self.trials)
-            .filter_map(|(number, cost)| Some((number, (*cost)?)))
+        let numbered = (1..).zip(&self.trials);
+        numbered.filter_map(|(number, cost)| cost.map(|cost| (number, cost)))
     }
 
-    /// The trials that beat all before them.
+    /// The number and cost of each trial that beat all before it.
     pub fn steps(&self) -> Vec<(usize, f64)> {
-        let mut steps: Vec<(usize, f64)> = self.timed().collect();
-        steps.dedup_by(|later, best| later.1 >= best.1);
+        let mut steps = Vec::new();
+        let mut lowest_so_far = f64::INFINITY;
+        for (number, cost) in self.timed() {
+            if cost < lowest_so_far {
+                steps.push((number, cost));
+                lowest_so_far = cost;
+            }
+        }
         steps
     }
 
     pub fn outlook(&self) -> Outlook {
-        let steps = self.steps();
-        let near_best = steps
-            .last()
-            .and_then(|(_, best)| steps.iter().find(|(_, cost)| *cost <= best * (1.0 + NOISE)));
-        match near_best.filter(|_| self.timed().count() >= TELLING_TRIALS) {
-            None => Outlook::TooFewTrials,
-            Some(&(at, _)) if 3 * at > 2 * self.trials.len() => Outlook::Improving { at },
-            Some(&(at, _)) => Outlook::Levelled { at },
+        if self.timed().count() < MIN_TIMED_TRIALS {
+            return Outlook::TooFewTrials;
         }
+        let Some(at) = self.last_real_gain() else {
+            return Outlook::TooFewTrials;
+        };
+        let is_in_last_third = 3 * at > 2 * self.trials.len();
+        if is_in_last_third {
+            Outlook::Improving { at }
+        } else {
+            Outlook::Levelled { at }
+        }
+    }
+
+    /// The number of the first trial that no later one beat by more than noise.
+    fn last_real_gain(&self) -> Option<usize> {
+        let steps = self.steps();
+        let &(_, final_cost) = steps.last()?;
+        let good_enough = final_cost * (1.0 + NOISE);
+        let (number, _) = steps.into_iter().find(|(_, cost)| *cost <= good_enough)?;
+        Some(number)
     }
 }
 
@@ -56,12 +76,12 @@ impl Curve {
 mod tests {
     use super::*;
 
-    /// Thirty trials of one second, but for some.
-    fn curve(others: &[(usize, Option<f64>)]) -> Curve {
+    /// Thirty trials of one second each, except for these, which are numbered from 1.
+    fn curve(exceptions: &[(usize, Option<f64>)]) -> Curve {
         let mut trials = vec![Some(1.0); 30];
-        others
-            .iter()
-            .for_each(|&(number, cost)| trials[number - 1] = cost);
+        for &(number, cost) in exceptions {
+            trials[number - 1] = cost;
+        }
         Curve { trials }
     }
 
@@ -79,18 +99,14 @@ mod tests {
 
     #[test]
     fn only_a_real_gain_in_the_last_third_is_improvement() {
-        assert_eq!(
-            curve(&[(21, Some(0.9))]).outlook(),
-            Outlook::Improving { at: 21 }
-        );
-        assert_eq!(
-            curve(&[(20, Some(0.9))]).outlook(),
-            Outlook::Levelled { at: 20 }
-        );
-        assert_eq!(
-            curve(&[(4, Some(0.9)), (30, Some(0.89))]).outlook(),
-            Outlook::Levelled { at: 4 }
-        );
+        let late = curve(&[(21, Some(0.9))]);
+        assert_eq!(late.outlook(), Outlook::Improving { at: 21 });
+
+        let early = curve(&[(20, Some(0.9))]);
+        assert_eq!(early.outlook(), Outlook::Levelled { at: 20 });
+
+        let late_but_noise = curve(&[(4, Some(0.9)), (30, Some(0.89))]);
+        assert_eq!(late_but_noise.outlook(), Outlook::Levelled { at: 4 });
     }
 
     #[test]

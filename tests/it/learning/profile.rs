@@ -1,85 +1,112 @@
+//! Profiles: which knobs and dimensions the near-best records agree on.
+
 use prost::Message;
 use serde_json::json;
 
 use super::*;
 use crate::v1::attr_def;
 
+/// Two shapes, with three near-best records, a slow one and a failed one.
+async fn submit_trials(db: &Db) {
+    let knobs = |tile: [i64; 2], unroll: i64, lanes: i64| {
+        json!([
+            ["tile", "sp", tile],
+            ["unroll", "ot", unroll],
+            ["lanes", "ot", lanes]
+        ])
+    };
+    let with_an_odd_knob = json!([["tile", "sp", [-1, 8]], ["odd", "ot", 0]]);
+    let trials = [
+        // Old logs spell out the outer factor, which must not count as another value.
+        dense_trial(8, &knobs([2, 4], i64::MIN, 0), 1.0),
+        dense_trial(8, &knobs([-1, 4], i64::MIN, 1), 1.04),
+        dense_trial(8, &knobs([-1, 2], i64::MAX, 2), 1.5),
+        dense_trial(16, &knobs([-1, 4], i64::MIN, 0), 9.0),
+        dense_trial(16, &with_an_odd_knob, FAILED),
+    ];
+    let server = db.serve(&[]).await;
+    server.submit(trials).await;
+}
+
+fn profile(db: &Db, flags: &[&str]) -> Value {
+    db.json(&[&["profile"], flags].concat()).exits(0).one()
+}
+
+/// One member of each knob of a profile.
+fn of_each_knob(profile: &Value, pointer: &str) -> Vec<Value> {
+    column(profile["knobs"].as_array().unwrap(), pointer)
+}
+
+/// The lowest and highest extent of each dimension, from a tensor's descriptor.
+fn shape_range(tensor: &Value) -> Vec<Vec<i64>> {
+    let bytes = hex::decode(tensor["descriptor_hex"].as_str().unwrap()).unwrap();
+    let mut descriptor = pb::TensorDescriptor::decode(&*bytes).unwrap();
+    let attribute = descriptor.attr.remove("shape_range").unwrap();
+    let Some(attr_def::Value::ListListInt(ranges)) = attribute.value else {
+        panic!("{attribute:?} is not a list of ranges")
+    };
+    let ranges = ranges.list_list_i.into_iter();
+    ranges.map(|range| range.list_i).collect()
+}
+
 #[tokio::test]
 async fn near_best_records_show_what_can_be_frozen() {
     for db in Db::on_both_engines().await {
-        let server = db.serve(&[]).await;
-        let knobs = |tile: [i64; 2], unroll: i64, lanes: i64| {
-            json!([
-                ["tile", "sp", tile],
-                ["unroll", "ot", unroll],
-                ["lanes", "ot", lanes]
-            ])
-        };
-        server
-            .submit([
-                dense(8, knobs([2, 4], i64::MIN, 0), 1.0),
-                dense(8, knobs([-1, 4], i64::MIN, 1), 1.04),
-                dense(8, knobs([-1, 2], i64::MAX, 2), 1.5),
-                dense(16, knobs([-1, 4], i64::MIN, 0), 9.0),
-                dense(16, json!([["tile", "sp", [-1, 8]], ["odd", "ot", 0]]), 0.0),
-            ])
-            .await;
-        let profile = |flags: &[&str]| db.json(&[&["profile"], flags].concat()).exits(0).one();
-        let states = |profile: &Value| column(profile["knobs"].as_array().unwrap(), "/state");
+        submit_trials(&db).await;
 
-        let near = profile(&["--name", "dense", "--device", "box"]);
+        let near = profile(&db, &["--name", "dense", "--device", "box"]);
+
+        let names = of_each_knob(&near, "/name");
+        assert_eq!(names, ["lanes", "odd", "tile", "unroll"]);
+        let states = of_each_knob(&near, "/state");
         assert_eq!(
-            column(near["knobs"].as_array().unwrap(), "/name"),
-            ["lanes", "odd", "tile", "unroll"]
-        );
-        assert_eq!(
-            states(&near),
+            states,
             ["generic", "uninitialized", "specialized", "specialized"]
         );
+        assert_eq!(near["knobs"][2]["value"], json!([-1, 4]));
+        assert_eq!(near["knobs"][3]["value"], i64::MIN);
+        assert_eq!(near["watched"], 3);
+        assert_eq!(near["space"], 18.0);
+        assert_eq!(near["frozen_space"], 3.0);
+
+        let tensors = near["tensors"].as_array().unwrap();
         assert_eq!(
-            (&near["knobs"][2]["value"], &near["knobs"][3]["value"]),
-            (&json!([-1, 4]), &json!(i64::MIN))
-        );
-        assert_eq!(
-            ["watched", "space", "frozen_space"].map(|name| near[name].as_f64().unwrap()),
-            [3.0, 18.0, 3.0]
-        );
-        assert_eq!(
-            column(near["tensors"].as_array().unwrap(), "/shape"),
+            column(tensors, "/shape"),
             [json!([-1, 64]), json!([32, 64])]
         );
-        let bytes = hex::decode(near["tensors"][0]["descriptor_hex"].as_str().unwrap()).unwrap();
-        let range = pb::TensorDescriptor::decode(&*bytes)
-            .unwrap()
-            .attr
-            .remove("shape_range")
-            .unwrap()
-            .value;
-        let Some(attr_def::Value::ListListInt(range)) = range else {
-            panic!("{range:?}")
-        };
-        assert_eq!(
-            Vec::from_iter(range.list_list_i.into_iter().map(|bounds| bounds.list_i)),
-            [[8, 16], [64, 64]]
-        );
+        assert_eq!(shape_range(&tensors[0]), [[8, 16], [64, 64]]);
+    }
+}
 
-        let best = profile(&["--within", "0", "--disable", "tile"]);
+#[tokio::test]
+async fn flags_choose_the_records_and_knobs_to_watch() {
+    for db in Db::on_both_engines().await {
+        submit_trials(&db).await;
+
+        let winners = profile(&db, &["--within", "0", "--disable", "tile"]);
+        let states = of_each_knob(&winners, "/state");
         assert_eq!(
-            states(&best),
+            states,
             ["specialized", "uninitialized", "disabled", "specialized"]
         );
-        assert_eq!(
-            (
-                &best["knobs"][0]["value"],
-                &best["knobs"][2]["observations"]
-            ),
-            (&json!(0), &json!(0))
-        );
-        assert_eq!(
-            states(&profile(&["--every-record"])),
-            ["generic", "specialized", "generic", "generic"]
-        );
+        assert_eq!(winners["knobs"][0]["value"], 0);
+        assert_eq!(winners["knobs"][2]["observations"], 0);
+
+        let states = of_each_knob(&profile(&db, &["--every-record"]), "/state");
+        assert_eq!(states, ["generic", "specialized", "generic", "generic"]);
+
+        let refused = db.run(&["profile", "--within=-1"]).exits(1);
+        assert!(refused.stderr.contains("within: "), "{}", refused.stderr);
+    }
+}
+
+#[tokio::test]
+async fn the_table_spells_out_every_state() {
+    for db in Db::on_both_engines().await {
+        submit_trials(&db).await;
+
         let table = db.run(&["profile", "--disable", "data.1"]).exits(0).stdout;
+
         for text in [
             "uninitialized",
             "specialized to [-1,4]",
@@ -90,16 +117,18 @@ async fn near_best_records_show_what_can_be_frozen() {
         ] {
             assert!(table.contains(text), "{text} is not in {table}");
         }
+    }
+}
 
-        db.run(&["retract", "--device", "box", "--reason", "test"])
-            .exits(0);
+#[tokio::test]
+async fn retracted_records_are_only_in_a_pinned_profile() {
+    for db in Db::on_both_engines().await {
+        submit_trials(&db).await;
+        let before = profile(&db, &["--name", "dense", "--device", "box"]);
+
+        retract_device(&db, "box");
+
         assert!(db.run(&["profile"]).exits(3).stderr.contains("no records"));
-        assert_eq!(profile(&["--at", "1"]), near);
-        assert!(
-            db.run(&["profile", "--within=-1"])
-                .exits(1)
-                .stderr
-                .contains("within: ")
-        );
+        assert_eq!(profile(&db, &["--at", "1"]), before);
     }
 }

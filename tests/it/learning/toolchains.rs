@@ -1,7 +1,5 @@
 //! A TunableOp solution is an index into a library, so each toolchain is a place of its own.
 
-use serde_json::json;
-
 use super::*;
 
 /// One shape on one device. The newer library's winner takes four times as long as the older's.
@@ -38,7 +36,7 @@ fn a_profile_watches_the_winner_of_each_toolchain() {
     let profile = db.json(&["profile"]).exits(0).one();
 
     assert_eq!(profile["watched"], 2);
-    assert_eq!(profile["knobs"][0]["state"], json!("generic"));
+    assert_eq!(profile["knobs"][0]["state"], "generic");
 }
 
 #[tokio::test]
@@ -47,7 +45,7 @@ async fn other_tuners_compare_times_across_toolchains() {
     let server = db.serve(&[]).await;
     let under = |toolchain: &str, tile, cost| pb::RecordFields {
         toolchain: toolchain.into(),
-        ..on("box", tile, cost)
+        ..trial_on("box", tile, cost)
     };
     let trials = [under("old", 1, 1.0), under("new", 2, 4.0)];
     server.submit(trials.map(fields)).await;
