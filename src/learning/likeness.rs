@@ -1,89 +1,166 @@
-//! How alike two devices are, from what both have measured.
+//! How alike two machines are, judged by what both have timed.
 //!
-//! Devices are alike when one's times are a constant multiple of the other's, however large: then they rank configs
-//! alike. The distance is the standard deviation of the log of that ratio.
+//! Machines are alike if one's times are a constant multiple of the other's, however large, since
+//! they then put configs in the same order. Their distance is the standard deviation of the
+//! logarithm of that multiple, so it is 0 if the multiple never changes.
 
-use std::collections::BTreeMap;
+use std::{cmp::Ordering, collections::BTreeMap};
 
 use crate::model::ConfigId;
 
-/// One device's lowest seconds for each config of one workload.
-pub type Costs = BTreeMap<ConfigId, f64>;
+/// A standard deviation with fewer degrees of freedom than this says nothing.
+const MIN_DEGREES_OF_FREEDOM: usize = 2;
+/// The distances that are assumed between machines that have too little in common to measure one.
+const TYPICAL_WITHIN_AN_ARCHITECTURE: f64 = 0.25;
+const TYPICAL_ACROSS_ARCHITECTURES: f64 = 0.5;
+/// Added to every distance, so that a distance of 0 does not give an infinite weight.
+const DISTANCE_OFFSET: f64 = 0.1;
 
-/// Fewer comparisons than this say nothing.
-const MIN_DEGREES: usize = 2;
-
-/// Deviations from their own mean, pooled over several samples.
-#[derive(Debug, Default, Clone, Copy)]
-struct Spread {
-    squares: f64,
-    degrees: usize,
-}
-
-impl Spread {
-    fn add(&mut self, sample: &[f64]) {
-        let mean = sample.iter().sum::<f64>() / sample.len() as f64;
-        self.squares += sample
-            .iter()
-            .map(|value| (value - mean).powi(2))
-            .sum::<f64>();
-        self.degrees += sample.len().saturating_sub(1);
-    }
-
-    fn deviation(self) -> Option<f64> {
-        (self.degrees >= MIN_DEGREES).then(|| (self.squares / self.degrees as f64).sqrt())
-    }
-}
-
-#[derive(Debug, Default, Clone)]
+/// What is known about how much another machine is like the asking one.
+#[derive(Debug, Clone, Copy)]
 pub struct Likeness {
-    configs: Spread,
-    best_ratios: Vec<f64>,
+    /// `None` if they have too little in common to tell.
+    pub distance: Option<f64>,
+    pub same_arch: bool,
 }
 
 impl Likeness {
-    /// Takes in one workload that both devices measured.
-    pub fn compare(&mut self, ours: &Costs, theirs: &Costs) {
-        let ratio = |ours: f64, theirs: f64| ours.ln() - theirs.ln();
-        let shared = ours
-            .iter()
-            .filter_map(|(config, cost)| Some(ratio(*cost, *theirs.get(config)?)));
-        self.configs.add(&shared.collect::<Vec<_>>());
-        let lowest = |costs: &Costs| costs.values().copied().reduce(f64::min);
-        self.best_ratios.extend(
-            lowest(ours)
-                .zip(lowest(theirs))
-                .map(|(ours, theirs)| ratio(ours, theirs)),
-        );
+    /// Of a machine to itself.
+    pub const SAME: Self = Self {
+        distance: Some(0.0),
+        same_arch: true,
+    };
+
+    /// How much the other machine's times count. The more alike, the higher.
+    pub fn weight(&self) -> f64 {
+        let typical = if self.same_arch {
+            TYPICAL_WITHIN_AN_ARCHITECTURE
+        } else {
+            TYPICAL_ACROSS_ARCHITECTURES
+        };
+        1.0 / (DISTANCE_OFFSET + self.distance.unwrap_or(typical))
     }
 
-    /// 0 for devices that rank alike. Shared configs decide; logs that keep only winners are compared by workload.
-    pub fn distance(&self) -> Option<f64> {
-        let mut workloads = Spread::default();
-        workloads.add(&self.best_ratios);
-        self.configs.deviation().or(workloads.deviation())
+    /// The order in which machines are preferred as donors.
+    pub fn most_alike_first(&self, other: &Self) -> Ordering {
+        other.weight().total_cmp(&self.weight())
     }
 }
 
-/// How much to trust a device: by its measured distance, or failing that by a typical one.
-pub fn weight(distance: Option<f64>, same_arch: bool) -> f64 {
-    1.0 / (0.1 + distance.unwrap_or(if same_arch { 0.25 } else { 0.5 }))
+/// One machine's seconds for the configs of one workload.
+#[derive(Debug, Default)]
+pub struct ConfigCosts {
+    by_config: BTreeMap<ConfigId, f64>,
+    best: Option<f64>,
+}
+
+impl ConfigCosts {
+    /// `ranked` has the best record first, so a config's first cost is its lowest.
+    pub fn of_ranked(ranked: impl IntoIterator<Item = (ConfigId, f64)>) -> Self {
+        let mut costs = Self::default();
+        for (config, cost) in ranked {
+            costs.best.get_or_insert(cost);
+            costs.by_config.entry(config).or_insert(cost);
+        }
+        costs
+    }
+}
+
+/// Works out the distance between two machines, one workload at a time.
+#[derive(Debug, Default)]
+pub struct MachineComparison {
+    /// Of the log ratios of the configs that both timed. Each workload is a sample of its own.
+    shared_configs: PooledVariance,
+    /// For each workload, the log ratio of the two best times.
+    best_ratios: Vec<f64>,
+}
+
+impl MachineComparison {
+    pub fn add_workload(&mut self, ours: &ConfigCosts, theirs: &ConfigCosts) {
+        let mut ratios = Vec::new();
+        for (config, &our_cost) in &ours.by_config {
+            if let Some(&their_cost) = theirs.by_config.get(config) {
+                ratios.push(log_ratio(our_cost, their_cost));
+            }
+        }
+        self.shared_configs.add_sample(&ratios);
+
+        if let Some((our_best, their_best)) = ours.best.zip(theirs.best) {
+            self.best_ratios.push(log_ratio(our_best, their_best));
+        }
+    }
+
+    /// `None` if the machines have too little in common.
+    ///
+    /// Shared configs decide. Logs that keep only winners have few, so best times are the fallback.
+    pub fn distance(&self) -> Option<f64> {
+        self.shared_configs.standard_deviation().or_else(|| {
+            let mut best_times = PooledVariance::default();
+            best_times.add_sample(&self.best_ratios);
+            best_times.standard_deviation()
+        })
+    }
+}
+
+fn log_ratio(ours: f64, theirs: f64) -> f64 {
+    ours.ln() - theirs.ln()
+}
+
+/// The variance of several samples together, where each value is measured from its sample's mean.
+#[derive(Debug, Default)]
+struct PooledVariance {
+    sum_of_squares: f64,
+    degrees_of_freedom: usize,
+}
+
+impl PooledVariance {
+    fn add_sample(&mut self, sample: &[f64]) {
+        if sample.is_empty() {
+            return;
+        }
+        let mean = sample.iter().sum::<f64>() / sample.len() as f64;
+        let squares = sample.iter().map(|value| (value - mean).powi(2));
+        self.sum_of_squares += squares.sum::<f64>();
+        self.degrees_of_freedom += sample.len() - 1;
+    }
+
+    fn standard_deviation(&self) -> Option<f64> {
+        if self.degrees_of_freedom < MIN_DEGREES_OF_FREEDOM {
+            return None;
+        }
+        let variance = self.sum_of_squares / self.degrees_of_freedom as f64;
+        Some(variance.sqrt())
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    /// The costs of configs 0, 1 and so on.
+    fn costs(seconds: &[f64]) -> ConfigCosts {
+        let mut ranked: Vec<_> = (0..).map(ConfigId).zip(seconds.iter().copied()).collect();
+        ranked.sort_by(|(_, a), (_, b)| a.total_cmp(b));
+        ConfigCosts::of_ranked(ranked)
+    }
+
+    fn distance(ours: &[f64], theirs: &[f64]) -> Option<f64> {
+        let mut comparison = MachineComparison::default();
+        comparison.add_workload(&costs(ours), &costs(theirs));
+        comparison.distance()
+    }
+
     #[test]
     fn likeness_is_ranking_alike_not_running_as_fast() {
-        let measured = |costs: &[f64]| (0..).map(ConfigId).zip(costs.iter().copied()).collect();
-        let distance = |theirs: &[f64]| {
-            let mut likeness = Likeness::default();
-            likeness.compare(&measured(&[1.0, 2.0, 4.0]), &measured(theirs));
-            likeness.distance()
-        };
-        assert!(distance(&[10.0, 20.0, 40.0]).unwrap() < 1e-9);
-        assert!((distance(&[4.0, 2.0, 1.0]).unwrap() - 4_f64.ln()).abs() < 1e-9);
-        assert_eq!(distance(&[1.0, 2.0]), None);
+        let ours = [1.0, 2.0, 4.0];
+        let ten_times_slower = distance(&ours, &[10.0, 20.0, 40.0]).unwrap();
+        let reversed = distance(&ours, &[4.0, 2.0, 1.0]).unwrap();
+        assert!(ten_times_slower < 1e-9);
+        assert!((reversed - 4_f64.ln()).abs() < 1e-9);
+    }
+
+    #[test]
+    fn two_shared_configs_are_too_few() {
+        assert_eq!(distance(&[1.0, 2.0, 4.0], &[1.0, 2.0]), None);
     }
 }

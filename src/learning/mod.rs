@@ -1,21 +1,17 @@
-//! What can be learnt from records: configs worth measuring, value profiles, tuning curves and training rows.
-//! Nothing here does I/O.
+//! What can be learnt from records: suggestions, profiles, tuning curves and training rows.
+//!
+//! This is arithmetic only. It does no I/O and knows no tuner. What it needs to know about one is
+//! stated in [`knobs`], [`shape`] and [`splits`], and the caller passes in the tuner's answers.
 
 pub mod causes;
 pub mod curve;
 pub mod dataset;
-mod geometry;
 pub mod knobs;
 pub mod likeness;
-pub mod nearness;
 pub mod order;
-mod portfolio;
 pub mod profile;
-mod refit;
-mod regression;
+pub mod shape;
+pub mod splits;
 pub mod suggest;
 pub mod timings;
 pub mod value_profile;
-
-#[cfg(test)]
-mod samples;

@@ -1,71 +1,89 @@
-//! What one device measured for one workload: a record for each config.
+//! What one machine measured for one workload: the best record of each config.
+//!
+//! "Best" is the order of [`RankKey`], as for winners. The memory that it holds is bounded.
 
-use std::collections::{HashMap, hash_map::Entry};
+use indexmap::IndexMap;
 
 use crate::model::{ConfigId, RankKey, Record, Status};
 
-/// Learning from more than this is slow and adds little.
+/// Learning from more configs than this is slow and adds little.
 pub const MAX_CONFIGS: usize = 8192;
 const MAX_BYTES: usize = 16 << 20;
 
-/// Keeps each config's best record, in the order in which the configs came, until it is full.
+/// Configs stay in the order in which they were added. Once it is full, new ones are left out.
 #[derive(Debug, Default)]
 pub struct Timings {
-    records: Vec<(Record, Option<f64>)>,
-    positions: HashMap<ConfigId, usize>,
-    lowest: Option<f64>,
+    by_config: IndexMap<ConfigId, RankedRecord>,
+    best: Option<RankKey>,
     bytes: usize,
+}
+
+#[derive(Debug)]
+struct RankedRecord {
+    record: Record,
+    rank: RankKey,
+}
+
+/// A record that did not fail, and how far it is from the best of its machine and workload.
+#[derive(Debug, Clone, Copy)]
+pub struct WorkingRecord<'a> {
+    pub record: &'a Record,
+    /// The logarithm of its cost over the best cost: 0 for the best, and 0.69 for twice as slow.
+    ///
+    /// It is 0 for an untimed record too, since tuners leave out the times only of winners.
+    pub log_slowdown: f64,
 }
 
 impl Timings {
     pub fn add(&mut self, mut record: Record) {
-        let cost = record.trial.mean_cost();
-        (record.trial.original, record.trial.error_text) = Default::default();
-        let is_full = self.is_full();
-        match self.positions.entry(record.config_id) {
-            Entry::Occupied(position) => {
-                let kept = &mut self.records[*position.get()];
-                if RankKey::of(&record) < RankKey::of(&kept.0) {
-                    *kept = (record, cost);
-                }
-            }
-            Entry::Vacant(_) if is_full => return,
-            Entry::Vacant(position) => {
-                position.insert(self.records.len());
-                self.bytes += record.trial.config.len() + size_of_val(&*record.trial.costs);
-                self.records.push((record, cost));
-            }
-        }
-        self.lowest = cost.into_iter().chain(self.lowest).reduce(f64::min);
-    }
+        // These can be long, and nothing is learnt from them.
+        record.trial.original = String::new();
+        record.trial.error_text = String::new();
 
-    pub fn is_full(&self) -> bool {
-        self.records.len() >= MAX_CONFIGS || self.bytes >= MAX_BYTES
+        let rank = RankKey::of(&record);
+        match self.by_config.get(&record.config_id) {
+            Some(kept) if kept.rank <= rank => return,
+            Some(_) => {}
+            None if self.is_full() => return,
+            None => self.bytes += record.trial.config.len() + size_of_val(&*record.trial.costs),
+        }
+        if self.best.is_none_or(|best| rank < best) {
+            self.best = Some(rank);
+        }
+        let config = record.config_id;
+        self.by_config.insert(config, RankedRecord { record, rank });
     }
 
     pub fn records(&self) -> impl Iterator<Item = &Record> {
-        self.records.iter().map(|(record, _)| record)
+        self.by_config.values().map(|kept| &kept.record)
     }
 
+    /// Whether the config was tried, with any result.
     pub fn has(&self, config: ConfigId) -> bool {
-        self.positions.contains_key(&config)
+        self.by_config.contains_key(&config)
     }
 
-    pub fn cost(&self, config: ConfigId) -> Option<f64> {
-        self.records[*self.positions.get(&config)?].1
+    /// The seconds of the best record, if it is timed.
+    pub fn best_cost(&self) -> Option<f64> {
+        let best = self.best.filter(|best| best.status == Status::Timed)?;
+        Some(best.cost)
     }
 
-    pub fn lowest(&self) -> Option<f64> {
-        self.lowest
-    }
-
-    /// The records that ran, with the log of their cost over the lowest. A winner that has no time counts as 0.
-    pub fn slowdowns(&self) -> impl Iterator<Item = (&Record, f64)> {
-        self.records
-            .iter()
-            .filter_map(|(record, cost)| match cost.zip(self.lowest) {
-                Some((cost, lowest)) => Some((record, cost.ln() - lowest.ln())),
-                None => (record.trial.status() == Status::Untimed).then_some((record, 0.0)),
+    pub fn working(&self) -> impl Iterator<Item = WorkingRecord<'_>> {
+        self.by_config.values().filter_map(|kept| {
+            let log_slowdown = match kept.rank.status {
+                Status::Timed => kept.rank.cost.ln() - self.best_cost()?.ln(),
+                Status::Untimed => 0.0,
+                Status::Failed => return None,
+            };
+            Some(WorkingRecord {
+                record: &kept.record,
+                log_slowdown,
             })
+        })
+    }
+
+    fn is_full(&self) -> bool {
+        self.by_config.len() >= MAX_CONFIGS || self.bytes >= MAX_BYTES
     }
 }

@@ -1,15 +1,19 @@
-//! A watch on one value: has it been the same every time?
+//! Watches one value, to tell whether it has been the same every time.
+//!
+//! Observing moves a profile from uninitialized to specialized to generic, and never back. The
+//! state is kept apart from the value, so no value has a special meaning.
 
 use std::fmt;
 
-/// Observing moves a profile from uninitialized to specialized to generic, and never back.
-/// The state is kept apart from the value, so no value is special.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum ValueProfile<T> {
-    /// Records nothing.
+    /// It takes note of nothing.
     Disabled,
+    /// It has observed nothing yet.
     Uninitialized,
+    /// It has observed only this value.
     Specialized(T),
+    /// It has observed two or more different values.
     Generic,
 }
 
@@ -32,6 +36,11 @@ impl<T: Clone + PartialEq> ValueProfile<T> {
         value
     }
 
+    pub fn is_disabled(&self) -> bool {
+        matches!(self, Self::Disabled)
+    }
+
+    /// The only value that it has observed, if it is specialized.
     pub fn value(&self) -> Option<&T> {
         match self {
             Self::Specialized(value) => Some(value),
@@ -53,6 +62,8 @@ impl<T: fmt::Display> fmt::Display for ValueProfile<T> {
 
 #[cfg(test)]
 mod tests {
+    use itertools::iproduct;
+
     use super::*;
 
     const VALUES: [i64; 7] = [
@@ -67,10 +78,7 @@ mod tests {
 
     #[test]
     fn the_state_counts_distinct_values_and_never_goes_back() {
-        for (first, second) in VALUES
-            .into_iter()
-            .flat_map(|first| VALUES.map(|second| (first, second)))
-        {
+        for (first, second) in iproduct!(VALUES, VALUES) {
             let mut profile = ValueProfile::new(true);
             assert_eq!(profile.to_string(), "uninitialized");
             assert_eq!(profile.observe(first), first);

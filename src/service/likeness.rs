@@ -1,43 +1,68 @@
-//! Measures how alike two devices are, on the workloads that both have timed. Suggestions weigh devices by it, and
-//! policy `closest` picks its donor by it.
+//! Measures how alike machines are, on the workloads that both have timed.
+//!
+//! Suggestions weigh their donors by it, and policy `closest` picks its donor by it. It reads a
+//! bounded number of records, and remembers each distance for the revision that it was measured at.
 
 use std::collections::{BTreeMap, HashMap, hash_map::Entry};
 
-use crate::model::Machine;
-use crate::store::Store;
+use itertools::Itertools;
+use quick_cache::sync::Cache;
+
+use super::Result;
 use crate::{
-    learning::likeness::{Costs, Likeness, weight},
-    model::{Device, DeviceFilter, Filter, Revision, Status, WorkloadId},
-    service::Result,
-    store::{ScanOrder, Selection, SeriesCounts},
+    learning::likeness::{ConfigCosts, Likeness, MachineComparison},
+    model::{Device, DeviceFilter, Filter, Machine, Revision, Status, WorkloadId},
+    store::{ScanOrder, Selection, SeriesCounts, Store},
 };
 
-/// A device's first so many workloads are searched for ones that another has too, and so many of those compared.
+/// Only this many of a device's workloads are searched for ones that another machine has too.
 const SEARCHED_WORKLOADS: usize = 500;
+/// Only this many of the workloads that both have are compared.
 const COMPARED_WORKLOADS: usize = 16;
-/// Only each device's fastest records are compared: how two devices rank slow configs matters little.
+/// Only the fastest records are compared, since the order of slow configs matters little.
 const COMPARED_RECORDS: usize = 1024;
-/// Further machines are not measured.
-const MACHINES: usize = 32;
-
-type Name = (String, Option<Device>);
-type Cache = quick_cache::sync::Cache<(Name, Name, Revision), Option<f64>>;
+/// The distances to further machines are left unknown.
+const COMPARED_MACHINES: usize = 32;
+const CACHED_DISTANCES: usize = 4096;
 
 pub struct Distances {
     store: Store,
-    known: Cache,
+    known: Cache<DistanceKey, Option<f64>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct DistanceKey {
+    own: MachineName,
+    other: MachineName,
+    revision: Revision,
+}
+
+/// A machine as it was spelt, which unlike a `Machine` can be hashed.
+#[derive(PartialEq, Eq, Hash)]
+struct MachineName {
+    target: String,
+    device: Option<Device>,
+}
+
+impl MachineName {
+    fn of(machine: &Machine) -> Self {
+        Self {
+            target: machine.target.text().into(),
+            device: machine.device.clone(),
+        }
+    }
 }
 
 impl Distances {
     pub fn new(store: &Store) -> Self {
         Self {
             store: store.clone(),
-            known: Cache::new(4096),
+            known: Cache::new(CACHED_DISTANCES),
         }
     }
 
-    /// The position of the donor whose machine is most like the query's. Of equally likely ones the first wins.
-    pub(in crate::service) async fn most_alike(
+    /// The position of the machine that is most like `own`. Of equally alike ones it is the first.
+    pub async fn most_alike(
         &self,
         own: &Machine,
         others: &[Machine],
@@ -46,126 +71,156 @@ impl Distances {
         if others.len() < 2 {
             return Ok(0);
         }
-        let distances = self
-            .distances(own, others, revision)
-            .await?
-            .into_iter()
-            .zip(others);
-        let weights = distances
-            .map(|(distance, other)| weight(distance, own.target.same_arch(&other.target)));
-        Ok(weights
-            .enumerate()
-            .min_by(|a, b| b.1.total_cmp(&a.1))
-            .map_or(0, |(position, _)| position))
+        let likenesses = self.likenesses(own, others, revision).await?;
+        let first_heaviest = likenesses
+            .iter()
+            .position_min_by(|a, b| a.most_alike_first(b));
+        Ok(first_heaviest.unwrap_or(0))
     }
 
-    /// How far each of `others` is from `own`, where they have enough in common to tell.
-    pub(super) async fn distances(
+    /// How much each of `others` is like `own`.
+    pub async fn likenesses(
         &self,
         own: &Machine,
         others: &[Machine],
         revision: Revision,
-    ) -> Result<Vec<Option<f64>>> {
-        let mut distances = vec![None; others.len()];
-        // Records that name no device may be of any machine, and teach nothing about this one.
-        let Some(device) = &own.device else {
-            return Ok(distances);
+    ) -> Result<Vec<Likeness>> {
+        let unmeasured = |other: &Machine| Likeness {
+            distance: None,
+            same_arch: own.target.same_arch(&other.target),
         };
-        let name = |machine: &Machine| (machine.target.text().to_owned(), machine.device.clone());
-        let mut workloads = None;
-        let mut own_costs = HashMap::new();
-        for (other, distance) in others.iter().zip(&mut distances).take(MACHINES) {
-            let key = (name(own), name(other), revision);
-            if let Some(known) = self.known.get(&key) {
-                *distance = known;
+        let mut likenesses = others.iter().map(unmeasured).collect_vec();
+        // Records that name no device may be from any machine, and teach nothing about this one.
+        let Some(device) = &own.device else {
+            return Ok(likenesses);
+        };
+
+        // It is loaded only if some distance is not cached.
+        let mut baseline = None;
+        for (other, likeness) in others.iter().zip(&mut likenesses).take(COMPARED_MACHINES) {
+            let key = DistanceKey {
+                own: MachineName::of(own),
+                other: MachineName::of(other),
+                revision,
+            };
+            if let Some(distance) = self.known.get(&key) {
+                likeness.distance = distance;
                 continue;
             }
-            let workloads = match &mut workloads {
-                Some(workloads) => workloads,
-                none => none.insert(self.tallies_beside(device, revision).await?),
+            let baseline = match &mut baseline {
+                Some(loaded) => loaded,
+                None => baseline.insert(Baseline::load(&self.store, own, device, revision).await?),
             };
-            let timed_by = |machine: &Machine, tallies: &[SeriesCounts]| {
-                tallies.iter().any(|tally| {
-                    tally.records > tally.failures && machine.eq(&tally.series.machine())
-                })
-            };
-            let mut shared: Vec<_> = workloads
-                .iter()
-                .filter(|(_, all)| timed_by(own, all) && timed_by(other, all))
-                .collect();
-            shared.truncate(COMPARED_WORKLOADS);
-            let mut likeness = Likeness::default();
-            for (id, tallies) in shared {
-                let ours = match own_costs.entry(*id) {
-                    Entry::Occupied(known) => known.into_mut(),
-                    Entry::Vacant(new) => new.insert(self.costs(own, tallies, revision).await?),
-                };
-                likeness.compare(ours, &self.costs(other, tallies, revision).await?);
-            }
-            *distance = likeness.distance();
-            self.known.insert(key, *distance);
+            likeness.distance = baseline.distance_to(other).await?;
+            self.known.insert(key, likeness.distance);
         }
-        Ok(distances)
+        Ok(likenesses)
     }
+}
 
-    /// Every device's series of the workloads that `device` has.
-    async fn tallies_beside(
-        &self,
+/// Every device's series of these workloads. A workload that has none is left out.
+pub async fn series_by_workload(
+    store: &Store,
+    ids: &[WorkloadId],
+    revision: Revision,
+) -> Result<BTreeMap<WorkloadId, Vec<SeriesCounts>>> {
+    let mut by_workload: BTreeMap<WorkloadId, Vec<SeriesCounts>> = BTreeMap::new();
+    for counts in store
+        .series_counts(ids, &DeviceFilter::Any, revision)
+        .await?
+    {
+        let workload = counts.series.setup.workload.id;
+        by_workload.entry(workload).or_default().push(counts);
+    }
+    Ok(by_workload)
+}
+
+/// The machine that others are compared with, and what has been read about it.
+struct Baseline<'a> {
+    store: &'a Store,
+    machine: &'a Machine,
+    revision: Revision,
+    /// Every machine's series of the workloads that this machine's device has.
+    workloads: BTreeMap<WorkloadId, Vec<SeriesCounts>>,
+    own_costs: HashMap<WorkloadId, ConfigCosts>,
+}
+
+impl<'a> Baseline<'a> {
+    async fn load(
+        store: &'a Store,
+        machine: &'a Machine,
         device: &Device,
         revision: Revision,
-    ) -> Result<BTreeMap<WorkloadId, Vec<SeriesCounts>>> {
+    ) -> Result<Self> {
         let filter = Filter {
             device: DeviceFilter::Named(device.clone()),
             ..Filter::default()
         };
-        let workloads = self
-            .store
+        let workloads = store
             .workloads(&filter, revision, 0, SEARCHED_WORKLOADS)
             .await?;
-        let ids: Vec<WorkloadId> = workloads.iter().map(|stored| stored.workload.id).collect();
-        self.tallies_by_workload(&ids, revision).await
+        let ids = workloads
+            .iter()
+            .map(|stored| stored.workload.id)
+            .collect_vec();
+        Ok(Self {
+            store,
+            machine,
+            revision,
+            workloads: series_by_workload(store, &ids, revision).await?,
+            own_costs: HashMap::new(),
+        })
     }
 
-    pub(super) async fn tallies_by_workload(
-        &self,
-        ids: &[WorkloadId],
-        revision: Revision,
-    ) -> Result<BTreeMap<WorkloadId, Vec<SeriesCounts>>> {
-        let mut grouped: BTreeMap<WorkloadId, Vec<SeriesCounts>> = BTreeMap::new();
-        for tally in self
-            .store
-            .series_counts(ids, &DeviceFilter::Any, revision)
-            .await?
-        {
-            grouped
-                .entry(tally.series.setup.workload.id)
-                .or_default()
-                .push(tally);
+    async fn distance_to(&mut self, other: &Machine) -> Result<Option<f64>> {
+        let shared = self
+            .workloads
+            .iter()
+            .filter(|(_, series)| has_run(self.machine, series) && has_run(other, series))
+            .take(COMPARED_WORKLOADS)
+            .collect_vec();
+
+        let mut comparison = MachineComparison::default();
+        for (&workload, series) in shared {
+            let ours = match self.own_costs.entry(workload) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(unknown) => {
+                    unknown.insert(costs(self.store, self.machine, series, self.revision).await?)
+                }
+            };
+            let theirs = costs(self.store, other, series, self.revision).await?;
+            comparison.add_workload(ours, &theirs);
         }
-        Ok(grouped)
+        Ok(comparison.distance())
     }
+}
 
-    async fn costs(
-        &self,
-        machine: &Machine,
-        tallies: &[SeriesCounts],
-        revision: Revision,
-    ) -> Result<Costs> {
-        let series = tallies
-            .iter()
-            .map(|tally| &*tally.series)
-            .filter(|series| machine.eq(&series.machine()));
-        let selection = Selection::of_series(series, revision);
-        let fastest = self
-            .store
-            .record_refs(&selection, ScanOrder::RANKED, COMPARED_RECORDS)
-            .await?;
-        // Slowest first, so that a config's lowest cost is the one that stays.
-        Ok(fastest
-            .iter()
-            .rev()
-            .filter(|one| one.status == Status::Timed)
-            .map(|one| (one.config, one.cost))
-            .collect())
-    }
+/// Whether the machine has a record in these series that did not fail.
+fn has_run(machine: &Machine, series: &[SeriesCounts]) -> bool {
+    let mut working = series
+        .iter()
+        .filter(|counts| counts.records > counts.failures);
+    working.any(|counts| *machine == counts.series.machine())
+}
+
+/// The costs of the machine's fastest records among these series.
+async fn costs(
+    store: &Store,
+    machine: &Machine,
+    series: &[SeriesCounts],
+    revision: Revision,
+) -> Result<ConfigCosts> {
+    let all_series = series.iter().map(|counts| &*counts.series);
+    let own_series = all_series.filter(|series| *machine == series.machine());
+    let selection = Selection::of_series(own_series, revision);
+    let ranked = store
+        .record_refs(&selection, ScanOrder::RANKED, COMPARED_RECORDS)
+        .await?;
+
+    let timed = ranked
+        .iter()
+        .filter(|record| record.status == Status::Timed);
+    Ok(ConfigCosts::of_ranked(
+        timed.map(|record| (record.config, record.cost)),
+    ))
 }

@@ -6,6 +6,12 @@ use serde_json::Value;
 
 use super::format::FormatRef;
 use crate::{
+    learning::{
+        dataset::Labelling,
+        knobs::{KnobReader, MemberKnobs},
+        shape::WorkloadShape,
+        splits::SplitSyntax,
+    },
     model::{Context, Invalid, Setup, Workload},
     text::FormatError,
 };
@@ -41,6 +47,34 @@ pub trait Tuner: Sync {
     /// `variant` is the caller's, and may be empty.
     fn describe_module(&self, _module: &Context, _variant: &str) -> Result<Workload, FormatError> {
         Err("this tuner's workloads have no modules".into())
+    }
+
+    /// How its configs are read as knobs and features, for suggestions, profiles and datasets.
+    ///
+    /// By default each member of a config is a knob.
+    fn knobs(&self) -> &'static dyn KnobReader {
+        &MemberKnobs
+    }
+
+    /// How its configs write loop splits, which are refitted when one shape lends to another.
+    ///
+    /// By default a config is lent as it is.
+    fn splits(&self) -> Option<&'static dyn SplitSyntax> {
+        None
+    }
+
+    /// The sizes by which the nearest workloads of the same family are found.
+    ///
+    /// By default they are all the numbers and words in the key.
+    fn shape(&self, workload: &Workload) -> WorkloadShape {
+        WorkloadShape::of_key(workload)
+    }
+
+    /// How the workload's rows in a dataset can be labelled.
+    ///
+    /// By default its FLOP count is not known, and labels are relative to the best of their place.
+    fn labelling(&self, _workload: &Workload) -> Labelling {
+        Labelling::default()
     }
 
     /// The toolchain that a worker must have to tune this workload, if the workload decides it.

@@ -1,132 +1,58 @@
-//! Streams training rows. One scan spools them to temporary files, from which any order can be read without the
+//! Streams a dataset's rows.
+//!
+//! One scan writes the rows to temporary files. Any order is then read from those, without the
 //! database and without holding the rows in memory.
 
-use super::Learning;
-use std::{
-    fs::File,
-    io::{self, BufWriter, Write},
-    os::unix::fs::FileExt,
-    sync::Arc,
-};
+use std::sync::Arc;
 
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::{sync::OwnedSemaphorePermit, task::spawn_blocking};
 
+use super::{Learning, spool::RowSpool};
 use crate::{
     learning::{
-        dataset::{DatasetBuilder, DatasetOptions, DatasetSchema, RowBatch, TrainingRow},
+        dataset::{DatasetBuilder, DatasetOptions, DatasetSchema, Labelling, RowBatch},
         order::{OrderStep, RowSequence},
     },
-    model::{Revision, limits::CHUNK_BYTES},
-    service::{Error, RecordQuery, Result},
-    store, tuners,
+    model::{Record, Revision, Workload, limits::CHUNK_BYTES},
+    service::{Error, RecordQuery, Result, naming, scan::fold_selection},
+    store::{ScanOrder, Selection, Store},
+    tuners,
 };
 
 pub struct DatasetQuery {
     pub records: RecordQuery,
     pub options: DatasetOptions,
+    /// For the steps that draw rows at random.
     pub seed: u32,
     pub steps: Vec<OrderStep>,
 }
 
-/// Rows end to end, and where each starts and ends.
-struct Spool {
-    rows: BufWriter<File>,
-    bounds: BufWriter<File>,
-    length: u64,
-}
-
-fn spool_error(error: io::Error) -> Error {
-    Error::Internal(format!(
-        "cannot use a temporary file in {}: {error}",
-        std::env::temp_dir().display()
-    ))
-}
-
-impl Spool {
-    fn new() -> io::Result<Self> {
-        let file = || tempfile::tempfile().map(BufWriter::new);
-        let mut spool = Self {
-            rows: file()?,
-            bounds: file()?,
-            length: 0,
-        };
-        spool.bounds.write_all(&0_u64.to_le_bytes())?;
-        Ok(spool)
-    }
-
-    fn push(&mut self, row: &TrainingRow) -> io::Result<()> {
-        self.length += row.0.len() as u64;
-        self.rows.write_all(&row.0)?;
-        self.bounds.write_all(&self.length.to_le_bytes())
-    }
-
-    fn get(&mut self, index: u32) -> io::Result<TrainingRow> {
-        self.rows.flush()?;
-        self.bounds.flush()?;
-        let mut bounds = [[0; 8]; 2];
-        self.bounds
-            .get_ref()
-            .read_exact_at(bounds.as_flattened_mut(), 8 * u64::from(index))?;
-        let [start, end] = bounds.map(u64::from_le_bytes);
-        let mut bytes = vec![0; (end - start) as usize];
-        self.rows.get_ref().read_exact_at(&mut bytes, start)?;
-        Ok(TrainingRow(bytes))
-    }
-}
-
+/// A dataset whose rows are ready to be sent.
 pub struct Dataset {
     pub schema: Arc<DatasetSchema>,
-    /// How many rows the order gives.
+    /// How many rows will be sent, which the steps decide.
     pub length: u64,
-    order: RowSequence,
-    spool: Spool,
+    sequence: RowSequence,
+    spool: RowSpool,
     _slot: OwnedSemaphorePermit,
 }
 
 impl Learning {
+    /// Reads all the records that the query chooses. It is an error if they give no rows.
     pub async fn dataset(&self, query: DatasetQuery, revision: Revision) -> Result<Dataset> {
         let slot = self.outgoing_streams.take()?;
-        let selection =
-            crate::service::naming::select(&self.store, query.records, revision).await?;
-        let add = |(survey, spool): &mut (DatasetBuilder, Spool), record| match survey.add(
-            &record,
-            tuners::place(&record.setup, record.device.as_ref()),
-        )? {
-            Some(row) => spool.push(&row).map_err(spool_error),
-            None => Ok(()),
+        let selection = naming::select(&self.store, query.records, revision).await?;
+        let SpooledRows { builder, spool } = SpooledRows::read(&self.store, &selection).await?;
+
+        let skipped = builder.skipped();
+        let Some(schema) = builder.finish(query.options, labelling)? else {
+            return Err(no_rows(skipped, revision));
         };
-        let empty = (
-            DatasetBuilder::default(),
-            Spool::new().map_err(spool_error)?,
-        );
-        let (survey, spool) = crate::service::scan::fold_selection(
-            &self.store,
-            &selection,
-            store::ScanOrder::STORED,
-            usize::MAX,
-            empty,
-            add,
-        )
-        .await?;
-        let skipped = survey.skipped();
-        let schema = survey.finish(query.options)?.ok_or_else(|| {
-            Error::NotFound(match skipped {
-                0 => format!("filter: chooses no records at revision {revision}, so the data set is empty"),
-                _ => format!(
-                    "filter: chooses only records with no time or no features ({skipped}), so the data set is empty"
-                ),
-            })
-        })?;
-        let length = query
-            .steps
-            .iter()
-            .map(|step| step.count(schema.rows.get()))
-            .sum();
-        let order = RowSequence::new(schema.rows, query.seed, query.steps);
+        let rows_of = |step: &OrderStep| step.count(schema.rows.get());
         Ok(Dataset {
-            schema: schema.into(),
-            length,
-            order,
+            length: query.steps.iter().map(rows_of).sum(),
+            sequence: RowSequence::new(schema.rows, query.seed, query.steps),
+            schema: Arc::new(schema),
             spool,
             _slot: slot,
         })
@@ -134,21 +60,74 @@ impl Learning {
 }
 
 impl Dataset {
-    /// The next rows and what is left, or `None` at the end.
+    /// The next rows and the rest of the dataset, or `None` at the end.
     pub async fn next(mut self) -> Result<Option<(RowBatch, Self)>> {
         let read = move || {
-            let mut batch = RowBatch::default();
-            while batch.size() < CHUNK_BYTES
-                && let Some(index) = self.order.next()
-            {
-                self.schema.append(
-                    &self.spool.get(index).map_err(spool_error)?,
-                    index,
-                    &mut batch,
-                );
+            let batch = self.read_batch()?;
+            if batch.rows == 0 {
+                return Ok(None);
             }
-            Ok((batch.rows > 0).then_some((batch, self)))
+            Ok(Some((batch, self)))
         };
-        tokio::task::spawn_blocking(read).await?
+        spawn_blocking(read).await?
     }
+
+    fn read_batch(&mut self) -> Result<RowBatch> {
+        let mut batch = RowBatch::default();
+        for index in &mut self.sequence {
+            let row = self.spool.get(index)?;
+            self.schema.append(&row, index, &mut batch);
+            if batch.size() >= CHUNK_BYTES {
+                break;
+            }
+        }
+        Ok(batch)
+    }
+}
+
+/// The rows of the records read so far.
+struct SpooledRows {
+    builder: DatasetBuilder,
+    spool: RowSpool,
+}
+
+impl SpooledRows {
+    async fn read(store: &Store, selection: &Selection) -> Result<Self> {
+        let empty = Self {
+            builder: DatasetBuilder::default(),
+            spool: RowSpool::new()?,
+        };
+        fold_selection(
+            store,
+            selection,
+            ScanOrder::STORED,
+            usize::MAX,
+            empty,
+            Self::add,
+        )
+        .await
+    }
+
+    fn add(&mut self, record: Record) -> Result<()> {
+        let place = tuners::place(&record.setup, record.device.as_ref());
+        let reader = tuners::named(&record.setup.workload.tuner).knobs();
+        if let Some(row) = self.builder.add(&record, place, reader)? {
+            self.spool.push(&row)?;
+        }
+        Ok(())
+    }
+}
+
+fn labelling(workload: &Workload) -> Labelling {
+    tuners::named(&workload.tuner).labelling(workload)
+}
+
+fn no_rows(skipped: u64, revision: Revision) -> Error {
+    let chosen = match skipped {
+        0 => format!("no records at revision {revision}"),
+        _ => format!("only records with no time or no features ({skipped})"),
+    };
+    Error::NotFound(format!(
+        "filter: chooses {chosen}, so the data set is empty"
+    ))
 }

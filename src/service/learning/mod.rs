@@ -1,23 +1,30 @@
-//! Gathers the records that [`crate::learning`] works on, and keeps its arithmetic off the threads that serve calls.
+//! Suggestions, profiles and datasets.
+//!
+//! This part reads the records that [`crate::learning`] works on, and asks their tuners how to read
+//! them. The arithmetic runs on blocking threads, so that it holds up no other call.
 
+mod asker;
 mod dataset;
+mod donors;
 mod profile;
-mod sites;
+mod spool;
 mod subject;
 mod suggest;
 
 use std::sync::Arc;
 
-pub use dataset::DatasetQuery;
-pub use profile::{knobs_of, near_best_profile};
-pub use subject::Subject;
-pub use suggest::{SuggestQuery, Suggestions};
 use tokio::sync::Semaphore;
 
-use super::{likeness::Distances, revisions::Revisions, scan::PAGE, slots::Slots};
+pub use self::{
+    dataset::DatasetQuery,
+    profile::{knobs_of, near_best_profile},
+    subject::Subject,
+    suggest::{SuggestQuery, Suggestions},
+};
+use super::{likeness::Distances, revisions::Revisions, slots::Slots};
 use crate::store::Store;
 
-/// Each holds its evidence in memory. More wait their turn.
+/// Each call for suggestions holds its evidence in memory, so further calls wait their turn.
 const SUGGESTING_AT_ONCE: usize = 4;
 
 pub struct Learning {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::Learning;
 use crate::{
     learning::{
-        knobs::{self, Knob},
+        knobs::{Knob, KnobReader, parse_config},
         profile::{NEAR_BEST, OperatorProfile, ProfileOptions, Profiler},
     },
     model::{Place, Record, RecordRef, Revision, Status},
@@ -20,7 +20,11 @@ use crate::{
 
 /// A record's knobs, as its tuner reads them.
 pub fn knobs_of(record: &Record) -> Vec<Knob> {
-    knobs::knobs(&record.setup.workload.tuner, &record.trial.config)
+    reader_of(record).knobs(&parse_config(&record.trial.config))
+}
+
+fn reader_of(record: &Record) -> &'static dyn KnobReader {
+    tuners::named(&record.setup.workload.tuner).knobs()
 }
 
 impl Learning {
@@ -42,16 +46,7 @@ impl Learning {
             profiler: Profiler::new(options),
             best_costs,
         };
-        let order = ScanOrder::STORED;
-        let scan = fold_selection(
-            &self.store,
-            &selection,
-            order,
-            usize::MAX,
-            scan,
-            ManyPlaces::add,
-        );
-        Ok(scan.await?.profiler)
+        scan.read(&self.store, &selection).await
     }
 }
 
@@ -74,10 +69,16 @@ struct ManyPlaces {
 }
 
 impl ManyPlaces {
+    async fn read(self, store: &Store, selection: &Selection) -> Result<Profiler> {
+        let order = ScanOrder::STORED;
+        let all = fold_selection(store, selection, order, usize::MAX, self, Self::add).await?;
+        Ok(all.profiler)
+    }
+
     fn add(&mut self, record: Record) -> Result<()> {
         let place = tuners::place(&record.setup, record.device.as_ref());
         let best_cost = self.best_costs.get(&place).copied();
-        Ok(self.profiler.add(&record, best_cost)?)
+        Ok(self.profiler.add(&record, best_cost, reader_of(&record))?)
     }
 }
 
@@ -108,8 +109,9 @@ struct OnePlace {
 
 impl OnePlace {
     fn add(&mut self, record: Record) -> Result<()> {
+        let reader = reader_of(&record);
         // The only error is that of too many knobs, which must not hide the rest of a page.
-        self.profiler.add(&record, self.best_cost).ok();
+        let _ = self.profiler.add(&record, self.best_cost, reader);
         Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! auto_scheduler (Ansor), TVM's tuner that needs no templates.
 
+mod knobs;
 mod log;
 mod read;
 mod workload;
@@ -12,7 +13,10 @@ use super::{
     tuner::{Needs, Tuner},
     tvm,
 };
-use crate::model::{Invalid, Workload};
+use crate::{
+    learning::{knobs::KnobReader, splits::SplitSyntax},
+    model::{Invalid, Workload},
+};
 
 pub struct AutoScheduler;
 
@@ -42,5 +46,13 @@ impl Tuner for AutoScheduler {
 
     fn brief_argument(&self, argument: &Value) -> Option<String> {
         tvm::brief_tensor(argument)
+    }
+
+    fn knobs(&self) -> &'static dyn KnobReader {
+        &knobs::Steps
+    }
+
+    fn splits(&self) -> Option<&'static dyn SplitSyntax> {
+        Some(&knobs::Steps)
     }
 }

@@ -2,7 +2,9 @@
 
 mod config;
 mod formats;
+mod geometry;
 mod json_line;
+mod knobs;
 mod pickle_classes;
 mod pickle_read;
 mod pickle_write;
@@ -20,7 +22,14 @@ use super::{
     tuner::{Needs, Tuner},
     tvm,
 };
-use crate::model::{Invalid, Setup, Workload};
+use crate::{
+    learning::{
+        dataset::{LabelKind, Labelling},
+        knobs::KnobReader,
+        splits::SplitSyntax,
+    },
+    model::{Invalid, Setup, Workload},
+};
 
 pub struct Autotvm;
 
@@ -53,12 +62,7 @@ impl Tuner for Autotvm {
     }
 
     fn brief_config(&self, config: &Value) -> Option<String> {
-        let mut knobs = Vec::new();
-        // Each knob is `[name, kind, value]`.
-        for knob in config.get("entity")?.as_array()? {
-            knobs.push(format!("{}={}", knob[0].as_str()?, knob.get(2)?));
-        }
-        Some(knobs.join(" "))
+        knobs::brief(config)
     }
 
     fn loads(&self, setup: &Setup) -> bool {
@@ -68,5 +72,20 @@ impl Tuner for Autotvm {
     fn loaded_model<'a>(&self, model: &'a str) -> Cow<'a, str> {
         // AutoTVM's reader renames `-target` wherever it stands, even inside a model's name.
         Cow::Owned(model.replace("-target", "-mtriple"))
+    }
+
+    fn knobs(&self) -> &'static dyn KnobReader {
+        &knobs::Entities
+    }
+
+    fn splits(&self) -> Option<&'static dyn SplitSyntax> {
+        Some(&knobs::Entities)
+    }
+
+    fn labelling(&self, workload: &Workload) -> Labelling {
+        Labelling {
+            usual: LabelKind::Throughput,
+            flop: geometry::flop(workload),
+        }
     }
 }

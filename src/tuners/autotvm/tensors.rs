@@ -1,158 +1,198 @@
 //! The tensors in an AutoTVM key, with the role and layout that its task gives them.
 //!
-//! A key never states a kernel's layout and seldom the data's, so both follow from the task's name. A layout that the
-//! name does not settle, or that the shape contradicts, is left empty.
+//! A key never states a kernel's layout and seldom the data's, so both follow from the task's name.
+//! A layout that the name does not settle, or that the shape contradicts, is left empty.
 
 use serde_json::Value;
 
 use crate::model::Tensor;
 
-/// The tensors of `[task_name, ...args]`, or of the workload stored in a 0.1 record, in argument order.
+/// An extent that is not a constant.
+const SYMBOLIC: i64 = -1;
+/// The rank of VTA's images and kernels: four axes, then a block of each of the first two.
+const PACKED_RANK: usize = 6;
+
+const CONVOLUTIONS: [&str; 3] = ["conv1d", "conv2d", "conv3d"];
+const DTYPE_PREFIXES: [&str; 5] = ["float", "bfloat", "int", "uint", "bool"];
+/// The layouts that may be part of a task's name, as in `conv2d_nchw.cuda`.
+const NAMED_LAYOUTS: [&str; 7] = ["NCHW", "NHWC", "HWCN", "NCDHW", "NDHWC", "NCW", "NWC"];
+
+/// The tensors of a key, `[task, arguments...]`, in the order of the arguments.
 pub fn tensors(key: &Value) -> Vec<Tensor> {
-    let Some((task, args)) = key.as_array().and_then(|items| items.split_first()) else {
+    let Some((task, arguments)) = key.as_array().and_then(|items| items.split_first()) else {
         return Vec::new();
     };
-    let task = task.as_str().unwrap_or_default().to_ascii_lowercase();
     let mut tensors = Vec::new();
-    args.iter().for_each(|arg| collect(arg, &mut tensors));
+    for argument in arguments {
+        add_tensors(argument, &mut tensors);
+    }
+    let task = task.as_str().unwrap_or_default().to_ascii_lowercase();
+    add_roles(&task, arguments, &mut tensors);
+    tensors
+}
 
-    let is_conv = ["conv1d", "conv2d", "conv3d"]
-        .iter()
-        .any(|operator| task.contains(operator));
-    let is_dense = task.contains("dense") && !task.contains("sparse");
-    let [data, kernel, rest @ ..] = &mut *tensors else {
-        return tensors;
+/// Gives names and layouts to the tensors of the operators that are known.
+fn add_roles(task: &str, arguments: &[Value], tensors: &mut [Tensor]) {
+    let [data, kernel, rest @ ..] = tensors else {
+        return;
     };
-    if is_conv {
-        let stated = args
-            .iter()
-            .filter_map(Value::as_str)
-            .find(|text| is_layout(text));
-        data.layout = data_layout(&task, stated, &data.shape).unwrap_or_default();
-        kernel.layout = kernel_layout(&task, data, &kernel.shape).unwrap_or_default();
+    let is_convolution = CONVOLUTIONS.iter().any(|name| task.contains(name));
+    let is_dense = task.contains("dense") && !task.contains("sparse");
+    if !is_convolution && !is_dense && !task.contains("batch_matmul") {
+        return;
+    }
+    data.name = "data".into();
+    kernel.name = "kernel".into();
+
+    if is_convolution {
+        let mut words = arguments.iter().filter_map(Value::as_str);
+        let stated = words.find(|word| is_layout(word));
+        data.layout = data_layout(task, stated, &data.shape).unwrap_or_default();
+        kernel.layout = kernel_layout(task, data, &kernel.shape).unwrap_or_default();
     } else if is_dense {
         if task.contains("packed") {
-            for tensor in [&mut *data, &mut *kernel] {
-                tensor.layout = packed("NC", ['n', 'c'], &tensor.shape).unwrap_or_default();
-            }
+            data.layout = packed_layout("NC", &data.shape).unwrap_or_default();
+            kernel.layout = packed_layout("NC", &kernel.shape).unwrap_or_default();
         }
         if let [bias] = rest {
             bias.name = "bias".into();
         }
-    } else if !task.contains("batch_matmul") {
-        return tensors;
     }
-    (data.name, kernel.name) = ("data".into(), "kernel".into());
-    tensors
 }
 
-fn collect(arg: &Value, tensors: &mut Vec<Tensor>) {
-    let Some(items) = arg.as_array() else { return };
-    let (extents, dtype) = match &**items {
+/// An argument may be a tensor, or a list that has tensors in it.
+fn add_tensors(argument: &Value, tensors: &mut Vec<Tensor>) {
+    let Some(items) = argument.as_array() else {
+        return;
+    };
+    match items.as_slice() {
         [tag, Value::Array(extents), Value::String(dtype), ..] if tag == "TENSOR" => {
-            (&**extents, dtype)
+            tensors.push(tensor(extents, dtype));
         }
-        // 0.1 appends the dtype to the shape.
-        [extents @ .., Value::String(dtype)] if is_old_tensor(extents, dtype) => (extents, dtype),
-        _ => return items.iter().for_each(|item| collect(item, tensors)),
-    };
-    let whole = |extent: &Value| {
-        extent.as_i64().or(extent
-            .as_f64()
-            .filter(|x| x.fract() == 0.0)
-            .map(|x| x as i64))
-    };
-    let shape = extents
-        .iter()
-        .map(|extent| whole(extent).filter(|extent| *extent >= 0).unwrap_or(-1))
-        .collect();
-    tensors.push(Tensor {
-        shape,
-        dtype: dtype.clone(),
-        ..Tensor::default()
-    });
+        // Version 0.1 of the log has no tag, and appends the data type to the shape.
+        [extents @ .., Value::String(dtype)] if is_untagged_tensor(extents, dtype) => {
+            tensors.push(tensor(extents, dtype));
+        }
+        _ => {
+            for item in items {
+                add_tensors(item, tensors);
+            }
+        }
+    }
 }
 
-fn is_old_tensor(extents: &[Value], dtype: &str) -> bool {
-    let is_dtype = ["float", "bfloat", "int", "uint", "bool"]
+fn tensor(extents: &[Value], dtype: &str) -> Tensor {
+    let extent = |value: &Value| match whole_number(value) {
+        Some(extent) if extent >= 0 => extent,
+        _ => SYMBOLIC,
+    };
+    Tensor {
+        shape: extents.iter().map(extent).collect(),
+        dtype: dtype.into(),
+        ..Tensor::default()
+    }
+}
+
+/// Keys compare by value, so `8.0` must give what `8` does.
+fn whole_number(value: &Value) -> Option<i64> {
+    value.as_i64().or_else(|| {
+        let whole = value.as_f64().filter(|float| float.fract() == 0.0)?;
+        Some(whole as i64)
+    })
+}
+
+fn is_untagged_tensor(extents: &[Value], dtype: &str) -> bool {
+    let is_dtype = DTYPE_PREFIXES
         .iter()
-        .any(|kind| dtype.starts_with(kind));
+        .any(|prefix| dtype.starts_with(prefix));
     is_dtype && !extents.is_empty() && extents.iter().all(Value::is_number)
 }
 
 /// Tells a layout from the other strings in a key, such as "SAME" and "float32".
-fn is_layout(text: &str) -> bool {
-    ['N', 'C', 'W'].iter().all(|axis| text.contains(*axis))
-        && text
+fn is_layout(word: &str) -> bool {
+    let is_axis = |letter: char| "NCDHW".contains(letter.to_ascii_uppercase());
+    let has_usual_axes = ['N', 'C', 'W'].iter().all(|axis| word.contains(*axis));
+    has_usual_axes
+        && word
             .chars()
-            .all(|c| c.is_ascii_digit() || "NCDHW".contains(c.to_ascii_uppercase()))
+            .all(|letter| letter.is_ascii_digit() || is_axis(letter))
 }
 
 fn rank(layout: &str) -> usize {
     layout.chars().filter(char::is_ascii_alphabetic).count()
 }
 
-/// VTA's layouts: the axes, then a block of each of the first two.
-fn packed(axes: &str, [first, second]: [char; 2], shape: &[i64]) -> Option<String> {
-    let [outer, inner] = shape.get(axes.len()..)? else {
+/// One of VTA's layouts: the axes, then a block of each of the first two, as in `NCHW4n8c`.
+fn packed_layout(axes: &str, shape: &[i64]) -> Option<String> {
+    let [first_block, second_block] = shape.get(axes.len()..)? else {
         return None;
     };
-    Some(format!("{axes}{outer}{first}{inner}{second}"))
+    let first_axis = axes[..1].to_ascii_lowercase();
+    let second_axis = axes[1..2].to_ascii_lowercase();
+    Some(format!(
+        "{axes}{first_block}{first_axis}{second_block}{second_axis}"
+    ))
 }
 
 fn data_layout(task: &str, stated: Option<&str>, shape: &[i64]) -> Option<String> {
-    if stated.is_none() && shape.len() == 6 && (task.contains("packed") || task.contains("nchw")) {
-        return packed("NCHW", ['n', 'c'], shape);
+    let may_be_packed = task.contains("packed") || task.contains("nchw");
+    if stated.is_none() && may_be_packed && shape.len() == PACKED_RANK {
+        return packed_layout("NCHW", shape);
     }
-    let named = ["NCHW", "NHWC", "HWCN", "NCDHW", "NDHWC", "NCW", "NWC"]
-        .into_iter()
-        .find(|layout| task.contains(&format!("_{}", layout.to_ascii_lowercase())));
-    // The 1-D transposed task is called "nchw" too.
-    let implied = if task.contains("conv1d") && named == Some("NCHW") {
-        Some("NCW")
-    } else {
-        named
-    };
-    stated
-        .or(implied)
-        .filter(|layout| rank(layout) == shape.len())
-        .map(String::from)
+    let layout = stated.or_else(|| layout_in_name(task))?;
+    (rank(layout) == shape.len()).then(|| layout.into())
+}
+
+fn layout_in_name(task: &str) -> Option<&'static str> {
+    let is_in_name = |layout: &&str| task.contains(&format!("_{}", layout.to_ascii_lowercase()));
+    match NAMED_LAYOUTS.into_iter().find(is_in_name)? {
+        // The 1-D transposed task is called "nchw" too.
+        "NCHW" if task.contains("conv1d") => Some("NCW"),
+        layout => Some(layout),
+    }
 }
 
 fn kernel_layout(task: &str, data: &Tensor, shape: &[i64]) -> Option<String> {
-    if data.layout.starts_with("NCHW") && data.shape.len() == 6 {
-        return packed("OIHW", ['o', 'i'], shape);
+    if data.layout.starts_with("NCHW") && data.shape.len() == PACKED_RANK {
+        return packed_layout("OIHW", shape);
     }
-    // With channels last, the kernel's order depends on the template.
-    let spatial = data
-        .layout
-        .strip_prefix("NC")
-        .filter(|axes| ["W", "HW", "DHW"].contains(axes))?;
+    let spatial_axes = match data.layout.as_str() {
+        "NCW" => "W",
+        "NCHW" => "HW",
+        "NCDHW" => "DHW",
+        // If the channels are not first, the kernel's order depends on the template.
+        _ => return None,
+    };
     if shape.len() != data.shape.len() || task.contains("without_weight_transform") {
         return None;
     }
     // A depthwise kernel is [channels, multiplier, ...], which is OIHW only for a multiplier of 1.
-    let inputs_first = task.contains("transpose") || (task.contains("depthwise") && shape[1] != 1);
-    Some(format!(
-        "{}{spatial}",
-        if inputs_first { "IO" } else { "OI" }
-    ))
+    let has_multiplier = task.contains("depthwise") && shape[1] != 1;
+    let channel_axes = if task.contains("transpose") || has_multiplier {
+        "IO"
+    } else {
+        "OI"
+    };
+    Some(format!("{channel_axes}{spatial_axes}"))
 }
 
 #[cfg(test)]
 mod tests {
-    use std::{collections::BTreeSet, fs, io::Read};
+    use std::{collections::BTreeSet, fs, io, path::Path};
 
+    use flate2::read::GzDecoder;
+    use itertools::Itertools;
     use serde_json::json;
+    use walkdir::WalkDir;
 
     use super::*;
     use crate::testing::shared;
 
+    /// Each tensor as `name:layout`.
     fn roles(key: &Value) -> String {
         tensors(key)
             .iter()
             .map(|tensor| format!("{}:{}", tensor.name, tensor.layout))
-            .collect::<Vec<_>>()
             .join(" ")
     }
 
@@ -162,8 +202,10 @@ mod tests {
 
     #[test]
     fn each_family_has_its_layouts() {
-        let (image, filter) = (tensor(&[1, 8, 7, 7]), tensor(&[8, 8, 3, 3]));
-        let (vta_image, vta_filter) = (tensor(&[1, 8, 7, 7, 4, 8]), tensor(&[8, 8, 3, 3, 16, 8]));
+        let image = tensor(&[1, 8, 7, 7]);
+        let filter = tensor(&[8, 8, 3, 3]);
+        let vta_image = tensor(&[1, 8, 7, 7, 4, 8]);
+        let vta_filter = tensor(&[8, 8, 3, 3, 16, 8]);
         for (key, expected) in [
             (
                 json!(["conv2d_nchw.cuda", image, filter, 1, "SAME", 1, "float32"]),
@@ -249,69 +291,74 @@ mod tests {
         }
     }
 
-    #[test]
-    fn in_real_logs_the_layouts_agree_on_the_input_channels() {
-        let Some(data) = shared("data") else { return };
+    fn text_of(file: &Path) -> String {
+        if file.extension().is_some_and(|extension| extension == "gz") {
+            io::read_to_string(GzDecoder::new(fs::File::open(file).unwrap())).unwrap()
+        } else {
+            fs::read_to_string(file).unwrap()
+        }
+    }
+
+    /// The part of a log's line that names its task, found without parsing the line.
+    fn task_part(line: &str) -> &str {
+        let parts = line.split_once(", {}, ").or(line.split_once(", {}]"));
+        parts.map_or(line, |(task, _)| task)
+    }
+
+    fn key_of(record: &Value) -> Value {
+        let Some(arguments) = record["input"][2].as_array() else {
+            // Version 0.1 holds the whole key.
+            return record["i"][4].clone();
+        };
+        let mut key = vec![record["input"][1].clone()];
+        key.extend_from_slice(arguments);
+        key.into()
+    }
+
+    /// The JSON of each key in the logs under a folder.
+    fn keys_under(folder: &Path) -> BTreeSet<String> {
         let mut keys = BTreeSet::new();
-        let folders =
-            ["tophub", "autotvm-public"].map(|folder| walkdir::WalkDir::new(data.join(folder)));
-        for entry in folders
-            .into_iter()
-            .flatten()
-            .map(Result::unwrap)
-            .filter(|entry| entry.file_type().is_file())
-        {
-            let (mut file, mut text) = (fs::File::open(entry.path()).unwrap(), String::new());
-            if entry
-                .path()
-                .extension()
-                .is_some_and(|extension| extension == "gz")
-            {
-                flate2::read::GzDecoder::new(file)
-                    .read_to_string(&mut text)
-                    .unwrap();
-            } else {
-                file.read_to_string(&mut text).unwrap();
+        for entry in WalkDir::new(folder).into_iter().map(Result::unwrap) {
+            if !entry.file_type().is_file() {
+                continue;
             }
-            let mut lines: Vec<&str> = text.lines().collect();
-            lines.dedup_by_key(|line| {
-                line.split_once(", {}, ")
-                    .or(line.split_once(", {}]"))
-                    .map_or(*line, |cut| cut.0)
-            });
-            for record in lines
-                .into_iter()
-                .filter_map(|line| serde_json::from_str::<Value>(line).ok())
-            {
-                let key = match record["input"][2].as_array() {
-                    Some(args) => [&record["input"][1]]
-                        .into_iter()
-                        .chain(args)
-                        .cloned()
-                        .collect(),
-                    None => record["i"][4].clone(),
-                };
-                keys.insert(key.to_string());
+            let text = text_of(entry.path());
+            // Parsing is slow, so only one of a run of lines for one task is parsed.
+            for line in text.lines().dedup_by(|a, b| task_part(a) == task_part(b)) {
+                if let Ok(record) = serde_json::from_str(line) {
+                    keys.insert(key_of(&record).to_string());
+                }
             }
         }
+        keys
+    }
+
+    fn assert_same_input_channels(key: &str, data: &Tensor, kernel: &Tensor) {
+        let extent = |tensor: &Tensor, axis| tensor.shape[tensor.layout.find(axis).expect(key)];
+        let in_data = extent(data, 'C');
+        let in_kernel = extent(kernel, 'I');
+        if key.contains("depthwise") || key.contains("group") {
+            assert_eq!(in_data % in_kernel, 0, "{key}");
+        } else {
+            assert_eq!(in_data, in_kernel, "{key}");
+        }
+    }
+
+    #[test]
+    fn in_real_logs_the_layouts_agree_on_the_input_channels() {
+        let Some(folder) = shared("data") else { return };
+        let mut keys = keys_under(&folder.join("tophub"));
+        keys.extend(keys_under(&folder.join("autotvm-public")));
 
         let mut convolutions = 0;
-        for key in keys
-            .iter()
-            .map(|key| serde_json::from_str::<Value>(key).unwrap())
-        {
-            let (found, text) = (tensors(&key), key.to_string());
-            assert!(found.len() >= text.matches("TENSOR").count(), "{key}");
+        for key in keys {
+            let found = tensors(&serde_json::from_str(&key).unwrap());
+            assert!(found.len() >= key.matches("TENSOR").count(), "{key}");
             assert!(found.iter().all(|tensor| !tensor.name.is_empty()), "{key}");
-            if let ([data, kernel], true) = (&*found, text.contains("conv")) {
-                let extent =
-                    |tensor: &Tensor, axis| tensor.shape[tensor.layout.find(axis).expect(&text)];
-                let grouped = text.contains("depthwise") || text.contains("group");
-                let (channels, read) = (extent(data, 'C'), extent(kernel, 'I'));
-                assert!(
-                    channels == read || (grouped && channels % read == 0),
-                    "{key}"
-                );
+            if key.contains("conv")
+                && let [data, kernel] = &*found
+            {
+                assert_same_input_channels(&key, data, kernel);
                 convolutions += 1;
             }
         }

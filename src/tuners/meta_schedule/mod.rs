@@ -3,8 +3,10 @@
 mod database;
 mod graph;
 mod json;
+mod knobs;
 mod module;
 mod read;
+mod shape;
 mod write;
 
 use super::{
@@ -12,6 +14,7 @@ use super::{
     tuner::{Needs, Tuner},
 };
 use crate::{
+    learning::{knobs::KnobReader, shape::WorkloadShape, splits::SplitSyntax},
     model::{Context, Workload},
     text::FormatError,
 };
@@ -43,5 +46,17 @@ impl Tuner for MetaSchedule {
     fn required_toolchain<'a>(&self, workload: &'a Workload) -> Option<&'a str> {
         let (version, _mode) = workload.variant.split_once('/')?;
         Some(version)
+    }
+
+    fn knobs(&self) -> &'static dyn KnobReader {
+        &knobs::Decisions
+    }
+
+    fn splits(&self) -> Option<&'static dyn SplitSyntax> {
+        Some(&knobs::Decisions)
+    }
+
+    fn shape(&self, workload: &Workload) -> WorkloadShape {
+        shape::of_tensors(workload)
     }
 }

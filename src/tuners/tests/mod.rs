@@ -2,6 +2,7 @@
 
 mod damaged;
 pub mod harness;
+mod learning;
 mod meaning;
 mod pickles;
 mod properties;

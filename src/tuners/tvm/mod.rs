@@ -1,5 +1,6 @@
 //! What TVM's three tuners have in common.
 
+pub mod knobs;
 pub mod results;
 pub mod targets;
 

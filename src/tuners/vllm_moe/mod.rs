@@ -3,11 +3,15 @@
 mod configs;
 mod file_name;
 mod read;
+mod shape;
 mod workload;
 mod write;
 
 use super::{format::FormatRef, tuner::Tuner};
-use crate::model::{Invalid, Workload};
+use crate::{
+    learning::shape::WorkloadShape,
+    model::{Invalid, Workload},
+};
 
 pub struct VllmMoe;
 
@@ -22,5 +26,9 @@ impl Tuner for VllmMoe {
 
     fn describe(&self, workload: Workload) -> Result<Workload, Invalid> {
         Ok(workload::describe(workload))
+    }
+
+    fn shape(&self, workload: &Workload) -> WorkloadShape {
+        shape::of_key(workload)
     }
 }

@@ -1,0 +1,124 @@
+//! The first pass over a dataset's records, which finds its columns and groups.
+//!
+//! It keeps no rows, so its memory grows only with the number of columns and groups. Groups are
+//! numbered from 0 in the order of their first rows.
+
+use std::num::NonZeroU32;
+
+use indexmap::IndexMap;
+
+use super::{
+    batch::{DatasetOptions, DatasetSchema},
+    columns::FeatureColumns,
+    labels::{GroupScales, Labelling},
+    row::{RowGroup, TrainingRow},
+};
+use crate::{
+    learning::knobs::{KnobReader, parse_config},
+    model::{Invalid, Place, RankKey, Record, Status, Workload},
+};
+
+const MAX_COLUMNS: usize = 10_000;
+/// A shuffle holds four bytes for each row.
+const MAX_ROWS: usize = 100_000_000;
+
+#[derive(Debug, Default)]
+pub struct DatasetBuilder {
+    columns: FeatureColumns,
+    groups: IndexMap<Place, GrowingGroup>,
+    rows: usize,
+    skipped: u64,
+}
+
+/// A group that may get more rows, and the rank of its best one so far.
+#[derive(Debug)]
+struct GrowingGroup {
+    group: RowGroup,
+    best: Option<RankKey>,
+}
+
+impl DatasetBuilder {
+    /// The record's row, or `None` if it is untimed or has no features. A failure is a row.
+    ///
+    /// An error means that there are too many columns or rows.
+    pub fn add(
+        &mut self,
+        record: &Record,
+        place: Place,
+        reader: &dyn KnobReader,
+    ) -> Result<Option<TrainingRow>, Invalid> {
+        let features = match record.trial.status() {
+            Status::Timed | Status::Failed => reader.features(&parse_config(&record.trial.config)),
+            Status::Untimed => None,
+        };
+        let Some(features) = features else {
+            self.skipped += 1;
+            return Ok(None);
+        };
+        let values = self.columns.arrange(features, reader.column_rule());
+        self.rows += 1;
+        let columns = self.columns.count();
+        Invalid::check_limit("filter", columns, MAX_COLUMNS, "or more features")?;
+        Invalid::check_limit("filter", self.rows, MAX_ROWS, "or more rows")?;
+
+        let entry = self.groups.entry(place);
+        let group = entry.index() as u32;
+        entry
+            .or_insert_with(|| GrowingGroup::new(record))
+            .add(record);
+        Ok(Some(TrainingRow {
+            group,
+            cost: record.trial.mean_cost(),
+            values,
+        }))
+    }
+
+    /// How many records gave no row.
+    pub fn skipped(&self) -> u64 {
+        self.skipped
+    }
+
+    /// `None` if there are no rows. An error means that the wanted label cannot be worked out.
+    pub fn finish(
+        self,
+        options: DatasetOptions,
+        labelling_of: impl Fn(&Workload) -> Labelling,
+    ) -> Result<Option<DatasetSchema>, Invalid> {
+        let Some(rows) = NonZeroU32::new(self.rows as u32) else {
+            return Ok(None);
+        };
+        let groups = self.groups.into_values().map(|growing| growing.group);
+        let groups: Vec<RowGroup> = groups.collect();
+        let labels = GroupScales::new(&groups, options.label, labelling_of)?;
+        Ok(Some(DatasetSchema {
+            names: self.columns.into_names(),
+            groups,
+            rows,
+            skipped: self.skipped,
+            label: labels.kind,
+            scales: labels.scales,
+            options,
+        }))
+    }
+}
+
+impl GrowingGroup {
+    fn new(first: &Record) -> Self {
+        let group = RowGroup {
+            setup: first.setup.clone(),
+            device: first.device.clone(),
+            rows: 0,
+            best_cost: None,
+        };
+        Self { group, best: None }
+    }
+
+    fn add(&mut self, record: &Record) {
+        self.group.rows += 1;
+        let rank = RankKey::of(record);
+        if self.best.is_none_or(|best| rank < best) {
+            self.best = Some(rank);
+            self.group.best_cost = record.trial.mean_cost();
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! The records that suggestions are drawn from.
+
+use std::collections::HashSet;
+
+use crate::{
+    learning::{
+        knobs::{KnobReader, parse_config},
+        likeness::Likeness,
+        timings::{Timings, WorkingRecord},
+    },
+    model::ConfigId,
+};
+
+/// All that is known about one workload on the machine that asks.
+#[derive(Default)]
+pub struct Evidence {
+    /// What the asking machine measured for this workload.
+    pub own: Timings,
+    /// Every config that it tried, which may be more than `own` holds.
+    pub tried: HashSet<ConfigId>,
+    /// Other machines' records of this workload.
+    pub machines: Vec<Donor>,
+    /// Records of other shapes of its operator, nearest first.
+    pub shapes: Vec<Donor>,
+}
+
+/// One machine's records of one shape, and how far they are from what is asked.
+#[derive(Debug)]
+pub struct Donor {
+    pub timings: Timings,
+    /// In doublings; 0 for the workload itself.
+    pub shape_distance: f64,
+    pub likeness: Likeness,
+    /// Whether it is the asking machine, under the asking toolchain.
+    pub is_own: bool,
+}
+
+impl Donor {
+    /// Its records whose configs ran and choose something.
+    pub(super) fn lendable(
+        &self,
+        reader: &dyn KnobReader,
+    ) -> impl Iterator<Item = WorkingRecord<'_>> {
+        self.timings.working().filter(|working| {
+            let config = parse_config(&working.record.trial.config);
+            !reader.is_empty(&config)
+        })
+    }
+}
