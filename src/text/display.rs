@@ -1,31 +1,32 @@
-//! Numbers and workloads as people read them.
+//! Writes durations, dates and JSON values for people to read. Nothing here is parsed again.
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 /// Seconds to four digits, in the unit that suits them.
 pub fn duration(seconds: f64) -> String {
-    let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs")];
-    let (scale, unit) = units
-        .into_iter()
-        .find(|(scale, _)| seconds >= *scale)
-        .unwrap_or((1e-9, "ns"));
-    let value = seconds / scale;
-    let decimals = [1000.0, 100.0, 10.0]
-        .into_iter()
-        .filter(|bound| value < *bound)
-        .count();
+    let (unit_seconds, unit) = match seconds {
+        1.0.. => (1.0, "s"),
+        1e-3.. => (1e-3, "ms"),
+        1e-6.. => (1e-6, "µs"),
+        _ => (1e-9, "ns"),
+    };
+    let value = seconds / unit_seconds;
+    let decimals = match value {
+        ..10.0 => 3,
+        ..100.0 => 2,
+        ..1000.0 => 1,
+        _ => 0,
+    };
     format!("{value:.decimals$} {unit}")
 }
 
-/// Unix seconds as a UTC date and time.
+/// Unix seconds as a UTC date and time, or as a bare number if they are no date.
 pub fn date(seconds: f64) -> String {
-    let time = jiff::Timestamp::from_second(seconds as i64)
-        .ok()
-        .filter(|_| seconds.is_finite());
-    time.map_or_else(
-        || seconds.to_string(),
-        |time| time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string(),
-    )
+    match Timestamp::from_second(seconds as i64) {
+        Ok(time) if seconds.is_finite() => time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string(),
+        _ => seconds.to_string(),
+    }
 }
 
 /// A JSON value with no spaces or quotes.
@@ -37,17 +38,15 @@ pub fn without_punctuation(value: &Value) -> String {
 mod tests {
     #[test]
     fn durations_have_four_digits_and_a_unit() {
-        let shown = [5.69732e-5, 0.0123456, 0.25, 3.0, 4e-8, 1234.6].map(super::duration);
-        assert_eq!(
-            shown,
-            [
-                "56.97 µs",
-                "12.35 ms",
-                "250.0 ms",
-                "3.000 s",
-                "40.00 ns",
-                "1235 s"
-            ]
-        );
+        for (seconds, shown) in [
+            (4e-8, "40.00 ns"),
+            (5.69732e-5, "56.97 µs"),
+            (0.0123456, "12.35 ms"),
+            (0.25, "250.0 ms"),
+            (3.0, "3.000 s"),
+            (1234.6, "1235 s"),
+        ] {
+            assert_eq!(super::duration(seconds), shown);
+        }
     }
 }

@@ -1,19 +1,21 @@
 //! Cuts a large JSON document into its items as it streams by, without parsing them.
 //!
-//! It follows only brackets and strings, so an item that is damaged, or is not strict JSON, costs only itself.
+//! It follows only brackets and strings. So an item that is damaged, or is not strict JSON, costs
+//! only itself.
 
 use std::io;
 
 use super::{FormatError, decode::checked_utf8, input::Input};
-use crate::model::limits::CONTEXT_BYTES;
+use crate::model::{json::StringTracker, limits::CONTEXT_BYTES};
 
 /// What is being cut out, which decides where it ends.
 #[derive(Clone, Copy, PartialEq)]
 pub enum JsonPiece {
     /// A member's name, up to its colon.
     Name,
+    /// A member's value.
     Value,
-    /// An element or a whole member, of which tuners write one to a line.
+    /// An array's element, or a whole member. Files usually have one to a line.
     Item,
 }
 
@@ -21,96 +23,126 @@ pub enum JsonPiece {
 pub fn next_byte(input: &mut Input) -> io::Result<Option<u8>> {
     loop {
         match input.peek(0)? {
-            Some(b'#') => _ = input.read_line(&mut Vec::new())?,
+            Some(b'#') => {
+input.read_line(&mut Vec::new())?;
+}
             Some(byte) if byte == b',' || byte.is_ascii_whitespace() => input.take(1),
             other => return Ok(other),
         }
     }
 }
 
-/// Takes the next piece. It may be cut short or malformed: parsing it will tell.
+/// Takes the next piece. It may be cut short or malformed, which parsing it will show.
+///
+/// The outer error is the reader's. The inner one is for a piece that is too long or not UTF-8.
 pub fn take(input: &mut Input, piece: JsonPiece) -> io::Result<Result<String, FormatError>> {
-    let first = input.peek(0)?.unwrap_or_default();
-    let mut scan = Scan {
-        piece,
-        first,
-        depth: 0,
-        quoted: false,
-        escaped: false,
-        last: 0,
-        spans_lines: false,
-        at_line_start: false,
-    };
-    let (mut text, mut length) = (Vec::new(), 0usize);
+    let first_byte = input.peek(0)?.unwrap_or_default();
+    let mut scanner = PieceScanner::new(piece, first_byte);
+    let mut text = Vec::new();
+    let mut length: usize = 0;
     loop {
         let bytes = input.fill()?;
-        let end = bytes
-            .iter()
-            .enumerate()
-            .find_map(|(at, &byte)| Some(at + usize::from(scan.ends_at(byte)?)));
+        if bytes.is_empty() {
+            break;
+        }
+        let end = scanner.find_end(bytes);
         let count = end.unwrap_or(bytes.len());
         length = length.saturating_add(count);
+        // A piece that is too long is still skipped to its end, so that the next one can be read.
         if length <= CONTEXT_BYTES {
             text.extend_from_slice(&bytes[..count]);
         }
         input.take(count);
-        if end.is_some() || count == 0 {
+        if end.is_some() {
             break;
         }
     }
     if length > CONTEXT_BYTES {
-        return Ok(Err(format!(
-            "the entry is longer than the limit of {CONTEXT_BYTES} bytes"
-        )
-        .into()));
+        let cause = format!("the entry is longer than the limit of {CONTEXT_BYTES} bytes");
+        return Ok(Err(cause.into()));
     }
     Ok(checked_utf8(text.trim_ascii()).map(str::to_owned))
 }
 
-struct Scan {
+/// Looks for the end of one piece, through as many buffers as it takes.
+struct PieceScanner {
     piece: JsonPiece,
-    first: u8,
+    first_byte: u8,
+    strings: StringTracker,
+    /// How many brackets are open.
     depth: usize,
-    quoted: bool,
-    escaped: bool,
     /// The last byte that was not white space.
-    last: u8,
-    /// Whether a line has ended with an opening bracket, as it does in indented JSON.
-    spans_lines: bool,
+    last_visible: u8,
+    /// Whether a line has ended with an opening bracket, as lines of indented JSON do.
+    is_indented: bool,
     at_line_start: bool,
 }
 
-impl Scan {
-    /// If the piece ends here, whether `byte` is still part of it.
-    fn ends_at(&mut self, byte: u8) -> Option<bool> {
-        let is_break = matches!(byte, b'\n' | b'\r');
-        // The line before was torn, and this one starts the next item.
-        let restarts = self.piece == JsonPiece::Item
-            && self.at_line_start
-            && !self.spans_lines
-            && byte == self.first;
-        if restarts || (is_break && (self.quoted || !matches!(self.first, b'"' | b'{' | b'['))) {
-            return Some(false);
+/// Where a piece ends, seen from one byte.
+enum PieceEnd {
+    Before,
+    After,
+}
+
+impl PieceScanner {
+    fn new(piece: JsonPiece, first_byte: u8) -> Self {
+        Self {
+            piece,
+            first_byte,
+            strings: StringTracker::default(),
+            depth: 0,
+            last_visible: 0,
+            is_indented: false,
+            at_line_start: false,
         }
-        self.at_line_start = is_break;
-        self.spans_lines |= is_break && matches!(self.last, b'{' | b'[');
+    }
+
+    /// How many of these next bytes belong to the piece, if it ends among them.
+    fn find_end(&mut self, bytes: &[u8]) -> Option<usize> {
+        for (at, &byte) in bytes.iter().enumerate() {
+            match self.advance(byte) {
+                Some(PieceEnd::Before) => return Some(at),
+                Some(PieceEnd::After) => return Some(at + 1),
+                None => {}
+            }
+        }
+        None
+    }
+
+    fn advance(&mut self, byte: u8) -> Option<PieceEnd> {
+        let is_line_ending = matches!(byte, b'\n' | b'\r');
+        if self.starts_next_item(byte) || (is_line_ending && !self.may_span_lines()) {
+            return Some(PieceEnd::Before);
+        }
+        self.at_line_start = is_line_ending;
+        self.is_indented |= is_line_ending && matches!(self.last_visible, b'{' | b'[');
         if !byte.is_ascii_whitespace() {
-            self.last = byte;
+            self.last_visible = byte;
         }
-        if self.quoted {
-            self.quoted = byte != b'"' || self.escaped;
-            self.escaped = byte == b'\\' && !self.escaped;
+        if self.strings.advance(byte) {
             return None;
         }
         match (byte, self.depth) {
-            (b'"', _) => self.quoted = true,
             (b'{' | b'[', _) => self.depth += 1,
-            (b'}' | b']' | b',', 0) => return Some(false),
-            (b':', 0) if self.piece == JsonPiece::Name => return Some(false),
-            (b'}' | b']', 1) => return Some(true),
+            (b'}' | b']' | b',', 0) => return Some(PieceEnd::Before),
+            (b':', 0) if self.piece == JsonPiece::Name => return Some(PieceEnd::Before),
+            (b'}' | b']', 1) => return Some(PieceEnd::After),
             (b'}' | b']', _) => self.depth -= 1,
             _ => {}
         }
         None
+    }
+
+    /// Where items are one to a line, a line that starts like this item means that it was torn.
+    fn starts_next_item(&self, byte: u8) -> bool {
+        self.piece == JsonPiece::Item
+            && self.at_line_start
+            && !self.is_indented
+            && byte == self.first_byte
+    }
+
+    /// A string cannot go on after a line ending, and neither can a number or a bare word.
+    fn may_span_lines(&self) -> bool {
+        self.strings == StringTracker::Outside && matches!(self.first_byte, b'"' | b'{' | b'[')
     }
 }

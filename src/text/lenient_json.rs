@@ -1,18 +1,21 @@
-//! JSON as tuners write it, which is not always JSON: bare `NaN`, `Infinity` and `inf`, and TVM's `\xC3` escapes.
+//! Reads JSON as programs really write it, with bare `NaN`, `Infinity` and `inf`, and with `\xC3`
+//! escapes in strings.
+//!
+//! Strict JSON is parsed once. Only a text that fails is mended and parsed again.
 
-use std::{
-    borrow::Cow,
-    fmt::{self, Write},
-};
+use std::{borrow::Cow, fmt};
 
 use serde::{Deserialize, Deserializer, de};
 use serde_json::value::RawValue;
 
 use super::FormatError;
-use crate::model::excerpt;
+use crate::model::{excerpt, json::StringTracker, shorten};
 
-/// Each bare word becomes a string. Its first letter is escaped, which no tuner does, so that [`Number`] can tell
-/// it from a string that the file itself had.
+/// How much of a parser's message is shown. It may quote the input, which can be long.
+const MESSAGE_BYTES: usize = 300;
+
+// Mending turns each bare word into one of these strings. Their first character is escaped, which
+// no writer does, so `Number` can tell them from strings that the file itself had.
 const NAN: &str = r#""\u004eaN""#;
 const INFINITY: &str = r#""\u0049nfinity""#;
 const MINUS_INFINITY: &str = r#""\u002dInfinity""#;
@@ -31,6 +34,7 @@ const BARE_WORDS: [(&str, &str); 7] = [
 pub struct Number(pub f64);
 
 impl Number {
+    /// The value of a JSON number, or of a bare word that was mended.
     pub fn of(raw: &RawValue) -> Option<f64> {
         match raw.get() {
             NAN => Some(f64::NAN),
@@ -48,26 +52,26 @@ impl Number {
 impl<'de> Deserialize<'de> for Number {
     fn deserialize<D: Deserializer<'de>>(parser: D) -> Result<Self, D::Error> {
         let raw = <&RawValue>::deserialize(parser)?;
-        Self::of(raw)
-            .map(Self)
-            .ok_or_else(|| de::Error::custom(format!("{} is not a number", excerpt(raw.get()))))
+        let not_a_number = || de::Error::custom(format!("{} is not a number", excerpt(raw.get())));
+        Self::of(raw).map(Self).ok_or_else(not_a_number)
     }
 }
 
 /// An object's members, in their order.
+///
+/// This is a list and not a map because a repeated name must stay repeated: configs are rebuilt
+/// from members, and merging two of them would change the ids of stored records.
 #[derive(Default)]
 pub struct Members<'a>(pub Vec<(String, &'a RawValue)>);
 
 impl<'a> Members<'a> {
     /// The JSON of the last member of that name, which is the one that Python keeps.
     pub fn get(&self, name: &str) -> Option<&'a RawValue> {
-        self.0
-            .iter()
-            .rfind(|member| member.0 == name)
-            .map(|member| member.1)
+        let (_, value) = self.0.iter().rfind(|(own_name, _)| own_name == name)?;
+        Some(value)
     }
 
-    /// A member that is absent counts as null.
+    /// Parses one member. An absent one counts as null, so it is an error unless `T` is optional.
     pub fn parse<T: Deserialize<'a>>(&self, name: &str) -> Result<T, FormatError> {
         match self.get(name) {
             Some(value) => parse(name, value.get()),
@@ -109,14 +113,17 @@ pub fn named_object<T>(
     text: &str,
     read: impl Fn(&str, &Members) -> Result<T, FormatError>,
 ) -> Result<T, FormatError> {
-    retrying(&format!("{{{text}}}"), |json| {
-        match &parse::<Members>("entry", json)?.0[..] {
-            [(name, value)] => read(name, &parse("entry", value.get())?),
-            _ => Err("an entry must be one \"name\": {...}".into()),
-        }
+    let in_braces = format!("{{{text}}}");
+    retrying(&in_braces, |json| {
+        let outer: Members = parse("entry", json)?;
+        let [(name, value)] = &outer.0[..] else {
+            return Err("an entry must be one \"name\": {...}".into());
+        };
+        read(name, &parse("entry", value.get())?)
     })
 }
 
+/// The JSON of a value, or `null` if it is absent.
 pub fn or_null(value: Option<&RawValue>) -> &str {
     value.map_or("null", RawValue::get)
 }
@@ -126,101 +133,119 @@ pub fn retrying<T>(
     text: &str,
     mut read: impl FnMut(&str) -> Result<T, FormatError>,
 ) -> Result<T, FormatError> {
-    read(text).or_else(|fault| {
-        let mended = mend(text);
-        check_syntax(&mended)?;
-        if mended == text {
-            Err(fault)
-        } else {
-            read(&mended)
-        }
-    })
+    let first_error = match read(text) {
+        Ok(value) => return Ok(value),
+        Err(error) => error,
+    };
+    let mended = mend(text);
+    check_syntax(&mended)?;
+    if mended == text {
+        return Err(first_error);
+    }
+    read(&mended)
 }
 
+/// Refuses a text that is not one JSON value, and says whether it was merely cut short.
 fn check_syntax(text: &str) -> Result<(), FormatError> {
-    let Err(error) = serde_json::from_str::<de::IgnoredAny>(text) else {
+    let Some(error) = syntax_error(text) else {
         return Ok(());
     };
-    // A cut inside a number or a bare word looks like a misspelling of it.
-    let before_word =
-        text.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || ".+-".contains(c));
-    let is_open =
-        serde_json::from_str::<de::IgnoredAny>(before_word).is_err_and(|error| error.is_eof());
-    if error.is_eof() || is_open {
+    // A cut inside a number or a bare word looks like a misspelling, so try without that word.
+    let is_in_word = |c: char| c.is_ascii_alphanumeric() || ".+-".contains(c);
+    let without_last_word = text.trim_end_matches(is_in_word);
+    let is_cut_in_word = syntax_error(without_last_word).is_some_and(|error| error.is_eof());
+    if error.is_eof() || is_cut_in_word {
         return Err("incomplete: the text ends inside a record".into());
     }
-    Err(format!(
-        "not one JSON value: {} at column {}",
-        cause(&error),
-        error.column()
-    )
-    .into())
+    let column = error.column();
+    Err(format!("not one JSON value: {} at column {column}", cause(&error)).into())
 }
 
-/// Parses a part of a record; `what` names it in the fault.
+fn syntax_error(text: &str) -> Option<serde_json::Error> {
+    serde_json::from_str::<de::IgnoredAny>(text).err()
+}
+
+/// Parses a part of a record. `what` names that part in the error.
 pub fn parse<'a, T: Deserialize<'a>>(what: &str, text: &'a str) -> Result<T, FormatError> {
     serde_json::from_str(text).map_err(|error| format!("bad {what}: {}", cause(&error)).into())
 }
 
-/// The message without its position, which counts from the part and not from the file.
+/// The parser's message without its position, which counts from the part and not from the file.
 fn cause(error: &serde_json::Error) -> String {
     let message = error.to_string();
-    let message = message
-        .rsplit_once(" at line ")
-        .map_or(&*message, |(cause, _)| cause);
-    crate::model::shorten(message, 300).into()
+    let without_position = match message.rsplit_once(" at line ") {
+        Some((cause, _)) => cause,
+        None => &message,
+    };
+    shorten(without_position, MESSAGE_BYTES).into()
 }
 
-/// The text as strict JSON, if all that kept it from being so were bare words and byte escapes.
+/// Replaces bare words and byte escapes with strict JSON, and leaves all else as it is.
 pub fn mend(text: &str) -> Cow<'_, str> {
-    let bytes = text.as_bytes();
-    let (mut out, mut copied, mut at, mut quoted) = (String::new(), 0, 0, false);
-    while at < bytes.len() {
-        let found = match bytes[at] {
-            b'\\' if quoted => byte_escapes(&text[at..]),
-            b'N' | b'n' | b'I' | b'i' | b'-' if !quoted => {
-                let word = BARE_WORDS
-                    .iter()
-                    .find(|(word, _)| text[at..].starts_with(word));
-                word.map(|(word, string)| (word.len(), Cow::from(*string)))
-            }
+    let mut strings = StringTracker::default();
+    let mut out = String::new();
+    // The text before this offset has been copied to `out`, or replaced.
+    let mut done = 0;
+    for (at, byte) in text.bytes().enumerate() {
+        let in_string = strings.advance(byte);
+        if at < done {
+            continue;
+        }
+        let replacement = match byte {
+            b'\\' if strings == StringTracker::InEscape => mend_byte_escapes(&text[at..]),
+            b'N' | b'n' | b'I' | b'i' | b'-' if !in_string => mend_bare_word(&text[at..]),
             _ => None,
         };
-        if let Some((length, replacement)) = found {
-            out.push_str(&text[copied..at]);
-            out.push_str(&replacement);
-            at += length;
-            copied = at;
-        } else {
-            quoted ^= bytes[at] == b'"';
-            at += if quoted && bytes[at] == b'\\' { 2 } else { 1 };
+        if let Some(replacement) = replacement {
+            out.push_str(&text[done..at]);
+            out.push_str(&replacement.json);
+            done = at + replacement.replaced_bytes;
         }
     }
-    if copied == 0 {
-        text.into()
-    } else {
-        (out + &text[copied..]).into()
+    if done == 0 {
+        return text.into();
     }
+    out.push_str(&text[done..]);
+    out.into()
 }
 
-/// The length of the run of `\xHH` that `text` starts with, and the same characters as JSON escapes.
-fn byte_escapes(text: &str) -> Option<(usize, Cow<'static, str>)> {
-    let byte = |escape: &[u8; 4]| hex::decode(escape.strip_prefix(b"\\x")?).ok()?.pop();
-    let bytes: Vec<u8> = text
-        .as_bytes()
-        .as_chunks()
-        .0
-        .iter()
-        .map_while(byte)
+/// Strict JSON for the start of a text.
+struct Replacement {
+    replaced_bytes: usize,
+    json: Cow<'static, str>,
+}
+
+fn mend_bare_word(text: &str) -> Option<Replacement> {
+    let (word, string) = BARE_WORDS.iter().find(|(word, _)| text.starts_with(word))?;
+    Some(Replacement {
+        replaced_bytes: word.len(),
+        json: Cow::Borrowed(string),
+    })
+}
+
+/// Reads the whole run of `\xHH` that `text` starts with, since a character may take several.
+fn mend_byte_escapes(text: &str) -> Option<Replacement> {
+    const ESCAPE_BYTES: usize = r"\xHH".len();
+    let (escapes, _) = text.as_bytes().as_chunks::<ESCAPE_BYTES>();
+    let escaped_byte = |escape: &[u8; ESCAPE_BYTES]| {
+        let digits = escape.strip_prefix(br"\x")?;
+        hex::decode(digits).ok()?.pop()
+    };
+    let bytes: Vec<u8> = escapes.iter().map_while(escaped_byte).collect();
+    if bytes.is_empty() {
+        return None;
+    }
+    let json = String::from_utf8_lossy(&bytes)
+        .encode_utf16()
+        .map(|unit| format!("\\u{unit:04x}"))
         .collect();
-    let mut escaped = String::new();
-    for unit in String::from_utf8_lossy(&bytes).encode_utf16() {
-        write!(escaped, "\\u{unit:04x}").ok()?;
-    }
-    (!bytes.is_empty()).then(|| (4 * bytes.len(), escaped.into()))
+    Some(Replacement {
+        replaced_bytes: ESCAPE_BYTES * bytes.len(),
+        json,
+    })
 }
 
-/// A JSON string.
+/// A text as a JSON string.
 pub fn quoted(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
@@ -257,16 +282,19 @@ mod tests {
     }
 
     #[test]
-    fn a_cut_differs_from_a_collision() {
+    fn a_repeated_name_is_kept_and_its_last_value_counts() {
+        let members: Members = parse("config", r#"{"a": 1, "b": 2, "a": 3}"#).unwrap();
+        let texts: Vec<_> = members.texts().collect();
+        assert_eq!(texts, [("a", "1"), ("b", "2"), ("a", "3")]);
+        assert_eq!(members.parse("a"), Ok(3));
+    }
+
+    #[test]
+    fn a_text_that_is_cut_short_is_told_from_two_that_ran_together() {
         let whole = "[-1.5e-06, NaN, -Infinity]";
         for end in 1..whole.len() {
-            assert!(
-                numbers(&whole[..end])
-                    .unwrap_err()
-                    .0
-                    .starts_with("incomplete"),
-                "{end}"
-            );
+            let error = numbers(&whole[..end]).unwrap_err();
+            assert!(error.0.starts_with("incomplete"), "{end}");
         }
         assert_eq!(
             numbers("[1][2]").unwrap_err().0,

@@ -13,6 +13,8 @@ pub mod timestamp;
 mod unpack;
 pub mod words;
 
+use std::fmt::Display;
+
 /// Why a record cannot be read or written, in words for the user.
 ///
 /// Anything that can be displayed converts to it, so `?` works on every library's errors. That is
@@ -20,7 +22,7 @@ pub mod words;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct FormatError(pub String);
 
-impl<T: std::fmt::Display> From<T> for FormatError {
+impl<T: Display> From<T> for FormatError {
     fn from(cause: T) -> Self {
         Self(cause.to_string())
     }

@@ -1,22 +1,30 @@
-//! Numbers and JSON spelt as Python's `json.dumps` spells them, so that what we write looks like the tuner's own.
+//! Spells numbers and JSON as Python's `json.dumps` does.
+//!
+//! An exported file then looks like one that a Python program wrote.
 
 use std::borrow::Cow;
 
+use itertools::Itertools;
+
 use super::lenient_json::quoted;
-use crate::model::json;
+use crate::model::json::{self, StringTracker};
 
 pub fn float(value: f64) -> String {
-    if value.is_infinite() {
-        return if value > 0.0 { "Infinity" } else { "-Infinity" }.into();
+    if value == f64::INFINITY {
+        return "Infinity".into();
+    }
+    if value == f64::NEG_INFINITY {
+        return "-Infinity".into();
     }
     // Rust and Python pick the same digits, and switch to an exponent at the same sizes.
     let text = format!("{value:?}");
-    match text.split_once('e') {
-        Some((digits, exponent)) => match exponent.strip_prefix('-') {
-            Some(size) => format!("{digits}e-{size:0>2}"),
-            None => format!("{digits}e+{exponent:0>2}"),
-        },
-        None => text,
+    let Some((digits, exponent)) = text.split_once('e') else {
+        return text;
+    };
+    // Python gives an exponent a sign, and at least two digits.
+    match exponent.strip_prefix('-') {
+        Some(size) => format!("{digits}e-{size:0>2}"),
+        None => format!("{digits}e+{exponent:0>2}"),
     }
 }
 
@@ -32,7 +40,9 @@ pub fn floats(values: impl IntoIterator<Item = f64>) -> String {
 pub fn list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let mut out = String::from("[");
     for item in items {
-        out.push_str(if out.len() > 1 { ", " } else { "" });
+        if out != "[" {
+            out.push_str(", ");
+        }
         out.push_str(item.as_ref());
     }
     out + "]"
@@ -42,11 +52,12 @@ pub fn list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 pub fn object<'a>(members: impl IntoIterator<Item = (&'a str, impl AsRef<str>)>) -> String {
     let members = members
         .into_iter()
-        .map(|(name, value)| format!("{}: {}", quoted(name), one_line(value.as_ref())));
-    format!("{{{}}}", members.collect::<Vec<_>>().join(", "))
+        .map(|(name, value)| format!("{}: {}", quoted(name), one_line(value.as_ref())))
+        .join(", ");
+    format!("{{{members}}}")
 }
 
-/// JSON as it is, unless it spans lines.
+/// JSON on one line. A text that is on one line already keeps its spacing.
 pub fn one_line(text: &str) -> Cow<'_, str> {
     if text.contains(['\n', '\r']) {
         spaced(text).into()
@@ -57,14 +68,14 @@ pub fn one_line(text: &str) -> Cow<'_, str> {
 
 /// Valid JSON on one line, with a space after each comma and colon.
 pub fn spaced(text: &str) -> String {
-    let (mut out, mut quoted, mut escaped) = (String::with_capacity(text.len()), false, false);
+    let mut strings = StringTracker::default();
+    let mut out = String::with_capacity(text.len());
     for c in json::compact(text).chars() {
         out.push(c);
-        if !quoted && matches!(c, ',' | ':') {
+        let in_string = strings.advance(c);
+        if !in_string && matches!(c, ',' | ':') {
             out.push(' ');
         }
-        quoted ^= c == '"' && !escaped;
-        escaped = quoted && c == '\\' && !escaped;
     }
     out
 }

@@ -1,101 +1,118 @@
-//! The canonical spelling of plain JSON, which nearly every key and config is, several times faster than a full parser.
+//! A fast path for the canonical spelling of plain JSON, which nearly every key and config is.
 //!
-//! Plain means small integers, strings with no escapes, and one space at most after a comma or a colon. For anything
-//! else, errors included, this gives `None` and the full parser decides.
+//! It exists only for the speed of imports: each record's config is made canonical, and the full
+//! parser takes several times as long. A test holds the two to the same bytes.
+//!
+//! Plain JSON has only small integers, strings with no escapes, and at most one space after a comma
+//! or a colon. For any other text, valid or not, this gives `None` and the full parser decides.
 
-use super::{Bools, sort_members};
+use super::{Bools, canonical::sort_members};
 use crate::model::limits::JSON_DEPTH;
 
-pub fn canonical(text: &str, bools: Bools) -> Option<Vec<u8>> {
-    let mut out = Vec::with_capacity(text.len());
-    value(text.as_bytes(), &mut out, bools, 0)?
-        .is_empty()
-        .then_some(out)
-}
+/// An integer of this many digits always fits 64 bits, so the full parser would keep it as it is.
+const MAX_DIGITS: usize = 18;
 
-/// Copies the value that `text` starts with, and gives the rest.
-fn value<'a>(text: &'a [u8], out: &mut Vec<u8>, bools: Bools, depth: usize) -> Option<&'a [u8]> {
-    let word = |word: &[u8], spelt: &[u8], out: &mut Vec<u8>| {
-        text.strip_prefix(word).inspect(|_| out.extend(spelt))
+pub fn rewrite(text: &str, bools: Bools) -> Option<Vec<u8>> {
+    let mut copier = PlainCopier {
+        out: Vec::with_capacity(text.len()),
+        bools,
     };
-    let as_numbers = bools == Bools::AsNumbers;
-    match text {
-        [b'"', ..] => string(text, out),
-        [b'-' | b'0'..=b'9', ..] => integer(text, out),
-        [b'[' | b'{', ..] if depth >= JSON_DEPTH => None,
-        [b'[', b']', ..] => word(b"[]", b"[]", out),
-        [b'[', rest @ ..] => array(rest, out, bools, depth + 1),
-        [b'{', rest @ ..] => object(rest, out, bools, depth + 1),
-        [b't', ..] => word(b"true", if as_numbers { b"1" } else { b"true" }, out),
-        [b'f', ..] => word(b"false", if as_numbers { b"0" } else { b"false" }, out),
-        _ => word(b"null", b"null", out),
-    }
+    let rest = copier.value(text.as_bytes(), 0)?;
+    rest.is_empty().then_some(copier.out)
 }
 
-fn string<'a>(text: &'a [u8], out: &mut Vec<u8>) -> Option<&'a [u8]> {
-    let end = 1 + text
-        .strip_prefix(b"\"")?
-        .iter()
-        .position(|byte| matches!(byte, b'"' | b'\\' | ..b' '))?;
-    out.extend_from_slice(&text[..=end]);
-    text[end..].strip_prefix(b"\"")
-}
-
-fn integer<'a>(text: &'a [u8], out: &mut Vec<u8>) -> Option<&'a [u8]> {
-    let sign = usize::from(text[0] == b'-');
-    let digits = text[sign..]
-        .iter()
-        .take_while(|byte| byte.is_ascii_digit())
-        .count();
-    let (number, rest) = text.split_at(sign + digits);
-    // `-0` and `01` are not spelt so. A fraction or an exponent is left in the rest, where it is no delimiter.
-    if !(1..=18).contains(&digits) || (number[sign] == b'0' && number.len() > 1) {
-        return None;
-    }
-    number.iter().for_each(|byte| out.push(*byte));
-    Some(rest)
-}
-
-fn array<'a>(
-    mut text: &'a [u8],
-    out: &mut Vec<u8>,
+/// Each method copies what its `text` starts with to `out`, and gives the rest of the text.
+struct PlainCopier {
+    out: Vec<u8>,
     bools: Bools,
-    depth: usize,
-) -> Option<&'a [u8]> {
-    out.push(b'[');
-    loop {
-        let (&delimiter, rest) = value(text, out, bools, depth)?.split_first()?;
-        out.push(delimiter);
-        match delimiter {
-            b',' => text = after_space(rest),
-            b']' => return Some(rest),
-            _ => return None,
+}
+
+impl PlainCopier {
+    fn value<'a>(&mut self, text: &'a [u8], depth: usize) -> Option<&'a [u8]> {
+        let as_numbers = self.bools == Bools::AsNumbers;
+        match text {
+            [b'"', ..] => self.string(text),
+            [b'-' | b'0'..=b'9', ..] => self.integer(text),
+            [b'[' | b'{', ..] if depth >= JSON_DEPTH => None,
+            [b'[', b']', ..] => self.word(text, b"[]", b"[]"),
+            [b'[', items @ ..] => self.array(items, depth + 1),
+            [b'{', members @ ..] => self.object(members, depth + 1),
+            [b't', ..] if as_numbers => self.word(text, b"true", b"1"),
+            [b'f', ..] if as_numbers => self.word(text, b"false", b"0"),
+            [b't', ..] => self.word(text, b"true", b"true"),
+            [b'f', ..] => self.word(text, b"false", b"false"),
+            _ => self.word(text, b"null", b"null"),
         }
     }
-}
 
-fn object<'a>(
-    mut text: &'a [u8],
-    out: &mut Vec<u8>,
-    bools: Bools,
-    depth: usize,
-) -> Option<&'a [u8]> {
-    out.push(b'{');
-    let mut bounds = vec![out.len()];
-    loop {
-        text = after_space(string(text, out)?.strip_prefix(b":")?);
-        out.push(b':');
-        let (&delimiter, rest) = value(text, out, bools, depth)?.split_first()?;
-        out.push(b',');
-        bounds.push(out.len());
-        match delimiter {
-            b',' => text = after_space(rest),
-            b'}' => {
-                sort_members(out, &bounds);
-                *out.last_mut()? = b'}';
-                return Some(rest);
+    fn word<'a>(&mut self, text: &'a [u8], word: &[u8], canonical: &[u8]) -> Option<&'a [u8]> {
+        let rest = text.strip_prefix(word)?;
+        self.out.extend_from_slice(canonical);
+        Some(rest)
+    }
+
+    fn string<'a>(&mut self, text: &'a [u8]) -> Option<&'a [u8]> {
+        let is_special = |byte: &u8| matches!(byte, b'"' | b'\\' | ..b' ');
+        let end = 1 + text.strip_prefix(b"\"")?.iter().position(is_special)?;
+        // The string is plain only if its first special byte is the closing quote.
+        let rest = text[end..].strip_prefix(b"\"")?;
+        self.out.extend_from_slice(&text[..=end]);
+        Some(rest)
+    }
+
+    /// A fraction or an exponent stays in the rest, where the caller finds no delimiter and gives up.
+    fn integer<'a>(&mut self, text: &'a [u8]) -> Option<&'a [u8]> {
+        let unsigned = text.strip_prefix(b"-").unwrap_or(text);
+        let digits = unsigned.iter().take_while(|c| c.is_ascii_digit()).count();
+        if !(1..=MAX_DIGITS).contains(&digits) {
+            return None;
+        }
+        let rest = &unsigned[digits..];
+        let number = &text[..text.len() - rest.len()];
+        // `-0` has another canonical spelling, and `01` is not JSON.
+        if unsigned[0] == b'0' && number.len() > 1 {
+            return None;
+        }
+        for byte in number {
+            self.out.push(*byte);
+        }
+        Some(rest)
+    }
+
+    /// `text` starts after the opening bracket.
+    fn array<'a>(&mut self, mut text: &'a [u8], depth: usize) -> Option<&'a [u8]> {
+        self.out.push(b'[');
+        loop {
+            let (&delimiter, rest) = self.value(text, depth)?.split_first()?;
+            self.out.push(delimiter);
+            match delimiter {
+                b',' => text = after_space(rest),
+                b']' => return Some(rest),
+                _ => return None,
             }
-            _ => return None,
+        }
+    }
+
+    /// `text` starts after the opening brace.
+    fn object<'a>(&mut self, mut text: &'a [u8], depth: usize) -> Option<&'a [u8]> {
+        self.out.push(b'{');
+        let mut bounds = vec![self.out.len()];
+        loop {
+            let after_colon = self.string(text)?.strip_prefix(b":")?;
+            self.out.push(b':');
+            let (&delimiter, rest) = self.value(after_space(after_colon), depth)?.split_first()?;
+            self.out.push(b',');
+            bounds.push(self.out.len());
+            match delimiter {
+                b',' => text = after_space(rest),
+                b'}' => {
+                    sort_members(&mut self.out, &bounds);
+                    // The brace replaces the last member's comma.
+                    *self.out.last_mut()? = b'}';
+                    return Some(rest);
+                }
+                _ => return None,
+            }
         }
     }
 }

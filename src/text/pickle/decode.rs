@@ -1,302 +1,271 @@
-//! The pickle machine for protocols 0 to 5, without the opcodes that reach outside the data.
+//! Runs a pickle of protocol 0 to 5, and refuses the opcodes that reach outside its data.
+//!
+//! A pickle is a program for a stack machine. Each opcode makes at most one node, so memory stays
+//! in proportion to the input.
 
 use std::collections::HashMap;
 
-use super::value::{Id, Node};
+use super::{
+    literal,
+    node::{NodeId, PickleNode},
+    opcode::*,
+};
 use crate::{model::limits::NAME_BYTES, text::FormatError};
 
 const CUT_SHORT: &str = "the pickle is cut short";
 const EMPTY_STACK: &str = "the pickle takes a value that is not there";
 
-pub fn run(bytes: &[u8]) -> Result<(Vec<Node>, Id), FormatError> {
-    let mut machine = Machine {
-        bytes,
-        nodes: Vec::new(),
-        stack: Vec::new(),
-        marks: Vec::new(),
-        memo: HashMap::new(),
+/// All the nodes of a pickle, and the one that is its value.
+pub fn run(bytes: &[u8]) -> Result<(Vec<PickleNode>, NodeId), FormatError> {
+    let mut unpickler = Unpickler {
+        unread: bytes,
+        ..Unpickler::default()
     };
     loop {
-        match machine.array()? {
-            [b'.'] => return machine.pop().map(|root| (machine.nodes, root)),
-            [opcode] => machine.step(opcode)?,
+        let [opcode] = unpickler.read_array()?;
+        if opcode == STOP {
+            let root = unpickler.pop()?;
+            return Ok((unpickler.nodes, root));
         }
+        unpickler.step(opcode)?;
     }
 }
 
-struct Machine<'a> {
-    bytes: &'a [u8],
-    nodes: Vec<Node>,
-    stack: Vec<Id>,
-    /// Heights of the stack.
+#[derive(Default)]
+struct Unpickler<'a> {
+    unread: &'a [u8],
+    nodes: Vec<PickleNode>,
+    stack: Vec<NodeId>,
+    /// The height of the stack at each `MARK` whose group is still open.
     marks: Vec<usize>,
-    memo: HashMap<usize, Id>,
+    /// The values that the pickle has put aside, by slot, to use them again.
+    memo: HashMap<usize, NodeId>,
 }
 
-impl<'a> Machine<'a> {
-    fn take(&mut self, count: usize) -> Result<&'a [u8], FormatError> {
-        Ok(self.bytes.split_off(..count).ok_or(CUT_SHORT)?)
-    }
-
-    fn array<const N: usize>(&mut self) -> Result<[u8; N], FormatError> {
-        Ok(self.take(N)?.try_into()?)
-    }
-
-    /// A little-endian number of `width` bytes.
-    fn unsigned(&mut self, width: usize) -> Result<usize, FormatError> {
-        Ok(self
-            .take(width)?
-            .iter()
-            .rfold(0u64, |number, byte| number << 8 | u64::from(*byte))
-            .try_into()?)
-    }
-
-    /// Bytes that are led by their count.
-    fn counted(&mut self, width: usize) -> Result<&'a [u8], FormatError> {
-        let count = self.unsigned(width)?;
-        self.take(count)
-    }
-
-    fn line(&mut self) -> Result<&'a [u8], FormatError> {
-        let length = memchr::memchr(b'\n', self.bytes).ok_or(CUT_SHORT)?;
-        Ok(&self.take(length + 1)?[..length])
-    }
-
-    fn text_line(&mut self) -> Result<&'a str, FormatError> {
-        Ok(str::from_utf8(self.line()?)?)
-    }
-
-    fn text(&mut self, width: usize) -> Result<Node, FormatError> {
-        Ok(Node::Text(
-            String::from_utf8_lossy(self.counted(width)?).into(),
-        ))
-    }
-
-    fn top(&self) -> Result<Id, FormatError> {
-        let floor = self.marks.last().copied().unwrap_or(0);
-        Ok(*self.stack[floor..].last().ok_or(EMPTY_STACK)?)
-    }
-
-    fn pop(&mut self) -> Result<Id, FormatError> {
-        let top = self.top()?;
-        self.stack.pop();
-        Ok(top)
-    }
-
-    /// The top `count` values, in the order in which they were pushed.
-    fn pop_many(&mut self, count: usize) -> Result<Vec<Id>, FormatError> {
-        let mut ids = (0..count)
-            .map(|_| self.pop())
-            .collect::<Result<Vec<_>, _>>()?;
-        ids.reverse();
-        Ok(ids)
-    }
-
-    fn pop_marked(&mut self) -> Result<Vec<Id>, FormatError> {
-        Ok(self.stack.split_off(
-            self.marks
-                .pop()
-                .ok_or("the pickle closes a group that is not open")?,
-        ))
-    }
-
-    /// Opcodes are written as the letters by which Python's `pickle.py` defines them.
+/// What the opcodes do.
+impl Unpickler<'_> {
     fn step(&mut self, opcode: u8) -> Result<(), FormatError> {
-        let node = match opcode {
-            b'N' => Node::None,
-            0x88 | 0x89 => Node::Bool(opcode == 0x88),
-            b'K' => Node::Integer(self.unsigned(1)? as i128),
-            b'M' => Node::Integer(self.unsigned(2)? as i128),
-            b'J' => Node::Integer(i32::from_le_bytes(self.array()?).into()),
-            0x8a => long(self.counted(1)?)?,
-            0x8b => long(self.counted(4)?)?,
-            b'I' | b'L' => match self.text_line()? {
-                "00" => Node::Bool(false),
-                "01" => Node::Bool(true),
-                digits => Node::Integer(digits.trim_end_matches('L').parse()?),
-            },
-            b'G' => Node::Float(f64::from_be_bytes(self.array()?)),
-            b'F' => Node::Float(self.text_line()?.parse()?),
-            0x8c => self.text(1)?,
-            b'X' => self.text(4)?,
-            0x8d => self.text(8)?,
-            b'V' => Node::Text(raw_unicode(self.line()?)),
-            b'C' | b'U' => Node::Bytes(String::from_utf8(self.counted(1)?.into())),
-            b'B' | b'T' => Node::Bytes(String::from_utf8(self.counted(4)?.into())),
-            0x8e | 0x96 => Node::Bytes(String::from_utf8(self.counted(8)?.into())),
-            b'S' => Node::Bytes(String::from_utf8(string_literal(self.line()?)?)),
-            b')' | b']' | 0x8f => Node::Items(Vec::new()),
-            0x85..=0x87 => Node::Items(self.pop_many(usize::from(opcode - 0x84))?),
-            b't' | b'l' | 0x91 => Node::Items(self.pop_marked()?),
-            b'}' => Node::Dict(Vec::new()),
-            b'd' => Node::Dict(even(self.pop_marked()?)?),
-            b'c' => class(self.text_line()?, self.text_line()?)?,
-            0x93 => {
-                let (name, module) = (self.pop()?, self.pop()?);
-                let (Node::Text(module), Node::Text(name)) =
-                    (&self.nodes[module], &self.nodes[name])
-                else {
-                    return Err("the pickle names a class by something that is not text".into());
-                };
-                class(module, name)?
-            }
-            b'R' | 0x81 | 0x92 => {
-                let parts = self.pop_many(if opcode == 0x92 { 3 } else { 2 })?;
-                Node::Object {
-                    class: parts[0],
-                    arguments: parts[1],
-                    state: None,
-                    pairs: Vec::new(),
-                }
-            }
-            _ => return self.rearrange(opcode),
-        };
-        self.stack.push(self.nodes.len());
-        self.nodes.push(node);
-        Ok(())
-    }
-
-    /// The opcodes that make no new value.
-    fn rearrange(&mut self, opcode: u8) -> Result<(), FormatError> {
         match opcode {
-            0x80 => _ = self.take(1)?,
-            0x95 => _ = self.take(8)?,
-            b'(' => self.marks.push(self.stack.len()),
-            b'0' => _ = self.pop()?,
-            b'1' => _ = self.pop_marked()?,
-            b'2' => self.stack.push(self.top()?),
-            0x94 => _ = self.memo.insert(self.memo.len(), self.top()?),
-            b'p' | b'q' | b'r' => {
-                let slot = self.slot(opcode - b'p')?;
+            // The protocol's number and a frame's length are not needed to read what follows.
+            PROTO => _ = self.read(1)?,
+            FRAME => _ = self.read(8)?,
+            MARK => self.marks.push(self.stack.len()),
+            POP => _ = self.pop()?,
+            POP_MARK => _ = self.pop_group()?,
+            DUP => self.stack.push(self.top()?),
+            MEMOIZE | PUT | BINPUT | LONG_BINPUT => {
+                let slot = self.memo_slot(opcode)?;
                 self.memo.insert(slot, self.top()?);
             }
-            b'g' | b'h' | b'j' => {
-                let slot = self.slot(opcode - b'g')?;
-                self.stack.push(
-                    *self
-                        .memo
-                        .get(&slot)
-                        .ok_or("the pickle recalls a value that it never stored")?,
-                );
+            GET | BINGET | LONG_BINGET => {
+                let slot = self.memo_slot(opcode)?;
+                let Some(stored) = self.memo.get(&slot) else {
+                    return Err("the pickle recalls a value that it never stored".into());
+                };
+                self.stack.push(*stored);
             }
-            b'a' | b'e' | 0x90 | b's' | b'u' | b'b' => self.fill(opcode)?,
+            APPEND | APPENDS | ADDITEMS | SETITEM | SETITEMS | BUILD => self.add_to_top(opcode)?,
             _ => {
-                return Err(format!(
-                    "the pickle has the opcode {opcode:#04x}, which plain data never need"
-                )
-                .into());
+                let node = self.new_node(opcode)?;
+                self.stack.push(self.nodes.len());
+                self.nodes.push(node);
             }
         }
         Ok(())
     }
 
-    /// A memo slot, which each family of opcodes writes first as text, then as one byte, then as four.
-    fn slot(&mut self, spelling: u8) -> Result<usize, FormatError> {
-        match spelling {
-            0 => Ok(self.text_line()?.parse()?),
-            1 => self.unsigned(1),
-            _ => self.unsigned(4),
+    fn new_node(&mut self, opcode: u8) -> Result<PickleNode, FormatError> {
+        let node = match opcode {
+            NONE => PickleNode::None,
+            NEWTRUE => PickleNode::Bool(true),
+            NEWFALSE => PickleNode::Bool(false),
+            BININT1 => PickleNode::Integer(self.read_unsigned(1)? as i128),
+            BININT2 => PickleNode::Integer(self.read_unsigned(2)? as i128),
+            BININT => PickleNode::Integer(i32::from_le_bytes(self.read_array()?).into()),
+            LONG1 => PickleNode::Integer(literal::long(self.read_counted(1)?)?),
+            LONG4 => PickleNode::Integer(literal::long(self.read_counted(4)?)?),
+            INT | LONG => match self.read_text_line()? {
+                "00" => PickleNode::Bool(false),
+                "01" => PickleNode::Bool(true),
+                digits => PickleNode::Integer(digits.trim_end_matches('L').parse()?),
+            },
+            BINFLOAT => PickleNode::Float(f64::from_be_bytes(self.read_array()?)),
+            FLOAT => PickleNode::Float(self.read_text_line()?.parse()?),
+
+            SHORT_BINUNICODE => text_node(self.read_counted(1)?),
+            BINUNICODE => text_node(self.read_counted(4)?),
+            BINUNICODE8 => text_node(self.read_counted(8)?),
+            UNICODE => PickleNode::Text(literal::raw_unicode(self.read_line()?)),
+            SHORT_BINBYTES | SHORT_BINSTRING => bytes_node(self.read_counted(1)?),
+            BINBYTES | BINSTRING => bytes_node(self.read_counted(4)?),
+            BINBYTES8 | BYTEARRAY8 => bytes_node(self.read_counted(8)?),
+            STRING => bytes_node(literal::quoted_bytes(self.read_line()?)?),
+
+            EMPTY_TUPLE | EMPTY_LIST | EMPTY_SET => PickleNode::Items(Vec::new()),
+            TUPLE1 => PickleNode::Items(self.pop_many(1)?),
+            TUPLE2 => PickleNode::Items(self.pop_many(2)?),
+            TUPLE3 => PickleNode::Items(self.pop_many(3)?),
+            TUPLE | LIST | FROZENSET => PickleNode::Items(self.pop_group()?),
+            EMPTY_DICT => PickleNode::Dict(Vec::new()),
+            DICT => PickleNode::Dict(checked_pairs(self.pop_group()?)?),
+
+            GLOBAL => class_node(self.read_text_line()?, self.read_text_line()?)?,
+            STACK_GLOBAL => self.pop_class()?,
+            REDUCE | NEWOBJ => self.pop_call()?,
+            NEWOBJ_EX => {
+                let _keyword_arguments = self.pop()?;
+                self.pop_call()?
+            }
+            _ => {
+                let cause =
+                    format!("the pickle has the opcode {opcode:#04x}, which plain data never need");
+                return Err(cause.into());
+            }
+        };
+        Ok(node)
+    }
+
+    fn pop_class(&mut self) -> Result<PickleNode, FormatError> {
+        let name = self.pop()?;
+        let module = self.pop()?;
+        match (&self.nodes[module], &self.nodes[name]) {
+            (PickleNode::Text(module), PickleNode::Text(name)) => class_node(module, name),
+            _ => Err("the pickle names a class by something that is not text".into()),
         }
     }
 
-    fn fill(&mut self, opcode: u8) -> Result<(), FormatError> {
+    fn pop_call(&mut self) -> Result<PickleNode, FormatError> {
+        let arguments = self.pop()?;
+        let class = self.pop()?;
+        Ok(PickleNode::Object {
+            class,
+            arguments,
+            state: None,
+            pairs: Vec::new(),
+        })
+    }
+
+    fn memo_slot(&mut self, opcode: u8) -> Result<usize, FormatError> {
+        match opcode {
+            MEMOIZE => Ok(self.memo.len()),
+            PUT | GET => Ok(self.read_text_line()?.parse()?),
+            BINPUT | BINGET => self.read_unsigned(1),
+            _ => self.read_unsigned(4),
+        }
+    }
+
+    /// Moves values from the stack into the container or the object below them.
+    fn add_to_top(&mut self, opcode: u8) -> Result<(), FormatError> {
         let values = match opcode {
-            b'a' | b'b' => self.pop_many(1)?,
-            b's' => self.pop_many(2)?,
-            _ => self.pop_marked()?,
+            APPEND | BUILD => self.pop_many(1)?,
+            SETITEM => self.pop_many(2)?,
+            _ => self.pop_group()?,
         };
         let top = self.top()?;
         match (opcode, &mut self.nodes[top]) {
-            (b'b', Node::Object { state, .. }) => *state = values.first().copied(),
-            (b's' | b'u', Node::Dict(pairs) | Node::Object { pairs, .. }) => {
-                pairs.extend(even(values)?)
+            (BUILD, PickleNode::Object { state, .. }) => *state = values.first().copied(),
+            (SETITEM | SETITEMS, PickleNode::Dict(pairs) | PickleNode::Object { pairs, .. }) => {
+                pairs.extend(checked_pairs(values)?);
             }
-            (b'a' | b'e' | 0x90, Node::Items(items)) => items.extend(values),
-            // A subclass of list, such as an exception may carry. Nothing looks inside one.
-            (b'a' | b'e', Node::Object { .. }) => {}
+            (APPEND | APPENDS | ADDITEMS, PickleNode::Items(items)) => items.extend(values),
+            // This is a subclass of list, such as an exception may carry. Nothing looks inside one.
+            (APPEND | APPENDS, PickleNode::Object { .. }) => {}
             _ => return Err("the pickle adds to a value of the wrong type".into()),
         }
         Ok(())
     }
 }
 
-fn even(pairs: Vec<Id>) -> Result<Vec<Id>, FormatError> {
-    if pairs.len().is_multiple_of(2) {
-        Ok(pairs)
-    } else {
-        Err("the pickle has a key with no value".into())
+/// The stack.
+impl Unpickler<'_> {
+    /// The top value. Those below the last mark are out of reach until its group is closed.
+    fn top(&self) -> Result<NodeId, FormatError> {
+        let group_start = self.marks.last().copied().unwrap_or(0);
+        let top = self.stack[group_start..].last().ok_or(EMPTY_STACK)?;
+        Ok(*top)
+    }
+
+    fn pop(&mut self) -> Result<NodeId, FormatError> {
+        let top = self.top()?;
+        self.stack.pop();
+        Ok(top)
+    }
+
+    /// The top `count` values, in the order in which they were pushed.
+    fn pop_many(&mut self, count: usize) -> Result<Vec<NodeId>, FormatError> {
+        let mut values = Vec::with_capacity(count);
+        for _ in 0..count {
+            values.push(self.pop()?);
+        }
+        values.reverse();
+        Ok(values)
+    }
+
+    /// The values that were pushed since the last mark.
+    fn pop_group(&mut self) -> Result<Vec<NodeId>, FormatError> {
+        let Some(group_start) = self.marks.pop() else {
+            return Err("the pickle closes a group that is not open".into());
+        };
+        Ok(self.stack.split_off(group_start))
     }
 }
 
-fn class(module: &str, name: &str) -> Result<Node, FormatError> {
+/// The operands that follow an opcode.
+impl<'a> Unpickler<'a> {
+    fn read(&mut self, count: usize) -> Result<&'a [u8], FormatError> {
+        Ok(self.unread.split_off(..count).ok_or(CUT_SHORT)?)
+    }
+
+    fn read_array<const N: usize>(&mut self) -> Result<[u8; N], FormatError> {
+        Ok(self.read(N)?.try_into()?)
+    }
+
+    /// A little-endian number of `width` bytes, which is at most 8.
+    fn read_unsigned(&mut self, width: usize) -> Result<usize, FormatError> {
+        let mut padded = [0; size_of::<u64>()];
+        padded[..width].copy_from_slice(self.read(width)?);
+        Ok(u64::from_le_bytes(padded).try_into()?)
+    }
+
+    /// Bytes that follow their count, which is a number of `width` bytes.
+    fn read_counted(&mut self, width: usize) -> Result<&'a [u8], FormatError> {
+        let count = self.read_unsigned(width)?;
+        self.read(count)
+    }
+
+    fn read_line(&mut self) -> Result<&'a [u8], FormatError> {
+        let length = memchr::memchr(b'\n', self.unread).ok_or(CUT_SHORT)?;
+        let with_ending = self.read(length + 1)?;
+        Ok(&with_ending[..length])
+    }
+
+    fn read_text_line(&mut self) -> Result<&'a str, FormatError> {
+        Ok(str::from_utf8(self.read_line()?)?)
+    }
+}
+
+fn text_node(bytes: &[u8]) -> PickleNode {
+    PickleNode::Text(String::from_utf8_lossy(bytes).into())
+}
+
+fn bytes_node(bytes: impl Into<Vec<u8>>) -> PickleNode {
+    PickleNode::Bytes(String::from_utf8(bytes.into()))
+}
+
+fn class_node(module: &str, name: &str) -> Result<PickleNode, FormatError> {
     if module.len() + name.len() > NAME_BYTES {
-        return Err(
-            format!("the pickle has a class name over the limit of {NAME_BYTES} bytes").into(),
-        );
+        let cause = format!("the pickle has a class name over the limit of {NAME_BYTES} bytes");
+        return Err(cause.into());
     }
-    // A dot in the name reaches into an object. Marking it keeps that apart from a class in a deeper module.
-    Ok(Node::Class(format!("{module}.{}", name.replace('.', ":"))))
+    // A dot in the name reaches into an object. It becomes a colon, so that the result cannot pass
+    // for a class in a deeper module.
+    let name = name.replace('.', ":");
+    Ok(PickleNode::Class(format!("{module}.{name}")))
 }
 
-/// Little-endian two's complement.
-fn long(bytes: &[u8]) -> Result<Node, FormatError> {
-    let mut wide = [if bytes.last().is_some_and(|last| *last >= 0x80) {
-        0xff
-    } else {
-        0
-    }; 16];
-    wide.get_mut(..bytes.len())
-        .ok_or("the pickle has an integer of over 128 bits")?
-        .copy_from_slice(bytes);
-    Ok(Node::Integer(i128::from_le_bytes(wide)))
-}
-
-fn hex_digits(bytes: &[u8], count: usize) -> Option<u32> {
-    u32::from_str_radix(str::from_utf8(bytes.get(..count)?).ok()?, 16).ok()
-}
-
-/// Latin-1 with `\uXXXX` and `\UXXXXXXXX`.
-fn raw_unicode(mut bytes: &[u8]) -> String {
-    let mut text = String::new();
-    while let [first, rest @ ..] = bytes {
-        let digits = match bytes {
-            [b'\\', b'u', ..] => 4,
-            [b'\\', b'U', ..] => 8,
-            _ => 0,
-        };
-        let escaped = rest.get(1..).and_then(|rest| hex_digits(rest, digits));
-        text.push(escaped.map_or((*first).into(), |code| {
-            char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER)
-        }));
-        bytes = if escaped.is_some() {
-            &rest[1 + digits..]
-        } else {
-            rest
-        };
+fn checked_pairs(keys_and_values: Vec<NodeId>) -> Result<Vec<NodeId>, FormatError> {
+    if !keys_and_values.len().is_multiple_of(2) {
+        return Err("the pickle has a key with no value".into());
     }
-    text
-}
-
-/// Python 2's `repr` of a string.
-fn string_literal(literal: &[u8]) -> Result<Vec<u8>, FormatError> {
-    let ([b'\'', inside @ .., b'\''] | [b'"', inside @ .., b'"']) = literal else {
-        return Err("the pickle has a string without its quotes".into());
-    };
-    let (mut rest, mut bytes) = (inside, Vec::new());
-    while let [first, ..] = rest {
-        let (byte, length) = match rest {
-            [b'\\', b'x', digits @ ..] => (
-                hex_digits(digits, 2).ok_or("the pickle has a bad escape")? as u8,
-                4,
-            ),
-            [b'\\', b'n', ..] => (b'\n', 2),
-            [b'\\', b'r', ..] => (b'\r', 2),
-            [b'\\', b't', ..] => (b'\t', 2),
-            [b'\\', other, ..] => (*other, 2),
-            _ => (*first, 1),
-        };
-        bytes.push(byte);
-        rest = &rest[length..];
-    }
-    Ok(bytes)
+    Ok(keys_and_values)
 }

@@ -1,50 +1,32 @@
 //! A decoded pickle, and the ways to look into it.
 //!
-//! Values refer to each other by index, so they can be shared, and can even hold themselves. Whatever walks them has
-//! a limit on its depth and on its output.
+//! A method gives `None` if the value is of another type. None of them can loop for ever or fill
+//! the memory, even on a value that holds itself.
 
-use std::string::FromUtf8Error;
-
-use super::decode;
+use super::{
+    check_depth, decode,
+    node::{NodeId, PickleNode},
+};
 use crate::{
-    model::limits::{JSON_DEPTH, RECORD_BYTES},
+    model::limits::RECORD_BYTES,
     text::{FormatError, lenient_json::quoted, python_json},
 };
 
-pub(super) type Id = usize;
-
-pub(super) enum Node {
-    None,
-    Bool(bool),
-    Integer(i128),
-    Float(f64),
-    Text(String),
-    /// Checked for being text once, and not at each of the many places that may share it.
-    Bytes(Result<String, FromUtf8Error>),
-    /// A list, a tuple or a set.
-    Items(Vec<Id>),
-    /// Keys and values in turn.
-    Dict(Vec<Id>),
-    /// `module.name`
-    Class(String),
-    /// A call of a class, with the state and the keys and values that were then set on the result.
-    Object {
-        class: Id,
-        arguments: Id,
-        state: Option<Id>,
-        pairs: Vec<Id>,
-    },
-}
+/// How many of an object's attributes are searched. The objects of interest have under twenty.
+const SEARCHED_ATTRIBUTES: usize = 64;
+/// One more than the bytes of the largest NumPy number, which is enough to refuse a longer one.
+const NUMPY_BYTES: usize = 9;
 
 pub struct Pickle {
-    nodes: Vec<Node>,
-    root: Id,
+    nodes: Vec<PickleNode>,
+    root: NodeId,
 }
 
 impl Pickle {
     /// Takes memory in proportion to `bytes`, whatever they say.
     pub fn decode(bytes: &[u8]) -> Result<Self, FormatError> {
-        decode::run(bytes).map(|(nodes, root)| Self { nodes, root })
+        let (nodes, root) = decode::run(bytes)?;
+        Ok(Self { nodes, root })
     }
 
     pub fn root(&self) -> PickleValue<'_> {
@@ -56,60 +38,72 @@ impl Pickle {
 
     /// Everything that Python would look up, and could call, to load this.
     pub fn classes(&self) -> impl Iterator<Item = &str> {
-        self.nodes.iter().filter_map(|node| {
-            if let Node::Class(name) = node {
-                Some(&**name)
-            } else {
-                None
-            }
+        self.nodes.iter().filter_map(|node| match node {
+            PickleNode::Class(name) => Some(name.as_str()),
+            _ => None,
         })
     }
 }
 
+/// One value inside a [`Pickle`].
 #[derive(Clone, Copy)]
 pub struct PickleValue<'a> {
-    nodes: &'a [Node],
-    id: Id,
+    nodes: &'a [PickleNode],
+    id: NodeId,
 }
 
 impl<'a> PickleValue<'a> {
-    fn node(self) -> &'a Node {
-        &self.nodes[self.id]
-    }
-
-    fn at(self, id: Id) -> Self {
-        Self { id, ..self }
-    }
-
     pub fn is_none(self) -> bool {
-        matches!(self.node(), Node::None)
+        matches!(self.node(), PickleNode::None)
     }
 
-    /// Python 2's strings are bytes.
+    /// Bytes count too if they are UTF-8, since Python 2's strings are bytes.
     pub fn text(self) -> Option<&'a str> {
         match self.node() {
-            Node::Text(text) | Node::Bytes(Ok(text)) => Some(text),
+            PickleNode::Text(text) | PickleNode::Bytes(Ok(text)) => Some(text),
             _ => None,
         }
     }
 
+    /// An integer or a float, of Python or of NumPy.
+    pub fn number(self) -> Option<f64> {
+        match self.numpy_scalar().as_ref().unwrap_or(self.node()) {
+            PickleNode::Integer(value) => Some(*value as f64),
+            PickleNode::Float(value) => Some(*value),
+            _ => None,
+        }
+    }
+
+    /// The items of a list, a tuple or a set.
     pub fn items(self) -> Option<impl ExactSizeIterator<Item = Self>> {
-        let Node::Items(items) = self.node() else {
+        let PickleNode::Items(items) = self.node() else {
             return None;
         };
         Some(items.iter().map(move |id| self.at(*id)))
     }
 
     pub fn item(self, index: usize) -> Option<Self> {
-        let Node::Items(items) = self.node() else {
+        let PickleNode::Items(items) = self.node() else {
             return None;
         };
         items.get(index).map(|id| self.at(*id))
     }
 
+    /// The keys and values of a dict or an `OrderedDict`.
+    pub fn pairs(self) -> Option<Vec<(Self, Self)>> {
+        // Python 2 wrote an `OrderedDict` as a call with a list of pairs.
+        if let Some(listed) = self.argument(0).and_then(Self::items) {
+            return listed.map(|pair| pair.item(0).zip(pair.item(1))).collect();
+        }
+        let (PickleNode::Dict(pairs) | PickleNode::Object { pairs, .. }) = self.node() else {
+            return None;
+        };
+        Some(self.in_pairs(pairs).collect())
+    }
+
     /// The arguments of the call that made an object.
     pub fn arguments(self) -> Option<Self> {
-        let Node::Object { arguments, .. } = self.node() else {
+        let PickleNode::Object { arguments, .. } = self.node() else {
             return None;
         };
         Some(self.at(*arguments))
@@ -117,154 +111,159 @@ impl<'a> PickleValue<'a> {
 
     /// An object's class, without its module.
     pub fn class(self) -> Option<&'a str> {
-        let name = |value: Self| {
-            if let Node::Class(name) = value.node() {
-                name.rsplit('.').next()
-            } else {
-                None
-            }
-        };
-        let Node::Object {
-            class, arguments, ..
-        } = self.node()
-        else {
+        let PickleNode::Object { class, .. } = self.node() else {
             return None;
         };
-        match name(self.at(*class))? {
+        match self.at(*class).class_name()? {
             // Protocols 0 and 1 make an object by passing its class to this function.
-            "_reconstructor" => name(self.at(*arguments).item(0)?),
-            class => Some(class),
+            "_reconstructor" => self.argument(0)?.class_name(),
+            name => Some(name),
         }
     }
 
-    /// The keys and values of a dict or an `OrderedDict`, which Python 2 wrote as a list of pairs.
-    pub fn pairs(self) -> Option<Vec<(Self, Self)>> {
-        if let Some(listed) = self
-            .arguments()
-            .and_then(|arguments| arguments.item(0)?.items())
-        {
-            return listed.map(|pair| pair.item(0).zip(pair.item(1))).collect();
-        }
-        let (Node::Dict(pairs) | Node::Object { pairs, .. }) = self.node() else {
-            return None;
-        };
-        Some(
-            pairs
-                .as_chunks()
-                .0
-                .iter()
-                .map(|&[key, value]| (self.at(key), self.at(value)))
-                .collect(),
-        )
-    }
-
-    /// An object's attribute. Only the first few are searched: the objects of interest have under twenty.
+    /// An object's attribute. If it was set twice, the last value counts, as it does in Python.
     pub fn attribute(self, name: &str) -> Option<Self> {
-        let Node::Object { state, .. } = self.node() else {
+        let PickleNode::Object { state, .. } = self.node() else {
             return None;
         };
-        let Node::Dict(pairs) = &self.nodes[(*state)?] else {
+        let PickleNode::Dict(attributes) = self.at((*state)?).node() else {
             return None;
         };
-        let mut pairs = pairs.as_chunks().0.iter().take(64);
-        pairs
-            .rfind(|[key, _]| self.at(*key).text() == Some(name))
-            .map(|[_, value]| self.at(*value))
+        let searched = &attributes[..attributes.len().min(2 * SEARCHED_ATTRIBUTES)];
+        let (_, value) = self
+            .in_pairs(searched)
+            .rfind(|(key, _)| key.text() == Some(name))?;
+        Some(value)
     }
 
-    pub fn number(self) -> Option<f64> {
-        match self.numpy_scalar().as_ref().unwrap_or(self.node()) {
-            Node::Integer(value) => Some(*value as f64),
-            Node::Float(value) => Some(*value),
-            _ => None,
-        }
-    }
-
-    /// The number in `numpy.core.multiarray.scalar(dtype, bytes)`. Tuners that search with NumPy leave these about.
-    fn numpy_scalar(self) -> Option<Node> {
-        let arguments = self
-            .arguments()
-            .filter(|_| self.class() == Some("scalar"))?;
-        let (dtype, data) = (
-            arguments.item(0)?.arguments()?.item(0)?.text()?,
-            arguments.item(1)?,
-        );
-        // Protocol 2 has no bytes, and writes them as a call that encodes a Latin-1 text.
-        let bytes: Vec<u8> = match (
-            data.node(),
-            data.arguments().and_then(|call| call.item(0)?.text()),
-        ) {
-            (Node::Bytes(bytes), _) => bytes
-                .as_ref()
-                .map_or_else(FromUtf8Error::as_bytes, String::as_bytes)
-                .iter()
-                .copied()
-                .take(9)
-                .collect(),
-            (_, text) => text?.chars().map(|c| c as u8).take(9).collect(),
-        };
-        Some(match dtype {
-            "i8" => Node::Integer(i64::from_le_bytes(bytes.try_into().ok()?).into()),
-            "i4" => Node::Integer(i32::from_le_bytes(bytes.try_into().ok()?).into()),
-            "f8" => Node::Float(f64::from_le_bytes(bytes.try_into().ok()?)),
-            "f4" => Node::Float(f32::from_le_bytes(bytes.try_into().ok()?).into()),
-            "b1" => Node::Bool(bytes != [0]),
-            _ => return None,
-        })
-    }
-
-    /// As `json.dumps` would write it.
+    /// The value as `json.dumps` would write it.
     pub fn json(self) -> Result<String, FormatError> {
         let mut out = String::new();
         self.write_json(&mut out, 0)?;
         Ok(out)
     }
 
-    fn write_json(self, out: &mut String, depth: usize) -> Result<(), FormatError> {
-        if depth > JSON_DEPTH {
-            return Err(format!("it is nested deeper than the limit of {JSON_DEPTH}").into());
+    fn node(self) -> &'a PickleNode {
+        &self.nodes[self.id]
+    }
+
+    /// Another value of the same pickle.
+    fn at(self, id: NodeId) -> Self {
+        Self { id, ..self }
+    }
+
+    fn in_pairs(self, ids: &'a [NodeId]) -> impl DoubleEndedIterator<Item = (Self, Self)> {
+        let (pairs, _) = ids.as_chunks();
+        pairs
+            .iter()
+            .map(move |&[key, value]| (self.at(key), self.at(value)))
+    }
+
+    fn argument(self, index: usize) -> Option<Self> {
+        self.arguments()?.item(index)
+    }
+
+    /// The name of a value that is itself a class, without its module.
+    fn class_name(self) -> Option<&'a str> {
+        let PickleNode::Class(path) = self.node() else {
+            return None;
+        };
+        path.rsplit('.').next()
+    }
+
+    /// The number in `numpy.core.multiarray.scalar(dtype, bytes)`, which is how NumPy pickles one.
+    fn numpy_scalar(self) -> Option<PickleNode> {
+        if self.class()? != "scalar" {
+            return None;
         }
+        let dtype = self.argument(0)?.argument(0)?.text()?;
+        let bytes = self.argument(1)?.first_bytes(NUMPY_BYTES)?;
+        let number = match dtype {
+            "i8" => PickleNode::Integer(i64::from_le_bytes(bytes.try_into().ok()?).into()),
+            "i4" => PickleNode::Integer(i32::from_le_bytes(bytes.try_into().ok()?).into()),
+            "f8" => PickleNode::Float(f64::from_le_bytes(bytes.try_into().ok()?)),
+            "f4" => PickleNode::Float(f32::from_le_bytes(bytes.try_into().ok()?).into()),
+            "b1" => PickleNode::Bool(bytes != [0]),
+            _ => return None,
+        };
+        Some(number)
+    }
+
+    /// Up to `count` bytes of a value that is Python's `bytes`.
+    fn first_bytes(self, count: usize) -> Option<Vec<u8>> {
+        let bytes = match self.node() {
+            PickleNode::Bytes(Ok(text)) => text.as_bytes(),
+            PickleNode::Bytes(Err(not_text)) => not_text.as_bytes(),
+            // Protocol 2 has no bytes, and writes them as a call that encodes a Latin-1 text.
+            _ => {
+                let latin1 = self.argument(0)?.text()?;
+                return Some(latin1.chars().take(count).map(|c| c as u8).collect());
+            }
+        };
+        Some(bytes.iter().take(count).copied().collect())
+    }
+
+    fn write_json(self, out: &mut String, depth: usize) -> Result<(), FormatError> {
+        check_depth(depth)?;
         if out.len() > RECORD_BYTES {
-            return Err(
-                format!("it unfolds to more than the limit of {RECORD_BYTES} bytes").into(),
-            );
+            let cause = format!("it unfolds to more than the limit of {RECORD_BYTES} bytes");
+            return Err(cause.into());
         }
         match self.numpy_scalar().as_ref().unwrap_or(self.node()) {
-            Node::None => out.push_str("null"),
-            Node::Bool(value) => out.push_str(&value.to_string()),
-            Node::Integer(value) => out.push_str(&value.to_string()),
-            Node::Float(value) => out.push_str(&python_json::float(*value)),
-            Node::Text(_) | Node::Bytes(_) => out.push_str(&quoted(
-                self.text().ok_or("it holds bytes that are not text")?,
-            )),
-            Node::Items(items) => {
-                out.push('[');
-                for (place, id) in items.iter().enumerate() {
-                    out.push_str(if place > 0 { ", " } else { "" });
-                    self.at(*id).write_json(out, depth + 1)?;
-                }
-                out.push(']');
+            PickleNode::None => out.push_str("null"),
+            PickleNode::Bool(value) => out.push_str(&value.to_string()),
+            PickleNode::Integer(value) => out.push_str(&value.to_string()),
+            PickleNode::Float(value) => out.push_str(&python_json::float(*value)),
+            PickleNode::Text(_) | PickleNode::Bytes(_) => {
+                let text = self.text().ok_or("it holds bytes that are not text")?;
+                out.push_str(&quoted(text));
             }
-            Node::Dict(pairs) => {
-                out.push('{');
-                for (place, [key, value]) in pairs.as_chunks().0.iter().enumerate() {
-                    let key = self
-                        .at(*key)
-                        .text()
-                        .ok_or("it holds a dict whose keys are not strings")?;
-                    out.extend([if place > 0 { ", " } else { "" }, &quoted(key), ": "]);
-                    self.at(*value).write_json(out, depth + 1)?;
-                }
-                out.push('}');
-            }
-            Node::Class(_) | Node::Object { .. } => {
-                return Err(format!(
-                    "it holds an object, {}, where plain data belong",
-                    self.class().unwrap_or("a class")
-                )
-                .into());
+            PickleNode::Items(items) => self.write_array(items, out, depth)?,
+            PickleNode::Dict(pairs) => self.write_object(pairs, out, depth)?,
+            PickleNode::Class(_) | PickleNode::Object { .. } => {
+                let class = self.class().unwrap_or("a class");
+                return Err(format!("it holds an object, {class}, where plain data belong").into());
             }
         }
+        Ok(())
+    }
+
+    fn write_array(
+        self,
+        items: &[NodeId],
+        out: &mut String,
+        depth: usize,
+    ) -> Result<(), FormatError> {
+        out.push('[');
+        for (index, id) in items.iter().enumerate() {
+            if index > 0 {
+                out.push_str(", ");
+            }
+            self.at(*id).write_json(out, depth + 1)?;
+        }
+        out.push(']');
+        Ok(())
+    }
+
+    fn write_object(
+        self,
+        pairs: &'a [NodeId],
+        out: &mut String,
+        depth: usize,
+    ) -> Result<(), FormatError> {
+        out.push('{');
+        for (index, (key, value)) in self.in_pairs(pairs).enumerate() {
+            let Some(name) = key.text() else {
+                return Err("it holds a dict whose keys are not strings".into());
+            };
+            if index > 0 {
+                out.push_str(", ");
+            }
+            out.push_str(&quoted(name));
+            out.push_str(": ");
+            value.write_json(out, depth + 1)?;
+        }
+        out.push('}');
         Ok(())
     }
 }
