@@ -1,4 +1,4 @@
-//! Which config a record measured.
+//! Which config a record measured. Two spellings of one config have the same id.
 
 use super::{Digest, Invalid, id_rules, json, limits::RECORD_BYTES};
 
@@ -8,19 +8,19 @@ pub struct ConfigId(pub u64);
 
 impl ConfigId {
     pub fn of(tuner: &str, config_json: &str) -> Result<Self, Invalid> {
-        Ok(Self::of_canonical(tuner, &canonical(tuner, config_json)?))
+        let config = canonical(tuner, config_json)?;
+        Ok(Self::of_canonical(tuner, &config))
     }
 
     pub(super) fn of_canonical(tuner: &str, config: &str) -> Self {
-        let knobs = id_rules::knobs_member(tuner).and_then(|name| json::member(config, name));
-        Self(
-            Digest::new("config/1")
-                .field(knobs.unwrap_or(config))
-                .finish_u64(),
-        )
+        let knobs = id_rules::knobs_member(tuner)
+            .and_then(|name| json::member(config, name))
+            .unwrap_or(config);
+        Self(Digest::new("config/1").field(knobs).finish_u64())
     }
 }
 
+/// Checks a config, and gives the spelling of it that ids hash.
 pub(super) fn canonical(tuner: &str, config_json: &str) -> Result<String, Invalid> {
     Invalid::check_limit("config_json", config_json.len(), RECORD_BYTES, "bytes")?;
     if config_json.is_empty() {

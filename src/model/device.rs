@@ -1,4 +1,4 @@
-//! The name of a piece of hardware.
+//! The name of a piece of hardware. Letter case never tells two devices apart.
 
 use std::{
     fmt,

@@ -1,4 +1,6 @@
-//! The hash behind every id. The bytes fed to it are a stored format: see `docs/architecture.md`.
+//! The hash behind every id.
+//!
+//! The bytes that it is fed are a stored format, which `docs/architecture.md` describes.
 
 use sha2::{Digest as _, Sha256};
 
@@ -7,7 +9,7 @@ use sha2::{Digest as _, Sha256};
 pub struct Digest(Sha256);
 
 impl Digest {
-    /// `domain` says what is hashed and in which version, so ids of different things never meet.
+    /// `domain` names what is hashed, and in which version, so different things get different ids.
     pub fn new(domain: &str) -> Self {
         Self(Sha256::new()).field(domain)
     }

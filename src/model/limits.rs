@@ -1,37 +1,53 @@
-//! Every limit on what a caller may send. `GetServerInfo` reports them.
+//! The shared limits on what a caller may send, and on what the server holds for callers.
+//!
+//! `GetServerInfo` reports those in [`REPORTED`], which is most of them but not all. A limit that
+//! only one feature has, such as the columns of a dataset, is defined beside that feature.
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 
-/// A tuner, device, worker, variant, workload or snapshot name.
+// The sizes of single values.
+
+/// The name of a tuner, device, worker, variant, workload or snapshot.
 pub const NAME_BYTES: usize = 256;
 pub const TOOLCHAIN_BYTES: usize = KIB;
+/// The reason that is given for a retraction.
 pub const REASON_BYTES: usize = KIB;
 pub const SOURCE_BYTES: usize = 4 * KIB;
 pub const TARGET_BYTES: usize = 16 * KIB;
 pub const KEY_BYTES: usize = 64 * KIB;
-/// A config, and likewise a record's original text. Both together, with the costs, still fit a 4 MiB reply.
+/// A config, and also a record's original text. Both, with the costs, still fit a 4 MiB reply.
 pub const RECORD_BYTES: usize = MIB;
 /// Longer error texts are cut, not refused.
 pub const ERROR_TEXT_BYTES: usize = 16 * KIB;
+/// The costs of one trial.
 pub const COSTS: usize = 100_000;
+/// The tensors of one workload.
 pub const TENSORS: usize = 1024;
-/// A MetaSchedule module or a file's header, and so also the longest line of a file.
+/// A module or a file's header. It is also the longest line that a file may have.
 pub const CONTEXT_BYTES: usize = 24 * MIB;
-/// What one import or export may hold in memory: a workload file, or entries that wait for their header.
+/// What one import or export may hold in memory: a companion, or entries that await their header.
 pub const HELD_BYTES: usize = 512 * MIB;
 pub const JSON_DEPTH: usize = 64;
+
+// Requests and replies.
+
 pub const REQUEST_BYTES: usize = 32 * MIB;
 /// The fields and list items at the top level of a request.
 pub const REQUEST_VALUES: usize = 50_000;
 pub const BATCH_RECORDS: usize = 10_000;
 pub const BATCH_QUERIES: usize = 1000;
+/// The record ids in one filter.
 pub const FILTER_IDS: usize = 1000;
 pub const TOP_RECORDS: usize = 100_000;
 pub const PAGE_ITEMS: usize = 1000;
 /// Replies and stream messages are cut near this size, well under a default client's 4 MiB.
 pub const CHUNK_BYTES: usize = MIB;
+/// The tensors that are attached to one workload.
 pub const ATTACHED_BYTES: usize = 512 * KIB;
+
+// What one server does at once.
+
 /// Requests that are being received or answered. Past this the server answers UNAVAILABLE.
 pub const IN_FLIGHT_BYTES: usize = 48 * MIB;
 /// Submitted records that wait for the disk. Past this the server answers UNAVAILABLE.
@@ -41,14 +57,17 @@ pub const IMPORT_STREAMS: usize = 16;
 pub const EXPORT_STREAMS: usize = 32;
 pub const CALLS_PER_CONNECTION: usize = 256;
 pub const WATCH_STREAMS: usize = 1024;
+
+// The fleet.
+
 pub const WORKERS: usize = 10_000;
-/// A worker's targets, and likewise its tuners and its toolchains.
+/// A worker's targets, and also its tuners and its toolchains.
 pub const WORKER_LIST_ITEMS: usize = 16;
 pub const WORKER_LEASES: usize = 256;
 pub const WORKER_TIMEOUT_SECONDS: usize = 3600;
 /// The names in one worker's or one job's resources.
 pub const RESOURCES: usize = 64;
-/// Past this the rarest are forgotten.
+/// The misses that are counted. Past this the rarest are forgotten.
 pub const MISSES: usize = 10_000;
 /// Jobs that are queued or running.
 pub const OPEN_JOBS: usize = 10_000;
@@ -59,7 +78,7 @@ pub const JOB_ATTEMPTS: usize = 100;
 /// Longer errors are cut, not refused.
 pub const JOB_ERROR_BYTES: usize = 4 * KIB;
 
-/// The limits under the names that `GetServerInfo` gives them.
+/// The limits that `GetServerInfo` reports, under the names that it gives them.
 pub const REPORTED: &[(&str, usize)] = &[
     ("attached_bytes", ATTACHED_BYTES),
     ("batch_queries", BATCH_QUERIES),

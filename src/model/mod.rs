@@ -9,6 +9,7 @@ pub mod fleet;
 pub mod id_rules;
 mod invalid;
 pub mod json;
+mod key;
 pub mod limits;
 mod machine;
 mod page;
@@ -19,6 +20,7 @@ mod search;
 mod setup;
 mod target;
 mod token;
+mod trial;
 mod workload;
 
 pub use config::ConfigId;
@@ -26,16 +28,18 @@ pub use device::Device;
 pub use digest::Digest;
 pub use filter::{DeviceFilter, Filter, TargetFilter};
 pub use invalid::{Invalid, checked_text, excerpt, last_line, shorten};
+pub use key::{Key, LookupHash};
 pub use machine::Machine;
 pub use page::split_page;
 pub use place::Place;
 pub use rank::{RankKey, RecordRef, Repeats, SeriesBest, lowest_median};
-pub use record::{Measurement, Record, RecordId, Source, Status, Trial, Verdict};
+pub use record::{Measurement, Record, RecordId, Source};
 pub use search::Search;
 pub use setup::{Context, ContextId, Setup, SetupParts};
 pub use target::Target;
 pub use token::{Role, Secret, Token, TokenHash};
-pub use workload::{Key, LookupHash, Tensor, Workload, WorkloadId};
+pub use trial::{Status, Trial, Verdict};
+pub use workload::{Tensor, Workload, WorkloadId};
 
 /// A counter that grows with each committed change. 0 is the empty database.
 pub type Revision = i64;

@@ -73,3 +73,65 @@ impl Hash for Place {
         target.hash_options(state);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::hash::{BuildHasher, RandomState};
+
+    use super::*;
+    use crate::model::{Key, SetupParts, Workload};
+
+    fn place(key: &str, target: &str, device: &str) -> Place {
+        let workload = Workload::new("mine", Key::parse(key).unwrap(), "").unwrap();
+        let parts = SetupParts {
+            target: Target::parse(target).unwrap().into(),
+            ..SetupParts::of(workload)
+        };
+        let device = Device::parse(device).unwrap();
+        Place::across_toolchains(&Setup::new(parts).unwrap(), device.as_ref())
+    }
+
+    fn usual() -> Place {
+        place("[8]", "cuda -arch=sm_75", "t4")
+    }
+
+    #[test]
+    fn spelling_does_not_make_another_place() {
+        let json_target = r#"{"kind": "cuda", "arch": "sm_75"}"#;
+        let hasher = RandomState::new();
+        for (key, target, device) in [
+            ("[ 8.0 ]", "cuda -arch=sm_75", "t4"),
+            ("[8]", "cuda -arch=sm_75", "T4"),
+            ("[8]", json_target, "t4"),
+            ("[8]", "cuda -arch=sm_75 -thread_warp_size=32", "t4"),
+            ("[8]", "cuda -arch=sm_75 -keys=gpu -model=other", "t4"),
+        ] {
+            let respelt = place(key, target, device);
+            assert_eq!(respelt, usual());
+            assert_eq!(hasher.hash_one(&respelt), hasher.hash_one(usual()));
+        }
+    }
+
+    #[test]
+    fn another_workload_device_or_option_makes_another_place() {
+        for (key, target, device) in [
+            ("[9]", "cuda -arch=sm_75", "t4"),
+            ("[8]", "cuda -arch=sm_75", "v100"),
+            ("[8]", "cuda -arch=sm_75", ""),
+            ("[8]", "cuda -arch=sm_80", "t4"),
+            ("[8]", "cuda", "t4"),
+            ("[8]", "nvptx -arch=sm_75", "t4"),
+        ] {
+            assert_ne!(place(key, target, device), usual());
+        }
+    }
+
+    #[test]
+    fn each_toolchain_is_a_place_of_its_own() {
+        let under = |toolchain| usual().under_toolchain(toolchain);
+        assert_eq!(under("blas 4.1"), under("blas 4.1"));
+        assert_ne!(under("blas 4.1"), under("blas 4.2"));
+        assert_ne!(under("blas 4.1"), usual());
+        assert_ne!(under(""), usual());
+    }
+}

@@ -134,3 +134,102 @@ impl ConfigMedian {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn key(status: Status, cost: f64, seq: i64) -> RankKey {
+        RankKey { status, cost, seq }
+    }
+
+    /// Timed records, each from its config and cost, numbered from 1 in the order given.
+    fn stored(trials: &[(u64, f64)]) -> Vec<RecordRef> {
+        let record = |(seq, &(config, cost))| RecordRef {
+            seq,
+            series: 1,
+            since: 1,
+            config: ConfigId(config),
+            status: Status::Timed,
+            cost,
+            bytes: 0,
+        };
+        (1..).zip(trials).map(record).collect()
+    }
+
+    #[test]
+    fn status_counts_first_then_cost_then_the_order_of_storing() {
+        let best_first = [
+            key(Status::Timed, 0.1, 9),
+            key(Status::Timed, 0.2, 5),
+            key(Status::Timed, 0.2, 6),
+            key(Status::Untimed, 0.0, 3),
+            key(Status::Untimed, 0.0, 4),
+            key(Status::Failed, 0.0, 1),
+            key(Status::Failed, 0.0, 2),
+        ];
+        for (left_rank, left) in best_first.iter().enumerate() {
+            for (right_rank, right) in best_first.iter().enumerate() {
+                assert_eq!(left.cmp(right), left_rank.cmp(&right_rank), "{left:?}");
+                assert_eq!(left == right, left_rank == right_rank, "{left:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn the_lowest_median_wins() {
+        struct Case {
+            rule: &'static str,
+            trials: &'static [(u64, f64)],
+            winner_seq: i64,
+            median: f64,
+        }
+        let cases = [
+            Case {
+                rule: "one time is its own median",
+                trials: &[(1, 3.0), (2, 2.0)],
+                winner_seq: 2,
+                median: 2.0,
+            },
+            Case {
+                rule: "a lucky time does not win",
+                trials: &[(1, 0.5), (1, 5.0), (1, 6.0), (2, 4.0), (2, 2.0), (2, 3.0)],
+                winner_seq: 6,
+                median: 3.0,
+            },
+            Case {
+                rule: "the faster of the two middle records stands for their mean",
+                trials: &[(1, 4.0), (1, 2.0), (1, 1.0), (1, 9.0)],
+                winner_seq: 2,
+                median: 3.0,
+            },
+            Case {
+                rule: "of records with the median time, the first stored stands for it",
+                trials: &[(1, 5.0), (1, 2.0), (1, 2.0)],
+                winner_seq: 2,
+                median: 2.0,
+            },
+            Case {
+                rule: "of configs that tie, the one with the first stored record wins",
+                trials: &[(2, 9.0), (1, 2.0), (2, 2.0), (2, 1.0)],
+                winner_seq: 3,
+                median: 2.0,
+            },
+        ];
+        for case in cases {
+            let mut records = stored(case.trials);
+            // The order in which the records are given must not count.
+            for _ in 0..records.len() {
+                records.rotate_left(1);
+                let (winner, median) = lowest_median(records.clone()).unwrap();
+                assert_eq!(winner.seq, case.winner_seq, "{}", case.rule);
+                assert_eq!(median, case.median, "{}", case.rule);
+            }
+        }
+    }
+
+    #[test]
+    fn no_records_have_no_median() {
+        assert!(lowest_median(Vec::new()).is_none());
+    }
+}

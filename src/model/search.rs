@@ -1,13 +1,16 @@
 //! What a person types to find workloads, misses, jobs or workers.
 
+use itertools::Itertools;
+
 use super::{DeviceFilter, Invalid, checked_text, limits::NAME_BYTES};
 
-const WORDS: usize = 16;
+const MAX_WORDS: usize = 16;
 
 /// Every part that is set must hold.
 #[derive(Debug, Clone, Default)]
 pub struct Search {
-    /// Each is part of a name, tuner, device, key or shape, in any case; or the start of a workload's id.
+    /// Each must be part of a name, tuner, device, key or shape, in any letter case, or else the
+    /// start of a workload's id.
     pub words: Vec<String>,
     pub tuner: String,
     /// A workload's whole name.
@@ -18,16 +21,11 @@ pub struct Search {
 impl Search {
     /// Splits at spaces, but keeps a shape such as `1, 64, 56` together, as `1,64,56`.
     pub fn words(text: &str) -> Result<Vec<String>, Invalid> {
-        let text = text
-            .split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" ")
-            .replace(", ", ",");
-        let words: Vec<String> = checked_text("search", &text, NAME_BYTES)?
-            .split_whitespace()
-            .map(Into::into)
-            .collect();
-        Invalid::check_limit("search", words.len(), WORDS, "words")?;
+        let single_spaced = text.split_whitespace().join(" ");
+        let joined_shapes = single_spaced.replace(", ", ",");
+        let checked = checked_text("search", &joined_shapes, NAME_BYTES)?;
+        let words: Vec<String> = checked.split_whitespace().map(Into::into).collect();
+        Invalid::check_limit("search", words.len(), MAX_WORDS, "words")?;
         Ok(words)
     }
 }

@@ -1,6 +1,8 @@
-//! What many records of one tuning run share. It is checked and hashed once, not once a record.
+//! What the records of one tuning run share. It is checked and hashed once for all of them.
 
-use std::{fmt, str::FromStr, sync::Arc};
+use std::{fmt, ops::Deref, str::FromStr, sync::Arc};
+
+use hex::FromHex;
 
 use super::{
     Device, Digest, Invalid, Target, Workload, checked_text, excerpt,
@@ -21,18 +23,21 @@ impl FromStr for ContextId {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let bytes = hex::FromHex::from_hex(text);
-        bytes
-            .map(Self)
-            .map_err(|_| Invalid::new("id", format!("{} is not 32 hex digits", excerpt(text))))
+        let Ok(bytes) = FromHex::from_hex(text) else {
+            let cause = format!("{} is not 32 hex digits", excerpt(text));
+            return Err(Invalid::new("id", cause));
+        };
+        Ok(Self(bytes))
     }
 }
 
-/// Text that records need beside their own, such as a MetaSchedule module or a file's header. It is stored once.
+/// Text that many records need beside their own, such as a module or a file's header.
+///
+/// It is stored once.
 #[derive(Debug, Clone)]
 pub struct Context {
     pub id: ContextId,
-    /// Present on the way in. A stored record carries the id alone, since a module can be megabytes.
+    /// Present on the way in. A stored record has only the id, since a module can be megabytes.
     pub text: Option<Arc<str>>,
 }
 
@@ -46,6 +51,7 @@ impl Context {
     }
 }
 
+/// The parts of a [`Setup`], before they are checked.
 #[derive(Debug, Clone)]
 pub struct SetupParts {
     pub workload: Arc<Workload>,
@@ -55,13 +61,13 @@ pub struct SetupParts {
     pub toolchain: String,
     /// The format of the records' original text; empty if they have none.
     pub format: String,
-    /// The version of that format, such as AutoTVM's "0.1"; may be empty.
+    /// The version of that format, such as "0.1". It may be empty.
     pub format_version: String,
     pub context: Option<Context>,
 }
 
 impl SetupParts {
-    /// A workload with no target and nothing else stated; fill in the rest with struct update syntax.
+    /// Only a workload. Fill in the other parts with struct update syntax.
     pub fn of(workload: impl Into<Arc<Workload>>) -> Self {
         Self {
             workload: workload.into(),
@@ -79,7 +85,7 @@ impl SetupParts {
 #[derive(Debug)]
 pub struct Setup {
     parts: SetupParts,
-    values: [u8; 16],
+    identity: [u8; 16],
     digest: [u8; 16],
 }
 
@@ -89,27 +95,27 @@ impl Setup {
         parts.format = checked_text("format", &parts.format, NAME_BYTES)?.into();
         parts.format_version =
             checked_text("format_version", &parts.format_version, NAME_BYTES)?.into();
-        let values = Digest::new("setup/1")
+        let file_device = parts.file_device.as_ref().map_or("", Device::folded);
+        let identity = Digest::new("setup/1")
             .field(parts.workload.id.0.to_be_bytes())
             .field(parts.target.digest())
-            .field(parts.file_device.as_ref().map_or("", Device::folded))
+            .field(file_device)
             .field(&parts.toolchain)
             .finish();
+        let context_id: &[u8] = match &parts.context {
+            Some(context) => &context.id.0,
+            None => &[],
+        };
         let digest = Digest::new("spelling/1")
-            .field(values)
+            .field(identity)
             .field(parts.target.text())
             .field(&parts.format)
             .field(&parts.format_version)
-            .field(
-                parts
-                    .context
-                    .as_ref()
-                    .map_or(&[][..], |context| &context.id.0),
-            )
+            .field(context_id)
             .finish();
         Ok(Arc::new(Self {
             parts,
-            values,
+            identity,
             digest,
         }))
     }
@@ -120,8 +126,8 @@ impl Setup {
     }
 
     /// A hash of what counts towards a record's identity: values, not spellings.
-    pub(super) fn values(&self) -> [u8; 16] {
-        self.values
+    pub(super) fn identity(&self) -> [u8; 16] {
+        self.identity
     }
 
     /// A hash of everything here, spellings included.
@@ -130,7 +136,7 @@ impl Setup {
     }
 }
 
-impl std::ops::Deref for Setup {
+impl Deref for Setup {
     type Target = SetupParts;
 
     fn deref(&self) -> &SetupParts {

@@ -1,4 +1,6 @@
-//! Access tokens. A secret is 256 random bits, so a fast hash is enough to keep it from a reader of the database.
+//! Access tokens. Only a hash of each secret is stored.
+//!
+//! A secret is 256 random bits, so a fast hash is enough to hide it from a reader of the database.
 
 use std::{fmt, str::FromStr};
 
@@ -6,6 +8,7 @@ use super::{Digest, Invalid};
 
 /// Lets people and secret scanners recognise a secret.
 const PREFIX: &str = "tunedb_";
+/// A token's id is this many of the first bytes of its hash.
 const ID_BYTES: usize = 6;
 
 /// What a token may do. Each role includes those before it.
@@ -37,7 +40,7 @@ impl FromStr for Role {
     }
 }
 
-/// The text that a caller presents. It does not print.
+/// The text that a caller presents. `Debug` hides it, so that it cannot reach a log.
 #[derive(Clone)]
 pub struct Secret(String);
 
@@ -68,11 +71,8 @@ pub struct TokenHash(pub [u8; 32]);
 
 impl TokenHash {
     pub fn of(secret: impl AsRef<[u8]>) -> Self {
-        Self(
-            Digest::new("token/1")
-                .field(secret.as_ref().trim_ascii())
-                .finish(),
-        )
+        let secret = secret.as_ref().trim_ascii();
+        Self(Digest::new("token/1").field(secret).finish())
     }
 
     pub fn id(&self) -> String {
@@ -90,13 +90,16 @@ pub struct Token {
 }
 
 impl Token {
-    /// The id of a token that is named by its id or its secret. The error never repeats `text`, which may be a secret.
+    /// The id of a token that is named by its id or its secret.
+    ///
+    /// The error never repeats `text`, which may be a secret.
     pub fn parse_id(field: &str, text: &str) -> Result<String, Invalid> {
         let text = text.trim();
         if text.starts_with(PREFIX) {
             return Ok(TokenHash::of(text).id());
         }
-        if text.len() != 2 * ID_BYTES || !text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        let is_hex = text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        if !is_hex || text.len() != 2 * ID_BYTES {
             return Err(Invalid::new(
                 field,
                 "must be a token's 12 hex digits, as `tunedb token list` shows them",

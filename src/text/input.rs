@@ -16,7 +16,7 @@ const BUFFER_BYTES: usize = 64 << 10;
 
 /// A file's text, unpacked and decoded.
 ///
-/// Its methods fail only if the underlying reader does. Damaged content ends the text early instead.
+/// Its methods fail only if the underlying reader does. Damaged content only ends the text early.
 pub struct Input<'a> {
     /// `None` once the text has ended.
     text: Option<BoxedReader<'a>>,

@@ -24,8 +24,8 @@ pub fn next_byte(input: &mut Input) -> io::Result<Option<u8>> {
     loop {
         match input.peek(0)? {
             Some(b'#') => {
-input.read_line(&mut Vec::new())?;
-}
+                input.read_line(&mut Vec::new())?;
+            }
             Some(byte) if byte == b',' || byte.is_ascii_whitespace() => input.take(1),
             other => return Ok(other),
         }

@@ -1,7 +1,7 @@
 //! Gets at the bytes of a file's text: it undoes gzip, and names the files that cannot be read.
 //!
 //! It keeps two kinds of failure apart. Damaged gzip data is the file's own problem, and the text
-//! before it still counts. An error of the underlying reader, such as a broken upload, is passed on.
+//! before it still counts. The underlying reader's error, such as a broken upload, is passed on.
 
 use std::io::{self, Cursor, ErrorKind, Read};
 

@@ -1,6 +1,6 @@
-//! Attribute values, read from plain JSON (`[12]`) or typed JSON (`{"list_int": []}`).
+//! A descriptor's attributes, read from plain JSON (`[12]`) or typed JSON (`{"list_int": []}`).
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::DataType;
 use crate::model::{Invalid, excerpt};
@@ -21,10 +21,12 @@ pub enum Attr {
     FloatLists(Vec<Vec<f32>>),
 }
 
-type Reader = fn(&Value) -> Option<Attr>;
+/// Reads a value as one type, if it fits that type.
+type ReadAttr = fn(&Value) -> Option<Attr>;
 
-/// Plain JSON takes the first type that fits, so integers come before floats and strings before data types.
-const TYPES: [(&str, Reader); 12] = [
+/// Each type's name and reader. Plain JSON takes the first type that fits, so integers come before
+/// floats, and strings before data types.
+const TYPES: [(&str, ReadAttr); 12] = [
     ("int", |value| value.as_i64().map(Attr::Int)),
     ("float", |value| float(value).map(Attr::Float)),
     ("bool", |value| value.as_bool().map(Attr::Bool)),
@@ -50,10 +52,8 @@ const TYPES: [(&str, Reader); 12] = [
 ];
 
 fn float(value: &Value) -> Option<f32> {
-    value
-        .as_f64()
-        .map(|number| number as f32)
-        .filter(|number| number.is_finite())
+    let number = value.as_f64()? as f32;
+    number.is_finite().then_some(number)
 }
 
 fn string(value: &Value) -> Option<String> {
@@ -68,38 +68,60 @@ fn list<T>(value: &Value, item: impl Fn(&Value) -> Option<T>) -> Option<Vec<T>> 
     value.as_array()?.iter().map(item).collect()
 }
 
-/// Such an integer would otherwise be rounded to a float without a word.
+/// Whether it holds an integer that is too large for `i64`, which would be read as a rounded float.
 fn has_huge_integer(value: &Value) -> bool {
-    value
-        .as_array()
-        .map_or(value.is_u64() && !value.is_i64(), |items| {
-            items.iter().any(has_huge_integer)
-        })
+    match value {
+        Value::Array(items) => items.iter().any(has_huge_integer),
+        _ => value.is_u64() && !value.is_i64(),
+    }
 }
 
 impl Attr {
     pub fn from_json(field: &str, value: &Value) -> Result<Self, Invalid> {
-        let refuse = |value: &Value, cause: &str| {
-            Invalid::new(field, format!("{} {cause}", excerpt(&value.to_string())))
+        let read = match value {
+            Value::Object(members) => Self::from_typed(value, members),
+            _ => Self::from_plain(value),
         };
-        match value {
-            Value::Object(members) => {
-                let typed = TYPES.iter().find_map(|(name, read)| Some((name, read, members.get(*name)?)));
-                let Some((name, read, inner)) = typed.filter(|_| members.len() == 1) else {
-                    let names = TYPES.map(|(name, _)| name).join(", ");
-                    return Err(refuse(value, &format!("must have one member, named for its type: {names}")));
-                };
-                read(inner).ok_or_else(|| refuse(inner, &format!("is not a valid {name}")))
+        read.map_err(|cause| Invalid::new(field, cause))
+    }
+
+    fn from_typed(object: &Value, members: &Map<String, Value>) -> Result<Self, String> {
+        let named_type = TYPES.iter().find(|(name, _)| members.contains_key(*name));
+        match named_type {
+            Some((name, read)) if members.len() == 1 => {
+                let value = &members[*name];
+                read(value).ok_or_else(|| format!("{} is not a valid {name}", shown(value)))
             }
-            Value::Array(items) if items.is_empty() => {
-                Err(Invalid::new(field, r#"an empty list needs its type, as in {"list_int": []}"#))
+            _ => {
+                let names = TYPES.map(|(name, _)| name).join(", ");
+                let found = shown(object);
+                Err(format!(
+                    "{found} must have one member, named for its type: {names}"
+                ))
             }
-            _ if has_huge_integer(value) => Err(refuse(value, "overflows a 64-bit integer")),
-            _ => TYPES.iter().find_map(|(_, read)| read(value)).ok_or_else(|| {
-                refuse(value, "is not an integer, a 32-bit float, a boolean, a string or a list of one of these")
-            }),
         }
     }
+
+    fn from_plain(value: &Value) -> Result<Self, String> {
+        if value.as_array().is_some_and(Vec::is_empty) {
+            return Err(r#"an empty list needs its type, as in {"list_int": []}"#.into());
+        }
+        if has_huge_integer(value) {
+            return Err(format!("{} overflows a 64-bit integer", shown(value)));
+        }
+        let first_fit = TYPES.iter().find_map(|(_, read)| read(value));
+        first_fit.ok_or_else(|| {
+            format!(
+                "{} is not an integer, a 32-bit float, a boolean, a string \
+                 or a list of one of these",
+                shown(value)
+            )
+        })
+    }
+}
+
+fn shown(value: &Value) -> String {
+    excerpt(&value.to_string())
 }
 
 #[cfg(test)]

@@ -1,24 +1,80 @@
-//! Formats: what a tensor's dimensions mean, and which TVM layouts order their elements alike.
+//! Tensor formats: what the dimensions mean, and which TVM layouts order elements in the same way.
 
 use std::fmt;
 
 use super::DataType;
 use crate::model::{Invalid, excerpt};
 
-/// A spelling's position is its number. GE has no spelling for 28.
-const SPELLINGS: &str = "NCHW NHWC ND NC1HWC0 FRACTAL_Z NC1C0HWPAD NHWC1C0 FSR_NCHW FRACTAL_DECONV C1HWNC0 \
-    FRACTAL_DECONV_TRANSPOSE FRACTAL_DECONV_SP_STRIDE_TRANS NC1HWC0_C04 FRACTAL_Z_C04 CHWN DECONV_SP_STRIDE8_TRANS \
-    HWCN NC1KHKWHWC0 BN_WEIGHT FILTER_HWCK LOOKUP_LOOKUPS LOOKUP_KEYS LOOKUP_VALUE LOOKUP_OUTPUT LOOKUP_HITS \
-    C1HWNCoC0 MD NDHWC RESERVED FRACTAL_NZ NCDHW DHWCN NDC1HWC0 FRACTAL_Z_3D CN NC DHWNC FRACTAL_Z_3D_TRANSPOSE \
-    FRACTAL_ZN_LSTM FRACTAL_Z_G FORMAT_RESERVED ALL NULL ND_RNN_BIAS FRACTAL_ZN_RNN NYUV NYUV_A NCL FRACTAL_Z_WINO \
-    C1HWC0 FRACTAL_NZ_C0_16 FRACTAL_NZ_C0_32 FRACTAL_NZ_C0_2 FRACTAL_NZ_C0_4 FRACTAL_NZ_C0_8";
+/// A spelling's index is its number in Graph Engine (GE). GE has no spelling for 28.
+const SPELLINGS: [&str; 55] = [
+    "NCHW",
+    "NHWC",
+    "ND",
+    "NC1HWC0",
+    "FRACTAL_Z",
+    "NC1C0HWPAD",
+    "NHWC1C0",
+    "FSR_NCHW",
+    "FRACTAL_DECONV",
+    "C1HWNC0",
+    "FRACTAL_DECONV_TRANSPOSE",
+    "FRACTAL_DECONV_SP_STRIDE_TRANS",
+    "NC1HWC0_C04",
+    "FRACTAL_Z_C04",
+    "CHWN",
+    "DECONV_SP_STRIDE8_TRANS",
+    "HWCN",
+    "NC1KHKWHWC0",
+    "BN_WEIGHT",
+    "FILTER_HWCK",
+    "LOOKUP_LOOKUPS",
+    "LOOKUP_KEYS",
+    "LOOKUP_VALUE",
+    "LOOKUP_OUTPUT",
+    "LOOKUP_HITS",
+    "C1HWNCoC0",
+    "MD",
+    "NDHWC",
+    "RESERVED",
+    "FRACTAL_NZ",
+    "NCDHW",
+    "DHWCN",
+    "NDC1HWC0",
+    "FRACTAL_Z_3D",
+    "CN",
+    "NC",
+    "DHWNC",
+    "FRACTAL_Z_3D_TRANSPOSE",
+    "FRACTAL_ZN_LSTM",
+    "FRACTAL_Z_G",
+    "FORMAT_RESERVED",
+    "ALL",
+    "NULL",
+    "ND_RNN_BIAS",
+    "FRACTAL_ZN_RNN",
+    "NYUV",
+    "NYUV_A",
+    "NCL",
+    "FRACTAL_Z_WINO",
+    "C1HWC0",
+    "FRACTAL_NZ_C0_16",
+    "FRACTAL_NZ_C0_32",
+    "FRACTAL_NZ_C0_2",
+    "FRACTAL_NZ_C0_4",
+    "FRACTAL_NZ_C0_8",
+];
+/// The formats without blocks. Each letter of the name is one dimension.
+const PLAIN_FORMATS: [&str; 11] = [
+    "NCHW", "NHWC", "HWCN", "CHWN", "NCDHW", "NDHWC", "DHWCN", "DHWNC", "NC", "CN", "NCL",
+];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct TensorFormat {
+    /// The index of its spelling.
     primary: u8,
     /// The group count, or 0.
     groups: u16,
-    /// When not 0, C0 is 2^(code - 1) whatever the element type.
+    /// If it is not 0, the innermost block has 2^(code - 1) elements, whatever their type.
     block_code: u8,
 }
 
@@ -39,76 +95,70 @@ impl TensorFormat {
     }
 
     fn named(name: &str) -> Option<Self> {
-        if ["RESERVED", "UNDEFINED"]
-            .iter()
-            .any(|other| other.eq_ignore_ascii_case(name))
-        {
+        let is_named = |spelling: &str| spelling.eq_ignore_ascii_case(name);
+        if is_named("RESERVED") || is_named("UNDEFINED") {
             return Some(Self::RESERVED);
         }
-        let mut numbered = (0..).zip(SPELLINGS.split(' '));
-        numbered
-            .find(|(_, spelling)| spelling.eq_ignore_ascii_case(name))
-            .map(|(number, _)| Self::numbered(number))
+        let index = SPELLINGS.into_iter().position(is_named)?;
+        Some(Self::numbered(index as u8))
     }
 
     /// Reads `NAME` or `NAME:GROUPS`, in any letter case.
     pub fn parse(field: &str, text: &str) -> Result<Self, Invalid> {
-        let (name, groups) = text.trim().split_once(':').unwrap_or((text.trim(), "0"));
-        let format = Self::named(name)
-            .zip(groups.parse().ok())
-            .map(|(format, groups)| Self { groups, ..format });
-        format.ok_or_else(|| {
-            let known = "such as ND, NCHW, NHWC, HWCN, NC1HWC0, FRACTAL_Z or FRACTAL_NZ";
-            Invalid::new(
-                field,
-                format!("{} is not a format; use one {known}", excerpt(text)),
-            )
-        })
+        let trimmed = text.trim();
+        let (name, groups) = trimmed.split_once(':').unwrap_or((trimmed, "0"));
+        if let Some(format) = Self::named(name)
+            && let Ok(groups) = groups.parse()
+        {
+            return Ok(Self { groups, ..format });
+        }
+        let known = "such as ND, NCHW, NHWC, HWCN, NC1HWC0, FRACTAL_Z or FRACTAL_NZ";
+        let cause = format!("{} is not a format; use one {known}", excerpt(text));
+        Err(Invalid::new(field, cause))
     }
 
     /// The format that orders elements as a TVM layout does, if there is one and the shape fits it.
-    pub fn of_tvm(layout: &str, shape: &[i64], dtype: DataType) -> Option<Self> {
-        let plain = match layout {
+    pub(super) fn of_tvm(layout: &str, shape: &[i64], dtype: DataType) -> Option<Self> {
+        let name = match layout {
             "" => return Some(Self::ND),
             "NCHW" | "NHWC" | "HWCN" | "NCDHW" | "NDHWC" => layout,
             "OIHW" => "NCHW",
             "OHWI" => "NHWC",
             "HWIO" => "HWCN",
-            _ => {
-                let block: i64 = layout
-                    .strip_prefix("NCHW")?
-                    .strip_suffix('c')?
-                    .parse()
-                    .ok()?;
-                return matches!(shape, [_, _, _, _, last] if *last == block)
-                    .then(|| Self::blocked(block, dtype))?;
-            }
+            _ => return Self::of_blocked_tvm(layout, shape, dtype),
         };
-        Self::named(plain).filter(|_| plain.len() == shape.len())
+        if name.len() != shape.len() {
+            return None;
+        }
+        Self::named(name)
     }
 
-    fn blocked(block: i64, dtype: DataType) -> Option<Self> {
-        match block {
-            4 => Some(Self::NC1HWC0_C04),
-            _ if block == dtype.block() => Some(Self::NC1HWC0),
-            _ => (1..16)
-                .find(|code| 1 << (code - 1) == block)
-                .map(|block_code| Self {
-                    block_code,
-                    ..Self::NC1HWC0
-                }),
+    /// Reads a layout such as `NCHW16c`, whose fifth dimension is a block of 16 channels.
+    fn of_blocked_tvm(layout: &str, shape: &[i64], dtype: DataType) -> Option<Self> {
+        let digits = layout.strip_prefix("NCHW")?.strip_suffix('c')?;
+        let block: i64 = digits.parse().ok()?;
+        if shape.len() != 5 || shape[4] != block {
+            return None;
         }
+        if block == 4 {
+            return Some(Self::NC1HWC0_C04);
+        }
+        if block == dtype.block() {
+            return Some(Self::NC1HWC0);
+        }
+        let block_code = (1..16).find(|code| 1 << (code - 1) == block)?;
+        Some(Self {
+            block_code,
+            ..Self::NC1HWC0
+        })
     }
 
     /// The spelling without the group count.
     pub fn name(self) -> &'static str {
-        SPELLINGS
-            .split(' ')
-            .nth(self.primary.into())
-            .unwrap_or("RESERVED")
+        SPELLINGS[usize::from(self.primary)]
     }
 
-    pub fn is_grouped(self) -> bool {
+    pub(super) fn is_grouped(self) -> bool {
         self.groups > 1
     }
 
@@ -119,10 +169,8 @@ impl TensorFormat {
 
     /// A letter for each dimension, if the format is one without blocks.
     pub fn axes(self) -> Option<&'static str> {
-        let plain = [
-            "NCHW", "NHWC", "HWCN", "CHWN", "NCDHW", "NDHWC", "DHWCN", "DHWNC", "NC", "CN", "NCL",
-        ];
-        Some(self.name()).filter(|name| plain.contains(name))
+        let name = self.name();
+        PLAIN_FORMATS.contains(&name).then_some(name)
     }
 
     /// The number of dimensions, if the format fixes it.
@@ -151,34 +199,27 @@ mod tests {
 
     #[test]
     fn spellings_have_ges_numbers() {
-        let number = |text| TensorFormat::parse("format", text).unwrap().number();
-        let spellings = [
-            "nchw",
-            "HWCN",
-            "C1HWNCoC0",
-            "FRACTAL_NZ",
-            "RESERVED",
-            "NCL",
-            "FRACTAL_NZ_C0_8",
-            "FRACTAL_Z:4",
-        ];
-        assert_eq!(
-            spellings.map(number),
-            [0, 16, 25, 29, 40, 47, 54, 4 + (4 << 8)]
-        );
-        assert_eq!(
-            TensorFormat::parse("format", "fractal_z:4")
-                .unwrap()
-                .to_string(),
-            "FRACTAL_Z:4"
-        );
+        let parse = |text| TensorFormat::parse("format", text).unwrap();
+        for (spelling, number) in [
+            ("nchw", 0),
+            ("HWCN", 16),
+            ("C1HWNCoC0", 25),
+            ("FRACTAL_NZ", 29),
+            ("RESERVED", 40),
+            ("NCL", 47),
+            ("FRACTAL_NZ_C0_8", 54),
+            ("FRACTAL_Z:4", 4 + (4 << 8)),
+        ] {
+            assert_eq!(parse(spelling).number(), number, "{spelling}");
+        }
+        assert_eq!(parse("fractal_z:4").to_string(), "FRACTAL_Z:4");
     }
 
     #[test]
     fn a_tvm_layout_pairs_only_with_its_own_element_order() {
         let number = |layout, shape: &[i64], dtype| {
-            TensorFormat::of_tvm(layout, shape, DataType::of_tvm(dtype).unwrap())
-                .map(TensorFormat::number)
+            let dtype = DataType::of_tvm(dtype).unwrap();
+            TensorFormat::of_tvm(layout, shape, dtype).map(TensorFormat::number)
         };
         assert_eq!(number("HWIO", &[3, 3, 8, 8], "float32"), Some(16));
         assert_eq!(number("NCHW16c", &[1, 2, 7, 7, 16], "float32"), Some(3));

@@ -1,7 +1,8 @@
 //! Tensor descriptors as Huawei's Graph Engine (GE) writes them.
 //!
-//! A descriptor has two views of a tensor: the origin, which the model gave, and the storage, which a kernel reads.
-//! Storage can pad and block the dimensions, so the origin is kept in attributes that mirror it.
+//! A descriptor has two views of a tensor. The origin is what the model gave, and the storage is
+//! what a kernel reads. Storage can pad the dimensions and cut them into blocks, so the origin is
+//! kept in attributes.
 
 mod attr;
 mod dtype;
@@ -17,6 +18,7 @@ pub use shape::aligned_size;
 
 use crate::model::{Invalid, Tensor};
 
+/// A tensor as the model gave it, or as it is stored.
 #[derive(Debug, Clone, PartialEq)]
 pub struct View {
     pub shape: Vec<i64>,
@@ -27,8 +29,15 @@ pub struct View {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Descriptor {
     pub storage: View,
-    /// Every attribute that GE would write: the caller's own and the mirrors.
+    /// Every attribute that GE would write: the caller's own, and those that hold the origin.
     pub attrs: BTreeMap<String, Attr>,
+}
+
+/// What is known of a tensor as the model gave it.
+struct Origin<'a> {
+    shape: Option<&'a [i64]>,
+    format: TensorFormat,
+    dtype: DataType,
 }
 
 impl Descriptor {
@@ -40,20 +49,22 @@ impl Descriptor {
         attrs: BTreeMap<String, Attr>,
     ) -> Result<Self, Invalid> {
         let shape = shape::storage_shape(&origin.shape, origin.format, format, dtype)?;
-        Ok(Self::mirroring(
-            View {
-                shape,
-                format,
-                dtype,
-            },
-            Some(&origin.shape),
-            origin.format,
-            origin.dtype,
-            attrs,
-        ))
+        let storage = View {
+            shape,
+            format,
+            dtype,
+        };
+        let origin = Origin {
+            shape: Some(&origin.shape),
+            format: origin.format,
+            dtype: origin.dtype,
+        };
+        Ok(Self::new(storage, origin, attrs))
     }
 
-    /// Describes a tuner's tensor as it is. A type or layout that GE lacks becomes GE's own mark for "not known".
+    /// Describes a tuner's tensor as it is.
+    ///
+    /// A type or a layout that GE lacks becomes GE's own mark for "not known".
     pub fn of_tensor(tensor: &Tensor) -> Self {
         let dtype = DataType::parse("dtype", &tensor.dtype).unwrap_or(DataType::UNDEFINED);
         let format = TensorFormat::of_tvm(&tensor.layout, &tensor.shape, dtype)
@@ -63,53 +74,39 @@ impl Descriptor {
             format,
             dtype,
         };
-        // Blocks hide how many channels are padding, so a blocked tensor's origin shape is not known.
-        let blocked = format.name().starts_with("NC1HWC0");
-        let (origin_shape, origin_format) = if blocked {
-            (None, TensorFormat::NCHW)
-        } else {
-            (Some(&*tensor.shape), format)
+        let mut origin = Origin {
+            shape: Some(&tensor.shape),
+            format,
+            dtype,
         };
-        Self::mirroring(storage, origin_shape, origin_format, dtype, BTreeMap::new())
+        // Blocks hide how many channels are padding, so the shape before blocking is not known.
+        if format.name().starts_with("NC1HWC0") {
+            origin.shape = None;
+            origin.format = TensorFormat::NCHW;
+        }
+        Self::new(storage, origin, BTreeMap::new())
     }
 
-    fn mirroring(
-        storage: View,
-        origin_shape: Option<&[i64]>,
-        origin_format: TensorFormat,
-        origin_dtype: DataType,
-        mut attrs: BTreeMap<String, Attr>,
-    ) -> Self {
-        for (name, mirror) in [
-            ("format_for_int", Some(Attr::Int(storage.format.number()))),
-            (
-                "origin_format_for_int",
-                Some(Attr::Int(origin_format.number())),
-            ),
-            (
-                "origin_format",
-                Some(Attr::String(origin_format.to_string())),
-            ),
-            (
-                "origin_data_type",
-                origin_dtype
-                    .defined_spelling()
-                    .map(|spelling| Attr::String(spelling.into())),
-            ),
-            (
-                "origin_shape_initialized",
-                Some(Attr::Bool(origin_shape.is_some())),
-            ),
-            (
-                "origin_shape",
-                origin_shape.map(|shape| Attr::Ints(shape.into())),
-            ),
-        ] {
-            match mirror {
-                Some(mirror) => attrs.insert(name.into(), mirror),
-                None => attrs.remove(name),
-            };
-        }
+    /// Adds the attributes that GE sets by itself. They replace the caller's of the same names.
+    fn new(storage: View, origin: Origin, mut attrs: BTreeMap<String, Attr>) -> Self {
+        let mut set = |name: &str, value: Option<Attr>| match value {
+            Some(value) => attrs.insert(name.into(), value),
+            None => attrs.remove(name),
+        };
+        let origin_dtype = origin.dtype.defined_spelling().map(String::from);
+        let has_shape = origin.shape.is_some();
+        set("format_for_int", Some(Attr::Int(storage.format.number())));
+        set(
+            "origin_format_for_int",
+            Some(Attr::Int(origin.format.number())),
+        );
+        set(
+            "origin_format",
+            Some(Attr::String(origin.format.to_string())),
+        );
+        set("origin_data_type", origin_dtype.map(Attr::String));
+        set("origin_shape_initialized", Some(Attr::Bool(has_shape)));
+        set("origin_shape", origin.shape.map(Vec::from).map(Attr::Ints));
         Self { storage, attrs }
     }
 

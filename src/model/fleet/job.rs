@@ -1,7 +1,8 @@
-//! A job's life: queued, leased to one worker at a time, and in the end done, parked or cancelled.
+//! A job's life. It is queued, is leased to one worker at a time, and ends as done, parked or
+//! cancelled.
 
 use super::{Need, Resources, Worker};
-use crate::model::limits::JOB_ERROR_BYTES;
+use crate::model::{invalid::last_bytes, limits::JOB_ERROR_BYTES};
 
 /// The numbers are stored.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -9,6 +10,7 @@ pub enum JobState {
     Queued = 0,
     Running = 1,
     Done = 2,
+    /// It has used up its attempts, and waits for a person to retry it.
     Parked = 3,
     Cancelled = 4,
 }
@@ -27,10 +29,17 @@ impl JobState {
     }
 
     pub fn name(self) -> &'static str {
-        ["queued", "running", "done", "parked", "cancelled"][self as usize]
+        match self {
+            Self::Queued => "queued",
+            Self::Running => "running",
+            Self::Done => "done",
+            Self::Parked => "parked",
+            Self::Cancelled => "cancelled",
+        }
     }
 }
 
+/// What the creator of a job asks for.
 #[derive(Debug, Clone)]
 pub struct JobTerms {
     pub trials: u32,
@@ -61,6 +70,7 @@ pub struct Job {
     pub worker: String,
     /// The lease that is running, or that its holder ended. Empty once it has been taken away.
     pub lease: String,
+    /// The id of the request that got the lease, so that a resent request gets the same one.
     pub lease_request: String,
     pub expire_time: f64,
     pub create_time: f64,
@@ -86,8 +96,9 @@ impl Job {
     }
 
     pub fn lease_to(&mut self, worker: &Worker, lease: &str, request: &str, now: f64) {
-        (self.worker, self.lease, self.lease_request) =
-            (worker.name.clone(), lease.into(), request.into());
+        self.worker = worker.name.clone();
+        self.lease = lease.into();
+        self.lease_request = request.into();
         self.expire_time = now + worker.timeout;
         self.enter(JobState::Running, now);
     }
@@ -96,24 +107,24 @@ impl Job {
     pub fn lapse(&mut self, now: f64) {
         if self.state == JobState::Running && self.expire_time <= now {
             self.lease.clear();
-            self.fail(
-                &format!("the heartbeats of {} stopped", self.worker),
-                self.expire_time,
-            );
+            let error = format!("the heartbeats of {} stopped", self.worker);
+            self.fail(&error, self.expire_time);
         }
     }
 
     /// False if `lease` is not this job's. Ending a lease again changes nothing.
     pub fn end_lease(&mut self, lease: &str, ending: &Ending, now: f64) -> bool {
-        let holds = !lease.is_empty() && self.lease == lease;
-        if holds && self.state == JobState::Running {
+        if lease.is_empty() || self.lease != lease {
+            return false;
+        }
+        if self.state == JobState::Running {
             match ending {
                 Ending::Done => self.enter(JobState::Done, now),
                 Ending::Failed(error) => self.fail(error, now),
                 Ending::Released => self.enter(JobState::Queued, now),
             }
         }
-        holds
+        true
     }
 
     pub fn cancel(&mut self, now: f64) {
@@ -127,21 +138,18 @@ impl Job {
     }
 
     fn fail(&mut self, error: &str, now: f64) {
-        // A stack trace ends with its cause. PostgreSQL cannot hold NUL.
-        self.error = error[error.ceil_char_boundary(error.len().saturating_sub(JOB_ERROR_BYTES))..]
-            .replace('\0', " ");
+        // PostgreSQL cannot hold NUL.
+        self.error = last_bytes(error, JOB_ERROR_BYTES).replace('\0', " ");
         self.failures += 1;
-        self.enter(
-            if self.failures < self.terms.attempts {
-                JobState::Queued
-            } else {
-                JobState::Parked
-            },
-            now,
-        );
+        if self.failures < self.terms.attempts {
+            self.enter(JobState::Queued, now);
+        } else {
+            self.enter(JobState::Parked, now);
+        }
     }
 
     fn enter(&mut self, state: JobState, now: f64) {
-        (self.state, self.update_time) = (state, now);
+        self.state = state;
+        self.update_time = now;
     }
 }

@@ -1,4 +1,6 @@
-//! Workers, what they have, and the jobs that they take. Time is always passed in, as Unix seconds.
+//! Workers, what they have, and the jobs that they take.
+//!
+//! Nothing here reads a clock. Time is always passed in, as Unix seconds.
 
 mod job;
 mod need;

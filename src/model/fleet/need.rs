@@ -10,12 +10,13 @@ pub struct NeedId(pub i64);
 
 #[derive(Debug, Clone)]
 pub struct Need {
-    /// It need not be stored. Its tuner is empty if nobody named one, and then its id is no real workload's.
+    /// It may not be stored. If nobody named a tuner, its tuner is empty and its id is that of no
+    /// stored workload.
     pub workload: Arc<Workload>,
     pub target: Arc<Target>,
     /// The caller's label, or else the target's model.
     pub device: Option<Device>,
-    /// Empty for any.
+    /// Empty if any toolchain will do.
     pub toolchain: String,
 }
 

@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeMap, fmt};
 
+use itertools::Itertools;
+
 use super::Quantity;
 use crate::model::{
     Invalid, excerpt,
@@ -12,17 +14,16 @@ const BUILT_IN: [&str; 2] = ["cpu", "memory"];
 /// What YARN calls the two built-in resources.
 const RESERVED: [&str; 2] = ["vcores", "memory-mb"];
 
-/// `cpu` and `memory` are always there. Any other name is an external resource, with a whole amount above zero.
+/// `cpu` and `memory` are always there.
+///
+/// Any other name is an external resource, with a whole amount above zero.
 #[derive(Debug, Clone)]
 pub struct Resources(BTreeMap<String, Quantity>);
 
 impl Default for Resources {
     fn default() -> Self {
-        Self(
-            BUILT_IN
-                .map(|name| (name.into(), Quantity::default()))
-                .into(),
-        )
+        let none_of_each = BUILT_IN.map(|name| (name.into(), Quantity::default()));
+        Self(none_of_each.into())
     }
 }
 
@@ -38,32 +39,18 @@ impl Resources {
     }
 
     pub fn set(&mut self, name: &str, quantity: &str) -> Result<(), Invalid> {
-        let (name, external) = (name.trim(), !BUILT_IN.contains(&name.trim()));
-        let refuse = |cause: &str| Invalid::new("resources", format!("{} {cause}", excerpt(name)));
-        if external
-            && BUILT_IN
-                .iter()
-                .chain(&RESERVED)
-                .any(|taken| taken.eq_ignore_ascii_case(name))
-        {
-            return Err(refuse(
-                "is reserved; the built-in resources are spelt cpu and memory",
-            ));
+        let name = name.trim();
+        let external = !BUILT_IN.contains(&name);
+        if external {
+            check_external_name(name)?;
         }
-        if !is_name(name) {
-            return Err(refuse(
-                "is not a resource's name, such as cpu, fpga or nvidia.com/gpu",
-            ));
-        }
-        let field = format!("resources.{name}");
-        let amount: Quantity = quantity
-            .parse()
-            .map_err(|cause: String| Invalid::new(&field, cause))?;
+        let refuse = |cause: String| Invalid::new(format!("resources.{name}"), cause);
+        let amount: Quantity = quantity.parse().map_err(refuse)?;
         if external && !amount.is_whole() {
-            return Err(Invalid::new(
-                field,
-                format!("{} is not a whole amount", excerpt(quantity)),
-            ));
+            return Err(refuse(format!(
+                "{} is not a whole amount",
+                excerpt(quantity)
+            )));
         }
         if external && amount.is_zero() {
             self.0.remove(name);
@@ -88,7 +75,8 @@ impl Resources {
     /// Whether `wanted` fits beside what is `held`.
     pub fn has_room(&self, held: &Self, wanted: &Self) -> bool {
         wanted.iter().all(|(name, amount)| {
-            amount.is_zero() || self.amount(name).covers(held.amount(name).plus(amount))
+            let needed = held.amount(name).plus(amount);
+            amount.is_zero() || self.amount(name).covers(needed)
         })
     }
 
@@ -100,31 +88,45 @@ impl Resources {
 /// `name=quantity`, separated by spaces.
 impl fmt::Display for Resources {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(
-            &self
-                .iter()
-                .map(|(name, amount)| format!("{name}={amount}"))
-                .collect::<Vec<_>>()
-                .join(" "),
-        )
+        let amounts = self.iter().map(|(name, amount)| format!("{name}={amount}"));
+        write!(formatter, "{}", amounts.format(" "))
     }
 }
 
-/// A letter, then letters, digits and `._-`; optionally after a domain and a slash.
-fn is_name(name: &str) -> bool {
-    let made_of = |text: &str, marks: &str| {
-        text.chars()
-            .all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+fn check_external_name(name: &str) -> Result<(), Invalid> {
+    let refuse = |cause: &str| Invalid::new("resources", format!("{} {cause}", excerpt(name)));
+    let mut taken_names = BUILT_IN.iter().chain(&RESERVED);
+    if taken_names.any(|taken| taken.eq_ignore_ascii_case(name)) {
+        return Err(refuse(
+            "is reserved; the built-in resources are spelt cpu and memory",
+        ));
+    }
+    let is_well_formed = match name.split_once('/') {
+        Some((domain, rest)) => is_domain(domain) && is_plain_name(rest),
+        None => is_plain_name(name),
     };
-    let is_label =
-        |label: &str| !label.is_empty() && label.trim_matches('-') == label && made_of(label, "-");
-    let (domain, own) = name
-        .split_once('/')
-        .map_or((None, name), |(domain, own)| (Some(domain), own));
-    name.len() <= NAME_BYTES
-        && domain.is_none_or(|domain| domain.split('.').all(is_label))
-        && own.starts_with(|c: char| c.is_ascii_alphabetic())
-        && made_of(own, "._-")
+    if !is_well_formed || name.len() > NAME_BYTES {
+        return Err(refuse(
+            "is not a resource's name, such as cpu, fpga or nvidia.com/gpu",
+        ));
+    }
+    Ok(())
+}
+
+/// A letter, and then letters, digits and `._-`.
+fn is_plain_name(name: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    name.starts_with(|c: char| c.is_ascii_alphabetic()) && name.chars().all(is_allowed)
+}
+
+/// Parts that are separated by dots. Each has letters, digits and inner hyphens.
+fn is_domain(domain: &str) -> bool {
+    domain.split('.').all(|part| {
+        !part.is_empty()
+            && !part.starts_with('-')
+            && !part.ends_with('-')
+            && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+    })
 }
 
 #[cfg(test)]
@@ -140,25 +142,14 @@ mod tests {
             "huawei.com/Ascend910",
             "3com.x-y/a_b.c-d",
         ] {
-            assert_eq!(
-                Resources::parse([(name, "2000m")])
-                    .unwrap()
-                    .amount(name)
-                    .to_string(),
-                "2"
-            );
-            assert!(
-                Resources::parse([(name, "1.5")])
-                    .unwrap_err()
-                    .cause
-                    .contains("whole")
-            );
-            assert_eq!(
-                Resources::parse([(name, "1"), (name, "0")])
-                    .unwrap()
-                    .to_string(),
-                "cpu=0 memory=0"
-            );
+            let two = Resources::parse([(name, "2000m")]).unwrap();
+            assert_eq!(two.amount(name).to_string(), "2");
+
+            let fraction = Resources::parse([(name, "1.5")]).unwrap_err();
+            assert!(fraction.cause.contains("whole"));
+
+            let removed = Resources::parse([(name, "1"), (name, "0")]).unwrap();
+            assert_eq!(removed.to_string(), "cpu=0 memory=0");
         }
         for name in [
             "",
@@ -182,6 +173,7 @@ mod tests {
         let memory = |amount| Resources::parse([("memory", amount)]).unwrap();
         assert!(memory("1Gi").has_room(&memory("1G"), &memory("73741824")));
         assert!(!memory("1Gi").has_room(&memory("1G"), &memory("73741825")));
-        assert!(!memory("1Gi").has_room(&memory("0"), &Resources::parse([("fpga", "1")]).unwrap()));
+        let fpga = Resources::parse([("fpga", "1")]).unwrap();
+        assert!(!memory("1Gi").has_room(&memory("0"), &fpga));
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Need, Resources};
 use crate::model::{Device, Target};
 
-/// Each list that is empty takes any.
+/// An empty list of targets, tuners or toolchains means that the worker takes any.
 #[derive(Debug, Clone)]
 pub struct Worker {
     pub name: String,
@@ -26,19 +26,23 @@ impl Worker {
 
     /// `toolchain` is the one that the job must be tuned under, if any.
     pub fn can_tune(&self, need: &Need, toolchain: Option<&str>) -> bool {
-        let lists = |listed: &[String], wanted: &str| {
-            listed.is_empty() || listed.iter().any(|own| own == wanted)
-        };
-        let any_target = self.targets.is_empty() || need.target.is_empty();
-        (need.device.is_none() || need.device == self.device)
-            && (any_target
-                || self
-                    .targets
-                    .iter()
-                    .any(|own| need.target.has_options_of(own)))
-            && lists(&self.tuners, &need.workload.tuner)
-            && toolchain.is_none_or(|wanted| lists(&self.toolchains, wanted))
+        let has_device = need.device.is_none() || need.device == self.device;
+        has_device
+            && self.takes_target(&need.target)
+            && allows(&self.tuners, &need.workload.tuner)
+            && toolchain.is_none_or(|wanted| allows(&self.toolchains, wanted))
     }
+
+    fn takes_target(&self, wanted: &Target) -> bool {
+        if self.targets.is_empty() || wanted.is_empty() {
+            return true;
+        }
+        self.targets.iter().any(|own| wanted.has_options_of(own))
+    }
+}
+
+fn allows(listed: &[String], wanted: &str) -> bool {
+    listed.is_empty() || listed.iter().any(|own| own == wanted)
 }
 
 /// Whether a worker that sent this many records, and this many failures among them, looks broken.

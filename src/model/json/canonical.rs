@@ -143,4 +143,3 @@ impl<'de> Visitor<'de> for CanonicalWriter<'_> {
         Ok(())
     }
 }
-

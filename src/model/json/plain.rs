@@ -60,7 +60,7 @@ impl PlainCopier {
         Some(rest)
     }
 
-    /// A fraction or an exponent stays in the rest, where the caller finds no delimiter and gives up.
+    /// A fraction or an exponent stays in the rest. The caller finds no delimiter, and gives up.
     fn integer<'a>(&mut self, text: &'a [u8]) -> Option<&'a [u8]> {
         let unsigned = text.strip_prefix(b"-").unwrap_or(text);
         let digits = unsigned.iter().take_while(|c| c.is_ascii_digit()).count();

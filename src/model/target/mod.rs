@@ -1,8 +1,11 @@
 //! What was compiled for: a TVM target, kept as written and parsed into kind, keys and options.
 //!
-//! Unknown kinds and options are kept, and nothing that depends on the reading machine is filled in.
+//! Unknown kinds and options are kept. Nothing is filled in from the machine that reads the target.
 
 mod cache;
+mod compared;
+mod instruction_set;
+mod keys;
 mod matching;
 mod parse;
 #[cfg(test)]
@@ -12,23 +15,29 @@ use std::collections::BTreeMap;
 
 use super::{Device, Digest, Invalid, excerpt, limits::TARGET_BYTES};
 
-type Options = BTreeMap<String, String>;
+/// Each option's value, by its name.
+type TargetOptions = BTreeMap<String, String>;
 
 /// The default is the empty target, for tuners that have none.
 #[derive(Debug, Default)]
 pub struct Target {
     text: String,
+    /// Such as `llvm` or `cuda`.
     kind: String,
+    /// The classes of hardware that TVM chooses schedules by, such as `gpu`.
     keys: Vec<String>,
     /// Every option but `keys` and `host`. Lists are joined by commas and booleans are 0 or 1.
-    options: Options,
+    options: TargetOptions,
     host: Option<Box<Target>>,
     device: Option<Device>,
     /// The options that matching looks at, each in one spelling.
-    compared: Options,
+    compared: TargetOptions,
 }
 
 impl Target {
+    /// Options in older logs that later TVMs refuse.
+    pub const OLD_OPTIONS: [&str; 3] = ["link-params", "system-lib", "runtime"];
+
     /// Reads a tag, a JSON object or `kind -name=value ...`.
     pub fn parse(text: &str) -> Result<Self, Invalid> {
         Invalid::check_limit("target", text.len(), TARGET_BYTES, "bytes")?;
@@ -42,11 +51,11 @@ impl Target {
 
     /// Its kind and the options that matching looks at, however it was written.
     pub fn brief(&self) -> String {
-        self.compared
-            .iter()
-            .fold(self.kind.clone(), |text, (name, value)| {
-                format!("{text} -{name}={value}")
-            })
+        let mut text = self.kind.clone();
+        for (name, value) in &self.compared {
+            text += &format!(" -{name}={value}");
+        }
+        text
     }
 
     pub fn is_empty(&self) -> bool {
@@ -76,25 +85,21 @@ impl Target {
         self.options.get(name).map(String::as_str)
     }
 
-    /// A hash of the parsed values for record ids, independent of the matching rules, which may improve.
-    /// The options that newer TVMs refuse are left out, so an export that drops them holds the same records.
+    /// The hash that goes into record ids. It is frozen, so it does not use the matching rules.
+    ///
+    /// The old options are left out, so that an export that drops them holds the same records.
     pub(super) fn digest(&self) -> [u8; 16] {
-        let start = Digest::new("target/1")
+        let mut digest = Digest::new("target/1")
             .field(&self.kind)
             .field(self.keys.join(","));
-        let options = self
-            .options
-            .iter()
-            .filter(|(name, _)| !Self::OLD_OPTIONS.contains(&name.as_str()));
-        let digest = options.fold(start, |digest, (name, value)| {
-            digest.field(name).field(value)
-        });
-        self.host
-            .iter()
-            .fold(digest, |digest, host| digest.field(host.digest()))
-            .finish()
+        for (name, value) in &self.options {
+            if !Self::OLD_OPTIONS.contains(&name.as_str()) {
+                digest = digest.field(name).field(value);
+            }
+        }
+        if let Some(host) = &self.host {
+            digest = digest.field(host.digest());
+        }
+        digest.finish()
     }
-
-    /// Options in older logs that later TVMs refuse.
-    pub const OLD_OPTIONS: [&str; 3] = ["link-params", "system-lib", "runtime"];
 }

@@ -1,12 +1,18 @@
-//! TVM's three spellings of a target, and its rule for keys.
+//! Reads TVM's three spellings of a target: a tag, a JSON object, or words.
+//!
+//! All three give the same [`Target`] for the same values.
 
+use std::mem;
+
+use itertools::Itertools;
 use serde_json::{Map, Value};
 
-use super::{Options, Target, matching};
+use super::{Target, TargetOptions, compared::compared_options, keys::keys};
 use crate::model::{Device, excerpt};
 
-/// One tag to a line: name, tab, the target that it stands for.
+/// Each line has a tag's name, a tab, and the target that the tag stands for.
 const TAGS: &str = include_str!("tags.tsv");
+/// A target's host is a target too. This many may be nested.
 const HOST_DEPTH: usize = 4;
 const LIST_OPTIONS: [&str; 4] = ["keys", "libs", "mattr", "cl-opt"];
 const INTEGER_OPTIONS: [&str; 6] = [
@@ -18,35 +24,168 @@ const INTEGER_OPTIONS: [&str; 6] = [
     "thread_warp_size",
 ];
 
-#[derive(Default)]
-struct Parts {
-    kind: String,
-    options: Options,
-    host: Option<Target>,
-}
-
+/// `depth` is how deep this target is nested as a host. The error is worded for the user.
 pub fn target(text: &str, depth: usize) -> Result<Target, String> {
     if depth > HOST_DEPTH {
         return Err(format!(
             "hosts are nested deeper than the limit of {HOST_DEPTH}"
         ));
     }
-    if let Some(c) = text
-        .chars()
-        .find(|c| c.is_control() && !c.is_ascii_whitespace())
-    {
-        return Err(format!("the control character {c:?} is not allowed"));
+    let is_forbidden = |c: &char| c.is_control() && !c.is_ascii_whitespace();
+    if let Some(control) = text.chars().find(is_forbidden) {
+        return Err(format!("the control character {control:?} is not allowed"));
     }
     let trimmed = text.trim_start();
-    let parts = match tag(trimmed.trim_end()) {
-        Some(expansion) => from_words(expansion, depth)?,
-        None if trimmed.starts_with('{') => from_json(trimmed, depth)?,
-        None => from_words(trimmed, depth)?,
+    let parts = match expand_tag(trimmed.trim_end()) {
+        Some(expansion) => TargetParts::from_words(expansion, depth)?,
+        None if trimmed.starts_with('{') => TargetParts::from_json(trimmed, depth)?,
+        None => TargetParts::from_words(trimmed, depth)?,
     };
-    finish(text, parts)
+    parts.check()?;
+    parts.into_target(text)
 }
 
-fn tag(name: &str) -> Option<&'static str> {
+/// A target while it is being read.
+struct TargetParts {
+    kind: String,
+    options: TargetOptions,
+    host: Option<Target>,
+    depth: usize,
+}
+
+impl TargetParts {
+    fn new(kind: String, depth: usize) -> Self {
+        Self {
+            kind,
+            options: TargetOptions::new(),
+            host: None,
+            depth,
+        }
+    }
+
+    /// Reads a kind and then options, each as `-name=value`, `-name value` or a bare `-name`.
+    fn from_words(text: &str, depth: usize) -> Result<Self, String> {
+        let mut words = split_words(text)?.into_iter().peekable();
+        let kind = words.next().unwrap_or_default();
+        if kind.starts_with('-') {
+            return Err("the kind, such as llvm or cuda, must come first".into());
+        }
+        let mut parts = Self::new(kind, depth);
+        while let Some(word) = words.next() {
+            if !word.starts_with('-') {
+                return Err(format!("the option {} has no leading dash", excerpt(&word)));
+            }
+            let option = word.trim_start_matches('-');
+            let (name, value) = match option.split_once('=') {
+                Some((name, value)) => (name, value.to_owned()),
+                None => {
+                    let next_word = words.next_if(|next| !next.starts_with('-'));
+                    (option, next_word.unwrap_or_else(|| "1".into()))
+                }
+            };
+            if name.is_empty() || value.is_empty() {
+                let option = excerpt(&word);
+                return Err(format!("the option {option} has an empty name or value"));
+            }
+            parts.set(name, &value)?;
+        }
+        Ok(parts)
+    }
+
+    fn from_json(text: &str, depth: usize) -> Result<Self, String> {
+        let mut members: Map<String, Value> =
+            serde_json::from_str(text).map_err(|error| format!("bad JSON ({error})"))?;
+        let kind = members.remove("kind");
+        let tag = members.get("tag").and_then(Value::as_str);
+        let mut parts = match (kind, tag.and_then(expand_tag)) {
+            (Some(Value::String(kind)), _) if !kind.is_empty() => Self::new(kind, depth),
+            (None, Some(expansion)) => Self::from_words(expansion, depth)?,
+            _ => return Err("\"kind\" is missing or is not a string".into()),
+        };
+        for (name, value) in &members {
+            let value = match value {
+                Value::Null => continue,
+                Value::Array(items) => items.iter().map(unquoted).join(","),
+                _ if LIST_OPTIONS.contains(&name.as_str()) => {
+                    return Err(format!("{name:?} must be a list"));
+                }
+                single => unquoted(single),
+            };
+            // What is written beside a tag overrides what the tag stands for.
+            parts.unset(name);
+            if !value.is_empty() {
+                parts.set(name, &value)?;
+            }
+        }
+        Ok(parts)
+    }
+
+    fn set(&mut self, name: &str, value: &str) -> Result<(), String> {
+        // Before 2020-07 TVM spelt the triple `-target`.
+        let name = if name == "target" { "mtriple" } else { name };
+        let value = match value {
+            "true" if name != "model" => "1",
+            "false" if name != "model" => "0",
+            other => other,
+        };
+        let was_set = if name == "host" {
+            let host = target(value, self.depth + 1)?;
+            self.host.replace(host).is_some()
+        } else {
+            self.options.insert(name.into(), value.into()).is_some()
+        };
+        if was_set {
+            return Err(format!("the option {} is given twice", excerpt(name)));
+        }
+        Ok(())
+    }
+
+    fn unset(&mut self, name: &str) {
+        if name == "host" {
+            self.host = None;
+        } else {
+            self.options.remove(name);
+        }
+    }
+
+    /// Refuses values that TVM would refuse too.
+    fn check(&self) -> Result<(), String> {
+        for name in INTEGER_OPTIONS {
+            if let Some(value) = self.options.get(name)
+                && value.parse::<i64>().is_err()
+            {
+                return Err(format!("{name} must be an integer, not {}", excerpt(value)));
+            }
+        }
+        if self.kind == "cuda"
+            && let Some(arch) = self.options.get("arch")
+            && !arch.starts_with("sm_")
+        {
+            let found = excerpt(arch);
+            return Err(format!("a CUDA arch must start with sm_, unlike {found}"));
+        }
+        Ok(())
+    }
+
+    fn into_target(mut self, text: &str) -> Result<Target, String> {
+        let model = self.options.get("model").map_or("", String::as_str);
+        let device = Device::parse(model).map_err(|error| format!("the model {}", error.cause))?;
+        let listed_keys = self.options.remove("keys");
+        Ok(Target {
+            text: text.into(),
+            keys: keys(&self.kind, listed_keys.as_deref(), &self.options),
+            compared: compared_options(&self.kind, &self.options),
+            kind: self.kind,
+            options: self.options,
+            host: self.host.map(Box::new),
+            device,
+        })
+    }
+}
+
+/// The target that a tag such as `nvidia/nvidia-t4` stands for.
+fn expand_tag(name: &str) -> Option<&'static str> {
+    // Every tag has a slash, so most targets need no search.
     if !name.contains('/') {
         return None;
     }
@@ -54,70 +193,19 @@ fn tag(name: &str) -> Option<&'static str> {
         .find_map(|line| line.strip_prefix(name)?.strip_prefix('\t'))
 }
 
-impl Parts {
-    fn set(&mut self, name: &str, value: &str, depth: usize) -> Result<(), String> {
-        // Before 2020-07 the triple was spelt `-target`.
-        let name = if name == "target" { "mtriple" } else { name };
-        let value = match value {
-            "true" if name != "model" => "1",
-            "false" if name != "model" => "0",
-            other => other,
-        };
-        let repeated = match name {
-            "host" => self.host.replace(target(value, depth + 1)?).is_some(),
-            _ => self.options.insert(name.into(), value.into()).is_some(),
-        };
-        if repeated {
-            Err(format!("the option {} is given twice", excerpt(name)))
-        } else {
-            Ok(())
-        }
-    }
-}
-
-fn from_words(text: &str, depth: usize) -> Result<Parts, String> {
-    let mut words = words(text)?.into_iter().peekable();
-    let mut parts = Parts {
-        kind: words.next().unwrap_or_default(),
-        ..Parts::default()
-    };
-    if parts.kind.starts_with('-') {
-        return Err("the kind, such as llvm or cuda, must come first".into());
-    }
-    while let Some(word) = words.next() {
-        let option = word.trim_start_matches('-');
-        if option.len() == word.len() {
-            return Err(format!("the option {} has no leading dash", excerpt(&word)));
-        }
-        let (name, value) = match option.split_once('=') {
-            Some((name, value)) => (name, value.to_owned()),
-            None => (
-                option,
-                words
-                    .next_if(|next| !next.starts_with('-'))
-                    .unwrap_or_else(|| "1".into()),
-            ),
-        };
-        if name.is_empty() || value.is_empty() {
-            return Err(format!(
-                "the option {} has an empty name or value",
-                excerpt(&word)
-            ));
-        }
-        parts.set(name, &value, depth)?;
-    }
-    Ok(parts)
-}
-
-/// Splits at white space. Single quotes group and a backslash escapes; double quotes are ordinary, unlike in a shell.
-fn words(text: &str) -> Result<Vec<String>, String> {
-    let (mut words, mut word, mut quoted) = (Vec::new(), String::new(), false);
+/// Splits at white space. Single quotes group words, and a backslash escapes a character.
+///
+/// Unlike in a shell, double quotes are ordinary characters.
+fn split_words(text: &str) -> Result<Vec<String>, String> {
+    let mut words = Vec::new();
+    let mut word = String::new();
+    let mut quoted = false;
     let mut chars = text.chars();
     while let Some(c) = chars.next() {
         match c {
             '\\' => word.push(chars.next().unwrap_or('\\')),
             '\'' => quoted = !quoted,
-            _ if c.is_whitespace() && !quoted => words.push(std::mem::take(&mut word)),
+            _ if c.is_whitespace() && !quoted => words.push(mem::take(&mut word)),
             _ => word.push(c),
         }
     }
@@ -129,131 +217,10 @@ fn words(text: &str) -> Result<Vec<String>, String> {
     Ok(words)
 }
 
-fn from_json(text: &str, depth: usize) -> Result<Parts, String> {
-    let mut members: Map<String, Value> =
-        serde_json::from_str(text).map_err(|error| format!("bad JSON ({error})"))?;
-    let mut parts = match (
-        members.remove("kind"),
-        members.get("tag").and_then(Value::as_str).and_then(tag),
-    ) {
-        (Some(Value::String(kind)), _) if !kind.is_empty() => Parts {
-            kind,
-            ..Parts::default()
-        },
-        (None, Some(expansion)) => from_words(expansion, depth)?,
-        _ => return Err("\"kind\" is missing or is not a string".into()),
-    };
-    let plain = |value: &Value| {
-        value
-            .as_str()
-            .map_or_else(|| value.to_string(), str::to_owned)
-    };
-    for (name, value) in &members {
-        let value = match value {
-            Value::Null => continue,
-            Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(","),
-            _ if LIST_OPTIONS.contains(&name.as_str()) => {
-                return Err(format!("{name:?} must be a list"));
-            }
-            single => plain(single),
-        };
-        // What is written beside a tag overrides it.
-        parts.options.remove(name);
-        parts.host.take_if(|_| name == "host");
-        if !value.is_empty() {
-            parts.set(name, &value, depth)?;
-        }
-    }
-    Ok(parts)
-}
-
-fn finish(
-    text: &str,
-    Parts {
-        kind,
-        mut options,
-        host,
-    }: Parts,
-) -> Result<Target, String> {
-    for name in INTEGER_OPTIONS {
-        if let Some(value) = options
-            .get(name)
-            .filter(|value| value.parse::<i64>().is_err())
-        {
-            return Err(format!("{name} must be an integer, not {}", excerpt(value)));
-        }
-    }
-    if let Some(arch) = options
-        .get("arch")
-        .filter(|arch| kind == "cuda" && !arch.starts_with("sm_"))
-    {
-        return Err(format!(
-            "a CUDA arch must start with sm_, unlike {}",
-            excerpt(arch)
-        ));
-    }
-    let device = Device::parse(options.get("model").map_or("", String::as_str));
-    let device = device.map_err(|invalid| format!("the model {}", invalid.cause))?;
-    let keys = keys(&kind, options.remove("keys").as_deref(), &options);
-    let compared = matching::compared_options(&kind, &options);
-    Ok(Target {
-        text: text.into(),
-        kind,
-        keys,
-        options,
-        host: host.map(Box::new),
-        device,
-        compared,
-    })
-}
-
-fn keys(kind: &str, listed: Option<&str>, options: &Options) -> Vec<String> {
-    let option = |name| options.get(name).map_or("", String::as_str);
-    let (triple, cpu) = (option("mtriple"), option("mcpu"));
-    let is_arm = triple.starts_with("aarch64")
-        || (triple.starts_with("arm") && !cpu.starts_with("cortex-m"))
-        || cpu.strip_prefix("cortex-m").is_some_and(|n| {
-            ["0", "3", "4", "7", "55", "85"]
-                .iter()
-                .any(|m| n.starts_with(m))
-        });
-
-    let mut all: Vec<&str> = listed
-        .into_iter()
-        .flat_map(|list| list.split(','))
-        .collect();
-    if is_arm && matches!(kind, "llvm" | "c") {
-        all.extend(["arm_cpu", "cpu"]);
-    }
-    let defaults = if all.is_empty() {
-        default_keys(kind)
-    } else {
-        &[]
-    };
-    all.push(option("device"));
-    all.extend(defaults);
-
-    let mut keys: Vec<String> = Vec::new();
-    for key in all {
-        if !key.is_empty() && !keys.iter().any(|known| known == key) {
-            keys.push(key.into());
-        }
-    }
-    keys
-}
-
-fn default_keys(kind: &str) -> &'static [&'static str] {
-    match kind {
-        "llvm" | "c" | "stackvm" => &["cpu"],
-        "cuda" | "nvptx" => &["cuda", "gpu"],
-        "rocm" => &["rocm", "gpu"],
-        "opencl" => &["opencl", "gpu"],
-        "metal" => &["metal", "gpu"],
-        "vulkan" => &["vulkan", "gpu"],
-        "webgpu" => &["webgpu", "gpu"],
-        "hexagon" => &["hexagon", "cpu"],
-        "sdaccel" => &["sdaccel", "hls"],
-        "aocl" | "aocl_sw_emu" => &["aocl", "hls"],
-        _ => &[],
+/// A string's own text, or the JSON of any other value.
+fn unquoted(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
     }
 }
