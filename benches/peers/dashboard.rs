@@ -1,4 +1,4 @@
-//! The dashboard's pages, each as the median of several fetches.
+//! Times the dashboard's pages, each as the median of several fetches.
 
 use std::{
     io::{Read, Write},
@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::{
     Bench,
-    process::{Server, median, run, tunedb},
+    process::{Server, median_of, run, tunedb},
 };
 
 pub const PAGES: [&str; 5] = [
@@ -24,11 +24,11 @@ pub const PAGES: [&str; 5] = [
 ];
 
 fn fetch_ms(address: &str, path: &str) -> Result<f64> {
-    let (started, mut page) = (Instant::now(), String::new());
+    let request = format!("GET {path} HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n\r\n");
+    let started = Instant::now();
     let mut stream = TcpStream::connect(address)?;
-    stream.write_all(
-        format!("GET {path} HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n\r\n").as_bytes(),
-    )?;
+    stream.write_all(request.as_bytes())?;
+    let mut page = String::new();
     stream.read_to_string(&mut page)?;
     ensure!(
         page.starts_with("HTTP/1.1 200") && page.contains("</html>"),
@@ -40,10 +40,11 @@ fn fetch_ms(address: &str, path: &str) -> Result<f64> {
 /// Milliseconds for each of [`PAGES`].
 pub fn pages(bench: &Bench, database: &Path) -> Result<Vec<f64>> {
     let key = bench.logs.task(7).key.to_string();
-    let record =
-        run(tunedb("records", database).args(["--json", "--top", "1", "--workload", &key]))?.stdout;
-    let id = &serde_json::from_str::<Value>(&record)?["workload_id"];
-    let workload = format!("/workloads/{}", id.as_str().unwrap_or_default());
+    let flags = ["--json", "--top", "1", "--workload", &key];
+    let ran = run(tunedb("records", database).args(flags))?;
+    let record: Value = serde_json::from_str(&ran.stdout)?;
+    let id = record["workload_id"].as_str().unwrap_or_default();
+    let workload = format!("/workloads/{id}");
     let server = Server::start(database, &[])?;
     let paths = [
         "/",
@@ -54,6 +55,6 @@ pub fn pages(bench: &Bench, database: &Path) -> Result<Vec<f64>> {
     ];
     paths
         .into_iter()
-        .map(|path| median((0..7).map(|_| fetch_ms(&server.http, path))))
+        .map(|path| median_of(7, || fetch_ms(&server.http, path)))
         .collect()
 }

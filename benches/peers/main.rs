@@ -1,29 +1,34 @@
 //! Measures tunedb beside its peers, in one run, and prints the table for `docs/figures.md`.
 //!
-//! Run it through `scripts/bench`, which installs the peers. Arguments choose sections; with none, all run.
+//! Run it through `scripts/bench`, which installs the peers. Arguments choose sections, and with
+//! no argument all of them run.
 
 mod dashboard;
+mod growth;
+mod imports;
 mod load;
 mod logs;
 mod peers;
 mod process;
 mod reads;
-mod size;
 mod sqlite;
+mod table;
 mod writes;
 
+// This is generated code, of which the benchmarks use only a part.
 #[allow(clippy::large_enum_variant, dead_code)]
 mod v1 {
     include!(concat!(env!("OUT_DIR"), "/client/tunedb.v1.rs"));
 }
 
-use std::path::PathBuf;
+use std::{env, path::PathBuf};
 
 use anyhow::{Result, ensure};
 use logs::Logs;
 
 const SECTIONS: [&str; 6] = ["import", "autotvm", "reads", "writes", "postgres", "growth"];
 
+/// What every section needs: a scratch folder, and a maker of records.
 pub struct Bench {
     /// On the checkout's disk, where a commit really has to be synced.
     folder: tempfile::TempDir,
@@ -36,43 +41,13 @@ impl Bench {
     }
 }
 
-pub enum Goal {
-    AtLeast(f64),
-    AtMost(f64),
-    None,
-}
-
-/// Prints one comparison. The ratio is the first figure over the second.
-pub fn row(work: &str, ours: (f64, &str), peer: (f64, &str), goal: Goal) {
-    let number = |value: f64| match value {
-        100.0.. => format!("{value:.0}"),
-        10.0.. => format!("{value:.1}"),
-        _ => format!("{value:.2}"),
-    };
-    let ratio = ours.0 / peer.0;
-    let verdict = |met: bool| if met { "met" } else { "**missed**" };
-    let goal = match goal {
-        Goal::AtLeast(bound) => format!("≥ {bound}: {}", verdict(ratio >= bound)),
-        Goal::AtMost(bound) => format!("≤ {bound}: {}", verdict(ratio <= bound)),
-        Goal::None => String::new(),
-    };
-    println!(
-        "| {work} | {} {} | {} {} | {} | {goal} |",
-        number(ours.0),
-        ours.1,
-        number(peer.0),
-        peer.1,
-        number(ratio)
-    );
-}
-
 fn main() -> Result<()> {
-    let chosen: Vec<String> = std::env::args()
+    let chosen: Vec<String> = env::args()
         .skip(1)
         .filter(|argument| argument != "--bench")
         .collect();
     ensure!(
-        chosen.iter().all(|name| SECTIONS.contains(&&**name)),
+        chosen.iter().all(|name| SECTIONS.contains(&name.as_str())),
         "the sections are {SECTIONS:?}"
     );
     let runs = |section: &str| chosen.is_empty() || chosen.iter().any(|name| name == section);
@@ -81,11 +56,16 @@ fn main() -> Result<()> {
         logs: Logs::new()?,
     };
 
-    println!("| Work | Figure | Against | Ratio | Target |\n|---|---|---|---|---|");
+    table::header();
     if ["import", "autotvm", "reads"].into_iter().any(runs) {
-        let (database, rate) = size::import(&bench, runs("import"))?;
+        // These three sections share one database of the first 1,000 tasks, or 1M records.
+        let database = bench.path("million.sqlite");
+        let import = imports::of_tasks(&bench, &database, 0..1000)?;
+        if runs("import") {
+            imports::against_sqlite(&bench, &database, &import)?;
+        }
         if runs("autotvm") {
-            size::against_autotvm(&bench, rate)?;
+            imports::against_autotvm(&bench, &import)?;
         }
         if runs("reads") {
             reads::on_sqlite(&bench, &database)?;
@@ -98,7 +78,7 @@ fn main() -> Result<()> {
         writes::on_postgres(&bench)?;
     }
     if runs("growth") {
-        size::growth(&bench)?;
+        growth::compare_sizes(&bench)?;
     }
     Ok(())
 }

@@ -1,20 +1,25 @@
-//! Runs tunedb and its peers as the processes that they are.
+//! Runs tunedb and its peers as child processes, and measures their time and memory.
 
 use std::{
+    env,
     ffi::OsStr,
     fs,
     io::{BufRead, BufReader},
     process::{Child, Command, Stdio},
-    sync::mpsc,
+    sync::mpsc::{self, Receiver, RecvTimeoutError},
+    thread,
     time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, ensure};
+use rustix::process::{Pid, Signal, kill_process};
 
-/// The binary under test; TUNEDB_BIN names another.
+const MEMORY_POLL: Duration = Duration::from_millis(20);
+
+/// A command of the binary under test. `TUNEDB_BIN` can name another binary.
 pub fn tunedb(subcommand: &str, database: impl AsRef<OsStr>) -> Command {
-    let mut command =
-        Command::new(std::env::var_os("TUNEDB_BIN").unwrap_or(env!("CARGO_BIN_EXE_tunedb").into()));
+    let binary = env::var_os("TUNEDB_BIN").unwrap_or(env!("CARGO_BIN_EXE_tunedb").into());
+    let mut command = Command::new(binary);
     command
         .arg(subcommand)
         .arg("--db")
@@ -32,16 +37,25 @@ pub struct Ran {
 /// The most memory that a process has had resident. Linux only.
 fn peak_mb(pid: u32) -> Option<f64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    let kib: f64 = status
+    let value = status
         .lines()
-        .find_map(|line| line.strip_prefix("VmHWM:"))?
-        .split_whitespace()
-        .next()?
-        .parse()
-        .ok()?;
+        .find_map(|line| line.strip_prefix("VmHWM:"))?;
+    let kib: f64 = value.split_whitespace().next()?.parse().ok()?;
     Some(kib * 1024.0 / 1e6)
 }
 
+/// Polls a process's peak memory until the sender of `running` is dropped.
+///
+/// The figure cannot be read afterwards, since it goes away with the process.
+fn watch_memory(pid: u32, running: Receiver<()>) -> f64 {
+    let mut peak = f64::NAN;
+    while running.recv_timeout(MEMORY_POLL) == Err(RecvTimeoutError::Timeout) {
+        peak = peak_mb(pid).unwrap_or(peak);
+    }
+    peak
+}
+
+/// Runs a command to its end. It is an error if the command fails.
 pub fn run(command: &mut Command) -> Result<Ran> {
     let started = Instant::now();
     let child = command
@@ -49,18 +63,12 @@ pub fn run(command: &mut Command) -> Result<Ran> {
         .stderr(Stdio::piped())
         .spawn()
         .with_context(|| format!("{command:?}"))?;
-    let (pid, (running, ended)) = (child.id(), mpsc::channel::<()>());
-    let watcher = std::thread::spawn(move || {
-        let mut peak = f64::NAN;
-        while ended.recv_timeout(Duration::from_millis(20)) == Err(mpsc::RecvTimeoutError::Timeout)
-        {
-            peak = peak_mb(pid).unwrap_or(peak);
-        }
-        peak
-    });
+    let pid = child.id();
+    let (while_running, running) = mpsc::channel();
+    let watcher = thread::spawn(move || watch_memory(pid, running));
     let output = child.wait_with_output()?;
     let seconds = started.elapsed().as_secs_f64();
-    drop(running);
+    drop(while_running);
     ensure!(
         output.status.success(),
         "{command:?} failed: {}",
@@ -73,10 +81,15 @@ pub fn run(command: &mut Command) -> Result<Ran> {
     })
 }
 
-pub fn median(samples: impl IntoIterator<Item = Result<f64>>) -> Result<f64> {
-    let mut samples = samples.into_iter().collect::<Result<Vec<_>>>()?;
+pub fn median(mut samples: Vec<f64>) -> f64 {
     samples.sort_by(f64::total_cmp);
-    Ok(samples[samples.len() / 2])
+    samples[samples.len() / 2]
+}
+
+/// Measures `count` times, and gives the median.
+pub fn median_of(count: usize, measure: impl Fn() -> Result<f64>) -> Result<f64> {
+    let samples = (0..count).map(|_| measure()).collect::<Result<_>>()?;
+    Ok(median(samples))
 }
 
 /// A process that is ended when this is dropped.
@@ -84,11 +97,7 @@ pub struct Running(pub Child);
 
 impl Drop for Running {
     fn drop(&mut self) {
-        rustix::process::kill_process(
-            rustix::process::Pid::from_child(&self.0),
-            rustix::process::Signal::TERM,
-        )
-        .ok();
+        kill_process(Pid::from_child(&self.0), Signal::TERM).ok();
         self.0.wait().ok();
     }
 }
@@ -104,22 +113,20 @@ impl Server {
     pub fn start(database: impl AsRef<OsStr>, flags: &[&str]) -> Result<Self> {
         let started = Instant::now();
         let mut command = tunedb("serve", database);
-        let mut process = Running(
-            command
-                .args(["--listen", "127.0.0.1:0"])
-                .args(flags)
-                .stdout(Stdio::piped())
-                .spawn()?,
-        );
-        let mut lines = BufReader::new(process.0.stdout.take().context("no stdout")?)
-            .lines()
-            .map_while(Result::ok);
-        let mut after = |start| {
+        command
+            .args(["--listen", "127.0.0.1:0"])
+            .args(flags)
+            .stdout(Stdio::piped());
+        let mut process = Running(command.spawn()?);
+        let stdout = process.0.stdout.take().context("no stdout")?;
+        let mut lines = BufReader::new(stdout).lines().map_while(Result::ok);
+        let mut wait_for = |prefix| {
             lines
-                .find_map(|line| Some(line.strip_prefix(start)?.to_owned()))
+                .find_map(|line| line.strip_prefix(prefix).map(String::from))
                 .context("no server")
         };
-        let (address, http) = (after("listening on ")?, after("dashboard on http://")?);
+        let address = wait_for("listening on ")?;
+        let http = wait_for("dashboard on http://")?;
         Ok(Self {
             address,
             http,

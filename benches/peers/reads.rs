@@ -1,16 +1,17 @@
-//! Best-config queries over gRPC.
+//! Times best-config queries over gRPC, on an idle server and during writes.
 
-use std::path::Path;
+use std::{path::Path, thread};
 
 use anyhow::Result;
 use bytes::Bytes;
 use prost::Message;
 
 use crate::{
-    Bench, Goal,
-    load::{GET_BEST, LIST, Load, NO_OP, Outcome},
+    Bench,
+    load::{CallTimes, GET_BEST, LIST, Load, NO_OP},
     process::{Server, median},
-    row, v1 as pb, writes,
+    table::{Goal, figure, row},
+    v1 as pb, writes,
 };
 
 fn workload(key: &serde_json::Value) -> Option<pb::WorkloadRef> {
@@ -20,7 +21,7 @@ fn workload(key: &serde_json::Value) -> Option<pb::WorkloadRef> {
     })
 }
 
-/// Each caller goes through the first `tasks` workloads, by key and target, in an order of its own.
+/// The requests of each caller. It asks about the first `tasks` workloads, in an order of its own.
 pub fn queries(bench: &Bench, callers: u64, tasks: u64) -> Vec<Vec<Bytes>> {
     let query = |number| {
         let task = bench.logs.task(number);
@@ -41,7 +42,7 @@ pub fn queries(bench: &Bench, callers: u64, tasks: u64) -> Vec<Vec<Bytes>> {
     (0..callers).map(shuffled).collect()
 }
 
-pub fn get_best(server: &Server, requests: &[Vec<Bytes>], seconds: f64) -> Result<Outcome> {
+pub fn get_best(server: &Server, requests: &[Vec<Bytes>], seconds: f64) -> Result<CallTimes> {
     let check = |reply| pb::GetBestResponse::decode(reply).is_ok_and(|answer| answer.found());
     Load {
         method: GET_BEST,
@@ -54,19 +55,18 @@ pub fn get_best(server: &Server, requests: &[Vec<Bytes>], seconds: f64) -> Resul
     .run(&server.address)
 }
 
-pub fn top_ten(bench: &Bench, server: &Server) -> Result<Outcome> {
+pub fn top_ten(bench: &Bench, server: &Server) -> Result<CallTimes> {
     let request = |number| {
         let filter = Some(pb::RecordFilter {
             workload: workload(&bench.logs.task(number).key),
             ..Default::default()
         });
-        pb::ListRecordsRequest {
+        let request = pb::ListRecordsRequest {
             filter,
             top: 10,
             ..Default::default()
-        }
-        .encode_to_vec()
-        .into()
+        };
+        request.encode_to_vec().into()
     };
     let check =
         |reply| pb::ListRecordsResponse::decode(reply).is_ok_and(|page| page.records.len() == 10);
@@ -82,63 +82,94 @@ pub fn top_ten(bench: &Bench, server: &Server) -> Result<Outcome> {
 }
 
 /// The medians of two measurements, taken in turns so that a busy moment hits both.
-pub fn in_turns(a: impl Fn() -> Result<f64>, b: impl Fn() -> Result<f64>) -> Result<(f64, f64)> {
-    let (a, b): (Vec<_>, Vec<_>) = (0..5).map(|_| (a(), b())).unzip();
-    Ok((median(a)?, median(b)?))
+pub fn in_turns(
+    first: impl Fn() -> Result<f64>,
+    second: impl Fn() -> Result<f64>,
+) -> Result<(f64, f64)> {
+    let mut first_samples = Vec::new();
+    let mut second_samples = Vec::new();
+    for _ in 0..5 {
+        first_samples.push(first()?);
+        second_samples.push(second()?);
+    }
+    Ok((median(first_samples), median(second_samples)))
 }
 
 /// `database` holds the first 1,000 tasks.
 pub fn on_sqlite(bench: &Bench, database: &Path) -> Result<()> {
-    let (many, nothing) = (queries(bench, 64, 1000), vec![vec![Bytes::new()]; 64]);
-    let no_op = Load {
+    let callers = queries(bench, 64, 1000);
+
+    let cached = Server::start(database, &[])?;
+    against_health_check("cached", cached, &callers, Goal::AtLeast(0.8))?;
+    let uncached = Server::start(database, &["--cache-mib", "0"])?;
+    against_health_check("no answer cached", uncached, &callers, Goal::AtLeast(0.2))?;
+
+    let server = Server::start(database, &[])?;
+    warm_up(&server, &callers)?;
+    during_ingest(bench, "64 callers", &server, &callers, 10_000)?;
+    during_ingest(bench, "1 caller", &server, &callers[..1], 20_000)
+}
+
+fn warm_up(server: &Server, callers: &[Vec<Bytes>]) -> Result<()> {
+    get_best(server, callers, 0.5)?;
+    Ok(())
+}
+
+/// Compares the rate of queries with that of a call that does nothing, and then ends the server.
+fn against_health_check(
+    case: &str,
+    server: Server,
+    callers: &[Vec<Bytes>],
+    goal: Goal,
+) -> Result<()> {
+    let health_checks = Load {
         method: NO_OP,
-        requests: &nothing,
+        requests: &vec![vec![Bytes::new()]; callers.len()],
         repeat: true,
         connections: 4,
         seconds: 1.0,
         check: |reply| !reply.is_empty(),
     };
-    for (work, flags, goal) in [
-        ("cached", &[][..], 0.8),
-        ("no answer cached", &["--cache-mib", "0"], 0.2),
-    ] {
-        let server = Server::start(database, flags)?;
-        get_best(&server, &many, 0.5)?;
-        let (best, no_op) = in_turns(
-            || Ok(get_best(&server, &many, 1.0)?.calls_per_second),
-            || Ok(no_op.run(&server.address)?.calls_per_second),
-        )?;
-        row(
-            &format!("`GetBest`, 64 callers, 1M records, {work}"),
-            (best, "/s"),
-            (no_op, "/s, health check"),
-            Goal::AtLeast(goal),
-        );
-    }
+    warm_up(&server, callers)?;
+    let (query_rate, health_check_rate) = in_turns(
+        || Ok(get_best(&server, callers, 1.0)?.calls_per_second),
+        || Ok(health_checks.run(&server.address)?.calls_per_second),
+    )?;
+    row(
+        &format!("`GetBest`, 64 callers, 1M records, {case}"),
+        figure(query_rate, "/s"),
+        figure(health_check_rate, "/s, health check"),
+        goal,
+    );
+    Ok(())
+}
 
-    let server = Server::start(database, &[])?;
-    get_best(&server, &many, 0.5)?;
-    for (work, requests, first_task) in [
-        ("64 callers", &many[..], 10_000),
-        ("1 caller", &many[..1], 20_000),
-    ] {
-        let idle = get_best(&server, requests, 3.0)?;
-        let batches = writes::batches(bench, first_task, 64, 400);
-        let (busy, ingest) = std::thread::scope(|scope| {
-            let ingest = scope.spawn(|| writes::submit(&server, &batches, 3.0));
-            (
-                get_best(&server, requests, 3.0),
-                ingest.join().expect("the writers do not panic"),
-            )
-        });
-        let during = format!("ms, at {:.0} records/s", 64.0 * ingest?.calls_per_second);
-        let work = format!("`GetBest` p99 during saturating ingest, {work}");
-        row(
-            &work,
-            (busy?.percentile_ms(99), &during),
-            (idle.percentile_ms(99), "ms, idle"),
-            Goal::AtMost(3.0),
-        );
-    }
+/// Compares the slowest queries with and without writers, which start at `first_task`.
+fn during_ingest(
+    bench: &Bench,
+    case: &str,
+    server: &Server,
+    callers: &[Vec<Bytes>],
+    first_task: u64,
+) -> Result<()> {
+    const BATCH_RECORDS: usize = 64;
+    const SECONDS: f64 = 3.0;
+    let idle = get_best(server, callers, SECONDS)?;
+    let batches = writes::batches(bench, first_task, BATCH_RECORDS, 400);
+    let (busy, ingest) = thread::scope(|scope| {
+        let writers = scope.spawn(|| writes::submit(server, &batches, SECONDS));
+        let busy = get_best(server, callers, SECONDS);
+        (busy, writers.join().expect("the writers do not panic"))
+    });
+    let ingest_rate = BATCH_RECORDS as f64 * ingest?.calls_per_second;
+    row(
+        &format!("`GetBest` p99 during saturating ingest, {case}"),
+        figure(
+            busy?.percentile_ms(99),
+            &format!("ms, at {ingest_rate:.0} records/s"),
+        ),
+        figure(idle.percentile_ms(99), "ms, idle"),
+        Goal::AtMost(3.0),
+    );
     Ok(())
 }

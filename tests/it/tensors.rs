@@ -1,8 +1,12 @@
-//! Tensor descriptors: derived from flags or a request, read from a workload's key, and attached by a worker.
+//! Tensor descriptors are those of Graph Engine (GE), byte for byte.
+//!
+//! They are derived from flags or a request, read from a workload's key, or attached by a worker.
 
+use std::fs;
+
+use itertools::Itertools;
 use prost::Message;
-use prost_types::{ListValue, Value as Wire};
-use serde_json::json;
+use serde_json::{Value, json};
 use tonic::Code;
 
 use crate::{support::*, v1 as pb};
@@ -17,40 +21,64 @@ fn conv() -> Option<pb::WorkloadRef> {
     })
 }
 
-fn cases() -> Vec<serde_json::Value> {
-    json_lines(&std::fs::read_to_string(data("tensor-descriptors.jsonl")).unwrap())
+/// Inputs, each with the descriptor that GE itself made of it.
+fn cases() -> Vec<Value> {
+    json_lines(&fs::read_to_string(data("tensor-descriptors.jsonl")).unwrap())
+}
+
+/// The flags of `describe` that give a case's input.
+fn flags(input: &Value) -> Vec<String> {
+    let shape = input["origin_shape"].as_array().unwrap().iter().join(",");
+    let mut flags = vec!["--origin-shape".into(), shape];
+    for name in ["origin_format", "origin_dtype", "format", "dtype"] {
+        if let Some(value) = input[name].as_str() {
+            flags.push(format!("--{}={value}", name.replace('_', "-")));
+        }
+    }
+    for (name, value) in input["attrs"].as_object().unwrap() {
+        flags.extend(["--attr".into(), format!("{name}={value}")]);
+    }
+    flags
+}
+
+/// A tensor with a case's descriptor, and with a size, which only a worker would set.
+fn tensor_from_ge(case: &Value) -> pb::Tensor {
+    let bytes = hex::decode(case["hex"].as_str().unwrap()).unwrap();
+    let mut descriptor = pb::TensorDescriptor::decode(bytes.as_slice()).unwrap();
+    descriptor.size = 64;
+    pb::Tensor {
+        name: case["name"].to_string(),
+        tensor_descriptor: Some(descriptor),
+        ..Default::default()
+    }
+}
+
+fn hex_of(descriptor: &Option<pb::TensorDescriptor>) -> String {
+    hex::encode(descriptor.as_ref().unwrap().encode_to_vec())
+}
+
+/// The tensors that come with the best config of [`CONV`] at a revision.
+async fn tensors_of_best(server: &Server, at: &str) -> Vec<pb::Tensor> {
+    let request = pb::GetBestRequest {
+        workload: conv(),
+        include_tensors: true,
+        at: at.into(),
+        ..query("", "")
+    };
+    server.best(request).await.tensors
 }
 
 #[test]
 fn the_command_matches_ge_and_needs_no_database() {
     let db = Db::new();
     for case in cases() {
-        let input = &case["input"];
-        let extents: Vec<String> = input["origin_shape"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(ToString::to_string)
-            .collect();
-        let mut command = db.command(&["describe", "--json", "--origin-shape", &extents.join(",")]);
-        for name in ["origin_format", "origin_dtype", "format", "dtype"] {
-            command.args(
-                input[name]
-                    .as_str()
-                    .map(|value| format!("--{}={value}", name.replace('_', "-"))),
-            );
-        }
-        for (name, value) in input["attrs"].as_object().unwrap() {
-            command.args(["--attr", &format!("{name}={value}")]);
-        }
+        let mut command = db.command(&["describe", "--json"]);
+        command.args(flags(&case["input"]));
         let answer = Ran::of(&mut command, b"").exits(0).one();
-        let found = ["shape", "byte_size", "descriptor_hex"].map(|name| &answer[name]);
-        assert_eq!(
-            found,
-            ["storage_shape", "byte_size", "hex"].map(|name| &case[name]),
-            "{}",
-            case["name"]
-        );
+        let name = &case["name"];
+        assert_eq!(answer["shape"], case["storage_shape"], "{name}");
+        assert_eq!(answer["byte_size"], case["byte_size"], "{name}");
+        assert_eq!(answer["descriptor_hex"], case["hex"], "{name}");
     }
     assert!(!db.path("tunedb.sqlite").exists());
 }
@@ -78,14 +106,9 @@ fn the_command_names_the_flag_at_fault() {
         ("--workload 3f --dtype int8", 2, "cannot be used with"),
         ("--dtype int8", 2, "required"),
     ] {
-        let ran = db
-            .run(
-                &["describe"]
-                    .into_iter()
-                    .chain(flags.split(' '))
-                    .collect::<Vec<_>>(),
-            )
-            .exits(code);
+        let mut arguments = vec!["describe"];
+        arguments.extend(flags.split(' '));
+        let ran = db.run(&arguments).exits(code);
         assert!(ran.stderr.contains(message), "{flags}: {}", ran.stderr);
     }
 }
@@ -94,11 +117,7 @@ fn the_command_names_the_flag_at_fault() {
 async fn a_request_with_plain_attributes_matches_ge() {
     let db = Db::new();
     let server = db.serve(&[]).await;
-    let twelve = Wire {
-        kind: Some(prost_types::value::Kind::ListValue(ListValue {
-            values: vec![12.0.into()],
-        })),
-    };
+    let twelve = prost_types::Value::from(vec![prost_types::Value::from(12.0)]);
     let request = pb::DescribeTensorRequest {
         origin_shape: vec![1, 1, 224, 224],
         origin_format: "NCHW".into(),
@@ -108,14 +127,10 @@ async fn a_request_with_plain_attributes_matches_ge() {
         attrs: [("input_size".into(), twelve)].into(),
         ..Default::default()
     };
-    let reply = server
-        .catalog()
-        .describe_tensor(request.clone())
-        .await
-        .unwrap()
-        .into_inner();
+    let mut catalog = server.catalog();
+    let reply = catalog.describe_tensor(request.clone()).await.unwrap();
     assert_eq!(
-        hex::encode(reply.tensor_descriptor.unwrap().encode_to_vec()),
+        hex_of(&reply.get_ref().tensor_descriptor),
         cases()[0]["hex"]
     );
 
@@ -123,95 +138,54 @@ async fn a_request_with_plain_attributes_matches_ge() {
         format: "NCHW16c".into(),
         ..request
     };
-    let error = server
-        .catalog()
-        .describe_tensor(misspelt)
-        .await
-        .unwrap_err();
-    assert!(
-        error.code() == Code::InvalidArgument && error.message().starts_with("format: "),
-        "{error}"
-    );
+    let error = catalog.describe_tensor(misspelt).await.unwrap_err();
+    assert_eq!(error.code(), Code::InvalidArgument, "{error}");
+    assert!(error.message().starts_with("format: "), "{error}");
 }
 
 #[tokio::test]
 async fn a_workload_has_its_own_descriptors_until_a_worker_attaches_others() {
     for db in Db::on_both_engines().await {
         let server = db.serve(&[]).await;
-        let config_json = r#"[["tile", "sp", [-1, 2]]]"#.into();
-        server
-            .submit([fields(pb::RecordFields {
-                workload: conv(),
-                config_json,
-                ..trial(1, 0.1)
-            })])
-            .await;
-        let lines = db.json(&["describe", "--workload", CONV]).exits(0).lines();
-        let shown = lines.iter().map(|line| {
-            json!([
-                line["name"],
-                line["layout"],
-                line["ge_format"],
-                line["byte_size"]
-            ])
-        });
+        let record = pb::RecordFields {
+            workload: conv(),
+            config_json: r#"[["tile", "sp", [-1, 2]]]"#.into(),
+            ..trial(1, 0.1)
+        };
+        server.submit([fields(record)]).await;
+        let own = db.json(&["describe", "--workload", CONV]).exits(0).lines();
+        let summary = |tensor: &Value| {
+            json!(["name", "layout", "ge_format", "byte_size"].map(|name| &tensor[name]))
+        };
         assert_eq!(
-            Vec::from_iter(shown),
+            own.iter().map(summary).collect_vec(),
             [
                 json!(["data", "NCHW", "NCHW", 784]),
                 json!(["kernel", "IOHW", null, 576])
             ]
         );
 
-        let from_ge = |case: &serde_json::Value| {
-            let bytes = hex::decode(case["hex"].as_str().unwrap()).unwrap();
-            let descriptor = pb::TensorDescriptor {
-                size: 64,
-                ..Message::decode(&*bytes).unwrap()
-            };
-            pb::Tensor {
-                name: case["name"].to_string(),
-                tensor_descriptor: Some(descriptor),
-                ..Default::default()
-            }
-        };
-        let tensors: Vec<pb::Tensor> = cases().iter().map(from_ge).collect();
+        let attached = cases().iter().map(tensor_from_ge).collect_vec();
         let attach = pb::AttachTensorsRequest {
             workload: conv(),
-            tensors: tensors.clone(),
+            tensors: attached.clone(),
         };
         server.catalog().attach_tensors(attach).await.unwrap();
         server.stop().await;
 
         let server = db.serve(&[]).await;
-        let best = |at: &str| pb::GetBestRequest {
+        assert_eq!(tensors_of_best(&server, "").await, attached);
+        let request = pb::GetWorkloadRequest {
             workload: conv(),
-            include_tensors: true,
-            at: at.into(),
-            ..query("", "")
+            at: String::new(),
         };
-        assert_eq!(server.best(best("")).await.tensors, tensors);
-        let reply = server
-            .catalog()
-            .get_workload(pb::GetWorkloadRequest {
-                workload: conv(),
-                at: String::new(),
-            })
-            .await;
+        let reply = server.catalog().get_workload(request).await.unwrap();
+        assert_eq!(reply.into_inner().workload.unwrap().tensors, attached);
+
+        let before = tensors_of_best(&server, "1").await;
         assert_eq!(
-            reply.unwrap().into_inner().workload.unwrap().tensors,
-            tensors
-        );
-        let before = server.best(best("1")).await.tensors;
-        assert_eq!(
-            hex::encode(
-                before[0]
-                    .tensor_descriptor
-                    .as_ref()
-                    .unwrap()
-                    .encode_to_vec()
-            ),
-            lines[0]["descriptor_hex"]
+            hex_of(&before[0].tensor_descriptor),
+            own[0]["descriptor_hex"]
         );
     }
 }
