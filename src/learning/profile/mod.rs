@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 pub use self::{
     operator::OperatorProfile,
     options::{NEAR_BEST, ProfileOptions},
-    tensor::TensorProfile,
+    tensor::{DimensionProfile, TensorProfile},
 };
 use super::knobs::{KnobReader, parse_config};
 use crate::model::{Invalid, Record};
