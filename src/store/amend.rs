@@ -1,9 +1,20 @@
-//! Later facts about what is stored: labels, retractions and attached tensors. Earlier revisions stay as they were.
+//! Relabels, retracts and restores records. Earlier revisions stay as they were.
 
-use super::{Commit, Result, ScanOrder, StoreWriter, intern::WantedSeries, writer::Move};
-use crate::model::{Device, Filter, WorkloadId};
+use std::{collections::HashMap, sync::Arc};
 
-const PAGE: usize = 4096;
+use super::{
+    Commit, Result, ScanOrder, Selection, Series, Store, StoreWriter,
+    intern::WantedSeries,
+    revision::{PendingRevision, RecordMove},
+    scan::next_refs,
+    signed_series::SignedSeries,
+    sql::sql,
+    writer::WriteTransaction,
+};
+use crate::model::{Device, Filter, RecordRef, Revision};
+
+/// How many records are moved at a time.
+const PAGE_RECORDS: usize = 4096;
 
 #[derive(Debug, Clone)]
 pub enum Amendment {
@@ -20,133 +31,151 @@ pub enum AmendOutcome {
     AmbiguousSource(Vec<String>),
 }
 
+impl Store {
+    /// The reason that was given for the retraction that made `revision`.
+    pub async fn retraction_reason(&self, revision: Revision) -> Result<String> {
+        let query = sql!(
+            "SELECT reason FROM retractions WHERE revision = {revision}",
+            revision
+        );
+        Ok(self.read_column(query).await?.pop().unwrap_or_default())
+    }
+}
+
 impl StoreWriter {
-    /// Amends every record that `filter` chooses, in one revision, and counts those that changed.
+    /// Amends every record that `filter` chooses, in one revision.
     pub async fn amend(
         &mut self,
         filter: &Filter,
         amendment: &Amendment,
         dry_run: bool,
     ) -> Result<(AmendOutcome, Commit)> {
+        let mut filter = filter.clone();
+        filter.retracted = matches!(amendment, Amendment::Restore);
+
         let mut write = self.begin().await?;
-        let mut draft = write.draft(0).await?;
-        let store = write.store;
-        let filter = Filter {
-            retracted: matches!(amendment, Amendment::Restore),
-            ..filter.clone()
-        };
-        let selection = store
-            .select_on(&mut write.transaction, filter, draft.revision - 1)
-            .await?;
+        let mut pending = write.start_revision(0).await?;
+        let head = pending.revision - 1;
+        let selection = Selection::plan(&mut write.transaction, filter, head).await?;
 
-        // Tuners give every machine's log one name, so a name without its folder must not reach them all.
-        if selection.partly_named_sources.len() > 1 {
-            let names = selection.partly_named_sources.into_iter().collect();
-            return Ok((
-                AmendOutcome::AmbiguousSource(names),
-                write.finish(draft, true).await?,
-            ));
+        // Tuners give every machine's log the same name, so a name without its folder must not
+        // reach them all.
+        let sources = selection.partly_named_sources();
+        if sources.len() > 1 {
+            let outcome = AmendOutcome::AmbiguousSource(sources.to_vec());
+            return Ok((outcome, write.roll_back(pending).await?));
         }
 
-        let (mut amended, mut order) = (0, ScanOrder::STORED);
-        loop {
-            let page = store
-                .record_refs_on(&mut write.transaction, &selection, order, PAGE)
-                .await?;
-            let Some(last) = page.last() else { break };
-            order = order.after(last);
-
-            let mut series = store
-                .series(
-                    &mut write.transaction,
-                    page.iter().map(|placed| placed.series),
-                )
-                .await?;
-            if let Amendment::Relabel(device) = amendment {
-                series.retain(|_, series| series.device.as_ref() != Some(device));
-            }
-            draft.changed_lookups.extend(
-                series
-                    .values()
-                    .map(|series| series.setup.workload.key.lookup_hash()),
-            );
-            let page: Vec<_> = page
-                .into_iter()
-                .filter(|placed| series.contains_key(&placed.series))
-                .collect();
-            let places: Vec<(i64, i64)> = match amendment {
-                Amendment::Retract { .. } => page
-                    .iter()
-                    .map(|placed| (placed.series, -placed.series))
-                    .collect(),
-                Amendment::Restore => page
-                    .iter()
-                    .map(|placed| (-placed.series, placed.series))
-                    .collect(),
-                Amendment::Relabel(device) => {
-                    let wanted =
-                        (write.reserve(page.len()).await?..)
-                            .zip(&page)
-                            .map(|(seq, placed)| {
-                                let from = &series[&placed.series];
-                                WantedSeries {
-                                    seq,
-                                    setup: from.setup_seq,
-                                    workload: from.workload_seq,
-                                    device: Some(device),
-                                }
-                            });
-                    let labelled = write.series(&wanted.collect::<Vec<_>>()).await?;
-                    page.iter()
-                        .map(|placed| placed.series)
-                        .zip(labelled)
-                        .collect()
-                }
-            };
-            let moves = page.iter().zip(places).map(|(placed, (from, to))| Move {
-                seq: placed.seq,
-                status: placed.status,
-                from,
-                to,
-            });
-            write
-                .move_records(&mut draft, &moves.collect::<Vec<_>>())
-                .await?;
-            amended += page.len() as u64;
-        }
+        let changed = write.amend_all(&mut pending, &selection, amendment).await?;
         if let Amendment::Retract { reason } = amendment {
-            let row = [(draft.revision, reason)];
-            write
-                .insert_new(
-                    "retractions (revision, reason)",
-                    &row,
-                    |sql, &(revision, reason)| _ = sql.value(revision).value(reason),
-                )
-                .await?;
+            write.save_reason(pending.revision, reason).await?;
         }
-        Ok((
-            AmendOutcome::Changed(amended),
-            write.finish(draft, dry_run).await?,
-        ))
+        let commit = write.finish(pending, dry_run).await?;
+        Ok((AmendOutcome::Changed(changed), commit))
+    }
+}
+
+impl WriteTransaction<'_> {
+    /// Gives the number of records that changed.
+    async fn amend_all(
+        &mut self,
+        pending: &mut PendingRevision,
+        selection: &Selection,
+        amendment: &Amendment,
+    ) -> Result<u64> {
+        let mut changed = 0;
+        let mut order = ScanOrder::STORED;
+        loop {
+            let page = next_refs(&mut self.transaction, selection, order, PAGE_RECORDS).await?;
+            let Some(last) = page.last() else {
+                return Ok(changed);
+            };
+            order = order.after(last);
+            changed += self.amend_page(pending, page, amendment).await?;
+        }
     }
 
-    /// Makes `tensors` the workload's attached ones. The workload need not have records yet.
-    pub async fn attach(&mut self, workload: WorkloadId, tensors: &[u8]) -> Result<Commit> {
-        let mut write = self.begin().await?;
-        let mut draft = write.draft(0).await?;
-        let id = workload.0 as i64;
-        // Attaching the same again, as a retry does, is no change.
-        let mut sql = write.sql("INSERT INTO attachments (workload, revision, tensors) SELECT ");
-        sql.value(id)
-            .value(draft.revision)
-            .bind(tensors)
-            .push(" WHERE NOT EXISTS (SELECT 1 FROM (");
-        sql.push("SELECT tensors FROM attachments WHERE workload = ")
-            .bind(id);
-        sql.push(" ORDER BY revision DESC LIMIT 1) latest WHERE tensors = ")
-            .bind(tensors)
-            .push(")");
-        draft.changed = sql.execute(&mut write.transaction).await? > 0;
-        write.finish(draft, false).await
+    async fn amend_page(
+        &mut self,
+        pending: &mut PendingRevision,
+        mut records: Vec<RecordRef>,
+        amendment: &Amendment,
+    ) -> Result<u64> {
+        let seqs = records.iter().map(|record| record.series).collect();
+        let mut series = self.store.series(&mut self.transaction, seqs).await?;
+        if let Amendment::Relabel(label) = amendment {
+            // A record that has the label already stays where it is.
+            series.retain(|_, series| series.device.as_ref() != Some(label));
+            records.retain(|record| series.contains_key(&record.series));
+        }
+        for series in series.values() {
+            pending.note_lookup(series.setup.workload.key.lookup_hash());
+        }
+
+        let moves = match amendment {
+            Amendment::Relabel(label) => self.moves_to_label(&records, &series, label).await?,
+            Amendment::Retract { .. } => records.iter().map(retraction).collect(),
+            Amendment::Restore => records.iter().map(restoration).collect(),
+        };
+        self.move_records(pending, &moves).await?;
+        Ok(moves.len() as u64)
+    }
+
+    /// The moves that take each record to the series of its own setup on the device `label`.
+    async fn moves_to_label(
+        &mut self,
+        records: &[RecordRef],
+        series: &HashMap<i64, Arc<Series>>,
+        label: &Device,
+    ) -> Result<Vec<RecordMove>> {
+        let first_seq = self.reserve_seqs(records.len()).await?;
+        let mut wanted = Vec::with_capacity(records.len());
+        for (seq, record) in (first_seq..).zip(records) {
+            let current = &series[&record.series];
+            wanted.push(WantedSeries {
+                seq,
+                setup: current.setup_seq,
+                workload: current.workload_seq,
+                device: Some(label),
+            });
+        }
+        let labelled = self.intern_series(&wanted).await?;
+
+        let relabelling = |(record, labelled): (&RecordRef, i64)| RecordMove {
+            seq: record.seq,
+            status: record.status,
+            from: SignedSeries::visible(record.series),
+            to: SignedSeries::visible(labelled),
+        };
+        Ok(records.iter().zip(labelled).map(relabelling).collect())
+    }
+
+    async fn save_reason(&mut self, revision: Revision, reason: &str) -> Result<()> {
+        let insert = sql!(
+            "INSERT INTO retractions (revision, reason) VALUES ({revision}, {reason})
+             ON CONFLICT DO NOTHING",
+            revision,
+            reason,
+        );
+        insert.execute(&mut self.transaction).await?;
+        Ok(())
+    }
+}
+
+fn retraction(record: &RecordRef) -> RecordMove {
+    RecordMove {
+        seq: record.seq,
+        status: record.status,
+        from: SignedSeries::visible(record.series),
+        to: SignedSeries::retracted(record.series),
+    }
+}
+
+fn restoration(record: &RecordRef) -> RecordMove {
+    RecordMove {
+        seq: record.seq,
+        status: record.status,
+        from: SignedSeries::retracted(record.series),
+        to: SignedSeries::visible(record.series),
     }
 }

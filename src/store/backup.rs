@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use super::{Result, Store};
+use super::{Result, Store, sql::sql};
 
 impl Store {
-    /// Writes the database as it stands now to `path`, which must be missing or empty. SQLite only.
+    /// Writes the database as it stands to `path`, which must be missing or empty. SQLite only.
     pub async fn copy_to(&self, path: &Path) -> Result<()> {
-        let mut sql = self.sql("VACUUM INTO ");
-        sql.bind(path.to_string_lossy().into_owned());
-        sql.execute(&mut *self.reader().await?).await.map(drop)
+        let path = path.to_string_lossy().into_owned();
+        let vacuum = sql!("VACUUM INTO {path}", path);
+        vacuum.execute(&mut *self.reader().await?).await?;
+        Ok(())
     }
 }

@@ -2,19 +2,24 @@
 //!
 //! It knows no table by name but `head`: it copies the tables and columns that it finds.
 
-use futures_util::TryStreamExt;
+use futures_util::{Stream, TryStreamExt};
 use indexmap::IndexMap;
-use sqlx::{AnyConnection, AssertSqlSafe, Connection, Row, any::AnyRow};
+use itertools::Itertools;
+use sqlx::{AnyConnection, AssertSqlSafe, Connection, FromRow, Row, any::AnyRow};
 
 use super::{
     Error, Location, OpenError, OpenMode, Result, Store,
+    feed::read_head,
     location::Engine,
-    sql::{Sql, chunks},
+    sql::{Column, Rows, Sql, SqlValue, chunks, sql},
 };
 use crate::model::Revision;
 
+/// Rows are read until there are this many, or until they have this many bytes, and then written.
 const BATCH_ROWS: usize = 256;
 const BATCH_BYTES: usize = 8 << 20;
+
+type CopyResult<T> = std::result::Result<T, CopyError>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum CopyError {
@@ -30,49 +35,57 @@ pub enum CopyError {
     Store(#[from] Error),
 }
 
+impl From<sqlx::Error> for CopyError {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Store(error.into())
+    }
+}
+
 pub struct Copied {
-    /// Each table, and how many rows it has.
+    /// How many rows each table has, in the order in which they were copied.
     pub tables: IndexMap<String, u64>,
     pub revision: Revision,
     /// The source's revision afterwards, which is later if something wrote to it meanwhile.
     pub source_revision: Revision,
 }
 
-#[derive(Clone, Copy)]
-enum Kind {
-    Integer,
-    Float,
-    Text,
-    Bytes,
+struct SchemaTable {
+    name: String,
+    /// How many rows it has in a new database.
+    initial_rows: i64,
 }
 
-enum Value {
-    Null,
-    Integer(i64),
-    Float(f64),
-    Text(String),
-    Bytes(Vec<u8>),
+/// A column as PostgreSQL describes it.
+#[derive(FromRow)]
+struct SchemaColumn {
+    name: String,
+    data_type: String,
 }
 
-/// `progress` is told each table's rows so far.
+/// After each batch, `progress` is told the table and how many of its rows have been copied.
 pub async fn copy(
     from: &Location,
     to: &Location,
     mut progress: impl FnMut(&str, u64),
-) -> std::result::Result<Copied, CopyError> {
-    if (from.engine(), to.engine()) != (Engine::Sqlite, Engine::Postgres) {
+) -> CopyResult<Copied> {
+    if from.engine() != Engine::Sqlite || to.engine() != Engine::Postgres {
         return Err(CopyError::WrongEngines);
     }
-    // Opening brings both to this build's schema.
+    // Opening brings each database to this build's schema.
     let source = Store::open(from, OpenMode::Existing).await?;
-    let copied = async {
-        let target = Store::open(to, OpenMode::Create).await?;
-        let copied = copy_tables(&source, &target, &mut progress).await;
-        target.close().await;
-        copied
-    }
-    .await;
+    let copied = copy_to_location(&source, to, &mut progress).await;
     source.close().await;
+    copied
+}
+
+async fn copy_to_location(
+    source: &Store,
+    to: &Location,
+    progress: &mut impl FnMut(&str, u64),
+) -> CopyResult<Copied> {
+    let target = Store::open(to, OpenMode::Create).await?;
+    let copied = copy_tables(source, &target, progress).await;
+    target.close().await;
     copied
 }
 
@@ -80,60 +93,35 @@ async fn copy_tables(
     source: &Store,
     target: &Store,
     progress: &mut impl FnMut(&str, u64),
-) -> std::result::Result<Copied, CopyError> {
-    let (mut reader, mut writer) = (source.reader().await?, target.reader().await?);
-    // One read transaction sees the source at one moment, whatever is written to it.
-    let mut reading = reader.begin().await.map_err(Error::from)?;
-    let revision = source
-        .sql("SELECT revision FROM head")
-        .number(&mut reading)
-        .await?;
-    let seeded = seeded_rows().await?;
-    let all = seeded
-        .iter()
-        .map(|(table, _)| quoted(table))
-        .collect::<Vec<_>>()
-        .join(", ");
+) -> CopyResult<Copied> {
+    let mut source_connection = source.reader().await?;
+    let mut target_connection = target.reader().await?;
+    // One transaction sees the source at one moment, whatever is written to it.
+    let mut reading = source_connection.begin().await?;
+    let revision = read_head(&mut reading).await?;
+    let schema = schema_tables().await?;
 
-    let mut writing = writer.begin().await.map_err(Error::from)?;
-    target
-        .sql("SET LOCAL synchronous_commit = on")
-        .execute(&mut writing)
-        .await?;
-    target
-        .sql(&format!("LOCK TABLE {all}"))
-        .execute(&mut writing)
-        .await?;
-    for (table, rows) in &seeded {
-        let some = format!(
-            "SELECT count(*) FROM (SELECT 1 FROM {} LIMIT {}) t",
-            quoted(table),
-            rows + 1
-        );
-        if target.sql(&some).number(&mut writing).await? > *rows {
-            return Err(CopyError::NotEmpty {
-                location: target.location().clone(),
-                table: table.clone(),
-            });
-        }
+    let mut writing = target_connection.begin().await?;
+    let durable = sql!("SET LOCAL synchronous_commit = on");
+    durable.execute(&mut writing).await?;
+    run_on_all("LOCK TABLE", &schema, &mut writing).await?;
+    if let Some(table) = first_used_table(&schema, &mut writing).await? {
+        let location = target.location().clone();
+        return Err(CopyError::NotEmpty { location, table });
     }
-    target
-        .sql(&format!("TRUNCATE {all}"))
-        .execute(&mut writing)
-        .await?;
+    run_on_all("TRUNCATE", &schema, &mut writing).await?;
 
     let mut tables = IndexMap::new();
-    for (table, _) in seeded {
-        match copy_table(&table, &mut reading, &mut writing, progress).await {
-            Ok(rows) => _ = tables.insert(table, rows),
+    for table in &schema {
+        let table = table.name.clone();
+        let rows = match copy_table(&table, &mut reading, &mut writing, progress).await {
+            Ok(rows) => rows,
             Err(cause) => return Err(CopyError::Table { table, cause }),
-        }
+        };
+        tables.insert(table, rows);
     }
-    target
-        .sql(&format!("ANALYZE {all}"))
-        .execute(&mut writing)
-        .await?;
-    writing.commit().await.map_err(Error::from)?;
+    run_on_all("ANALYZE", &schema, &mut writing).await?;
+    writing.commit().await?;
     Ok(Copied {
         tables,
         revision,
@@ -141,143 +129,156 @@ async fn copy_tables(
     })
 }
 
-/// The schema's tables in the order of their making, each with the rows that a new database has in it.
-async fn seeded_rows() -> std::result::Result<Vec<(String, i64)>, CopyError> {
+/// This build's tables, in the order in which they are made. They are read from a new database.
+async fn schema_tables() -> CopyResult<Vec<SchemaTable>> {
     let folder = tempfile::tempdir()
         .map_err(|error| Error::Broken(format!("no temporary folder: {error}")))?;
-    let fresh = Store::open(
-        &Location::File(folder.path().join("fresh")),
-        OpenMode::Create,
-    )
-    .await?;
-    let list = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name <> '_sqlx_migrations'
-                AND substr(name, 1, 7) <> 'sqlite_' ORDER BY rowid";
+    let location = Location::File(folder.path().join("fresh"));
+    let fresh = Store::open(&location, OpenMode::Create).await?;
+
+    let list = sql!(
+        "SELECT name FROM sqlite_schema
+         WHERE type = 'table' AND name <> '_sqlx_migrations' AND substr(name, 1, 7) <> 'sqlite_'
+         ORDER BY rowid"
+    );
     let mut tables = Vec::new();
-    for row in fresh.read(fresh.sql(list)).await? {
-        let table: String = row.try_get(0).map_err(Error::from)?;
-        let count = fresh.sql(&format!("SELECT count(*) FROM {}", quoted(&table)));
-        tables.push((table, count.number(&mut *fresh.reader().await?).await?));
+    for name in fresh.read_column::<String>(list).await? {
+        let table = Sql::raw(quoted(&name));
+        let count = sql!("SELECT count(*) FROM {table}", table);
+        let initial_rows = fresh.read_number(count).await?;
+        tables.push(SchemaTable { name, initial_rows });
     }
     fresh.close().await;
     Ok(tables)
 }
 
+/// Runs a command that takes a list of tables.
+async fn run_on_all(
+    command: &str,
+    tables: &[SchemaTable],
+    connection: &mut AnyConnection,
+) -> Result<()> {
+    let names = tables.iter().map(|table| quoted(&table.name)).join(", ");
+    let statement = Sql::raw(format!("{command} {names}"));
+    statement.execute(connection).await?;
+    Ok(())
+}
+
+/// The first table that has more rows than it has in a new database.
+async fn first_used_table(
+    tables: &[SchemaTable],
+    connection: &mut AnyConnection,
+) -> Result<Option<String>> {
+    for table in tables {
+        let count = sql!(
+            "SELECT count(*) FROM (SELECT 1 FROM {table} LIMIT {enough}) first_rows",
+            table = Sql::raw(quoted(&table.name)),
+            enough = table.initial_rows + 1,
+        );
+        if count.fetch_number(connection).await? > table.initial_rows {
+            return Ok(Some(table.name.clone()));
+        }
+    }
+    Ok(None)
+}
+
+/// Gives the number of rows.
 async fn copy_table(
     table: &str,
     source: &mut AnyConnection,
     target: &mut AnyConnection,
     progress: &mut impl FnMut(&str, u64),
 ) -> Result<u64> {
-    let (names, kinds): (Vec<String>, Vec<Kind>) =
-        columns(table, target).await?.into_iter().unzip();
-    let list = names
-        .iter()
-        .map(|name| quoted(name))
-        .collect::<Vec<_>>()
-        .join(", ");
-    let insert = format!(
-        "INSERT INTO {} ({list}) OVERRIDING SYSTEM VALUE VALUES ",
-        quoted(table)
-    );
+    let columns = columns_of(table, target).await?;
+    let names: Vec<String> = columns.iter().map(|column| quoted(&column.name)).collect();
+    let select = format!("SELECT {} FROM {}", names.join(", "), quoted(table));
+    let mut rows = sqlx::query(AssertSqlSafe(select)).fetch(source);
 
-    let mut rows = sqlx::query(AssertSqlSafe(format!(
-        "SELECT {list} FROM {}",
-        quoted(table)
-    )))
-    .fetch(source);
-    let (mut copied, mut ended) = (0, false);
-    while !ended {
-        let (mut batch, mut bytes) = (Vec::new(), 0);
-        while !ended && batch.len() < BATCH_ROWS && bytes < BATCH_BYTES {
-            match rows.try_next().await? {
-                Some(row) => batch.push(values(&row, &kinds, &mut bytes)?),
-                None => ended = true,
-            }
-        }
-        for chunk in chunks(&batch) {
-            let mut sql = Sql::new(Engine::Postgres, &insert);
-            sql.rows(chunk, |sql, row| {
-                row.iter().for_each(|value| value.append_to(sql))
-            });
-            copied += sql.execute(target).await?;
+    let mut copied = 0;
+    loop {
+        let batch = next_batch(&mut rows, &columns).await?;
+        for chunk in chunks(&batch.rows) {
+            copied += insert_statement(table, &names, chunk)
+                .execute(target)
+                .await?;
         }
         progress(table, copied);
+        if batch.is_last {
+            return Ok(copied);
+        }
     }
-
-    // A column that numbers itself must go on from the copied numbers. For any other, `setval` gets NULL and does nothing.
-    for (name, _) in names
-        .iter()
-        .zip(kinds)
-        .filter(|(_, kind)| matches!(kind, Kind::Integer))
-    {
-        let mut sql = Sql::new(Engine::Postgres, "SELECT setval(s, (SELECT max(");
-        sql.push(&quoted(name))
-            .push(") FROM ")
-            .push(&quoted(table))
-            .push(")) FROM pg_get_serial_sequence(");
-        sql.bind(quoted(table))
-            .push(", ")
-            .bind(name)
-            .push(") s WHERE s IS NOT NULL");
-        sql.execute(target).await?;
-    }
-    Ok(copied)
 }
 
-async fn columns(table: &str, target: &mut AnyConnection) -> Result<Vec<(String, Kind)>> {
-    let mut sql = Sql::new(
-        Engine::Postgres,
-        "SELECT CAST(column_name AS TEXT), CAST(data_type AS TEXT) FROM information_schema.columns
-         WHERE table_schema = current_schema() AND table_name = ",
+async fn columns_of(table: &str, target: &mut AnyConnection) -> Result<Vec<SchemaColumn>> {
+    let query = sql!(
+        "SELECT CAST(column_name AS TEXT) AS name, CAST(data_type AS TEXT) AS data_type
+         FROM information_schema.columns
+         WHERE table_schema = current_schema() AND table_name = {table}
+         ORDER BY ordinal_position",
+        table,
     );
-    sql.bind(table).push(" ORDER BY ordinal_position");
-    let column = |row: &AnyRow| {
-        let name: String = row.try_get(0)?;
-        let kind = match &*row.try_get::<String, _>(1)? {
-            "bigint" | "integer" | "smallint" => Kind::Integer,
-            "double precision" => Kind::Float,
-            "text" => Kind::Text,
-            "bytea" => Kind::Bytes,
+    query.fetch_all(target).await
+}
+
+#[derive(Default)]
+struct CopyBatch {
+    rows: Vec<Vec<SqlValue>>,
+    is_last: bool,
+}
+
+async fn next_batch(
+    rows: &mut (impl Stream<Item = sqlx::Result<AnyRow>> + Unpin),
+    columns: &[SchemaColumn],
+) -> Result<CopyBatch> {
+    let mut batch = CopyBatch::default();
+    let mut bytes = 0;
+    while batch.rows.len() < BATCH_ROWS && bytes < BATCH_BYTES {
+        let Some(row) = rows.try_next().await? else {
+            batch.is_last = true;
+            break;
+        };
+        let values = columns.iter().map(|column| column.value_in(&row));
+        let values: Vec<SqlValue> = values.try_collect()?;
+        bytes += values.iter().map(variable_bytes).sum::<usize>();
+        batch.rows.push(values);
+    }
+    Ok(batch)
+}
+
+fn insert_statement(table: &str, quoted_columns: &[String], rows: &[Vec<SqlValue>]) -> Sql {
+    let named_rows = rows.iter().map(|values| {
+        let pairs = quoted_columns.iter().zip(values.iter().cloned());
+        pairs.map(|(name, value)| Column { name, value })
+    });
+    sql!("INSERT INTO ").then(Rows::of(named_rows).for_insert(&quoted(table)))
+}
+
+impl SchemaColumn {
+    /// Reads this column of a row of the source, as the type that the target has for it.
+    fn value_in(&self, row: &AnyRow) -> Result<SqlValue> {
+        let name = self.name.as_str();
+        let value = match self.data_type.as_str() {
+            "bigint" | "integer" | "smallint" => {
+                row.try_get::<Option<_>, _>(name)?.map(SqlValue::Integer)
+            }
+            "double precision" => row.try_get::<Option<_>, _>(name)?.map(SqlValue::Float),
+            "text" => row.try_get::<Option<_>, _>(name)?.map(SqlValue::Text),
+            "bytea" => row.try_get::<Option<_>, _>(name)?.map(SqlValue::Bytes),
             other => {
-                return Err(Error::Broken(format!(
-                    "the column `{name}` has the unknown type {other}"
-                )));
+                let cause = format!("the column `{name}` has the unknown type {other}");
+                return Err(Error::Broken(cause));
             }
         };
-        Ok((name, kind))
-    };
-    sql.fetch(target).await?.iter().map(column).collect()
+        Ok(value.unwrap_or(SqlValue::Null))
+    }
 }
 
-/// Adds the size of a row's text and bytes to `bytes`.
-fn values(row: &AnyRow, kinds: &[Kind], bytes: &mut usize) -> Result<Vec<Value>> {
-    let value = |(index, kind): (usize, &Kind)| {
-        let value = match kind {
-            Kind::Integer => row.try_get::<Option<_>, _>(index)?.map(Value::Integer),
-            Kind::Float => row.try_get::<Option<_>, _>(index)?.map(Value::Float),
-            Kind::Text => row
-                .try_get::<Option<String>, _>(index)?
-                .inspect(|text| *bytes += text.len())
-                .map(Value::Text),
-            Kind::Bytes => row
-                .try_get::<Option<Vec<u8>>, _>(index)?
-                .inspect(|data| *bytes += data.len())
-                .map(Value::Bytes),
-        };
-        Ok(value.unwrap_or(Value::Null))
-    };
-    kinds.iter().enumerate().map(value).collect()
-}
-
-impl Value {
-    fn append_to(&self, sql: &mut Sql) {
-        match self {
-            Self::Null => sql.push("NULL,").plan_afresh(),
-            Self::Integer(number) => sql.value(*number),
-            Self::Float(number) => sql.value(*number),
-            Self::Text(text) => sql.value(text),
-            Self::Bytes(bytes) => sql.value(bytes),
-        };
+/// The size of a text or of bytes. Numbers are too small to count.
+fn variable_bytes(value: &SqlValue) -> usize {
+    match value {
+        SqlValue::Text(text) => text.len(),
+        SqlValue::Bytes(bytes) => bytes.len(),
+        SqlValue::Null | SqlValue::Integer(_) | SqlValue::Float(_) => 0,
     }
 }
 

@@ -1,21 +1,24 @@
-//! Stores measurements once each, and decides what a label means for one that is already there.
+//! Stores each measurement once, however often it is sent.
+//!
+//! It inserts first and reads afterwards: nearly always every record of a statement is new, and
+//! then nothing has to be read.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
-use sqlx::Row;
+use itertools::izip;
 
 use super::{
     Commit, Error, Result, StoreWriter, body,
-    intern::{SetupRow, WantedSeries},
-    sql::chunks,
-    writer::{Move, PendingRevision, WriteTransaction},
+    intern::{InternedSetup, NumberedRecord, WantedSeries},
+    revision::{PendingRevision, RecordMove},
+    signed_series::SignedSeries,
+    sql::{Column, chunks, columns},
+    twins::{FollowUp, Relabelling},
+    writer::WriteTransaction,
 };
-use crate::model::{Device, Measurement, RecordId, Source};
+use crate::model::{Device, Measurement, RecordId, Revision, Source};
 
-/// Equal measurements with no timestamp from several devices are twins, and take the hashes that follow the first's.
-const TWINS: i64 = 1 << 16;
-
-/// A measurement on its way in.
+/// A measurement that is to be stored, with what its sender said about it.
 #[derive(Debug)]
 pub struct NewRecord {
     pub measurement: Measurement,
@@ -28,288 +31,213 @@ pub struct NewRecord {
 pub enum IngestOutcome {
     Added(RecordId),
     Duplicate(RecordId),
+    /// It was stored with no label, and has been given this one's.
     Relabelled(RecordId),
     /// It is stored under this other label.
     Conflict(RecordId, Option<Device>),
 }
 
-/// An arrival with the numbers of its rows.
-struct Numbered<'a> {
-    arrival: &'a NewRecord,
-    seq: i64,
-    hash: i64,
-    setup: Arc<SetupRow>,
-    series: i64,
-    source: i64,
+/// A new record with the numbers of all the rows that it refers to.
+#[derive(Clone)]
+pub(super) struct PreparedRecord<'a> {
+    pub record: &'a NewRecord,
+    pub seq: i64,
+    /// The hash in its id, as it is stored.
+    pub hash: i64,
+    pub setup: Arc<InternedSetup>,
+    pub series: i64,
+    pub source: i64,
 }
 
-/// A stored record with an arrival's values.
-#[derive(Clone)]
-struct Twin {
-    seq: i64,
-    hash: i64,
-    /// Negative if it is retracted.
-    series: i64,
-    setup: i64,
-    device: Option<Device>,
+/// When records are being stored.
+#[derive(Clone, Copy)]
+struct StoredAt {
+    revision: Revision,
+    /// Unix seconds.
+    time: f64,
 }
 
 impl StoreWriter {
-    /// Stores `arrivals` in one revision, and gives an outcome for each. `now` stands in for missing timestamps.
+    /// Stores `records` in one revision, and gives an outcome for each.
+    ///
+    /// A record with no timestamp counts as measured at `now`.
     pub async fn ingest(
         &mut self,
-        arrivals: &[&NewRecord],
+        records: &[&NewRecord],
         now: f64,
         dry_run: bool,
     ) -> Result<(Vec<IngestOutcome>, Commit)> {
         let mut write = self.begin().await?;
-        let mut draft = write.draft(arrivals.len()).await?;
-        let mut rows = write.number(arrivals, draft.first_seq).await?;
+        let mut pending = write.start_revision(records.len()).await?;
+        let at = StoredAt {
+            revision: pending.revision,
+            time: now,
+        };
+        let prepared = write.prepare(records, pending.first_seq).await?;
+        let doubtful = write.insert_all(&prepared, at).await?;
 
-        // Nearly always every row of a statement is new, and then nothing has to be read.
-        let mut doubtful = Vec::new();
-        for chunk in chunks(&rows) {
-            if write.insert(chunk, &draft, now).await? < chunk.len() as u64 {
-                doubtful.extend(chunk.iter().map(|row| (row.seq - draft.first_seq) as usize));
-            }
-        }
-        let mut outcomes: Vec<_> = arrivals
+        let mut outcomes: Vec<_> = records
             .iter()
-            .map(|arrival| IngestOutcome::Added(arrival.measurement.id))
+            .map(|record| IngestOutcome::Added(record.measurement.id))
             .collect();
-        let mut twins = write
-            .twins(doubtful.iter().map(|&index| &rows[index]))
-            .await?;
-        let (mut late, mut relabelled) = (Vec::new(), Vec::new());
+        let mut follow_up = FollowUp::default();
+        let mut stored = write.find_twins(&prepared, &doubtful).await?;
         for index in doubtful {
-            let row = &mut rows[index];
-            let twins = twins.get_mut(&row.arrival.measurement.id);
-            let twins =
-                twins.ok_or_else(|| Error::damaged("a record was neither stored nor found"))?;
-            if twins.iter().all(|twin| twin.seq != row.seq) {
-                outcomes[index] = settle(row, twins, |twin| relabelled.push((index, twin)));
-                late.extend(matches!(outcomes[index], IngestOutcome::Added(_)).then_some(index));
-            }
+            outcomes[index] = stored.decide(&prepared[index], &mut follow_up)?;
         }
-        let late: Vec<&Numbered> = late.into_iter().map(|index| &rows[index]).collect();
-        if write.insert(&late, &draft, now).await? < late.len() as u64 {
-            return Err(Error::damaged(
-                "another device's twin of a record has no free hash",
-            ));
-        }
-        write
-            .label(
-                &mut draft,
-                relabelled
-                    .into_iter()
-                    .map(|(index, twin)| (&rows[index], twin))
-                    .collect(),
-            )
-            .await?;
+        write.insert_twins(&follow_up.new_twins, at).await?;
+        write.relabel(&mut pending, &follow_up.relabellings).await?;
 
-        for (row, outcome) in rows.iter().zip(&outcomes) {
-            if let IngestOutcome::Added(_) = outcome {
-                draft.count(row.series, row.arrival.measurement.trial.status(), 1);
-            }
-            if let IngestOutcome::Added(_) | IngestOutcome::Relabelled(_) = outcome {
-                draft.changed_lookups.insert(row.setup.lookup);
-            }
+        for (record, outcome) in prepared.iter().zip(&outcomes) {
+            note_outcome(&mut pending, record, outcome);
         }
-        Ok((outcomes, write.finish(draft, dry_run).await?))
+        let commit = write.finish(pending, dry_run).await?;
+        Ok((outcomes, commit))
     }
 }
 
-/// Decides about an arrival that is already stored as `twins`, and notes the decision in them for later arrivals.
-fn settle(
-    row: &mut Numbered,
-    twins: &mut Vec<Twin>,
-    mut relabel: impl FnMut(Twin),
-) -> IngestOutcome {
-    let NewRecord {
-        measurement, label, ..
-    } = row.arrival;
-    let id = |twin: &Twin| RecordId {
-        hash: twin.hash as u64,
-        ..measurement.id
-    };
-    if label.is_none() {
-        return IngestOutcome::Duplicate(id(&twins[0]));
-    }
-    if let Some(same) = twins.iter().find(|twin| twin.device == *label) {
-        return IngestOutcome::Duplicate(id(same));
-    }
-    if let Some(unlabelled) = twins
-        .iter_mut()
-        .find(|twin| twin.device.as_ref() == measurement.setup.own_device())
-    {
-        if unlabelled.series < 0 {
-            return IngestOutcome::Duplicate(id(unlabelled));
+fn note_outcome(pending: &mut PendingRevision, prepared: &PreparedRecord, outcome: &IngestOutcome) {
+    match outcome {
+        IngestOutcome::Added(_) => {
+            pending.note_added(prepared.series, prepared.record.measurement.trial.status());
+            pending.note_lookup(prepared.setup.lookup);
         }
-        relabel(unlabelled.clone());
-        unlabelled.device = label.clone();
-        return IngestOutcome::Relabelled(id(unlabelled));
+        // Moving the record has changed the counts already.
+        IngestOutcome::Relabelled(_) => pending.note_lookup(prepared.setup.lookup),
+        IngestOutcome::Duplicate(_) | IngestOutcome::Conflict(..) => {}
     }
-    if measurement.trial.timestamp.is_some() || twins.len() as i64 >= TWINS {
-        return IngestOutcome::Conflict(id(&twins[0]), twins[0].device.clone());
-    }
-    row.hash = row.hash.saturating_add(twins.len() as i64);
-    let twin = Twin {
-        seq: row.seq,
-        hash: row.hash,
-        series: row.series,
-        setup: row.setup.seq,
-        device: label.clone(),
-    };
-    let outcome = IngestOutcome::Added(id(&twin));
-    twins.push(twin);
-    outcome
 }
 
 impl WriteTransaction<'_> {
-    async fn number<'a>(
+    /// Numbers the records from `first_seq` on, and finds or makes the rows that they refer to.
+    async fn prepare<'a>(
         &mut self,
-        arrivals: &[&'a NewRecord],
+        records: &[&'a NewRecord],
         first_seq: i64,
-    ) -> Result<Vec<Numbered<'a>>> {
-        let numbered = || (first_seq..).zip(arrivals.iter().copied());
-        let setups = self
-            .setups(
-                &numbered()
-                    .map(|(seq, new)| (seq, &new.measurement))
-                    .collect::<Vec<_>>(),
-            )
-            .await?;
-        let sources = self
-            .sources(
-                &numbered()
-                    .map(|(seq, new)| (seq, &*new.source))
-                    .collect::<Vec<_>>(),
-            )
-            .await?;
-        let wanted = numbered()
-            .zip(&setups)
-            .map(|((seq, new), setup)| WantedSeries {
+    ) -> Result<Vec<PreparedRecord<'a>>> {
+        let numbered: Vec<_> = (first_seq..)
+            .zip(records)
+            .map(|(seq, &record)| NumberedRecord { seq, record })
+            .collect();
+        let setups = self.intern_setups(&numbered).await?;
+        let sources = self.intern_sources(&numbered).await?;
+
+        let mut wanted = Vec::with_capacity(numbered.len());
+        for (&NumberedRecord { seq, record }, setup) in numbered.iter().zip(&setups) {
+            let own_device = record.measurement.setup.own_device();
+            wanted.push(WantedSeries {
                 seq,
                 setup: setup.seq,
                 workload: setup.workload,
-                device: new.label.as_ref().or(new.measurement.setup.own_device()),
+                device: record.label.as_ref().or(own_device),
             });
-        let series = self.series(&wanted.collect::<Vec<_>>()).await?;
-        let rows = numbered().zip(setups).zip(series).zip(sources).map(
-            |((((seq, arrival), setup), series), source)| Numbered {
-                arrival,
-                seq,
-                hash: arrival.measurement.id.hash as i64,
+        }
+        let series = self.intern_series(&wanted).await?;
+
+        let mut prepared = Vec::with_capacity(numbered.len());
+        for (numbered, setup, series, source) in izip!(numbered, setups, series, sources) {
+            prepared.push(PreparedRecord {
+                record: numbered.record,
+                seq: numbered.seq,
+                hash: numbered.record.measurement.id.hash.cast_signed(),
                 setup,
                 series,
                 source,
-            },
-        );
-        Ok(rows.collect())
-    }
-
-    async fn insert<'a>(
-        &mut self,
-        rows: &[impl std::borrow::Borrow<Numbered<'a>>],
-        draft: &PendingRevision,
-        now: f64,
-    ) -> Result<u64> {
-        let table = "records (seq, workload, config, hash, series, since, status, cost, time, source, line, body)";
-        self.insert_new(table, rows, |sql, row| {
-            let row: &Numbered = row.borrow();
-            let Measurement {
-                trial, config_id, ..
-            } = &row.arrival.measurement;
-            sql.value(row.seq)
-                .value(row.setup.workload)
-                .value(config_id.0 as i64)
-                .value(row.hash);
-            sql.value(row.series)
-                .value(draft.revision)
-                .value(trial.status() as i64);
-            sql.value(trial.mean_cost().unwrap_or(0.0));
-            sql.value(
-                trial
-                    .timestamp
-                    .filter(|time| time.is_finite())
-                    .unwrap_or(now),
-            );
-            sql.value(row.source)
-                .value(row.arrival.line as i64)
-                .value(body::encode(trial, &row.setup.basis));
-        })
-        .await
-    }
-
-    /// The stored records with each row's values, first stored first.
-    async fn twins<'a>(
-        &mut self,
-        rows: impl Iterator<Item = &'a Numbered<'a>>,
-    ) -> Result<HashMap<RecordId, Vec<Twin>>> {
-        let by_id: HashMap<_, _> = rows.map(|row| (row.arrival.measurement.id, row)).collect();
-        let rows: Vec<_> = by_id.into_values().enumerate().collect();
-        let mut twins: HashMap<RecordId, Vec<Twin>> = HashMap::new();
-        for chunk in chunks(&rows) {
-            let mut sql = self
-                .sql("SELECT v.column1, r.seq, r.hash, r.series, s.setup, s.device FROM (VALUES ");
-            sql.rows(chunk, |sql, (index, row)| {
-                sql.value(*index as i64)
-                    .value(row.setup.workload)
-                    .value(row.arrival.measurement.config_id.0 as i64);
-                sql.value(row.hash).value(row.hash.saturating_add(TWINS));
             });
-            sql.push(
-                ") v CROSS JOIN records r CROSS JOIN series s WHERE r.workload = v.column2 AND r.config = v.column3
-                 AND r.hash BETWEEN v.column4 AND v.column5 AND s.seq = abs(r.series)",
-            );
-            sql.plan_afresh();
-            for found in sql.fetch(&mut self.transaction).await? {
-                let number = |column: usize| found.try_get::<i64, _>(column);
-                let device =
-                    Device::parse(&found.try_get::<String, _>(5)?).map_err(Error::damaged)?;
-                let twin = Twin {
-                    seq: number(1)?,
-                    hash: number(2)?,
-                    series: number(3)?,
-                    setup: number(4)?,
-                    device,
-                };
-                twins
-                    .entry(rows[number(0)? as usize].1.arrival.measurement.id)
-                    .or_default()
-                    .push(twin);
-            }
         }
-        twins
-            .values_mut()
-            .for_each(|twins| twins.sort_by_key(|twin| twin.hash));
-        Ok(twins)
+        Ok(prepared)
     }
 
-    /// Gives stored records the labels of the arrivals that met them.
-    async fn label(
+    /// Inserts the records that are new, and gives the indexes of those that may not have been.
+    ///
+    /// A statement tells only how many of its rows were new. If any was not, all are in doubt.
+    async fn insert_all(
         &mut self,
-        draft: &mut PendingRevision,
-        met: Vec<(&Numbered<'_>, Twin)>,
-    ) -> Result<()> {
-        // A record stays with its own setup, which its body is stored against. If that is not the arrival's, the
-        // arrival's number may already name a series, so new series get numbers of their own.
-        let first_seq = self.reserve(met.len()).await?;
-        let wanted = (first_seq..)
-            .zip(&met)
-            .map(|(seq, (row, twin))| WantedSeries {
-                seq,
-                setup: twin.setup,
-                workload: row.setup.workload,
-                device: row.arrival.label.as_ref(),
-            });
-        let series = self.series(&wanted.collect::<Vec<_>>()).await?;
-        let moves = met.iter().zip(series).map(|((row, twin), to)| Move {
-            seq: twin.seq,
-            status: row.arrival.measurement.trial.status(),
-            from: twin.series,
-            to,
-        });
-        self.move_records(draft, &moves.collect::<Vec<_>>()).await
+        records: &[PreparedRecord<'_>],
+        at: StoredAt,
+    ) -> Result<Vec<usize>> {
+        let mut doubtful = Vec::new();
+        let mut start = 0;
+        for chunk in chunks(records) {
+            let end = start + chunk.len();
+            if self.insert_records(chunk, at).await? < chunk.len() as u64 {
+                doubtful.extend(start..end);
+            }
+            start = end;
+        }
+        Ok(doubtful)
     }
+
+    async fn insert_twins(&mut self, twins: &[PreparedRecord<'_>], at: StoredAt) -> Result<()> {
+        if self.insert_records(twins, at).await? < twins.len() as u64 {
+            let cause = "another device's twin of a record has no free hash";
+            return Err(Error::damaged(cause));
+        }
+        Ok(())
+    }
+
+    /// Gives the number of records that were new.
+    async fn insert_records(
+        &mut self,
+        records: &[PreparedRecord<'_>],
+        at: StoredAt,
+    ) -> Result<u64> {
+        self.insert_new("records", records, |record| record_columns(record, at))
+            .await
+    }
+
+    /// Gives stored records the labels that they have been sent with again.
+    async fn relabel(
+        &mut self,
+        pending: &mut PendingRevision,
+        relabellings: &[Relabelling<'_>],
+    ) -> Result<()> {
+        if relabellings.is_empty() {
+            return Ok(());
+        }
+        // A stored record keeps its own setup, because its body is encoded against that. The new
+        // record's number may name a series of another setup, so new series get numbers apart.
+        let first_seq = self.reserve_seqs(relabellings.len()).await?;
+        let mut wanted = Vec::with_capacity(relabellings.len());
+        for (seq, relabelling) in (first_seq..).zip(relabellings) {
+            wanted.push(WantedSeries {
+                seq,
+                setup: relabelling.stored.setup,
+                workload: relabelling.workload,
+                device: Some(relabelling.label),
+            });
+        }
+        let labelled = self.intern_series(&wanted).await?;
+
+        let mut moves = Vec::with_capacity(relabellings.len());
+        for (relabelling, series) in relabellings.iter().zip(labelled) {
+            moves.push(RecordMove {
+                seq: relabelling.stored.seq,
+                status: relabelling.status,
+                from: relabelling.stored.series,
+                to: SignedSeries::visible(series),
+            });
+        }
+        self.move_records(pending, &moves).await
+    }
+}
+
+fn record_columns(prepared: &PreparedRecord, at: StoredAt) -> [Column<'static>; 12] {
+    let measurement = &prepared.record.measurement;
+    let trial = &measurement.trial;
+    let timestamp = trial.timestamp.filter(|time| time.is_finite());
+    columns![
+        seq = prepared.seq,
+        workload = prepared.setup.workload,
+        config = measurement.config_id,
+        hash = prepared.hash,
+        series = SignedSeries::visible(prepared.series),
+        since = at.revision,
+        status = trial.status(),
+        cost = trial.mean_cost().unwrap_or(0.0),
+        time = timestamp.unwrap_or(at.time),
+        source = prepared.source,
+        line = prepared.record.line.cast_signed(),
+        body = body::encode(trial, &prepared.setup.basis),
+    ]
 }

@@ -1,30 +1,57 @@
 //! Finds or makes the rows that records refer to, many at a time, and remembers their numbers.
+//!
+//! A new row takes the number of the first record that needs it, so one counter serves every table.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::{collections::HashMap, sync::Arc};
 
-use sqlx::{Row, any::AnyRow};
+use itertools::Itertools;
+use sqlx::FromRow;
 
 use super::{
-    Error, Result, body,
-    sql::{Sql, chunks},
+    Error, NewRecord, Result, body,
+    sources::{SOURCE_COLUMNS, SourceRow},
+    sql::{
+        Column, NamedRow, Sql, SqlValue, chunks, columns, device_name, folded_device_name, sql,
+        stored_device,
+    },
     writer::WriteTransaction,
 };
-use crate::model::{Device, Digest, LookupHash, Measurement, Source};
+use crate::model::{Device, Digest, LookupHash, Setup, Source, WorkloadId};
 
-/// The memory is dropped whole when it holds more rows than this; reading them back is a few statements.
+/// With more rows than this, all are forgotten. Reading them back takes only a few statements.
 const REMEMBERED_ROWS: usize = 20_000;
 
-pub(super) struct SetupRow {
+type SetupDigest = [u8; 16];
+
+/// A new record, and the number that is reserved for it.
+#[derive(Clone, Copy)]
+pub(super) struct NumberedRecord<'a> {
     pub seq: i64,
+    pub record: &'a NewRecord,
+}
+
+impl<'a> NumberedRecord<'a> {
+    fn setup(self) -> &'a Setup {
+        &self.record.measurement.setup
+    }
+
+    fn source(self) -> &'a Source {
+        &self.record.source
+    }
+}
+
+/// What it takes to store a record of a setup.
+#[derive(FromRow)]
+pub(super) struct InternedSetup {
+    digest: SetupDigest,
+    pub seq: i64,
+    /// The number of its workload.
     pub workload: i64,
     pub lookup: LookupHash,
     pub basis: Vec<u8>,
 }
 
-/// A setup on a device, and the number to give the series if it is new.
+/// A setup on a device, and the number to give that series if it is new.
 pub(super) struct WantedSeries<'a> {
     pub seq: i64,
     pub setup: i64,
@@ -32,259 +59,309 @@ pub(super) struct WantedSeries<'a> {
     pub device: Option<&'a Device>,
 }
 
+impl WantedSeries<'_> {
+    fn key(&self) -> SeriesKey {
+        SeriesKey {
+            setup: self.setup,
+            device: self.device.cloned(),
+        }
+    }
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct SeriesKey {
+    setup: i64,
+    device: Option<Device>,
+}
+
+/// The rows that a writer remembers from one transaction to the next.
 #[derive(Default)]
 pub(super) struct Interned {
-    setups: HashMap<[u8; 16], Arc<SetupRow>>,
-    series: HashMap<(i64, Option<Device>), i64>,
+    setups: HashMap<SetupDigest, Arc<InternedSetup>>,
+    series: HashMap<SeriesKey, i64>,
     sources: HashMap<Source, i64>,
-    /// Whether some of these rows exist only in the open transaction.
-    uncommitted: bool,
+    /// Whether some of these rows were made by a transaction that has not been committed.
+    has_uncommitted: bool,
 }
 
 impl Interned {
-    pub fn forget_uncommitted(&mut self) {
-        if self.uncommitted
-            || self.setups.len() + self.series.len() + self.sources.len() > REMEMBERED_ROWS
-        {
+    /// Forgets all rows if some may have been rolled back, or if there are too many.
+    pub fn forget_if_unsafe_or_full(&mut self) {
+        let rows = self.setups.len() + self.series.len() + self.sources.len();
+        if self.has_uncommitted || rows > REMEMBERED_ROWS {
             *self = Self::default();
         }
     }
 
-    pub fn committed(&mut self) {
-        self.uncommitted = false;
+    pub fn note_committed(&mut self) {
+        self.has_uncommitted = false;
     }
-}
-
-/// The first item with each key.
-fn distinct<T, K: Eq + std::hash::Hash>(
-    items: impl IntoIterator<Item = T>,
-    key: impl Fn(&T) -> K,
-) -> Vec<T> {
-    let mut seen = HashSet::new();
-    items
-        .into_iter()
-        .filter(|item| seen.insert(key(item)))
-        .collect()
-}
-
-fn stored<T>(row: Option<T>) -> Result<T> {
-    row.ok_or_else(|| Error::damaged("a row that was just stored is missing"))
 }
 
 impl WriteTransaction<'_> {
-    /// The setup of each measurement. A new row takes the number that stands beside its first measurement.
-    pub(super) async fn setups(
+    /// The setup of each record.
+    pub async fn intern_setups(
         &mut self,
-        numbered: &[(i64, &Measurement)],
-    ) -> Result<Vec<Arc<SetupRow>>> {
-        let unknown = numbered
+        records: &[NumberedRecord<'_>],
+    ) -> Result<Vec<Arc<InternedSetup>>> {
+        let unknown: Vec<NumberedRecord> = records
             .iter()
-            .filter(|(_, new)| !self.interned.setups.contains_key(&new.setup.digest()));
-        let unknown = distinct(unknown.copied(), |(_, new)| new.setup.digest());
-        let workloads = self.workloads(&unknown).await?;
-        self.contexts(&unknown).await?;
-
-        let table = "setups (seq, digest, workload, target, file_device, toolchain, format, format_version, context, basis)";
-        self.make(table, &unknown, |row, &(seq, new)| {
-            let setup = &new.setup;
-            row.value(seq)
-                .value(setup.digest().to_vec())
-                .value(workloads[&(setup.workload.id.0 as i64)]);
-            row.value(setup.target.text())
-                .value(setup.file_device.as_ref().map_or("", Device::name));
-            row.value(&setup.toolchain)
-                .value(&setup.format)
-                .value(&setup.format_version);
-            row.value(
-                setup
-                    .context
-                    .as_ref()
-                    .map_or(Vec::new(), |context| context.id.0.to_vec()),
-            );
-            row.value(body::basis(&new.trial));
-        })
-        .await?;
-        let select = "SELECT u.digest, u.seq, u.workload, w.lookup, u.basis
-                      FROM setups u JOIN workloads w ON w.seq = u.workload WHERE u.digest";
-        let digests: Vec<_> = unknown
-            .iter()
-            .map(|(_, new)| new.setup.digest().to_vec())
+            .copied()
+            .filter(|new| !self.interned.setups.contains_key(&new.setup().digest()))
+            .unique_by(|new| new.setup().digest())
             .collect();
-        for row in self.find(select, &digests).await? {
-            let digest = stored(row.try_get::<&[u8], _>(0)?.try_into().ok())?;
-            let lookup = LookupHash(row.try_get::<i64, _>(3)? as u64);
-            let setup = SetupRow {
-                seq: row.try_get(1)?,
-                workload: row.try_get(2)?,
-                lookup,
-                basis: row.try_get(4)?,
-            };
-            self.interned.setups.insert(digest, setup.into());
+        if !unknown.is_empty() {
+            self.learn_setups(&unknown).await?;
         }
-        numbered
-            .iter()
-            .map(|(_, new)| stored(self.interned.setups.get(&new.setup.digest()).cloned()))
-            .collect()
+
+        let known = &self.interned.setups;
+        let setup_of = |new: &NumberedRecord| known.get(&new.setup().digest()).cloned();
+        let setups: Option<_> = records.iter().map(setup_of).collect();
+        setups.ok_or_else(missing_row)
     }
 
-    pub(super) async fn series(&mut self, wanted: &[WantedSeries<'_>]) -> Result<Vec<i64>> {
-        let key = |series: &WantedSeries| (series.setup, series.device.cloned());
-        let unknown = wanted
+    /// The number of each series.
+    pub async fn intern_series(&mut self, wanted: &[WantedSeries<'_>]) -> Result<Vec<i64>> {
+        let unknown: Vec<&WantedSeries> = wanted
             .iter()
-            .filter(|series| !self.interned.series.contains_key(&key(series)));
-        let unknown = distinct(unknown, |series| key(series));
-        let table =
-            "series (seq, workload, setup, device, device_folded, records, failures, changed)";
-        self.make(table, &unknown, |row, series| {
-            row.value(series.seq)
-                .value(series.workload)
-                .value(series.setup);
-            row.value(series.device.map_or("", Device::name))
-                .value(series.device.map_or("", Device::folded));
-            row.push("0,0,0,");
-        })
-        .await?;
-        let setups: Vec<i64> = unknown.iter().map(|series| series.setup).collect();
-        for row in self
-            .find("SELECT setup, device, seq FROM series WHERE setup", &setups)
-            .await?
-        {
-            let device = Device::parse(&row.try_get::<String, _>(1)?).map_err(Error::damaged)?;
-            self.interned
-                .series
-                .insert((row.try_get(0)?, device), row.try_get(2)?);
+            .filter(|series| !self.interned.series.contains_key(&series.key()))
+            .unique_by(|series| series.key())
+            .collect();
+        if !unknown.is_empty() {
+            self.learn_series(&unknown).await?;
         }
-        wanted
-            .iter()
-            .map(|series| stored(self.interned.series.get(&key(series)).copied()))
-            .collect()
+
+        let seq_of = |series: &WantedSeries| self.interned.series.get(&series.key()).copied();
+        let seqs: Option<_> = wanted.iter().map(seq_of).collect();
+        seqs.ok_or_else(missing_row)
     }
 
-    pub(super) async fn sources(&mut self, numbered: &[(i64, &Source)]) -> Result<Vec<i64>> {
+    /// The number of each record's source.
+    pub async fn intern_sources(&mut self, records: &[NumberedRecord<'_>]) -> Result<Vec<i64>> {
         // Records come in runs from one source, so only the first of each run is looked up.
-        let runs = || numbered.chunk_by(|a, b| std::ptr::eq(a.1, b.1));
-        let unknown = runs()
-            .map(|run| run[0])
-            .filter(|(_, source)| !self.interned.sources.contains_key(source));
-        let unknown = distinct(unknown, |(_, source)| *source);
-        let digest = |source: &Source| {
-            Digest::new("source/1")
-                .field(&source.name)
-                .field(&source.worker)
-                .field(&source.token_id)
-                .finish::<16>()
-        };
-        self.make(
-            "sources (seq, digest, name, worker, token_id)",
-            &unknown,
-            |row, &(seq, source)| {
-                row.value(seq)
-                    .value(digest(source).to_vec())
-                    .value(&source.name)
-                    .value(&source.worker)
-                    .value(&source.token_id);
-            },
-        )
-        .await?;
-        let digests: Vec<_> = unknown
-            .iter()
-            .map(|(_, source)| digest(source).to_vec())
+        let runs: Vec<&[NumberedRecord]> = records
+            .chunk_by(|a, b| Arc::ptr_eq(&a.record.source, &b.record.source))
             .collect();
-        for row in self
-            .find(
-                "SELECT seq, name, worker, token_id FROM sources WHERE digest",
-                &digests,
-            )
-            .await?
-        {
-            self.interned
-                .sources
-                .insert(super::series::source(&row)?, row.try_get(0)?);
+        let unknown: Vec<NumberedRecord> = runs
+            .iter()
+            .map(|run| run[0])
+            .filter(|new| !self.interned.sources.contains_key(new.source()))
+            .unique_by(|new| new.source())
+            .collect();
+        if !unknown.is_empty() {
+            self.learn_sources(&unknown).await?;
         }
-        let mut seqs = Vec::with_capacity(numbered.len());
-        for run in runs() {
-            seqs.resize(
-                seqs.len() + run.len(),
-                *stored(self.interned.sources.get(run[0].1))?,
-            );
+
+        let mut seqs = Vec::with_capacity(records.len());
+        for run in runs {
+            let seq = self.interned.sources.get(run[0].source());
+            seqs.resize(seqs.len() + run.len(), *seq.ok_or_else(missing_row)?);
         }
         Ok(seqs)
     }
 
-    /// Each workload's number, by id.
-    async fn workloads(&mut self, numbered: &[(i64, &Measurement)]) -> Result<HashMap<i64, i64>> {
-        let workloads = distinct(
-            numbered
-                .iter()
-                .map(|(seq, new)| (*seq, &new.setup.workload)),
-            |(_, workload)| workload.id,
-        );
-        let table = "workloads (seq, id, lookup, tuner, key_json, variant, name, name_folded, family, tensors_json)";
-        self.make(table, &workloads, |row, &(seq, workload)| {
-            row.value(seq)
-                .value(workload.id.0 as i64)
-                .value(workload.key.lookup_hash().0 as i64);
-            row.value(&workload.tuner)
-                .value(workload.key.json())
-                .value(&workload.variant);
-            row.value(&workload.name)
-                .value(workload.name.to_lowercase())
-                .value(&workload.family);
-            row.value(serde_json::to_string(&workload.tensors).expect("tensors are plain data"));
+    /// Stores the setups of `records` unless they are there, and remembers them.
+    async fn learn_setups(&mut self, records: &[NumberedRecord<'_>]) -> Result<()> {
+        let workloads = self.store_workloads(records).await?;
+        self.store_contexts(records).await?;
+        self.make_rows("setups", records, |&new| {
+            setup_columns(new, workloads[&new.setup().workload.id])
         })
         .await?;
-        let ids: Vec<i64> = workloads
-            .iter()
-            .map(|(_, workload)| workload.id.0 as i64)
-            .collect();
-        let rows = self
-            .find("SELECT id, seq FROM workloads WHERE id", &ids)
-            .await?;
-        stored((rows.len() == ids.len()).then_some(()))?;
-        rows.iter()
-            .map(|row| Ok((row.try_get(0)?, row.try_get(1)?)))
-            .collect()
+
+        let select = sql!(
+            "SELECT u.digest, u.seq, u.workload, w.lookup, u.basis
+             FROM setups u JOIN workloads w ON w.seq = u.workload WHERE u.digest"
+        );
+        let digests = records.iter().map(|new| new.setup().digest().to_vec());
+        let queries = where_in(select, digests);
+        for setup in self.fetch_each::<InternedSetup>(queries).await? {
+            self.interned.setups.insert(setup.digest, Arc::new(setup));
+        }
+        Ok(())
     }
 
-    async fn contexts(&mut self, numbered: &[(i64, &Measurement)]) -> Result<()> {
-        let contexts = numbered
+    /// Stores the series unless they are there, and remembers every series of their setups.
+    async fn learn_series(&mut self, wanted: &[&WantedSeries<'_>]) -> Result<()> {
+        #[derive(FromRow)]
+        struct SeriesKeyRow {
+            seq: i64,
+            setup: i64,
+            device: String,
+        }
+
+        self.make_rows("series", wanted, |series| {
+            columns![
+                seq = series.seq,
+                workload = series.workload,
+                setup = series.setup,
+                device = device_name(series.device),
+                device_folded = folded_device_name(series.device),
+                records = 0,
+                failures = 0,
+                changed = 0,
+            ]
+        })
+        .await?;
+
+        let select = sql!("SELECT seq, setup, device FROM series WHERE setup");
+        let queries = where_in(select, wanted.iter().map(|series| series.setup));
+        for row in self.fetch_each::<SeriesKeyRow>(queries).await? {
+            let key = SeriesKey {
+                setup: row.setup,
+                device: stored_device(&row.device)?,
+            };
+            self.interned.series.insert(key, row.seq);
+        }
+        Ok(())
+    }
+
+    /// Stores the sources of `records` unless they are there, and remembers them.
+    async fn learn_sources(&mut self, records: &[NumberedRecord<'_>]) -> Result<()> {
+        self.make_rows("sources", records, |new| {
+            let source = new.source();
+            columns![
+                seq = new.seq,
+                digest = source_digest(source),
+                name = &source.name,
+                worker = &source.worker,
+                token_id = &source.token_id,
+            ]
+        })
+        .await?;
+
+        let select = sql!(
+            "SELECT {SOURCE_COLUMNS} FROM sources WHERE digest",
+            SOURCE_COLUMNS
+        );
+        let digests = records.iter().map(|new| source_digest(new.source()));
+        let queries = where_in(select, digests);
+        for row in self.fetch_each::<SourceRow>(queries).await? {
+            let seq = row.seq;
+            self.interned.sources.insert(row.into(), seq);
+        }
+        Ok(())
+    }
+
+    /// Stores the workloads of `records` unless they are there, and gives the number of each.
+    async fn store_workloads(
+        &mut self,
+        records: &[NumberedRecord<'_>],
+    ) -> Result<HashMap<WorkloadId, i64>> {
+        #[derive(FromRow)]
+        struct WorkloadSeqRow {
+            id: WorkloadId,
+            seq: i64,
+        }
+
+        let id_of = |new: &NumberedRecord| new.setup().workload.id;
+        let distinct: Vec<NumberedRecord> = records.iter().copied().unique_by(id_of).collect();
+        self.make_rows("workloads", &distinct, |&new| workload_columns(new))
+            .await?;
+
+        let select = sql!("SELECT id, seq FROM workloads WHERE id");
+        let queries = where_in(select, distinct.iter().map(id_of));
+        let rows = self.fetch_each::<WorkloadSeqRow>(queries).await?;
+        if rows.len() != distinct.len() {
+            return Err(missing_row());
+        }
+        Ok(rows.into_iter().map(|row| (row.id, row.seq)).collect())
+    }
+
+    /// Stores the contexts that came with their text, unless they are there.
+    async fn store_contexts(&mut self, records: &[NumberedRecord<'_>]) -> Result<()> {
+        let with_text: Vec<_> = records
             .iter()
-            .filter_map(|(_, new)| new.setup.context.as_ref());
-        let with_text = contexts.filter_map(|context| Some((context.id, context.text.as_deref()?)));
-        // One at a time, since each can be megabytes.
-        for context in distinct(with_text, |(id, _)| *id) {
-            self.make("contexts (id, body)", &[context], |row, (id, text)| {
-                _ = row.value(id.0.to_vec()).value(text.as_bytes())
+            .filter_map(|new| new.setup().context.as_ref())
+            .filter_map(|context| Some((context.id, context.text.as_deref()?)))
+            .unique_by(|(id, _)| *id)
+            .collect();
+        // Each can be megabytes, so each gets a statement of its own.
+        for context in with_text {
+            self.make_rows("contexts", &[context], |&(id, text)| {
+                columns![id = id, body = text.as_bytes()]
             })
             .await?;
         }
         Ok(())
     }
 
-    async fn make<T>(
+    /// As [`Self::insert_new`], for rows that are remembered and so must not outlive a rollback.
+    async fn make_rows<T, const N: usize>(
         &mut self,
         table: &str,
         items: &[T],
-        row: impl FnMut(&mut Sql, &T),
+        row_of: impl Fn(&T) -> [Column<'static>; N],
     ) -> Result<()> {
-        // Set first, in case the statement fails half way.
-        let before = std::mem::replace(&mut self.interned.uncommitted, true);
-        let made = self.insert_new(table, items, row).await?;
-        self.interned.uncommitted = before || made > 0;
+        let had_uncommitted = self.interned.has_uncommitted;
+        // It is set first, in case a statement fails half way.
+        self.interned.has_uncommitted = true;
+        let made = self.insert_new(table, items, row_of).await?;
+        self.interned.has_uncommitted = had_uncommitted || made > 0;
         Ok(())
     }
 
-    /// The rows of `select`, which ends in a column, where that column is one of `keys`.
-    async fn find<T>(&mut self, select: &str, keys: &[T]) -> Result<Vec<AnyRow>>
-    where
-        T: for<'a> sqlx::Encode<'a, sqlx::Any> + sqlx::Type<sqlx::Any> + Clone,
-    {
+    async fn fetch_each<T: NamedRow>(&mut self, queries: Vec<Sql>) -> Result<Vec<T>> {
         let mut rows = Vec::new();
-        for chunk in chunks(keys) {
-            let mut sql = self.sql(select);
-            sql.is_in(chunk);
-            rows.extend(sql.fetch(&mut self.transaction).await?);
+        for query in queries {
+            rows.extend(query.fetch_all::<T>(&mut self.transaction).await?);
         }
         Ok(rows)
     }
+}
+
+/// Queries that together find the rows in which the column that ends `select` is one of `keys`.
+fn where_in(select: Sql, keys: impl Iterator<Item = impl Into<SqlValue>>) -> Vec<Sql> {
+    let keys: Vec<SqlValue> = keys.map_into().collect();
+    let query = |chunk: &[SqlValue]| {
+        let keys = Sql::list(chunk.iter().cloned());
+        sql!("{select} IN {keys}", select = select.clone(), keys)
+    };
+    chunks(&keys).map(query).collect()
+}
+
+fn setup_columns(first: NumberedRecord, workload: i64) -> [Column<'static>; 10] {
+    let setup = first.setup();
+    let context = setup.context.as_ref().map(|context| context.id.0.to_vec());
+    columns![
+        seq = first.seq,
+        digest = setup.digest().to_vec(),
+        workload = workload,
+        target = setup.target.text(),
+        file_device = device_name(setup.file_device.as_ref()),
+        toolchain = &setup.toolchain,
+        format = &setup.format,
+        format_version = &setup.format_version,
+        context = context.unwrap_or_default(),
+        basis = body::basis(&first.record.measurement.trial),
+    ]
+}
+
+fn workload_columns(first: NumberedRecord) -> [Column<'static>; 10] {
+    let workload = &first.setup().workload;
+    let tensors_json = serde_json::to_string(&workload.tensors).expect("tensors are plain data");
+    columns![
+        seq = first.seq,
+        id = workload.id,
+        lookup = workload.key.lookup_hash(),
+        tuner = &workload.tuner,
+        key_json = workload.key.json(),
+        variant = &workload.variant,
+        name = &workload.name,
+        name_folded = workload.name.to_lowercase(),
+        family = &workload.family,
+        tensors_json = tensors_json,
+    ]
+}
+
+fn source_digest(source: &Source) -> Vec<u8> {
+    let digest = Digest::new("source/1")
+        .field(&source.name)
+        .field(&source.worker)
+        .field(&source.token_id);
+    digest.finish::<16>().to_vec()
+}
+
+fn missing_row() -> Error {
+    Error::damaged("a row that was just stored is missing")
 }

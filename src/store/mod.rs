@@ -1,71 +1,88 @@
 //! All SQL, written once for SQLite and PostgreSQL.
 //!
-//! Reads name a revision and give the same answer for ever, so none holds a transaction open. Writes go through a
-//! [`StoreWriter`] and are on disk when it returns.
+//! A read names a revision and gives the same answer for ever, so none holds a transaction open.
+//! A write goes through a [`StoreWriter`], and is on disk when it returns.
+//!
+//! Statements give each table the same letter: `w` for workloads, `u` for setups, `s` for series,
+//! `r` for records, `m` for moves and `c` for changes.
 
 mod amend;
+mod attachments;
 mod backup;
+mod bests;
 mod body;
 mod catalog;
-mod changes;
+mod conditions;
 mod copy;
 mod error;
-mod families;
+mod feed;
 mod fleet;
 mod ingest;
 mod intern;
-mod leaders;
 mod location;
-mod metrics;
 mod open;
 mod pool;
+mod records;
+mod revision;
 mod scan;
+mod schema;
 mod search;
 mod selection;
 mod series;
+mod signed_series;
 mod snapshots;
+mod sources;
 mod sql;
 mod survey;
 #[cfg(test)]
 pub(crate) mod tests;
 mod tokens;
-mod watch;
+mod twins;
+mod workloads;
 mod writer;
 
 use std::sync::Arc;
 
 pub use amend::{AmendOutcome, Amendment};
-pub use catalog::{DeviceCounts, SeriesCounts, StoredWorkload};
+pub use bests::WorkloadBests;
+pub use catalog::{DeviceCounts, SeriesCounts};
 pub use copy::{Copied, copy};
 pub use error::{Error, Result};
+pub use feed::{FeedPosition, Watched};
 pub use fleet::{
     ACTIVE_MINUTES, Activity, FleetTransaction, MissCount, MissFilter, MissRank, StoredModule,
+    WorkerCounts,
 };
 pub use ingest::{IngestOutcome, NewRecord};
-pub use leaders::WorkloadBests;
 pub use location::Location;
-pub use metrics::WorkerCounts;
 pub use open::{OpenError, OpenMode};
+pub use revision::Commit;
 pub use scan::ScanOrder;
 pub use selection::Selection;
 pub use series::Series;
 pub use snapshots::Snapshot;
 use sqlx::{Any, pool::PoolConnection};
-pub use survey::OperatorCounts;
-pub use watch::{FeedPosition, Watched};
-pub use writer::{Commit, StoreWriter};
+use tokio::sync::watch;
+pub use workloads::StoredWorkload;
+pub use writer::StoreWriter;
+
+use self::{
+    pool::Pool,
+    series::RowCache,
+    sql::{NamedRow, Scalar, Sql},
+};
 
 /// A handle to one database. Cheap to clone.
 #[derive(Clone)]
 pub struct Store {
     location: Arc<Location>,
-    readers: pool::Pool,
+    readers: Pool,
     /// One connection, so that writes never wait behind reads.
-    writers: pool::Pool,
-    /// One connection for the polls of the revision and the tokens, which must not wait behind reads either.
-    probe: pool::Pool,
-    reconnected: tokio::sync::watch::Sender<()>,
-    fixed_rows: Arc<series::FixedRows>,
+    writers: Pool,
+    /// One connection for polling the revision and the tokens, which must not wait behind reads.
+    probe: Pool,
+    reconnected: watch::Sender<()>,
+    row_cache: Arc<RowCache>,
 }
 
 impl Store {
@@ -73,7 +90,7 @@ impl Store {
         &self.location
     }
 
-    /// Waits for connections in use. Closing the last one to a SQLite file folds its WAL back in.
+    /// Waits for the connections in use. Closing the last one to a SQLite file empties its WAL.
     pub async fn close(&self) {
         for pool in [&self.probe, &self.readers, &self.writers] {
             pool.close().await;
@@ -84,12 +101,18 @@ impl Store {
         self.readers.acquire().await
     }
 
-    fn sql(&self, text: &str) -> sql::Sql {
-        sql::Sql::new(self.location.engine(), text)
+    /// Runs a query on a connection of its own.
+    async fn read<T: NamedRow>(&self, query: Sql) -> Result<Vec<T>> {
+        query.fetch_all(&mut *self.reader().await?).await
     }
 
-    /// Runs one read statement.
-    async fn read(&self, sql: sql::Sql) -> Result<Vec<sqlx::any::AnyRow>> {
-        sql.fetch(&mut *self.reader().await?).await
+    /// As [`Self::read`], for a query with one column.
+    async fn read_column<T: Scalar>(&self, query: Sql) -> Result<Vec<T>> {
+        query.fetch_column(&mut *self.reader().await?).await
+    }
+
+    /// As [`Self::read`], for a query that gives one integer.
+    async fn read_number(&self, query: Sql) -> Result<i64> {
+        query.fetch_number(&mut *self.reader().await?).await
     }
 }

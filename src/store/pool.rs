@@ -1,7 +1,7 @@
 //! Connections that can be given up all at once.
 //!
-//! When PostgreSQL's host vanishes, its connections neither answer nor fail until TCP gives up, a quarter of an hour
-//! later. A pool would wait on each of them, so the whole pool is replaced instead.
+//! When PostgreSQL's host vanishes, its connections neither answer nor fail until TCP gives up, a
+//! quarter of an hour later. A pool would wait on each of them, so the whole pool is replaced.
 
 use std::{
     sync::{Arc, PoisonError, RwLock},
@@ -13,9 +13,9 @@ use sqlx::{
     any::{AnyConnectOptions, AnyPoolOptions},
     pool::PoolConnection,
 };
-use tokio::sync::watch;
+use tokio::{sync::watch, time::timeout};
 
-use super::{Result, Store, location::Engine};
+use super::{Result, Store, feed::read_head, location::Engine};
 use crate::model::Revision;
 
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -34,7 +34,10 @@ impl Pool {
             .max_lifetime(None)
             .idle_timeout(None)
             .after_connect(move |connection, _| {
-                Box::pin(async move { sqlx::raw_sql(settings).execute(connection).await.map(drop) })
+                Box::pin(async move {
+                    sqlx::raw_sql(settings).execute(connection).await?;
+                    Ok(())
+                })
             })
             .connect_lazy_with(options.clone());
         Self(Arc::new(RwLock::new(pool)))
@@ -44,47 +47,45 @@ impl Pool {
         Ok(self.current().acquire().await?)
     }
 
+    /// Waits a while for the connections in use, but not for one that has gone dead.
     pub async fn close(&self) {
-        tokio::time::timeout(CLOSE_TIMEOUT, self.current().close())
-            .await
-            .ok();
+        timeout(CLOSE_TIMEOUT, self.current().close()).await.ok();
     }
 
     fn current(&self) -> AnyPool {
-        self.0
-            .read()
-            .unwrap_or_else(PoisonError::into_inner)
-            .clone()
+        let pool = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        pool.clone()
     }
 
     fn replace(&self) {
         let mut pool = self.0.write().unwrap_or_else(PoisonError::into_inner);
-        *pool = pool
-            .options()
-            .clone()
-            .connect_lazy_with(AnyConnectOptions::clone(&pool.connect_options()));
+        let pool_options = pool.options().clone();
+        let connect_options = Arc::unwrap_or_clone(pool.connect_options());
+        *pool = pool_options.connect_lazy_with(connect_options);
     }
 }
 
 impl Store {
-    /// The head, read on a connection that never waits behind queries: if this fails, the database is at fault.
+    /// The head, read on a connection that never waits behind queries.
+    ///
+    /// So if this fails or is slow, the database is at fault.
     pub async fn probe_head(&self) -> Result<Revision> {
-        self.sql("SELECT revision FROM head")
-            .number(&mut *self.probe.acquire().await?)
-            .await
+        read_head(&mut *self.probe.acquire().await?).await
     }
 
-    /// Gives up every connection to PostgreSQL. SQLite's cannot go dead.
+    /// Gives up every connection to PostgreSQL. A connection to SQLite cannot go dead.
     pub fn reconnect(&self) {
         if self.location.engine() == Engine::Postgres {
-            [&self.readers, &self.writers, &self.probe]
-                .into_iter()
-                .for_each(Pool::replace);
+            for pool in [&self.readers, &self.writers, &self.probe] {
+                pool.replace();
+            }
             self.reconnected.send_replace(());
         }
     }
 
-    /// Changes at each [`Self::reconnect`]. Whoever is waiting for a statement then may wait for ever, and should stop.
+    /// Changes at each [`Self::reconnect`].
+    ///
+    /// Whoever is waiting for a statement then should stop, because it may never be answered.
     pub fn reconnections(&self) -> watch::Receiver<()> {
         self.reconnected.subscribe()
     }

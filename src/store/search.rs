@@ -1,63 +1,61 @@
-//! Turns a search into conditions on a row `s` that has a device.
+//! Turns a search into a condition on a row `s` that has a device: a series, a miss or a job.
 
-use super::{selection::push_device_condition, sql::Sql};
+use super::{
+    conditions::{contains, device_condition, id_in_range},
+    sql::{Sql, SqlText, sql},
+};
 use crate::model::{Search, WorkloadId};
 
-/// Fewer digits would fit too many ids by chance.
+/// A shorter word is not taken for the start of an id, because it would fit too many by chance.
 const ID_DIGITS: usize = 4;
 
 /// SQL for the parts of a row that a search looks at.
-pub(super) struct Searched {
-    pub id: &'static str,
-    pub tuner: &'static str,
-    pub name: &'static str,
+pub(super) struct SearchedColumns {
+    pub workload_id: SqlText,
+    pub tuner: SqlText,
+    pub name: SqlText,
     /// Whatever else a word may be part of.
-    pub text: &'static str,
+    pub other_text: SqlText,
 }
 
-pub(super) fn push_search(
-    sql: &mut Sql,
-    search: &Search,
-    Searched {
-        id,
-        tuner,
-        name,
-        text,
-    }: &Searched,
-) {
-    push_device_condition(sql, &search.device);
-    if !search.tuner.is_empty() {
-        // A lookup that named no tuner may be any tuner's.
-        sql.push(&format!(" AND {tuner} IN ('', "))
-            .bind(&search.tuner)
-            .push(")");
-    }
-    if !search.operator.is_empty() {
-        sql.push(&format!(" AND {name} = ")).bind(&search.operator);
-    }
-    for word in &search.words {
-        push_contains(
-            sql.push(" AND ("),
-            &format!("{name} || ' ' || {tuner} || ' ' || s.device || ' ' || {text}"),
-            word,
-        );
-        if let Some(ids) = WorkloadId::starting_with(word).filter(|_| word.len() >= ID_DIGITS) {
-            sql.push(&format!(" OR {id} BETWEEN "))
-                .bind(*ids.start() as i64)
-                .push(" AND ")
-                .bind(*ids.end() as i64);
+impl SearchedColumns {
+    /// Holds for the rows that the search finds.
+    pub fn condition(&self, search: &Search) -> Sql {
+        // Every field is named, so that a new one cannot be ignored.
+        let Search {
+            words,
+            tuner,
+            operator,
+            device,
+        } = search;
+        let mut conditions = vec![device_condition(device)];
+        if !tuner.is_empty() {
+            // A lookup that named no tuner may be any tuner's.
+            let column = self.tuner;
+            conditions.push(sql!("{column} IN ('', {tuner})", column, tuner));
         }
-        sql.push(")");
+        if !operator.is_empty() {
+            let column = self.name;
+            conditions.push(sql!("{column} = {operator}", column, operator));
+        }
+        conditions.extend(words.iter().map(|word| self.has_word(word)));
+        Sql::all(conditions)
     }
-}
 
-/// Appends a test that the SQL expression `text` contains `word`, in any case.
-pub(super) fn push_contains(sql: &mut Sql, text: &str, word: &str) {
-    let literal = word
-        .replace('!', "!!")
-        .replace('%', "!%")
-        .replace('_', "!_");
-    sql.push(&format!("lower({text}) LIKE lower("))
-        .bind(format!("%{literal}%"))
-        .push(") ESCAPE '!'");
+    fn has_word(&self, word: &str) -> Sql {
+        let text = sql!(
+            "{name} || ' ' || {tuner} || ' ' || s.device || ' ' || {other_text}",
+            name = self.name,
+            tuner = self.tuner,
+            other_text = self.other_text,
+        );
+        let is_in_text = contains(text, word);
+        match WorkloadId::starting_with(word) {
+            Some(ids) if word.len() >= ID_DIGITS => {
+                let starts_id = id_in_range(self.workload_id, &ids);
+                sql!("({is_in_text} OR {starts_id})", is_in_text, starts_id)
+            }
+            _ => is_in_text,
+        }
+    }
 }

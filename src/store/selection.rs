@@ -1,329 +1,276 @@
-//! Turns a filter into conditions on records, once for all the pages of a scan.
+//! Works out how to find the records that a filter chooses, once for all the pages of a scan.
 
-use std::collections::BTreeSet;
+use sqlx::{AnyConnection, FromRow};
 
-use sqlx::{AnyConnection, Row};
+use super::{
+    Result, ScanOrder, Series, Store,
+    conditions::{record_conditions, series_conditions, workload_conditions},
+    series::SERIES_TABLES,
+    signed_series::SignedSeries,
+    sources::ChosenSources,
+    sql::{Sql, SqlText, sql, stored_target},
+};
+use crate::model::{ConfigId, Filter, FilterParts, Revision, TargetFilter, WorkloadConditions};
 
-use super::{Result, Store, search::push_contains, sql::Sql};
-use crate::model::{ConfigId, DeviceFilter, Filter, Revision};
-
-/// Up to this many series are named in a statement; more are tested record by record.
+/// Up to this many series are named in a statement. With more, each record's series is tested.
 const LISTED_SERIES: usize = 1000;
-/// Up to this many records are found by index and sorted for each page; more are met by walking the table.
+/// Up to this many records are found by index and sorted for each page. With more, a scan in
+/// stored order walks the table.
 const SORTED_RECORDS: i64 = 30_000;
-
-const SERIES_TABLES: &str =
-    " FROM series s JOIN setups u ON u.seq = s.setup JOIN workloads w ON w.seq = s.workload";
 
 /// The records that a filter chooses at one revision.
 #[derive(Debug, Clone)]
 pub struct Selection {
     pub revision: Revision,
-    pub(super) filter: Filter,
-    scope: Scope,
+    filter: Filter,
+    scope: SeriesScope,
     /// The stored spellings that the filter's target accepts.
-    targets: Vec<String>,
-    sources: Option<Vec<i64>>,
-    /// The names that the filter's source fits only as the end of their path.
-    pub(super) partly_named_sources: BTreeSet<String>,
-    configs: Option<Vec<i64>>,
+    accepted_targets: Vec<String>,
+    /// `None` if the filter asks nothing of the source.
+    sources: Option<ChosenSources>,
+    configs: Option<Vec<ConfigId>>,
 }
 
+/// Which series the records are in.
 #[derive(Debug, Clone)]
-enum Scope {
-    Everything,
-    Listed {
-        series: Vec<i64>,
-        workloads: Vec<i64>,
-        records: i64,
-    },
-    Tested,
+enum SeriesScope {
+    All,
+    Listed(ListedSeries),
+    /// Too many fit the filter to list them.
+    TestedForEachRecord,
+}
+
+#[derive(Debug, Clone, Default)]
+struct ListedSeries {
+    seqs: Vec<i64>,
+    /// The numbers of their workloads.
+    workloads: Vec<i64>,
+    /// How many visible records they have, or 0 if that was not counted.
+    records: i64,
+}
+
+impl Store {
+    pub async fn select(&self, filter: Filter, revision: Revision) -> Result<Selection> {
+        Selection::plan(&mut *self.reader().await?, filter, revision).await
+    }
 }
 
 impl Selection {
     /// The visible records of some series.
-    pub fn of_series<'a>(
-        series: impl IntoIterator<Item = &'a super::Series>,
-        revision: Revision,
-    ) -> Self {
-        let (series, workloads) = series
-            .into_iter()
-            .map(|series| (series.seq, series.workload_seq))
-            .unzip();
-        Self::new(
-            Filter::default(),
-            Scope::Listed {
-                series,
-                workloads,
-                records: 0,
-            },
-            revision,
-        )
-    }
-
-    /// The part of this selection that is in some of its series.
-    pub fn within_series<'a>(&self, series: impl IntoIterator<Item = &'a super::Series>) -> Self {
+    pub fn of_series<'a>(series: impl IntoIterator<Item = &'a Series>, revision: Revision) -> Self {
         Self {
-            scope: Self::of_series(series, self.revision).scope,
-            ..self.clone()
+            scope: SeriesScope::of_series(series),
+            ..Self::everything(revision)
         }
     }
 
-    fn new(filter: Filter, scope: Scope, revision: Revision) -> Self {
-        let partly_named_sources = BTreeSet::new();
+    /// The part of this selection that is in some of its series.
+    pub fn within_series<'a>(&self, series: impl IntoIterator<Item = &'a Series>) -> Self {
         Self {
-            revision,
-            filter,
-            scope,
-            targets: Vec::new(),
-            sources: None,
-            partly_named_sources,
-            configs: None,
+            scope: SeriesScope::of_series(series),
+            ..self.clone()
         }
     }
 
     /// Only the records of these configs.
     pub fn with_configs(self, configs: impl IntoIterator<Item = ConfigId>) -> Self {
         Self {
-            configs: Some(configs.into_iter().map(|config| config.0 as i64).collect()),
+            configs: Some(configs.into_iter().collect()),
             ..self
         }
     }
 
-    /// Appends the conditions on the record `r`, whose series is in the column `series`.
-    pub(super) fn push_conditions(&self, sql: &mut Sql, series: &str, in_stored_order: bool) {
-        let filter = &self.filter;
-        let sign = if filter.parts().retracted { -1 } else { 1 };
-        // Adding zero to a column keeps either engine from using its index.
-        match &self.scope {
-            Scope::Listed {
-                series: listed,
-                workloads,
-                records,
-            } => {
-                let by_index =
-                    self.configs.is_none() && (!in_stored_order || *records <= SORTED_RECORDS);
-                sql.push(" AND ")
-                    .push(series)
-                    .push(if by_index { "" } else { " + 0" });
-                sql.is_in_numbers(&listed.iter().map(|seq| seq * sign).collect::<Vec<_>>());
-                if self.configs.is_some() {
-                    sql.push(" AND r.workload").is_in_numbers(workloads);
-                }
-            }
-            Scope::Everything | Scope::Tested => {
-                sql.push(" AND ").push(series).push(if filter.retracted {
-                    " < 0"
-                } else {
-                    " + 0 > 0"
-                });
-            }
-        }
-        if let Scope::Tested = self.scope {
-            sql.push(" AND EXISTS (SELECT 1")
-                .push(SERIES_TABLES)
-                .push(" WHERE s.seq = abs(")
-                .push(series)
-                .push(")");
-            push_series_conditions(sql, filter, &self.targets);
-            sql.push(")");
-        }
-        if let Some(configs) = &self.configs {
-            sql.push(" AND r.config").is_in_numbers(configs);
-        }
-        if let Some(sources) = &self.sources {
-            sql.push(" AND r.source").is_in_numbers(sources);
-            // A source is numbered after its first record.
-            sql.push(" AND r.seq >= ")
-                .bind(sources.iter().copied().min().unwrap_or(i64::MAX));
-        }
-        if !filter.ids.is_empty() {
-            sql.push(" AND r.hash").is_in_numbers(
-                &filter
-                    .ids
-                    .iter()
-                    .map(|id| id.hash as i64)
-                    .collect::<Vec<_>>(),
-            );
-        }
-        if let Some(status) = filter.status {
-            sql.push(" AND r.status + 0 = ").bind(status as i64);
-        }
-        if let Some(since) = filter.since {
-            sql.push(" AND r.time >= ").bind(since);
-        }
-        if let Some(until) = filter.until {
-            sql.push(" AND r.time < ").bind(until);
-        }
-    }
-}
-
-/// Appends the conditions on the workload `w`.
-pub(super) fn push_workload_conditions(sql: &mut Sql, filter: &Filter) {
-    if let Some(workloads) = &filter.workloads {
-        sql.push(" AND w.id")
-            .is_in_numbers(&workloads.iter().map(|id| id.0 as i64).collect::<Vec<_>>());
-    }
-    if !filter.ids.is_empty() {
-        sql.push(" AND w.id").is_in_numbers(
-            &filter
-                .ids
-                .iter()
-                .map(|id| id.workload.0 as i64)
-                .collect::<Vec<_>>(),
-        );
-    }
-    if !filter.tuner.is_empty() {
-        sql.push(" AND w.tuner = ").bind(&filter.tuner);
-    }
-    if !filter.name.is_empty() {
-        push_contains(
-            sql.push(" AND "),
-            "w.name_folded",
-            &filter.name.to_lowercase(),
-        );
-    }
-}
-
-/// Appends the condition on the device of the series `s`.
-pub(super) fn push_device_condition(sql: &mut Sql, device: &DeviceFilter) {
-    match device {
-        DeviceFilter::Any => sql,
-        DeviceFilter::Unnamed => sql.push(" AND s.device_folded = ''"),
-        DeviceFilter::Named(device) => sql.push(" AND s.device_folded = ").bind(device.folded()),
-    };
-}
-
-fn push_series_conditions(sql: &mut Sql, filter: &Filter, targets: &[String]) {
-    push_workload_conditions(sql, filter);
-    push_device_condition(sql, &filter.device);
-    if filter.target.is_some() {
-        sql.push(" AND u.target").is_in(targets);
-    }
-    if !filter.toolchain.is_empty() {
-        sql.push(" AND u.toolchain = ").bind(&filter.toolchain);
-    }
-}
-
-impl Store {
-    pub async fn select(&self, filter: Filter, revision: Revision) -> Result<Selection> {
-        self.select_on(&mut *self.reader().await?, filter, revision)
-            .await
-    }
-
-    pub(super) async fn select_on(
-        &self,
+    /// Looks up the targets, series and sources that a filter means.
+    pub(super) async fn plan(
         connection: &mut AnyConnection,
         filter: Filter,
         revision: Revision,
-    ) -> Result<Selection> {
-        let mut selection = Selection::new(filter, Scope::Everything, revision);
-        selection.targets = self.accepted_targets(connection, &selection.filter).await?;
-        let parts = selection.filter.parts();
-        let narrows_sources = !parts.source.is_empty();
-        if !(parts.workload.is_empty() && parts.series.is_empty()) {
-            selection.scope = self.scope(connection, &selection).await?;
+    ) -> Result<Self> {
+        let FilterParts {
+            workload,
+            series,
+            source,
+            // These two need no lookup. `Self::condition` applies them.
+            record: _,
+            retracted: _,
+        } = filter.parts();
+
+        let mut selection = Self::everything(revision);
+        if let Some(target) = series.target {
+            selection.accepted_targets = accepted_targets(connection, workload, target).await?;
         }
-        if narrows_sources {
-            self.find_sources(connection, &mut selection).await?;
+        if !(workload.is_empty() && series.is_empty()) {
+            let is_chosen = Sql::all([
+                workload_conditions(workload),
+                series_conditions(series, &selection.accepted_targets),
+            ]);
+            selection.scope = SeriesScope::find(connection, is_chosen).await?;
         }
+        if !source.is_empty() {
+            selection.sources = Some(ChosenSources::find(connection, source).await?);
+        }
+        selection.filter = filter;
         Ok(selection)
     }
 
-    async fn accepted_targets(
-        &self,
-        connection: &mut AnyConnection,
-        filter: &Filter,
-    ) -> Result<Vec<String>> {
-        let Some(wanted) = &filter.target else {
-            return Ok(Vec::new());
-        };
-        let mut sql = self.sql("SELECT DISTINCT u.target");
-        push_workload_conditions(sql.push(SERIES_TABLES).push(" WHERE 1 = 1"), filter);
-        let mut accepted = Vec::new();
-        for row in sql.fetch(connection).await? {
-            let text: String = row.try_get(0)?;
-            if wanted.accepts(&*self.target(&text)?) {
-                accepted.push(text);
+    /// The names of the chosen sources, if the filter gave only the end of their paths.
+    pub(super) fn partly_named_sources(&self) -> &[String] {
+        match &self.sources {
+            Some(sources) => &sources.partly_named,
+            None => &[],
+        }
+    }
+
+    /// Holds if the record `r` is chosen, given the column that has its series at the revision.
+    pub(super) fn condition(&self, column: SqlText, order: ScanOrder) -> Sql {
+        let FilterParts {
+            workload,
+            series,
+            // `self.sources` holds what this part chooses.
+            source: _,
+            record,
+            retracted,
+        } = self.filter.parts();
+
+        let mut conditions = Vec::new();
+        match &self.scope {
+            SeriesScope::All => conditions.push(visibility_condition(column, retracted)),
+            SeriesScope::Listed(listed) => {
+                conditions.push(self.listed_condition(listed, column, retracted, order));
+            }
+            SeriesScope::TestedForEachRecord => {
+                conditions.push(visibility_condition(column, retracted));
+                conditions.push(sql!(
+                    "EXISTS (
+                         SELECT 1 FROM {SERIES_TABLES}
+                         WHERE s.seq = {own_series} AND {workload} AND {series}
+                     )",
+                    SERIES_TABLES,
+                    own_series = SignedSeries::seq_in(column),
+                    workload = workload_conditions(workload),
+                    series = series_conditions(series, &self.accepted_targets),
+                ));
             }
         }
-        Ok(accepted)
-    }
-
-    async fn scope(&self, connection: &mut AnyConnection, selection: &Selection) -> Result<Scope> {
-        let mut sql = self.sql("SELECT s.seq, s.workload, s.records");
-        push_series_conditions(
-            sql.push(SERIES_TABLES).push(" WHERE 1 = 1"),
-            &selection.filter,
-            &selection.targets,
-        );
-        sql.push(" LIMIT ").bind(LISTED_SERIES as i64 + 1);
-        let rows = sql.fetch(connection).await?;
-        if rows.len() > LISTED_SERIES {
-            return Ok(Scope::Tested);
+        if let Some(configs) = &self.configs {
+            let configs = Sql::list(configs.iter().copied());
+            conditions.push(sql!("r.config IN {configs}", configs));
         }
-        let column = |index: usize| {
-            rows.iter()
-                .map(|row| row.try_get(index))
-                .collect::<sqlx::Result<Vec<i64>>>()
-        };
-        Ok(Scope::Listed {
-            series: column(0)?,
-            workloads: column(1)?,
-            records: column(2)?.iter().sum(),
-        })
+        if let Some(sources) = &self.sources {
+            conditions.push(sources.condition());
+        }
+        conditions.push(record_conditions(record));
+        Sql::all(conditions)
     }
 
-    async fn find_sources(
+    /// Holds if `column` is one of the listed series. It also steers the choice of index: adding
+    /// zero to the column keeps both engines from using the index by series.
+    fn listed_condition(
         &self,
-        connection: &mut AnyConnection,
-        selection: &mut Selection,
-    ) -> Result<()> {
-        let Filter {
-            source,
-            worker,
-            token_id,
-            ..
-        } = &selection.filter;
-        let (folder, tail) = (
-            format!("{}/", source.trim_end_matches('/')),
-            format!("/{source}"),
-        );
-        let mut sql = self.sql("SELECT seq, name FROM sources WHERE 1 = 1");
-        if !worker.is_empty() {
-            sql.push(" AND worker = ").bind(worker);
-        }
-        if !token_id.is_empty() {
-            sql.push(" AND token_id = ").bind(token_id);
-        }
-        if !source.is_empty() {
-            // Not LIKE, which ignores case on SQLite alone.
-            sql.push(" AND (name = ").bind(source);
-            sql.push(&format!(
-                " OR substr(name, 1, {}) = ",
-                folder.chars().count()
-            ))
-            .bind(&folder);
-            sql.push(&format!(
-                " OR substr(name, length(name) + 1 - {}) = ",
-                tail.chars().count()
-            ))
-            .bind(&tail)
-            .push(")");
-        }
-        let rows = sql.fetch(connection).await?;
-        let found = rows
-            .iter()
-            .map(|row| Ok((row.try_get(0)?, row.try_get(1)?)));
-        let mut found: Vec<(i64, String)> = found.collect::<Result<_>>()?;
-        let is_whole =
-            |name: &String| source.is_empty() || name == source || name.starts_with(&folder);
-        if found.iter().any(|(_, name)| is_whole(name)) {
-            found.retain(|(_, name)| is_whole(name));
+        listed: &ListedSeries,
+        column: SqlText,
+        retracted: bool,
+        order: ScanOrder,
+    ) -> Sql {
+        let signed = if retracted {
+            SignedSeries::retracted
         } else {
-            selection.partly_named_sources = found.iter().map(|(_, name)| name.clone()).collect();
+            SignedSeries::visible
+        };
+        let series = Sql::list(listed.seqs.iter().copied().map(signed));
+
+        if self.configs.is_some() {
+            // The index by workload and config finds these records quickest.
+            return sql!(
+                "{column} + 0 IN {series} AND r.workload IN {workloads}",
+                column,
+                series,
+                workloads = Sql::list(listed.workloads.iter().copied()),
+            );
         }
-        selection.sources = Some(found.into_iter().map(|(seq, _)| seq).collect());
-        Ok(())
+        let is_in_stored_order = matches!(order, ScanOrder::Stored { .. });
+        if is_in_stored_order && listed.records > SORTED_RECORDS {
+            sql!("{column} + 0 IN {series}", column, series)
+        } else {
+            sql!("{column} IN {series}", column, series)
+        }
     }
+
+    fn everything(revision: Revision) -> Self {
+        Self {
+            revision,
+            filter: Filter::default(),
+            scope: SeriesScope::All,
+            accepted_targets: Vec::new(),
+            sources: None,
+            configs: None,
+        }
+    }
+}
+
+impl SeriesScope {
+    fn of_series<'a>(series: impl IntoIterator<Item = &'a Series>) -> Self {
+        let mut listed = ListedSeries::default();
+        for series in series {
+            listed.seqs.push(series.seq);
+            listed.workloads.push(series.workload_seq);
+        }
+        Self::Listed(listed)
+    }
+
+    /// Lists the series for which `is_chosen` holds, unless there are too many.
+    async fn find(connection: &mut AnyConnection, is_chosen: Sql) -> Result<Self> {
+        #[derive(FromRow)]
+        struct ScopeRow {
+            seq: i64,
+            workload: i64,
+            records: i64,
+        }
+
+        let query = sql!(
+            "SELECT s.seq, s.workload, s.records FROM {SERIES_TABLES}
+             WHERE {is_chosen} LIMIT {limit}",
+            SERIES_TABLES,
+            is_chosen,
+            limit = LISTED_SERIES + 1,
+        );
+        let rows: Vec<ScopeRow> = query.fetch_all(connection).await?;
+        if rows.len() > LISTED_SERIES {
+            return Ok(Self::TestedForEachRecord);
+        }
+        Ok(Self::Listed(ListedSeries {
+            seqs: rows.iter().map(|row| row.seq).collect(),
+            workloads: rows.iter().map(|row| row.workload).collect(),
+            records: rows.iter().map(|row| row.records).sum(),
+        }))
+    }
+}
+
+fn visibility_condition(column: SqlText, retracted: bool) -> Sql {
+    if retracted {
+        SignedSeries::is_retracted_in(column)
+    } else {
+        SignedSeries::is_visible_in(column)
+    }
+}
+
+/// Of the spellings of targets that the chosen workloads have, those that `wanted` accepts.
+async fn accepted_targets(
+    connection: &mut AnyConnection,
+    workloads: WorkloadConditions<'_>,
+    wanted: &TargetFilter,
+) -> Result<Vec<String>> {
+    let query = sql!(
+        "SELECT DISTINCT u.target FROM {SERIES_TABLES} WHERE {is_chosen}",
+        SERIES_TABLES,
+        is_chosen = workload_conditions(workloads),
+    );
+    let mut accepted = Vec::new();
+    for spelling in query.fetch_column::<String>(connection).await? {
+        let target = stored_target(&spelling)?;
+        if wanted.accepts(&target) {
+            accepted.push(spelling);
+        }
+    }
+    Ok(accepted)
 }

@@ -1,23 +1,28 @@
-//! Reads the rows that never change (workloads, series, sources) through a bounded cache.
+//! Reads series and sources by number. What is read of them never changes, so it is cached.
 
 use std::{collections::HashMap, sync::Arc};
 
 use quick_cache::{Weighter, sync::Cache};
-use sqlx::{AnyConnection, Row, any::AnyRow};
+use sqlx::{AnyConnection, FromRow};
 
-use super::{Error, Result, Store};
-use crate::model::{
-    Context, ContextId, Device, Key, Machine, Setup, SetupParts, Source, Target, Workload,
-    WorkloadId,
+use super::{
+    Error, Result, Store,
+    sources::{SOURCE_COLUMNS, SourceRow},
+    sql::{Sql, SqlText, sql, stored_device, stored_target},
+    workloads::{WORKLOAD_COLUMNS, WorkloadRow},
 };
+use crate::model::{Context, ContextId, Device, Machine, RecordRef, Setup, SetupParts, Source};
 
-const SERIES_CACHE_BYTES: u64 = 24 << 20;
+const CACHED_SERIES_BYTES: u64 = 24 << 20;
+/// Only an estimate, by which the cache sizes its tables.
+const CACHED_SERIES: usize = 8192;
+const CACHED_SOURCES: usize = 2048;
 
-/// The columns that [`workload`] reads, from the table `workloads w`.
-pub(super) const WORKLOAD_COLUMNS: &str =
-    "w.id, w.tuner, w.key_json, w.variant, w.name, w.family, w.tensors_json";
+/// Each series `s` with its setup `u` and its workload `w`.
+pub(super) const SERIES_TABLES: SqlText =
+    SqlText("series s JOIN setups u ON u.seq = s.setup JOIN workloads w ON w.seq = s.workload");
 
-/// One setup on one device. A visible record is in exactly one series.
+/// One setup on one device. A record is in exactly one series at each revision.
 #[derive(Debug)]
 pub struct Series {
     pub seq: i64,
@@ -25,6 +30,7 @@ pub struct Series {
     pub device: Option<Device>,
     pub(super) setup_seq: i64,
     pub(super) workload_seq: i64,
+    /// What the bodies of its records are encoded against.
     pub(super) basis: Vec<u8>,
 }
 
@@ -37,150 +43,170 @@ impl Series {
         }
     }
 
-    /// Roughly the memory that it holds.
+    /// Roughly the bytes of memory that it holds.
     pub fn weight(&self) -> u64 {
-        (1200 + 3 * self.setup.workload.key.json().len() + self.basis.len()) as u64
+        const FIXED_BYTES: usize = 1200;
+        // A workload holds about as much again, twice, in what is derived from its key.
+        let workload_bytes = 3 * self.setup.workload.key.json().len();
+        (FIXED_BYTES + workload_bytes + self.basis.len()) as u64
+    }
+}
+
+#[derive(FromRow)]
+struct SeriesRow {
+    #[sqlx(flatten)]
+    workload: WorkloadRow,
+    seq: i64,
+    setup_seq: i64,
+    workload_seq: i64,
+    device: String,
+    target: String,
+    file_device: String,
+    toolchain: String,
+    format: String,
+    format_version: String,
+    /// Empty if there is none.
+    context: Vec<u8>,
+    basis: Vec<u8>,
+}
+
+impl SeriesRow {
+    fn into_series(self) -> Result<Series> {
+        let context_id = self.context.try_into().ok().map(ContextId);
+        let parts = SetupParts {
+            workload: self.workload.into_workload()?.into(),
+            target: stored_target(&self.target)?,
+            file_device: stored_device(&self.file_device)?,
+            toolchain: self.toolchain,
+            format: self.format,
+            format_version: self.format_version,
+            context: context_id.map(|id| Context { id, text: None }),
+        };
+        Ok(Series {
+            seq: self.seq,
+            setup: Setup::new(parts).map_err(Error::damaged)?,
+            device: stored_device(&self.device)?,
+            setup_seq: self.setup_seq,
+            workload_seq: self.workload_seq,
+            basis: self.basis,
+        })
+    }
+}
+
+pub(super) struct RowCache {
+    series: Cache<i64, Arc<Series>, SeriesWeighter>,
+    sources: Cache<i64, Arc<Source>>,
+}
+
+impl Default for RowCache {
+    fn default() -> Self {
+        Self {
+            series: Cache::with_weighter(CACHED_SERIES, CACHED_SERIES_BYTES, SeriesWeighter),
+            sources: Cache::new(CACHED_SOURCES),
+        }
     }
 }
 
 #[derive(Clone)]
-struct ByWeight;
+struct SeriesWeighter;
 
-impl Weighter<i64, Arc<Series>> for ByWeight {
+impl Weighter<i64, Arc<Series>> for SeriesWeighter {
     fn weight(&self, _: &i64, series: &Arc<Series>) -> u64 {
         series.weight()
     }
 }
 
-pub(super) struct FixedRows {
-    series: Cache<i64, Arc<Series>, ByWeight>,
-    sources: Cache<i64, Arc<Source>>,
-}
-
-impl Default for FixedRows {
-    fn default() -> Self {
-        Self {
-            series: Cache::with_weighter(8192, SERIES_CACHE_BYTES, ByWeight),
-            sources: Cache::new(2048),
-        }
-    }
-}
-
 impl Store {
-    /// The series with these numbers, which must be committed: a number that is rolled back is used again.
+    /// The series that these records are in, by number.
+    pub async fn series_for(&self, records: &[RecordRef]) -> Result<HashMap<i64, Arc<Series>>> {
+        let seqs = records.iter().map(|record| record.series).collect();
+        self.series(&mut *self.reader().await?, seqs).await
+    }
+
+    /// The series with these numbers, which may repeat.
+    ///
+    /// They must be committed, because a number that is rolled back is used again.
     pub(super) async fn series(
         &self,
         connection: &mut AnyConnection,
-        seqs: impl IntoIterator<Item = i64>,
+        seqs: Vec<i64>,
     ) -> Result<HashMap<i64, Arc<Series>>> {
-        let (mut found, missing) = split_cached(seqs, |seq| self.fixed_rows.series.get(&seq));
-        if missing.is_empty() {
-            return Ok(found);
+        let cache = &self.row_cache.series;
+        let mut rows = RowsBySeq::from_cache(seqs, |seq| cache.get(&seq));
+        if !rows.uncached.is_empty() {
+            let query = sql!(
+                "SELECT {WORKLOAD_COLUMNS}, s.seq, s.setup AS setup_seq, s.workload AS workload_seq,
+                        s.device, u.target, u.file_device, u.toolchain, u.format, u.format_version,
+                        u.context, u.basis
+                 FROM {SERIES_TABLES} WHERE s.seq IN {seqs}",
+                WORKLOAD_COLUMNS,
+                SERIES_TABLES,
+                seqs = Sql::list(rows.uncached.iter().copied()),
+            );
+            for row in query.fetch_all::<SeriesRow>(connection).await? {
+                let series = Arc::new(row.into_series()?);
+                cache.insert(series.seq, series.clone());
+                rows.found.insert(series.seq, series);
+            }
         }
-        let mut sql = self.sql("SELECT ");
-        sql.push(WORKLOAD_COLUMNS).push(
-            ", s.seq, s.setup, s.workload, s.device, u.target, u.file_device, u.toolchain, u.format, u.format_version,
-             u.context, u.basis
-             FROM series s JOIN setups u ON u.seq = s.setup JOIN workloads w ON w.seq = s.workload WHERE s.seq",
-        );
-        sql.is_in_numbers(&missing);
-        for row in sql.fetch(connection).await? {
-            let series = Arc::new(self.series_of(&row)?);
-            self.fixed_rows.series.insert(series.seq, series.clone());
-            found.insert(series.seq, series);
-        }
-        all_found(found, &missing)
+        rows.into_complete()
     }
 
+    /// As [`Self::series`], for sources.
     pub(super) async fn sources(
         &self,
         connection: &mut AnyConnection,
-        seqs: impl IntoIterator<Item = i64>,
+        seqs: Vec<i64>,
     ) -> Result<HashMap<i64, Arc<Source>>> {
-        let (mut found, missing) = split_cached(seqs, |seq| self.fixed_rows.sources.get(&seq));
-        if missing.is_empty() {
-            return Ok(found);
+        let cache = &self.row_cache.sources;
+        let mut rows = RowsBySeq::from_cache(seqs, |seq| cache.get(&seq));
+        if !rows.uncached.is_empty() {
+            let query = sql!(
+                "SELECT {SOURCE_COLUMNS} FROM sources WHERE seq IN {seqs}",
+                SOURCE_COLUMNS,
+                seqs = Sql::list(rows.uncached.iter().copied()),
+            );
+            for row in query.fetch_all::<SourceRow>(connection).await? {
+                let seq = row.seq;
+                let source = Arc::new(Source::from(row));
+                cache.insert(seq, source.clone());
+                rows.found.insert(seq, source);
+            }
         }
-        let mut sql = self.sql("SELECT seq, name, worker, token_id FROM sources WHERE seq");
-        sql.is_in_numbers(&missing);
-        for row in sql.fetch(connection).await? {
-            let (seq, source) = (row.try_get(0)?, Arc::new(source(&row)?));
-            self.fixed_rows.sources.insert(seq, source.clone());
-            found.insert(seq, source);
+        rows.into_complete()
+    }
+}
+
+/// Rows that are being gathered, first from the cache and then from the database.
+struct RowsBySeq<T> {
+    found: HashMap<i64, T>,
+    uncached: Vec<i64>,
+}
+
+impl<T> RowsBySeq<T> {
+    fn from_cache(mut seqs: Vec<i64>, cached: impl Fn(i64) -> Option<T>) -> Self {
+        seqs.sort_unstable();
+        seqs.dedup();
+        let mut found = HashMap::with_capacity(seqs.len());
+        let mut uncached = Vec::new();
+        for seq in seqs {
+            if let Some(row) = cached(seq) {
+                found.insert(seq, row);
+            } else {
+                uncached.push(seq);
+            }
         }
-        all_found(found, &missing)
+        Self { found, uncached }
     }
 
-    pub(super) fn target(&self, text: &str) -> Result<Arc<Target>> {
-        Target::parse_cached(text).map_err(Error::damaged)
+    /// Fails unless every row has been found, so the caller can index the map.
+    fn into_complete(self) -> Result<HashMap<i64, T>> {
+        for seq in &self.uncached {
+            if !self.found.contains_key(seq) {
+                let cause = format!("a record refers to the missing row {seq}");
+                return Err(Error::damaged(cause));
+            }
+        }
+        Ok(self.found)
     }
-
-    fn series_of(&self, row: &AnyRow) -> Result<Series> {
-        let device =
-            |column| Device::parse(&row.try_get::<String, _>(column)?).map_err(Error::damaged);
-        let context: Vec<u8> = row.try_get("context")?;
-        let parts = SetupParts {
-            workload: workload(row)?.into(),
-            target: self.target(&row.try_get::<String, _>("target")?)?,
-            file_device: device("file_device")?,
-            toolchain: row.try_get("toolchain")?,
-            format: row.try_get("format")?,
-            format_version: row.try_get("format_version")?,
-            context: context.try_into().ok().map(|id| Context {
-                id: ContextId(id),
-                text: None,
-            }),
-        };
-        Ok(Series {
-            seq: row.try_get("seq")?,
-            setup: Setup::new(parts).map_err(Error::damaged)?,
-            device: device("device")?,
-            setup_seq: row.try_get("setup")?,
-            workload_seq: row.try_get("workload")?,
-            basis: row.try_get("basis")?,
-        })
-    }
-}
-
-/// Reads a row that starts with [`WORKLOAD_COLUMNS`].
-pub(super) fn workload(row: &AnyRow) -> Result<Workload> {
-    Ok(Workload {
-        id: WorkloadId(row.try_get::<i64, _>(0)? as u64),
-        tuner: row.try_get(1)?,
-        key: Key::parse(&row.try_get::<String, _>(2)?).map_err(Error::damaged)?,
-        variant: row.try_get(3)?,
-        name: row.try_get(4)?,
-        family: row.try_get(5)?,
-        tensors: serde_json::from_str(&row.try_get::<String, _>(6)?).map_err(Error::damaged)?,
-    })
-}
-
-fn split_cached<T>(
-    seqs: impl IntoIterator<Item = i64>,
-    cached: impl Fn(i64) -> Option<T>,
-) -> (HashMap<i64, T>, Vec<i64>) {
-    let mut missing: Vec<i64> = seqs.into_iter().collect();
-    missing.sort_unstable();
-    missing.dedup();
-    let mut found = HashMap::with_capacity(missing.len());
-    missing.retain(|&seq| cached(seq).map(|value| found.insert(seq, value)).is_none());
-    (found, missing)
-}
-
-fn all_found<T>(found: HashMap<i64, T>, wanted: &[i64]) -> Result<HashMap<i64, T>> {
-    match wanted.iter().find(|seq| !found.contains_key(seq)) {
-        Some(seq) => Err(Error::damaged(format!(
-            "a record refers to the missing row {seq}"
-        ))),
-        None => Ok(found),
-    }
-}
-
-/// From a row of `seq, name, worker, token_id`.
-pub(super) fn source(row: &AnyRow) -> Result<Source> {
-    Ok(Source {
-        name: row.try_get(1)?,
-        worker: row.try_get(2)?,
-        token_id: row.try_get(3)?,
-    })
 }

@@ -1,19 +1,20 @@
-//! Views over all series as they stand now. Their cost grows with the number of series, not of records.
+//! Views over all series at the head. Their cost grows with the number of series, not of records.
 
-use sqlx::{Row, any::AnyRow};
+use sqlx::FromRow;
 
 use super::{
-    Error, Result, Store, StoredWorkload,
-    search::{Searched, push_search},
-    series::{WORKLOAD_COLUMNS, workload},
+    Result, Store, StoredWorkload,
+    search::SearchedColumns,
+    sql::{SqlText, folded_device_name, sql, stored_device},
 };
 use crate::model::{Device, Search};
 
-const SERIES: Searched = Searched {
-    id: "w.id",
-    tuner: "w.tuner",
-    name: "w.name",
-    text: "w.name_folded || ' ' || replace(w.key_json || w.tensors_json, ' ', '')",
+const SEARCHED: SearchedColumns = SearchedColumns {
+    workload_id: SqlText("w.id"),
+    tuner: SqlText("w.tuner"),
+    name: SqlText("w.name"),
+    // The folded name is here because SQLite's `lower` changes only ASCII letters.
+    other_text: SqlText("w.name_folded || ' ' || replace(w.key_json || w.tensors_json, ' ', '')"),
 };
 
 /// One operator's workloads on one device.
@@ -27,68 +28,74 @@ pub struct OperatorCounts {
     pub failed: u64,
 }
 
+#[derive(FromRow)]
+struct OperatorCountsRow {
+    tuner: String,
+    name: String,
+    device: String,
+    #[sqlx(try_from = "i64")]
+    tried: u64,
+    #[sqlx(try_from = "i64")]
+    tuned: u64,
+}
+
 impl Store {
+    /// How many visible records there are.
     pub async fn record_count(&self) -> Result<u64> {
-        let sql = self.sql("SELECT CAST(coalesce(sum(records), 0) AS BIGINT) FROM series");
-        Ok(sql.number(&mut *self.reader().await?).await? as u64)
+        let query = sql!("SELECT CAST(coalesce(sum(records), 0) AS BIGINT) FROM series");
+        Ok(self.read_number(query).await?.cast_unsigned())
     }
 
-    /// Up to `limit` of the devices that have records, by name. It is much quicker than counting each one's.
+    /// Up to `limit` of the devices that have records, sorted by name.
+    ///
+    /// It is much quicker than [`Self::devices`], because it counts nothing.
     pub async fn device_names(&self, limit: usize) -> Result<Vec<Option<Device>>> {
-        let mut sql = self.sql("SELECT DISTINCT device FROM series WHERE records > 0 LIMIT ");
-        sql.bind(limit as i64);
-        let device =
-            |row: &AnyRow| Device::parse(&row.try_get::<String, _>(0)?).map_err(Error::damaged);
-        let mut devices = self
-            .read(sql)
-            .await?
-            .iter()
-            .map(device)
-            .collect::<Result<Vec<_>>>()?;
-        devices.sort_by(|a, b| {
-            a.as_ref()
-                .map(Device::folded)
-                .cmp(&b.as_ref().map(Device::folded))
-        });
+        let query = sql!(
+            "SELECT DISTINCT device FROM series WHERE records > 0 LIMIT {limit}",
+            limit
+        );
+        let mut devices = Vec::new();
+        for name in self.read_column::<String>(query).await? {
+            devices.push(stored_device(&name)?);
+        }
+        devices.sort_by_cached_key(|device| folded_device_name(device.as_ref()).to_owned());
         devices.dedup();
         Ok(devices)
     }
 
-    /// The first `limit`, by tuner and name.
+    /// The first `limit` pairs of an operator and a device, by tuner, name and device.
     pub async fn operator_counts(
         &self,
         search: &Search,
         limit: usize,
     ) -> Result<Vec<OperatorCounts>> {
-        let mut sql = self.sql(
-            "SELECT w.tuner, w.name, min(s.device), count(DISTINCT w.seq),
-             count(DISTINCT CASE WHEN s.records > s.failures THEN w.seq END)
-             FROM series s JOIN workloads w ON w.seq = s.workload WHERE s.records > 0",
+        let query = sql!(
+            "SELECT w.tuner, w.name, min(s.device) AS device,
+                    count(DISTINCT w.seq) AS tried,
+                    count(DISTINCT CASE WHEN s.records > s.failures THEN w.seq END) AS tuned
+             FROM series s JOIN workloads w ON w.seq = s.workload
+             WHERE s.records > 0 AND {is_found}
+             GROUP BY w.tuner, w.name, s.device_folded
+             ORDER BY w.tuner, w.name, s.device_folded LIMIT {limit}",
+            is_found = SEARCHED.condition(search),
+            limit,
         );
-        push_search(&mut sql, search, &SERIES);
-        sql.push(" GROUP BY w.tuner, w.name, s.device_folded");
-        sql.push(" ORDER BY w.tuner, w.name, s.device_folded LIMIT ")
-            .bind(limit as i64)
-            .plan_afresh();
-        let tally = |row: &AnyRow| {
-            let device = Device::parse(&row.try_get::<String, _>(2)?).map_err(Error::damaged)?;
-            let (all, tuned) = (
-                row.try_get::<i64, _>(3)? as u64,
-                row.try_get::<i64, _>(4)? as u64,
-            );
-            Ok(OperatorCounts {
-                tuner: row.try_get(0)?,
-                name: row.try_get(1)?,
-                device,
-                tuned,
-                failed: all - tuned,
-            })
-        };
-        self.read(sql).await?.iter().map(tally).collect()
+        let mut counts = Vec::new();
+        for row in self.read::<OperatorCountsRow>(query.plan_afresh()).await? {
+            counts.push(OperatorCounts {
+                tuner: row.tuner,
+                name: row.name,
+                device: stored_device(&row.device)?,
+                tuned: row.tuned,
+                failed: row.tried - row.tuned,
+            });
+        }
+        Ok(counts)
     }
 
-    /// Up to `limit` workloads after the number `after`, each with its number. With `only_failed`, those whose every
-    /// record on some device that fits has failed.
+    /// Up to `limit` workloads after the number `after` that the search finds.
+    ///
+    /// With `only_failed`, every record of a workload on one of the found devices must have failed.
     pub async fn search_workloads(
         &self,
         search: &Search,
@@ -96,27 +103,19 @@ impl Store {
         after: i64,
         limit: usize,
     ) -> Result<Vec<StoredWorkload>> {
-        let mut sql = self.sql("SELECT ");
-        sql.push(WORKLOAD_COLUMNS)
-            .push(", w.seq FROM workloads w WHERE w.seq > ")
-            .bind(after);
-        sql.push(" AND EXISTS (SELECT 1 FROM series s WHERE s.workload = w.seq AND s.records > 0");
-        push_search(&mut sql, search, &SERIES);
-        if only_failed {
-            sql.push(" GROUP BY s.device_folded HAVING sum(s.records) = sum(s.failures)");
-        }
-        sql.push(") ORDER BY w.seq LIMIT ")
-            .bind(limit as i64)
-            .plan_afresh();
-        self.read(sql)
-            .await?
-            .iter()
-            .map(|row| {
-                Ok(StoredWorkload {
-                    seq: row.try_get("seq")?,
-                    workload: workload(row)?,
-                })
-            })
-            .collect()
+        let narrowing = if only_failed {
+            SqlText("GROUP BY s.device_folded HAVING sum(s.records) = sum(s.failures)")
+        } else {
+            SqlText("")
+        };
+        let is_listed = sql!(
+            "EXISTS (
+                 SELECT 1 FROM series s
+                 WHERE s.workload = w.seq AND s.records > 0 AND {is_found} {narrowing}
+             )",
+            is_found = SEARCHED.condition(search),
+            narrowing,
+        );
+        self.page_of_workloads(is_listed, after, limit).await
     }
 }

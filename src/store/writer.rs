@@ -1,42 +1,33 @@
-//! Write transactions. Each that changes what reads see makes exactly one revision.
+//! The one connection that a process writes through, and its transactions.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    fs,
     time::{Duration, Instant},
 };
 
-use sqlx::{Any, Connection, Row, Transaction, pool::PoolConnection};
+use sqlx::{Any, AnyConnection, Connection, FromRow, Transaction, pool::PoolConnection};
 
 use super::{
     Error, Location, Result, Store,
     intern::Interned,
     location::Engine,
-    sql::{self, Sql},
+    sql::{Column, Rows, Sql, chunks, sql},
 };
-use crate::model::{LookupHash, Revision, Status};
 
 /// How long to keep trying for the write lock while another process has it.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
-/// Past this size the WAL is emptied by force: readers that always overlap keep SQLite from doing so itself.
-const WAL_BYTES: u64 = 96 << 20;
 
-/// The one connection that a process writes through.
+/// A larger WAL is emptied by force. Readers that always overlap keep SQLite from emptying it.
+const WAL_BYTES: u64 = 96 << 20;
+const WAL_CHECK_INTERVAL: Duration = Duration::from_millis(200);
+const CHECKPOINT_ATTEMPTS: usize = 20;
+
+/// Writes to the store, one transaction at a time.
 pub struct StoreWriter {
     store: Store,
     connection: Option<PoolConnection<Any>>,
     interned: Interned,
-    wal_checked: Instant,
-}
-
-/// What a write did to the revision.
-#[derive(Debug, Default)]
-pub struct Commit {
-    /// The head afterwards.
-    pub revision: Revision,
-    /// Whether this write made that revision.
-    pub changed: bool,
-    /// The workloads whose records it changed.
-    pub changed_lookups: HashSet<LookupHash>,
+    wal_checked_at: Instant,
 }
 
 /// An open transaction. Dropping it rolls it back.
@@ -46,51 +37,31 @@ pub(super) struct WriteTransaction<'a> {
     pub interned: &'a mut Interned,
 }
 
-/// The revision that a transaction is making.
-pub(super) struct PendingRevision {
-    pub revision: Revision,
-    /// The first of the record numbers that were reserved for it.
-    pub first_seq: i64,
-    pub changed_lookups: HashSet<LookupHash>,
-    /// Set by a change that no series' counts show.
-    pub changed: bool,
-    moved: bool,
-    /// By series: the change in its records, and in its failures.
-    counts: BTreeMap<i64, (i64, i64)>,
-}
-
-/// A record leaving one series for another. A retracted record's series is negated.
-pub(super) struct Move {
-    pub seq: i64,
-    pub status: Status,
-    pub from: i64,
-    pub to: i64,
-}
-
-impl PendingRevision {
-    /// Notes that a series gained (1) or lost (-1) a visible record.
-    pub fn count(&mut self, series: i64, status: Status, change: i64) {
-        let (records, failures) = self.counts.entry(series).or_default();
-        *records += change;
-        *failures += if status == Status::Failed { change } else { 0 };
-    }
-}
-
 impl Store {
     pub fn writer(&self) -> StoreWriter {
         StoreWriter {
             store: self.clone(),
             connection: None,
             interned: Interned::default(),
-            wal_checked: Instant::now(),
+            wal_checked_at: Instant::now(),
         }
     }
 }
 
 impl StoreWriter {
+    /// Whether to run a write again after it failed with `error`. It was first tried at `started`.
+    pub fn should_retry(&mut self, error: &Error, started: Instant) -> bool {
+        if matches!(error, Error::Busy) {
+            return started.elapsed() < LOCK_TIMEOUT;
+        }
+        // The connection may be broken. The pool tests each one that it takes back.
+        self.connection = None;
+        false
+    }
+
     pub(super) async fn begin(&mut self) -> Result<WriteTransaction<'_>> {
-        self.interned.forget_uncommitted();
-        self.bound_wal().await;
+        self.interned.forget_if_unsafe_or_full();
+        self.limit_wal().await;
         let connection = match &mut self.connection {
             Some(connection) => connection,
             empty => empty.insert(self.store.writers.acquire().await?),
@@ -100,177 +71,83 @@ impl StoreWriter {
             Engine::Sqlite => "BEGIN IMMEDIATE",
             Engine::Postgres => "BEGIN ISOLATION LEVEL READ COMMITTED",
         };
-        let transaction = connection.begin_with(begin).await?;
         Ok(WriteTransaction {
             store: &self.store,
-            transaction,
+            transaction: connection.begin_with(begin).await?,
             interned: &mut self.interned,
         })
     }
 
-    /// Whether to run a write again after it failed with `error`, having first tried it at `started`.
-    pub fn should_retry(&mut self, error: &Error, started: Instant) -> bool {
-        let busy = matches!(error, Error::Busy);
-        if !busy {
-            // The connection may be broken; the pool tests one that it takes back.
-            self.connection = None;
-        }
-        busy && started.elapsed() < LOCK_TIMEOUT
-    }
-
-    async fn bound_wal(&mut self) {
-        let (Location::File(path), Some(connection)) =
-            (&*self.store.location, &mut self.connection)
-        else {
+    /// Empties SQLite's WAL if it has grown too large.
+    async fn limit_wal(&mut self) {
+        let Location::File(database) = &*self.store.location else {
             return;
         };
-        if self.wal_checked.elapsed() < Duration::from_millis(200) {
+        let Some(connection) = &mut self.connection else {
+            return;
+        };
+        if self.wal_checked_at.elapsed() < WAL_CHECK_INTERVAL {
             return;
         }
-        let mut wal = path.clone().into_os_string();
+        let mut wal = database.clone().into_os_string();
         wal.push("-wal");
-        if std::fs::metadata(wal).is_ok_and(|file| file.len() > WAL_BYTES) {
-            // It gives up if a reader outlasts the busy timeout, as a backup does; the next check tries again.
-            for _ in 0..20 {
-                let blocked = self
-                    .store
-                    .sql("PRAGMA wal_checkpoint(TRUNCATE)")
-                    .number(connection)
-                    .await;
-                if !matches!(blocked, Ok(1)) {
-                    break;
-                }
-            }
+        if fs::metadata(wal).is_ok_and(|file| file.len() > WAL_BYTES) {
+            empty_wal(connection).await;
         }
-        self.wal_checked = Instant::now();
+        self.wal_checked_at = Instant::now();
+    }
+}
+
+/// Gives up if a reader outlasts all the attempts, as a backup does. The next check tries again.
+async fn empty_wal(connection: &mut AnyConnection) {
+    #[derive(FromRow)]
+    struct CheckpointRow {
+        busy: i64,
+    }
+
+    for _ in 0..CHECKPOINT_ATTEMPTS {
+        let checkpoint = sql!("PRAGMA wal_checkpoint(TRUNCATE)");
+        let outcome = checkpoint.fetch_one::<CheckpointRow>(connection).await;
+        let was_blocked = outcome.is_ok_and(|row| row.busy == 1);
+        if !was_blocked {
+            return;
+        }
     }
 }
 
 impl WriteTransaction<'_> {
-    pub fn sql(&self, text: &str) -> Sql {
-        self.store.sql(text)
-    }
-
-    pub async fn insert_new<T>(
+    /// Inserts a row for each item, but passes over those whose key is taken.
+    ///
+    /// Gives the number of new rows.
+    pub async fn insert_new<T, const N: usize>(
         &mut self,
         table: &str,
         items: &[T],
-        row: impl FnMut(&mut Sql, &T),
+        row_of: impl Fn(&T) -> [Column<'static>; N],
     ) -> Result<u64> {
-        sql::insert_new(
-            self.store.location.engine(),
-            &mut self.transaction,
-            table,
-            items,
-            row,
-        )
-        .await
+        let engine = self.store.location.engine();
+        let mut inserted = 0;
+        for chunk in chunks(items) {
+            let rows = Rows::of(chunk.iter().map(&row_of)).for_insert(table);
+            let insert = insert_unless_present(engine, rows);
+            inserted += insert.execute(&mut self.transaction).await?;
+        }
+        Ok(inserted)
     }
 
-    /// Starts the next revision and reserves `seqs` record numbers. On PostgreSQL this takes the write lock.
-    pub async fn draft(&mut self, seqs: usize) -> Result<PendingRevision> {
-        let mut sql = self.sql("UPDATE head SET revision = revision + 1, last_seq = last_seq + ");
-        sql.bind(seqs as i64).push(" RETURNING revision, last_seq");
-        let row = sql::only(sql.fetch(&mut self.transaction).await?)?;
-        Ok(PendingRevision {
-            revision: row.try_get(0)?,
-            first_seq: row.try_get::<i64, _>(1)? - seqs as i64 + 1,
-            changed_lookups: HashSet::new(),
-            changed: false,
-            moved: false,
-            counts: BTreeMap::new(),
-        })
-    }
-
-    /// Reserves `count` more numbers, and gives the first.
-    pub async fn reserve(&mut self, count: usize) -> Result<i64> {
-        if count == 0 {
-            return Ok(0);
-        }
-        let mut sql = self.sql("UPDATE head SET last_seq = last_seq + ");
-        sql.bind(count as i64).push(" RETURNING last_seq");
-        Ok(sql.number(&mut self.transaction).await? - count as i64 + 1)
-    }
-
-    pub async fn move_records(
-        &mut self,
-        draft: &mut PendingRevision,
-        moves: &[Move],
-    ) -> Result<()> {
-        for chunk in sql::chunks(moves) {
-            let mut history =
-                self.sql("INSERT INTO moves (record, until, since, series) SELECT seq, ");
-            history
-                .bind(draft.revision)
-                .push(", since, series FROM records WHERE seq");
-            history.is_in_numbers(&chunk.iter().map(|moved| moved.seq).collect::<Vec<_>>());
-            history.execute(&mut self.transaction).await?;
-
-            let mut update = self.sql("UPDATE records SET series = v.column2, since = ");
-            update.bind(draft.revision).push(" FROM (VALUES ");
-            update.rows(chunk, |row, moved| _ = row.value(moved.seq).value(moved.to));
-            update.push(") v WHERE records.seq = v.column1");
-            update.execute(&mut self.transaction).await?;
-        }
-        for moved in moves {
-            for (series, change) in [(moved.from, -1), (moved.to, 1)]
-                .into_iter()
-                .filter(|(series, _)| *series > 0)
-            {
-                draft.count(series, moved.status, change);
-            }
-            draft.moved = true;
-        }
+    pub async fn commit(self) -> Result<()> {
+        self.transaction.commit().await?;
+        self.interned.note_committed();
         Ok(())
     }
+}
 
-    /// Commits the revision, or rolls back if it changed nothing or this is a dry run.
-    pub async fn finish(mut self, draft: PendingRevision, dry_run: bool) -> Result<Commit> {
-        let PendingRevision {
-            revision,
-            changed_lookups,
-            changed,
-            moved,
-            counts,
-            ..
-        } = draft;
-        if dry_run || (counts.is_empty() && !changed) {
-            self.transaction.rollback().await?;
-            return Ok(Commit {
-                revision: revision - 1,
-                ..Commit::default()
-            });
-        }
-        let counts: Vec<_> = counts.into_iter().collect();
-        let change = |row: &mut Sql, &(series, (records, failures)): &(i64, (i64, i64))| {
-            row.value(revision)
-                .value(series)
-                .value(records)
-                .value(failures);
-        };
-        self.insert_new(
-            "changes (revision, series, records, failures)",
-            &counts,
-            change,
-        )
-        .await?;
-        let mut tally = self.sql(
-            "UPDATE series SET records = series.records + c.records, failures = series.failures + c.failures,
-             changed = c.revision FROM changes c WHERE series.seq = c.series AND c.revision = ",
-        );
-        tally.bind(revision);
-        tally.execute(&mut self.transaction).await?;
-        if moved {
-            self.sql("UPDATE head SET moved = revision")
-                .execute(&mut self.transaction)
-                .await?;
-        }
-        self.transaction.commit().await?;
-        self.interned.committed();
-        Ok(Commit {
-            revision,
-            changed: true,
-            changed_lookups,
-        })
+fn insert_unless_present(engine: Engine, rows: Sql) -> Sql {
+    match engine {
+        // Unlike ON CONFLICT, this needs no statement journal.
+        Engine::Sqlite => sql!("INSERT OR IGNORE INTO ").then(rows),
+        Engine::Postgres => sql!("INSERT INTO ")
+            .then(rows)
+            .then(sql!(" ON CONFLICT DO NOTHING")),
     }
 }

@@ -1,39 +1,96 @@
-//! Jobs and their leases. `state` is a [`JobState`]'s number.
+//! Jobs and their leases. A job that is read shows an expired lease as ended.
 
 use std::collections::HashMap;
 
-use sqlx::{Row, any::AnyRow};
+use itertools::chain;
+use sqlx::FromRow;
 
-use super::{FleetTransaction, NEED_COLUMNS, count, push_need, resources};
+use super::{
+    FleetTransaction,
+    needs::{NEED_COLUMNS, NeedRow, need_columns},
+    stored_resources,
+};
 use crate::{
     model::{
-        Device, Search,
+        Search,
         fleet::{Job, JobState, JobTerms, NeedId, Worker},
     },
     store::{
-        Error, Result,
-        search::{Searched, push_search},
-        sql::Sql,
+        Result,
+        search::SearchedColumns,
+        sql::{Column, Rows, Sql, SqlText, columns, folded_device_name, sql},
     },
 };
 
-const TERMS_COLUMNS: &str = "id, trials, priority, resources, attempts, create_time";
-const STATE_COLUMNS: &str =
-    "state, failures, error, worker, lease, lease_request, expire_time, update_time";
-const SEARCHED: Searched = Searched {
-    id: "s.workload",
-    tuner: "s.tuner",
-    name: "s.name",
-    text: "s.worker || ' ' || replace(s.key_json, ' ', '')",
+// The states' stored numbers. They are written out instead of bound, so that the planner sees them.
+const QUEUED: SqlText = SqlText("0");
+const RUNNING: SqlText = SqlText("1");
+const PARKED: SqlText = SqlText("3");
+const _: () = assert!(JobState::Queued as i64 == 0);
+const _: () = assert!(JobState::Running as i64 == 1);
+const _: () = assert!(JobState::Parked as i64 == 3);
+
+const SEARCHED: SearchedColumns = SearchedColumns {
+    workload_id: SqlText("s.workload"),
+    tuner: SqlText("s.tuner"),
+    name: SqlText("s.name"),
+    other_text: SqlText("s.worker || ' ' || replace(s.key_json, ' ', '')"),
 };
-/// The most queued jobs that are read at a time. The search starts with far fewer, since the first usually fits.
-const CANDIDATES: usize = 128;
+
+/// A worker's next job is sought in pages that grow, because the first job usually fits.
+const FIRST_PAGE_JOBS: usize = 2;
+const PAGE_GROWTH: usize = 4;
+const LARGEST_PAGE_JOBS: usize = 128;
+
+#[derive(FromRow)]
+struct JobRow {
+    #[sqlx(flatten)]
+    need: NeedRow,
+    id: i64,
+    #[sqlx(try_from = "i64")]
+    trials: u32,
+    #[sqlx(try_from = "i64")]
+    priority: i32,
+    resources: String,
+    #[sqlx(try_from = "i64")]
+    attempts: u32,
+    state: JobState,
+    #[sqlx(try_from = "i64")]
+    failures: u32,
+    error: String,
+    worker: String,
+    lease: String,
+    lease_request: String,
+    expire_time: f64,
+    create_time: f64,
+    update_time: f64,
+}
+
+/// Where a job stands in the queue, which has the highest priority first and then the oldest job.
+#[derive(Clone, Copy)]
+struct QueuePosition {
+    priority: i64,
+    id: i64,
+}
+
+impl QueuePosition {
+    const START: Self = Self {
+        priority: i64::MAX,
+        id: 0,
+    };
+
+    fn of(job: &Job) -> Self {
+        Self {
+            priority: job.terms.priority.into(),
+            id: job.id,
+        }
+    }
+}
 
 impl FleetTransaction<'_> {
     pub async fn job(&mut self, id: i64) -> Result<Option<Job>> {
-        let mut sql = self.select_jobs("id = ");
-        sql.bind(id);
-        Ok(self.read_jobs(sql).await?.pop())
+        let mut jobs = self.jobs_where(sql!("id = {id}", id)).await?;
+        Ok(jobs.pop())
     }
 
     /// Up to `limit` jobs in one of `states` with ids below `before`, the newest first.
@@ -44,95 +101,109 @@ impl FleetTransaction<'_> {
         before: i64,
         limit: usize,
     ) -> Result<Vec<Job>> {
-        let numbers: Vec<i64> = states.iter().map(|state| *state as i64).collect();
-        let mut sql = self.select_jobs("id < ");
-        // What `Job::lapse` will make of an expired lease.
-        sql.bind(before)
-            .push(" AND (state = 1 OR state")
-            .is_in(&numbers)
-            .push(") AND CASE WHEN state <> 1 THEN state");
-        sql.push(" WHEN expire_time > ")
-            .bind(self.now)
-            .push(" THEN 1 WHEN failures + 1 < attempts THEN 0 ELSE 3 END");
-        push_search(sql.is_in(&numbers), search, &SEARCHED);
-        sql.push(" ORDER BY id DESC LIMIT ").bind(limit as i64);
-        self.read_jobs(sql).await
+        // It must give the state that `Job::lapse` gives.
+        let present_state = sql!(
+            "CASE WHEN state <> {RUNNING} THEN state
+                  WHEN expire_time > {now} THEN {RUNNING}
+                  WHEN failures + 1 < attempts THEN {QUEUED}
+                  ELSE {PARKED} END",
+            RUNNING,
+            now = self.now,
+            QUEUED,
+            PARKED,
+        );
+        // The test of the stored state adds nothing to that of the present one, but has an index.
+        let clauses = sql!(
+            "id < {before} AND (state = {RUNNING} OR state IN {states})
+             AND {present_state} IN {states} AND {is_found}
+             ORDER BY id DESC LIMIT {limit}",
+            before,
+            RUNNING,
+            states = Sql::list(states.iter().copied()),
+            present_state,
+            is_found = SEARCHED.condition(search),
+            limit,
+        );
+        self.jobs_where(clauses).await
     }
 
     /// For each of `needs` that has had a job: the open one, or else the newest.
     pub async fn jobs_for(&mut self, needs: &[NeedId]) -> Result<HashMap<NeedId, Job>> {
-        let mut sql = self.select_jobs("need");
-        sql.is_in_numbers(&needs.iter().map(|need| need.0).collect::<Vec<_>>());
-        sql.push(
-            " AND (state <= 1 OR id = (SELECT max(id) FROM jobs later WHERE later.need = s.need))",
+        let clauses = sql!(
+            "need IN {needs}
+             AND ({is_open} OR id = (SELECT max(id) FROM jobs later WHERE later.need = s.need))",
+            needs = Sql::list(needs.iter().copied()),
+            is_open = is_open(),
         );
-        let mut jobs = self.read_jobs(sql).await?;
+        let mut jobs = self.jobs_where(clauses).await?;
+        // Of a need's jobs, the map keeps the last.
         jobs.sort_by_key(|job| (job.state.is_open(), job.id));
         Ok(jobs.into_iter().map(|job| (job.need.id(), job)).collect())
     }
 
+    /// The jobs on which these workers hold a lease, the oldest first.
     pub async fn jobs_held_by(&mut self, workers: &[String]) -> Result<Vec<Job>> {
-        let mut sql = self.select_jobs("state = 1 AND expire_time > ");
-        sql.bind(self.now)
-            .push(" AND worker")
-            .is_in(workers)
-            .push(" ORDER BY id");
-        self.read_jobs(sql).await
+        let clauses = sql!(
+            "state = {RUNNING} AND expire_time > {now} AND worker IN {workers} ORDER BY id",
+            RUNNING,
+            now = self.now,
+            workers = Sql::list(workers),
+        );
+        self.jobs_where(clauses).await
     }
 
     pub async fn has_expired_leases(&mut self) -> Result<bool> {
-        let mut sql = self.sql("SELECT count(*) FROM jobs WHERE state = 1 AND expire_time <= ");
-        sql.bind(self.now);
-        Ok(self.number(sql).await? > 0)
+        let count = sql!(
+            "SELECT count(*) FROM jobs WHERE {has_expired}",
+            has_expired = has_expired_lease(self.now)
+        );
+        Ok(self.read_number(count).await? > 0)
     }
 
-    /// Of the queued jobs for the worker's device and tuners that `fits` accepts, the one whose turn is first.
+    /// The first job in the queue that is for the worker's device and tuners, and that `fits`.
     pub async fn next_job(
         &mut self,
         worker: &Worker,
         fits: impl Fn(&Job) -> bool,
     ) -> Result<Option<Job>> {
-        let (mut priority, mut id, mut page) = (i64::MAX, 0, 2);
+        let mut position = QueuePosition::START;
+        let mut page_size = FIRST_PAGE_JOBS;
         loop {
-            let mut sql = self.select_jobs("state = 0 AND device_folded IN ('', ");
-            sql.bind(worker.device.as_ref().map_or("", Device::folded))
-                .push(")");
-            if !worker.tuners.is_empty() {
-                sql.push(" AND tuner").is_in(&worker.tuners);
+            let page = self.queued_jobs(worker, position, page_size).await?;
+            let is_last_page = page.len() < page_size;
+            for job in page {
+                if fits(&job) {
+                    return Ok(Some(job));
+                }
+                position = QueuePosition::of(&job);
             }
-            sql.push(" AND priority <= ")
-                .bind(priority)
-                .push(" AND (priority < ")
-                .bind(priority);
-            sql.push(" OR id > ")
-                .bind(id)
-                .push(") ORDER BY priority DESC, id LIMIT ")
-                .bind(page as i64);
-            let candidates = self.read_jobs(sql).await?;
-            let last = candidates
-                .get(page - 1)
-                .map(|last| (last.terms.priority.into(), last.id));
-            match (candidates.into_iter().find(&fits), last) {
-                (None, Some(last)) => ((priority, id), page) = (last, CANDIDATES.min(4 * page)),
-                (found, _) => return Ok(found),
+            if is_last_page {
+                return Ok(None);
             }
+            page_size = LARGEST_PAGE_JOBS.min(PAGE_GROWTH * page_size);
         }
     }
 
+    /// How many jobs are queued or running.
     pub async fn open_jobs(&mut self) -> Result<usize> {
-        Ok(self
-            .number(self.sql("SELECT count(*) FROM jobs WHERE state <= 1"))
-            .await? as usize)
+        let count = sql!(
+            "SELECT count(*) FROM jobs WHERE {is_open}",
+            is_open = is_open()
+        );
+        Ok(self.read_number(count).await? as usize)
     }
 
     /// The id for a new job. Jobs that have ended are forgotten once they are `kept` ids behind it.
     pub async fn next_job_id(&mut self, kept: usize) -> Result<i64> {
-        let id = self
-            .number(self.sql("SELECT coalesce(max(id), 0) + 1 FROM jobs"))
-            .await?;
-        let mut sql = self.sql("DELETE FROM jobs WHERE state + 0 > 1 AND id < ");
-        sql.bind(id - kept as i64);
-        self.execute(sql).await?;
+        let next_id = sql!("SELECT coalesce(max(id), 0) + 1 FROM jobs");
+        let id = self.read_number(next_id).await?;
+        // Adding zero to the state makes both engines find the few old jobs by their ids.
+        let forget_ended = sql!(
+            "DELETE FROM jobs WHERE state + 0 > {RUNNING} AND id < {oldest_kept}",
+            RUNNING,
+            oldest_kept = id - kept as i64,
+        );
+        self.execute(forget_ended).await?;
         Ok(id)
     }
 
@@ -143,25 +214,27 @@ impl FleetTransaction<'_> {
             resources,
             attempts,
         } = &job.terms;
-        let mut sql = self.sql(&format!(
-            "INSERT INTO jobs ({NEED_COLUMNS}, {TERMS_COLUMNS}, {STATE_COLUMNS}) VALUES ("
-        ));
-        push_need(&mut sql, &job.need)
-            .value(job.id)
-            .value(i64::from(*trials))
-            .value(i64::from(*priority));
-        sql.value(resources.to_string())
-            .value(i64::from(*attempts))
-            .value(job.create_time);
-        push_state(&mut sql, job).push(")");
-        self.execute(sql).await
+        let fixed_columns = columns![
+            id = job.id,
+            trials = *trials,
+            priority = *priority,
+            resources = resources.to_string(),
+            attempts = *attempts,
+            create_time = job.create_time,
+        ];
+        let row = chain!(need_columns(&job.need), fixed_columns, state_columns(job));
+        let job = Rows::of([row]).for_insert("jobs");
+        self.execute(sql!("INSERT INTO {job}", job)).await
     }
 
     /// Stores all that changes in a job's life.
     pub async fn save_job(&mut self, job: &Job) -> Result<()> {
-        let mut sql = self.sql(&format!("UPDATE jobs SET ({STATE_COLUMNS}) = ("));
-        push_state(&mut sql, job).push(") WHERE id = ").bind(job.id);
-        self.execute(sql).await
+        let update = sql!(
+            "UPDATE jobs SET {state} WHERE id = {id}",
+            state = Sql::assignments(state_columns(job)),
+            id = job.id,
+        );
+        self.execute(update).await
     }
 
     /// Renews those of `leases` that the worker holds, and returns them.
@@ -170,77 +243,114 @@ impl FleetTransaction<'_> {
         worker: &Worker,
         leases: &[String],
     ) -> Result<Vec<String>> {
-        let mut sql = self.sql("UPDATE jobs SET expire_time = ");
-        sql.bind(worker.heartbeat_time + worker.timeout)
-            .push(" WHERE state = 1 AND worker = ")
-            .bind(&worker.name);
-        sql.push(" AND lease")
-            .is_in(leases)
-            .push(" RETURNING lease");
-        self.fetch(sql)
-            .await?
-            .iter()
-            .map(|row| Ok(row.try_get(0)?))
-            .collect()
+        let update = sql!(
+            "UPDATE jobs SET expire_time = {expire_time}
+             WHERE state = {RUNNING} AND worker = {worker} AND lease IN {leases}
+             RETURNING lease",
+            expire_time = worker.heartbeat_time + worker.timeout,
+            RUNNING,
+            worker = &worker.name,
+            leases = Sql::list(leases),
+        );
+        self.read_column(update).await
     }
 
     pub(super) async fn end_expired_leases(&mut self) -> Result<()> {
-        let mut sql = self.select_jobs("state = 1 AND expire_time <= ");
-        sql.bind(self.now);
-        for job in self.read_jobs(sql).await? {
+        // Reading a job ends its expired lease, so it only has to be saved.
+        for job in self.jobs_where(has_expired_lease(self.now)).await? {
             self.save_job(&job).await?;
         }
         Ok(())
     }
 
-    fn select_jobs(&self, condition: &str) -> Sql {
-        self.sql(&format!(
-            "SELECT {NEED_COLUMNS}, {TERMS_COLUMNS}, {STATE_COLUMNS} FROM jobs s WHERE {condition}"
-        ))
-    }
-
-    async fn read_jobs(&mut self, sql: Sql) -> Result<Vec<Job>> {
-        self.fetch(sql)
-            .await?
-            .iter()
-            .map(|row| self.job_of(row))
-            .collect()
-    }
-
-    fn job_of(&self, row: &AnyRow) -> Result<Job> {
-        let state = JobState::ALL.get(count(row, "state")? as usize);
-        let mut job = Job {
-            id: row.try_get("id")?,
-            need: self.need(row)?,
-            terms: JobTerms {
-                trials: count(row, "trials")? as u32,
-                priority: row.try_get::<i64, _>("priority")? as i32,
-                resources: resources(row)?,
-                attempts: count(row, "attempts")? as u32,
-            },
-            state: *state.ok_or_else(|| Error::damaged("a job's state is unknown"))?,
-            failures: count(row, "failures")? as u32,
-            error: row.try_get("error")?,
-            worker: row.try_get("worker")?,
-            lease: row.try_get("lease")?,
-            lease_request: row.try_get("lease_request")?,
-            expire_time: row.try_get("expire_time")?,
-            create_time: row.try_get("create_time")?,
-            update_time: row.try_get("update_time")?,
+    /// The next `limit` queued jobs after `after` that are for the worker's device and tuners.
+    async fn queued_jobs(
+        &mut self,
+        worker: &Worker,
+        after: QueuePosition,
+        limit: usize,
+    ) -> Result<Vec<Job>> {
+        let has_tuner = if worker.tuners.is_empty() {
+            sql!("TRUE")
+        } else {
+            sql!("tuner IN {tuners}", tuners = Sql::list(&worker.tuners))
         };
-        job.lapse(self.now);
-        Ok(job)
+        let clauses = sql!(
+            "state = {QUEUED} AND device_folded IN ('', {device}) AND {has_tuner}
+             AND priority <= {priority} AND (priority < {priority} OR id > {id})
+             ORDER BY priority DESC, id LIMIT {limit}",
+            QUEUED,
+            device = folded_device_name(worker.device.as_ref()),
+            has_tuner,
+            priority = after.priority,
+            id = after.id,
+            limit,
+        );
+        self.jobs_where(clauses).await
+    }
+
+    /// Reads jobs `s`. `clauses` is all that follows `WHERE`.
+    async fn jobs_where(&mut self, clauses: Sql) -> Result<Vec<Job>> {
+        let query = sql!(
+            "SELECT {NEED_COLUMNS}, id, trials, priority, resources, attempts, state, failures,
+                    error, worker, lease, lease_request, expire_time, create_time, update_time
+             FROM jobs s WHERE {clauses}",
+            NEED_COLUMNS,
+            clauses,
+        );
+        let mut jobs = Vec::new();
+        for row in self.read::<JobRow>(query).await? {
+            let mut job = row.into_job()?;
+            job.lapse(self.now);
+            jobs.push(job);
+        }
+        Ok(jobs)
     }
 }
 
-/// Binds the values of [`STATE_COLUMNS`].
-fn push_state<'s>(sql: &'s mut Sql, job: &Job) -> &'s mut Sql {
-    sql.value(job.state as i64)
-        .value(i64::from(job.failures))
-        .value(&job.error)
-        .value(&job.worker);
-    sql.value(&job.lease)
-        .value(&job.lease_request)
-        .value(job.expire_time)
-        .bind(job.update_time)
+impl JobRow {
+    fn into_job(self) -> Result<Job> {
+        Ok(Job {
+            id: self.id,
+            need: self.need.into_need()?,
+            terms: JobTerms {
+                trials: self.trials,
+                priority: self.priority,
+                resources: stored_resources(&self.resources)?,
+                attempts: self.attempts,
+            },
+            state: self.state,
+            failures: self.failures,
+            error: self.error,
+            worker: self.worker,
+            lease: self.lease,
+            lease_request: self.lease_request,
+            expire_time: self.expire_time,
+            create_time: self.create_time,
+            update_time: self.update_time,
+        })
+    }
+}
+
+/// The columns that change in a job's life.
+fn state_columns(job: &Job) -> [Column<'static>; 8] {
+    columns![
+        state = job.state,
+        failures = job.failures,
+        error = &job.error,
+        worker = &job.worker,
+        lease = &job.lease,
+        lease_request = &job.lease_request,
+        expire_time = job.expire_time,
+        update_time = job.update_time,
+    ]
+}
+
+/// Holds for a queued or a running job, since those are the two lowest states.
+fn is_open() -> Sql {
+    sql!("state <= {RUNNING}", RUNNING)
+}
+
+fn has_expired_lease(now: f64) -> Sql {
+    sql!("state = {RUNNING} AND expire_time <= {now}", RUNNING, now)
 }

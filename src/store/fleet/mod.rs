@@ -1,163 +1,119 @@
-//! The fleet's tables. Unlike records they hold only the present, so a write takes a lock and makes no revision.
+//! The fleet's tables: workers, misses and jobs.
+//!
+//! Unlike records they hold only the present, so a write takes a lock and makes no revision.
 
 mod jobs;
 mod misses;
+mod modules;
+mod needs;
 mod workers;
 
-use std::sync::Arc;
+pub use misses::{MissCount, MissFilter, MissRank};
+pub use modules::StoredModule;
+use sqlx::{Any, AnyConnection, Transaction, pool::PoolConnection};
+pub use workers::{ACTIVE_MINUTES, Activity, WorkerCounts};
 
-pub use misses::{MissCount, MissFilter, MissRank, StoredModule};
-use sqlx::{Any, AnyConnection, Row, Transaction, any::AnyRow, pool::PoolConnection};
-pub use workers::{ACTIVE_MINUTES, Activity};
-
-use super::{Error, Result, Store, StoreWriter, location::Engine, sql::Sql};
-use crate::model::{
-    Device, Key, Workload, WorkloadId,
-    fleet::{Need, Resources},
+use super::{
+    Error, Result, Store, StoreWriter,
+    location::Engine,
+    sql::{NamedRow, Scalar, Sql, SqlText},
 };
+use crate::model::fleet::Resources;
 
-/// The columns that hold a [`Need`], in `misses` and in `jobs`.
-const NEED_COLUMNS: &str =
-    "need, workload, tuner, key_json, variant, name, target, device, device_folded, toolchain";
+// PostgreSQL's locks, which last as long as the transaction. Each statement gives 1 if it has taken
+// its lock. The numbers are arbitrary.
+const LOCK_JOBS: SqlText = SqlText("SELECT count(*) FROM pg_advisory_xact_lock(7474756, 1)");
+const TRY_LOCK_COUNTS: SqlText =
+    SqlText("SELECT count(*) FROM pg_try_advisory_xact_lock(7474756, 2) taken WHERE taken");
 
-/// PostgreSQL's locks, which last as long as the transaction. Each gives 1 if it was taken. The numbers are arbitrary.
-const LOCK_JOBS: &str = "SELECT count(*) FROM pg_advisory_xact_lock(7474756, 1)";
-const TRY_LOCK_COUNTS: &str =
-    "SELECT count(*) FROM pg_try_advisory_xact_lock(7474756, 2) taken WHERE taken";
-
-enum Access<'a> {
-    Read(PoolConnection<Any>),
-    Write(Transaction<'a, Any>),
-}
-
-/// The fleet as it stands at one moment. It holds a connection, so drop it before any other read.
+/// Reads or changes the fleet as it stands at the time `now`.
+///
+/// It holds a connection, so drop it before any other read.
 pub struct FleetTransaction<'a> {
-    store: &'a Store,
-    access: Access<'a>,
+    connection: FleetConnection<'a>,
     pub now: f64,
 }
 
+enum FleetConnection<'a> {
+    Reading(PoolConnection<Any>),
+    Writing(Transaction<'a, Any>),
+}
+
 impl Store {
-    /// For reading. A lease that has expired shows as ended, whether or not a write has noticed yet.
+    /// For reading. A lease that has expired shows as ended, even if no write has ended it yet.
     pub async fn fleet(&self, now: f64) -> Result<FleetTransaction<'_>> {
-        Ok(FleetTransaction {
-            store: self,
-            access: Access::Read(self.reader().await?),
-            now,
-        })
+        let connection = FleetConnection::Reading(self.reader().await?);
+        Ok(FleetTransaction { connection, now })
     }
 }
 
 impl StoreWriter {
-    /// For changing workers and jobs, which no other process does until this is committed or dropped.
-    /// Expired leases are ended first, so that a server with a slower clock cannot renew them afterwards.
+    /// For changing workers and jobs. No other process can until this is committed or dropped.
+    ///
+    /// It first ends the leases that have expired, so that a server with a slower clock cannot
+    /// renew them afterwards.
     pub async fn fleet(&mut self, now: f64) -> Result<FleetTransaction<'_>> {
-        let mut fleet = self.locked(LOCK_JOBS, now).await?;
+        let mut fleet = self.lock_fleet(LOCK_JOBS, now).await?;
         fleet.end_expired_leases().await?;
         Ok(fleet)
     }
 
     /// For adding to counts. It fails as busy instead of waiting for another process.
     pub async fn fleet_counts(&mut self, now: f64) -> Result<FleetTransaction<'_>> {
-        self.locked(TRY_LOCK_COUNTS, now).await
+        self.lock_fleet(TRY_LOCK_COUNTS, now).await
     }
 
-    async fn locked(&mut self, lock: &str, now: f64) -> Result<FleetTransaction<'_>> {
-        let write = self.begin().await?;
-        let mut fleet = FleetTransaction {
-            store: write.store,
-            access: Access::Write(write.transaction),
-            now,
-        };
+    async fn lock_fleet(&mut self, lock: SqlText, now: f64) -> Result<FleetTransaction<'_>> {
+        let mut transaction = self.begin().await?.transaction;
         // SQLite has locked the whole file already.
-        if fleet.store.location.engine() == Engine::Postgres
-            && fleet.number(fleet.sql(lock)).await? == 0
-        {
-            return Err(Error::Busy);
+        if Engine::of(&transaction) == Engine::Postgres {
+            let locks_taken = Sql::from(lock).fetch_number(&mut transaction).await?;
+            if locks_taken == 0 {
+                return Err(Error::Busy);
+            }
         }
-        Ok(fleet)
+        let connection = FleetConnection::Writing(transaction);
+        Ok(FleetTransaction { connection, now })
     }
 }
 
 impl FleetTransaction<'_> {
     pub async fn commit(self) -> Result<()> {
-        if let Access::Write(transaction) = self.access {
+        if let FleetConnection::Writing(transaction) = self.connection {
             transaction.commit().await?;
         }
         Ok(())
     }
 
-    fn sql(&self, text: &str) -> Sql {
-        self.store.sql(text)
-    }
-
     fn connection(&mut self) -> &mut AnyConnection {
-        match &mut self.access {
-            Access::Read(connection) => connection,
-            Access::Write(transaction) => transaction,
+        match &mut self.connection {
+            FleetConnection::Reading(connection) => connection,
+            FleetConnection::Writing(transaction) => transaction,
         }
     }
 
-    async fn fetch(&mut self, sql: Sql) -> Result<Vec<AnyRow>> {
-        sql.fetch(self.connection()).await
+    async fn read<T: NamedRow>(&mut self, query: Sql) -> Result<Vec<T>> {
+        query.fetch_all(self.connection()).await
     }
 
-    async fn execute(&mut self, sql: Sql) -> Result<()> {
-        debug_assert!(
-            matches!(self.access, Access::Write(_)),
-            "a change needs the lock"
-        );
-        sql.execute(self.connection()).await.map(drop)
+    async fn read_column<T: Scalar>(&mut self, query: Sql) -> Result<Vec<T>> {
+        query.fetch_column(self.connection()).await
     }
 
-    async fn number(&mut self, sql: Sql) -> Result<i64> {
-        sql.number(self.connection()).await
+    async fn read_number(&mut self, query: Sql) -> Result<i64> {
+        query.fetch_number(self.connection()).await
     }
 
-    fn need(&self, row: &AnyRow) -> Result<Need> {
-        let workload = Workload {
-            id: WorkloadId(row.try_get::<i64, _>("workload")? as u64),
-            tuner: row.try_get("tuner")?,
-            key: Key::parse(&row.try_get::<String, _>("key_json")?).map_err(Error::damaged)?,
-            variant: row.try_get("variant")?,
-            name: row.try_get("name")?,
-            family: String::new(),
-            tensors: Vec::new(),
-        };
-        Ok(Need {
-            workload: Arc::new(workload),
-            target: self.store.target(&row.try_get::<String, _>("target")?)?,
-            device: device(row)?,
-            toolchain: row.try_get("toolchain")?,
-        })
+    async fn execute(&mut self, statement: Sql) -> Result<()> {
+        let is_writing = matches!(self.connection, FleetConnection::Writing(_));
+        debug_assert!(is_writing, "a change needs the lock");
+        statement.execute(self.connection()).await?;
+        Ok(())
     }
 }
 
-/// Binds the values of [`NEED_COLUMNS`].
-fn push_need<'s>(sql: &'s mut Sql, need: &Need) -> &'s mut Sql {
-    let (workload, device) = (&need.workload, need.device.as_ref());
-    sql.value(need.id().0)
-        .value(workload.id.0 as i64)
-        .value(&workload.tuner)
-        .value(workload.key.json());
-    sql.value(&workload.variant)
-        .value(&workload.name)
-        .value(need.target.text());
-    sql.value(device.map_or("", Device::name))
-        .value(device.map_or("", Device::folded))
-        .value(&need.toolchain)
-}
-
-fn device(row: &AnyRow) -> Result<Option<Device>> {
-    Device::parse(&row.try_get::<String, _>("device")?).map_err(Error::damaged)
-}
-
-fn resources(row: &AnyRow) -> Result<Resources> {
-    let text: String = row.try_get("resources")?;
-    Resources::parse(text.split(' ').filter_map(|amount| amount.split_once('=')))
-        .map_err(Error::damaged)
-}
-
-fn count(row: &AnyRow, column: &str) -> Result<u64> {
-    Ok(row.try_get::<i64, _>(column)? as u64)
+/// Reads a `resources` column, which has `name=quantity` pairs with spaces between.
+fn stored_resources(text: &str) -> Result<Resources> {
+    let amounts = text.split(' ').filter_map(|amount| amount.split_once('='));
+    Resources::parse(amounts).map_err(Error::damaged)
 }

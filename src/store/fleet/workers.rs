@@ -2,20 +2,25 @@
 
 use std::collections::HashMap;
 
-use sqlx::{Row, any::AnyRow};
+use itertools::Itertools;
+use serde::Deserialize;
+use sqlx::FromRow;
 
-use super::{FleetTransaction, count, device, resources};
+use super::{FleetTransaction, stored_resources};
 use crate::{
-    model::{Device, fleet::Worker},
+    model::fleet::Worker,
     store::{
-        Error, Result,
-        search::push_contains,
-        sql::{Sql, chunks},
+        Error, Result, Store,
+        conditions::contains,
+        sql::{
+            Rows, Sql, SqlText, chunks, columns, device_name, sql, stored_device, stored_target,
+        },
     },
 };
 
 /// How far back [`Activity`] reaches.
 pub const ACTIVE_MINUTES: i64 = 15;
+const SECONDS_PER_MINUTE: f64 = 60.0;
 
 /// A worker's new records.
 #[derive(Debug, Clone, Copy, Default)]
@@ -26,143 +31,207 @@ pub struct Activity {
     pub since: f64,
 }
 
+/// How many registered workers are in each state.
+#[derive(Debug, Clone, Copy, FromRow)]
+pub struct WorkerCounts {
+    pub alive: i64,
+    pub silent: i64,
+}
+
+#[derive(FromRow)]
+struct WorkerRow {
+    name: String,
+    device: String,
+    /// A JSON array of three lists: the targets, the tuners and the toolchains that it takes.
+    takes_json: String,
+    resources: String,
+    timeout: f64,
+    heartbeat_time: f64,
+}
+
+/// The column `takes_json`. Serde reads an array into the fields in this order.
+#[derive(Deserialize)]
+struct TakenWork {
+    targets: Vec<String>,
+    tuners: Vec<String>,
+    toolchains: Vec<String>,
+}
+
+#[derive(FromRow)]
+struct ActivityRow {
+    worker: String,
+    first_minute: i64,
+    #[sqlx(try_from = "i64")]
+    records: u64,
+    #[sqlx(try_from = "i64")]
+    failures: u64,
+}
+
+impl WorkerRow {
+    fn into_worker(self) -> Result<Worker> {
+        let takes: TakenWork = serde_json::from_str(&self.takes_json).map_err(Error::damaged)?;
+        let targets = takes.targets.iter().map(|text| stored_target(text));
+        Ok(Worker {
+            name: self.name,
+            device: stored_device(&self.device)?,
+            targets: targets.try_collect()?,
+            tuners: takes.tuners,
+            toolchains: takes.toolchains,
+            resources: stored_resources(&self.resources)?,
+            timeout: self.timeout,
+            heartbeat_time: self.heartbeat_time,
+        })
+    }
+}
+
+impl Store {
+    /// How many registered workers are alive at `now`, and how many have fallen silent.
+    pub async fn worker_counts(&self, now: f64) -> Result<WorkerCounts> {
+        let query = sql!(
+            "SELECT count(CASE WHEN heartbeat_time + timeout > {now} THEN 1 END) AS alive,
+                    count(CASE WHEN heartbeat_time + timeout <= {now} THEN 1 END) AS silent
+             FROM workers",
+            now,
+        );
+        query.fetch_one(&mut *self.reader().await?).await
+    }
+}
+
 impl FleetTransaction<'_> {
     /// Those of `names` that are registered.
     pub async fn workers(&mut self, names: &[String]) -> Result<Vec<Worker>> {
-        let mut sql = self.sql(
-            "SELECT name, device, takes_json, resources, timeout, heartbeat_time FROM workers",
+        let query = sql!(
+            "SELECT name, device, takes_json, resources, timeout, heartbeat_time
+             FROM workers WHERE name IN {names}",
+            names = Sql::list(names),
         );
-        sql.push(" WHERE name").is_in(names);
-        self.fetch(sql)
-            .await?
-            .iter()
-            .map(|row| self.worker_of(row))
-            .collect()
+        let rows: Vec<WorkerRow> = self.read(query).await?;
+        rows.into_iter().map(WorkerRow::into_worker).collect()
     }
 
-    /// Up to `limit` names after `after` that are registered or active, in order. Each word is in name or device.
+    /// Up to `limit` names after `after` that are registered or have sent records lately, in order.
+    ///
+    /// Each of `words` must be part of the name, or of the device that it is registered with.
     pub async fn worker_names(
         &mut self,
         words: &[String],
         after: &str,
         limit: usize,
     ) -> Result<Vec<String>> {
-        let push_words = |sql: &mut Sql, text| {
-            words
-                .iter()
-                .for_each(|word| push_contains(sql.push(" AND "), text, word))
-        };
-        let mut sql = self.sql("SELECT name FROM workers WHERE name > ");
-        push_words(sql.bind(after), "name || ' ' || device");
-        push_words(
-            sql.push(" UNION SELECT worker FROM activity WHERE worker > ")
-                .bind(after),
-            "worker",
+        let query = sql!(
+            "SELECT name FROM workers WHERE name > {after} AND {worker_has_words}
+             UNION
+             SELECT worker FROM activity
+             WHERE worker > {after} AND {name_has_words} AND minute > {expired_minute}
+             ORDER BY name LIMIT {limit}",
+            after,
+            worker_has_words = contains_all(SqlText("name || ' ' || device"), words),
+            name_has_words = contains_all(SqlText("worker"), words),
+            expired_minute = self.expired_minute(),
+            limit,
         );
-        sql.push(" AND minute > ")
-            .bind(self.minute() - ACTIVE_MINUTES)
-            .push(" ORDER BY 1 LIMIT ")
-            .bind(limit as i64);
-        self.fetch(sql)
-            .await?
-            .iter()
-            .map(|row| Ok(row.try_get(0)?))
-            .collect()
+        self.read_column(query).await
     }
 
     pub async fn save_worker(&mut self, worker: &Worker) -> Result<()> {
         let targets: Vec<&str> = worker.targets.iter().map(|target| target.text()).collect();
-        let takes = serde_json::json!([targets, worker.tuners, worker.toolchains]).to_string();
-        let mut sql = self.sql(
-            "INSERT INTO workers (name, device, takes_json, resources, timeout, heartbeat_time)",
+        let takes = serde_json::json!([targets, worker.tuners, worker.toolchains]);
+        let row = columns![
+            name = &worker.name,
+            device = device_name(worker.device.as_ref()),
+            takes_json = takes.to_string(),
+            resources = worker.resources.to_string(),
+            timeout = worker.timeout,
+            heartbeat_time = worker.heartbeat_time,
+        ];
+        let upsert = sql!(
+            "INSERT INTO {worker}
+             ON CONFLICT (name) DO UPDATE
+             SET device = excluded.device,
+                 takes_json = excluded.takes_json,
+                 resources = excluded.resources,
+                 timeout = excluded.timeout,
+                 heartbeat_time = excluded.heartbeat_time",
+            worker = Rows::of([row]).for_insert("workers"),
         );
-        sql.push(" VALUES (")
-            .value(&worker.name)
-            .value(worker.device.as_ref().map_or("", Device::name))
-            .value(takes);
-        sql.value(worker.resources.to_string()).value(worker.timeout).bind(worker.heartbeat_time).push(
-            ") ON CONFLICT (name) DO UPDATE SET device = excluded.device, takes_json = excluded.takes_json,
-             resources = excluded.resources, timeout = excluded.timeout, heartbeat_time = excluded.heartbeat_time",
-        );
-        self.execute(sql).await
+        self.execute(upsert).await
     }
 
-    /// Forgets the workers that were last heard from before `time`, and counts those that are left but for `name`.
+    /// Forgets the workers that were last heard from before `time`.
+    ///
+    /// Gives the number of workers that are left, other than `name`.
     pub async fn forget_workers(&mut self, time: f64, name: &str) -> Result<usize> {
-        let mut forget = self.sql("DELETE FROM workers WHERE heartbeat_time < ");
-        forget.bind(time);
+        let forget = sql!("DELETE FROM workers WHERE heartbeat_time < {time}", time);
         self.execute(forget).await?;
-        let mut others = self.sql("SELECT count(*) FROM workers WHERE name <> ");
-        others.bind(name);
-        Ok(self.number(others).await? as usize)
+        let count_others = sql!("SELECT count(*) FROM workers WHERE name <> {name}", name);
+        Ok(self.read_number(count_others).await? as usize)
     }
 
+    /// What each of `names` has sent lately, if it has sent anything.
     pub async fn activity(&mut self, names: &[String]) -> Result<HashMap<String, Activity>> {
-        let mut sql = self.sql(
-            "SELECT worker, min(minute) AS earliest, CAST(sum(records) AS BIGINT) AS records,
-             CAST(sum(failures) AS BIGINT) AS failures FROM activity WHERE minute > ",
+        let query = sql!(
+            "SELECT worker, min(minute) AS first_minute,
+                    CAST(sum(records) AS BIGINT) AS records,
+                    CAST(sum(failures) AS BIGINT) AS failures
+             FROM activity WHERE minute > {expired_minute} AND worker IN {names}
+             GROUP BY worker",
+            expired_minute = self.expired_minute(),
+            names = Sql::list(names),
         );
-        sql.bind(self.minute() - ACTIVE_MINUTES)
-            .push(" AND worker")
-            .is_in(names)
-            .push(" GROUP BY worker");
-        let read = |row: &AnyRow| {
-            let since = 60.0 * count(row, "earliest")? as f64;
-            Ok((
-                row.try_get(0)?,
-                Activity {
-                    records: count(row, "records")?,
-                    failures: count(row, "failures")?,
-                    since,
-                },
-            ))
-        };
-        self.fetch(sql).await?.iter().map(read).collect()
+        let mut by_worker = HashMap::new();
+        for row in self.read::<ActivityRow>(query).await? {
+            let activity = Activity {
+                records: row.records,
+                failures: row.failures,
+                since: SECONDS_PER_MINUTE * row.first_minute as f64,
+            };
+            by_worker.insert(row.worker, activity);
+        }
+        Ok(by_worker)
     }
 
-    /// Adds to the current minute, and drops the minutes that no longer count. Each name is given once.
+    /// Adds to the present minute, and forgets the minutes that no longer count.
+    ///
+    /// No name may be given twice.
     pub async fn add_activity(&mut self, sent: &[(String, Activity)]) -> Result<()> {
-        let minute = self.minute();
         for chunk in chunks(sent) {
-            let mut sql =
-                self.sql("INSERT INTO activity (worker, minute, records, failures) VALUES ");
-            sql.rows(chunk, |row, (worker, sent)| {
-                row.value(worker)
-                    .value(minute)
-                    .value(sent.records as i64)
-                    .value(sent.failures as i64);
-            });
-            sql.push(
-                " ON CONFLICT (worker, minute) DO UPDATE SET records = activity.records + excluded.records,
-                 failures = activity.failures + excluded.failures",
-            );
-            self.execute(sql).await?;
+            self.execute(add_to_minute(chunk, self.minute())).await?;
         }
-        let mut sql = self.sql("DELETE FROM activity WHERE minute <= ");
-        sql.bind(minute - ACTIVE_MINUTES);
-        self.execute(sql).await
+        let forget = sql!(
+            "DELETE FROM activity WHERE minute <= {expired_minute}",
+            expired_minute = self.expired_minute()
+        );
+        self.execute(forget).await
     }
 
     fn minute(&self) -> i64 {
-        (self.now / 60.0) as i64
+        (self.now / SECONDS_PER_MINUTE) as i64
     }
 
-    fn worker_of(&self, row: &AnyRow) -> Result<Worker> {
-        let (targets, tuners, toolchains): (Vec<String>, _, _) =
-            serde_json::from_str(&row.try_get::<String, _>("takes_json")?)
-                .map_err(Error::damaged)?;
-        Ok(Worker {
-            name: row.try_get("name")?,
-            device: device(row)?,
-            targets: targets
-                .iter()
-                .map(|text| self.store.target(text))
-                .collect::<Result<_>>()?,
-            tuners,
-            toolchains,
-            resources: resources(row)?,
-            timeout: row.try_get("timeout")?,
-            heartbeat_time: row.try_get("heartbeat_time")?,
-        })
+    /// The latest minute whose activity no longer counts.
+    fn expired_minute(&self) -> i64 {
+        self.minute() - ACTIVE_MINUTES
     }
+}
+
+fn contains_all(text: SqlText, words: &[String]) -> Sql {
+    Sql::all(words.iter().map(|word| contains(text, word)))
+}
+
+fn add_to_minute(sent: &[(String, Activity)], minute: i64) -> Sql {
+    let rows = sent.iter().map(|(worker, activity)| {
+        columns![
+            worker = worker,
+            minute = minute,
+            records = activity.records.cast_signed(),
+            failures = activity.failures.cast_signed(),
+        ]
+    });
+    sql!(
+        "INSERT INTO {activity}
+         ON CONFLICT (worker, minute) DO UPDATE
+         SET records = activity.records + excluded.records,
+             failures = activity.failures + excluded.failures",
+        activity = Rows::of(rows).for_insert("activity"),
+    )
 }

@@ -1,0 +1,150 @@
+//! The parts of a filter as SQL conditions. Each is `TRUE` if nothing is asked.
+//!
+//! Every function names all the fields of its part, so that a new field cannot be ignored.
+
+use std::ops::RangeInclusive;
+
+use super::sql::{Sql, SqlText, sql};
+use crate::model::{
+    DeviceFilter, Filter, FilterParts, RecordConditions, SeriesConditions, WorkloadConditions,
+};
+
+/// The conditions on the workload `w`.
+pub(super) fn workload_conditions(wanted: WorkloadConditions) -> Sql {
+    let WorkloadConditions {
+        ids,
+        record_ids,
+        tuner,
+        name,
+    } = wanted;
+    let mut conditions = Vec::new();
+    if let Some(ids) = ids {
+        let ids = Sql::list(ids.iter().copied());
+        conditions.push(sql!("w.id IN {ids}", ids));
+    }
+    if !record_ids.is_empty() {
+        let ids = Sql::list(record_ids.iter().map(|id| id.workload));
+        conditions.push(sql!("w.id IN {ids}", ids));
+    }
+    if !tuner.is_empty() {
+        conditions.push(sql!("w.tuner = {tuner}", tuner));
+    }
+    if !name.is_empty() {
+        let pattern = pattern_containing(&name.to_lowercase());
+        conditions.push(sql!("w.name_folded LIKE {pattern} ESCAPE '!'", pattern));
+    }
+    Sql::all(conditions)
+}
+
+/// The conditions on the series `s` and its setup `u`.
+///
+/// SQL cannot compare targets, so the caller gives the stored spellings that the filter accepts.
+pub(super) fn series_conditions(wanted: SeriesConditions, accepted_targets: &[String]) -> Sql {
+    let SeriesConditions {
+        target,
+        device,
+        toolchain,
+    } = wanted;
+    let mut conditions = vec![device_condition(device)];
+    if target.is_some() {
+        let targets = Sql::list(accepted_targets);
+        conditions.push(sql!("u.target IN {targets}", targets));
+    }
+    if !toolchain.is_empty() {
+        conditions.push(sql!("u.toolchain = {toolchain}", toolchain));
+    }
+    Sql::all(conditions)
+}
+
+/// The condition on the device of `s`, which is a series, a miss or a job.
+pub(super) fn device_condition(device: &DeviceFilter) -> Sql {
+    match device {
+        DeviceFilter::Any => sql!("TRUE"),
+        DeviceFilter::Unnamed => sql!("s.device_folded = ''"),
+        DeviceFilter::Named(device) => sql!("s.device_folded = {name}", name = device.folded()),
+    }
+}
+
+/// The conditions on the values of the record `r`.
+pub(super) fn record_conditions(wanted: RecordConditions) -> Sql {
+    let RecordConditions {
+        ids,
+        status,
+        since,
+        until,
+    } = wanted;
+    let mut conditions = Vec::new();
+    if !ids.is_empty() {
+        let hashes = Sql::list(ids.iter().map(|id| id.hash.cast_signed()));
+        conditions.push(sql!("r.hash IN {hashes}", hashes));
+    }
+    if let Some(status) = status {
+        // Adding zero to a column keeps both engines from using its index.
+        conditions.push(sql!("r.status + 0 = {status}", status));
+    }
+    if let Some(since) = since {
+        conditions.push(sql!("r.time >= {since}", since));
+    }
+    if let Some(until) = until {
+        conditions.push(sql!("r.time < {until}", until));
+    }
+    Sql::all(conditions)
+}
+
+/// The parts of a filter that a statement can test without reading setups or records.
+pub(super) struct WorkloadAndDevice {
+    /// On the workload `w`.
+    pub workload: Sql,
+    /// On the series `s`.
+    pub device: Sql,
+}
+
+impl WorkloadAndDevice {
+    /// Leaves out the rest of the filter, which the caller must either test or not offer.
+    pub fn of(filter: &Filter) -> Self {
+        let FilterParts {
+            workload,
+            series,
+            source: _,
+            record: _,
+            retracted: _,
+        } = filter.parts();
+        let SeriesConditions {
+            target: _,
+            device,
+            toolchain: _,
+        } = series;
+        Self {
+            workload: workload_conditions(workload),
+            device: device_condition(device),
+        }
+    }
+}
+
+/// Holds if `column` is a workload id in the range, which must not cross 2^63.
+pub(super) fn id_in_range(column: SqlText, ids: &RangeInclusive<u64>) -> Sql {
+    sql!(
+        "{column} BETWEEN {first} AND {last}",
+        column,
+        first = ids.start().cast_signed(),
+        last = ids.end().cast_signed(),
+    )
+}
+
+/// Holds if the SQL expression `text` contains `word`, in any letter case.
+pub(super) fn contains(text: impl Into<Sql>, word: &str) -> Sql {
+    sql!(
+        "lower({text}) LIKE lower({pattern}) ESCAPE '!'",
+        text = text.into(),
+        pattern = pattern_containing(word),
+    )
+}
+
+/// A pattern for `LIKE ... ESCAPE '!'` in which `word` has no wildcards.
+fn pattern_containing(word: &str) -> String {
+    let escaped = word
+        .replace('!', "!!")
+        .replace('%', "!%")
+        .replace('_', "!_");
+    format!("%{escaped}%")
+}

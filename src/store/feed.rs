@@ -1,0 +1,184 @@
+//! The head revision, and the feed: the list of which series each revision changed.
+//!
+//! From these a process learns of other processes' writes, and a watch learns where to look.
+
+use std::{ops::RangeInclusive, sync::Arc};
+
+use sqlx::{AnyConnection, FromRow};
+
+use super::{
+    Result, Series, Store,
+    bests::BEST_OF_SERIES,
+    conditions::{WorkloadAndDevice, id_in_range},
+    sql::{Sql, SqlText, sql},
+};
+use crate::model::{Filter, LookupHash, Revision};
+
+/// One workload whose records one revision changed.
+///
+/// The feed is read in order of revision and then of workload, so this also says how far a reader
+/// has come.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, FromRow)]
+pub struct FeedPosition {
+    pub revision: Revision,
+    /// The number of the workload.
+    workload: i64,
+}
+
+impl FeedPosition {
+    /// The position after all that a revision changed.
+    pub fn end_of(revision: Revision) -> Self {
+        Self {
+            revision,
+            workload: i64::MAX,
+        }
+    }
+
+    /// The latest revision whose changes are all at or before this position.
+    pub fn whole_revision(self) -> Revision {
+        if self == Self::end_of(self.revision) {
+            self.revision
+        } else {
+            self.revision - 1
+        }
+    }
+}
+
+/// A series of the workload at a [`FeedPosition`].
+pub struct FeedSeries {
+    pub series: Arc<Series>,
+    /// Whether that revision changed its records.
+    pub changed: bool,
+}
+
+/// Which workloads a watch is about.
+///
+/// They are given by id or by key, because they need not be stored yet when the watch starts.
+#[derive(Debug, Clone)]
+pub enum Watched {
+    All,
+    Ids(RangeInclusive<u64>),
+    Lookup(LookupHash),
+}
+
+impl Watched {
+    /// Holds if the workload `w` is one of them.
+    fn condition(&self) -> Sql {
+        match self {
+            Self::All => sql!("TRUE"),
+            Self::Ids(ids) => id_in_range(SqlText("w.id"), ids),
+            Self::Lookup(lookup) => sql!("w.lookup = {lookup}", lookup = *lookup),
+        }
+    }
+}
+
+pub(super) async fn read_head(connection: &mut AnyConnection) -> Result<Revision> {
+    let query = sql!("SELECT revision FROM head");
+    query.fetch_number(connection).await
+}
+
+impl Store {
+    /// The latest revision.
+    pub async fn head(&self) -> Result<Revision> {
+        read_head(&mut *self.reader().await?).await
+    }
+
+    /// Up to `limit` lookup hashes whose records changed after revision `after` and up to `until`.
+    pub async fn changed_lookups(
+        &self,
+        after: Revision,
+        until: Revision,
+        limit: usize,
+    ) -> Result<Vec<LookupHash>> {
+        let query = sql!(
+            "SELECT DISTINCT w.lookup
+             FROM changes c JOIN series s ON s.seq = c.series JOIN workloads w ON w.seq = s.workload
+             WHERE c.revision > {after} AND c.revision <= {until} LIMIT {limit}",
+            after,
+            until,
+            limit,
+        );
+        self.read_column(query.plan_afresh()).await
+    }
+
+    /// The next `limit` positions after `after`, up to the end of revision `until`.
+    ///
+    /// Only the filter's conditions on the workload and the device count.
+    pub async fn feed_positions(
+        &self,
+        watched: &Watched,
+        filter: &Filter,
+        after: FeedPosition,
+        until: Revision,
+        limit: usize,
+    ) -> Result<Vec<FeedPosition>> {
+        let WorkloadAndDevice { workload, device } = WorkloadAndDevice::of(filter);
+        let query = sql!(
+            "SELECT DISTINCT c.revision, s.workload
+             FROM changes c JOIN series s ON s.seq = c.series JOIN workloads w ON w.seq = s.workload
+             WHERE c.revision > {whole_revision} AND c.revision <= {until}
+               AND (c.revision > {last_revision} OR s.workload > {last_workload})
+               AND {is_watched} AND {workload} AND {device}
+             ORDER BY c.revision, s.workload LIMIT {limit}",
+            whole_revision = after.whole_revision(),
+            until,
+            last_revision = after.revision,
+            last_workload = after.workload,
+            is_watched = watched.condition(),
+            workload,
+            device,
+            limit,
+        );
+        self.read(query.plan_afresh()).await
+    }
+
+    /// The newest `limit` positions at which a series got its present best record.
+    ///
+    /// Only the `recent_series` series that changed last are looked at.
+    pub async fn latest_bests(
+        &self,
+        recent_series: usize,
+        limit: usize,
+    ) -> Result<Vec<FeedPosition>> {
+        let query = sql!(
+            "SELECT DISTINCT r.since AS revision, s.workload
+             FROM (
+                 SELECT seq, workload FROM series WHERE records > failures
+                 ORDER BY changed DESC, seq DESC LIMIT {recent_series}
+             ) s JOIN records r ON r.seq = {BEST_OF_SERIES}
+             ORDER BY r.since DESC, s.workload DESC LIMIT {limit}",
+            recent_series,
+            BEST_OF_SERIES,
+            limit,
+        );
+        self.read(query.plan_afresh()).await
+    }
+
+    /// Every series of the position's workload, in the order of their numbers.
+    pub async fn series_at(&self, position: FeedPosition) -> Result<Vec<FeedSeries>> {
+        #[derive(FromRow)]
+        struct FeedSeriesRow {
+            seq: i64,
+            /// The position's revision, if that changed the series.
+            revision: Option<Revision>,
+        }
+
+        let query = sql!(
+            "SELECT s.seq, c.revision
+             FROM series s LEFT JOIN changes c ON c.series = s.seq AND c.revision = {revision}
+             WHERE s.workload = {workload} ORDER BY s.seq",
+            revision = position.revision,
+            workload = position.workload,
+        );
+        let connection = &mut *self.reader().await?;
+        let rows: Vec<FeedSeriesRow> = query.fetch_all(connection).await?;
+        let seqs = rows.iter().map(|row| row.seq).collect();
+        let series = self.series(connection, seqs).await?;
+
+        let with_series = |row: FeedSeriesRow| FeedSeries {
+            series: series[&row.seq].clone(),
+            changed: row.revision.is_some(),
+        };
+        Ok(rows.into_iter().map(with_series).collect())
+    }
+}

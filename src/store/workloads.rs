@@ -1,0 +1,163 @@
+//! Finds stored workloads: by id, by key, by family, or a page at a time.
+
+use std::ops::RangeInclusive;
+
+use sqlx::FromRow;
+
+use super::{
+    Error, Result, Store,
+    catalog::series_at_revision,
+    conditions::{WorkloadAndDevice, id_in_range},
+    sql::{Sql, SqlText, sql},
+};
+use crate::model::{Filter, Key, LookupHash, Revision, Workload, WorkloadId};
+
+/// The columns of a [`WorkloadRow`], from `workloads w`.
+pub(super) const WORKLOAD_COLUMNS: SqlText =
+    SqlText("w.id, w.tuner, w.key_json, w.variant, w.name, w.family, w.tensors_json");
+
+#[derive(Debug)]
+pub struct StoredWorkload {
+    /// Its number in the order in which workloads were first stored.
+    pub seq: i64,
+    pub workload: Workload,
+}
+
+#[derive(FromRow)]
+pub(super) struct WorkloadRow {
+    id: WorkloadId,
+    tuner: String,
+    key_json: String,
+    variant: String,
+    name: String,
+    family: String,
+    tensors_json: String,
+}
+
+impl WorkloadRow {
+    pub fn into_workload(self) -> Result<Workload> {
+        Ok(Workload {
+            id: self.id,
+            tuner: self.tuner,
+            key: Key::parse(&self.key_json).map_err(Error::damaged)?,
+            variant: self.variant,
+            name: self.name,
+            family: self.family,
+            tensors: serde_json::from_str(&self.tensors_json).map_err(Error::damaged)?,
+        })
+    }
+}
+
+#[derive(FromRow)]
+struct StoredWorkloadRow {
+    seq: i64,
+    #[sqlx(flatten)]
+    workload: WorkloadRow,
+}
+
+impl Store {
+    /// Up to `limit` workloads after the number `after` that had records at `revision`.
+    ///
+    /// Only the filter's conditions on the workload and the device count.
+    pub async fn workloads(
+        &self,
+        filter: &Filter,
+        revision: Revision,
+        after: i64,
+        limit: usize,
+    ) -> Result<Vec<StoredWorkload>> {
+        let WorkloadAndDevice { workload, device } = WorkloadAndDevice::of(filter);
+        // Only a series that has changed since the revision needs its history read.
+        let is_listed = sql!(
+            "{workload} AND EXISTS (
+                 SELECT 1 FROM series s
+                 WHERE s.workload = w.seq AND {device}
+                   AND CASE WHEN s.changed <= {revision} THEN s.records > 0
+                            ELSE s.seq IN (SELECT earlier.seq FROM ({series_then}) earlier) END
+             )",
+            workload,
+            device,
+            revision,
+            series_then = series_at_revision(revision),
+        );
+        self.page_of_workloads(is_listed, after, limit).await
+    }
+
+    /// Up to `limit` workloads with ids in a range, which must not cross 2^63.
+    pub async fn workloads_by_id(
+        &self,
+        ids: RangeInclusive<u64>,
+        limit: usize,
+    ) -> Result<Vec<Workload>> {
+        let query = sql!(
+            "SELECT {WORKLOAD_COLUMNS} FROM workloads w WHERE {is_in_range}
+             ORDER BY w.id LIMIT {limit}",
+            WORKLOAD_COLUMNS,
+            is_in_range = id_in_range(SqlText("w.id"), &ids),
+            limit,
+        );
+        self.read_workloads(query).await
+    }
+
+    /// The workloads whose keys have this hash, in stored order.
+    pub async fn workloads_by_lookup(&self, lookup: LookupHash) -> Result<Vec<Workload>> {
+        let query = sql!(
+            "SELECT {WORKLOAD_COLUMNS} FROM workloads w WHERE w.lookup = {lookup} ORDER BY w.seq",
+            WORKLOAD_COLUMNS,
+            lookup,
+        );
+        self.read_workloads(query).await
+    }
+
+    /// The first `limit` workloads of a family, in stored order, whether they have records or not.
+    pub async fn family(&self, tuner: &str, family: &str, limit: usize) -> Result<Vec<WorkloadId>> {
+        let query = sql!(
+            "SELECT id FROM workloads WHERE tuner = {tuner} AND family = {family}
+             ORDER BY seq LIMIT {limit}",
+            tuner,
+            family,
+            limit,
+        );
+        self.read_column(query).await
+    }
+
+    /// The first `limit` names of the tuners that have workloads, in order.
+    pub async fn tuners(&self, limit: usize) -> Result<Vec<String>> {
+        let query = sql!(
+            "SELECT DISTINCT tuner FROM workloads ORDER BY tuner LIMIT {limit}",
+            limit
+        );
+        self.read_column(query).await
+    }
+
+    /// Up to `limit` workloads `w` after the number `after` for which `is_listed` holds.
+    pub(super) async fn page_of_workloads(
+        &self,
+        is_listed: Sql,
+        after: i64,
+        limit: usize,
+    ) -> Result<Vec<StoredWorkload>> {
+        let query = sql!(
+            "SELECT w.seq, {WORKLOAD_COLUMNS} FROM workloads w
+             WHERE w.seq > {after} AND {is_listed}
+             ORDER BY w.seq LIMIT {limit}",
+            WORKLOAD_COLUMNS,
+            after,
+            is_listed,
+            limit,
+        );
+        let mut page = Vec::new();
+        for row in self.read::<StoredWorkloadRow>(query.plan_afresh()).await? {
+            page.push(StoredWorkload {
+                seq: row.seq,
+                workload: row.workload.into_workload()?,
+            });
+        }
+        Ok(page)
+    }
+
+    async fn read_workloads(&self, query: Sql) -> Result<Vec<Workload>> {
+        let rows: Vec<WorkloadRow> = self.read(query).await?;
+        rows.into_iter().map(WorkloadRow::into_workload).collect()
+    }
+}
