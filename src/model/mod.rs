@@ -26,7 +26,10 @@ mod workload;
 pub use config::ConfigId;
 pub use device::Device;
 pub use digest::Digest;
-pub use filter::{DeviceFilter, Filter, TargetFilter};
+pub use filter::{
+    DeviceFilter, Filter, FilterParts, RecordConditions, SeriesConditions, SourceConditions,
+    TargetFilter, WorkloadConditions,
+};
 pub use invalid::{Invalid, checked_text, excerpt, last_line, shorten};
 pub use key::{Key, LookupHash};
 pub use machine::Machine;

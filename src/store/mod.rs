@@ -62,6 +62,7 @@ pub use selection::Selection;
 pub use series::Series;
 pub use snapshots::Snapshot;
 use sqlx::{Any, pool::PoolConnection};
+pub use survey::OperatorCounts;
 use tokio::sync::watch;
 pub use workloads::StoredWorkload;
 pub use writer::StoreWriter;

@@ -67,7 +67,7 @@ impl Store {
         }
 
         let is_outdated = found.version < known;
-        // Not only a new database needs this. A backup has no WAL until it is first written to.
+        // Not only a new database needs this: a backup is made without a WAL.
         if engine == Engine::Sqlite && (mode == OpenMode::Create || is_outdated) {
             let use_wal = sql!("PRAGMA journal_mode = WAL");
             use_wal.execute(&mut connection).await.map_err(failed)?;

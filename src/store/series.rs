@@ -46,7 +46,7 @@ impl Series {
     /// Roughly the bytes of memory that it holds.
     pub fn weight(&self) -> u64 {
         const FIXED_BYTES: usize = 1200;
-        // A workload holds about as much again, twice, in what is derived from its key.
+        // The factor allows for what is derived from the key.
         let workload_bytes = 3 * self.setup.workload.key.json().len();
         (FIXED_BYTES + workload_bytes + self.basis.len()) as u64
     }

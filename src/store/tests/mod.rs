@@ -1,5 +1,6 @@
 //! The store's promises. Each is written once and runs on both engines, in a fresh database.
 
+mod filters;
 mod history;
 mod opening;
 mod records;
@@ -12,6 +13,9 @@ use crate::model::{
     Workload,
 };
 
+/// When [`ingest`] stores its records. One with no timestamp counts as measured then.
+const STORED_AT: f64 = 100.0;
+
 /// Expands to `sqlite::<name>` and `postgres::<name>`, so a failure names its engine.
 macro_rules! on_both_engines {
     ($($name:ident),+ $(,)?) => {
@@ -20,14 +24,16 @@ macro_rules! on_both_engines {
             async fn $name() {
                 let folder = tempfile::tempdir().unwrap();
                 let path = folder.path().join("a name with ?#% in it.sqlite");
-                super::$name($crate::store::tests::open($crate::store::Location::File(path)).await).await;
+                let location = $crate::store::Location::File(path);
+                super::$name($crate::store::tests::open(location).await).await;
             }
         )+}
         mod postgres {$(
             #[tokio::test]
             async fn $name() {
                 let Some(url) = $crate::testing::fresh_postgres().await else { return };
-                super::$name($crate::store::tests::open($crate::store::Location::Postgres(url)).await).await;
+                let location = $crate::store::Location::Postgres(url);
+                super::$name($crate::store::tests::open(location).await).await;
             }
         )+}
     };
@@ -38,7 +44,7 @@ pub(crate) async fn open(location: Location) -> Store {
     Store::open(&location, OpenMode::Create).await.unwrap()
 }
 
-/// Builds an arrival, filling in whatever the test is not about.
+/// Builds a new record, filling in whatever the test is not about.
 #[derive(Clone)]
 pub(crate) struct Builder {
     pub key: String,
@@ -48,6 +54,7 @@ pub(crate) struct Builder {
     pub trial: Trial,
 }
 
+/// A trial with this cost, whose config no other cost has.
 pub(crate) fn trial(cost: f64) -> Builder {
     let config = format!(r#"{{"tile": {cost}}}"#);
     let trial = Trial {
@@ -67,8 +74,21 @@ pub(crate) fn trial(cost: f64) -> Builder {
 }
 
 impl Builder {
+    pub fn key(self, key: &str) -> Self {
+        let key = key.to_owned();
+        Self { key, ..self }
+    }
+
+    pub fn target(self, target: &'static str) -> Self {
+        Self { target, ..self }
+    }
+
     pub fn label(self, label: &'static str) -> Self {
         Self { label, ..self }
+    }
+
+    pub fn source(self, source: &'static str) -> Self {
+        Self { source, ..self }
     }
 
     pub fn with(mut self, change: impl FnOnce(&mut Trial)) -> Self {
@@ -82,8 +102,9 @@ impl Builder {
             target: Target::parse(self.target).unwrap().into(),
             ..SetupParts::of(workload)
         };
+        let setup = Setup::new(parts).unwrap();
         NewRecord {
-            measurement: Measurement::new(Setup::new(parts).unwrap(), self.trial.clone()).unwrap(),
+            measurement: Measurement::new(setup, self.trial.clone()).unwrap(),
             label: Device::parse(self.label).unwrap(),
             source: Arc::new(Source::new(self.source, "").unwrap()),
             line: 7,
@@ -91,19 +112,24 @@ impl Builder {
     }
 }
 
-/// Stores trials, and gives the first letter of each outcome and the revision afterwards.
+/// Stores trials. Gives a letter for the outcome of each, and the revision afterwards.
 pub(crate) async fn ingest(store: &Store, trials: &[Builder]) -> (String, Revision) {
-    let arrivals: Vec<_> = trials.iter().map(Builder::build).collect();
-    let (outcomes, commit) = store
-        .writer()
-        .ingest(&arrivals.iter().collect::<Vec<_>>(), 100.0, false)
-        .await
-        .unwrap();
-    let letter = |outcome: &IngestOutcome| format!("{outcome:?}").remove(0);
+    let records: Vec<NewRecord> = trials.iter().map(Builder::build).collect();
+    let records: Vec<&NewRecord> = records.iter().collect();
+    let mut writer = store.writer();
+    let (outcomes, commit) = writer.ingest(&records, STORED_AT, false).await.unwrap();
+
+    let letter = |outcome: &IngestOutcome| match outcome {
+        IngestOutcome::Added(_) => 'A',
+        IngestOutcome::Duplicate(_) => 'D',
+        IngestOutcome::Relabelled(_) => 'R',
+        IngestOutcome::Conflict(..) => 'C',
+    };
     (outcomes.iter().map(letter).collect(), commit.revision)
 }
 
-pub(super) async fn scan(
+/// Every record that a filter chooses.
+async fn scan(
     store: &Store,
     filter: Filter,
     mut order: ScanOrder,
@@ -112,24 +138,34 @@ pub(super) async fn scan(
     let selection = store.select(filter, revision).await.unwrap();
     let mut records = Vec::new();
     loop {
-        // Tiny pages at first, so that every test crosses a page's edge.
-        let page = store
-            .record_refs(&selection, order, 2 + records.len())
-            .await
-            .unwrap();
-        let whole = store.records(&page).await.unwrap();
-        let Some(last) = whole.len().checked_sub(1) else {
+        // The first pages are tiny, so that every test crosses a page's edge.
+        let limit = 2 + records.len();
+        let page = store.record_refs(&selection, order, limit).await.unwrap();
+        if page.is_empty() {
             return records;
-        };
-        order = order.after(&page[last]);
+        }
+        let whole = store.records(&page).await.unwrap();
+        order = order.after(&page[whole.len() - 1]);
         records.extend(whole);
     }
 }
 
-pub(super) async fn costs(store: &Store, filter: Filter, revision: Revision) -> Vec<f64> {
-    scan(store, filter, ScanOrder::STORED, revision)
-        .await
-        .iter()
-        .map(|record| record.trial.costs[0])
-        .collect()
+fn costs_of(records: &[Record]) -> Vec<f64> {
+    records.iter().map(|record| record.trial.costs[0]).collect()
+}
+
+/// The cost of each record that a filter chooses, in stored order.
+async fn costs(store: &Store, filter: Filter, revision: Revision) -> Vec<f64> {
+    costs_of(&scan(store, filter, ScanOrder::STORED, revision).await)
+}
+
+/// The default filter, changed by `narrow`.
+fn filter(narrow: impl FnOnce(&mut Filter)) -> Filter {
+    let mut filter = Filter::default();
+    narrow(&mut filter);
+    filter
+}
+
+fn device(name: &str) -> Device {
+    Device::parse(name).unwrap().unwrap()
 }

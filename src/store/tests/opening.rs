@@ -1,109 +1,88 @@
-use sqlx::Row;
+//! Opening makes a durable database with the right schema, or changes nothing and says why.
+
+use futures_util::future::join_all;
+use tempfile::TempDir;
 
 use super::*;
-use crate::{store::OpenError, testing::fresh_postgres};
+use crate::{
+    store::{
+        OpenError,
+        sql::{Sql, sql},
+    },
+    testing::fresh_postgres,
+};
 
 on_both_engines!(
     a_database_from_a_newer_build_is_refused_with_both_versions,
-    another_programs_database_is_left_alone
+    another_programs_database_is_left_alone,
 );
 
+fn file_in(folder: &TempDir) -> Location {
+    Location::File(folder.path().join("db"))
+}
+
+async fn execute(store: &Store, statement: Sql) {
+    let mut connection = store.reader().await.unwrap();
+    statement.execute(&mut connection).await.unwrap();
+}
+
 async fn a_database_from_a_newer_build_is_refused_with_both_versions(store: Store) {
-    let connection = &mut *store.reader().await.unwrap();
-    let known = store
-        .sql("SELECT max(version) FROM _sqlx_migrations")
-        .number(connection)
-        .await
-        .unwrap();
-    store
-        .sql("UPDATE _sqlx_migrations SET version = 9000 WHERE version = 1")
-        .execute(connection)
-        .await
-        .unwrap();
-    let error = Store::open(store.location(), OpenMode::Create)
-        .await
-        .err()
-        .unwrap()
-        .to_string();
-    assert!(
-        error.contains(&format!(
-            "has schema version 9000, but this build knows only up to {known};"
-        )),
-        "{error}"
-    );
+    let latest = sql!("SELECT max(version) FROM _sqlx_migrations");
+    let known = store.read_number(latest).await.unwrap();
+    let upgrade = sql!("UPDATE _sqlx_migrations SET version = 9000 WHERE version = 1");
+    execute(&store, upgrade).await;
+
+    let reopened = Store::open(store.location(), OpenMode::Create).await;
+    let error = reopened.err().unwrap().to_string();
+    let expected = format!("has schema version 9000, but this build knows only up to {known};");
+    assert!(error.contains(&expected), "{error}");
 }
 
 async fn another_programs_database_is_left_alone(store: Store) {
-    store
-        .sql("DROP TABLE head")
-        .execute(&mut store.reader().await.unwrap())
-        .await
-        .unwrap();
-    assert!(matches!(
-        Store::open(store.location(), OpenMode::Create).await,
-        Err(OpenError::Foreign(_))
-    ));
+    execute(&store, sql!("DROP TABLE head")).await;
+    let reopened = Store::open(store.location(), OpenMode::Create).await;
+    assert!(matches!(reopened, Err(OpenError::Foreign(_))));
 }
 
 #[tokio::test]
 async fn reading_creates_no_file() {
     let folder = tempfile::tempdir().unwrap();
-    let location = Location::File(folder.path().join("none.sqlite"));
-    assert!(matches!(
-        Store::open(&location, OpenMode::Existing).await,
-        Err(OpenError::Missing(_))
-    ));
+    let opened = Store::open(&file_in(&folder), OpenMode::Existing).await;
+    assert!(matches!(opened, Err(OpenError::Missing(_))));
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
 }
 
 #[tokio::test]
 async fn sqlite_commits_are_durable() {
+    const FULL: i64 = 2;
     let folder = tempfile::tempdir().unwrap();
-    let store = open(Location::File(folder.path().join("db"))).await;
-    let connection = &mut *store.writers.acquire().await.unwrap();
-    assert_eq!(
-        store
-            .sql("PRAGMA synchronous")
-            .number(connection)
-            .await
-            .unwrap(),
-        2,
-        "FULL"
-    );
-    assert_eq!(
-        store
-            .sql("PRAGMA journal_mode")
-            .fetch(connection)
-            .await
-            .unwrap()[0]
-            .get::<String, _>(0),
-        "wal"
-    );
-    let version: String = store
-        .sql("SELECT sqlite_version()")
-        .fetch(connection)
-        .await
-        .unwrap()[0]
-        .get(0);
-    let version: Vec<u32> = version
-        .split('.')
-        .map(|part| part.parse().unwrap())
-        .collect();
+    let store = open(file_in(&folder)).await;
+    let writer = &mut *store.writers.acquire().await.unwrap();
+
+    let synchronous = sql!("PRAGMA synchronous").fetch_number(writer).await;
+    assert_eq!(synchronous.unwrap(), FULL);
+
+    let journal_mode = sql!("PRAGMA journal_mode").fetch_column::<String>(writer);
+    assert_eq!(journal_mode.await.unwrap(), ["wal"]);
+
+    let version = sql!("SELECT sqlite_version()").fetch_column::<String>(writer);
+    let version = version.await.unwrap().remove(0);
+    let numbers = version.split('.').map(|part| part.parse::<u32>().unwrap());
     assert!(
-        version > vec![3, 51, 2],
-        "{version:?} can lose commits when it resets the WAL"
+        numbers.gt([3, 51, 2]),
+        "{version} can lose commits when it resets the WAL"
     );
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn many_can_create_one_database_at_once() {
     let folder = tempfile::tempdir().unwrap();
-    let postgres = fresh_postgres().await.map(Location::Postgres);
-    for location in postgres
-        .into_iter()
-        .chain([Location::File(folder.path().join("db"))])
-    {
-        for store in futures_util::future::join_all((0..6).map(|_| open(location.clone()))).await {
+    let mut locations = vec![file_in(&folder)];
+    locations.extend(fresh_postgres().await.map(Location::Postgres));
+
+    for location in locations {
+        let openings = (0..6).map(|_| open(location.clone()));
+        for store in join_all(openings).await {
             assert_eq!(store.head().await.unwrap(), 0);
         }
     }
@@ -115,23 +94,25 @@ async fn both_engines_have_the_same_columns() {
         return;
     };
     let folder = tempfile::tempdir().unwrap();
-    let columns = async |location, select| {
+    let columns = async |location, query| {
         let store = open(location).await;
-        let mut columns: Vec<String> = store
-            .read(store.sql(select))
-            .await
-            .unwrap()
-            .iter()
-            .map(|row| row.get(0))
-            .collect();
+        let mut columns: Vec<String> = store.read_column(query).await.unwrap();
         columns.sort();
         columns
     };
-    let sqlite = "SELECT t.name || '.' || c.name FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.type = 'table'";
-    let postgres = "SELECT table_name || '.' || column_name FROM information_schema.columns WHERE table_schema = 'public'";
-    let sqlite = columns(Location::File(folder.path().join("db")), sqlite).await;
-    assert!(sqlite.contains(&"records.body".into()));
-    assert_eq!(sqlite, columns(Location::Postgres(url), postgres).await);
+    let sqlite_query = sql!(
+        "SELECT t.name || '.' || c.name FROM sqlite_schema t, pragma_table_info(t.name) c
+         WHERE t.type = 'table'"
+    );
+    let postgres_query = sql!(
+        "SELECT table_name || '.' || column_name FROM information_schema.columns
+         WHERE table_schema = 'public'"
+    );
+    let on_sqlite = columns(file_in(&folder), sqlite_query).await;
+    let on_postgres = columns(Location::Postgres(url), postgres_query).await;
+
+    assert!(on_sqlite.contains(&"records.body".into()));
+    assert_eq!(on_sqlite, on_postgres);
 }
 
 #[test]
@@ -140,9 +121,7 @@ fn a_location_prints_without_its_password() {
         "postgres://me:s3cr@t?@db:5432/tune",
         "postgres://db:5432/tune?user=me&password=s3cr@t",
     ] {
-        assert_eq!(
-            format!("{:?}", url.parse::<Location>().unwrap()),
-            "postgres://db:5432/tune"
-        );
+        let location: Location = url.parse().unwrap();
+        assert_eq!(format!("{location:?}"), "postgres://db:5432/tune");
     }
 }
