@@ -114,8 +114,10 @@ mod tests {
     /// Gives all that can be read, with a `!` if it ended in an error.
     fn read_all(mut reader: impl Read + Send + 'static) -> JoinHandle<String> {
         spawn_blocking(move || {
-            let mut text = String::new();
-            let ended_well = reader.read_to_string(&mut text).is_ok();
+            // The bridge's `read_to_string` would drop the text that came before an error.
+            let mut bytes = Vec::new();
+            let ended_well = io::copy(&mut reader, &mut bytes).is_ok();
+            let mut text = String::from_utf8(bytes).unwrap();
             // A parser may read again after the end, and must then be told the same.
             assert_eq!(reader.read(&mut [0]).is_ok(), ended_well);
             if !ended_well {
