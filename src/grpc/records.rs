@@ -7,6 +7,7 @@ use super::{Api, Replies, Reply, gate};
 use crate::{
     model::{Device, Invalid, checked_text, limits::REASON_BYTES},
     store::Amendment,
+    tuners::layout,
     wire::{
         self,
         filter::narrowing_query,
@@ -71,7 +72,14 @@ impl RecordService for Api {
         &self,
         request: Request<pb::GetFileLayoutRequest>,
     ) -> Reply<pb::GetFileLayoutResponse> {
-        Ok(Response::new(wire::layout::answer(request.get_ref())?))
+        let query = wire::layout::query(request.into_inner())?;
+        let choices = match query.export_format {
+            Some(format) => vec![layout::export_choice(format, &query.name, query.is_folder)?],
+            None => layout::import_choices(&query.name, query.is_folder),
+        };
+        Ok(Response::new(pb::GetFileLayoutResponse {
+            choices: choices.into_iter().map(Into::into).collect(),
+        }))
     }
 
     async fn get_best(&self, request: Request<pb::GetBestRequest>) -> Reply<pb::GetBestResponse> {

@@ -12,7 +12,7 @@ use crate::{
 /// Leaves room to add a file's own lines and still fit the database's signed integers.
 const MAX_LINE_OFFSET: u64 = i64::MAX as u64 / 2;
 
-/// `None` if no format is named, so that it is to be detected.
+/// `None` if no format is named.
 pub(super) fn optional_format(name: &str) -> Result<Option<FormatRef>, Invalid> {
     if name.is_empty() {
         return Ok(None);

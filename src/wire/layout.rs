@@ -1,30 +1,25 @@
-//! Which files a path on the caller's disk stands for.
+//! Requests for the files that a path on the caller's disk stands for, and their replies.
 
-use super::pb;
+use super::{file::optional_format, pb};
 use crate::{
     model::{Invalid, limits::SOURCE_BYTES},
-    tuners::{
-        self,
-        layout::{self, FileChoice},
-    },
+    tuners::{FormatRef, layout::FileChoice},
 };
 
-pub fn answer(request: &pb::GetFileLayoutRequest) -> Result<pb::GetFileLayoutResponse, Invalid> {
-    let pb::GetFileLayoutRequest {
-        name,
-        is_folder,
-        export_format,
-    } = request;
-    Invalid::check_limit("name", name.len(), SOURCE_BYTES, "bytes")?;
+pub struct LayoutQuery {
+    /// The last part of the path.
+    pub name: String,
+    pub is_folder: bool,
+    /// `None` asks about importing the path.
+    pub export_format: Option<FormatRef>,
+}
 
-    let choices = if export_format.is_empty() {
-        layout::import_choices(name, *is_folder)
-    } else {
-        let format = tuners::format_named(export_format)?;
-        vec![layout::export_choice(format, name, *is_folder)?]
-    };
-    Ok(pb::GetFileLayoutResponse {
-        choices: choices.into_iter().map(Into::into).collect(),
+pub fn query(request: pb::GetFileLayoutRequest) -> Result<LayoutQuery, Invalid> {
+    Invalid::check_limit("name", request.name.len(), SOURCE_BYTES, "bytes")?;
+    Ok(LayoutQuery {
+        name: request.name,
+        is_folder: request.is_folder,
+        export_format: optional_format(&request.export_format)?,
     })
 }
 
