@@ -1,32 +1,52 @@
-//! The parsers, compiled from the main crate's sources, and what each fuzz target asserts of them.
+//! What each fuzz target asserts of tunedb's parsers.
+//!
+//! The main crate exports no parser, so the layers that hold them are compiled again here from the
+//! same sources. They use no other layer, and none of the server's dependencies.
 
-#[path = "../src/formats/mod.rs"]
-pub mod formats;
-#[path = "../src/formats/tests/harness.rs"]
-pub mod harness;
-#[path = "../src/model/mod.rs"]
-pub mod model;
-
-use base64::{Engine, prelude::BASE64_STANDARD};
-use formats::Format;
-use harness::{Outcome, check_round_trips, hints};
-use model::{Key, Target, json};
-
-/// The input is a file's name, a line break, and its bytes. A MetaSchedule pair is the two files joined.
-pub fn files(input: &[u8]) {
-    let (name, data) = input.split_at(memchr::memchr(b'\n', input).unwrap_or(0));
-    check_round_trips(&Outcome::of(&[], data.get(1..).unwrap_or_default(), &hints(&String::from_utf8_lossy(name))));
+#[path = "../src"]
+pub mod layers {
+    pub mod learning;
+    pub mod model;
+    pub mod text;
+    pub mod tuners;
 }
 
-/// The input is three raw pickles, with `\xfe\xfd` between them, so that mutations need not get past base64.
+#[path = "../src/tuners/tests/harness.rs"]
+pub mod harness;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use harness::{check_round_trips, hints, import};
+// The layers name each other from the crate's root.
+pub use layers::*;
+use model::{Key, Target, json};
+
+/// Stands between the pickles of one input.
+const PICKLE_SEPARATOR: &[u8] = b"\xfe\xfd";
+/// A key of up to this length cannot state enough tensors to pass a limit.
+const SHORT_KEY_BYTES: usize = 1000;
+
+/// The input is a file's name, a line break, and its bytes. A pair of files is given joined.
+pub fn files(input: &[u8]) {
+    let name_length = memchr::memchr(b'\n', input).unwrap_or(0);
+    let name = String::from_utf8_lossy(&input[..name_length]);
+    let data = input.get(name_length + 1..).unwrap_or_default();
+    check_round_trips(&import(data, &hints(&name)));
+}
+
+/// The input is the three pickles of a line, raw, so that mutations need not get past base64.
 pub fn pickle(input: &[u8]) {
-    let (mut line, mut start) = (String::from("llvm"), 0);
-    for end in memchr::memmem::find_iter(input, b"\xfe\xfd").take(2).chain([input.len()]) {
-        line.extend(["\t", &BASE64_STANDARD.encode(&input[start..end])]);
-        start = end + 2;
+    let mut fields = vec![String::from("llvm")];
+    let mut start = 0;
+    let separators = memchr::memmem::find_iter(input, PICKLE_SEPARATOR).take(2);
+    for end in separators.chain([input.len()]) {
+        fields.push(BASE64_STANDARD.encode(&input[start..end]));
+        start = end + PICKLE_SEPARATOR.len();
     }
-    for versions in ["", "\t0.2\t0.16"] {
-        check_round_trips(&Outcome::of(&[], format!("{line}{versions}").as_bytes(), &hints("")));
+
+    let old_line = fields.join("\t");
+    let current_line = format!("{old_line}\t0.2\t0.16");
+    for line in [old_line, current_line] {
+        check_round_trips(&import(line.as_bytes(), &hints("")));
     }
 }
 
@@ -37,12 +57,18 @@ pub fn names(input: &[u8]) {
         assert_eq!(target.text(), text);
     }
     let Ok(key) = Key::parse(&text) else { return };
-    let canonical = Key::parse(&json::canonical(&text, json::Bools::Distinct).unwrap());
+
     // The canonical spelling can be the longer one, and so be over the limit.
-    if let Ok(canonical) = canonical {
-        assert!(canonical == key && canonical.lookup_hash() == key.lookup_hash());
+    let spelling = json::canonical(&text, json::Bools::Distinct).unwrap();
+    if let Ok(canonical) = Key::parse(&spelling) {
+        assert!(canonical == key);
+        assert!(canonical.lookup_hash() == key.lookup_hash());
     }
-    for tuner in Format::ALL.into_iter().filter_map(Format::tuner) {
-        assert!(formats::workload(tuner, key.clone(), "").is_ok_and(|workload| workload.tuner == tuner) || text.len() > 1000);
+
+    for tuner in tuners::all() {
+        match tuners::workload(tuner.name(), key.clone(), "") {
+            Ok(workload) => assert_eq!(workload.tuner, tuner.name()),
+            Err(error) => assert!(text.len() > SHORT_KEY_BYTES, "{error}"),
+        }
     }
 }

@@ -25,6 +25,8 @@ mod scrape;
 mod slots;
 mod survey;
 mod transfer;
+#[cfg(test)]
+mod tuner_tests;
 mod watch;
 mod winners;
 mod writes;

@@ -194,9 +194,12 @@ impl Document<'_, '_> {
             return self.hold(entry);
         };
         match entry.text.and_then(|text| reader.read(&text)) {
-            Ok(Parsed::Record(record)) => self.report.record(format, entry.line, record),
-            Ok(Parsed::Context | Parsed::Blank) => {}
             Ok(Parsed::OtherFormat) => self.report.refuse(entry.line, detect::NOT_A_RECORD.into()),
+            Ok(parsed) => {
+                if let Some(record) = parsed.into_entry(entry.line) {
+                    self.report.record(format, entry.line, record);
+                }
+            }
             Err(error) => self.report.refuse(entry.line, error),
         }
     }

@@ -11,6 +11,9 @@ use crate::{
     text::{FormatError, decode::without_mark},
 };
 
+/// The line number of a record that is in no file.
+const NO_LINE: u64 = 0;
+
 /// Reads a series of records. What it gives for one does not depend on those before it.
 pub struct LineReader {
     wanted: Option<FormatRef>,
@@ -40,22 +43,26 @@ impl LineReader {
 
     pub fn read(&mut self, line: &str, context: Option<&Context>) -> Result<Entry, String> {
         let text = without_mark(line).trim();
-        match self.parse(text, context) {
-            Ok(Parsed::Record(entry)) => Ok(entry),
-            Ok(_) => {
-                // The reader may have remembered the text, which must not affect the next record.
-                self.last = None;
-                Err(NOT_A_RECORD.into())
-            }
-            Err(FormatError(cause)) => Err(cause),
-        }
+        let (format, parsed) = self.parse(text, context).map_err(|error| error.0)?;
+        let Some(entry) = parsed.into_entry(NO_LINE) else {
+            // The reader may have remembered the text, which must not affect the next record.
+            self.last = None;
+            return Err(NOT_A_RECORD.into());
+        };
+        detect::check_wanted(self.wanted, format).map_err(|error| error.0)?;
+        Ok(entry)
     }
 
-    fn parse(&mut self, text: &str, context: Option<&Context>) -> Result<Parsed, FormatError> {
+    /// Finds the text's format, and what the text is in that format.
+    fn parse(
+        &mut self,
+        text: &str,
+        context: Option<&Context>,
+    ) -> Result<(FormatRef, Parsed), FormatError> {
         let wanted = self.wanted;
         // A document's entries have no sure start, and may span lines.
         if let Some(format) = wanted.filter(|format| is_document(*format)) {
-            return self.parse_as(format, text, context);
+            return Ok((format, self.parse_as(format, text, context)?));
         }
         if memchr::memchr2(b'\n', b'\r', text.as_bytes()).is_some() {
             return Err("holds more than one line".into());
@@ -66,14 +73,7 @@ impl LineReader {
         let read = detect::read_line(text, likeliest, candidates, |format| {
             self.parse_as(format, text, context)
         });
-        match read {
-            Ok((format, Parsed::Record(entry))) => {
-                detect::check_wanted(wanted, format)?;
-                Ok(Parsed::Record(entry))
-            }
-            Ok((_, other)) => Ok(other),
-            Err(LineError::Damaged(error) | LineError::Unknown(error)) => Err(error),
-        }
+        read.map_err(|(LineError::Damaged(error) | LineError::Unknown(error))| error)
     }
 
     fn parse_as(

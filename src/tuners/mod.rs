@@ -38,7 +38,7 @@ mod read;
 mod report;
 
 #[cfg(test)]
-pub mod tests;
+mod tests;
 
 pub use detect::growth;
 pub use export::Exporter;
@@ -63,6 +63,8 @@ static TUNERS: &[&dyn Tuner] = &[
     &tunableop::Tunableop,
     &triton::Triton,
     &vllm_moe::VllmMoe,
+    #[cfg(test)]
+    &tests::toy::Toy,
 ];
 
 /// The one format that belongs to no tuner. It holds any tuner's records, so it is given the means

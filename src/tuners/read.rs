@@ -136,22 +136,22 @@ impl LineReaders {
         let read = detect::read_line(text, self.likeliest, candidates, |format| {
             self.reader(format)?.read(text)
         });
-        let format = match read {
-            Ok((format, Parsed::Record(entry))) => {
-                report.record(format, line.number, entry);
-                if !line.ended {
-                    warn_of_possible_cut(format, line.number, report);
-                }
-                format
-            }
-            Ok((format, Parsed::Context)) => {
-                report.recognize();
-                format
-            }
-            Ok((_, Parsed::Blank | Parsed::OtherFormat)) => return,
+        let (format, parsed) = match read {
+            Ok(found) => found,
             Err(LineError::Damaged(error)) => return report.refuse(line.number, error),
             Err(LineError::Unknown(error)) => return report.refuse_unknown(line.number, error),
         };
+        if let Parsed::Blank = parsed {
+            return;
+        }
+
+        report.recognize();
+        if let Some(entry) = parsed.into_entry(line.number) {
+            report.record(format, line.number, entry);
+            if !line.ended {
+                warn_of_possible_cut(format, line.number, report);
+            }
+        }
         self.likeliest = Some(format);
         self.has_read_a_line = true;
     }

@@ -33,12 +33,10 @@ pub trait Reader: Send + Sync {
 }
 
 /// What a line or entry turned out to be.
-#[expect(
-    clippy::large_enum_variant,
-    reason = "a box would cost an allocation for each record"
-)]
 pub enum Parsed {
-    Record(Entry),
+    Record(Measurement),
+    /// A record that was stored before, and states where it first came from.
+    StoredRecord(Entry),
     /// Something that later records need, which the reader has remembered.
     Context,
     /// Nothing, like a blank line.
@@ -47,9 +45,20 @@ pub enum Parsed {
     OtherFormat,
 }
 
+impl Parsed {
+    /// The record, if it is one. `line` is where it was read.
+    pub fn into_entry(self, line: u64) -> Option<Entry> {
+        match self {
+            Self::Record(measurement) => Some(Entry::new(line, measurement)),
+            Self::StoredRecord(entry) => Some(entry),
+            Self::Context | Self::Blank | Self::OtherFormat => None,
+        }
+    }
+}
+
 impl From<Measurement> for Parsed {
     fn from(measurement: Measurement) -> Self {
-        Self::Record(Entry::new(0, measurement))
+        Self::Record(measurement)
     }
 }
 

@@ -89,19 +89,15 @@ impl<'a> Report<'a> {
     }
 
     /// Passes on the record that `format` read on `line`, unless a rule refuses it.
-    pub fn record(&mut self, format: FormatRef, line: u64, mut entry: Entry) {
+    pub fn record(&mut self, format: FormatRef, line: u64, entry: Entry) {
         self.recognize();
         if let Err(error) = detect::check_wanted(self.hints.format, format) {
             return self.refuse(line, error);
         }
-        // A record that has a source of its own was stored before, and keeps its line and device.
-        if entry.source.is_none() {
-            entry.line = line;
-            if !self.accepts_device(&entry.measurement.setup) {
-                return;
-            }
+        // A record that has a source of its own was stored before, and keeps its device.
+        if entry.source.is_some() || self.accepts_device(&entry.measurement.setup) {
+            self.send(Event::Record(entry));
         }
-        self.send(Event::Record(entry));
     }
 
     /// Whether enough is known of a record's hardware. The user hears of a lack once for a file.

@@ -40,13 +40,13 @@ impl Tuner for Triton {
     }
 
     fn formats(&self) -> &'static [FormatRef] {
-        &[&CacheFile]
+        &[&AutotuneFile]
     }
 }
 
-struct CacheFile;
+struct AutotuneFile;
 
-impl Format for CacheFile {
+impl Format for AutotuneFile {
     fn name(&self) -> &'static str {
         NAME
     }
@@ -69,18 +69,18 @@ impl Format for CacheFile {
         defaults: &ReadDefaults,
     ) -> Result<Box<dyn Reader>, FormatError> {
         let context = setups::required_context(context, NAME, "the workload")?;
-        let file: FileContext = parse("context", setups::text_of(context)?)?;
+        let file: AutotuneContext = parse("context", setups::text_of(context)?)?;
         let parts = setups::parts(NAME, setups::workload(NAME, file.workload.get())?);
         let setup = setups::under_header(parts, None, Some(context), defaults)?;
-        Ok(Box::new(CacheReader { setup }))
+        Ok(Box::new(AutotuneReader { setup }))
     }
 
     fn writer(&self, _: &WriteOptions) -> Box<dyn Writer> {
-        Box::<CacheWriter>::default()
+        Box::<AutotuneWriter>::default()
     }
 }
 
-impl DocumentFormat for CacheFile {
+impl DocumentFormat for AutotuneFile {
     fn is_first_member(&self, name: &str) -> bool {
         matches!(name, "key" | "configs_timings")
     }
@@ -104,7 +104,7 @@ impl DocumentFormat for CacheFile {
     fn context(&self, header: &Header, hints: &Hints) -> Result<String, FormatError> {
         let key = header.read(|members| workload_key(members, hints))?;
         let hash = hints.folder_name().filter(|folder| is_hash(folder));
-        Ok(serde_json::to_string(&FileContext {
+        Ok(serde_json::to_string(&AutotuneContext {
             workload: RawValue::from_string(python_json::spaced(&key))?,
             hash: hash.unwrap_or_default().into(),
         })?)
@@ -113,7 +113,7 @@ impl DocumentFormat for CacheFile {
 
 /// The context of a file's records.
 #[derive(Serialize, Deserialize)]
-struct FileContext {
+struct AutotuneContext {
     workload: Box<RawValue>,
     /// Empty if the file was not in a folder that is named by a hash.
     #[serde(default)]
@@ -145,11 +145,11 @@ fn workload_key(header: &Members, hints: &Hints) -> Result<String, FormatError> 
     ))
 }
 
-struct CacheReader {
+struct AutotuneReader {
     setup: Arc<Setup>,
 }
 
-impl Reader for CacheReader {
+impl Reader for AutotuneReader {
     /// An entry is `[config, [median, p20, p80]]`, in milliseconds.
     fn read(&mut self, text: &str) -> Result<Parsed, FormatError> {
         let text = python_json::one_line(text);
@@ -182,17 +182,17 @@ fn read_costs(timings: &RawValue) -> Result<Vec<f64>, FormatError> {
 }
 
 #[derive(Default)]
-struct CacheWriter {
+struct AutotuneWriter {
     first: Option<Record>,
     hash: Option<String>,
     last_context: Option<ContextId>,
     entries: BestEntries,
 }
 
-impl CacheWriter {
+impl AutotuneWriter {
     /// Notes the hash in a record's context, if it has one. All records must agree on it.
     fn note_hash(&mut self, context: &str) -> Result<(), FormatError> {
-        if let Ok(FileContext { hash, .. }) = parse("context", context)
+        if let Ok(AutotuneContext { hash, .. }) = parse("context", context)
             && is_hash(&hash)
         {
             let first = self.hash.get_or_insert_with(|| hash.clone());
@@ -202,7 +202,7 @@ impl CacheWriter {
     }
 }
 
-impl Writer for CacheWriter {
+impl Writer for AutotuneWriter {
     fn needs_context(&self, id: ContextId) -> bool {
         self.last_context != Some(id)
     }

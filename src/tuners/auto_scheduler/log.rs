@@ -1,9 +1,9 @@
 //! auto_scheduler's log: JSON lines, in versions 0.2 to 0.6.
 
 use super::{
-    read::{FORMAT, LogReader},
+    read::{FORMAT, StepsReader},
     workload::TUNER,
-    write::LogWriter,
+    write::StepsWriter,
 };
 use crate::{
     model::Context,
@@ -15,9 +15,9 @@ use crate::{
     },
 };
 
-pub struct Log;
+pub struct StepsLog;
 
-impl Format for Log {
+impl Format for StepsLog {
     fn name(&self) -> &'static str {
         FORMAT
     }
@@ -39,15 +39,15 @@ impl Format for Log {
         _: Option<&Context>,
         _: &ReadDefaults,
     ) -> Result<Box<dyn Reader>, FormatError> {
-        Ok(Box::new(LogReader))
+        Ok(Box::new(StepsReader))
     }
 
     fn writer(&self, options: &WriteOptions) -> Box<dyn Writer> {
-        Box::new(LogWriter::new(options))
+        Box::new(StepsWriter::new(options))
     }
 }
 
-impl LineFormat for Log {
+impl LineFormat for StepsLog {
     fn growth(&self, line: &str) -> Option<Growth> {
         (self.recognizes(line) == Recognition::Yes).then_some(Growth::Lines)
     }

@@ -26,7 +26,7 @@ impl Tuner for AutoScheduler {
     }
 
     fn formats(&self) -> &'static [FormatRef] {
-        &[&log::Log]
+        &[&log::StepsLog]
     }
 
     fn needs(&self) -> Needs {

@@ -23,7 +23,7 @@ use crate::{
 pub const FORMAT: &str = "auto_scheduler";
 
 #[derive(Deserialize)]
-pub struct LineJson<'a> {
+pub struct StepsLine<'a> {
     #[serde(rename = "i", borrow)]
     pub input: Option<&'a RawValue>,
     #[serde(rename = "r")]
@@ -51,12 +51,12 @@ impl<'a> TaskAndSteps<'a> {
     }
 }
 
-pub struct LogReader;
+pub struct StepsReader;
 
-impl Reader for LogReader {
+impl Reader for StepsReader {
     fn read(&mut self, text: &str) -> Result<Parsed, FormatError> {
         lenient_json::retrying(text, |json| {
-            let line: LineJson = parse("record", json)?;
+            let line: StepsLine = parse("record", json)?;
             let Some(input) = line.input.filter(|input| results::starts_with_array(input)) else {
                 return Ok(Parsed::OtherFormat);
             };

@@ -2,7 +2,7 @@
 
 use serde_json::value::RawValue;
 
-use super::read::{FORMAT, LineJson, TaskAndSteps, check_steps};
+use super::read::{FORMAT, StepsLine, TaskAndSteps, check_steps};
 use crate::{
     model::{Record, Trial},
     text::{
@@ -26,13 +26,13 @@ const UNREADABLE_TASK_LENGTH: usize = 4;
 /// The one version that asks for nothing that a record sent as fields lacks.
 const OLDEST_VERSION: &str = "v0.2";
 
-pub struct LogWriter {
+pub struct StepsWriter {
     targets: TargetCleaner,
     non_finite: NonFiniteCosts,
     unreadable_tasks: u64,
 }
 
-impl LogWriter {
+impl StepsWriter {
     pub fn new(options: &WriteOptions) -> Self {
         Self {
             targets: TargetCleaner::new(options),
@@ -44,7 +44,7 @@ impl LogWriter {
     /// The record's own line, changed only where TVM could not read it.
     fn repeat(&mut self, record: &Record, original: &str) -> Result<String, FormatError> {
         let json = lenient_json::mend(original);
-        let input = or_null(parse::<LineJson>("record", &json)?.input);
+        let input = or_null(parse::<StepsLine>("record", &json)?.input);
         let task: Vec<&RawValue> = parse("task", TaskAndSteps::parse(input)?.task)?;
         if task.len() == UNREADABLE_TASK_LENGTH {
             self.unreadable_tasks += 1;
@@ -104,7 +104,7 @@ fn write_line(input: &str, result: LoggedResult, trial: &Trial, version: &str) -
     )
 }
 
-impl Writer for LogWriter {
+impl Writer for StepsWriter {
     fn push(
         &mut self,
         record: &Record,

@@ -69,7 +69,7 @@ pub fn config_json(index: &str, code_hash: &str, knobs: &str) -> String {
     format!(r#"{{"index": {index}, "code_hash": {code_hash}, "entity": {knobs}}}"#)
 }
 
-/// Checks for all that TVM's reader needs. A config without it would make a whole export unreadable.
+/// Checks for all that TVM needs of a config. Without it, TVM could not read the whole export.
 pub fn check_loadable(config: &str) -> Result<(), FormatError> {
     parse::<Loadable>("config", config).map(drop)
 }

@@ -46,7 +46,7 @@ pub struct PickleReader;
 
 impl Reader for PickleReader {
     fn read(&mut self, line: &str) -> Result<Parsed, FormatError> {
-        let fields = Fields::split(line)?;
+        let fields = PickleFields::split(line)?;
         // No field has a tab, so that marks version 0.1 apart from an empty TVM version.
         let texts = [
             fields.target,
@@ -68,7 +68,7 @@ impl Reader for PickleReader {
 
 /// The task and template of a line in version 0.1.
 pub fn old_task(line: &str) -> Result<TemplatedTask, FormatError> {
-    let fields = Fields::split(line)?;
+    let fields = PickleFields::split(line)?;
     let task = fields.task()?;
     let template = read_field("config", fields.config, |config| {
         match config.attribute("template_key") {
@@ -84,14 +84,14 @@ pub fn old_task(line: &str) -> Result<TemplatedTask, FormatError> {
 
 /// Whether Python could load the line without running any code but AutoTVM's own.
 pub fn is_safe_to_load(line: &str) -> bool {
-    let Ok(fields) = Fields::split(line) else {
+    let Ok(fields) = PickleFields::split(line) else {
         return false;
     };
     let is_safe = |field| unpickle(field).is_ok_and(|pickle| pickle.classes().all(is_harmless));
     is_safe(fields.task) && is_safe(fields.config) && is_safe(fields.result)
 }
 
-struct Fields<'a> {
+struct PickleFields<'a> {
     target: &'a str,
     task: &'a str,
     config: &'a str,
@@ -100,7 +100,7 @@ struct Fields<'a> {
     tvm_version: Option<&'a str>,
 }
 
-impl<'a> Fields<'a> {
+impl<'a> PickleFields<'a> {
     fn split(line: &'a str) -> Result<Self, FormatError> {
         Invalid::check_limit("line", line.len(), RECORD_BYTES, "bytes")?;
         // A seventh field is enough to show that there are too many.

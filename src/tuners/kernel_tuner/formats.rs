@@ -3,8 +3,8 @@
 use super::{
     cache_read::{self, CacheReader},
     cache_write::CacheWriter,
-    t4_read::{self, ResultsReader},
-    t4_write::ResultsWriter,
+    t4_read::{self, T4Reader},
+    t4_write::T4Writer,
     trial::TUNER,
 };
 use crate::{
@@ -119,11 +119,11 @@ impl Format for T4File {
     ) -> Result<Box<dyn Reader>, FormatError> {
         let what = "metadata that name a workload";
         let metadata = setups::required_context(context, self.name(), what)?;
-        Ok(Box::new(ResultsReader::new(metadata, defaults)?))
+        Ok(Box::new(T4Reader::new(metadata, defaults)?))
     }
 
     fn writer(&self, _: &WriteOptions) -> Box<dyn Writer> {
-        Box::<ResultsWriter>::default()
+        Box::<T4Writer>::default()
     }
 }
 

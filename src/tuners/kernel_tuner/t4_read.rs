@@ -86,7 +86,7 @@ struct T4Result<'a> {
     invalidity: String,
     timestamp: Option<String>,
     #[serde(default, borrow)]
-    measurements: Vec<Measured<'a>>,
+    measurements: Vec<T4Measurement<'a>>,
     #[serde(borrow)]
     objectives: Option<&'a RawValue>,
 }
@@ -101,20 +101,20 @@ struct Times {
 }
 
 #[derive(Deserialize)]
-struct Measured<'a> {
+struct T4Measurement<'a> {
     name: String,
     #[serde(borrow)]
     value: &'a RawValue,
     unit: Option<String>,
 }
 
-pub struct ResultsReader {
+pub struct T4Reader {
     setup: Arc<Setup>,
     unit: TimeUnit,
     warning: Option<String>,
 }
 
-impl ResultsReader {
+impl T4Reader {
     pub fn new(context: &Context, defaults: &ReadDefaults) -> Result<Self, FormatError> {
         let metadata: Members = parse("metadata", setups::text_of(context)?)?;
         let unit = file_unit(&metadata)?;
@@ -155,7 +155,7 @@ impl ResultsReader {
     }
 
     /// The seconds of the measurement `time`, which may have a unit of its own.
-    fn time(&self, measurements: &[Measured]) -> Result<Option<f64>, FormatError> {
+    fn time(&self, measurements: &[T4Measurement]) -> Result<Option<f64>, FormatError> {
         let Some(time) = measurements.iter().find(|measured| measured.name == "time") else {
             return Ok(None);
         };
@@ -165,7 +165,7 @@ impl ResultsReader {
     }
 }
 
-impl Reader for ResultsReader {
+impl Reader for T4Reader {
     fn read(&mut self, text: &str) -> Result<Parsed, FormatError> {
         let text = python_json::one_line(text);
         let mut trial = lenient_json::retrying(&text, |json| {

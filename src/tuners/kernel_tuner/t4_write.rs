@@ -18,11 +18,11 @@ use crate::{
 };
 
 #[derive(Default)]
-pub struct ResultsWriter {
+pub struct T4Writer {
     first: Option<Record>,
 }
 
-impl Writer for ResultsWriter {
+impl Writer for T4Writer {
     fn push(
         &mut self,
         record: &Record,

@@ -57,7 +57,7 @@ type BodyJson<'a> = (
 );
 
 /// A line of the record file. Each text is JSON, and is `null` if the line has none.
-pub struct RecordJson<'a> {
+pub struct ScheduleLine<'a> {
     pub trace: &'a str,
     pub costs: Vec<f64>,
     pub target: &'a str,
@@ -65,7 +65,7 @@ pub struct RecordJson<'a> {
     pub arguments: &'a str,
 }
 
-impl<'a> RecordJson<'a> {
+impl<'a> ScheduleLine<'a> {
     pub fn parse(line: &'a str) -> Result<Self, FormatError> {
         let (_module_index, body): (u64, BodyJson) = parse("record", line)?;
         let (trace, costs, target, arguments) = body;

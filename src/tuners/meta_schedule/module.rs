@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 
 use super::{
     graph,
-    json::{FORMAT, LineKind, RecordJson, TUNER, check_trace},
+    json::{FORMAT, LineKind, ScheduleLine, TUNER, check_trace},
 };
 use crate::{
     model::{
@@ -116,7 +116,7 @@ impl Reader for ModuleReader {
             return Ok(Parsed::OtherFormat);
         }
         lenient_json::retrying(text, |json| {
-            let record = RecordJson::parse(json)?;
+            let record = ScheduleLine::parse(json)?;
             let mut trial = Trial {
                 config: record.trace.into(),
                 costs: record.costs,

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::json::{FORMAT, RECORD_FILE, RecordJson, check_trace};
+use super::json::{FORMAT, RECORD_FILE, ScheduleLine, check_trace};
 use crate::{
     model::{ContextId, Record, Trial, WorkloadId, json},
     text::{
@@ -84,9 +84,9 @@ impl DatabaseWriter {
     /// The record's own line after its first comma, changed only where TVM could not read it.
     fn repeat_rest(&mut self, trial: &Trial, original: &str) -> Result<String, FormatError> {
         let json = lenient_json::mend(original);
-        let RecordJson {
+        let ScheduleLine {
             target, arguments, ..
-        } = RecordJson::parse(&json)?;
+        } = ScheduleLine::parse(&json)?;
         let is_loadable = results::has_finite_costs(trial);
         match original.split_once(',') {
             Some((_index, rest)) if is_loadable => match self.targets.clean(target) {

@@ -46,14 +46,14 @@ pub struct RecordLine<'a> {
     pub toolchain: Cow<'a, str>,
     #[serde(borrow, deserialize_with = "present")]
     pub config: Option<&'a RawValue>,
-    pub costs: Vec<Float>,
+    pub costs: Vec<StrictFloat>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verdict: Option<StatedVerdict>,
     pub error_no: i32,
     #[serde(skip_serializing_if = "str::is_empty")]
     pub error_text: Cow<'a, str>,
-    pub trial_time: Option<Float>,
-    pub timestamp: Option<Float>,
+    pub trial_time: Option<StrictFloat>,
+    pub timestamp: Option<StrictFloat>,
     pub source: Cow<'a, str>,
     #[serde(skip_serializing_if = "str::is_empty")]
     pub worker: Cow<'a, str>,
@@ -79,7 +79,7 @@ fn present<'de, D: Deserializer<'de>>(parser: D) -> Result<Option<&'de RawValue>
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StatedVerdict {
-    RankBy(Float),
+    RankBy(StrictFloat),
     Untimed,
     Failed,
 }
@@ -88,7 +88,7 @@ impl StatedVerdict {
     pub fn of(verdict: Verdict) -> Option<Self> {
         match verdict {
             Verdict::Mean => None,
-            Verdict::RankBy(cost) => Some(Self::RankBy(Float(cost))),
+            Verdict::RankBy(cost) => Some(Self::RankBy(StrictFloat(cost))),
             Verdict::Untimed => Some(Self::Untimed),
             Verdict::Failed => Some(Self::Failed),
         }
@@ -107,9 +107,9 @@ impl From<StatedVerdict> for Verdict {
 
 /// A number, or the string "NaN", "Infinity" or "-Infinity", so that every line is strict JSON.
 #[derive(Clone, Copy)]
-pub struct Float(pub f64);
+pub struct StrictFloat(pub f64);
 
-impl Serialize for Float {
+impl Serialize for StrictFloat {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         if self.0.is_finite() {
             out.serialize_f64(self.0)
@@ -119,7 +119,7 @@ impl Serialize for Float {
     }
 }
 
-impl<'de> Deserialize<'de> for Float {
+impl<'de> Deserialize<'de> for StrictFloat {
     fn deserialize<D: Deserializer<'de>>(parser: D) -> Result<Self, D::Error> {
         let raw = <&RawValue>::deserialize(parser)?;
         let from_string = || raw.get().trim_matches('"').parse().ok();

@@ -91,7 +91,7 @@ impl LinesReader {
         };
         let measurement = Measurement::new(setup, trial)?;
         self.check_original(&measurement)?;
-        Ok(Parsed::Record(Entry {
+        Ok(Parsed::StoredRecord(Entry {
             line: line.line,
             measurement,
             source: Some(Arc::new(Source::new(&line.source, &line.worker)?)),
@@ -206,7 +206,7 @@ fn read_original(
         .reader(setup.context.as_ref(), &defaults)?
         .read(text)?
     {
-        Parsed::Record(entry) => Ok(entry.measurement),
+        Parsed::Record(measurement) => Ok(measurement),
         _ => Err(not_its_format()),
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::json::{ContextBudget, ContextLine, Float, RecordLine, StatedVerdict, VERSION};
+use super::json::{ContextBudget, ContextLine, RecordLine, StatedVerdict, StrictFloat, VERSION};
 use crate::{
     model::{ContextId, Record, limits::CONTEXT_BYTES},
     text::{FormatError, lenient_json::parse, python_json},
@@ -75,12 +75,12 @@ fn write_record(record: &Record, out: &mut Output) -> Result<(), FormatError> {
         label: label(record).into(),
         toolchain: setup.toolchain.as_str().into(),
         config: Some(parse("config", &config)?),
-        costs: trial.costs.iter().copied().map(Float).collect(),
+        costs: trial.costs.iter().copied().map(StrictFloat).collect(),
         verdict: StatedVerdict::of(trial.verdict),
         error_no: trial.error_no,
         error_text: trial.error_text.as_str().into(),
-        trial_time: trial.trial_time.map(Float),
-        timestamp: trial.timestamp.map(Float),
+        trial_time: trial.trial_time.map(StrictFloat),
+        timestamp: trial.timestamp.map(StrictFloat),
         source: record.source.name.as_str().into(),
         worker: record.source.worker.as_str().into(),
         line: record.line,

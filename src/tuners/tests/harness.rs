@@ -1,38 +1,30 @@
-//! Reads and exports in memory, and states what must hold for any input. The fuzz targets use this file too.
+//! Imports and exports in memory, and checks what must hold for any input.
+//!
+//! The fuzz targets use this file too, so it uses nothing else that only tests have.
 
-use std::{collections::HashSet, ops::ControlFlow};
+use std::{io::Read, ops::ControlFlow, slice};
+
+use itertools::Itertools;
 
 use crate::{
     model::{Key, Record, RecordId},
-    tuners::{
-        Entry, Event, Exporter, Hints, LineReader, Output, Summary, format_named, formats, read,
-    },
+    tuners::{self, Entry, Event, Exporter, FormatRef, Hints, LineReader, Output, Summary},
 };
 
+/// How many of a file's setups [`check_round_trips`] exports in every format.
+const CHECKED_SETUPS: usize = 4;
+
+/// All that reading one file gave.
 #[derive(Debug, Default)]
-pub struct Outcome {
+pub struct Imported {
     pub entries: Vec<Entry>,
+    /// Each refusal's line and reason.
     pub refused: Vec<(u64, String)>,
     pub warnings: Vec<String>,
     pub unrecognized: Option<String>,
 }
 
-impl Outcome {
-    pub fn of(mut companion: &[u8], mut data: impl std::io::Read, hints: &Hints) -> Self {
-        let mut outcome = Self::default();
-        let mut sink = |event| {
-            match event {
-                Event::Record(entry) => outcome.entries.push(entry),
-                Event::Refused { line, reason } => outcome.refused.push((line, reason)),
-                Event::Warning(warning) => outcome.warnings.push(warning),
-                Event::Unrecognized(reason) => outcome.unrecognized = Some(reason),
-            }
-            ControlFlow::Continue(())
-        };
-        read(&mut companion, &mut data, hints, &mut sink).unwrap();
-        outcome
-    }
-
+impl Imported {
     pub fn ids(&self) -> Vec<RecordId> {
         self.entries
             .iter()
@@ -41,8 +33,31 @@ impl Outcome {
     }
 
     pub fn records(&self) -> Vec<Record> {
-        self.entries.iter().map(stored).collect()
+        self.entries.iter().map(as_stored).collect()
     }
+
+    pub fn first(&self) -> Record {
+        as_stored(&self.entries[0])
+    }
+}
+
+pub fn import(data: impl Read, hints: &Hints) -> Imported {
+    import_pair("", data, hints)
+}
+
+pub fn import_pair(companion: &str, mut data: impl Read, hints: &Hints) -> Imported {
+    let mut imported = Imported::default();
+    let mut sink = |event| {
+        match event {
+            Event::Record(entry) => imported.entries.push(entry),
+            Event::Refused { line, reason } => imported.refused.push((line, reason)),
+            Event::Warning(warning) => imported.warnings.push(warning),
+            Event::Unrecognized(reason) => imported.unrecognized = Some(reason),
+        }
+        ControlFlow::Continue(())
+    };
+    tuners::read(&mut companion.as_bytes(), &mut data, hints, &mut sink).unwrap();
+    imported
 }
 
 /// Hints that supply whatever a file of that name may lack.
@@ -55,17 +70,19 @@ pub fn hints(file_name: &str) -> Hints {
     }
 }
 
+pub fn format(name: &str) -> FormatRef {
+    tuners::format_named(name).unwrap()
+}
+
 /// The entry as the store would give it back.
-pub fn stored(entry: &Entry) -> Record {
+pub fn as_stored(entry: &Entry) -> Record {
     let measurement = entry.measurement.clone();
+    let device = entry.label.as_ref().or(measurement.setup.own_device());
     Record {
         seq: 0,
         id: measurement.id,
         config_id: measurement.config_id,
-        device: entry
-            .label
-            .clone()
-            .or_else(|| measurement.setup.own_device().cloned()),
+        device: device.cloned(),
         setup: measurement.setup,
         trial: measurement.trial,
         source: entry.source.clone().unwrap_or_default(),
@@ -73,81 +90,81 @@ pub fn stored(entry: &Entry) -> Record {
     }
 }
 
-pub fn export(
-    format: &str,
-    drop_old_options: bool,
-    records: &[Record],
-) -> Result<(Output, Summary), String> {
-    let (mut exporter, mut out) = (
-        Exporter::new(format_named(format).unwrap(), drop_old_options),
-        Output::default(),
-    );
+/// All that one export wrote.
+#[derive(Debug)]
+pub struct Exported {
+    pub data: String,
+    pub companion: String,
+    pub summary: Summary,
+}
+
+impl Exported {
+    pub fn read_back(&self) -> Imported {
+        let hints = hints(&self.summary.file_name);
+        import_pair(&self.companion, self.data.as_bytes(), &hints)
+    }
+}
+
+/// Exports records that the format can hold, and leaves their targets as they are.
+pub fn export(format_name: &str, records: &[Record]) -> Exported {
+    try_export(Exporter::new(format(format_name), false), records).unwrap()
+}
+
+pub fn try_export(mut exporter: Exporter, records: &[Record]) -> Result<Exported, String> {
+    let mut out = Output::default();
     for record in records {
         let context = exporter
             .needs_context(record)
             .and(record.setup.context.as_ref());
-        exporter.push(
-            record,
-            context.and_then(|context| context.text.as_deref()),
-            &mut out,
-        )?;
+        let context_text = context.and_then(|context| context.text.as_deref());
+        exporter.push(record, context_text, &mut out)?;
     }
     let summary = exporter.finish(&mut out)?;
-    Ok((out, summary))
+    Ok(Exported {
+        data: String::from_utf8(out.data).unwrap(),
+        companion: String::from_utf8(out.companion).unwrap(),
+        summary,
+    })
 }
 
-pub fn read_back((out, summary): &(Output, Summary)) -> Outcome {
-    Outcome::of(&out.companion, &out.data[..], &hints(&summary.file_name))
-}
+/// Checks what holds for whatever was read, however damaged its file was.
+pub fn check_round_trips(imported: &Imported) {
+    let records = imported.records();
+    let again = export("tunedb", &records).read_back();
+    assert_eq!(again.refused, []);
+    assert_eq!(again.ids(), imported.ids());
 
-/// What holds for whatever was read, however damaged the file: each record's text can be read again alone, and an
-/// export of it, as `tunedb` or in its own format, reads back as the same record.
-pub fn check_round_trips(outcome: &Outcome) {
-    let records = outcome.records();
-    let whole = export("tunedb", false, &records).unwrap();
-    let again = read_back(&whole);
-    assert_eq!((again.ids(), again.refused), (outcome.ids(), Vec::new()));
-
-    let mut seen = HashSet::new();
-    for record in records
-        .iter()
-        .filter(|record| seen.insert(record.setup.digest()))
-        .take(4)
-    {
-        let Ok(own) = format_named(&record.setup.format) else {
-            continue;
-        };
-        let (setup, trial) = (&record.setup, &record.trial);
-        let is_native = outcome.entries.iter().all(|entry| entry.source.is_none());
-        if is_native {
-            let alone =
-                LineReader::new(Some(own), "").read(&trial.original, setup.context.as_ref());
-            assert_eq!(alone.unwrap().measurement.id, record.id);
-        }
-        for (format, drop_old_options) in
-            formats().flat_map(|format| [(format, false), (format, true)])
-        {
-            let Ok(exported) = export(
-                format.name(),
-                drop_old_options,
-                std::slice::from_ref(record),
-            ) else {
-                continue;
-            };
-            let again = read_back(&exported);
-            if is_native && format == own && !drop_old_options {
-                assert_eq!(
-                    again.refused,
-                    [],
-                    "{}",
-                    String::from_utf8_lossy(&exported.0.data)
-                );
-                assert_eq!(again.entries[0].measurement.config_id, record.config_id);
-                assert_eq!(
-                    again.entries[0].measurement.trial.mean_cost(),
-                    trial.mean_cost()
-                );
-            }
+    let is_from_a_tuner = imported.entries.iter().all(|entry| entry.source.is_none());
+    let of_each_setup = records.iter().unique_by(|record| record.setup.digest());
+    for record in of_each_setup.take(CHECKED_SETUPS) {
+        check_no_export_panics(record);
+        if is_from_a_tuner {
+            check_own_format(record);
         }
     }
+}
+
+fn check_no_export_panics(record: &Record) {
+    for (format, drop_old_options) in tuners::formats().cartesian_product([false, true]) {
+        let exporter = Exporter::new(format, drop_old_options);
+        if let Ok(exported) = try_export(exporter, slice::from_ref(record)) {
+            exported.read_back();
+        }
+    }
+}
+
+/// A record's text can be read again alone, and an export of it reads back with the same values.
+fn check_own_format(record: &Record) {
+    let Record { setup, trial, .. } = record;
+    let own = format(&setup.format);
+    let alone = LineReader::new(Some(own), "").read(&trial.original, setup.context.as_ref());
+    assert_eq!(alone.unwrap().measurement.id, record.id);
+
+    let Ok(exported) = try_export(Exporter::new(own, false), slice::from_ref(record)) else {
+        return;
+    };
+    let again = exported.read_back();
+    assert_eq!(again.refused, [], "{}", exported.data);
+    assert_eq!(again.first().config_id, record.config_id);
+    assert_eq!(again.first().trial.mean_cost(), trial.mean_cost());
 }

@@ -1,99 +1,90 @@
-//! Pickle is data.
+//! AutoTVM's pickle lines: they are read as data, and are the same records as its JSON lines.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 
-use super::{harness::*, *};
+use super::{harness::*, samples::*};
 use crate::{
     model::json::{Bools, canonical},
-    text::pickle::Pickle,
+    text::{FormatError, pickle::Pickle},
 };
 
-fn json(bytes: &[u8]) -> Result<String, String> {
-    Pickle::decode(bytes)
-        .and_then(|pickle| pickle.root().json())
-        .map_err(|fault| fault.0)
+const JSON_TWIN: &str = "autotvm/tuned.json.log";
+
+fn pickle_as_json(bytes: &[u8]) -> Result<String, FormatError> {
+    Pickle::decode(bytes)?.root().json()
+}
+
+/// Each line of a JSON log in a spelling that depends only on its value.
+fn canonical_lines(log: &str) -> Vec<String> {
+    let lines = log
+        .lines()
+        .map(|line| canonical(line, Bools::Distinct).unwrap());
+    lines.collect()
 }
 
 #[test]
 fn a_pickle_log_and_its_json_twin_export_as_each_other() {
-    let (pickled, twin) = (
-        sample("autotvm/tuned.pickle.log"),
-        sample("autotvm/tuned.json.log"),
-    );
-    assert_eq!((pickled.entries.len(), pickled.ids()), (126, twin.ids()));
-    assert!(
-        pickled.records()[0]
-            .trial
-            .error_text
-            .ends_with("['Too large factor for unrolling']")
-    );
+    let pickled = sample(PICKLE);
+    let twin = sample(JSON_TWIN);
+    assert_eq!(pickled.entries.len(), 126);
+    assert_eq!(pickled.ids(), twin.ids());
+    let traceback = pickled.first().trial.error_text;
+    assert!(traceback.ends_with("['Too large factor for unrolling']"));
 
-    let as_json = export("autotvm", false, &pickled.records()).unwrap().0.data;
-    let by_value = |log: &str| {
-        log.lines()
-            .map(|line| canonical(line, Bools::Distinct).unwrap())
-            .collect::<Vec<_>>()
-    };
-    assert_eq!(
-        by_value(&String::from_utf8(as_json).unwrap()),
-        by_value(&text("autotvm/tuned.json.log"))
-    );
-    let as_pickle = read_back(&export("autotvm_pickle", false, &twin.records()).unwrap());
+    let as_json = export("autotvm", &pickled.records()).data;
+    assert_eq!(canonical_lines(&as_json), canonical_lines(&text(JSON_TWIN)));
+
+    let as_pickle = export("autotvm_pickle", &twin.records()).read_back();
     assert_eq!(as_pickle.ids(), twin.ids());
-    assert_eq!(as_pickle.records()[0].trial.costs, [1e9]);
+    assert_eq!(as_pickle.first().trial.costs, [1e9]);
 }
 
 #[test]
-fn version_one_crosses_over_too() {
+fn the_old_version_goes_to_a_pickle_and_back_too() {
     let old = sample("awkward/mixed-versions.log");
-    let pickled = read_back(&export("autotvm_pickle", false, &old.records()).unwrap());
-    assert_eq!(pickled.records()[0].trial.original.split('\t').count(), 4);
-    let again = read_back(&export("autotvm", false, &pickled.records()).unwrap());
-    assert_eq!((pickled.ids(), again.ids()), (old.ids(), old.ids()));
-    assert!(
-        again.records()[0]
-            .trial
-            .original
-            .contains(r#""t": "direct""#)
-    );
+
+    let pickled = export("autotvm_pickle", &old.records()).read_back();
+    assert_eq!(pickled.ids(), old.ids());
+    assert_eq!(pickled.first().trial.original.split('\t').count(), 4);
+
+    let again = export("autotvm", &pickled.records()).read_back();
+    assert_eq!(again.ids(), old.ids());
+    assert!(again.first().trial.original.contains(r#""t": "direct""#));
 }
 
 #[test]
 fn every_protocol_is_read() {
-    let pickles = text("autotvm/protocols.pickle.log");
-    let outcome = read_as("a.log", &pickles);
-    assert_refused(&outcome, &[]);
-    assert_eq!(outcome.ids(), [outcome.ids()[0]; 6]);
-    let config = &outcome.records()[0].trial.config;
+    let imported = sample("autotvm/protocols.pickle.log");
+    assert_refused(&imported, &[]);
+    let first = imported.first();
+    assert_eq!(imported.ids(), [first.id; 6]);
+    let config = first.trial.config;
+    assert!(config.starts_with(r#"{"index": 5000000000, "#), "{config}");
     assert!(
-        config.starts_with(r#"{"index": 5000000000, "#)
-            && config.contains(r#"["größe", "ot", [0.5, null, true]]"#),
+        config.contains(r#"["größe", "ot", [0.5, null, true]]"#),
         "{config}"
     );
 
-    assert_eq!(
-        json(b"(lp0\nS'a\\n\\x41'\np1\naL-5L\naI01\nag1\na.").unwrap(),
-        r#"["a\nA", -5, true, "a\nA"]"#
-    );
+    let from_python_2 = pickle_as_json(b"(lp0\nS'a\\n\\x41'\np1\naL-5L\naI01\nag1\na.");
+    assert_eq!(from_python_2.unwrap(), r#"["a\nA", -5, true, "a\nA"]"#);
 }
 
 #[test]
 fn a_line_that_names_other_code_is_stored_but_never_handed_on() {
-    let line = short_text(SAMPLES[1]).lines().next().unwrap().to_owned();
-    let mut fields: Vec<&str> = line.split('\t').collect();
-    let result =
-        BASE64_STANDARD.encode(b"((cmy_runner\nLostBoard\n(Vboard 3\ntRtI4\nF1.5\nF2.5\nt.");
-    fields[3] = &result;
-    let outcome = read_as("a.log", fields.join("\t"));
-    assert_eq!(outcome.records()[0].trial.error_text, "LostBoard: board 3");
+    let log = text(PICKLE);
+    let mut fields: Vec<&str> = log.lines().next().unwrap().split('\t').collect();
+    let result = b"((cmy_runner\nLostBoard\n(Vboard 3\ntRtI4\nF1.5\nF2.5\nt.";
+    let result_field = BASE64_STANDARD.encode(result);
+    fields[3] = &result_field;
+    let imported = read_as("a.log", fields.join("\t"));
+    assert_eq!(imported.first().trial.error_text, "LostBoard: board 3");
 
-    let exported = export("autotvm_pickle", false, &outcome.records()).unwrap();
-    assert!(exported.1.warnings[0].contains("written anew"));
-    let again = read_back(&exported);
-    assert_eq!(
-        (again.ids(), &*again.records()[0].trial.error_text),
-        (outcome.ids(), "")
-    );
+    let exported = export("autotvm_pickle", &imported.records());
+
+    assert_one_warning(&exported.summary.warnings, "written anew");
+    let again = exported.read_back();
+    assert_eq!(again.ids(), imported.ids());
+    assert_eq!(again.first().trial.error_text, "");
 }
 
 #[test]
@@ -109,6 +100,7 @@ fn depth_and_size_are_bounded() {
         (b"Nr\xff\xff\xff\xffh\x01.", "never stored"),
         (b"Pid\n.", "opcode 0x50"),
     ] {
-        assert!(json(bytes).unwrap_err().contains(part), "{part}");
+        let FormatError(cause) = pickle_as_json(bytes).unwrap_err();
+        assert!(cause.contains(part), "{cause}");
     }
 }

@@ -1,21 +1,35 @@
-//! Seeded property tests of each parser. The targets in `fuzz/` search for breaches of the same properties.
+//! Seeded property tests of each parser. The targets in `fuzz/` check the same properties.
 
 use std::io::{self, Read};
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use fastrand::Rng;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::{harness::*, *};
+use super::{harness::*, samples::*};
 use crate::{
     model::{Key, Target},
-    text::{csv_row::CsvRow, lenient_json, pickle, python_json},
+    text::{
+        FormatError,
+        csv_row::CsvRow,
+        lenient_json,
+        pickle::{Encoder, Pickle},
+        python_json,
+    },
 };
 
-const SPLICES: [&str; 16] = [
+/// Texts that mean something to one parser or another.
+const AWKWARD_TEXTS: [&str; 16] = [
     "\"", "\\", "{", "}", "[", "]", ",", ":", "\n", "\t", "NaN", "-inf", "null", "1e999", "\\x",
     "é",
 ];
 
+fn awkward_text(random: &mut Rng) -> &'static str {
+    AWKWARD_TEXTS[random.usize(..AWKWARD_TEXTS.len())]
+}
+
+/// The bytes with one to three cuts, insertions, gaps or replacements.
 fn mutated(random: &mut Rng, bytes: &[u8]) -> Vec<u8> {
     let mut bytes = bytes.to_vec();
     for _ in 0..random.usize(1..4) {
@@ -24,8 +38,8 @@ fn mutated(random: &mut Rng, bytes: &[u8]) -> Vec<u8> {
         match random.u8(..5) {
             0 => bytes.truncate(start),
             1 => bytes.insert(start, random.u8(..)),
-            2 => _ = bytes.drain(start..end),
-            _ => _ = bytes.splice(start..end, SPLICES[random.usize(..SPLICES.len())].bytes()),
+            2 => drop(bytes.drain(start..end)),
+            _ => drop(bytes.splice(start..end, awkward_text(random).bytes())),
         }
     }
     bytes
@@ -33,12 +47,14 @@ fn mutated(random: &mut Rng, bytes: &[u8]) -> Vec<u8> {
 
 fn any_text(random: &mut Rng) -> String {
     (0..random.usize(..5))
-        .map(|_| SPLICES[random.usize(..SPLICES.len())])
+        .map(|_| awkward_text(random))
         .collect()
 }
 
 fn any_json(random: &mut Rng, depth: usize) -> Value {
-    match random.u8(..if depth == 0 { 5 } else { 7 }) {
+    // The last two kinds hold other values.
+    let kinds = if depth == 0 { 5 } else { 7 };
+    match random.u8(..kinds) {
         0 => Value::Null,
         1 => random.bool().into(),
         2 => (random.i64(..) >> random.u8(..64)).into(),
@@ -53,32 +69,26 @@ fn any_json(random: &mut Rng, depth: usize) -> Value {
     }
 }
 
-/// Every sample, and all of them in our own format.
+/// The name and text of every sample, and of a file in tunedb's format with a record of each.
 fn files() -> Vec<(&'static str, String)> {
-    let firsts: Vec<_> = SAMPLES
-        .iter()
-        .map(|name| read_as(name, short_text(name)).records().remove(0))
-        .collect();
-    let own = String::from_utf8(export("tunedb", false, &firsts).unwrap().0.data).unwrap();
-    SAMPLES
-        .into_iter()
-        .map(|name| (name, short_text(name)))
-        .chain([("all.jsonl", own)])
-        .collect()
+    let mut files = Vec::from(SAMPLES.map(|name| (name, short_text(name))));
+    let first_records = SAMPLES.map(|name| short_sample(name).first());
+    files.push(("all.jsonl", export("tunedb", &first_records).data));
+    files
 }
 
 #[test]
 fn whatever_is_read_from_a_damaged_file_can_be_written_and_read_again() {
     let mut random = Rng::with_seed(1);
     for (name, file) in files() {
-        let mut kept = 0;
+        let mut records = 0;
         for _ in 0..60 {
-            let outcome = read_as(name, mutated(&mut random, file.as_bytes()));
-            check_round_trips(&outcome);
-            kept += outcome.entries.len();
+            let imported = read_as(name, mutated(&mut random, file.as_bytes()));
+            check_round_trips(&imported);
+            records += imported.entries.len();
         }
         assert!(
-            kept > 0,
+            records > 0,
             "no record of {name} survived, so nothing was checked"
         );
     }
@@ -90,82 +100,71 @@ fn a_file_cut_anywhere_gives_its_first_records_or_says_why_not() {
     for (name, file) in files() {
         let all = read_as(name, &file).ids();
         for _ in 0..60 {
-            let outcome = read_as(name, &file.as_bytes()[..random.usize(..file.len())]);
-            let doubted = outcome
-                .warnings
-                .iter()
-                .any(|warning| warning.contains("cut short"));
-            assert!(
-                all.starts_with(&outcome.ids()) || doubted,
-                "{name}: {outcome:?}"
-            );
+            let cut = read_as(name, &file.as_bytes()[..random.usize(..file.len())]);
+            let has_warned = cut.warnings.iter().any(|text| text.contains("cut short"));
+            assert!(all.starts_with(&cut.ids()) || has_warned, "{name}: {cut:?}");
         }
     }
+}
+
+/// Gives its bytes a few at a time.
+struct Trickle<'a> {
+    bytes: &'a [u8],
+    random: Rng,
+}
+
+impl Read for Trickle<'_> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let count = self.random.usize(1..300).min(out.len());
+        self.bytes.read(&mut out[..count])
+    }
+}
+
+fn lines(imported: &Imported) -> Vec<u64> {
+    imported.entries.iter().map(|entry| entry.line).collect()
 }
 
 #[test]
 fn how_the_bytes_arrive_does_not_count() {
-    struct Trickle<'a>(&'a [u8], Rng);
-    impl Read for Trickle<'_> {
-        fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-            let count = self.1.usize(1..300).min(out.len());
-            self.0.read(&mut out[..count])
-        }
-    }
-    for (seed, (name, file)) in (0..)
-        .zip(files())
-        .filter(|(_, file)| !file.0.ends_with(RECORD_FILE))
-    {
-        let file = format!(
-            "\u{feff}# 🚀{}\r\n{}",
-            "🚀".repeat(200),
-            file.replace('\n', "\r\n")
-        );
-        let lines = |outcome: Outcome| {
-            (
-                outcome.ids(),
-                outcome
-                    .entries
-                    .iter()
-                    .map(|entry| entry.line)
-                    .collect::<Vec<_>>(),
-            )
-        };
-        for bytes in [
-            file.clone().into_bytes(),
-            file.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        ] {
-            let trickled = Outcome::of(&[], Trickle(&bytes, Rng::with_seed(seed)), &hints(name));
-            assert_eq!(lines(trickled), lines(read_as(name, &file)), "{name}");
+    for (seed, (name, file)) in (0..).zip(files()) {
+        // Some read is then sure to end inside a character.
+        let comment = "🚀".repeat(201);
+        let file = format!("\u{feff}# {comment}\r\n{}", file.replace('\n', "\r\n"));
+        let expected = read_as(name, &file);
+        assert!(!expected.entries.is_empty(), "{name}");
+
+        let utf16: Vec<u8> = file.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [file.as_bytes(), &utf16] {
+            let random = Rng::with_seed(seed);
+            let trickled =
+                import_pair(&companion_of(name), Trickle { bytes, random }, &hints(name));
+            assert_eq!(trickled.ids(), expected.ids(), "{name}");
+            assert_eq!(lines(&trickled), lines(&expected), "{name}");
         }
     }
 }
 
+fn pickle_as_json(bytes: &[u8]) -> Result<String, FormatError> {
+    Pickle::decode(bytes)?.root().json()
+}
+
 #[test]
 fn any_value_survives_pickling_mending_and_spacing() {
+    let parsed = |text: &str| serde_json::from_str::<Value>(text).unwrap();
     let mut random = Rng::with_seed(3);
     for _ in 0..2000 {
         let value = any_json(&mut random, 3);
         let text = format!("{value:#}");
         assert_eq!(lenient_json::mend(&text), text);
-        assert_eq!(
-            serde_json::from_str::<Value>(&python_json::spaced(&text)).unwrap(),
-            value
-        );
+        assert_eq!(parsed(&python_json::spaced(&text)), value);
 
-        let encoded = pickle::Encoder::base64(|out| out.json(&text)).unwrap();
-        let bytes = base64::Engine::decode(&base64::prelude::BASE64_STANDARD, encoded).unwrap();
-        let decoded = pickle::Pickle::decode(&bytes)
-            .unwrap()
-            .root()
-            .json()
-            .unwrap();
-        assert_eq!(serde_json::from_str::<Value>(&decoded).unwrap(), value);
+        let encoded = Encoder::base64(|out| out.json(&text)).unwrap();
+        let pickle = BASE64_STANDARD.decode(encoded).unwrap();
+        assert_eq!(parsed(&pickle_as_json(&pickle).unwrap()), value);
 
-        if let Ok(text) = pickle::Pickle::decode(&mutated(&mut random, &bytes))
-            .and_then(|pickle| pickle.root().json())
-        {
-            serde_json::from_str::<serde::de::IgnoredAny>(&lenient_json::mend(&text)).unwrap();
+        // A damaged pickle is refused, or gives JSON.
+        if let Ok(text) = pickle_as_json(&mutated(&mut random, &pickle)) {
+            serde_json::from_str::<IgnoredAny>(&lenient_json::mend(&text)).unwrap();
         }
     }
 }
@@ -174,43 +173,34 @@ fn any_value_survives_pickling_mending_and_spacing() {
 fn any_cells_survive_quoting() {
     let mut random = Rng::with_seed(4);
     for _ in 0..2000 {
-        let cells = [
-            "first".into(),
-            format!("<{}>", any_text(&mut random)),
-            format!("<{}>", any_text(&mut random)),
-        ];
+        let mut any_cell = || format!("<{}>", any_text(&mut random));
+        let cells = ["first".into(), any_cell(), any_cell()];
         let quoted = cells
-            .clone()
+            .each_ref()
             .map(|cell| format!("\"{}\"", cell.replace('"', "\"\"")));
-        assert_eq!(
-            CsvRow::split(&quoted.join([",", ";", "\t"][random.usize(..3)]))
-                .unwrap()
-                .cells,
-            cells
-        );
+        let separator = [",", ";", "\t"][random.usize(..3)];
+        assert_eq!(CsvRow::split(&quoted.join(separator)).unwrap().cells, cells);
     }
 }
 
 #[test]
 fn any_target_or_key_is_refused_or_keeps_its_meaning() {
-    let mut random = Rng::with_seed(5);
-    let texts = [
+    let targets = [
         "llvm -keys=cpu -link-params=0 -host='c -system-lib' -mattr=+a,+b",
         r#"{"kind":"cuda","host":{"kind":"c"}}"#,
     ];
+    let mut random = Rng::with_seed(5);
     for _ in 0..2000 {
-        let text = texts[random.usize(..2)];
-        let text = String::from_utf8_lossy(&mutated(&mut random, text.as_bytes())).into_owned();
+        let whole = targets[random.usize(..targets.len())];
+        let bytes = mutated(&mut random, whole.as_bytes());
+        let text = String::from_utf8_lossy(&bytes);
         if let Ok(target) = Target::parse(&text) {
-            assert_eq!(
-                Target::parse(&format!(" {text}")).unwrap().keys(),
-                target.keys()
-            );
+            let padded = Target::parse(&format!(" {text}")).unwrap();
+            assert_eq!(padded.keys(), target.keys());
         }
+
         let value = any_json(&mut random, 3);
-        assert_eq!(
-            Key::parse(&format!("{value:#}")).unwrap(),
-            Key::parse(&value.to_string()).unwrap()
-        );
+        let indented = Key::parse(&format!("{value:#}")).unwrap();
+        assert_eq!(indented, Key::parse(&value.to_string()).unwrap());
     }
 }

@@ -2,267 +2,259 @@
 
 use std::sync::Arc;
 
-use super::{harness::*, *};
-use crate::model::{Context, Measurement, Record, Setup, SetupParts, Source, Trial, Verdict};
+use itertools::Itertools;
+use serde_json::{Value, json};
 
-fn written(format: &str, drop_old_options: bool, records: &[Record]) -> (String, Vec<String>) {
-    let (out, summary) = export(format, drop_old_options, records).unwrap();
-    (String::from_utf8(out.data).unwrap(), summary.warnings)
-}
+use super::{harness::*, samples::*};
+use crate::{
+    model::{
+        Context, Device, Measurement, Record, Setup, SetupParts, Source, Status, Trial, Verdict,
+    },
+    testing::json_lines,
+    tuners::{Entry, Exporter, LineReader},
+};
+
+const TORN_CACHE: &str = "awkward/kernel-tuner-old-torn.json";
 
 fn changed(record: &Record, change: impl FnOnce(&mut SetupParts, &mut Trial)) -> Record {
-    let (mut parts, mut trial) = (SetupParts::clone(&record.setup), record.trial.clone());
+    let mut parts = SetupParts::clone(&record.setup);
+    let mut trial = record.trial.clone();
     change(&mut parts, &mut trial);
-    stored(&crate::tuners::Entry::new(
-        0,
-        Measurement::new(Setup::new(parts).unwrap(), trial).unwrap(),
-    ))
+    let measurement = Measurement::new(Setup::new(parts).unwrap(), trial).unwrap();
+    as_stored(&Entry::new(0, measurement))
 }
 
+/// The record as if it had been sent as fields. Those can come with a module, but with no header.
 fn as_fields(record: &Record) -> Record {
     changed(record, |parts, trial| {
-        parts.context.take_if(|_| parts.format != "meta_schedule");
-        (parts.format, parts.format_version, trial.original) = Default::default();
+        if parts.format != "meta_schedule" {
+            parts.context = None;
+        }
+        parts.format.clear();
+        parts.format_version.clear();
+        trial.original.clear();
     })
 }
 
 #[test]
 fn a_record_sent_as_fields_is_written_in_its_tuners_format() {
     for name in SAMPLES {
-        let records = read_as(name, short_text(name)).records();
-        let fields: Vec<Record> = records.iter().map(as_fields).collect();
-        let again = read_back(&export(&records[0].setup.format, false, &fields).unwrap());
-        assert_eq!(
-            again.ids(),
-            records.iter().map(|record| record.id).collect::<Vec<_>>(),
-            "{name}"
-        );
+        let imported = short_sample(name);
+        let fields = imported.records().iter().map(as_fields).collect_vec();
+        let again = export(&imported.first().setup.format, &fields).read_back();
+        assert_eq!(again.ids(), imported.ids(), "{name}");
     }
 }
 
 #[test]
 fn a_failure_stays_one_in_a_format_that_has_no_word_for_it() {
-    for name in &SAMPLES[..8] {
-        let record = &sample(name).records()[0];
-        let format = &record.setup.format;
-        let failed = changed(&as_fields(record), |_, trial| {
-            (trial.costs, trial.error_no, trial.verdict) = (vec![0.5], 0, Verdict::Failed);
+    // vLLM's files leave failures out.
+    for name in SAMPLES.into_iter().filter(|name| *name != VLLM) {
+        let record = short_sample(name).first();
+        let failed = changed(&as_fields(&record), |_, trial| {
+            trial.costs = vec![0.5];
+            trial.error_no = 0;
+            trial.verdict = Verdict::Failed;
         });
-        let again = read_back(&export(format, false, &[failed]).unwrap());
-        assert_eq!(
-            again.entries[0].measurement.trial.status(),
-            crate::model::Status::Failed,
-            "{name}"
-        );
+        let again = export(&record.setup.format, &[failed]).read_back();
+        assert_eq!(again.first().trial.status(), Status::Failed, "{name}");
     }
 }
 
 #[test]
 fn a_cache_and_t4_export_as_each_other() {
-    let cache = sample("awkward/kernel-tuner-old-torn.json");
-    for cache in [cache, sample("kernel-tuner/cpu-closed.json")] {
-        let t4 = read_back(&export("t4", false, &cache.records()).unwrap());
+    for cache in [sample(TORN_CACHE), sample(KERNEL_TUNER)] {
+        let t4 = export("t4", &cache.records()).read_back();
         assert_eq!(t4.ids(), cache.ids());
-        assert_eq!(
-            read_back(&export("kernel_tuner", false, &t4.records()).unwrap()).ids(),
-            cache.ids()
-        );
+        let again = export("kernel_tuner", &t4.records()).read_back();
+        assert_eq!(again.ids(), cache.ids());
     }
 }
 
 #[test]
 fn a_cache_has_each_config_once_and_lists_every_value() {
-    let records = [
-        "kernel-tuner/cpu-unclosed.json",
-        "kernel-tuner/cpu-closed.json",
-    ]
-    .map(|name| sample(name).records());
-    let (cache, warnings) = written("kernel_tuner", false, &records.concat());
-    assert!(
-        cache.ends_with("}}\n}") && warnings[0].contains("1 of the records"),
-        "{warnings:?}"
-    );
-    let cache: serde_json::Value = serde_json::from_str(&cache).unwrap();
+    let runs = ["kernel-tuner/cpu-unclosed.json", KERNEL_TUNER].map(|name| sample(name).records());
+
+    let exported = export("kernel_tuner", &runs.concat());
+
+    assert!(exported.data.ends_with("}}\n}"));
+    assert_one_warning(&exported.summary.warnings, "1 of the records");
+    let cache: Value = serde_json::from_str(&exported.data).unwrap();
     assert_eq!(
         cache["tune_params"],
-        serde_json::json!({"tile": [64, 256], "unroll": [1, 3, 2, 4]})
+        json!({"tile": [64, 256], "unroll": [1, 3, 2, 4]})
     );
     assert_eq!(cache["cache"]["64,1"]["time"], 0.104_581_857_366_221_29);
 }
 
 #[test]
-fn what_one_file_cannot_hold_is_named() {
-    let from = |name: &&str| {
-        let source = Arc::new(Source::new(name, "").unwrap());
-        sample(name)
-            .records()
-            .into_iter()
-            .map(move |record| Record {
-                source: source.clone(),
-                ..record
-            })
+fn of_two_records_that_tie_a_file_keeps_the_one_that_was_stored_first() {
+    let record = sample(KERNEL_TUNER).first();
+    let stored_as = |seq: i64| Record {
+        seq,
+        ..changed(&as_fields(&record), |_, trial| {
+            trial.timestamp = Some(seq as f64)
+        })
     };
-    let of = |names: &[&str]| names.iter().flat_map(from).collect::<Vec<_>>();
-    let vllm = |name| read_as(name, text(SAMPLES[8])).records();
-    for (format, records, part) in [
-        (
-            "kernel_tuner",
-            of(&[SAMPLES[4], "awkward/kernel-tuner-old-torn.json"]),
-            "choose one with --workload",
-        ),
-        (
-            "tunableop",
-            of(&[SAMPLES[6], "awkward/tunableop-odd-rows.csv"]),
-            "choose one with --toolchain",
-        ),
-        (
-            "meta_schedule",
-            of(&[SAMPLES[3], "meta-schedule/database_tuning_record.json"]),
-            "one TVM version",
-        ),
-        (
-            "vllm_moe",
-            [
-                vllm("E=1,N=2,device_name=A.json"),
-                vllm("E=1,N=2,device_name=B.json"),
-            ]
-            .concat(),
-            "have A and B",
-        ),
-        ("triton", of(&[SAMPLES[0]]), "its tuner is autotvm"),
-        ("t4", Vec::new(), "cannot be empty"),
-    ] {
-        let error = export(format, false, &records).unwrap_err();
-        assert!(error.contains(part), "{error}");
+    let again = export("kernel_tuner", &[stored_as(2), stored_as(1)]).read_back();
+    assert_eq!(again.entries.len(), 1);
+    assert_eq!(again.first().trial.timestamp, Some(1.0));
+}
+
+/// The records of several files, each with its file as its source.
+fn records_of(names: &[&str]) -> Vec<Record> {
+    let mut records = Vec::new();
+    for name in names {
+        let source = Arc::new(Source::new(name, "").unwrap());
+        for mut record in sample(name).records() {
+            record.source = source.clone();
+            records.push(record);
+        }
     }
+    records
+}
+
+#[track_caller]
+fn assert_cannot_export(format_name: &str, records: &[Record], part: &str) {
+    let error = try_export(Exporter::new(format(format_name), false), records).unwrap_err();
+    assert!(error.contains(part), "{error}");
+}
+
+#[test]
+fn what_one_file_cannot_hold_is_named() {
+    let two_workloads = records_of(&[KERNEL_TUNER, TORN_CACHE]);
+    assert_cannot_export("kernel_tuner", &two_workloads, "choose one with --workload");
+
+    let two_toolchains = records_of(&[TUNABLEOP, "awkward/tunableop-odd-rows.csv"]);
+    assert_cannot_export("tunableop", &two_toolchains, "choose one with --toolchain");
+
+    let two_versions = records_of(&[META_SCHEDULE, REAL_META_SCHEDULE]);
+    assert_cannot_export("meta_schedule", &two_versions, "one TVM version");
+
+    let names = ["E=1,N=2,device_name=A.json", "E=1,N=2,device_name=B.json"];
+    let two_devices = names.map(|name| read_as(name, text(VLLM)).records());
+    assert_cannot_export("vllm_moe", &two_devices.concat(), "have A and B");
+
+    assert_cannot_export("triton", &records_of(&[AUTOTVM]), "its tuner is autotvm");
+    assert_cannot_export("t4", &[], "cannot be empty");
 }
 
 #[test]
 fn a_folder_that_mixed_tvm_versions_comes_back_with_a_warning() {
-    let records = [SAMPLES[3], "meta-schedule/database_tuning_record.json"]
-        .map(|name| sample(name).records().remove(0));
-    let (lines, warnings) = written("meta_schedule", false, &records);
-    assert!(lines.lines().count() == 2 && warnings[0].contains("several TVM versions"));
+    let records = [META_SCHEDULE, REAL_META_SCHEDULE].map(|name| sample(name).first());
+    let exported = export("meta_schedule", &records);
+    assert_eq!(exported.data.lines().count(), 2);
+    assert_one_warning(&exported.summary.warnings, "several TVM versions");
 }
 
 #[test]
 fn old_target_options_are_dropped_on_request_and_else_warned_of() {
-    for (name, option, with_option) in [
-        (SAMPLES[0], " -model=v100", " -link-params=0 -model=v100"),
-        (SAMPLES[1], " -model=box-a", " -link-params=0 -model=box-a"),
-        (SAMPLES[2], " -mcpu", " -link-params=0 -mcpu"),
-        (SAMPLES[3], r#","mcpu""#, r#","link-params":false,"mcpu""#),
+    for (name, next_option, old_option) in [
+        (AUTOTVM, " -model=v100", " -link-params=0"),
+        (PICKLE, " -model=box-a", " -link-params=0"),
+        (AUTO_SCHEDULER, " -mcpu", " -link-params=0"),
+        (META_SCHEDULE, r#","mcpu""#, r#","link-params":false"#),
     ] {
-        let old = read_as(name, short_text(name).replace(option, with_option));
-        let format = &old.entries[0].measurement.setup.format;
-        let (kept, warnings) = written(format, false, &old.records());
+        let both_options = format!("{old_option}{next_option}");
+        let old = read_as(name, short_text(name).replace(next_option, &both_options));
+        let own = format(&old.first().setup.format);
+
+        let kept = export(own.name(), &old.records());
+        assert!(kept.data.contains("link-params"), "{name}");
         assert!(
-            kept.contains("link-params") && warnings[0].contains("--drop-old-options"),
+            kept.summary.warnings[0].contains("--drop-old-options"),
             "{name}"
         );
-        let (dropped, warnings) = written(format, true, &old.records());
-        assert!(
-            !dropped.contains("link-params") && warnings.is_empty(),
-            "{name}"
-        );
-        assert_eq!(read_as(name, dropped).ids(), old.ids(), "{name}");
+
+        let dropped = try_export(Exporter::new(own, true), &old.records()).unwrap();
+        assert!(!dropped.data.contains("link-params"), "{name}");
+        assert!(dropped.summary.warnings.is_empty(), "{name}");
+        assert_eq!(read_as(name, dropped.data).ids(), old.ids(), "{name}");
     }
 }
 
 #[test]
 fn costs_that_tvm_cannot_read_back_become_its_placeholder() {
-    for (name, cost) in [(SAMPLES[2], "[0.0004]"), (SAMPLES[3], "[0.0003]")] {
-        let odd = read_as(name, text(name).replace(cost, "[inf,-nan]"));
-        let (out, warnings) = written(&odd.records()[0].setup.format, false, &odd.records());
-        assert!(
-            !out.contains("inf") && warnings[0].contains("inf or nan"),
-            "{out}"
-        );
-        assert_eq!(read_as(name, out).ids(), odd.ids());
+    for (name, costs) in [(AUTO_SCHEDULER, "[0.0004]"), (META_SCHEDULE, "[0.0003]")] {
+        let odd = read_as(name, text(name).replace(costs, "[inf,-nan]"));
+
+        let exported = export(&odd.first().setup.format, &odd.records());
+
+        assert!(!exported.data.contains("inf"), "{}", exported.data);
+        assert!(exported.summary.warnings[0].contains("inf or nan"));
+        assert_eq!(read_as(name, exported.data).ids(), odd.ids());
     }
 }
 
 #[test]
 fn each_record_goes_out_with_its_own_module() {
-    let first = sample(SAMPLES[3]).records().remove(3);
-    let renamed = r#"["4242","AgAAAAAAAAB7fQ=="]"#;
+    let first = sample(META_SCHEDULE).records().remove(3);
+    let same_hash = r#"["4242","AgAAAAAAAAB7fQ=="]"#;
     let second = changed(&first, |parts, _| {
-        parts.context = Context::new(renamed).ok()
+        parts.context = Context::new(same_hash).ok()
     });
-    let (out, summary) = export("meta_schedule", false, &[first.clone(), second, first]).unwrap();
+
+    let exported = export("meta_schedule", &[first.clone(), second, first]);
+
     assert_eq!(
-        String::from_utf8(out.companion)
-            .unwrap()
-            .lines()
-            .skip(1)
-            .collect::<Vec<_>>(),
-        [renamed]
+        exported.companion.lines().skip(1).collect_vec(),
+        [same_hash]
     );
-    assert_eq!(
-        String::from_utf8(out.data)
-            .unwrap()
-            .lines()
-            .map(|line| &line[..3])
-            .collect::<Vec<_>>(),
-        ["[0,", "[1,", "[0,"]
-    );
-    assert!(summary.warnings[0].contains("read-only"));
+    let starts = exported.data.lines().map(|line| &line[..3]);
+    assert_eq!(starts.collect_vec(), ["[0,", "[1,", "[0,"]);
+    assert_one_warning(&exported.summary.warnings, "read-only");
 }
 
 #[test]
 fn our_own_lines_are_strict_json_and_hold_a_record_whole() {
-    let mut records: Vec<Record> = SAMPLES
-        .iter()
-        .flat_map(|name| read_as(name, short_text(name)).records())
-        .collect();
+    let mut records = SAMPLES.map(|name| short_sample(name).records()).concat();
     records.extend(sample("awkward/bad-costs.log").records());
     for record in &mut records {
-        record.device = crate::model::Device::parse("Lab \"7\"").unwrap();
+        record.device = Device::parse("Lab \"7\"").unwrap();
         record.source = Arc::new(Source::new("runs/1.log", "worker-2").unwrap());
     }
-    let (lines, _) = written("tunedb", false, &records);
-    crate::testing::json_lines(&lines);
-    assert_eq!(
-        format!("{:#?}", read_as("a", lines).records()),
-        format!("{records:#?}")
-    );
+
+    let exported = export("tunedb", &records);
+
+    assert!(json_lines(&exported.data).len() >= records.len());
+    let again = exported.read_back().records();
+    assert_eq!(format!("{again:#?}"), format!("{records:#?}"));
 }
 
 #[test]
 fn our_own_line_cannot_pass_off_other_text_as_its_original() {
-    let (line, _) = written("tunedb", false, &sample(SAMPLES[0]).records()[..1]);
-    let mut line: serde_json::Value = serde_json::from_str(&line).unwrap();
-    line["original"] = text(SAMPLES[0]).lines().nth(1).into();
-    let reader = &mut crate::tuners::LineReader::new(None, "");
-    assert!(
-        reader
+    let record = sample(AUTOTVM).first();
+    let original = record.trial.original.clone();
+    let line = json_lines(&export("tunedb", &[record]).data).remove(0);
+    let error_with = |member: &str, value: Value| {
+        let mut line = line.clone();
+        line[member] = value;
+        LineReader::new(None, "")
             .read(&line.to_string(), None)
             .unwrap_err()
-            .contains("another record")
-    );
-    line["tunedb"] = 2.into();
-    assert!(
-        reader
-            .read(&line.to_string(), None)
-            .unwrap_err()
-            .contains("version 2")
-    );
+    };
+
+    let next_line = text(AUTOTVM).lines().nth(1).into();
+    assert!(error_with("original", next_line).contains("another record"));
+    let padded = format!("{original} ").into();
+    assert!(error_with("original", padded).contains("another record"));
+    let on_two_lines = original.replacen(' ', "\n", 1).into();
+    assert!(error_with("original", on_two_lines).contains("more than one line"));
+    assert!(error_with("format", "tunedb".into()).contains("in a tuner's format"));
+    assert!(error_with("tunedb", 2.into()).contains("version 2"));
 }
 
 #[test]
 fn what_follows_a_cache_cannot_turn_its_export_into_another_format() {
-    let cache = text("kernel-tuner/cpu-closed.json");
-    let wanted = read_as("a.json", &cache).ids();
+    let cache = text(KERNEL_TUNER);
+    let unclosed = cache.trim_end().strip_suffix('}').unwrap();
     for member in [
         r#""16": {"time": 1}"#,
         r#""results": []"#,
         r#""configs_timings": []"#,
     ] {
-        let longer = format!(
-            "{}, {member}}}",
-            cache.trim_end().strip_suffix('}').unwrap()
-        );
-        let (exported, _) = written("kernel_tuner", false, &read_as("a.json", longer).records());
-        assert_eq!(read_as("a.json", exported).ids(), wanted, "{member}");
+        let longer = read_as("a.json", format!("{unclosed}, {member}}}"));
+        let again = export("kernel_tuner", &longer.records()).read_back();
+        assert_eq!(again.ids(), sample(KERNEL_TUNER).ids(), "{member}");
     }
 }

@@ -1,10 +1,10 @@
 //! TunableOp's results: `Validator` rows, which are the context, then `op,params,solution[,ms]`.
 
 use super::{
-    read::{FileReader, ResultsReader},
+    read::{ResultsFileReader, ResultsReader},
     row::{FORMAT, RowKind},
     workload::TUNER,
-    write::CsvWriter,
+    write::ResultsWriter,
 };
 use crate::{
     model::Context,
@@ -47,7 +47,7 @@ impl Format for ResultsCsv {
     }
 
     fn writer(&self, _: &WriteOptions) -> Box<dyn Writer> {
-        Box::<CsvWriter>::default()
+        Box::<ResultsWriter>::default()
     }
 }
 
@@ -57,7 +57,7 @@ impl LineFormat for ResultsCsv {
         _: &Hints,
         defaults: &ReadDefaults,
     ) -> Result<Box<dyn Reader>, FormatError> {
-        Ok(Box::new(FileReader::new(defaults)))
+        Ok(Box::new(ResultsFileReader::new(defaults)))
     }
 
     fn growth(&self, line: &str) -> Option<Growth> {

@@ -24,13 +24,13 @@ use crate::{
 const VALIDATORS_BYTES: usize = 2 * TOOLCHAIN_BYTES;
 
 /// Reads a file, or several that were joined. Each result is under the validators that came last.
-pub struct FileReader {
+pub struct ResultsFileReader {
     results: ResultsReader,
     /// Whether a result has come since the last validator. If so, the next starts another file.
     has_results: bool,
 }
 
-impl FileReader {
+impl ResultsFileReader {
     pub fn new(defaults: &ReadDefaults) -> Self {
         Self {
             results: ResultsReader::new(defaults),
@@ -39,7 +39,7 @@ impl FileReader {
     }
 }
 
-impl Reader for FileReader {
+impl Reader for ResultsFileReader {
     fn read(&mut self, text: &str) -> Result<Parsed, FormatError> {
         match RowKind::of(text) {
             Some(RowKind::Validator) => {

@@ -13,14 +13,14 @@ use crate::{
 };
 
 #[derive(Default)]
-pub struct CsvWriter {
+pub struct ResultsWriter {
     first: Option<Record>,
     has_validators: bool,
     workloads: HashSet<WorkloadId>,
     has_repeated_workloads: bool,
 }
 
-impl CsvWriter {
+impl ResultsWriter {
     /// Writes the validators, which are those of the first record.
     fn start(
         &mut self,
@@ -41,7 +41,7 @@ impl CsvWriter {
     }
 }
 
-impl Writer for CsvWriter {
+impl Writer for ResultsWriter {
     fn needs_context(&self, _: ContextId) -> bool {
         self.first.is_none()
     }

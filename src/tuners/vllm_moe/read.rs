@@ -26,7 +26,7 @@ pub const TOOLCHAIN_START: &str = "triton ";
 
 /// The context of a file's records.
 #[derive(Serialize, Deserialize)]
-struct FileContext {
+struct ConfigsContext {
     shape: String,
     device_name: Option<String>,
     triton_version: Option<String>,
@@ -42,7 +42,7 @@ pub fn context(header: &Members, hints: &Hints) -> Result<String, FormatError> {
         "the file is not named E=...,N=...,device_name=....json; rename it, \
          or give the shape with --workload '\"E=8,N=3584\"' and the hardware with --device",
     )?;
-    Ok(serde_json::to_string(&FileContext {
+    Ok(serde_json::to_string(&ConfigsContext {
         shape: name.shape,
         device_name: name.device,
         triton_version: header.parse("triton_version")?,
@@ -50,7 +50,7 @@ pub fn context(header: &Members, hints: &Hints) -> Result<String, FormatError> {
 }
 
 pub struct ConfigsReader {
-    file: FileContext,
+    file: ConfigsContext,
     context: Context,
     defaults: ReadDefaults,
 }

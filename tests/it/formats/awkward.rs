@@ -1,40 +1,33 @@
-//! The files in `tests/data/awkward`: a test for each kind of fault.
+//! The files in `tests/data/awkward`: a test for each way in which a file can be odd.
 
 use serde_json::{Value, json};
 
 use super::*;
 use crate::support::*;
 
+const VLLM: &str = "E=24,N=640,device_name=NVIDIA_H200_NVL.json";
+
 struct Imported {
     db: Db,
     report: Value,
-}
-
-fn awkward(name: &str) -> String {
-    data(&format!("awkward/{name}"))
 }
 
 /// Imports into a fresh database, and checks added, duplicates and refused.
 #[track_caller]
 fn import(name: &str, flags: &[&str], expected: [u64; 3]) -> Imported {
     let db = Db::new();
-    let report = db
-        .json(&[&["import", &awkward(name)], flags].concat())
-        .exits(if expected[2] > 0 { 3 } else { 0 })
-        .one();
+    let [_, _, refused] = expected;
+    let status = if refused > 0 { 3 } else { 0 };
+    let path = awkward(name);
+    let args = [&["import", &path], flags].concat();
+    let report = db.json(&args).exits(status).one();
     assert_eq!(counts(&report), expected, "{report}");
     Imported { db, report }
 }
 
 impl Imported {
     fn column(&self, name: &str) -> Vec<Value> {
-        self.db
-            .json(&["records"])
-            .exits(0)
-            .lines()
-            .iter()
-            .map(|record| record[name].clone())
-            .collect()
+        column(&self.db.json(&["records"]).exits(0).lines(), name)
     }
 
     /// The answer for the workload of the record that was stored first.
@@ -83,15 +76,14 @@ fn lines_that_two_writers_mixed_are_refused() {
 fn all_failed_differs_from_never_tried() {
     let log = import("all-failed.log", &[], [3, 0, 0]);
     assert_eq!(log.column("status"), ["failed"; 3]);
-    let (failed, untried) = (log.best(&[]), log.best_of(r#"["other", 1]"#, &[]));
-    assert_eq!(
-        (&failed["found"], &untried["found"]),
-        (&json!(false), &json!(false))
-    );
-    assert_eq!(
-        (&failed["miss"], &untried["miss"]),
-        (&json!("all_failed"), &json!("never_tried"))
-    );
+
+    let failed = log.best(&[]);
+    assert_eq!(failed["found"], false);
+    assert_eq!(failed["miss"], "all_failed");
+
+    let untried = log.best_of(r#"["other", 1]"#, &[]);
+    assert_eq!(untried["found"], false);
+    assert_eq!(untried["miss"], "never_tried");
 }
 
 #[test]
@@ -141,24 +133,16 @@ fn every_spelling_of_a_target_is_one_target() {
 #[test]
 fn each_device_has_its_own_best() {
     let log = import("two-devices.log", &[], [4, 0, 0]);
-    assert_eq!(
-        [
-            log.best_index(&["--device", "v100"]),
-            log.best_index(&["--device", "t4"])
-        ],
-        [1, 2]
-    );
+    assert_eq!(log.best_index(&["--device", "v100"]), 1);
+    assert_eq!(log.best_index(&["--device", "t4"]), 2);
 }
 
 #[test]
 fn an_open_split_keeps_its_minus_one() {
     let log = import("open-split.log", &[], [2, 0, 0]);
     assert_eq!(log.best_index(&[]), 3);
-    assert!(
-        log.best(&[])["record"]["config"]
-            .to_string()
-            .contains("[-1,")
-    );
+    let config = log.best(&[])["record"]["config"].to_string();
+    assert!(config.contains("[-1,"));
     log.assert_exports_as_it_came("autotvm", "open-split.log");
 }
 
@@ -174,10 +158,8 @@ fn a_log_merged_twice_has_each_record_once() {
 #[test]
 fn a_lucky_timing_wins_only_the_lowest_rank() {
     let log = import("lucky-outlier.log", &[], [7, 0, 0]);
-    assert_eq!(
-        [log.best_index(&[]), log.best_index(&["--rank", "median"])],
-        [1, 2]
-    );
+    assert_eq!(log.best_index(&[]), 1);
+    assert_eq!(log.best_index(&["--rank", "median"]), 2);
 }
 
 #[test]
@@ -203,19 +185,12 @@ fn meta_schedules_placeholders_are_failures_and_its_targets_stay_apart() {
 
 #[test]
 fn a_csv_with_no_validators_needs_a_device() {
-    assert_problems(
-        &import("tunableop-no-validators.csv", &[], [0, 0, 1]).report,
-        &[(0, "--device")],
-    );
-    assert_eq!(
-        import(
-            "tunableop-no-validators.csv",
-            &["--device", "mi300x"],
-            [2, 0, 0]
-        )
-        .column("device"),
-        ["mi300x"; 2]
-    );
+    let name = "tunableop-no-validators.csv";
+    let unlabelled = import(name, &[], [0, 0, 1]);
+    assert_problems(&unlabelled.report, &[(0, "--device")]);
+
+    let labelled = import(name, &["--device", "mi300x"], [2, 0, 0]);
+    assert_eq!(labelled.column("device"), ["mi300x"; 2]);
 }
 
 #[test]
@@ -246,10 +221,8 @@ fn an_old_torn_cache_keeps_its_whole_entries() {
     assert_problems(&cache.report, &[(28, "incomplete")]);
     assert_eq!(cache.column("status"), ["timed", "timed", "failed"]);
     let best = &cache.best(&[])["record"];
-    assert_eq!(
-        (&best["config"], &best["mean_cost"]),
-        (&json!({"bx": 32, "by": 1}), &json!(0.0005))
-    );
+    assert_eq!(best["config"], json!({"bx": 32, "by": 1}));
+    assert_eq!(best["mean_cost"], 0.0005);
 }
 
 #[test]
@@ -265,23 +238,16 @@ fn infinite_timings_are_failures() {
 
 #[test]
 fn an_empty_file_and_a_foreign_one_say_which_they_are() {
-    assert_problems(
-        &import("empty.best_config", &[], [0, 0, 1]).report,
-        &[(0, "empty")],
-    );
-    assert_problems(
-        &import("overwritten.best_config", &[], [0, 0, 1]).report,
-        &[(0, "not a supported format")],
-    );
+    let empty = import("empty.best_config", &[], [0, 0, 1]);
+    assert_problems(&empty.report, &[(0, "empty")]);
+
+    let foreign = import("overwritten.best_config", &[], [0, 0, 1]);
+    assert_problems(&foreign.report, &[(0, "not a supported format")]);
 }
 
 #[test]
 fn winners_without_times_answer_only_their_own_token_count() {
-    let configs = import(
-        "E=24,N=640,device_name=NVIDIA_H200_NVL.json",
-        &[],
-        [3, 0, 0],
-    );
+    let configs = import(VLLM, &[], [3, 0, 0]);
     assert_eq!(configs.column("status"), ["untimed"; 3]);
     let on = ["--device", "NVIDIA_H200_NVL"];
     assert_eq!(
@@ -297,12 +263,7 @@ fn winners_without_times_answer_only_their_own_token_count() {
 
 #[test]
 fn a_suggestion_says_which_token_count_and_device_it_is_from() {
-    let db = import(
-        "E=24,N=640,device_name=NVIDIA_H200_NVL.json",
-        &[],
-        [3, 0, 0],
-    )
-    .db;
+    let db = import(VLLM, &[], [3, 0, 0]).db;
     let first = |key, device| {
         db.json(&["suggest", "--workload", key, "--device", device])
             .exits(0)
@@ -312,22 +273,23 @@ fn a_suggestion_says_which_token_count_and_device_it_is_from() {
     let eight = db
         .json(&["records", "--workload", r#"["E=24,N=640", 8]"#])
         .one();
+
     let larger = first(r#"["E=24,N=640", 4096]"#, "NVIDIA_H200_NVL");
-    assert_eq!(
-        (&larger["origin"], &larger["record"]),
-        (&json!("other_shape"), &eight)
-    );
+    assert_eq!(larger["origin"], "other_shape");
+    assert_eq!(larger["record"], eight);
+
     let elsewhere = first(r#"["E=24,N=640", 8]"#, "NVIDIA_H200");
-    assert_eq!(
-        (&elsewhere["origin"], &elsewhere["record"]),
-        (&json!("other_device"), &eight)
-    );
+    assert_eq!(elsewhere["origin"], "other_device");
+    assert_eq!(elsewhere["record"], eight);
 }
 
 #[test]
 fn a_config_with_no_knobs_is_never_lent() {
     let db = import("empty-config.log", &[], [2, 0, 0]).db;
-    let key = r#"["dense_small_batch.gpu", ["TENSOR", [40, 384], "float32"], ["TENSOR", [640, 384], "float32"], null, "float32"]"#;
+    let key = concat!(
+        r#"["dense_small_batch.gpu", ["TENSOR", [40, 384], "float32"], "#,
+        r#"["TENSOR", [640, 384], "float32"], null, "float32"]"#,
+    );
     let lent = db
         .json(&["suggest", "--workload", key, "--device", "v100"])
         .exits(0)

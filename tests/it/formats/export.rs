@@ -1,6 +1,11 @@
 //! What `export` chooses, and where it puts it.
 
-use serde_json::Value;
+use std::{
+    fs::{self, File},
+    io,
+};
+
+use itertools::Itertools;
 
 use super::*;
 use crate::support::*;
@@ -10,8 +15,8 @@ const VLLM: &str = "E=24,N=640,device_name=NVIDIA_H200_NVL.json";
 #[test]
 fn filters_and_best_choose_the_lines() {
     let db = Db::new();
-    let [two, ansor, split] = ["two-devices.log", "ansor-key-styles.json", "open-split.log"]
-        .map(|name| data(&format!("awkward/{name}")));
+    let [two, ansor, split] =
+        ["two-devices.log", "ansor-key-styles.json", "open-split.log"].map(awkward);
     db.import(&[&two, &ansor, &split]);
     let all = read(&two) + &read(&split);
     let lines: Vec<&str> = all.split_inclusive('\n').collect();
@@ -26,18 +31,11 @@ fn filters_and_best_choose_the_lines() {
         (&["--since", &time(1), "--until", &time(5)], &[1, 3, 4]),
         (&["--name", "no such operator"], &[]),
     ] {
-        assert_eq!(
-            exported(&db, "autotvm", flags),
-            expected.iter().map(|line| lines[*line]).collect::<String>(),
-            "{flags:?}"
-        );
+        let expected: String = expected.iter().map(|index| lines[*index]).collect();
+        assert_eq!(exported(&db, "autotvm", flags), expected, "{flags:?}");
     }
-    assert_eq!(
-        exported(&db, "tunedb", &["--tuner", "auto_scheduler"])
-            .lines()
-            .count(),
-        4
-    );
+    let of_one_tuner = exported(&db, "tunedb", &["--tuner", "auto_scheduler"]);
+    assert_eq!(of_one_tuner.lines().count(), 4);
 }
 
 #[test]
@@ -45,8 +43,8 @@ fn a_refused_choice_names_the_way_out_and_leaves_the_old_file() {
     let db = Db::new();
     db.run(&[
         "import",
-        &data("awkward/tunableop-old-library.csv"),
-        &data("awkward/tunableop-odd-rows.csv"),
+        &awkward("tunableop-old-library.csv"),
+        &awkward("tunableop-odd-rows.csv"),
     ])
     .exits(3);
     let out = db.write("out/results.csv", "old");
@@ -55,32 +53,17 @@ fn a_refused_choice_names_the_way_out_and_leaves_the_old_file() {
         .run(&["export", "--format", "tunableop", "-o", &out])
         .exits(1);
 
-    assert!(
-        ran.stderr.contains("PT_VERSION=2.5.1") && ran.stderr.contains("--toolchain"),
-        "{ran:?}"
-    );
-    assert_eq!(
-        (
-            read(&out),
-            std::fs::read_dir(db.path("out")).unwrap().count()
-        ),
-        ("old".into(), 1)
-    );
+    assert!(ran.stderr.contains("PT_VERSION=2.5.1"), "{ran:?}");
+    assert!(ran.stderr.contains("--toolchain"), "{ran:?}");
+    assert_eq!(read(&out), "old");
+    assert_eq!(fs::read_dir(db.path("out")).unwrap().count(), 1);
 
-    let mut reader = std::fs::File::open(&out).unwrap();
-    exported(
-        &db,
-        "tunableop",
-        &[
-            "-o",
-            &out,
-            "--toolchain",
-            "PT_VERSION=2.5.1 ROCBLAS_VERSION=4.2.0",
-        ],
-    );
-    assert_eq!(read(&out), read(data("awkward/tunableop-old-library.csv")));
+    let mut reader = File::open(&out).unwrap();
+    let toolchain = "PT_VERSION=2.5.1 ROCBLAS_VERSION=4.2.0";
+    exported(&db, "tunableop", &["-o", &out, "--toolchain", toolchain]);
+    assert_eq!(read(&out), read(awkward("tunableop-old-library.csv")));
     assert_eq!(
-        std::io::read_to_string(&mut reader).unwrap(),
+        io::read_to_string(&mut reader).unwrap(),
         "old",
         "it was replaced, not written over"
     );
@@ -90,7 +73,7 @@ fn a_refused_choice_names_the_way_out_and_leaves_the_old_file() {
 fn files_whose_names_matter_get_them_in_a_folder() {
     let db = Db::new();
     let triton = "2YZNXOPBF4OOK4NYBYJRDMFUTDGRWX53NY4NM2YHPG6JRMNC6OZA/matmul_kernel.autotune.json";
-    db.import(&[&data(&format!("awkward/{VLLM}")), &data("meta-schedule")]);
+    db.import(&[&awkward(VLLM), &data("meta-schedule")]);
     db.import(&[&data("triton"), "--device", "a100"]);
     for (format, folder, name) in [
         ("vllm_moe", "awkward", VLLM),
@@ -109,29 +92,19 @@ fn files_whose_names_matter_get_them_in_a_folder() {
             "{name}"
         );
     }
-    assert!(
-        db.run(&["export", "--format", "vllm_moe", "-o", "x.json"])
-            .exits(0)
-            .stderr
-            .contains(VLLM)
-    );
-    assert!(
-        db.run(&["export", "--format", "meta_schedule"])
-            .exits(1)
-            .stderr
-            .contains("two files")
-    );
-    assert!(
-        db.run(&["export", "--format", "autotvm", "-o", "new"])
-            .exits(1)
-            .stderr
-            .contains("is a folder")
-    );
+
+    let renamed = db.run(&["export", "--format", "vllm_moe", "-o", "x.json"]);
+    assert!(renamed.exits(0).stderr.contains(VLLM));
+    let pair_to_stdout = db.run(&["export", "--format", "meta_schedule"]);
+    assert!(pair_to_stdout.exits(1).stderr.contains("two files"));
+    let log_to_folder = db.run(&["export", "--format", "autotvm", "-o", "new"]);
+    assert!(log_to_folder.exits(1).stderr.contains("is a folder"));
 }
 
 #[test]
 fn a_pickle_log_and_its_json_twin_are_the_same_records() {
-    let (db, pickles) = (Db::new(), data("autotvm/tuned.pickle.log"));
+    let db = Db::new();
+    let pickles = data("autotvm/tuned.pickle.log");
     db.import(&[&pickles]);
     assert_eq!(
         counts(&db.import(&[&data("autotvm/tuned.json.log")])),
@@ -161,13 +134,9 @@ async fn our_own_format_moves_every_record_whole_between_engines() {
         "--workload",
         r#"["t4", 1]"#,
     ]);
-    let (lines, records) = (
-        exported(&first, "tunedb", &[]),
-        first.json(&["records"]).lines(),
-    );
-    let tuners: std::collections::HashSet<&Value> =
-        records.iter().map(|record| &record["tuner"]).collect();
-    assert_eq!(tuners.len(), 7);
+    let lines = exported(&first, "tunedb", &[]);
+    let records = first.json(&["records"]).lines();
+    assert_eq!(column(&records, "tuner").iter().unique().count(), 7);
 
     for second in Db::on_both_engines().await {
         second.import(&[&second.write("all.jsonl", &lines)]);

@@ -6,11 +6,18 @@ mod follow;
 mod import;
 mod real;
 
+use std::{fs, path::Path};
+
 use serde_json::Value;
 
-use crate::support::Db;
+use crate::support::{Db, data};
 
-/// Added, duplicates and refused.
+/// The path of a file in `tests/data/awkward`.
+fn awkward(name: &str) -> String {
+    data(&format!("awkward/{name}"))
+}
+
+/// How many records an import added, found to be duplicates, and refused.
 fn counts(report: &Value) -> [u64; 3] {
     ["added", "duplicates", "refused"].map(|name| report[name].as_u64().unwrap())
 }
@@ -19,23 +26,28 @@ fn counts(report: &Value) -> [u64; 3] {
 #[track_caller]
 fn assert_problems(report: &Value, expected: &[(u64, &str)]) {
     let problems = report["problems"].as_array().unwrap();
-    let fits = |(problem, (line, part)): (&Value, &(u64, &str))| {
-        problem["line"] == *line && problem["reason"].as_str().unwrap().contains(part)
-    };
-    assert!(
-        problems.len() == expected.len() && problems.iter().zip(expected).all(fits),
-        "{report}"
-    );
+    assert_eq!(problems.len(), expected.len(), "{report}");
+    for (problem, (line, part)) in problems.iter().zip(expected) {
+        assert_eq!(problem["line"], *line, "{report}");
+        assert!(
+            problem["reason"].as_str().unwrap().contains(part),
+            "{report}"
+        );
+    }
 }
 
-fn read(path: impl AsRef<std::path::Path>) -> String {
-    std::fs::read_to_string(path).unwrap()
+/// One member of each of these objects.
+fn column(objects: &[Value], name: &str) -> Vec<Value> {
+    objects.iter().map(|object| object[name].clone()).collect()
+}
+
+fn read(path: impl AsRef<Path>) -> String {
+    fs::read_to_string(path).unwrap()
 }
 
 /// What `export` prints.
 #[track_caller]
 fn exported(db: &Db, format: &str, flags: &[&str]) -> String {
-    db.run(&[&["export", "--format", format], flags].concat())
-        .exits(0)
-        .stdout
+    let args = [&["export", "--format", format], flags].concat();
+    db.run(&args).exits(0).stdout
 }

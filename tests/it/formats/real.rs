@@ -1,31 +1,37 @@
 //! Other people's real files, and the answers that TVM gave for them.
 
-use std::{collections::HashSet, fs::File, io::Read, path::Path};
+use std::{
+    fs::File,
+    io,
+    path::{Path, PathBuf},
+};
 
+use flate2::read::MultiGzDecoder;
+use itertools::Itertools;
 use serde_json::{Value, json};
+use walkdir::WalkDir;
 
 use super::*;
 use crate::support::*;
 
-fn unpacked(path: &Path) -> String {
-    let file = File::open(path).unwrap();
-    let mut text = String::new();
-    match path.extension().is_some_and(|extension| extension == "gz") {
-        true => flate2::read::MultiGzDecoder::new(file)
-            .read_to_string(&mut text)
-            .unwrap(),
-        false => (&file).read_to_string(&mut text).unwrap(),
-    };
-    text
+fn is_packed(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "gz")
 }
 
-/// The tuning files in and under a folder of `../shared/data`, in the order in which `import` takes them.
-fn files_in(folder: &str) -> Vec<std::path::PathBuf> {
-    let walk = |root| walkdir::WalkDir::new(root).sort_by_file_name();
-    let paths = shared(&format!("data/{folder}"))
-        .into_iter()
-        .flat_map(walk)
-        .map(|entry| entry.unwrap().into_path());
+fn unpacked(path: &Path) -> String {
+    if !is_packed(path) {
+        return read(path);
+    }
+    io::read_to_string(MultiGzDecoder::new(File::open(path).unwrap())).unwrap()
+}
+
+/// The tuning files under a folder of `../shared/data`, in the order in which `import` takes them.
+fn files_in(folder: &str) -> Vec<PathBuf> {
+    let Some(root) = shared(&format!("data/{folder}")) else {
+        return Vec::new();
+    };
+    let entries = WalkDir::new(root).sort_by_file_name().into_iter();
+    let paths = entries.map(|entry| entry.unwrap().into_path());
     paths
         .filter(|path| path.is_file() && !path.ends_with("SOURCES.md"))
         .collect()
@@ -47,34 +53,25 @@ fn round_trip(path: &Path, format: &str, flags: &[&str], out: &str) -> Db {
 }
 
 /// Each distinct line of the files that is not a comment, in order.
-fn distinct_lines(paths: &[std::path::PathBuf]) -> Vec<String> {
-    let (all, mut seen) = (
-        paths
-            .iter()
-            .map(|path| unpacked(path) + "\n")
-            .collect::<String>(),
-        HashSet::new(),
-    );
-    let lines = all
+fn distinct_lines(paths: &[PathBuf]) -> Vec<String> {
+    let all = paths.iter().map(|path| unpacked(path)).join("\n");
+    let records = all
         .lines()
         .filter(|line| !line.is_empty() && !line.starts_with('#'));
-    lines
-        .filter(|line| seen.insert(*line))
-        .map(str::to_owned)
-        .collect()
+    records.unique().map(str::to_owned).collect()
 }
 
 #[track_caller]
 fn assert_same_lines(exported: &str, expected: &[String]) {
-    let differs = exported
-        .lines()
-        .zip(expected)
-        .find(|(line, wanted)| line != wanted);
-    assert_eq!((differs, exported.lines().count()), (None, expected.len()));
+    for (line, expected_line) in exported.lines().zip(expected) {
+        assert_eq!(line, expected_line);
+    }
+    assert_eq!(exported.lines().count(), expected.len());
 }
 
 fn logs_come_back_unchanged(folder: &str, format: &str) {
-    let (db, paths) = (Db::new(), files_in(folder));
+    let db = Db::new();
+    let paths = files_in(folder);
     let Some(first) = paths.first() else { return };
     let [added, ..] = counts(&db.import(&[&text(first.parent().unwrap())]));
     let log = exported(&db, format, &[]);
@@ -125,66 +122,66 @@ fn tunableop_results_come_back_unchanged() {
     }
 }
 
+fn without_white_space(text: &str) -> String {
+    text.replace(char::is_whitespace, "")
+}
+
+/// The part of a T4 file that holds its results.
+fn t4_results(file: &str) -> &str {
+    &file[file.find("\"results\"").unwrap()..file.rfind(']').unwrap()]
+}
+
 #[test]
 fn kernel_tuner_files_come_back_with_the_same_values() {
+    let key = r#"["convolution_kernel", [4096, 4096]]"#;
+    let flags = ["--device", "gpu", "--workload", key];
     for path in files_in("kernel-tuner") {
-        let (is_t4, db) = (text(&path).contains("T4"), Db::new());
+        let is_t4 = text(&path).contains("T4");
         let format = if is_t4 { "t4" } else { "kernel_tuner" };
-        let flags = [
-            "--device",
-            "gpu",
-            "--workload",
-            r#"["convolution_kernel", [4096, 4096]]"#,
-        ];
-        if !text(&path).ends_with(".gz") {
+        if !is_packed(&path) {
             round_trip(&path, format, &flags, "out.json");
             continue;
         }
-        // For the large files, equal entries under an equal header stand in for importing them a second time.
+
+        // The packed files are large, so their text is compared and is not imported again.
+        let db = Db::new();
         db.import(&[&[&*text(&path)], &flags[..]].concat());
-        let [ours, own] =
-            [exported(&db, format, &[]), unpacked(&path)].map(|text| text.replace([' ', '\n'], ""));
-        let results = |text: &str| {
-            text[text.find("\"results\"").unwrap()..text.rfind(']').unwrap()].to_owned()
-        };
-        assert!(
-            if is_t4 {
-                results(&ours) == results(&own)
-            } else {
-                ours == own
-            },
-            "{path:?}"
-        );
+        let written = without_white_space(&exported(&db, format, &[]));
+        let original = without_white_space(&unpacked(&path));
+        // `assert_eq!` would print both files whole.
+        if is_t4 {
+            assert!(t4_results(&written) == t4_results(&original), "{path:?}");
+        } else {
+            assert!(written == original, "{path:?}");
+        }
     }
 }
 
 #[test]
 fn triton_and_vllm_files_come_back_under_their_own_names() {
-    let (db, paths) = (Db::new(), files_in("triton"));
-    for path in &paths {
-        let is_triton = text(path).ends_with(".autotune.json");
-        let import = |path: &Path| {
-            counts(&db.import(&[
-                &text(path),
-                if is_triton {
-                    "--device=a100"
-                } else {
-                    "--device="
-                },
-            ]))
+    let db = Db::new();
+    for path in files_in("triton") {
+        let source = text(&path);
+        let folder = path.parent().unwrap();
+        // Triton's files name no device, and their folder is a part of their name.
+        let (format, device, root) = if source.ends_with(".autotune.json") {
+            ("triton", "--device=a100", folder.parent().unwrap())
+        } else {
+            ("vllm_moe", "--device=", folder)
         };
-        let [added, ..] = import(path);
-        exported(
-            &db,
-            if is_triton { "triton" } else { "vllm_moe" },
-            &["--source", &text(path), "-o", "out/"],
+        let [added, ..] = counts(&db.import(&[&source, device]));
+
+        exported(&db, format, &["--source", &source, "-o", "out/"]);
+
+        let written = db.path("out").join(path.strip_prefix(root).unwrap());
+        assert_eq!(
+            without_white_space(&read(&written)),
+            without_white_space(&read(&path))
         );
-        let name = path
-            .strip_prefix(path.ancestors().nth(if is_triton { 2 } else { 1 }).unwrap())
-            .unwrap();
-        let plain = |text: String| text.replace(char::is_whitespace, "");
-        assert_eq!(plain(read(db.path("out").join(name))), plain(read(path)));
-        assert_eq!(import(&db.path("out").join(name)), [0, added, 0]);
+        assert_eq!(
+            counts(&db.import(&[&text(&written), device])),
+            [0, added, 0]
+        );
     }
 }
 
@@ -197,20 +194,21 @@ fn policy_tvm_gives_auto_schedulers_own_answers() {
     assert_eq!(cases.len(), 132);
     let db = Db::new();
     db.import(&[&data("auto-scheduler/tuned.json")]);
-    let query = |case: &Value| json!({"workload": case["workload_key"], "tuner": "auto_scheduler", "target": case["target"]});
+    let query = |case: &Value| {
+        json!({
+            "workload": case["workload_key"],
+            "tuner": "auto_scheduler",
+            "target": case["target"],
+        })
+    };
+    let queries = cases.iter().map(query).collect_vec();
 
-    let answers = db.best_of(
-        &cases.iter().map(query).collect::<Vec<_>>(),
-        &["--policy", "tvm"],
-    );
+    let answers = db.best_of(&queries, &["--policy", "tvm"]);
 
     for (case, answer) in cases.iter().zip(answers) {
         assert_eq!(case["files"], json!(["tuned.json"]));
-        assert_eq!(
-            (&answer["found"], &answer["record"]["line"]),
-            (&case["found"], &case["line"]),
-            "{case}"
-        );
+        assert_eq!(answer["found"], case["found"], "{case}");
+        assert_eq!(answer["record"]["line"], case["line"], "{case}");
         if case["found"] == true {
             assert_eq!(answer["match"], case["matched_by"], "{case}");
         }
@@ -226,20 +224,11 @@ fn the_top_records_are_meta_schedules_own() {
     db.import(&[&data("meta-schedule")]);
     assert!(cases.len() > 10);
     for case in cases {
-        let top = db
-            .json(&[
-                "records",
-                "--workload",
-                &case["hash"].to_string(),
-                "--top",
-                &case["k"].to_string(),
-            ])
-            .exits(0)
-            .lines();
-        let column = |name: &str| Value::from_iter(top.iter().map(|record| record[name].clone()));
-        assert_eq!(
-            [column("line"), column("mean_cost")],
-            [case["record_lines"].clone(), case["mean_run_secs"].clone()]
-        );
+        let key = case["hash"].to_string();
+        let count = case["k"].to_string();
+        let listing = db.json(&["records", "--workload", &key, "--top", &count]);
+        let top = listing.exits(0).lines();
+        assert_eq!(json!(column(&top, "line")), case["record_lines"]);
+        assert_eq!(json!(column(&top, "mean_cost")), case["mean_run_secs"]);
     }
 }
