@@ -1,16 +1,13 @@
-//! An acknowledged record is never lost or doubled, whatever happens to the process, the disk or the callers.
+//! An acknowledged record is never lost or doubled, whatever happens to the process, the disk or
+//! the callers.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fs,
-    process::Command,
-    time::Duration,
-};
+use std::{env, fs, ops::Range, process::Command, time::Duration};
 
 use fastrand::Rng;
 use futures_util::future::join_all;
+use itertools::Itertools;
 use sqlx::{Connection, SqliteConnection};
-use tokio::sync::watch;
+use tokio::{sync::watch, time::timeout};
 use tokio_util::sync::CancellationToken;
 use tonic::{Code, transport::Channel};
 
@@ -19,133 +16,153 @@ use crate::{
     v1::{self as pb, Outcome, record_service_client::RecordServiceClient},
 };
 
-/// A trial that no other number gives, of one of 16 workloads.
+const WORKLOADS: u64 = 16;
+const WRITERS: u64 = 16;
+/// The padding that makes a config about as large as a real one.
+const USUAL_PADDING: usize = 200;
+
+fn workload_of(number: u64) -> Option<pb::WorkloadRef> {
+    workload(&format!(r#"["op", {}]"#, number % WORKLOADS))
+}
+
+/// A trial that no other number gives. Its config holds the number and `padding` more bytes.
 fn numbered(number: u64, padding: usize) -> pb::SubmitItem {
-    let config_json = format!(
-        r#"{{"tile": {number}, "padding": "{}"}}"#,
-        "x".repeat(padding)
-    );
-    let workload = workload(&format!(r#"["op", {}]"#, number % 16));
+    let padding = "x".repeat(padding);
+    let cost = 0.001 + Rng::with_seed(number).f64();
     fields(pb::RecordFields {
-        workload,
-        config_json,
-        ..trial(number, 0.001 + Rng::with_seed(number).f64())
+        workload: workload_of(number),
+        config_json: format!(r#"{{"tile": {number}, "padding": "{padding}"}}"#),
+        ..trial(number, cost)
     })
 }
 
-fn number_of(record: &pb::Record) -> u64 {
-    record
-        .config_json
-        .split([' ', ','])
-        .nth(1)
-        .unwrap()
-        .parse()
-        .unwrap()
+fn all_numbered(numbers: Range<u64>, padding: usize) -> Vec<pb::SubmitItem> {
+    numbers.map(|number| numbered(number, padding)).collect()
 }
 
-/// Holds the file to SQLite's own check, and the server's records and best answers to the numbers that were stored.
-async fn assert_holds_exactly(server: &Server, file: &str, numbers: impl IntoIterator<Item = u64>) {
-    let mut connection = SqliteConnection::connect(&format!("sqlite:{file}?mode=ro"))
-        .await
-        .unwrap();
-    assert_eq!(
-        sqlx::query_scalar::<_, String>("PRAGMA integrity_check")
-            .fetch_one(&mut connection)
-            .await
-            .unwrap(),
-        "ok"
-    );
+/// The numbers of the batch at `index`, if every batch has `size` of them.
+fn batch_numbers(index: u64, size: u64) -> Range<u64> {
+    index * size..(index + 1) * size
+}
 
-    let records = server
-        .list(pb::ListRecordsRequest {
-            page_size: 1000,
-            ..Default::default()
-        })
-        .await;
-    let (mut stored, mut expected): (Vec<_>, Vec<_>) = (
-        records.iter().map(number_of).collect(),
-        numbers.into_iter().collect(),
-    );
-    stored.sort_unstable();
-    expected.sort_unstable();
+fn number_of(record: &pb::Record) -> u64 {
+    let after_name = record.config_json.strip_prefix(r#"{"tile": "#).unwrap();
+    let (number, _) = after_name.split_once(',').unwrap();
+    number.parse().unwrap()
+}
+
+/// The best answer for the workload that the trial with this number belongs to.
+async fn best_beside(server: &Server, number: u64) -> pb::GetBestResponse {
+    let request = pb::GetBestRequest {
+        workload: workload_of(number),
+        ..query("", "")
+    };
+    server.best(request).await
+}
+
+async fn all_records(server: &Server, at: &str) -> Vec<pb::Record> {
+    let request = pb::ListRecordsRequest {
+        at: at.into(),
+        page_size: 1000,
+        ..Default::default()
+    };
+    server.list(request).await
+}
+
+/// Checks that the file is sound, and that the server has exactly the trials with these numbers.
+async fn assert_holds_exactly(server: &Server, file: &str, numbers: impl IntoIterator<Item = u64>) {
+    assert_file_is_sound(file).await;
+
+    let records = all_records(server, "").await;
+    let stored = records.iter().map(number_of).sorted().collect_vec();
+    let expected = numbers.into_iter().sorted().collect_vec();
+    // `assert_eq` would print thousands of numbers.
     assert!(
         stored == expected,
         "{} are stored, but {} were acknowledged",
         stored.len(),
         expected.len()
     );
-
-    let mut cheapest: BTreeMap<u64, &pb::Record> = BTreeMap::new();
-    for record in &records {
-        let known = cheapest.entry(number_of(record) % 16).or_insert(record);
-        *known = if record.mean_cost < known.mean_cost {
-            record
-        } else {
-            known
-        };
-    }
-    for (op, record) in cheapest {
-        let answer = server
-            .best(pb::GetBestRequest {
-                workload: workload(&format!(r#"["op", {op}]"#)),
-                ..query("", "")
-            })
-            .await;
-        assert_eq!(answer.record.as_ref(), Some(record));
-    }
-    let counted = server
-        .catalog()
-        .list_devices(pb::ListDevicesRequest::default())
-        .await
-        .unwrap()
-        .into_inner()
-        .devices;
-    assert_eq!(counted[0].records, records.len() as u64);
+    assert_answers_agree(server, &records).await;
 }
 
-/// Sends batches until `done`, each again to every next server until it is acknowledged. Gives their numbers.
+async fn assert_file_is_sound(file: &str) {
+    let url = format!("sqlite:{file}?mode=ro");
+    let mut connection = SqliteConnection::connect(&url).await.unwrap();
+    let check = sqlx::query_scalar::<_, String>("PRAGMA integrity_check");
+    assert_eq!(check.fetch_one(&mut connection).await.unwrap(), "ok");
+}
+
+/// Checks the server's best answers and its count against all its records.
+async fn assert_answers_agree(server: &Server, records: &[pb::Record]) {
+    let by_workload = records
+        .iter()
+        .into_group_map_by(|record| number_of(record) % WORKLOADS);
+    for rivals in by_workload.into_values() {
+        let by_cost = |a: &&pb::Record, b: &&pb::Record| a.mean_cost().total_cmp(&b.mean_cost());
+        let fastest = rivals.into_iter().min_by(by_cost).unwrap();
+        let answer = best_beside(server, number_of(fastest)).await;
+        assert_eq!(answer.record.as_ref(), Some(fastest));
+    }
+
+    let request = pb::ListDevicesRequest::default();
+    let reply = server.catalog().list_devices(request).await.unwrap();
+    assert_eq!(reply.into_inner().devices[0].records, records.len() as u64);
+}
+
+/// Sends a batch to the present server, and to each next one, until it is acknowledged.
+async fn send_until_acknowledged(numbers: Range<u64>, servers: &mut watch::Receiver<Channel>) {
+    let request = batch(all_numbered(numbers, USUAL_PADDING));
+    loop {
+        let mut client = RecordServiceClient::new(servers.borrow_and_update().clone());
+        match client.submit_records(request.clone()).await {
+            Ok(reply) => {
+                assert!(!outcomes(reply.get_ref()).contains(&Outcome::Refused));
+                return;
+            }
+            Err(status) => {
+                // Only a broken connection may fail a call. The server's own errors have a reason.
+                let reason = status.metadata().get("tunedb-reason");
+                assert!(reason.is_none(), "the server said {status:?}");
+            }
+        }
+        servers.changed().await.unwrap();
+    }
+}
+
+/// Sends small batches until `done`, and gives the numbers that were acknowledged.
 async fn retrying_writer(
     writer: u64,
     mut servers: watch::Receiver<Channel>,
     done: &CancellationToken,
-) -> Vec<u64> {
-    let (mut random, mut acknowledged) = (Rng::with_seed(writer), Vec::new());
+) -> Range<u64> {
+    let mut random = Rng::with_seed(writer);
+    let first = writer << 32;
+    let mut next = first;
     while !done.is_cancelled() {
-        let first = (writer << 32) + acknowledged.len() as u64;
-        let numbers = first..first + random.u64(1..6);
-        loop {
-            let mut client = RecordServiceClient::new(servers.borrow_and_update().clone());
-            match client
-                .submit_records(batch(numbers.clone().map(|number| numbered(number, 200))))
-                .await
-            {
-                Ok(reply) => break assert!(!outcomes(reply.get_ref()).contains(&Outcome::Refused)),
-                Err(status) => assert!(
-                    status.metadata().get("tunedb-reason").is_none(),
-                    "the server said {status:?}"
-                ),
-            }
-            servers.changed().await.unwrap();
-        }
-        acknowledged.extend(numbers);
+        let end = next + random.u64(1..6);
+        send_until_acknowledged(next..end, &mut servers).await;
+        next = end;
     }
-    acknowledged
+    first..next
 }
 
-async fn sixteen_writers(servers: &watch::Sender<Channel>, done: &CancellationToken) -> Vec<u64> {
-    join_all((0..16).map(|writer| retrying_writer(writer, servers.subscribe(), done)))
-        .await
-        .concat()
+async fn retrying_writers(servers: &watch::Sender<Channel>, done: &CancellationToken) -> Vec<u64> {
+    let writers = (0..WRITERS).map(|writer| retrying_writer(writer, servers.subscribe(), done));
+    join_all(writers).await.into_iter().flatten().collect()
 }
 
 /// `scripts/kill-test` runs this with 1,000 kills.
 #[tokio::test]
 async fn sigkill_at_random_moments_loses_and_doubles_nothing() {
-    let kills: u32 = std::env::var("TUNEDB_TEST_KILLS").map_or(25, |kills| kills.parse().unwrap());
-    let (db, done, mut random) = (Db::new(), CancellationToken::new(), Rng::with_seed(1));
+    let kills: u32 = env::var("TUNEDB_TEST_KILLS").map_or(25, |kills| kills.parse().unwrap());
+    let db = Db::new();
     let mut server = db.serve(&[]).await;
     let servers = watch::Sender::new(server.channel.clone());
+    let done = CancellationToken::new();
+
     let killer = async {
+        let mut random = Rng::with_seed(1);
         for _ in 0..kills {
             tokio::time::sleep(Duration::from_micros(random.u64(..150_000))).await;
             server.child.kill().unwrap();
@@ -154,78 +171,77 @@ async fn sigkill_at_random_moments_loses_and_doubles_nothing() {
         }
         done.cancel();
     };
-    let (acknowledged, ()) = tokio::join!(sixteen_writers(&servers, &done), killer);
+    let (acknowledged, ()) = tokio::join!(retrying_writers(&servers, &done), killer);
+
     println!("{kills} kills, {} records acknowledged", acknowledged.len());
     assert_holds_exactly(&server, &db.location, acknowledged).await;
 }
 
 #[tokio::test]
 async fn two_processes_write_one_file_and_no_client_sees_a_lock() {
+    const BATCHES_EACH: u64 = 20;
+    const BATCH_SIZE: u64 = 10;
     let db = Db::new();
     let servers = [db.serve(&[]).await, db.serve(&[]).await];
+
     let write = async |writer: u64| {
-        for first in (0..20).map(|turn| (writer * 20 + turn) * 10) {
-            let reply = servers[writer as usize % 2]
-                .submit((first..first + 10).map(|number| numbered(number, 200)))
-                .await;
-            assert_eq!(outcomes(&reply), [Outcome::Added; 10]);
+        let server = &servers[writer as usize % 2];
+        for turn in 0..BATCHES_EACH {
+            let numbers = batch_numbers(writer * BATCHES_EACH + turn, BATCH_SIZE);
+            let reply = server.submit(all_numbered(numbers, USUAL_PADDING)).await;
+            assert_eq!(outcomes(&reply), [Outcome::Added; BATCH_SIZE as usize]);
         }
     };
-    join_all((0..16).map(write)).await;
+    join_all((0..WRITERS).map(write)).await;
+
+    let total = WRITERS * BATCHES_EACH * BATCH_SIZE;
     for server in &servers {
-        assert_holds_exactly(server, &db.location, 0..3200).await;
+        assert_holds_exactly(server, &db.location, 0..total).await;
     }
 }
 
 #[tokio::test]
 async fn a_cancelled_call_leaves_all_of_its_batch_or_none_and_a_true_cache() {
+    const CALLS: u64 = 100;
     let db = Db::new();
     let server = db.serve(&[]).await;
-    let items = |call: u64| (call * 16..call * 16 + 16).map(|number| numbered(number, 0));
-    let (mut random, mut cancelled) = (Rng::with_seed(1), 0);
-    for call in 0..100 {
-        // This keeps an answer cached for the next write to outdate.
-        server
-            .best(pb::GetBestRequest {
-                workload: workload(r#"["op", 0]"#),
-                ..query("", "")
-            })
-            .await;
-        let patience = Duration::from_micros(random.u64(..8000));
-        cancelled += u32::from(
-            tokio::time::timeout(patience, server.submit(items(call)))
-                .await
-                .is_err(),
-        );
+    let items = |call: u64| all_numbered(batch_numbers(call, 16), 0);
+
+    let mut random = Rng::with_seed(1);
+    let mut cancelled = 0;
+    for call in 0..CALLS {
+        // This keeps an answer in the cache, for the next write to outdate.
+        best_beside(&server, 0).await;
+        let time_limit = Duration::from_micros(random.u64(..8000));
+        let submitted = timeout(time_limit, server.submit(items(call))).await;
+        if submitted.is_err() {
+            cancelled += 1;
+        }
     }
     assert!(cancelled > 0);
-    for call in 0..100 {
+
+    for call in 0..CALLS {
         let again = outcomes(&server.submit(items(call)).await);
-        assert!(
-            again == [Outcome::Added; 16] || again == [Outcome::Duplicate; 16],
-            "{again:?}"
-        );
+        let had_none = again == [Outcome::Added; 16];
+        let had_all = again == [Outcome::Duplicate; 16];
+        assert!(had_none || had_all, "{again:?}");
     }
-    assert_holds_exactly(&server, &db.location, 0..1600).await;
+    assert_holds_exactly(&server, &db.location, 0..CALLS * 16).await;
 }
 
 #[tokio::test]
 async fn a_stalled_export_holds_back_neither_writers_nor_the_wal() {
     let db = Db::new();
     let server = db.serve(&[]).await;
-    server
-        .submit((0..16).map(|number| numbered(number, 900_000)))
-        .await;
+    server.submit(all_numbered(0..16, 900_000)).await;
+
+    // It has a connection of its own, because what it leaves unread fills that connection's window.
+    let mut client = RecordServiceClient::new(channel_to(&server.address));
     let request = pb::ExportLogRequest {
         format: "tunedb".into(),
         ..Default::default()
     };
-    // On a connection of its own, since what it leaves unread fills that connection's window.
-    let mut stalled = RecordServiceClient::new(channel_to(&server.address))
-        .export_log(request)
-        .await
-        .unwrap()
-        .into_inner();
+    let mut stalled = client.export_log(request).await.unwrap().into_inner();
     let mut exported = stalled.message().await.unwrap().unwrap().data;
 
     // Error texts are stored but not parsed, which makes 128 MB quick to write.
@@ -235,124 +251,93 @@ async fn a_stalled_export_holds_back_neither_writers_nor_the_wal() {
     };
     for first in (100..8100).step_by(400) {
         server.submit((first..first + 400).map(heavy)).await;
-        let wal = fs::metadata(db.path("tunedb.sqlite-wal")).unwrap().len();
-        assert!(wal < 64 << 20, "the WAL has grown to {wal} bytes");
+        let wal_bytes = fs::metadata(db.path("tunedb.sqlite-wal")).unwrap().len();
+        assert!(wal_bytes < 64 << 20, "the WAL has {wal_bytes} bytes");
     }
+
     while let Some(piece) = stalled.message().await.unwrap() {
         exported.extend(piece.data);
     }
-    assert_eq!(
-        String::from_utf8(exported)
-            .unwrap()
-            .matches("padding")
-            .count(),
-        16,
-        "an export is of one revision"
-    );
+    let exported = String::from_utf8(exported).unwrap();
+    let records = exported.matches("padding").count();
+    assert_eq!(records, 16, "an export is of one revision");
+}
+
+/// Runs a shell command for which `folder` is a disk of 6 MB, with 4 MB in the file `ballast`.
+///
+/// In the command, `$0` is the binary and `$1` is the folder.
+fn on_small_disk(folder: &str, shell_command: &str) -> Command {
+    let mount = r#"mount -t tmpfs -o size=6m tmpfs "$1""#;
+    let fill = r#"head -c 4000000 /dev/zero >"$1/ballast""#;
+    let script = format!("{mount} && {fill} && {shell_command}");
+    let mut command = Command::new("unshare");
+    command.args(["--map-root-user", "--mount", "sh", "-c", &script]);
+    command.args([env!("CARGO_BIN_EXE_tunedb"), folder]);
+    command
 }
 
 #[tokio::test]
 async fn a_full_disk_refuses_writes_until_there_is_room() {
     let db = Db::new();
     let disk = text(&db.path(""));
-    let on_small_disk = |then: &str| {
-        let script = format!(
-            r#"mount -t tmpfs -o size=6m tmpfs "$1" && head -c 4000000 /dev/zero >"$1/ballast" && {then}"#
-        );
-        let mut command = Command::new("unshare");
-        command.args([
-            "--map-root-user",
-            "--mount",
-            "sh",
-            "-c",
-            &script,
-            env!("CARGO_BIN_EXE_tunedb"),
-            &disk,
-        ]);
-        command
-    };
-    if !on_small_disk("true")
-        .status()
-        .is_ok_and(|status| status.success())
-    {
+    let tried_mount = on_small_disk(&disk, "true").status();
+    if !tried_mount.is_ok_and(|status| status.success()) {
         return skip("a small disk needs Linux's mount namespaces");
     }
-    let server = Server::start(&mut on_small_disk(
-        r#"exec "$0" serve --listen 127.0.0.1:0 --db "$1/db""#,
-    ))
-    .await;
-    let items = |call: u64| batch((call * 4..call * 4 + 4).map(|number| numbered(number, 10_000)));
-    let mut calls = 0;
+    let serve = r#"exec "$0" serve --listen 127.0.0.1:0 --db "$1/db""#;
+    let server = Server::start(&mut on_small_disk(&disk, serve)).await;
+    let four_from = |first: u64| all_numbered(first..first + 4, 10_000);
+
+    let mut stored = 0;
     let refusal = loop {
-        match server.records().submit_records(items(calls)).await {
-            Ok(_) => calls += 1,
+        let request = batch(four_from(stored));
+        match server.records().submit_records(request).await {
+            Ok(_) => stored += 4,
             Err(status) => break status,
         }
     };
-    assert_eq!(
-        (refusal.code(), refusal.message()),
-        (Code::Unavailable, "the database's disk is full")
-    );
-    assert_eq!(
-        server.list(Default::default()).await.len() as u64,
-        calls * 4,
-        "reads go on"
-    );
+    assert_eq!(refusal.code(), Code::Unavailable);
+    assert_eq!(refusal.message(), "the database's disk is full");
+    let listed = server.list(Default::default()).await;
+    assert_eq!(listed.len() as u64, stored, "reads go on");
 
+    // Only the server sees the small disk, so the file is reached through the server's root.
     fs::remove_file(format!("/proc/{}/root{disk}/ballast", server.child.id())).unwrap();
-    assert_eq!(
-        outcomes(
-            server
-                .records()
-                .submit_records(items(calls))
-                .await
-                .unwrap()
-                .get_ref()
-        ),
-        [Outcome::Added; 4]
-    );
+    let retried = server.submit(four_from(stored)).await;
+    assert_eq!(outcomes(&retried), [Outcome::Added; 4]);
+
     let copy = text(&db.path("copy.sqlite"));
-    db.run(&["backup", &copy, "--server", &server.address])
-        .exits(0);
-    assert_holds_exactly(&server, &copy, 0..calls * 4 + 4).await;
+    let backup = ["backup", &copy, "--server", &server.address];
+    db.run(&backup).exits(0);
+    assert_holds_exactly(&server, &copy, 0..stored + 4).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_backup_made_under_writers_is_one_revision_whole() {
-    let (db, done) = (Db::new(), CancellationToken::new());
+    let db = Db::new();
     let server = db.serve(&[]).await;
-    server
-        .submit((1 << 40..(1 << 40) + 2000).map(|number| numbered(number, 200)))
-        .await;
-    let (servers, copy) = (watch::Sender::new(server.channel.clone()), Db::new());
+    // No writer reaches these numbers.
+    let first = 1 << 40;
+    let earlier = all_numbered(first..first + 2000, USUAL_PADDING);
+    server.submit(earlier).await;
+
+    let copy = Db::new();
+    let servers = watch::Sender::new(server.channel.clone());
+    let done = CancellationToken::new();
     let mut command = db.command(&["backup", &copy.location]);
     let backup = async {
-        tokio::task::spawn_blocking(move || Ran::of(&mut command, b"").exits(0))
-            .await
-            .unwrap();
+        let running = tokio::task::spawn_blocking(move || Ran::of(&mut command, b"").exits(0));
+        running.await.unwrap();
         done.cancel();
     };
-    tokio::join!(sixteen_writers(&servers, &done), backup);
+    tokio::join!(retrying_writers(&servers, &done), backup);
 
     let restored = copy.serve(&[]).await;
-    let at = restored.best(query("", "")).await.revision().to_string();
-    let then = server
-        .list(pb::ListRecordsRequest {
-            at,
-            page_size: 1000,
-            ..Default::default()
-        })
-        .await;
-    assert_holds_exactly(
-        &restored,
-        &copy.location,
-        then.iter().map(number_of).collect::<BTreeSet<_>>(),
-    )
-    .await;
-    assert!(
-        db.run(&["backup", &db.location])
-            .exits(1)
-            .stderr
-            .contains("in use")
-    );
+    let revision = restored.best(query("", "")).await.revision();
+    let original = all_records(&server, &revision.to_string()).await;
+    let numbers = original.iter().map(number_of).unique();
+    assert_holds_exactly(&restored, &copy.location, numbers).await;
+
+    let onto_itself = db.run(&["backup", &db.location]).exits(1);
+    assert!(onto_itself.stderr.contains("in use"));
 }
