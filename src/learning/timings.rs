@@ -1,6 +1,6 @@
 //! What one machine measured for one workload: the best record of each config.
 //!
-//! "Best" is the order of [`RankKey`], as for winners. The memory that it holds is bounded.
+//! Slowdowns are measured against the machine's winner. The memory that it holds is bounded.
 
 use indexmap::IndexMap;
 
@@ -14,7 +14,7 @@ const MAX_BYTES: usize = 16 << 20;
 #[derive(Debug, Default)]
 pub struct Timings {
     by_config: IndexMap<ConfigId, RankedRecord>,
-    best: Option<RankKey>,
+    best_cost: Option<f64>,
     bytes: usize,
 }
 
@@ -35,6 +35,14 @@ pub struct WorkingRecord<'a> {
 }
 
 impl Timings {
+    /// `best_cost` is the time of the machine's winner, if it has one that is timed.
+    pub fn new(best_cost: Option<f64>) -> Self {
+        Self {
+            best_cost,
+            ..Self::default()
+        }
+    }
+
     pub fn add(&mut self, mut record: Record) {
         // These can be long, and nothing is learnt from them.
         record.trial.original = String::new();
@@ -46,9 +54,6 @@ impl Timings {
             Some(_) => {}
             None if self.is_full() => return,
             None => self.bytes += record.trial.config.len() + size_of_val(&*record.trial.costs),
-        }
-        if self.best.is_none_or(|best| rank < best) {
-            self.best = Some(rank);
         }
         let config = record.config_id;
         self.by_config.insert(config, RankedRecord { record, rank });
@@ -63,16 +68,15 @@ impl Timings {
         self.by_config.contains_key(&config)
     }
 
-    /// The seconds of the best record, if it is timed.
+    /// The seconds of the winner, if it is timed.
     pub fn best_cost(&self) -> Option<f64> {
-        let best = self.best.filter(|best| best.status == Status::Timed)?;
-        Some(best.cost)
+        self.best_cost
     }
 
     pub fn working(&self) -> impl Iterator<Item = WorkingRecord<'_>> {
         self.by_config.values().filter_map(|kept| {
             let log_slowdown = match kept.rank.status {
-                Status::Timed => kept.rank.cost.ln() - self.best_cost()?.ln(),
+                Status::Timed => kept.rank.cost.ln() - self.best_cost?.ln(),
                 Status::Untimed => 0.0,
                 Status::Failed => return None,
             };

@@ -1,4 +1,4 @@
-//! Adds up a workload's series by place, with the time of each place's winner.
+//! Adds up a workload's series by place, and finds each place's winner.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use super::{
     winners::{Contenders, Rank, winners},
 };
 use crate::{
-    model::{Device, Place, SeriesBest},
+    model::{Device, Place, RecordRef, SeriesBest},
     store::{Series, SeriesCounts, Store, WorkloadBests},
 };
 
@@ -21,6 +21,8 @@ pub struct PlaceSummary {
     pub series: Vec<Arc<Series>>,
     pub records: u64,
     pub failures: u64,
+    /// `None` if every record failed.
+    pub winner: Option<RecordRef>,
     /// The winner's time. `None` if no record is timed.
     pub best_cost: Option<f64>,
 }
@@ -54,6 +56,7 @@ pub async fn summarize_places(
             .filter_map(|series| best_of(workload, series));
         let contenders = Contenders::of_known(workload, bests.collect_vec());
         let winner = winners(store, &contenders, Rank::Lowest).await?.pop();
+        summary.winner = winner.as_ref().map(|winner| winner.record);
         summary.best_cost = winner.and_then(|winner| winner.cost());
     }
     Ok(summaries)

@@ -3,7 +3,7 @@
 //! It keeps no rows, so its memory grows only with the number of columns and groups. Groups are
 //! numbered from 0 in the order of their first rows.
 
-use std::num::NonZeroU32;
+use std::{collections::HashSet, num::NonZeroU32};
 
 use indexmap::IndexMap;
 
@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     learning::knobs::{KnobReader, parse_config},
-    model::{Invalid, Place, RankKey, Record, Status, Workload},
+    model::{Invalid, Place, Record, Status, Workload},
 };
 
 const MAX_COLUMNS: usize = 10_000;
@@ -24,20 +24,32 @@ const MAX_ROWS: usize = 100_000_000;
 
 #[derive(Debug, Default)]
 pub struct DatasetBuilder {
+    /// The `seq` of each place's winner.
+    winners: HashSet<i64>,
     columns: FeatureColumns,
     groups: IndexMap<Place, GrowingGroup>,
     rows: usize,
     skipped: u64,
 }
 
-/// A group that may get more rows, and the rank of its best one so far.
+/// A group that may get more rows.
+///
+/// Its best row is its place's winner. If the winner gives no row, the fastest row stands in.
 #[derive(Debug)]
 struct GrowingGroup {
     group: RowGroup,
-    best: Option<RankKey>,
+    has_winner: bool,
 }
 
 impl DatasetBuilder {
+    /// `winners` has the `seq` of the winner of each place that the records are from.
+    pub fn new(winners: HashSet<i64>) -> Self {
+        Self {
+            winners,
+            ..Self::default()
+        }
+    }
+
     /// The record's row, or `None` if it is untimed or has no features. A failure is a row.
     ///
     /// An error means that there are too many columns or rows.
@@ -61,11 +73,12 @@ impl DatasetBuilder {
         Invalid::check_limit("filter", columns, MAX_COLUMNS, "or more features")?;
         Invalid::check_limit("filter", self.rows, MAX_ROWS, "or more rows")?;
 
+        let is_winner = self.winners.contains(&record.seq);
         let entry = self.groups.entry(place);
         let group = entry.index() as u32;
         entry
             .or_insert_with(|| GrowingGroup::new(record))
-            .add(record);
+            .add(record, is_winner);
         Ok(Some(TrainingRow {
             group,
             cost: record.trial.mean_cost(),
@@ -110,15 +123,21 @@ impl GrowingGroup {
             rows: 0,
             best_cost: None,
         };
-        Self { group, best: None }
+        Self {
+            group,
+            has_winner: false,
+        }
     }
 
-    fn add(&mut self, record: &Record) {
+    fn add(&mut self, record: &Record, is_winner: bool) {
         self.group.rows += 1;
-        let rank = RankKey::of(record);
-        if self.best.is_none_or(|best| rank < best) {
-            self.best = Some(rank);
-            self.group.best_cost = record.trial.mean_cost();
+        let Some(cost) = record.trial.mean_cost() else {
+            return;
+        };
+        let is_fastest = self.group.best_cost.is_none_or(|best| cost < best);
+        if is_winner || (is_fastest && !self.has_winner) {
+            self.group.best_cost = Some(cost);
         }
+        self.has_winner |= is_winner;
     }
 }

@@ -22,7 +22,7 @@ pub struct Asker {
 /// One machine's series of one workload.
 pub struct MachineSeries {
     pub machine: Machine,
-    series: Vec<Arc<Series>>,
+    pub series: Vec<Arc<Series>>,
     /// How many of their records did not fail.
     pub working: u64,
 }

@@ -14,7 +14,11 @@ use crate::{
         order::{OrderStep, RowSequence},
     },
     model::{Record, Revision, Workload, limits::CHUNK_BYTES},
-    service::{Error, RecordQuery, Result, naming, scan::fold_selection},
+    service::{
+        Error, RecordQuery, Result, naming,
+        scan::fold_selection,
+        winners::{Contenders, Rank, winners},
+    },
     store::{ScanOrder, Selection, Store},
     tuners,
 };
@@ -93,8 +97,11 @@ struct SpooledRows {
 
 impl SpooledRows {
     async fn read(store: &Store, selection: &Selection) -> Result<Self> {
+        let contenders = Contenders::of_selection(store, selection).await?;
+        let winners = winners(store, &contenders, Rank::Lowest).await?;
+        let winning_seqs = winners.iter().map(|winner| winner.record.seq).collect();
         let empty = Self {
-            builder: DatasetBuilder::default(),
+            builder: DatasetBuilder::new(winning_seqs),
             spool: RowSpool::new()?,
         };
         fold_selection(

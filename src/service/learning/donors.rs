@@ -1,7 +1,6 @@
 //! Chooses the machines and shapes that lend configs, and reads their records.
 //!
-//! It reads a bounded number of records, however many are stored. Each donor's are read in the
-//! order of `RankKey`, so its winner is the first.
+//! It reads a bounded number of records, however many are stored: each donor's best ones.
 
 use std::{
     cmp::{Ordering, Reverse},
@@ -23,6 +22,7 @@ use crate::{
         Result,
         likeness::{Distances, series_by_workload},
         scan::{PAGE, fold_selection},
+        winners::{Contenders, Rank, winners},
     },
     store::{ScanOrder, Series, SeriesCounts, Store},
     tuners,
@@ -228,12 +228,18 @@ impl EvidenceReader<'_> {
 
     /// A machine's best `limit` records.
     async fn fastest(&self, series: &MachineSeries, limit: usize) -> Result<Timings> {
+        // A machine lends as a whole, so all its target options compete.
+        let contenders = Contenders::of_series(self.store, &series.series, self.revision).await?;
+        let winner = winners(self.store, &contenders.pooled(), Rank::Lowest)
+            .await?
+            .pop();
+        let empty = Timings::new(winner.and_then(|winner| winner.cost()));
+
         let selection = series.selection(self.revision);
         let add = |timings: &mut Timings, record| {
             timings.add(record);
             Ok(())
         };
-        let empty = Timings::default();
         fold_selection(self.store, &selection, ScanOrder::RANKED, limit, empty, add).await
     }
 

@@ -8,7 +8,7 @@ use crate::{
         knobs::{Knob, KnobReader, parse_config},
         profile::{NEAR_BEST, OperatorProfile, ProfileOptions, Profiler},
     },
-    model::{Place, Record, RecordRef, Revision, Status},
+    model::{Place, Record, RecordRef, Revision},
     service::{
         RecordQuery, Result, naming,
         scan::{fold_records, fold_selection},
@@ -84,17 +84,19 @@ impl ManyPlaces {
 
 /// Profiles the best records of one place, for a caller that has already ranked them.
 ///
-/// `ranked` is in the order of `RankKey`, so its first record is the winner. Only the records'
-/// bodies are read.
-pub async fn near_best_profile(store: &Store, ranked: &[RecordRef]) -> Result<OperatorProfile> {
+/// `best_cost` is the time of the place's winner. Only the records' bodies are read.
+pub async fn near_best_profile(
+    store: &Store,
+    ranked: &[RecordRef],
+    best_cost: Option<f64>,
+) -> Result<OperatorProfile> {
     let options = ProfileOptions {
         within: Some(NEAR_BEST),
         ..ProfileOptions::default()
     };
-    let timed_winner = ranked.first().filter(|first| first.status == Status::Timed);
     let scan = OnePlace {
         profiler: Profiler::new(options),
-        best_cost: timed_winner.map(|winner| winner.cost),
+        best_cost,
     };
     let scan = fold_records(store, ranked, scan, OnePlace::add).await?;
     let only_operator = scan.profiler.operators.into_values().next();

@@ -41,9 +41,9 @@ impl Survey {
         let ranked = self.ranked_records(&selection).await?;
         Ok(Progress {
             is_cut: (ranked.len() as u64) < place.records,
-            top: self.top_configs(&ranked).await?,
+            top: self.top_configs(place, &ranked).await?,
             causes: self.failure_causes(place, &selection).await?,
-            profile: self.profile_near_best(&ranked).await?,
+            profile: self.profile_near_best(place, &ranked).await?,
             curve: curve(ranked),
         })
     }
@@ -64,12 +64,21 @@ impl Survey {
         Ok(ranked)
     }
 
-    async fn top_configs(&self, ranked: &[RecordRef]) -> Result<Vec<(Record, usize)>> {
+    /// The winner's config comes first.
+    async fn top_configs(
+        &self,
+        place: &PlaceSummary,
+        ranked: &[RecordRef],
+    ) -> Result<Vec<(Record, usize)>> {
         let working = ranked
             .iter()
             .filter(|record| record.status != Status::Failed);
-        let best_of_each_config = working.copied().unique_by(|record| record.config);
-        let bests = best_of_each_config.take(TOP_CONFIGS).collect_vec();
+        let best_of_each_config = place
+            .winner
+            .iter()
+            .chain(working)
+            .unique_by(|record| record.config);
+        let bests = best_of_each_config.take(TOP_CONFIGS).copied().collect_vec();
 
         let mut top = Vec::with_capacity(bests.len());
         for best in bests {
@@ -97,13 +106,17 @@ impl Survey {
         scan::fold_selection(&self.store, selection, order, GROUPED_FAILURES, causes, add).await
     }
 
-    async fn profile_near_best(&self, ranked: &[RecordRef]) -> Result<OperatorProfile> {
+    async fn profile_near_best(
+        &self,
+        place: &PlaceSummary,
+        ranked: &[RecordRef],
+    ) -> Result<OperatorProfile> {
         // With one timing, nothing can be seen to vary or to stay the same.
         if timed(ranked).count() < 2 {
             return Ok(OperatorProfile::default());
         }
         let profiled = &ranked[..ranked.len().min(PROFILED_RECORDS)];
-        near_best_profile(&self.store, profiled).await
+        near_best_profile(&self.store, profiled, place.best_cost).await
     }
 }
 

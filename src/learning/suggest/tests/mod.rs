@@ -35,9 +35,14 @@ fn convolution(inputs: i64, outputs: i64, size: i64, stride: i64) -> Workload {
 
 /// One machine's trials, each a config and its cost, stored in this order.
 fn timings(workload: &Workload, trials: impl IntoIterator<Item = (Value, f64)>) -> Timings {
-    let mut timings = Timings::default();
+    let mut records = Vec::new();
     for (seq, (config, cost)) in (1..).zip(trials) {
-        timings.add(record(workload, seq, &config, cost));
+        records.push(record(workload, seq, &config, cost));
+    }
+    let costs = records.iter().filter_map(|record| record.trial.mean_cost());
+    let mut timings = Timings::new(costs.reduce(f64::min));
+    for record in records {
+        timings.add(record);
     }
     timings
 }
