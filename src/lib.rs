@@ -1,7 +1,7 @@
 //! tunedb stores kernel auto-tuning records and answers "which config is best here?" over gRPC.
 //!
-//! Programs use the gRPC API, through a client generated from `proto/`, or the command line. This library exports no
-//! generated types: each new field would break the code that builds or matches them.
+//! Programs use the command line, or the gRPC API through a client generated from `proto/`. This
+//! library exports no generated types: each new field would break the code that builds them.
 
 mod cli;
 mod client;

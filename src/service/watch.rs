@@ -195,7 +195,7 @@ struct Page {
 }
 
 impl Page {
-    /// Reads the page that follows a position. It ends at revision `until`, or sooner if it is full.
+    /// Reads the page that follows a position. It ends at `until`, or sooner if it is full.
     async fn read(
         store: &Store,
         query: &RecordQuery,

@@ -100,3 +100,25 @@ impl Read for Underlying<'_> {
             .map_err(|error| io::Error::new(error.kind(), UnderlyingError(error)))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_packing_that_cannot_be_read_is_named() {
+        let starts: [(&[u8], &str); 5] = [
+            (b"SQLite format 3\0", "SQLite"),
+            (b"PK\x03\x04\x14\0", "zip"),
+            (b"\xfd7zXZ\0", "xz"),
+            (b"\x28\xb5\x2f\xfd\x24", "zstd"),
+            (b"BZh91AY&SY\x81\x03", "bzip2"),
+        ];
+        for (mut start, name) in starts {
+            let Unpacked::Foreign(kind) = unpack(&mut start).unwrap() else {
+                panic!("{name} was taken for text");
+            };
+            assert!(kind.contains(name), "{kind}");
+        }
+    }
+}

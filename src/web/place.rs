@@ -143,7 +143,7 @@ fn caveats(place: &PlaceSummary, progress: &Progress) -> Markup {
         @if place.device().is_none() {
             " These records name no device, so they may mix machines."
         }
-        @if progress.is_cut {
+        @if progress.is_incomplete {
             " Only the fastest " (number(progress.curve.trials.len()))
             " of " (number(place.records)) " records are drawn and counted."
         }

@@ -10,7 +10,7 @@ use std::{
     path::Path,
 };
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 
 use super::{
     answer::AnswerJson,
@@ -43,10 +43,11 @@ pub async fn run(
 ) -> anyhow::Result<Exit> {
     let text = read(path).with_context(|| format!("cannot read {}", path.display()))?;
     let lines = parse_lines(&text, defaults);
+    let queries = lines.iter().filter_map(|line| line.request.as_ref().ok());
     let mut results = Results {
         client: backend.connect().await?,
         at,
-        unsent: lines.iter().filter_map(|line| line.request.as_ref().ok()),
+        unanswered: queries.collect(),
         received: VecDeque::new(),
     };
 
@@ -92,7 +93,11 @@ fn read(path: &Path) -> anyhow::Result<String> {
         !bytes.contains(&0),
         "it is binary, or UTF-16 with no byte-order mark; save it as UTF-8"
     );
-    String::from_utf8(bytes).context("it is not UTF-8")
+    String::from_utf8(bytes).map_err(|error| {
+        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = valid.split(|&byte| byte == b'\n').count();
+        anyhow!("line {line} is not UTF-8")
+    })
 }
 
 fn parse_lines(text: &str, defaults: &QueryFlags) -> Vec<QueryLine> {
@@ -109,15 +114,15 @@ fn parse_lines(text: &str, defaults: &QueryFlags) -> Vec<QueryLine> {
 }
 
 /// The server's results in the order of the queries, fetched as many at a time as a call allows.
-struct Results<Queries> {
+struct Results<'a> {
     client: Client,
     /// After the first call it is that call's revision, so that later calls read the same data.
     at: String,
-    unsent: Queries,
+    unanswered: VecDeque<&'a pb::GetBestRequest>,
     received: VecDeque<pb::BestResult>,
 }
 
-impl<'a, Queries: Iterator<Item = &'a pb::GetBestRequest>> Results<Queries> {
+impl Results<'_> {
     async fn next(&mut self) -> anyhow::Result<BestResult> {
         if self.received.is_empty() {
             self.fetch_more().await?;
@@ -127,13 +132,17 @@ impl<'a, Queries: Iterator<Item = &'a pb::GetBestRequest>> Results<Queries> {
     }
 
     async fn fetch_more(&mut self) -> anyhow::Result<()> {
+        let batch = self.unanswered.iter().take(BATCH_QUERIES);
         let request = pb::BatchGetBestRequest {
-            queries: self.unsent.by_ref().take(BATCH_QUERIES).cloned().collect(),
+            queries: batch.map(|&query| query.clone()).collect(),
             at: self.at.clone(),
         };
         let reply = self.client.records().batch_get_best(request).await?;
         let reply = reply.into_inner();
         self.at = reply.revision().to_string();
+        // A large reply stops short of the batch's end. The rest is asked again.
+        let answered = reply.results.len().min(self.unanswered.len());
+        self.unanswered.drain(..answered);
         self.received = reply.results.into();
         Ok(())
     }

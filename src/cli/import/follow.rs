@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     find::{self, InputFile, Listing},
-    report::ImportReport,
+    report::ImportTotals,
     tail::{Pass, Tail},
     upload::{UploadError, Uploader},
 };
@@ -30,7 +30,7 @@ const PAUSE_FACTOR: u32 = 4;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
-pub async fn run(paths: &[PathBuf], uploader: &Uploader<'_>) -> Result<ImportReport> {
+pub async fn run(paths: &[PathBuf], uploader: &Uploader<'_>) -> Result<ImportTotals> {
     let mut signals = StopSignals::listen()?;
     for path in paths {
         let doing = if path.exists() {
@@ -44,7 +44,7 @@ pub async fn run(paths: &[PathBuf], uploader: &Uploader<'_>) -> Result<ImportRep
         paths,
         uploader,
         tails: BTreeMap::new(),
-        report: ImportReport::default(),
+        report: ImportTotals::default(),
         is_cut_off: false,
     };
     // After the first signal, what is under way is still stored and counted. A second signal gives
@@ -89,13 +89,13 @@ struct Follower<'a> {
     paths: &'a [PathBuf],
     uploader: &'a Uploader<'a>,
     tails: BTreeMap<PathBuf, Tail>,
-    report: ImportReport,
+    report: ImportTotals,
     /// Whether the user has been warned about the server, and no upload has worked since.
     is_cut_off: bool,
 }
 
 impl Follower<'_> {
-    async fn follow_until(mut self, stop: &CancellationToken) -> Result<ImportReport> {
+    async fn follow_until(mut self, stop: &CancellationToken) -> Result<ImportTotals> {
         while !stop.is_cancelled() {
             let started = Instant::now();
             self.send_news(Pass::Regular).await?;

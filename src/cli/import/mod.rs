@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use find::Listing;
-use report::ImportReport;
+use report::ImportTotals;
 use upload::{FilePart, UploadError, Uploader};
 
 use super::{Backend, Exit, args, export::format_parser, json, output};
@@ -156,11 +156,11 @@ async fn key_of(workload: By, client: &Client) -> Result<String> {
 }
 
 /// Sends each file as it is now.
-async fn import_once(paths: &[PathBuf], uploader: Uploader<'_>) -> Result<ImportReport> {
+async fn import_once(paths: &[PathBuf], uploader: Uploader<'_>) -> Result<ImportTotals> {
     let Listing { files, unreadable } = Listing::of(paths);
     let total_bytes = files.iter().map(|file| file.bytes).sum();
     let uploader = uploader.with_progress(output::progress(total_bytes));
-    let mut report = ImportReport::default();
+    let mut report = ImportTotals::default();
     for (name, error) in unreadable {
         report.add_unreadable(name, &error);
     }

@@ -11,7 +11,7 @@ use crate::{cli::output, wire::pb};
 const MOST_SHOWN: usize = 20;
 
 #[derive(Default, Serialize)]
-pub struct ImportReport {
+pub struct ImportTotals {
     added: u64,
     duplicates: u64,
     relabelled: u64,
@@ -43,7 +43,7 @@ struct FileProblem {
     reason: String,
 }
 
-impl ImportReport {
+impl ImportTotals {
     pub fn add(&mut self, file: &InputFile, response: pb::ImportLogResponse) {
         let name = file.name();
         self.revision = self.revision.max(response.revision());

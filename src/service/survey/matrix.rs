@@ -60,7 +60,7 @@ pub struct Matrix {
     /// By tuner; then the most missed first, and then the most tried.
     pub operators: Vec<Operator>,
     /// Whether some operators, or the rarer misses, were left out.
-    pub is_cut: bool,
+    pub is_incomplete: bool,
     /// All that are stored, whatever the search.
     pub records: u64,
 }
@@ -69,13 +69,13 @@ impl Survey {
     pub async fn matrix(&self, search: &Search, now: f64) -> Result<Matrix> {
         let counts = self.store.operator_counts(search, CELLS).await?;
         let missed = self.missed_needs(search, now).await?;
-        let is_cut = counts.len() == CELLS || missed.len() == MISSES;
+        let is_incomplete = counts.len() == CELLS || missed.len() == MISSES;
 
         let mut rows = Rows::of_counts(counts);
         rows.add_misses(missed);
         Ok(Matrix {
             operators: rows.into_operators(),
-            is_cut,
+            is_incomplete,
             records: self.store.record_count().await?,
         })
     }

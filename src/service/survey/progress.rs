@@ -27,7 +27,7 @@ pub struct Progress {
     /// The timed and the failed records, in the order in which they were stored.
     pub curve: Curve,
     /// Whether the slower records are missing from the curve.
-    pub is_cut: bool,
+    pub is_incomplete: bool,
     /// The best record of each of the best configs, and how often that config was timed.
     pub top: Vec<(Record, usize)>,
     pub causes: Causes,
@@ -40,7 +40,7 @@ impl Survey {
         let selection = Selection::of_series(place.series.iter().map(Arc::as_ref), revision);
         let ranked = self.ranked_records(&selection).await?;
         Ok(Progress {
-            is_cut: (ranked.len() as u64) < place.records,
+            is_incomplete: (ranked.len() as u64) < place.records,
             top: self.top_configs(place, &ranked).await?,
             causes: self.failure_causes(place, &selection).await?,
             profile: self.profile_near_best(place, &ranked).await?,

@@ -32,8 +32,9 @@ impl Survey {
         Ok(tried.remove(0))
     }
 
-    /// Up to `limit` workloads after the number `after`. If there are more, it also gives the number
-    /// to go on from.
+    /// Up to `limit` workloads after the number `after`.
+    ///
+    /// If there are more, it also gives the number to go on from.
     pub async fn search_workloads(
         &self,
         search: &Search,

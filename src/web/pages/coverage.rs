@@ -40,21 +40,21 @@ pub async fn page(State(Site { service, .. }): State<Site>, visit: Visit) -> Pag
         @if matrix.operators.is_empty() {
             (lists::no_records(&visit))
         } @else {
-            (legend(matrix.is_cut))
+            (legend(matrix.is_incomplete))
         }
         (paged_tables(&matrix.operators, url)?)
     };
     Ok(layout::page(Tab::Coverage, "What is tuned where", body))
 }
 
-fn legend(is_cut: bool) -> Markup {
+fn legend(is_incomplete: bool) -> Markup {
     html! {
         p.note {
             "Each number counts workloads: "
             (badge(Tone::Good, "tuned")) " "
             (badge(Tone::Bad, "✕ only failed")) " "
             (badge(Tone::Warn, "? missed by a lookup"))
-            @if is_cut {
+            @if is_incomplete {
                 " There is more than fits here, so some are left out."
                 " Narrow the search to see them."
             }
