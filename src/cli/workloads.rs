@@ -100,12 +100,11 @@ impl<'a> From<&'a pb::Workload> for WorkloadJson<'a> {
 }
 
 fn row(workload: &pb::Workload) -> Vec<String> {
-    let tuner = tuners::named(&workload.tuner);
     let tensors = workload
         .tensors
         .iter()
         .map(|tensor| (tensor.dtype.as_str(), tensor.shape.as_slice()));
-    let arguments = tuners::brief_arguments(tuner, &workload.name, &workload.key_json, tensors);
+    let arguments = tuners::brief_arguments(&workload.name, &workload.key_json, tensors);
     let devices = workload.devices.join(",");
     vec![
         workload.id.clone(),

@@ -1,4 +1,4 @@
-//! The handlers of `LearningService`: suggestions, profiles and data sets.
+//! The handlers of `LearningService`: suggestions, profiles and datasets.
 
 use futures_util::{StreamExt, stream};
 use tonic::{Request, Response};

@@ -41,7 +41,7 @@ pub struct Server {
 }
 
 impl Server {
-    /// `http` is an address, or `off`. Without it the HTTP port is a free one on loopback.
+    /// `http` is an address, or `off`. Without it, the usual or else a free port on loopback.
     pub async fn bind(grpc: &str, http: Option<&str>, tls: Option<Tls>) -> anyhow::Result<Self> {
         raise_open_file_limit();
         Ok(Self {

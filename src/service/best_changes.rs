@@ -50,6 +50,12 @@ async fn read_if_set(store: &Store, reference: Option<RecordRef>) -> Result<Opti
     }
 }
 
+#[derive(Default)]
+struct ChangedPlace {
+    all_series: Vec<Arc<Series>>,
+    changed_series: Vec<Arc<Series>>,
+}
+
 /// The changes that one revision made to one workload's winners, among the series of the query.
 pub async fn best_changes(
     store: &Store,
@@ -60,23 +66,24 @@ pub async fn best_changes(
     all_series.retain(|entry| chooses(query, &entry.series));
 
     // Only a place in which some series changed can have a new winner.
-    let mut changed_places: IndexMap<Place, Vec<Arc<Series>>> = IndexMap::new();
-    for entry in &all_series {
-        if entry.changed {
-            changed_places.entry(place_of(&entry.series)).or_default();
-        }
+    let mut changed_places: IndexMap<Place, ChangedPlace> = IndexMap::new();
+    for entry in all_series.iter().filter(|entry| entry.changed) {
+        let place = changed_places.entry(place_of(&entry.series)).or_default();
+        place.changed_series.push(entry.series.clone());
     }
     for entry in all_series {
-        if let Some(rivals) = changed_places.get_mut(&place_of(&entry.series)) {
-            rivals.push(entry.series);
+        if let Some(place) = changed_places.get_mut(&place_of(&entry.series)) {
+            place.all_series.push(entry.series);
         }
     }
 
     let revision = position.revision;
     let mut changes = Vec::new();
-    for rivals in changed_places.values() {
-        let record = winner_at(store, rivals, revision).await?;
-        let previous = winner_at(store, rivals, revision - 1).await?;
+    for place in changed_places.values() {
+        let after = Contenders::of_series(store, &place.all_series, revision).await?;
+        let before = after.before(store, &place.changed_series).await?;
+        let record = only_winner(store, &after).await?;
+        let previous = only_winner(store, &before).await?;
         if record.map(|record| record.seq) != previous.map(|record| record.seq) {
             changes.push(BestChange {
                 revision,
@@ -89,13 +96,8 @@ pub async fn best_changes(
 }
 
 /// The winner among the series of one place.
-async fn winner_at(
-    store: &Store,
-    series: &[Arc<Series>],
-    revision: Revision,
-) -> Result<Option<RecordRef>> {
-    let contenders = Contenders::of_series(store, series, revision).await?;
-    let winner = winners(store, &contenders, Rank::Lowest).await?.pop();
+async fn only_winner(store: &Store, contenders: &Contenders) -> Result<Option<RecordRef>> {
+    let winner = winners(store, contenders, Rank::Lowest).await?.pop();
     Ok(winner.map(|winner| winner.record))
 }
 

@@ -51,14 +51,14 @@ pub fn place_of(series: &Series) -> Place {
 /// The winner of each place that has one, in no promised order.
 ///
 /// Rank `Lowest` needs nothing more from the database.
-pub async fn winners(store: &Store, selection: &Contenders, rank: Rank) -> Result<Vec<Winner>> {
+pub async fn winners(store: &Store, contenders: &Contenders, rank: Rank) -> Result<Vec<Winner>> {
     let mut winners = Vec::new();
-    for rivals in selection.rivals() {
+    for rivals in contenders.rivals() {
         let lowest = rivals.iter().min_by_key(|rival| rival.record.rank_key());
         let Some(&lowest) = lowest else { continue };
         if rank == Rank::Median && lowest.record.status == Status::Timed {
             // Boxed, so that the future of a cached answer stays small.
-            winners.extend(Box::pin(median_winner(store, selection, &rivals)).await?);
+            winners.extend(Box::pin(median_winner(store, contenders, &rivals)).await?);
         } else {
             winners.push(lowest.clone());
         }
@@ -120,6 +120,19 @@ impl Contenders {
             }
         }
         Ok(contenders)
+    }
+
+    /// All records of the same series one revision earlier. It reads only those that `changed`.
+    ///
+    /// It is for contenders that were made by [`Self::of_series`].
+    pub async fn before(&self, store: &Store, changed: &[Arc<Series>]) -> Result<Self> {
+        let mut earlier = Self::of_series(store, changed, self.revision - 1).await?;
+        for winner in &self.series_winners {
+            if !changed.iter().any(|series| series.seq == winner.series.seq) {
+                earlier.series_winners.push(winner.clone());
+            }
+        }
+        Ok(earlier)
     }
 
     /// All records of the `chosen` series of a workload whose bests are at hand. It reads nothing.
@@ -216,4 +229,45 @@ async fn median_winner(
         series: rival.series.clone(),
         median_cost: Some(median),
     }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        model::Filter,
+        store::tests::{ingest, on_both_engines, trial},
+    };
+
+    async fn only_the_selected_records_count_under_either_rank(store: Store) {
+        let timing = |tile: u32, cost: f64, source: &'static str| {
+            let mut builder = trial(cost).with(|trial| trial.config = format!("[{tile}]"));
+            builder.source = source;
+            builder
+        };
+        let timings = [
+            timing(1, 0.1, "chosen"),
+            timing(1, 0.8, "chosen"),
+            timing(1, 0.9, "chosen"),
+            timing(2, 0.5, "chosen"),
+            // With these, the first config would also have the lower median.
+            timing(1, 0.01, "other"),
+            timing(1, 0.02, "other"),
+        ];
+        let (_, revision) = ingest(&store, &timings).await;
+        let filter = Filter {
+            source: "chosen".into(),
+            ..Filter::default()
+        };
+        let selection = store.select(filter, revision).await.unwrap();
+        let contenders = Contenders::of_selection(&store, &selection).await.unwrap();
+
+        for (rank, cost) in [(Rank::Lowest, 0.1), (Rank::Median, 0.5)] {
+            let found = winners(&store, &contenders, rank).await.unwrap();
+            let costs: Vec<_> = found.iter().map(Winner::cost).collect();
+            assert_eq!(costs, [Some(cost)], "{rank:?}");
+        }
+    }
+
+    on_both_engines!(only_the_selected_records_count_under_either_rank);
 }

@@ -1,6 +1,7 @@
 //! Copies a SQLite database into an empty PostgreSQL one, row for row and all or nothing.
 //!
-//! It knows no table by name but `head`: it copies the tables and columns that it finds.
+//! It knows no table by name but `head`: it copies the tables and columns that it finds. It
+//! resets no sequence, so no table may have a column that numbers itself.
 
 use futures_util::{Stream, TryStreamExt};
 use indexmap::IndexMap;

@@ -116,8 +116,11 @@ impl WriteTransaction<'_> {
         })
     }
 
-    /// Reserves `count` more row numbers, and gives the first.
+    /// Reserves `count` more row numbers, and gives the first. With none, it means nothing.
     pub async fn reserve_seqs(&mut self, count: usize) -> Result<i64> {
+        if count == 0 {
+            return Ok(0);
+        }
         let update = sql!(
             "UPDATE head SET last_seq = last_seq + {count} RETURNING last_seq",
             count

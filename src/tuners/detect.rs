@@ -85,11 +85,11 @@ pub fn read_line<Candidates: Iterator<Item = FormatRef>>(
 }
 
 /// Whether a JSON document starts on the next line. If so, the input is left at its opening brace.
-pub fn starts_document(input: &mut Input, chosen: Option<FormatRef>) -> io::Result<bool> {
+pub fn starts_document(input: &mut Input, hints: &Hints) -> io::Result<bool> {
     input.start_line()?;
     let start = peek_line(input)?;
     let text = start.trim_start_matches([' ', '\t']);
-    if !is_document_start(text, chosen) {
+    if !is_document_start(text, hints) {
         return Ok(false);
     }
     let indent = start.len() - text.len();
@@ -109,7 +109,7 @@ fn peek_line(input: &mut Input) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-fn is_document_start(text: &str, chosen: Option<FormatRef>) -> bool {
+fn is_document_start(text: &str, hints: &Hints) -> bool {
     let Some(inside) = text.strip_prefix('{') else {
         return false;
     };
@@ -117,9 +117,12 @@ fn is_document_start(text: &str, chosen: Option<FormatRef>) -> bool {
     if matches!(inside.trim_start_matches([' ', '\t']), "\n" | "\r") {
         return true;
     }
-    match chosen.map(|format| format.syntax()) {
+    match chosen_format(hints).map(|format| format.syntax()) {
         Some(Syntax::Document(_)) => {
-            !line_formats().any(|format| format.recognizes(text) == Recognition::Yes)
+            let is_log = line_formats().any(|format| format.recognizes(text) == Recognition::Yes);
+            let may_be_log = line_formats().any(|format| format.growth(text).is_some());
+            // The user's choice outweighs a mere sign of a log, but a file's name does not.
+            !is_log && (hints.format.is_some() || !may_be_log)
         }
         Some(Syntax::Lines(format)) if format.growth(text).is_some() => false,
         _ => first_member(inside)

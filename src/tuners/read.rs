@@ -45,7 +45,7 @@ pub fn read(
 
     let mut bytes = Vec::new();
     while !report.is_over() {
-        if !readers.has_read_a_line && detect::starts_document(&mut input, chosen)? {
+        if !readers.has_read_a_line && detect::starts_document(&mut input, hints)? {
             document::read(&mut input, chosen, &defaults, &mut report)?;
             continue;
         }

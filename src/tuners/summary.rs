@@ -3,12 +3,11 @@
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::Tuner;
+use super::{Tuner, tvm};
 use crate::{model::json, text::display::without_punctuation};
 
 /// What tells a workload from others of its name. Each tensor is a type and a shape.
 pub fn brief_arguments<'a>(
-    tuner: &dyn Tuner,
     name: &str,
     key_json: &str,
     tensors: impl Iterator<Item = (&'a str, &'a [i64])>,
@@ -17,10 +16,7 @@ pub fn brief_arguments<'a>(
     if let Some([first, arguments @ ..]) = key.as_array().map(Vec::as_slice)
         && first == name
     {
-        return arguments
-            .iter()
-            .map(|argument| brief_value(tuner, argument))
-            .join(" ");
+        return arguments.iter().map(brief_value).join(" ");
     }
 
     // A key that does not start with the name is usually a hash, and the tensors say more.
@@ -28,21 +24,19 @@ pub fn brief_arguments<'a>(
         .map(|(dtype, shape)| format!("{dtype}{shape:?}").replace(' ', ""))
         .join(" ");
     if tensors.is_empty() {
-        brief_value(tuner, &key)
+        brief_value(&key)
     } else {
         tensors
     }
 }
 
-fn brief_value(tuner: &dyn Tuner, value: &Value) -> String {
-    if let Some(brief) = tuner.brief_argument(value) {
+fn brief_value(value: &Value) -> String {
+    // This holds for any tuner, since a lookup need not name one.
+    if let Some(brief) = tvm::brief_tensor(value) {
         return brief;
     }
     match value.as_array() {
-        Some(items) => format!(
-            "[{}]",
-            items.iter().map(|item| brief_value(tuner, item)).join(",")
-        ),
+        Some(items) => format!("[{}]", items.iter().map(brief_value).join(",")),
         None => without_punctuation(value),
     }
 }
@@ -63,7 +57,7 @@ mod tests {
     #[test]
     fn arguments_are_the_keys_own_or_else_its_tensors() {
         let tensors = [("int8", &[4, 2][..])];
-        let shown = |key| brief_arguments(named("autotvm"), "dense", key, tensors.into_iter());
+        let shown = |key| brief_arguments("dense", key, tensors.into_iter());
 
         let key = r#"["dense", ["TENSOR", [8, 4], "float32"], [1, 1], null]"#;
         assert_eq!(shown(key), "float32[8,4] [1,1] null");

@@ -87,11 +87,6 @@ pub trait Tuner: Sync {
         None
     }
 
-    /// A short spelling for people of one value in a key, if it has a better one than its JSON.
-    fn brief_argument(&self, _argument: &Value) -> Option<String> {
-        None
-    }
-
     /// A short spelling for people of a config, if it has a better one than its JSON.
     fn brief_config(&self, _config: &Value) -> Option<String> {
         None

@@ -73,7 +73,9 @@ fn knob_rows(top: &[TopConfig]) -> Vec<KnobRow> {
     let mut by_name: IndexMap<String, Vec<Option<String>>> = IndexMap::new();
     for (column, (record, _)) in top.iter().enumerate() {
         for knob in knobs_of(record) {
-            let values = by_name.entry(knob.name).or_insert(vec![None; top.len()]);
+            let values = by_name
+                .entry(knob.name)
+                .or_insert_with(|| vec![None; top.len()]);
             values[column] = Some(unquoted(knob.value));
         }
     }

@@ -143,10 +143,9 @@ pub fn workload(workload: &Workload, link: Option<Url>) -> Markup {
 }
 
 fn arguments(workload: &Workload) -> String {
-    let tuner = tuners::named(&workload.tuner);
     let tensors = workload.tensors.iter();
     let tensors = tensors.map(|tensor| (&*tensor.dtype, &*tensor.shape));
-    tuners::brief_arguments(tuner, &workload.name, workload.key.json(), tensors)
+    tuners::brief_arguments(&workload.name, workload.key.json(), tensors)
 }
 
 /// A title that ends in `>` heads a column of numbers, and is set to the right without that mark.

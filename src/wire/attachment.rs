@@ -132,7 +132,7 @@ mod tests {
         let tensors = vec![whole, with_empty_descriptor, pb::Tensor::default()];
         let stored = encode(tensors.clone()).unwrap();
 
-        // Release 1 stored the API's own messages, as field 1.
+        // Released databases hold the API's own messages, as field 1.
         let mut released = Vec::new();
         prost::encoding::message::encode_repeated(1, &tensors, &mut released);
         assert_eq!(stored, released);

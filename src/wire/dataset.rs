@@ -1,4 +1,4 @@
-//! Requests for data sets, and the messages that carry them.
+//! Requests for datasets, and the messages that carry them.
 
 use std::{iter, sync::Arc};
 
@@ -72,7 +72,7 @@ fn steps(request: &pb::StreamDatasetRequest) -> Result<Vec<OrderStep>, Invalid> 
         return Err(Invalid::new("steps", "cannot go with order or rows"));
     }
     let steps: Vec<OrderStep> = request.steps.iter().map(step).try_collect()?;
-    // Each of these steps states its own count, so the size of the data set does not matter.
+    // Each of these steps states its own count, so the size of the dataset does not matter.
     let counts = steps.iter().map(|step| step.count(0));
     let total = counts.fold(0, u64::saturating_add);
     Invalid::check_limit("steps", total as usize, MAX_ROWS, "rows")?;

@@ -71,7 +71,7 @@ async fn of_four_records_the_cheapest_wins() {
 }
 
 #[tokio::test]
-async fn each_policy_goes_down_its_rows_in_order() {
+async fn each_policy_tries_its_matches_in_order() {
     let db = Db::new();
     let server = db.serve(&[]).await;
     let records = [

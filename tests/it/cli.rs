@@ -116,6 +116,16 @@ fn a_batch_as_people_save_it_is_answered_line_for_line() {
 }
 
 #[test]
+fn a_batch_that_is_not_utf8_is_refused_with_its_line() {
+    let db = Db::new();
+    let batch = db.write("queries.jsonl", b"# one\n# caf\xe9\n");
+
+    let ran = db.run(&["best", "--batch", &batch]).exits(1);
+
+    assert!(ran.stderr.contains("line 2 is not UTF-8"), "{}", ran.stderr);
+}
+
+#[test]
 fn a_batch_takes_the_lines_of_other_commands() {
     let db = Db::new();
     let record = |variant| {

@@ -213,7 +213,7 @@ async fn data_set_rows(server: &Server, at: &str) -> u64 {
     let mut parts = client.stream_dataset(request).await.unwrap().into_inner();
     let first = parts.message().await.unwrap().unwrap();
     let Some(Part::Header(header)) = first.part else {
-        panic!("a data set starts with its header")
+        panic!("a dataset starts with its header")
     };
     header.rows
 }

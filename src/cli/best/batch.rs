@@ -23,7 +23,10 @@ use crate::{
     },
     client::Client,
     model::limits::BATCH_QUERIES,
-    text::{decode::decode, words::enum_word},
+    text::{
+        decode::{decode, without_mark},
+        words::enum_word,
+    },
     wire::pb::{self, best_result::Result as BestResult},
 };
 
@@ -101,7 +104,7 @@ fn read(path: &Path) -> anyhow::Result<String> {
 }
 
 fn parse_lines(text: &str, defaults: &QueryFlags) -> Vec<QueryLine> {
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let text = without_mark(text).replace("\r\n", "\n").replace('\r', "\n");
     let mut lines = Vec::new();
     for (number, line) in (1..).zip(text.lines()) {
         let line = line.trim();

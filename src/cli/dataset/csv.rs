@@ -1,4 +1,4 @@
-//! Writes a data set as CSV: a line of column names, and then every feature of every row.
+//! Writes a dataset as CSV: a line of column names, and then every feature of every row.
 
 use std::io::{self, Write};
 

@@ -1,6 +1,6 @@
 //! `tunedb dataset`: writes training rows to a file, whole or not at all.
 //!
-//! Rows are written as they arrive, so a data set need not fit in memory.
+//! Rows are written as they arrive, so a dataset need not fit in memory.
 
 mod csv;
 mod npz;
@@ -109,7 +109,7 @@ enum LabelFlag {
 
 type BufferedFile<'a> = BufWriter<&'a mut AtomicFile>;
 
-/// Writes a data set in one file format.
+/// Writes a dataset in one file format.
 trait DatasetWriter {
     fn write(&mut self, batch: &pb::DatasetRows) -> Result<()>;
 

@@ -1,4 +1,4 @@
-//! Writes a data set as NumPy's `.npz`. A sparse one is also SciPy's file for a CSR matrix.
+//! Writes a dataset as NumPy's `.npz`. A sparse one is also SciPy's file for a CSR matrix.
 //!
 //! The archive holds one array after another, while each batch of rows adds to all of them. So the
 //! arrays wait in temporary files until the end, and not in memory.

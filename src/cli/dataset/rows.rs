@@ -60,7 +60,7 @@ fn floats(bytes: &[u8], dtype: pb::DataType) -> Vec<Float> {
     }
 }
 
-/// Refuses rows of another float type than the data set's, since nothing is cast.
+/// Refuses rows of another float type than the dataset's, since nothing is cast.
 pub fn check_float_type(header: &pb::DatasetHeader, batch: &pb::DatasetRows) -> Result<()> {
     let expected = header.dtype().as_str_name();
     let found = batch.dtype().as_str_name();

@@ -1,4 +1,4 @@
-//! Writes a data set as svmlight: a line for each row, with only the features that are not 0.
+//! Writes a dataset as svmlight: a line for each row, with only the features that are not 0.
 
 use std::io::{self, Write};
 

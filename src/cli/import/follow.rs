@@ -45,7 +45,7 @@ pub async fn run(paths: &[PathBuf], uploader: &Uploader<'_>) -> Result<ImportTot
         uploader,
         tails: BTreeMap::new(),
         report: ImportTotals::default(),
-        is_cut_off: false,
+        has_warned_of_outage: false,
     };
     // After the first signal, what is under way is still stored and counted. A second signal gives
     // up on that, for when the server does not answer.
@@ -91,18 +91,18 @@ struct Follower<'a> {
     tails: BTreeMap<PathBuf, Tail>,
     report: ImportTotals,
     /// Whether the user has been warned about the server, and no upload has worked since.
-    is_cut_off: bool,
+    has_warned_of_outage: bool,
 }
 
 impl Follower<'_> {
     async fn follow_until(mut self, stop: &CancellationToken) -> Result<ImportTotals> {
         while !stop.is_cancelled() {
             let started = Instant::now();
-            self.send_news(Pass::Regular).await?;
+            self.check_files(Pass::Regular).await?;
             let pause = (started.elapsed() * PAUSE_FACTOR).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
             stop.run_until_cancelled(sleep(pause)).await;
         }
-        self.send_news(Pass::Last).await?;
+        self.check_files(Pass::Last).await?;
         for held in self.tails.into_values().filter_map(Tail::into_held) {
             self.report.add(&held.file, held.response);
         }
@@ -110,7 +110,7 @@ impl Follower<'_> {
     }
 
     /// Makes one pass over the files. If the server fails, the rest waits for the next pass.
-    async fn send_news(&mut self, pass: Pass) -> Result<()> {
+    async fn check_files(&mut self, pass: Pass) -> Result<()> {
         let files = Listing::of(self.paths).files;
         // A companion is followed as a file of its own only until its file of records appears.
         for companion in files.iter().filter_map(|file| file.companion.as_ref()) {
@@ -121,7 +121,7 @@ impl Follower<'_> {
                 continue;
             }
             let tail = self.tails.entry(file.path.clone()).or_default();
-            match tail.send_news(file, self.uploader, pass).await {
+            match tail.send_new_bytes(file, self.uploader, pass).await {
                 Ok(None) => {}
                 Ok(Some(response)) => self.count_upload(file, response),
                 Err(UploadError::File(error)) => self.handle_unreadable(file, error, pass)?,
@@ -136,12 +136,12 @@ impl Follower<'_> {
     }
 
     fn count_upload(&mut self, file: &InputFile, response: pb::ImportLogResponse) {
-        self.is_cut_off = false;
+        self.has_warned_of_outage = false;
         if response.added > 0 {
             output::note(format_args!("{}: added {}", file.name(), response.added));
         }
         self.report.add(file, response);
-        self.report.show_news();
+        self.report.show_new_problems();
     }
 
     /// Only a file that the user named ends the command by being unreadable.
@@ -161,8 +161,8 @@ impl Follower<'_> {
     }
 
     fn warn_once(&mut self, status: &tonic::Status) {
-        if !self.is_cut_off {
-            self.is_cut_off = true;
+        if !self.has_warned_of_outage {
+            self.has_warned_of_outage = true;
             let cause = status.message();
             output::warning(format_args!("{cause}; trying again until it works"));
         }

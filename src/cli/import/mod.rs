@@ -90,7 +90,7 @@ pub async fn before_serving(paths: &[PathBuf], client: &Client) -> Result<()> {
     find::check_exist(paths)?;
     let uploader = Uploader::new(client, pb::ImportLogRequest::default());
     let mut report = import_once(paths, uploader).await?;
-    report.show_news();
+    report.show_new_problems();
     output::note(report.summary());
     Ok(())
 }
@@ -136,7 +136,7 @@ async fn import(args: Args, client: &Client, as_json: bool) -> Result<Exit> {
     if as_json {
         json::print(&report)?;
     } else {
-        report.show_news();
+        report.show_new_problems();
         output::line(report.summary())?;
     }
     Ok(Exit::incomplete_if(report.refused > 0))

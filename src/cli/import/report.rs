@@ -77,7 +77,7 @@ impl ImportTotals {
     }
 
     /// Shows the warnings and problems that came since it was last called.
-    pub fn show_news(&mut self) {
+    pub fn show_new_problems(&mut self) {
         let warnings = &self.warnings[self.shown.warnings..];
         for warning in warnings.iter().take(MOST_SHOWN) {
             output::warning(warning);

@@ -72,7 +72,7 @@ struct NextUpload {
 
 impl Tail {
     /// Sends what is new, if anything is, and gives what that adds to the report.
-    pub async fn send_news(
+    pub async fn send_new_bytes(
         &mut self,
         file: &InputFile,
         uploader: &Uploader<'_>,

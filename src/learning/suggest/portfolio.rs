@@ -83,7 +83,7 @@ fn most_useful(
 fn gain(portfolio_losses: &[f64], config_losses: &[f64]) -> f64 {
     let scenarios = portfolio_losses.iter().zip(config_losses);
     scenarios
-        .map(|(before, with)| (before - with).max(0.0))
+        .map(|(portfolio, config)| (portfolio - config).max(0.0))
         .sum()
 }
 

@@ -10,7 +10,7 @@ pub struct NeedId(pub i64);
 
 #[derive(Debug, Clone)]
 pub struct Need {
-    /// It may not be stored. If nobody named a tuner, its tuner is empty and its id is that of no
+    /// It need not be stored. If nobody named a tuner, its tuner is empty and its id is that of no
     /// stored workload.
     pub workload: Arc<Workload>,
     pub target: Arc<Target>,

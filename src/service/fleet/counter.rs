@@ -198,8 +198,10 @@ impl FleetCounter {
 
     fn add(&self, count: impl FnOnce(&mut PendingCounts)) {
         let mut pending = self.pending();
+        let was_half_full = pending.is_half_full();
         count(&mut pending);
-        if pending.is_half_full() {
+        // Only once: while a flush keeps failing, each new count must not make it try again.
+        if !was_half_full && pending.is_half_full() {
             self.flush_early.notify_one();
         }
     }

@@ -1,7 +1,7 @@
 //! Streams a dataset's rows.
 //!
-//! One scan writes the rows to temporary files. Any order is then read from those, without the
-//! database and without holding the rows in memory.
+//! Once the winners are known, one scan writes the rows to temporary files. Any order is then read
+//! from those, without the database and without holding the rows in memory.
 
 use std::sync::Arc;
 

@@ -112,7 +112,7 @@ struct OnePlace {
 impl OnePlace {
     fn add(&mut self, record: Record) -> Result<()> {
         let reader = reader_of(&record);
-        // The only error is that of too many knobs, which must not hide the rest of a page.
+        // The only error is that of too many knobs, which must not hide the rest of the dashboard.
         let _ = self.profiler.add(&record, self.best_cost, reader);
         Ok(())
     }

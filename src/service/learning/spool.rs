@@ -100,8 +100,8 @@ impl RowSpool {
 }
 
 fn decode_pair(bytes: &[u8; PAIR_BYTES]) -> (u32, f64) {
-    let [integer @ .., _, _, _, _, _, _, _, _] = *bytes;
-    let [_, _, _, _, float @ ..] = *bytes;
+    let [a, b, c, d, float @ ..] = *bytes;
+    let integer = [a, b, c, d];
     (u32::from_le_bytes(integer), f64::from_le_bytes(float))
 }
 

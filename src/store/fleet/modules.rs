@@ -64,11 +64,13 @@ impl FleetTransaction<'_> {
         module: &StoredModule,
         text: &str,
     ) -> Result<()> {
+        // The text can be megabytes, and a hole would copy it.
         let save_text = sql!(
-            "INSERT INTO contexts (id, body) VALUES ({id}, {body}) ON CONFLICT DO NOTHING",
-            id = module.context,
-            body = text.as_bytes(),
-        );
+            "INSERT INTO contexts (id, body) VALUES ({id}, ",
+            id = module.context
+        )
+        .then(text.as_bytes())
+        .then(sql!(") ON CONFLICT DO NOTHING"));
         self.execute(save_text).await?;
 
         let save_module = sql!(

@@ -76,7 +76,7 @@ impl Sql {
     /// Fills the holes of a template. Use [`sql!`], which checks them.
     pub fn fill(template: &str, holes: &[(&str, Self)]) -> Self {
         let mut sql = Self::default();
-        // Cut at the braces, a template is text and the name of a hole in turn.
+        // Splitting at the braces gives SQL text and a hole's name alternately.
         let mut pieces = template.split(['{', '}']);
         while let Some(text) = pieces.next() {
             sql.text.push_str(text);

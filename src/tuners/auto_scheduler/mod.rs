@@ -6,8 +6,6 @@ mod read;
 mod workload;
 mod write;
 
-use serde_json::Value;
-
 use super::{
     format::FormatRef,
     tuner::{Needs, Tuner},
@@ -42,10 +40,6 @@ impl Tuner for AutoScheduler {
 
     fn error_name(&self, number: i32) -> Option<&'static str> {
         tvm::error_name(number)
-    }
-
-    fn brief_argument(&self, argument: &Value) -> Option<String> {
-        tvm::brief_tensor(argument)
     }
 
     fn knobs(&self) -> &'static dyn KnobReader {

@@ -57,10 +57,6 @@ impl Tuner for Autotvm {
         tvm::error_name(number)
     }
 
-    fn brief_argument(&self, argument: &Value) -> Option<String> {
-        tvm::brief_tensor(argument)
-    }
-
     fn brief_config(&self, config: &Value) -> Option<String> {
         knobs::brief(config)
     }

@@ -29,10 +29,7 @@ pub struct Description {
 }
 
 /// Describes the module that `encoded` holds in base64. An error means that it is not a module.
-///
-/// `scheduled` are the tensors that a record lists. They are used if the module's own cannot be
-/// read, or have other sizes.
-pub fn describe(encoded: &str, scheduled: Vec<Tensor>) -> Result<Description, FormatError> {
+pub fn describe(encoded: &str) -> Result<Description, FormatError> {
     let bytes = BASE64_STANDARD
         .decode(encoded)
         .map_err(|error| format!("its module is not base64: {error}"))?;
@@ -40,13 +37,9 @@ pub fn describe(encoded: &str, scheduled: Vec<Tensor>) -> Result<Description, Fo
     let json = lenient_json::mend(&json);
     let graph: ModuleGraph = serde_json::from_str(&json).unwrap_or_default();
 
-    let tensors = match graph.parameters() {
-        Some(own) if scheduled.is_empty() || have_same_sizes(&own, &scheduled) => own,
-        _ => scheduled,
-    };
     Ok(Description {
         name_and_family: graph.name_and_family(),
-        tensors,
+        tensors: graph.parameters().unwrap_or_default(),
         tvm_version: graph.metadata.and_then(|metadata| metadata.tvm_version),
     })
 }
@@ -57,12 +50,6 @@ fn without_length(bytes: &[u8]) -> Result<&[u8], FormatError> {
         Some((length, json)) if u64::from_le_bytes(*length) == json.len() as u64 => Ok(json),
         _ => Err("its module is not as long as it says".into()),
     }
-}
-
-/// A schedule may change a tensor's layout, but not its number of elements.
-fn have_same_sizes(left: &[Tensor], right: &[Tensor]) -> bool {
-    let elements = |tensor: &Tensor| tensor.shape.iter().copied().fold(1, i64::wrapping_mul);
-    left.iter().map(elements).eq(right.iter().map(elements))
 }
 
 #[derive(Default, Deserialize)]

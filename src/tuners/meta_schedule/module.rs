@@ -40,7 +40,7 @@ pub fn workload(module: &Context, variant: &str) -> Result<Workload, FormatError
         variant: variant.into(),
         ..ReadDefaults::default()
     };
-    let parts = ModuleReader::new(module, &defaults)?.parts("null", "null")?;
+    let parts = ModuleReader::new(module, &defaults)?.parts("null")?;
     Ok(Arc::unwrap_or_clone(parts.workload))
 }
 
@@ -73,22 +73,18 @@ impl ModuleReader {
             return Ok(setup.clone());
         }
         let module_id = self.context.id.to_string();
-        let texts = [
-            &module_id,
-            self.mode,
-            target,
-            arguments,
-            self.default_target.text(),
-        ];
-        let setup = setups::cached(FORMAT, &texts, || self.parts(target, arguments))?;
+        let texts = [&module_id, self.mode, target, self.default_target.text()];
+        // The arguments are left out of what is cached: they vary, and decoding a module is slow.
+        let of_module = setups::cached(FORMAT, &texts, || self.parts(target))?;
+        let setup = with_stated_tensors(of_module, arguments)?;
         self.last = Some((target.into(), setup.clone()));
         Ok(setup)
     }
 
-    fn parts(&self, target: &str, arguments: &str) -> Result<SetupParts, FormatError> {
+    fn parts(&self, target: &str) -> Result<SetupParts, FormatError> {
         let line = setups::text_of(&self.context)?;
         let (hash, encoded): (String, String) = parse("workload line", line)?;
-        let module = graph::describe(&encoded, stated_tensors(arguments))?;
+        let module = graph::describe(&encoded)?;
 
         let version = module.tvm_version.as_deref().unwrap_or("unknown");
         let variant = format!("{version}/{}", self.mode);
@@ -158,6 +154,25 @@ fn compacted(module: &Context) -> Result<Context, FormatError> {
         return Ok(module.clone());
     }
     Ok(Context::new(&json::compact(text))?)
+}
+
+/// Takes a record's tensors in place of the module's, if those are unknown or have other sizes.
+fn with_stated_tensors(setup: Arc<Setup>, arguments: &str) -> Result<Arc<Setup>, FormatError> {
+    let stated = stated_tensors(arguments);
+    if stated.is_empty() || have_same_sizes(&setup.workload.tensors, &stated) {
+        return Ok(setup);
+    }
+    let workload = Workload::clone(&setup.workload).with_tensors(stated)?;
+    Ok(Setup::new(SetupParts {
+        workload: workload.into(),
+        ..SetupParts::clone(&setup)
+    })?)
+}
+
+/// A schedule may change a tensor's layout, but not its number of elements.
+fn have_same_sizes(left: &[Tensor], right: &[Tensor]) -> bool {
+    let elements = |tensor: &Tensor| tensor.shape.iter().copied().fold(1, i64::wrapping_mul);
+    left.iter().map(elements).eq(right.iter().map(elements))
 }
 
 /// The tensors of a record's `args_info`, each of which is `[tag, dtype, shape]`.

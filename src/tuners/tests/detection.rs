@@ -172,6 +172,14 @@ fn a_log_in_an_unusual_order_is_no_document_either() {
 }
 
 #[test]
+fn a_log_is_read_as_a_log_under_a_documents_file_name() {
+    let line = crate::testing::json_lines(&text(AUTOTVM))[0].to_string();
+    let records = read_as("E=8,N=64.log", &line).records();
+    assert_eq!(records.len(), 1);
+    assert_eq!(records[0].setup.format, "autotvm");
+}
+
+#[test]
 fn a_context_sent_as_a_record_does_not_affect_the_next() {
     let row = "GemmTunableOp_Half_NN,nn_1_2_3,Default,0.5";
     let context = Context::new("Validator,PT_VERSION,2.5\n").unwrap();
