@@ -27,9 +27,7 @@ def serve(database: str | None = None) -> Iterator[Server]:
         os.environ["TUNEDB_SPOOL"] = f"{folder}/spool"
         database = database or f"{folder}/tunedb.sqlite"
         command = [BINARY, "serve", "--listen", "127.0.0.1:0", "--db", database]
-        with subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
-        ) as process:
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
             try:
                 assert process.stdout
                 address = process.stdout.readline().split()[-1]

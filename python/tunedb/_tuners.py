@@ -9,6 +9,14 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
+class FilePair:
+    """The names of a file of records and of its companion, which share a folder."""
+
+    data: str
+    companion: str
+
+
+@dataclass(frozen=True)
 class Tuner:
     """A tuner whose adapter is the module `tunedb.<name>`. Functions are `module:function`."""
 
@@ -19,6 +27,11 @@ class Tuner:
     """Gives the installed toolchain, which a worker announces so that it gets only its jobs."""
     device_pattern: str = ""
     """A regular expression that matches a line or context which names its own device."""
+    release_1_files: FilePair | None = None
+    """The files of the format that has this tuner's name, used only with a server of release 1.
+
+    Such a server cannot name them. They are frozen: never change them, or give them to a new tuner.
+    """
 
 
 TUNERS = (
@@ -33,6 +46,7 @@ TUNERS = (
         "meta_schedule",
         job_function="tunedb.meta_schedule:tune_job",
         toolchain_function="tunedb.meta_schedule._codec:tvm_version",
+        release_1_files=FilePair("database_tuning_record.json", "database_workload.json"),
     ),
 )
 

@@ -205,6 +205,13 @@ def test_unnamed_records_warn_once_and_stay_unnamed(server):
     assert [record.device for record in client.records()] == ["v100", "v100", "", ""]
 
 
+@pytest.mark.parametrize("model", ["x86_64", "aarch64"])
+def test_an_instruction_set_names_no_device(server, model):
+    for target in (f"llvm -model={model}", {"kind": "llvm", "model": model}):
+        with pytest.warns(tunedb.TunedbWarning, match="no device named"):
+            tunedb.Client(server.address).submit(GEMM, 1, 0.1, target=target)
+
+
 def test_a_context_that_names_its_device_needs_no_label(server):
     client = tunedb.Client(server.address)
     line = '"8":{"tile":8,"time":1.0}'

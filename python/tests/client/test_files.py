@@ -155,6 +155,21 @@ def test_a_companion_may_be_anywhere(client, tmp_path):
         client.import_log(tmp_path / "folder")
 
 
+def test_records_without_their_workloads_raise(client, tmp_path):
+    shutil.copy(RECORDS, tmp_path)
+
+    with pytest.raises(FileNotFoundError) as raised:
+        client.import_log(tmp_path / RECORDS.name)
+
+    assert raised.value.filename == str(tmp_path / WORKLOADS.name)
+
+
+def test_a_name_that_only_ends_like_a_pair_needs_no_companion(client, tmp_path):
+    shutil.copy(AUTOTVM, tmp_path / "run1_tuning_record.json")
+
+    assert client.import_log(tmp_path / "run1_tuning_record.json").added == 126
+
+
 @pytest.mark.parametrize("name", ["../escaped", "a/../../escaped", "{outside}/file", "link/file"])
 def test_an_export_never_leaves_its_folder(client, tmp_path, monkeypatch, name):
     outside = tmp_path / "area" / "outside"
@@ -197,15 +212,35 @@ def test_with_release_1_single_files_still_work(release_1_client, tmp_path):
     assert (tmp_path / "cache" / TRITON.parent.name / TRITON.name).is_file()
 
 
-def test_with_release_1_a_pair_is_a_clear_error(release_1_client, tmp_path):
-    client = release_1_client
-    for path in (RECORDS.parent, RECORDS):
-        with pytest.raises(tunedb.Error, match=r"too old .* companion="):
-            client.import_log(path)
+@pytest.mark.parametrize("path", [RECORDS.parent, RECORDS])
+def test_with_release_1_a_pair_imports(release_1_client, path):
+    imported = release_1_client.import_log(path)
 
-    client.import_log(RECORDS, companion=WORKLOADS)
-    folder = with_old_folder(tmp_path / "area")
-    for path in ("new", "old"):
-        with pytest.raises(tunedb.Error, match=r"too old .* two files of meta_schedule"):
-            client.export_log(folder / path, "meta_schedule")
-    assert tree(folder) == {"old": None}
+    assert (imported.added, imported.refused) == (112, 0)
+
+
+def test_with_release_1_a_missing_companion_raises_unless_it_is_given(release_1_client, tmp_path):
+    shutil.copy(RECORDS, tmp_path)
+
+    for path in (tmp_path, tmp_path / RECORDS.name):
+        with pytest.raises(FileNotFoundError, match=WORKLOADS.name):
+            release_1_client.import_log(path)
+    assert release_1_client.import_log(tmp_path, companion=WORKLOADS).added == 112
+
+
+def test_with_release_1_a_pair_exports_to_a_folder(release_1_client, tmp_path):
+    client = release_1_client
+    client.import_log(RECORDS.parent)
+    area = with_old_folder(tmp_path / "area")
+
+    for folder in (area / "old", area / "new" / "deeper"):
+        exported = client.export_log(folder, "meta_schedule")
+
+        assert exported.paths == [str(folder / RECORDS.name), str(folder / WORKLOADS.name)]
+        assert client.import_log(folder).duplicates == 112
+
+
+def test_with_release_1_an_empty_pair_is_still_two_files(release_1_client, tmp_path):
+    release_1_client.export_log(tmp_path / "new", "meta_schedule")
+
+    assert tree(tmp_path / "new") == {RECORDS.name: b"", WORKLOADS.name: b""}

@@ -1,8 +1,17 @@
 """Suggestions and profiles as Python values."""
 
+import pickle
+
 import pytest
 
 import tunedb
+
+# A `KnobProfile` that release 1 pickled, with protocol 0.
+RELEASE_1_KNOB = (
+    b"ccopy_reg\n_reconstructor\n(ctunedb._learnt\nKnobProfile\nc__builtin__\nobject\nN"
+    b"tR(dVname\nVtile\nsVstate\nVspecialized\nsVvalue\nI8\nsVobservations\nI3\nsVvalues_"
+    b"seen\nI2\nsb."
+)
 
 
 def test_suggestions_say_where_they_come_from(client):
@@ -37,3 +46,18 @@ def test_a_profile_gives_the_knobs_to_freeze(client):
     assert (profile.frozen, profile.space, profile.frozen_space) == ({"tile": 0}, 4, 2)
     (of_every_record,) = client.profile(within=None, disabled="unroll")
     assert [knob.state for knob in of_every_record.knobs] == ["generic", "disabled"]
+
+
+def test_a_pickle_of_release_1_loads():
+    knob = pickle.loads(RELEASE_1_KNOB)
+
+    assert knob == tunedb.KnobProfile("tile", "specialized", 8, 3, 2)
+
+
+@pytest.mark.parametrize(
+    "name", ["Suggestion", "Suggestions", "Profile", "KnobProfile", "DimensionProfile"]
+)
+def test_a_pickle_of_release_1_finds_each_class(name):
+    pickled_class = f"ctunedb._learnt\n{name}\n.".encode()
+
+    assert pickle.loads(pickled_class) is getattr(tunedb, name)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Iterable, Iterator
 
 from .. import _json, _wire
-from .._errors import AlreadyExists, Error, InvalidArgument
+from .._errors import AlreadyExists, InvalidArgument
 from .._values import Exported, Imported, Problem
 from .._wire import Filter
 from ..v1 import admin_service_pb2 as admin_pb
@@ -60,11 +60,6 @@ def import_log(
     with found.data.open("rb") as data_file, companion_path.open("rb") as companion_file:
         pieces = _import_pieces(companion_file, data_file)
         reply = client._connection.upload(settings, pieces, pb.ImportLogResponse, timeout)
-
-    stored_nothing = not (reply.added or reply.duplicates or reply.relabelled)
-    if found.is_guess and reply.problems and stored_nothing and not reply.unrecognized:
-        advice = layout.too_old_to_import(client, found.data)
-        raise Error(f"nothing was stored: {reply.problems[0].reason}. {advice}", "UNIMPLEMENTED")
     problems = [_wire.to_dataclass(Problem, problem) for problem in reply.problems]
     return _wire.to_dataclass(Imported, reply, problems=problems)
 
@@ -98,7 +93,7 @@ def export_log(
         destination = layout.for_export(client, path, format)
         if destination.may_create_folder:
             destination.folder.mkdir(parents=True, exist_ok=True)
-        return _write_export(client, itertools.chain([first_piece], pieces), destination, format)
+        return _write_export(itertools.chain([first_piece], pieces), destination, format)
 
 
 def backup(client: Client, path: str | os.PathLike[str], *, timeout: float | None = None) -> int:
@@ -127,7 +122,6 @@ def _import_pieces(companion: IO[bytes], data: IO[bytes]) -> Iterator[pb.ImportL
 
 
 def _write_export(
-    client: Client,
     pieces: Iterable[pb.ExportLogResponse],
     destination: layout.ExportFiles,
     format: str,
@@ -138,8 +132,6 @@ def _write_export(
         companion = Path(scratch, "companion")
         with data.open("wb") as data_file, companion.open("wb") as companion_file:
             for piece in pieces:
-                if piece.companion and destination.companion is None:
-                    raise Error(layout.too_old_to_export(client, format), "UNIMPLEMENTED")
                 data_file.write(piece.data)
                 companion_file.write(piece.companion)
         summary = piece

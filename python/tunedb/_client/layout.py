@@ -1,6 +1,6 @@
 """Which files a path stands for. The server knows every format's rules, and this module asks it.
 
-A server of release 1 cannot say. With one, a path that names a single file still works.
+A server of release 1 cannot say. With one, the fixed names in the list of tuners apply.
 """
 
 from __future__ import annotations
@@ -12,10 +12,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .._errors import Error
+from .._tuners import TUNERS
 from ..v1 import record_service_pb2 as pb
 
 if TYPE_CHECKING:
     from . import Client
+
+_RELEASE_1_PAIRS = {tuner.name: tuner.release_1_files for tuner in TUNERS if tuner.release_1_files}
 
 
 @dataclass(frozen=True)
@@ -24,8 +27,6 @@ class ImportFiles:
 
     data: Path
     companion: Path | None
-    is_guess: bool = False
-    """The server was too old to ask, so `data` may have a companion that was not found."""
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,7 @@ def for_import(client: Client, path: Path, companion: Path | None) -> ImportFile
 
     choices = _ask(client, path, is_folder)
     if choices is None:
-        if is_folder:
-            raise Error(too_old_to_import(client, path), "UNIMPLEMENTED")
-        return ImportFiles(path, None, is_guess=True)
+        return _release_1_import(path, is_folder, companion)
 
     for choice in choices:
         folder = path if choice.inside else path.parent
@@ -63,7 +62,8 @@ def for_import(client: Client, path: Path, companion: Path | None) -> ImportFile
             return ImportFiles(data, beside)
     if is_folder:
         raise _nothing_to_import(path, choices)
-    return ImportFiles(path, None)
+    required = _required_companion(client, path) if choices else None
+    return ImportFiles(path, required)
 
 
 def for_export(client: Client, given: str | os.PathLike[str], format: str) -> ExportFiles:
@@ -71,9 +71,7 @@ def for_export(client: Client, given: str | os.PathLike[str], format: str) -> Ex
     path = Path(given)
     is_folder = path.is_dir() or os.fspath(given).endswith("/")
     choices = _ask(client, path, is_folder, format)
-    # Without the server's word, the path is a file, or a folder for the file that the export names.
-    assumed = pb.FileChoice(inside=is_folder, data="" if is_folder else as_text(path.name))
-    choice = choices[0] if choices else assumed
+    choice = choices[0] if choices else _release_1_export(path, is_folder, format)
 
     folder = path if choice.inside else path.parent
 
@@ -107,31 +105,48 @@ def as_text(path: str | Path) -> str:
     return os.fsencode(path).decode(errors="replace")
 
 
-def too_old_to_import(client: Client, path: Path) -> str:
-    return (
-        f"{client.address} is too old to say which files {path} stands for; "
-        "upgrade it, or name the file of records and pass the other one as companion="
-    )
+def _required_companion(client: Client, path: Path) -> Path | None:
+    """The companion of a file that has a pair's usual name. If it is missing, opening it raises.
+
+    A file whose name only ends like the usual one may be of another format, and needs none.
+    """
+    choices = _ask(client, path.parent, is_folder=True)
+    if choices and choices[0].data == path.name:
+        return file_in(path.parent, choices[0].companion)
+    return None
 
 
-def too_old_to_export(client: Client, format: str) -> str:
-    return (
-        f"{client.address} is too old to say where the two files of {format} go; "
-        "upgrade it, or run `tunedb export`"
-    )
+def _release_1_import(path: Path, is_folder: bool, companion: Path | None) -> ImportFiles:
+    """A folder, or a file of records under its fixed name, stands for both files of the pair."""
+    for pair in _RELEASE_1_PAIRS.values():
+        data = path / pair.data if is_folder else path
+        if data.name == pair.data:
+            return ImportFiles(data, companion or data.with_name(pair.companion))
+    return ImportFiles(path, None)
+
+
+def _release_1_export(path: Path, is_folder: bool, format: str) -> pb.FileChoice:
+    """A pair always goes into a folder. A single file does so only if the path is one."""
+    pair = _RELEASE_1_PAIRS.get(format)
+    if pair:
+        return pb.FileChoice(inside=True, data=pair.data, companion=pair.companion)
+    if is_folder:
+        return pb.FileChoice(inside=True)
+    return pb.FileChoice(data=as_text(path.name))
 
 
 def _ask(
     client: Client, path: Path, is_folder: bool, export_format: str = ""
 ) -> list[pb.FileChoice] | None:
-    """The server's choices, or None if it is too old to have the call."""
+    """The server's choices, or None from a server of release 1, which lacks the call."""
     request = pb.GetFileLayoutRequest(
         name=as_text(path.name), is_folder=is_folder, export_format=export_format
     )
     try:
         return list(client._call(request, pb.GetFileLayoutResponse).choices)
     except Error as error:
-        # Any valid token may make this call, but a server lets only an admin try one that it lacks.
+        # Release 1 demands an admin's token for any call that it does not know, so it answers other
+        # tokens with PERMISSION_DENIED. A later server allows this call to every valid token.
         if error.code in ("UNIMPLEMENTED", "PERMISSION_DENIED"):
             return None
         raise

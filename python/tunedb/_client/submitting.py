@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 DEFAULT_TUNER = "custom"
 
-# A target's model, as an option or as a JSON member.
-_TARGET_MODEL = r"""(?:-model[= ]'?|"model": ?")(?!unknown\b)[^\s"']"""
+# A target's model, as an option or as a JSON member. An instruction set names no machine.
+_TARGET_MODEL = r"""(?:-model[= ]'?|"model": ?")(?!(?:unknown|x86_64|aarch64)\b)[^\s"']"""
 _DEVICE_PATTERNS = [tuner.device_pattern for tuner in TUNERS if tuner.device_pattern]
 _NAMES_DEVICE = re.compile("|".join([_TARGET_MODEL, *_DEVICE_PATTERNS]))
 

@@ -50,7 +50,8 @@ def _tune(function: str, job: Job, worker: Client) -> None:
     )
     # An earlier attempt may have spent part of the budget.
     earlier = client.records(workload=job.workload_id, source=client.source, status="timed")
-    trials_left = job.trials - len(list(earlier))
+    trials_spent = sum(1 for _ in earlier)
+    trials_left = job.trials - trials_spent
     if trials_left > 0:
         tune = load_function(function)
         tune(dataclasses.replace(job, trials=trials_left), client)
@@ -68,11 +69,12 @@ def _flush(client: Client) -> None:
 
 def _check_tuned(job: Job, client: Client) -> None:
     fastest = client.records(top=1, workload=job.workload_id, target=job.target, device=job.device)
-    if list(fastest):
+    if next(fastest, None) is not None:
         return
-    failures = list(client.records(source=client.source, status="failed"))
-    if failures:
-        raise RuntimeError(f"every trial failed; the last: {failures[-1].error_text}")
+    failures = client.records(source=client.source, status="failed")
+    error_texts = [failure.error_text for failure in failures]
+    if error_texts:
+        raise RuntimeError(f"every trial failed; the last: {error_texts[-1]}")
     raise RuntimeError("the tuner stored no record of this workload")
 
 

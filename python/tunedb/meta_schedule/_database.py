@@ -22,8 +22,9 @@ from ._suggest import SuggestFirst
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-# MetaSchedule gives a failed trial the first time. Any time from the second on counts as a failure.
+# The time that MetaSchedule records for a failed trial.
 _FAILED_SECONDS = 1e10
+# No real trial takes this many seconds, so a time this long or longer marks a failure.
 _LEAST_FAILED_SECONDS = 1e9
 # How many of its own records a database keeps for each workload, to answer during an outage.
 _OWN_RECORDS = 256
