@@ -11,8 +11,8 @@ use super::{
     Error, NewRecord, Result, body,
     sources::{SOURCE_COLUMNS, SourceRow},
     sql::{
-        Column, NamedRow, Sql, SqlValue, chunks, columns, device_name, folded_device_name, sql,
-        stored_device,
+        Column, NamedRow, Sql, SqlText, SqlValue, chunks, columns, device_name, folded_device_name,
+        sql, stored_device,
     },
     writer::WriteTransaction,
 };
@@ -171,10 +171,10 @@ impl WriteTransaction<'_> {
 
         let select = sql!(
             "SELECT u.digest, u.seq, u.workload, w.lookup, u.basis
-             FROM setups u JOIN workloads w ON w.seq = u.workload WHERE u.digest"
+             FROM setups u JOIN workloads w ON w.seq = u.workload"
         );
         let digests = records.iter().map(|new| new.setup().digest().to_vec());
-        let queries = where_in(select, digests);
+        let queries = where_in(select, SqlText("u.digest"), digests);
         for setup in self.fetch_each::<InternedSetup>(queries).await? {
             self.interned.setups.insert(setup.digest, Arc::new(setup));
         }
@@ -204,8 +204,12 @@ impl WriteTransaction<'_> {
         })
         .await?;
 
-        let select = sql!("SELECT seq, setup, device FROM series WHERE setup");
-        let queries = where_in(select, wanted.iter().map(|series| series.setup));
+        let select = sql!("SELECT seq, setup, device FROM series");
+        let queries = where_in(
+            select,
+            SqlText("setup"),
+            wanted.iter().map(|series| series.setup),
+        );
         for row in self.fetch_each::<SeriesKeyRow>(queries).await? {
             let key = SeriesKey {
                 setup: row.setup,
@@ -230,12 +234,9 @@ impl WriteTransaction<'_> {
         })
         .await?;
 
-        let select = sql!(
-            "SELECT {SOURCE_COLUMNS} FROM sources WHERE digest",
-            SOURCE_COLUMNS
-        );
+        let select = sql!("SELECT {SOURCE_COLUMNS} FROM sources", SOURCE_COLUMNS);
         let digests = records.iter().map(|new| source_digest(new.source()));
-        let queries = where_in(select, digests);
+        let queries = where_in(select, SqlText("digest"), digests);
         for row in self.fetch_each::<SourceRow>(queries).await? {
             let seq = row.seq;
             self.interned.sources.insert(row.into(), seq);
@@ -259,8 +260,8 @@ impl WriteTransaction<'_> {
         self.make_rows("workloads", &distinct, |&new| workload_columns(new))
             .await?;
 
-        let select = sql!("SELECT id, seq FROM workloads WHERE id");
-        let queries = where_in(select, distinct.iter().map(id_of));
+        let select = sql!("SELECT id, seq FROM workloads");
+        let queries = where_in(select, SqlText("id"), distinct.iter().map(id_of));
         let rows = self.fetch_each::<WorkloadSeqRow>(queries).await?;
         if rows.len() != distinct.len() {
             return Err(missing_row());
@@ -310,12 +311,21 @@ impl WriteTransaction<'_> {
     }
 }
 
-/// Queries that together find the rows in which the column that ends `select` is one of `keys`.
-fn where_in(select: Sql, keys: impl Iterator<Item = impl Into<SqlValue>>) -> Vec<Sql> {
+/// Queries that together find the rows in which `column` is one of `keys`.
+fn where_in(
+    select: Sql,
+    column: SqlText,
+    keys: impl Iterator<Item = impl Into<SqlValue>>,
+) -> Vec<Sql> {
     let keys: Vec<SqlValue> = keys.map_into().collect();
     let query = |chunk: &[SqlValue]| {
         let keys = Sql::list(chunk.iter().cloned());
-        sql!("{select} IN {keys}", select = select.clone(), keys)
+        sql!(
+            "{select} WHERE {column} IN {keys}",
+            select = select.clone(),
+            column,
+            keys
+        )
     };
     chunks(&keys).map(query).collect()
 }

@@ -143,7 +143,7 @@ impl Document<'_, '_> {
         let holds_entries = |format: &DocumentRef| role_in(*format) != MemberRole::Header;
 
         // Until a reader is open, an earlier member may merely have had another format's name.
-        let may_overrule = self.reader.is_none() && !self.format.is_some_and(|f| self.is_chosen(f));
+        let may_overrule = self.reader.is_none() && !self.has_chosen_format();
         if may_overrule && let Some(chosen) = self.chosen.filter(holds_entries) {
             self.format = Some(chosen);
             self.held.clear();
@@ -218,6 +218,10 @@ impl Document<'_, '_> {
         }
     }
 
+    fn has_chosen_format(&self) -> bool {
+        self.format.is_some_and(|format| self.is_chosen(format))
+    }
+
     fn is_chosen(&self, format: DocumentRef) -> bool {
         self.chosen
             .is_some_and(|chosen| chosen.name() == format.name())
@@ -228,7 +232,8 @@ impl Document<'_, '_> {
             .held
             .first()
             .and_then(|entry| entry.text.as_deref().ok());
-        self.is_chosen(format) || format.confirms(&self.header, first_entry)
+        let has_its_name = format.claims_file_name(self.report.hints().base_name());
+        self.is_chosen(format) || has_its_name || format.confirms(&self.header, first_entry)
     }
 
     /// Makes the context, and reads the entries that waited for it.
@@ -254,12 +259,14 @@ impl Document<'_, '_> {
             self.take_as_one_record(first_line);
         }
         match self.format {
+            // Its entries were read as they came.
             Some(_) if self.reader.is_some() => {}
             Some(format) if self.is_confirmed(format) => {
                 if !self.report.is_over() {
                     self.open_reader(format);
                 }
             }
+            // It is a tuner's file with no entries yet, so only the error is reported.
             _ if error.is_some() && self.is_unfinished_header() => {}
             _ => return self.refuse_as_unknown(first_line, last_line),
         }

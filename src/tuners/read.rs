@@ -118,8 +118,9 @@ impl LineReaders {
             let pair = format.layout().pair();
             pair.is_some_and(|pair| pair.start_of(name).is_some())
         });
-        let owner = (self.likeliest.into_iter().chain(by_name).chain(all()))
-            .find(|format| format.layout().pair().is_some());
+        // The chosen format comes first, then one that knows the file's name, and then any.
+        let mut candidates = self.likeliest.into_iter().chain(by_name).chain(all());
+        let owner = candidates.find(|format| format.layout().pair().is_some());
 
         if let Some(owner) = owner
             && let Ok(reader) = self.reader(owner)

@@ -180,6 +180,13 @@ fn a_log_is_read_as_a_log_under_a_documents_file_name() {
 }
 
 #[test]
+fn a_document_known_only_by_its_name_is_refused_as_what_it_is() {
+    let configs = r#"{"512": {"USE_TMA": false}}"#;
+    let imported = read_with_format("autotvm", "E=8,N=64,device_name=H200.json", configs);
+    assert_refused(&imported, &[(1, "a record of vllm_moe")]);
+}
+
+#[test]
 fn a_context_sent_as_a_record_does_not_affect_the_next() {
     let row = "GemmTunableOp_Half_NN,nn_1_2_3,Default,0.5";
     let context = Context::new("Validator,PT_VERSION,2.5\n").unwrap();
