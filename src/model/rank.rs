@@ -65,6 +65,11 @@ pub struct RecordRef {
 }
 
 impl RecordRef {
+    /// Its time in seconds, if it has one.
+    pub fn timed_cost(&self) -> Option<f64> {
+        (self.status == Status::Timed).then_some(self.cost)
+    }
+
     pub fn rank_key(&self) -> RankKey {
         RankKey {
             status: self.status,

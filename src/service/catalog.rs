@@ -66,7 +66,7 @@ impl From<PlaceSummary> for Coverage {
             device: place.device().cloned(),
             records: place.records,
             failures: place.failures,
-            lowest_cost: place.best_cost,
+            lowest_cost: place.best_cost(),
         }
     }
 }
@@ -108,13 +108,10 @@ impl Catalog {
             .iter()
             .map(|stored| stored.workload.id)
             .collect_vec();
-        let counts = self
+        let mut counts_by_workload = self
             .store
-            .series_counts(&ids, &filter.device, revision)
+            .series_by_workload(&ids, &filter.device, revision)
             .await?;
-        let mut counts_by_workload = counts
-            .into_iter()
-            .into_group_map_by(|count| count.series.setup.workload.id);
 
         let mut summaries = Vec::with_capacity(workloads.len());
         for StoredWorkload { seq, workload } in workloads {

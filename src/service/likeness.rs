@@ -118,23 +118,6 @@ impl Distances {
     }
 }
 
-/// Every device's series of these workloads. A workload that has none is left out.
-pub async fn series_by_workload(
-    store: &Store,
-    ids: &[WorkloadId],
-    revision: Revision,
-) -> Result<BTreeMap<WorkloadId, Vec<SeriesCounts>>> {
-    let mut by_workload: BTreeMap<WorkloadId, Vec<SeriesCounts>> = BTreeMap::new();
-    for counts in store
-        .series_counts(ids, &DeviceFilter::Any, revision)
-        .await?
-    {
-        let workload = counts.series.setup.workload.id;
-        by_workload.entry(workload).or_default().push(counts);
-    }
-    Ok(by_workload)
-}
-
 /// The machine that others are compared with, and what has been read about it.
 struct Baseline<'a> {
     store: &'a Store,
@@ -167,7 +150,9 @@ impl<'a> Baseline<'a> {
             store,
             machine,
             revision,
-            workloads: series_by_workload(store, &ids, revision).await?,
+            workloads: store
+                .series_by_workload(&ids, &DeviceFilter::Any, revision)
+                .await?,
             own_costs: HashMap::new(),
         })
     }

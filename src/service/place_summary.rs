@@ -23,11 +23,14 @@ pub struct PlaceSummary {
     pub failures: u64,
     /// `None` if every record failed.
     pub winner: Option<RecordRef>,
-    /// The winner's time. `None` if no record is timed.
-    pub best_cost: Option<f64>,
 }
 
 impl PlaceSummary {
+    /// The winner's time. `None` if no record is timed.
+    pub fn best_cost(&self) -> Option<f64> {
+        self.winner?.timed_cost()
+    }
+
     pub fn device(&self) -> Option<&Device> {
         self.series[0].device.as_ref()
     }
@@ -56,8 +59,7 @@ pub async fn summarize_places(
             .filter_map(|series| best_of(workload, series));
         let contenders = Contenders::of_known(workload, bests.collect_vec());
         let winner = winners(store, &contenders, Rank::Lowest).await?.pop();
-        summary.winner = winner.as_ref().map(|winner| winner.record);
-        summary.best_cost = winner.and_then(|winner| winner.cost());
+        summary.winner = winner.map(|winner| winner.record);
     }
     Ok(summaries)
 }

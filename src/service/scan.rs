@@ -70,11 +70,10 @@ pub async fn fold_selection<State: Send + 'static>(
             .await?;
         state = fold_records(store, &page, state, add).await?;
 
-        // Only a full page can have records after it.
-        let Some(last) = page.get(PAGE - 1) else {
+        let Some(rest) = order.after_page(&page, PAGE) else {
             break;
         };
-        order = order.after(last);
+        order = rest;
         remaining -= PAGE;
     }
     Ok(state)

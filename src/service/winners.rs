@@ -39,7 +39,7 @@ impl Winner {
 
     /// Its time in seconds, if it has one.
     pub fn cost(&self) -> Option<f64> {
-        (self.record.status == Status::Timed).then_some(self.record.cost)
+        self.record.timed_cost()
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! The counts come from the series and the feed, so they cost nothing for each record.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use sqlx::FromRow;
 
@@ -51,6 +51,21 @@ struct DeviceCountsRow {
 }
 
 impl Store {
+    /// [`Self::series_counts`] for each workload. One that has no such series is left out.
+    pub async fn series_by_workload(
+        &self,
+        workloads: &[WorkloadId],
+        device: &DeviceFilter,
+        revision: Revision,
+    ) -> Result<BTreeMap<WorkloadId, Vec<SeriesCounts>>> {
+        let mut by_workload: BTreeMap<WorkloadId, Vec<SeriesCounts>> = BTreeMap::new();
+        for counts in self.series_counts(workloads, device, revision).await? {
+            let workload = counts.series.setup.workload.id;
+            by_workload.entry(workload).or_default().push(counts);
+        }
+        Ok(by_workload)
+    }
+
     /// The series of these workloads that had records at `revision`, in stored order.
     pub async fn series_counts(
         &self,

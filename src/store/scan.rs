@@ -39,6 +39,14 @@ impl ScanOrder {
         }
     }
 
+    /// The rest of the scan after a page, for which `limit` records were asked.
+    ///
+    /// It is `None` if the scan is over: only a full page can have records after it.
+    pub fn after_page(self, page: &[RecordRef], limit: usize) -> Option<Self> {
+        let last = page.last().filter(|_| page.len() == limit)?;
+        Some(self.after(last))
+    }
+
     /// Starts just before the first record that has this status.
     const fn ranked_from(status: Status) -> Self {
         let after = RankKey {
@@ -118,9 +126,9 @@ impl Store {
         loop {
             let page = self.record_refs(selection, order, VISITED_AT_ONCE).await?;
             page.iter().copied().for_each(&mut visit);
-            match page.last() {
-                Some(last) if page.len() == VISITED_AT_ONCE => order = order.after(last),
-                _ => return Ok(()),
+            match order.after_page(&page, VISITED_AT_ONCE) {
+                Some(rest) => order = rest,
+                None => return Ok(()),
             }
         }
     }

@@ -24,7 +24,7 @@ const CAUSES: usize = 8;
 
 /// The winner's time, or why there is none.
 pub fn best_time(place: &PlaceSummary) -> Markup {
-    match place.best_cost {
+    match place.best_cost() {
         Some(cost) => badge(Tone::Good, &duration(cost)),
         None if place.failures < place.records => badge(Tone::Plain, "untimed"),
         None => badge(Tone::Bad, "only failed"),
@@ -111,7 +111,7 @@ fn outlook(place: &PlaceSummary, curve: &Curve) -> Markup {
     if place.failures == place.records {
         return html! { (badge(Tone::Bad, "Only failures")) " No trial here has worked." };
     }
-    if place.best_cost.is_none() {
+    if place.best_cost().is_none() {
         return html! {
             (badge(Tone::Plain, "Untimed")) " Its source kept winners, but not their times."
         };

@@ -2,8 +2,6 @@
 //!
 //! `python/tests/browser` uses the same pages in a real browser.
 
-use itertools::Itertools;
-
 use crate::{
     support::*,
     v1::{self as pb, RecordFields, fleet_service_client::FleetServiceClient},
@@ -36,13 +34,7 @@ impl Site {
     /// A page without its tags and drop-downs, and with single spaces.
     #[track_caller]
     fn text(&self, path: &str) -> String {
-        let page = self.page(path);
-        // Each part is one tag and the text that follows it.
-        let parts = page.split('<').filter(|part| !part.starts_with("option"));
-        parts
-            .filter_map(|part| part.split_once('>'))
-            .flat_map(|(_tag, text)| text.split_whitespace())
-            .join(" ")
+        visible_text(&self.page(path))
     }
 
     #[track_caller]

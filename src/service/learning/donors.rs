@@ -17,10 +17,10 @@ use crate::{
         suggest::{CONFIGS_PER_SHAPE, Donor, Evidence},
         timings::{MAX_CONFIGS, Timings},
     },
-    model::{ConfigId, RecordRef, Revision, Workload},
+    model::{ConfigId, DeviceFilter, RecordRef, Revision, Workload},
     service::{
         Result,
-        likeness::{Distances, series_by_workload},
+        likeness::Distances,
         scan::{PAGE, fold_selection},
         winners::{Contenders, Rank, winners},
     },
@@ -50,8 +50,9 @@ struct OtherShape {
 
 impl OperatorSeries {
     pub async fn read(store: &Store, workload: &Workload, revision: Revision) -> Result<Self> {
-        let mut by_workload = series_by_workload(store, &[workload.id], revision).await?;
-        let same_shape = by_workload.remove(&workload.id).unwrap_or_default();
+        let same_shape = store
+            .series_counts(&[workload.id], &DeviceFilter::Any, revision)
+            .await?;
 
         let mut other_shapes = other_shapes(store, workload, revision).await?;
         // Another variant's config may not load, so it is lent only for want of better.
@@ -92,7 +93,9 @@ async fn other_shapes(
     let asked_shape = tuner.shape(workload);
     let mut shapes = Vec::new();
     for page in ids.chunks(PAGE) {
-        let mut by_workload = series_by_workload(store, page, revision).await?;
+        let mut by_workload = store
+            .series_by_workload(page, &DeviceFilter::Any, revision)
+            .await?;
         for series in page.iter().filter_map(|id| by_workload.remove(id)) {
             let other = &series[0].series.setup.workload;
             shapes.push(OtherShape {

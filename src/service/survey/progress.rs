@@ -55,11 +55,10 @@ impl Survey {
         while ranked.len() < CURVE_RECORDS {
             let page = self.store.record_refs(selection, order, PAGE).await?;
             ranked.extend(&page);
-            // Only a full page can have records after it.
-            let Some(last) = page.get(PAGE - 1) else {
+            let Some(rest) = order.after_page(&page, PAGE) else {
                 break;
             };
-            order = order.after(last);
+            order = rest;
         }
         Ok(ranked)
     }
@@ -116,7 +115,7 @@ impl Survey {
             return Ok(OperatorProfile::default());
         }
         let profiled = &ranked[..ranked.len().min(PROFILED_RECORDS)];
-        near_best_profile(&self.store, profiled, place.best_cost).await
+        near_best_profile(&self.store, profiled, place.best_cost()).await
     }
 }
 

@@ -69,10 +69,10 @@ impl Survey {
         let cached = self.best.workload_bests(&lookups, revision).await?;
 
         let ids = workloads.iter().map(|workload| workload.id).collect_vec();
-        let counts = self.store.series_counts(&ids, device, revision).await?;
-        let mut counts_by_workload = counts
-            .into_iter()
-            .into_group_map_by(|count| count.series.setup.workload.id);
+        let mut counts_by_workload = self
+            .store
+            .series_by_workload(&ids, device, revision)
+            .await?;
 
         let mut tried = Vec::with_capacity(workloads.len());
         for (workload, lookup) in workloads.into_iter().zip(lookups) {

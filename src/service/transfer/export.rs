@@ -141,8 +141,7 @@ impl Export {
 
     async fn read_page(&mut self, order: ScanOrder) -> Result<()> {
         let page = self.store.record_refs(&self.selection, order, PAGE).await?;
-        // Only a full page can have records after it.
-        self.rest = page.get(PAGE - 1).map(|last| order.after(last));
+        self.rest = order.after_page(&page, PAGE);
         self.pending = page.into();
         Ok(())
     }

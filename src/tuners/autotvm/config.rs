@@ -87,8 +87,8 @@ struct Loadable {
 /// Each knob is `[name, tag, value]`.
 type Knobs = Vec<(IgnoredAny, KnobTag, IgnoredAny)>;
 
-#[derive(Deserialize)]
-enum KnobTag {
+#[derive(PartialEq, Deserialize)]
+pub enum KnobTag {
     #[serde(rename = "sp")]
     Split,
     #[serde(rename = "re")]

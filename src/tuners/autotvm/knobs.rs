@@ -1,9 +1,9 @@
 //! The knobs and splits of an AutoTVM config.
 //!
 //! A config is `{"index": ..., "entity": [...]}`, or only that list. Each item of the list is
-//! `[name, kind, value]`, and the kind is one of these:
+//! `[name, tag, value]`, and the tag is one of these:
 //!
-//! | Kind | Meaning | Value |
+//! | Tag | Meaning | Value |
 //! |---|---|---|
 //! | `sp` | A split | `[outer, factors...]`, where -1 is an outer size that takes what is left |
 //! | `re` | A reordering of loops | A permutation |
@@ -12,9 +12,10 @@
 //!
 //! The features are exactly AutoTVM's own "knob" features, so that a model can be used with both.
 
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::geometry::convolution_extents;
+use super::{config::KnobTag, geometry::convolution_extents};
 use crate::{
     learning::{
         knobs::{ColumnRule, Feature, Knob, KnobReader, is_blank, part_name},
@@ -46,25 +47,6 @@ const ANNOTATIONS: [&str; 11] = [
     "fuse",
 ];
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum EntityKind {
-    Split,
-    Reorder,
-    Annotate,
-    Other,
-}
-
-impl EntityKind {
-    fn of(entity: &Value) -> Self {
-        match entity[1].as_str() {
-            Some("sp") => Self::Split,
-            Some("re") => Self::Reorder,
-            Some("an") => Self::Annotate,
-            _ => Self::Other,
-        }
-    }
-}
-
 /// Reads and writes the list of entities, as AutoTVM calls its knobs.
 pub struct Entities;
 
@@ -77,7 +59,7 @@ impl KnobReader for Entities {
     fn choices(&self, config: &Value) -> Vec<Knob> {
         let choice = |entity: &Value| {
             let mut knob = knob(entity);
-            if EntityKind::of(entity) == EntityKind::Split
+            if tag_of(entity) == KnobTag::Split
                 && let Some(outer) = knob.value.get_mut(0)
             {
                 *outer = REST_OF_EXTENT.into();
@@ -97,9 +79,9 @@ impl KnobReader for Entities {
         let mut features = Vec::new();
         for entity in items(entities(config)) {
             let Knob { name, value } = knob(entity);
-            match EntityKind::of(entity) {
-                EntityKind::Annotate => add_annotations(&name, &value, &mut features)?,
-                EntityKind::Other if value.is_array() => return None,
+            match tag_of(entity) {
+                KnobTag::Annotate => add_annotations(&name, &value, &mut features)?,
+                KnobTag::Other if value.is_array() => return None,
                 _ => add_numbers(name, &value, &mut features)?,
             }
         }
@@ -115,7 +97,7 @@ impl SplitSyntax for Entities {
     fn read(&self, config: &Value) -> Vec<Split> {
         let mut splits = Vec::new();
         for (position, entity) in items(entities(config)).iter().enumerate() {
-            if EntityKind::of(entity) == EntityKind::Split {
+            if tag_of(entity) == KnobTag::Split {
                 splits.extend(split_of_sizes(entity[0].to_string(), position, &entity[2]));
             }
         }
@@ -155,6 +137,14 @@ pub fn brief(config: &Value) -> Option<String> {
 
 fn entities(config: &Value) -> &Value {
     config.get(ENTITIES).unwrap_or(config)
+}
+
+/// A tag that AutoTVM does not have counts as any other option.
+fn tag_of(entity: &Value) -> KnobTag {
+    match &entity[1] {
+        tag @ Value::String(_) => KnobTag::deserialize(tag).unwrap_or(KnobTag::Other),
+        _ => KnobTag::Other,
+    }
 }
 
 fn knob(entity: &Value) -> Knob {
