@@ -165,7 +165,7 @@ impl CatalogService for Api {
         &self,
         _: Request<pb::GetServerInfoRequest>,
     ) -> Reply<pb::GetServerInfoResponse> {
-        let mut capabilities = Vec::new();
+        let mut capabilities = wire::capabilities::ALWAYS.map(String::from).to_vec();
         if self.service.fleet.is_on() {
             capabilities.push("fleet".to_owned());
         }

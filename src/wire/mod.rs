@@ -4,6 +4,7 @@
 
 pub mod attachment;
 pub mod best;
+pub mod capabilities;
 pub mod catalog;
 mod codec;
 pub mod dataset;
