@@ -37,7 +37,7 @@ Examples:
   tunedb describe --workload 3fa9
   tunedb describe --origin-shape 1,1,224,224 --origin-format NCHW --origin-dtype DT_FLOAT \\
       --format NC1HWC0 --dtype DT_FLOAT16 --attr 'input_size=[12]'
-  tunedb describe --origin-shape -1,768 --format FRACTAL_NZ --dtype float16 --json")]
+  tunedb describe --origin-shape -1,768 --format FRACTAL_NZ --dtype float32 --c0 8 --json")]
 pub struct Args {
     /// A workload's id, a prefix of the id, or its key as JSON
     #[arg(long, value_name = "W", value_parser = args::parse_workload)]
@@ -67,12 +67,15 @@ struct TensorFlags {
     /// Its element type in the model, such as DT_FLOAT or float32
     #[arg(long, value_name = "TYPE")]
     origin_dtype: Option<String>,
-    /// The storage format, such as NC1HWC0 [default: the origin's]
+    /// The storage format, such as NC1HWC0, or FRACTAL_Z:4 for 4 groups [default: the origin's]
     #[arg(long)]
     format: Option<String>,
     /// The stored element type [default: the origin's]
     #[arg(long, value_name = "TYPE")]
     dtype: Option<String>,
+    /// The elements in the innermost block, a power of two [default: the format's or the type's]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(i64).range(1..))]
+    c0: Option<i64>,
     /// An attribute, plain as in n=[12] or typed as in n={"list_int":[]}; may be repeated
     #[arg(long = "attr", value_name = "NAME=JSON", value_parser = parse_attr)]
     attrs: Vec<(String, String)>,
@@ -199,6 +202,7 @@ impl TensorFlags {
             dtype: self.dtype.unwrap_or_default(),
             attrs: BTreeMap::new(),
             attrs_json,
+            c0: self.c0.unwrap_or_default(),
         })
     }
 }

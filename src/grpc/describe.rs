@@ -100,7 +100,9 @@ mod tests {
         assert_refused(formats("NCHW", "FRACTAL_Z:x"), "format", "is not a format");
         assert_refused(formats("CHWN", "NCHW"), "format", "no rule");
         assert_refused(formats("NCHW", "NCDHW"), "format", "no rule");
-        assert_refused(formats("NCHW", "FRACTAL_Z:4"), "format", "no rule");
+        assert_refused(formats("NCHW", "NC1HWC0:4"), "format", "no rule");
+        assert_refused(formats("FRACTAL_Z", "FRACTAL_NZ"), "format", "no rule");
+        assert_refused(formats("RESERVED", "FRACTAL_NZ"), "format", "no rule");
     }
 
     #[test]
@@ -116,6 +118,9 @@ mod tests {
         let blocked = |origin| request(&[3, 5], origin, "NC1HWC0", "DT_FLOAT");
         refused(blocked("NCHW"), "has rank 2, but NCHW needs rank 4");
         refused(blocked("ND"), "needs rank 4");
+        refused(blocked("NC1HWC0"), "needs rank 5");
+        let lstm = request(&[48, 11, 1, 1], "ND", "FRACTAL_ZN_LSTM", "DT_FLOAT");
+        refused(lstm, "needs at least N/4, which is 12");
 
         let plain = |shape: &[i64], dtype| request(shape, "ND", "", dtype);
         refused(plain(&[3, -2], "DT_FLOAT"), "has the extent -2");
@@ -125,6 +130,39 @@ mod tests {
 
         let huge = [-1, 1 << 40, 1 << 40, 1];
         refused(request(&huge, "NCHW", "FRACTAL_Z", "DT_INT8"), "overflows");
+        let odd = [4, i64::MAX, 1, 1];
+        refused(request(&odd, "NCHW", "FRACTAL_Z:4", "DT_INT8"), "overflows");
+        let wide = [-1, 3, 1 << 31, 1 << 31];
+        refused(request(&wide, "NCHW", "FRACTAL_Z_C04", "int8"), "overflows");
+    }
+
+    #[test]
+    fn a_c0_that_the_format_cannot_have_is_refused() {
+        let with_c0 = |format, c0| pb::DescribeTensorRequest {
+            c0,
+            ..request(&[1, 3, 8, 8], "NCHW", format, "DT_FLOAT")
+        };
+        for c0 in [-8, 12, 32768] {
+            assert_refused(with_c0("NC1HWC0", c0), "c0", "not a power of two");
+        }
+        assert_refused(with_c0("NHWC", 8), "c0", "NHWC has no blocks");
+        assert_refused(with_c0("NC1HWC0_C04", 8), "c0", "has a C0 of 4");
+        assert_refused(with_c0("FRACTAL_NZ_C0_32", 8), "c0", "has a C0 of 32");
+
+        let already_blocked = pb::DescribeTensorRequest {
+            c0: 8,
+            ..request(&[1, 2, 7, 7, 16], "NC1HWC0", "", "DT_FLOAT")
+        };
+        assert_refused(already_blocked, "origin_shape", "must end in");
+    }
+
+    #[test]
+    fn every_type_is_read_under_its_name_in_the_api() {
+        let types = (1..).map_while(|number: i32| pb::DataType::try_from(number).ok());
+        for dtype in types {
+            let reply = describe_tensor(request(&[4], "", "", dtype.as_str_name()));
+            assert_eq!(reply.unwrap().tensor_descriptor.unwrap().dtype(), dtype);
+        }
     }
 
     #[test]

@@ -1,15 +1,15 @@
 //! How the tensors that a caller attaches to a workload are stored.
 //!
 //! Databases hold these bytes, so the field numbers here never change, whatever the API does. A
-//! tensor goes back to callers exactly as it came.
+//! tensor is filled in before it is stored, so a pinned read gives the same one in every release.
 
 use prost::{DecodeError, Message};
 
-use super::{pb, tensor};
+use super::{partial_tensor, pb, tensor};
 use crate::{
     model::{
         Invalid, Workload,
-        limits::{ATTACHED_BYTES, TENSORS},
+        limits::{ATTACHED_BYTES, CHUNK_BYTES, TENSORS},
     },
     service::Error,
 };
@@ -45,9 +45,14 @@ pub struct DescribedTensor {
 /// The bytes to store. They are empty if there are no tensors.
 pub fn encode(tensors: Vec<pb::Tensor>) -> Result<Vec<u8>, Invalid> {
     Invalid::check_limit("tensors", tensors.len(), TENSORS, "tensors")?;
-    let tensors = tensors.into_iter().map(DescribedTensor::from).collect();
+    let sent_bytes = prost::encoding::message::encoded_len_repeated(1, &tensors);
+    Invalid::check_limit("tensors", sent_bytes, ATTACHED_BYTES, "bytes")?;
+
+    let completed = tensors.into_iter().map(partial_tensor::completed);
+    let tensors = completed.map(DescribedTensor::from).collect();
     let bytes = Attachment { tensors }.encode_to_vec();
-    Invalid::check_limit("tensors", bytes.len(), ATTACHED_BYTES, "bytes")?;
+    // A descriptor repeats the shape twice, and the largest record must fit a reply beside it.
+    Invalid::check_limit("tensors", bytes.len(), CHUNK_BYTES, "bytes once filled in")?;
     Ok(bytes)
 }
 
@@ -137,5 +142,24 @@ mod tests {
         prost::encoding::message::encode_repeated(1, &tensors, &mut released);
         assert_eq!(stored, released);
         assert_eq!(decode(&stored).unwrap(), tensors);
+    }
+
+    #[test]
+    fn the_size_is_limited_as_sent_and_as_stored() {
+        let named = |bytes| pb::Tensor {
+            name: "a".repeat(bytes),
+            shape: vec![64, 64],
+            ..Default::default()
+        };
+        assert!(encode(vec![named(500); TENSORS]).is_ok());
+        let error = encode(vec![named(512); TENSORS]).unwrap_err();
+        assert!(error.cause.contains("the limit is 524288"), "{error}");
+
+        let long_shape = pb::Tensor {
+            shape: vec![1; 400_000],
+            ..Default::default()
+        };
+        let error = encode(vec![long_shape]).unwrap_err();
+        assert!(error.cause.contains("once filled in"), "{error}");
     }
 }

@@ -31,7 +31,11 @@ pub struct DescribeQuery {
 pub fn query(request: pb::DescribeTensorRequest) -> Result<DescribeQuery, Invalid> {
     let origin_format = format_or("origin_format", &request.origin_format, TensorFormat::ND)?;
     let origin_dtype = dtype_or("origin_dtype", &request.origin_dtype, DataType::UNDEFINED)?;
-    let format = format_or("format", &request.format, origin_format)?;
+    let mut format = format_or("format", &request.format, origin_format)?;
+    if request.c0 != 0 {
+        let chosen = format.with_block(request.c0);
+        format = chosen.map_err(|cause| Invalid::new("c0", cause))?;
+    }
     let dtype = dtype_or("dtype", &request.dtype, origin_dtype)?;
     if dtype == DataType::UNDEFINED {
         let cause = "is required unless origin_dtype is given; use one such as DT_FLOAT";
@@ -55,7 +59,7 @@ pub fn response(
     origin: View,
     descriptor: Descriptor,
 ) -> Result<pb::DescribeTensorResponse, Invalid> {
-    let byte_size = descriptor.byte_size()?;
+    let byte_size = descriptor.storage.byte_size()?;
     let storage = &descriptor.storage;
     let response = pb::DescribeTensorResponse {
         shape: storage.shape.clone(),

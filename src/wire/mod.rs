@@ -16,6 +16,7 @@ pub mod job;
 mod json;
 pub mod layout;
 pub mod page;
+mod partial_tensor;
 pub mod profile;
 pub mod record;
 pub mod record_list;

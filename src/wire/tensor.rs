@@ -29,19 +29,23 @@ pub fn described(tensor: &Tensor) -> pb::Tensor {
 }
 
 pub fn with_descriptor(tensor: &Tensor, descriptor: Descriptor) -> pb::Tensor {
-    let View { format, dtype, .. } = descriptor.storage;
+    let mut message = plain(tensor);
+    add_ge_fields(&mut message, &descriptor.storage);
+    message.tensor_descriptor = Some(descriptor.into());
+    message
+}
+
+/// Sets GE's names for the type and the format, and the size, where the message lacks them.
+pub(super) fn add_ge_fields(tensor: &mut pb::Tensor, storage: &View) {
+    if tensor.ge_dtype.is_empty() {
+        tensor.ge_dtype = storage.dtype.defined_spelling().unwrap_or_default().into();
+    }
     // GE's reserved format stands for a layout that it has no name for.
-    let ge_format = if format == TensorFormat::RESERVED {
-        String::new()
-    } else {
-        format.to_string()
-    };
-    pb::Tensor {
-        ge_dtype: dtype.defined_spelling().unwrap_or_default().into(),
-        ge_format,
-        byte_size: descriptor.byte_size().ok().flatten(),
-        tensor_descriptor: Some(descriptor.into()),
-        ..plain(tensor)
+    if tensor.ge_format.is_empty() && storage.format != TensorFormat::RESERVED {
+        tensor.ge_format = storage.format.to_string();
+    }
+    if tensor.byte_size.is_none() {
+        tensor.byte_size = storage.byte_size().ok().flatten();
     }
 }
 

@@ -15,6 +15,7 @@ mod operations;
 mod real_logs;
 mod records;
 mod server;
+mod storage_shapes;
 mod structure;
 mod support;
 mod tensors;

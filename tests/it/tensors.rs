@@ -41,13 +41,14 @@ fn flags(input: &Value) -> Vec<String> {
     flags
 }
 
-/// A tensor with a case's descriptor, and with a size, which only a worker would set.
+/// A tensor with a case's shape and descriptor, and with a size, which only a worker would set.
 fn tensor_from_ge(case: &Value) -> pb::Tensor {
     let bytes = hex::decode(case["hex"].as_str().unwrap()).unwrap();
     let mut descriptor = pb::TensorDescriptor::decode(bytes.as_slice()).unwrap();
     descriptor.size = 64;
     pb::Tensor {
         name: case["name"].to_string(),
+        shape: descriptor.shape.clone().unwrap().dim,
         tensor_descriptor: Some(descriptor),
         ..Default::default()
     }
@@ -88,9 +89,14 @@ fn the_command_names_the_flag_at_fault() {
     let db = Db::new();
     for (flags, code, message) in [
         (
-            "--origin-shape 3,5 --origin-format NCHW --dtype int8",
+            "--origin-shape 3,5 --origin-format NCHW --format NHWC --dtype int8",
             1,
             "--origin-shape: [3, 5] has rank 2",
+        ),
+        (
+            "--origin-shape 3,5 --format FRACTAL_NZ --dtype int8 --c0 12",
+            1,
+            "--c0: 12 is not a power of two",
         ),
         (
             "--origin-shape 3 --origin-dtype DT_REAL",
@@ -165,7 +171,8 @@ async fn a_workload_has_its_own_descriptors_until_a_worker_attaches_others() {
             ]
         );
 
-        let attached = cases().iter().map(tensor_from_ge).collect_vec();
+        let mut attached = cases().iter().map(tensor_from_ge).collect_vec();
+        attached.retain(|tensor| !tensor.shape.is_empty());
         let attach = pb::AttachTensorsRequest {
             workload: conv(),
             tensors: attached.clone(),
@@ -187,5 +194,70 @@ async fn a_workload_has_its_own_descriptors_until_a_worker_attaches_others() {
             hex_of(&before[0].tensor_descriptor),
             own[0]["descriptor_hex"]
         );
+    }
+}
+
+/// Attaches tensors to [`CONV`], and gives them as the command line shows them.
+async fn shown_once_attached(db: &Db, tensors: Vec<pb::Tensor>) -> Vec<Value> {
+    let server = db.serve(&[]).await;
+    let attach = pb::AttachTensorsRequest {
+        workload: conv(),
+        tensors,
+    };
+    server.catalog().attach_tensors(attach).await.unwrap();
+    server.stop().await;
+    let arguments = ["describe", "--workload", CONV, "--tuner", "autotvm"];
+    db.json(&arguments).exits(0).lines()
+}
+
+#[tokio::test]
+async fn a_descriptor_that_is_attached_alone_shows_its_shape_format_and_type() {
+    let alone = |case| pb::Tensor {
+        shape: Vec::new(),
+        ..tensor_from_ge(case)
+    };
+    let cases = cases();
+    let tensors = cases.iter().map(alone).collect_vec();
+    for db in Db::on_both_engines().await {
+        let shown = shown_once_attached(&db, tensors.clone()).await;
+        assert_eq!(shown.len(), cases.len());
+        assert_eq!(shown[0]["dtype"], "float16");
+        for ((shown, case), sent) in shown.iter().zip(&cases).zip(&tensors) {
+            let name = &case["name"];
+            assert_eq!(shown["shape"], case["storage_shape"], "{name}");
+            assert_eq!(shown["layout"], case["input"]["format"], "{name}");
+            assert_eq!(shown["ge_format"], case["input"]["format"], "{name}");
+            assert_eq!(shown["ge_dtype"], case["input"]["dtype"], "{name}");
+            assert_eq!(shown["byte_size"], case["byte_size"], "{name}");
+            assert_eq!(shown["descriptor_hex"], hex_of(&sent.tensor_descriptor));
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_shape_that_is_attached_alone_gets_the_descriptor_that_ge_would_write() {
+    let case = &cases()[1];
+    assert_eq!(case["name"], "plain NCHW");
+    let typed = pb::Tensor {
+        shape: serde_json::from_value(case["storage_shape"].clone()).unwrap(),
+        dtype: case["input"]["dtype"].as_str().unwrap().into(),
+        layout: "NCHW".into(),
+        ..Default::default()
+    };
+    let untyped = pb::Tensor {
+        shape: vec![64, 32],
+        ..Default::default()
+    };
+    for db in Db::on_both_engines().await {
+        let shown = shown_once_attached(&db, vec![typed.clone(), untyped.clone()]).await;
+        assert_eq!(shown[0]["descriptor_hex"], case["hex"]);
+        assert_eq!(shown[0]["byte_size"], case["byte_size"]);
+
+        let bytes = hex::decode(shown[1]["descriptor_hex"].as_str().unwrap()).unwrap();
+        let descriptor = pb::TensorDescriptor::decode(bytes.as_slice()).unwrap();
+        assert_eq!(descriptor.dtype(), pb::DataType::Unspecified);
+        assert_eq!(descriptor.layout, "ND");
+        assert_eq!(descriptor.shape.unwrap().dim, [64, 32]);
+        assert_eq!(shown[1]["byte_size"], Value::Null);
     }
 }

@@ -22,10 +22,12 @@ def describe_tensor(
     origin_dtype: str = "",
     format: str = "",
     dtype: str = "",
+    c0: int | None = None,
     attrs: Mapping[str, Any] | None = None,
 ) -> TensorDescription:
     """How Graph Engine stores a tensor of this shape in `format`. One of the dtypes is required.
 
+    `c0` is the size of the innermost block. By default the format or the dtype sets it.
     An attribute is plain, as in [12], or typed, as in {"list_int": []}.
     """
     request = tensor_pb2.DescribeTensorRequest(
@@ -34,6 +36,7 @@ def describe_tensor(
         origin_dtype=origin_dtype,
         format=format,
         dtype=dtype,
+        c0=c0 or 0,
         attrs_json={name: _json.dumps(value) for name, value in (attrs or {}).items()},
     )
     reply = client._call(request, tensor_pb2.DescribeTensorResponse)
@@ -48,7 +51,11 @@ def attach_tensors(
     tuner: str | None = None,
     variant: str | None = None,
 ) -> WorkloadId:
-    """Replaces the tensors attached to a workload. An empty list brings back the derived ones."""
+    """Replaces the tensors attached to a workload. An empty list brings back the derived ones.
+
+    A tensor with only a shape gets a descriptor. One with only a descriptor gets its shape, dtype
+    and layout from that.
+    """
     reference = _wire.workload_ref(workload, tuner or client.tuner or DEFAULT_TUNER, variant)
     request = catalog_service_pb2.AttachTensorsRequest(workload=reference)
     for tensor in tensors:

@@ -340,7 +340,7 @@ class AttachTensorsRequest(google.protobuf.message.Message):
     @property
     def tensors(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[tunedb.v1.tensor_pb2.Tensor]:
         """They replace any attached before; an empty list brings back the derived ones.
-        At most 1024, and 512 KiB in all.
+        At most 1024, and 512 KiB in all as sent, and 1 MiB once they are filled in.
         """
     def __init__(
         self,

@@ -15,7 +15,7 @@ from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 from tunedb.v1 import tensor_descriptor_pb2 as tunedb_dot_v1_dot_tensor__descriptor__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16tunedb/v1/tensor.proto\x12\ttunedb.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a!tunedb/v1/tensor_descriptor.proto\"\xc7\x01\n\x06Tensor\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05shape\x18\x02 \x03(\x03\x12\r\n\x05\x64type\x18\x03 \x01(\t\x12\x0e\n\x06layout\x18\x04 \x01(\t\x12\x10\n\x08ge_dtype\x18\x05 \x01(\t\x12\x11\n\tge_format\x18\x06 \x01(\t\x12\x16\n\tbyte_size\x18\x07 \x01(\x03H\x00\x88\x01\x01\x12\x36\n\x11tensor_descriptor\x18\x08 \x01(\x0b\x32\x1b.tunedb.v1.TensorDescriptorB\x0c\n\n_byte_size\"\xf2\x02\n\x15\x44\x65scribeTensorRequest\x12\x14\n\x0corigin_shape\x18\x01 \x03(\x03\x12\x15\n\rorigin_format\x18\x02 \x01(\t\x12\x14\n\x0corigin_dtype\x18\x03 \x01(\t\x12\x0e\n\x06\x66ormat\x18\x04 \x01(\t\x12\r\n\x05\x64type\x18\x05 \x01(\t\x12:\n\x05\x61ttrs\x18\x06 \x03(\x0b\x32+.tunedb.v1.DescribeTensorRequest.AttrsEntry\x12\x43\n\nattrs_json\x18\x07 \x03(\x0b\x32/.tunedb.v1.DescribeTensorRequest.AttrsJsonEntry\x1a\x44\n\nAttrsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12%\n\x05value\x18\x02 \x01(\x0b\x32\x16.google.protobuf.Value:\x02\x38\x01\x1a\x30\n\x0e\x41ttrsJsonEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x93\x02\n\x16\x44\x65scribeTensorResponse\x12\r\n\x05shape\x18\x01 \x03(\x03\x12\x0e\n\x06\x66ormat\x18\x02 \x01(\t\x12\r\n\x05\x64type\x18\x03 \x01(\t\x12\x14\n\x0corigin_shape\x18\x04 \x03(\x03\x12\x15\n\rorigin_format\x18\x05 \x01(\t\x12\x14\n\x0corigin_dtype\x18\x06 \x01(\t\x12\x16\n\tbyte_size\x18\x07 \x01(\x03H\x00\x88\x01\x01\x12\x19\n\x0c\x61ligned_size\x18\x08 \x01(\x03H\x01\x88\x01\x01\x12\x36\n\x11tensor_descriptor\x18\t \x01(\x0b\x32\x1b.tunedb.v1.TensorDescriptorB\x0c\n\n_byte_sizeB\x0f\n\r_aligned_sizeb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16tunedb/v1/tensor.proto\x12\ttunedb.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a!tunedb/v1/tensor_descriptor.proto\"\xc7\x01\n\x06Tensor\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05shape\x18\x02 \x03(\x03\x12\r\n\x05\x64type\x18\x03 \x01(\t\x12\x0e\n\x06layout\x18\x04 \x01(\t\x12\x10\n\x08ge_dtype\x18\x05 \x01(\t\x12\x11\n\tge_format\x18\x06 \x01(\t\x12\x16\n\tbyte_size\x18\x07 \x01(\x03H\x00\x88\x01\x01\x12\x36\n\x11tensor_descriptor\x18\x08 \x01(\x0b\x32\x1b.tunedb.v1.TensorDescriptorB\x0c\n\n_byte_size\"\xfe\x02\n\x15\x44\x65scribeTensorRequest\x12\x14\n\x0corigin_shape\x18\x01 \x03(\x03\x12\x15\n\rorigin_format\x18\x02 \x01(\t\x12\x14\n\x0corigin_dtype\x18\x03 \x01(\t\x12\x0e\n\x06\x66ormat\x18\x04 \x01(\t\x12\r\n\x05\x64type\x18\x05 \x01(\t\x12:\n\x05\x61ttrs\x18\x06 \x03(\x0b\x32+.tunedb.v1.DescribeTensorRequest.AttrsEntry\x12\x43\n\nattrs_json\x18\x07 \x03(\x0b\x32/.tunedb.v1.DescribeTensorRequest.AttrsJsonEntry\x12\n\n\x02\x63\x30\x18\x08 \x01(\x03\x1a\x44\n\nAttrsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12%\n\x05value\x18\x02 \x01(\x0b\x32\x16.google.protobuf.Value:\x02\x38\x01\x1a\x30\n\x0e\x41ttrsJsonEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x93\x02\n\x16\x44\x65scribeTensorResponse\x12\r\n\x05shape\x18\x01 \x03(\x03\x12\x0e\n\x06\x66ormat\x18\x02 \x01(\t\x12\r\n\x05\x64type\x18\x03 \x01(\t\x12\x14\n\x0corigin_shape\x18\x04 \x03(\x03\x12\x15\n\rorigin_format\x18\x05 \x01(\t\x12\x14\n\x0corigin_dtype\x18\x06 \x01(\t\x12\x16\n\tbyte_size\x18\x07 \x01(\x03H\x00\x88\x01\x01\x12\x19\n\x0c\x61ligned_size\x18\x08 \x01(\x03H\x01\x88\x01\x01\x12\x36\n\x11tensor_descriptor\x18\t \x01(\x0b\x32\x1b.tunedb.v1.TensorDescriptorB\x0c\n\n_byte_sizeB\x0f\n\r_aligned_sizeb\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'tunedb.v1.tensor_pb2', globals())
@@ -29,11 +29,11 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _TENSOR._serialized_start=103
   _TENSOR._serialized_end=302
   _DESCRIBETENSORREQUEST._serialized_start=305
-  _DESCRIBETENSORREQUEST._serialized_end=675
-  _DESCRIBETENSORREQUEST_ATTRSENTRY._serialized_start=557
-  _DESCRIBETENSORREQUEST_ATTRSENTRY._serialized_end=625
-  _DESCRIBETENSORREQUEST_ATTRSJSONENTRY._serialized_start=627
-  _DESCRIBETENSORREQUEST_ATTRSJSONENTRY._serialized_end=675
-  _DESCRIBETENSORRESPONSE._serialized_start=678
-  _DESCRIBETENSORRESPONSE._serialized_end=953
+  _DESCRIBETENSORREQUEST._serialized_end=687
+  _DESCRIBETENSORREQUEST_ATTRSENTRY._serialized_start=569
+  _DESCRIBETENSORREQUEST_ATTRSENTRY._serialized_end=637
+  _DESCRIBETENSORREQUEST_ATTRSJSONENTRY._serialized_start=639
+  _DESCRIBETENSORREQUEST_ATTRSJSONENTRY._serialized_end=687
+  _DESCRIBETENSORRESPONSE._serialized_start=690
+  _DESCRIBETENSORRESPONSE._serialized_end=965
 # @@protoc_insertion_point(module_scope)

@@ -75,7 +75,10 @@ global___Tensor = Tensor
 
 @typing_extensions.final
 class DescribeTensorRequest(google.protobuf.message.Message):
-    """Asks how Graph Engine (GE) stores a tensor. Formats and types are read in any letter case."""
+    """Asks how Graph Engine (GE) stores a tensor. Formats and types are read in any letter case, with
+    or without their prefixes: "NCHW" or "FORMAT_NCHW"; "float16", "DT_FLOAT16" or
+    "DATA_TYPE_FLOAT16".
+    """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -120,19 +123,24 @@ class DescribeTensorRequest(google.protobuf.message.Message):
     DTYPE_FIELD_NUMBER: builtins.int
     ATTRS_FIELD_NUMBER: builtins.int
     ATTRS_JSON_FIELD_NUMBER: builtins.int
+    C0_FIELD_NUMBER: builtins.int
     @property
     def origin_shape(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """The extents that the model gives it, in elements. -1 is unknown, and [-2] is an unknown rank.
         Default: a scalar. At most 64 dimensions.
         """
     origin_format: builtins.str
-    """What the origin dimensions mean, such as "NCHW". Default: "ND"."""
+    """What the origin dimensions mean, such as "NCHW". Its rank must fit only if `format` goes by
+    those meanings, as NC1HWC0 does and FRACTAL_NZ does not. Default: "ND".
+    """
     origin_dtype: builtins.str
     """The model's element type, as GE ("DT_FLOAT") or TVM ("float32") spells it. Default: undefined."""
     format: builtins.str
-    """The storage format, such as "NC1HWC0" or "FRACTAL_NZ". Default: `origin_format`."""
+    """The storage format, such as "NC1HWC0", "FRACTAL_NZ", or "FRACTAL_Z:4" for a kernel of four
+    groups. Default: `origin_format`.
+    """
     dtype: builtins.str
-    """The stored element type, which also sets the block size C0.
+    """The stored element type, which also sets the default of `c0`.
     Default: `origin_dtype`; one of the two is required.
     """
     @property
@@ -148,6 +156,11 @@ class DescribeTensorRequest(google.protobuf.message.Message):
         """More attributes, as JSON text, in which 1.0 is a float and integers above 2^53 are exact.
         Default: none.
         """
+    c0: builtins.int
+    """The elements in the innermost block of `format`, which must have blocks: a power of two, at
+    most 16384. The descriptor holds it in `format_for_int`. Needs the capability
+    "storage_options". Default: the one that the format's name states, or else that of `dtype`.
+    """
     def __init__(
         self,
         *,
@@ -158,8 +171,9 @@ class DescribeTensorRequest(google.protobuf.message.Message):
         dtype: builtins.str = ...,
         attrs: collections.abc.Mapping[builtins.str, google.protobuf.struct_pb2.Value] | None = ...,
         attrs_json: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+        c0: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing_extensions.Literal["attrs", b"attrs", "attrs_json", b"attrs_json", "dtype", b"dtype", "format", b"format", "origin_dtype", b"origin_dtype", "origin_format", b"origin_format", "origin_shape", b"origin_shape"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["attrs", b"attrs", "attrs_json", b"attrs_json", "c0", b"c0", "dtype", b"dtype", "format", b"format", "origin_dtype", b"origin_dtype", "origin_format", b"origin_format", "origin_shape", b"origin_shape"]) -> None: ...
 
 global___DescribeTensorRequest = DescribeTensorRequest
 

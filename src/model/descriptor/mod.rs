@@ -5,8 +5,11 @@
 //! kept in attributes.
 
 mod attr;
+mod axes;
 mod dtype;
+mod extent;
 mod format;
+mod format_names;
 mod shape;
 
 use std::collections::BTreeMap;
@@ -18,12 +21,22 @@ pub use shape::aligned_size;
 
 use crate::model::{Invalid, Tensor};
 
+/// The attribute that holds the storage format's number.
+pub const FORMAT_NUMBER_ATTR: &str = "format_for_int";
+
 /// A tensor as the model gave it, or as it is stored.
 #[derive(Debug, Clone, PartialEq)]
 pub struct View {
     pub shape: Vec<i64>,
     pub format: TensorFormat,
     pub dtype: DataType,
+}
+
+impl View {
+    /// Bytes that the elements take, unless an extent or the type is unknown.
+    pub fn byte_size(&self) -> Result<Option<i64>, Invalid> {
+        shape::byte_size(&self.shape, self.dtype)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -66,23 +79,33 @@ impl Descriptor {
     ///
     /// A type or a layout that GE lacks becomes GE's own mark for "not known".
     pub fn of_tensor(tensor: &Tensor) -> Self {
-        let dtype = DataType::parse("dtype", &tensor.dtype).unwrap_or(DataType::UNDEFINED);
+        // Pinned reads derive this again, so a key's tensors take no further spellings.
+        let dtype = DataType::of_ge_or_tvm(&tensor.dtype).unwrap_or(DataType::UNDEFINED);
         let format = TensorFormat::of_tvm(&tensor.layout, &tensor.shape, dtype)
             .unwrap_or(TensorFormat::RESERVED);
-        let storage = View {
+        Self::of_stored(View {
             shape: tensor.shape.clone(),
             format,
             dtype,
-        };
+        })
+    }
+
+    /// Describes a tensor of which only the storage is known.
+    pub fn of_stored(storage: View) -> Self {
+        let View { format, dtype, .. } = storage;
+        let shape = storage.shape.clone();
         let mut origin = Origin {
-            shape: Some(&tensor.shape),
+            shape: Some(&shape),
             format,
             dtype,
         };
         // Blocks hide how many channels are padding, so the shape before blocking is not known.
-        if format.name().starts_with("NC1HWC0") {
+        if format.has_blocks() {
             origin.shape = None;
-            origin.format = TensorFormat::NCHW;
+            origin.format = match format.name() {
+                "NC1HWC0" | "NC1HWC0_C04" => TensorFormat::NCHW,
+                _ => TensorFormat::ND,
+            };
         }
         Self::new(storage, origin, BTreeMap::new())
     }
@@ -95,7 +118,7 @@ impl Descriptor {
         };
         let origin_dtype = origin.dtype.defined_spelling().map(String::from);
         let has_shape = origin.shape.is_some();
-        set("format_for_int", Some(Attr::Int(storage.format.number())));
+        set(FORMAT_NUMBER_ATTR, Some(Attr::Int(storage.format.number())));
         set(
             "origin_format_for_int",
             Some(Attr::Int(origin.format.number())),
@@ -109,9 +132,14 @@ impl Descriptor {
         set("origin_shape", origin.shape.map(Vec::from).map(Attr::Ints));
         Self { storage, attrs }
     }
+}
 
-    /// Bytes that the stored elements take, unless an extent or the type is unknown.
-    pub fn byte_size(&self) -> Result<Option<i64>, Invalid> {
-        shape::byte_size(&self.storage.shape, self.storage.dtype)
+/// A name in upper case, without whichever of the prefixes it has.
+fn without_prefixes(name: &str, prefixes: &[&str]) -> String {
+    let upper = name.to_ascii_uppercase();
+    let mut rest = upper.as_str();
+    for prefix in prefixes {
+        rest = rest.strip_prefix(prefix).unwrap_or(rest);
     }
+    rest.into()
 }

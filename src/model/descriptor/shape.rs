@@ -3,16 +3,14 @@
 //! The rules are those of Graph Engine (GE), with one difference. Where GE cannot convert a shape
 //! it gives the shape back unchanged, and here that is an error.
 
-use super::{DataType, TensorFormat};
+use super::{
+    DataType, TensorFormat,
+    axes::Axes,
+    extent::{CUBE, UNKNOWN, UNKNOWN_RANK, bad_shape, blocks, overflow, product},
+};
 use crate::model::Invalid;
 
 const MAX_RANK: usize = 64;
-/// An extent that is not known until run time.
-const UNKNOWN: i64 = -1;
-/// The shape of a tensor whose number of dimensions is not known.
-const UNKNOWN_RANK: [i64; 1] = [-2];
-/// The side of a fractal block that does not depend on the element type.
-const CUBE: i64 = 16;
 /// GE allocates whole multiples of this many bytes.
 const ALIGNMENT: i64 = 32;
 
@@ -32,22 +30,24 @@ pub fn storage_shape(
             "has the extent {extent}; use -1 for an unknown one, or -2 alone for any rank"
         )));
     }
-    check_rank(shape, origin)?;
 
-    let only_names_axes = origin == TensorFormat::ND && format.axes().is_some();
-    if format == origin || format == TensorFormat::ND || only_names_axes {
-        check_rank(shape, format)?;
+    let is_plain = |format: TensorFormat| format.axes().is_some();
+    let only_names_axes = origin.name() == "ND" && is_plain(format);
+    if format.is_spelt_as(TensorFormat::ND) || only_names_axes {
         return Ok(shape.into());
     }
-    // GE does not convert from CHWN, so any answer here would differ from what it stores.
-    let is_convertible =
-        origin == TensorFormat::ND || origin.axes().is_some_and(|axes| axes != "CHWN");
-    if !is_convertible || format.is_grouped() {
+    if format.is_spelt_as(origin) {
+        check_blocked_shape(shape, format)?;
+        return Ok(shape.into());
+    }
+    let has_stray_groups = format.groups() > 1 && !format.name().starts_with("FRACTAL_Z");
+    if origin.has_blocks() || origin == TensorFormat::RESERVED || has_stray_groups {
         return Err(no_rule(origin, format));
     }
-    match matrix_shape(shape, format, dtype) {
+    let block = format.block(dtype);
+    match matrix_shape(shape, format, block) {
         Some(stored) => Ok(stored),
-        None => image_shape(shape, origin, format, dtype),
+        None => image_shape(shape, origin, format, block),
     }
 }
 
@@ -74,99 +74,65 @@ pub fn aligned_size(byte_size: i64) -> Result<i64, Invalid> {
 }
 
 /// The rules that cut the last two dimensions into blocks, whatever those dimensions mean.
-fn matrix_shape(shape: &[i64], format: TensorFormat, dtype: DataType) -> Option<Vec<i64>> {
-    let block = dtype.block();
-    let outer = match (format.name(), shape) {
-        ("FRACTAL_NZ", &[rows]) => vec![1, blocks(rows, CUBE)],
-        ("FRACTAL_NZ", &[ref batch @ .., rows, columns]) => {
+fn matrix_shape(shape: &[i64], format: TensorFormat, block: i64) -> Option<Vec<i64>> {
+    let is_nz = format.name().starts_with("FRACTAL_NZ");
+    let outer = match *shape {
+        [rows] if is_nz => vec![1, blocks(rows, CUBE)],
+        [ref batch @ .., rows, columns] if is_nz => {
             [batch, &[blocks(columns, block), blocks(rows, CUBE)]].concat()
         }
-        ("FRACTAL_Z", &[rows, columns]) => vec![blocks(rows, block), blocks(columns, CUBE)],
+        [rows, columns] if format.name() == "FRACTAL_Z" => {
+            vec![blocks(rows, block), blocks(columns, CUBE)]
+        }
         _ => return None,
     };
     Some([outer, vec![CUBE, block]].concat())
 }
 
-/// The rules that go by what each dimension means: batch, channels, depth, height or width.
+/// The rules that go by what each dimension means, so the rank must fit the origin format.
 fn image_shape(
     shape: &[i64],
     origin: TensorFormat,
     format: TensorFormat,
-    dtype: DataType,
+    block: i64,
 ) -> Result<Vec<i64>, Invalid> {
-    // ND names no axes, and GE takes it for NCHW.
-    let axes = origin.axes().unwrap_or("NCHW");
-    let extent = |axis: char| match axes.find(axis) {
-        Some(index) if index < shape.len() => shape[index],
-        _ => 1,
+    let letters = match (origin.name(), origin.axes()) {
+        // ND names no axes, and GE takes it for NCHW.
+        ("ND", _) => "NCHW",
+        // GE does not read CHWN's axes, so any answer here would differ from what it stores.
+        ("CHWN", _) | (_, None) => return Err(no_rule(origin, format)),
+        (_, Some(letters)) => letters,
     };
-    let [batch, channels, depth, height, width] = ['N', 'C', 'D', 'H', 'W'].map(extent);
-    let block = dtype.block();
-    let channel_blocks = blocks(channels, block);
-    let stored = match (format.name(), axes.len()) {
-        ("NC1HWC0", 4) => vec![batch, channel_blocks, height, width, block],
-        ("NDC1HWC0", 4 | 5) => vec![batch, depth, channel_blocks, height, width, block],
-        ("FRACTAL_Z", 4) | ("FRACTAL_Z_3D", 5) => {
-            let merged = product(&[depth, channel_blocks, height, width])?;
-            vec![merged, blocks(batch, CUBE), CUBE, block]
-        }
-        _ => match format.axes() {
-            Some(reordered) if reordered.len() == axes.len() => {
-                reordered.chars().map(extent).collect()
-            }
-            _ => return Err(no_rule(origin, format)),
-        },
-    };
-    let rank = shape.len();
-    if rank != axes.len() {
+    let stored = Axes::new(letters, shape).stored_as(format, block)?;
+    let stored = stored.ok_or_else(|| no_rule(origin, format))?;
+    let (rank, needed) = (shape.len(), letters.len());
+    if rank != needed {
         return Err(bad_shape(format!(
-            "{shape:?} has rank {rank}, but storing ND as {format} needs rank 4"
+            "{shape:?} has rank {rank}, but {origin} needs rank {needed} to be stored as {format}"
         )));
     }
     Ok(stored)
 }
 
-fn check_rank(shape: &[i64], format: TensorFormat) -> Result<(), Invalid> {
+/// Checks a shape that is given in its storage format. A format without blocks takes any rank,
+/// since GE calls every tensor NCHW until it is told otherwise.
+fn check_blocked_shape(shape: &[i64], format: TensorFormat) -> Result<(), Invalid> {
+    if !format.has_blocks() {
+        return Ok(());
+    }
     let rank = shape.len();
-    match format.rank() {
-        Some(needed) if needed != rank => Err(bad_shape(format!(
+    if let Some(needed) = format.rank().filter(|needed| *needed != rank) {
+        return Err(bad_shape(format!(
             "{shape:?} has rank {rank}, but {format} needs rank {needed}"
+        )));
+    }
+    let innermost = shape[rank - 1];
+    match format.chosen_block() {
+        Some(block) if innermost != block && innermost != UNKNOWN => Err(bad_shape(format!(
+            "{shape:?} is already {format}, so it must end in the chosen C0 of {block}"
         ))),
         _ => Ok(()),
     }
-}
-
-/// How many blocks it takes to hold an extent.
-fn blocks(extent: i64, block: i64) -> i64 {
-    if extent == UNKNOWN {
-        return UNKNOWN;
-    }
-    (extent as u64).div_ceil(block as u64) as i64
-}
-
-fn product(extents: &[i64]) -> Result<i64, Invalid> {
-    if extents.iter().any(|extent| *extent < 0) {
-        return Ok(UNKNOWN);
-    }
-    // The other extents could overflow before the zero is reached.
-    if extents.contains(&0) {
-        return Ok(0);
-    }
-    extents
-        .iter()
-        .try_fold(1_i64, |product, extent| product.checked_mul(*extent))
-        .ok_or_else(overflow)
-}
-
-fn bad_shape(cause: String) -> Invalid {
-    Invalid::new("origin_shape", cause)
-}
-
-fn overflow() -> Invalid {
-    let largest = i64::MAX;
-    bad_shape(format!(
-        "is too large: its size overflows {largest} (a 64-bit integer)"
-    ))
 }
 
 fn no_rule(origin: TensorFormat, format: TensorFormat) -> Invalid {
