@@ -100,6 +100,7 @@ impl FiltersExceptDevice {
         let workload = workload.map(|by| args::workload_ref(by, tuner.as_deref()));
         let source = source.map(|path| args::source_name(Path::new(&path)));
         pb::RecordFilter {
+            code: String::new(),
             workload,
             tuner: tuner.unwrap_or_default(),
             name: name.unwrap_or_default(),

@@ -70,6 +70,8 @@ impl From<Args> for pb::WatchBestRequest {
             toolchain,
         } = args;
         Self {
+            code: String::new(),
+            rank: 0,
             workload: workload.map(|by| args::workload_ref(by, tuner.as_deref())),
             tuner: tuner.unwrap_or_default(),
             name: name.unwrap_or_default(),

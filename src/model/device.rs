@@ -1,4 +1,6 @@
-//! The name of a piece of hardware. Letter case never tells two devices apart.
+//! The name of a piece of hardware.
+//!
+//! Letter case never tells two devices apart, nor does a space in place of an underscore.
 
 use std::{
     fmt,
@@ -8,11 +10,17 @@ use std::{
 
 use super::{Invalid, checked_text, limits::NAME_BYTES};
 
-/// A device name, kept as written and compared without case. Cheap to clone.
+/// A device name, kept as written and compared in a folded spelling. Cheap to clone.
 #[derive(Debug, Clone)]
 pub struct Device {
-    name: Arc<str>,
+    spelling: Arc<Spelling>,
     folded: Arc<str>,
+}
+
+#[derive(Debug)]
+struct Spelling {
+    name: String,
+    lowercase: Arc<str>,
 }
 
 impl Device {
@@ -22,19 +30,40 @@ impl Device {
         if name.is_empty() || name.eq_ignore_ascii_case("unknown") {
             return Ok(None);
         }
-        Ok(Some(Self {
+        let lowercase = name.to_lowercase();
+        let folded = lowercase.replace(' ', "_").into();
+        let spelling = Arc::new(Spelling {
             name: name.into(),
-            folded: name.to_lowercase().into(),
-        }))
+            lowercase: lowercase.into(),
+        });
+        Ok(Some(Self { spelling, folded }))
     }
 
     pub fn name(&self) -> &str {
-        &self.name
+        &self.spelling.name
     }
 
     /// The spelling that is compared.
     pub fn folded(&self) -> &str {
         &self.folded
+    }
+
+    /// The spelling that ids hash, and by which the store keeps its series apart.
+    pub fn lowercase(&self) -> &str {
+        &self.spelling.lowercase
+    }
+
+    /// The same name, equal only to those that differ from it in nothing but letter case.
+    pub fn as_written(&self) -> Self {
+        self.compared_as(&self.spelling.lowercase)
+    }
+
+    /// The same name, equal to every other that is compared in this spelling.
+    pub(super) fn compared_as(&self, folded: &Arc<str>) -> Self {
+        Self {
+            spelling: self.spelling.clone(),
+            folded: folded.clone(),
+        }
     }
 }
 
@@ -54,6 +83,6 @@ impl Hash for Device {
 
 impl fmt::Display for Device {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(&self.name)
+        formatter.write_str(&self.spelling.name)
     }
 }

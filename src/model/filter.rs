@@ -54,6 +54,7 @@ pub struct Filter {
     pub target: Option<TargetFilter>,
     pub device: DeviceFilter,
     pub toolchain: String,
+    pub code: String,
     /// A source's whole name, a folder above it, or the last parts of its path.
     pub source: String,
     pub worker: String,
@@ -78,6 +79,7 @@ impl Filter {
             target,
             device,
             toolchain,
+            code,
             source,
             worker,
             token_id,
@@ -98,6 +100,7 @@ impl Filter {
                 target: target.as_ref(),
                 device,
                 toolchain,
+                code,
             },
             source: SourceConditions {
                 name: source,
@@ -165,6 +168,7 @@ pub struct SeriesConditions<'a> {
     pub target: Option<&'a TargetFilter>,
     pub device: &'a DeviceFilter,
     pub toolchain: &'a str,
+    pub code: &'a str,
 }
 
 impl SeriesConditions<'_> {
@@ -173,8 +177,9 @@ impl SeriesConditions<'_> {
             target,
             device,
             toolchain,
+            code,
         } = self;
-        target.is_none() && **device == DeviceFilter::Any && toolchain.is_empty()
+        target.is_none() && **device == DeviceFilter::Any && toolchain.is_empty() && code.is_empty()
     }
 
     /// Whether they hold for the records of this setup on this device.
@@ -183,10 +188,12 @@ impl SeriesConditions<'_> {
             target,
             device,
             toolchain,
+            code,
         } = self;
         device.accepts(measured_on)
             && target.is_none_or(|wanted| wanted.accepts(&setup.target))
             && (toolchain.is_empty() || *toolchain == setup.toolchain)
+            && (code.is_empty() || *code == setup.code)
     }
 }
 

@@ -7,7 +7,7 @@ use std::{
 
 use super::{Device, Setup, Target, WorkloadId};
 
-/// One workload, on one device, with one set of target options, however the target was spelt.
+/// One code of a workload, on one device, with one set of target options, however they were spelt.
 ///
 /// Records of one place share one winner, and the times of two places are never compared.
 #[derive(Debug, Clone)]
@@ -15,6 +15,7 @@ pub struct Place {
     workload: WorkloadId,
     device: Option<Device>,
     target: Arc<Target>,
+    code: String,
     /// `None` if configs mean the same under every toolchain, so that all toolchains compete.
     toolchain: Option<String>,
 }
@@ -28,6 +29,7 @@ impl Place {
             workload: setup.workload.id,
             device: device.cloned(),
             target: setup.target.clone(),
+            code: setup.code.clone(),
             toolchain: None,
         }
     }
@@ -36,6 +38,14 @@ impl Place {
     pub fn under_toolchain(self, toolchain: &str) -> Self {
         Self {
             toolchain: Some(toolchain.to_owned()),
+            ..self
+        }
+    }
+
+    /// This place and those that differ from it only in their code, taken as one.
+    pub fn across_codes(self) -> Self {
+        Self {
+            code: String::new(),
             ..self
         }
     }
@@ -48,10 +58,12 @@ impl PartialEq for Place {
             workload,
             device,
             target,
+            code,
             toolchain,
         } = self;
         *workload == other.workload
             && *device == other.device
+            && *code == other.code
             && *toolchain == other.toolchain
             && target.same_options(&other.target)
     }
@@ -65,10 +77,12 @@ impl Hash for Place {
             workload,
             device,
             target,
+            code,
             toolchain,
         } = self;
         workload.hash(state);
         device.hash(state);
+        code.hash(state);
         toolchain.hash(state);
         target.hash_options(state);
     }

@@ -56,6 +56,12 @@ pub struct RecordRef {
     pub series: i64,
     /// The revision that put it in that series.
     pub since: Revision,
+    /// The revision that was read.
+    pub read_at: Revision,
+    /// Its place in the order of arrival: `seq`, unless it is untimed and has come again since.
+    pub turn: i64,
+    /// Its timestamp, or else when it was stored, in Unix seconds.
+    pub time: f64,
     pub config: ConfigId,
     pub status: Status,
     /// Seconds; 0 unless it is timed.
@@ -75,6 +81,25 @@ impl RecordRef {
             status: self.status,
             cost: self.cost,
             seq: self.seq,
+        }
+    }
+}
+
+/// How lately the records of a series arrived, and were measured.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Recency {
+    /// The latest of their turns.
+    pub turn: i64,
+    /// The latest of their times.
+    pub time: f64,
+}
+
+impl Recency {
+    /// That of both sets of records together.
+    pub fn with(self, other: Self) -> Self {
+        Self {
+            turn: self.turn.max(other.turn),
+            time: self.time.max(other.time),
         }
     }
 }
@@ -154,6 +179,9 @@ mod tests {
             seq,
             series: 1,
             since: 1,
+            read_at: 1,
+            turn: seq,
+            time: 0.0,
             config: ConfigId(config),
             status: Status::Timed,
             cost,

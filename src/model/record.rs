@@ -115,6 +115,8 @@ impl Source {
 pub struct Record {
     /// Its number in the order in which records were first stored.
     pub seq: i64,
+    /// Its place in the order of arrival: `seq`, unless it is untimed and has come again since.
+    pub turn: i64,
     pub id: RecordId,
     pub config_id: ConfigId,
     pub setup: Arc<Setup>,

@@ -59,6 +59,12 @@ pub struct SetupParts {
     /// The device that the file itself names outside the target. Never the caller's label.
     pub file_device: Option<Device>,
     pub toolchain: String,
+    /// Which version of the kernel was measured. If it is empty, `file_code` is taken.
+    pub code: String,
+    /// The code that the context implies, such as the hash that names a cache's folder.
+    ///
+    /// Unlike any other code it is no part of a record's id, since release 1's ids left it out.
+    pub file_code: String,
     /// The format of the records' original text; empty if they have none.
     pub format: String,
     /// The version of that format, such as "0.1". It may be empty.
@@ -74,10 +80,25 @@ impl SetupParts {
             target: Arc::default(),
             file_device: None,
             toolchain: String::new(),
+            code: String::new(),
+            file_code: String::new(),
             format: String::new(),
             format_version: String::new(),
             context: None,
         }
+    }
+
+    fn identity(&self) -> [u8; 16] {
+        let file_device = self.file_device.as_ref().map_or("", Device::lowercase);
+        let mut identity = Digest::new("setup/1")
+            .field(self.workload.id.0.to_be_bytes())
+            .field(self.target.digest())
+            .field(file_device)
+            .field(&self.toolchain);
+        if self.code != self.file_code {
+            identity = identity.field(&self.code);
+        }
+        identity.finish()
     }
 }
 
@@ -95,13 +116,11 @@ impl Setup {
         parts.format = checked_text("format", &parts.format, NAME_BYTES)?.into();
         parts.format_version =
             checked_text("format_version", &parts.format_version, NAME_BYTES)?.into();
-        let file_device = parts.file_device.as_ref().map_or("", Device::folded);
-        let identity = Digest::new("setup/1")
-            .field(parts.workload.id.0.to_be_bytes())
-            .field(parts.target.digest())
-            .field(file_device)
-            .field(&parts.toolchain)
-            .finish();
+        parts.code = checked_text("code", &parts.code, NAME_BYTES)?.into();
+        if parts.code.is_empty() {
+            parts.code = parts.file_code.clone();
+        }
+        let identity = parts.identity();
         let context_id: &[u8] = match &parts.context {
             Some(context) => &context.id.0,
             None => &[],

@@ -6,6 +6,7 @@ use sqlx::{FromRow, Row, any::AnyRow};
 
 use super::{
     Result, ScanOrder, Selection, Series, Store,
+    recency::turn_at,
     records::{RECORD_COLUMNS, RecordRow},
     sql::{Sql, SqlText, sql},
 };
@@ -53,6 +54,8 @@ struct BestRecordRow<'r> {
     #[sqlx(flatten)]
     record: RecordRow<'r>,
     since: Revision,
+    turn: i64,
+    time: f64,
     bytes: i64,
     #[sqlx(try_from = "i64")]
     timed_repeats: u64,
@@ -95,7 +98,9 @@ impl Store {
             bests.since = bests.since.max(state.changed);
             bests.all_series.push(series.clone());
             if let Some(best) = best {
-                bests.series_bests.push(best.to_best(series, &sources)?);
+                bests
+                    .series_bests
+                    .push(best.to_best(series, &sources, revision)?);
             }
         }
         for bests in by_lookup.values_mut() {
@@ -137,7 +142,8 @@ impl Store {
 fn bests_query(lookups: &[LookupHash]) -> Sql {
     sql!(
         "SELECT h.revision, w.lookup, s.seq AS series, s.changed,
-                {RECORD_COLUMNS}, r.since, CAST(length(r.body) AS BIGINT) AS bytes,
+                {RECORD_COLUMNS}, r.since, r.time, {turn} AS turn,
+                CAST(length(r.body) AS BIGINT) AS bytes,
                 {timed_repeats} AS timed_repeats,
                 CASE WHEN s.failures > 0 THEN {failed_repeats} ELSE 0 END AS failed_repeats
          FROM head h
@@ -145,6 +151,7 @@ fn bests_query(lookups: &[LookupHash]) -> Sql {
          LEFT JOIN series s ON s.workload = w.seq
          LEFT JOIN records r ON r.seq = {BEST_OF_SERIES}",
         RECORD_COLUMNS,
+        turn = turn_at(SqlText("h.revision")),
         timed_repeats = count_repeats(Status::Timed),
         failed_repeats = count_repeats(Status::Failed),
         lookups = Sql::list(lookups.iter().copied()),
@@ -189,13 +196,21 @@ impl SeriesWithBest<'_> {
 }
 
 impl BestRecordRow<'_> {
-    fn to_best(&self, series: &Series, sources: &HashMap<i64, Arc<Source>>) -> Result<SeriesBest> {
-        let record = self.record.to_record(series, sources)?;
+    fn to_best(
+        &self,
+        series: &Series,
+        sources: &HashMap<i64, Arc<Source>>,
+        read_at: Revision,
+    ) -> Result<SeriesBest> {
+        let record = self.record.to_record(self.turn, series, sources)?;
         let RankKey { status, cost, seq } = RankKey::of(&record);
         let reference = RecordRef {
             seq,
             series: series.seq,
             since: self.since,
+            read_at,
+            turn: self.turn,
+            time: self.time,
             config: record.config_id,
             status,
             cost,

@@ -44,6 +44,7 @@ pub(super) fn series_conditions(wanted: SeriesConditions, accepted_targets: &[St
         target,
         device,
         toolchain,
+        code,
     } = wanted;
     let mut conditions = vec![device_condition(device)];
     if target.is_some() {
@@ -53,6 +54,9 @@ pub(super) fn series_conditions(wanted: SeriesConditions, accepted_targets: &[St
     if !toolchain.is_empty() {
         conditions.push(sql!("u.toolchain = {toolchain}", toolchain));
     }
+    if !code.is_empty() {
+        conditions.push(sql!("u.code = {code}", code));
+    }
     Sql::all(conditions)
 }
 
@@ -61,7 +65,7 @@ pub(super) fn device_condition(device: &DeviceFilter) -> Sql {
     match device {
         DeviceFilter::Any => sql!("TRUE"),
         DeviceFilter::Unnamed => sql!("s.device_folded = ''"),
-        DeviceFilter::Named(device) => sql!("s.device_folded = {name}", name = device.folded()),
+        DeviceFilter::Named(device) => sql!("s.device_folded = {name}", name = device.lowercase()),
     }
 }
 
@@ -113,6 +117,7 @@ impl WorkloadAndDevice {
             target: _,
             device,
             toolchain: _,
+            code: _,
         } = series;
         Self {
             workload: workload_conditions(workload),

@@ -16,7 +16,7 @@ use super::{
     twins::{FollowUp, Relabelling},
     writer::WriteTransaction,
 };
-use crate::model::{Device, Measurement, RecordId, Revision, Source};
+use crate::model::{Device, Measurement, RecordId, Revision, Source, Trial};
 
 /// A measurement that is to be stored, with what its sender said about it.
 #[derive(Debug)]
@@ -57,6 +57,14 @@ struct StoredAt {
     time: f64,
 }
 
+impl StoredAt {
+    /// When a trial counts as measured.
+    fn time_of(self, trial: &Trial) -> f64 {
+        let timestamp = trial.timestamp.filter(|time| time.is_finite());
+        timestamp.unwrap_or(self.time)
+    }
+}
+
 impl StoreWriter {
     /// Stores `records` in one revision, and gives an outcome for each.
     ///
@@ -89,17 +97,24 @@ impl StoreWriter {
         write.relabel(&mut pending, &follow_up.relabellings).await?;
 
         for (record, outcome) in prepared.iter().zip(&outcomes) {
-            note_outcome(&mut pending, record, outcome);
+            note_outcome(&mut pending, record, outcome, at);
         }
         let commit = write.finish(pending, dry_run).await?;
         Ok((outcomes, commit))
     }
 }
 
-fn note_outcome(pending: &mut PendingRevision, prepared: &PreparedRecord, outcome: &IngestOutcome) {
+fn note_outcome(
+    pending: &mut PendingRevision,
+    prepared: &PreparedRecord,
+    outcome: &IngestOutcome,
+    at: StoredAt,
+) {
     match outcome {
         IngestOutcome::Added(_) => {
-            pending.note_added(prepared.series, prepared.record.measurement.trial.status());
+            let trial = &prepared.record.measurement.trial;
+            pending.note_added(prepared.series, trial.status());
+            pending.note_turn(prepared.series, prepared.seq, at.time_of(trial));
             pending.note_lookup(prepared.setup.lookup);
         }
         // Moving the record has changed the counts already.
@@ -225,7 +240,6 @@ impl WriteTransaction<'_> {
 fn record_columns(prepared: &PreparedRecord, at: StoredAt) -> [Column<'static>; 12] {
     let measurement = &prepared.record.measurement;
     let trial = &measurement.trial;
-    let timestamp = trial.timestamp.filter(|time| time.is_finite());
     columns![
         seq = prepared.seq,
         workload = prepared.setup.workload,
@@ -235,7 +249,7 @@ fn record_columns(prepared: &PreparedRecord, at: StoredAt) -> [Column<'static>; 
         since = at.revision,
         status = trial.status(),
         cost = trial.mean_cost().unwrap_or(0.0),
-        time = timestamp.unwrap_or(at.time),
+        time = at.time_of(trial),
         source = prepared.source,
         line = prepared.record.line.cast_signed(),
         body = body::encode(trial, &prepared.setup.basis),

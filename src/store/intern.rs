@@ -63,7 +63,7 @@ impl WantedSeries<'_> {
     fn key(&self) -> SeriesKey {
         SeriesKey {
             setup: self.setup,
-            device: self.device.cloned(),
+            device: self.device.map(Device::as_written),
         }
     }
 }
@@ -213,7 +213,7 @@ impl WriteTransaction<'_> {
         for row in self.fetch_each::<SeriesKeyRow>(queries).await? {
             let key = SeriesKey {
                 setup: row.setup,
-                device: stored_device(&row.device)?,
+                device: stored_device(&row.device)?.map(|device| device.as_written()),
             };
             self.interned.series.insert(key, row.seq);
         }
@@ -330,7 +330,7 @@ fn where_in(
     chunks(&keys).map(query).collect()
 }
 
-fn setup_columns(first: NumberedRecord, workload: i64) -> [Column<'static>; 10] {
+fn setup_columns(first: NumberedRecord, workload: i64) -> [Column<'static>; 12] {
     let setup = first.setup();
     let context = setup.context.as_ref().map(|context| context.id.0.to_vec());
     columns![
@@ -340,6 +340,8 @@ fn setup_columns(first: NumberedRecord, workload: i64) -> [Column<'static>; 10] 
         target = setup.target.text(),
         file_device = device_name(setup.file_device.as_ref()),
         toolchain = &setup.toolchain,
+        code = &setup.code,
+        file_code = &setup.file_code,
         format = &setup.format,
         format_version = &setup.format_version,
         context = context.unwrap_or_default(),

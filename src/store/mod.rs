@@ -22,8 +22,10 @@ mod intern;
 mod location;
 mod open;
 mod pool;
+mod recency;
 mod records;
 mod revision;
+mod rules;
 mod scan;
 mod schema;
 mod search;
@@ -69,6 +71,7 @@ pub use writer::StoreWriter;
 
 use self::{
     pool::Pool,
+    rules::KnownRules,
     series::RowCache,
     sql::{NamedRow, Scalar, Sql},
 };
@@ -84,6 +87,7 @@ pub struct Store {
     probe: Pool,
     reconnected: watch::Sender<()>,
     row_cache: Arc<RowCache>,
+    known_rules: Arc<KnownRules>,
 }
 
 impl Store {

@@ -122,6 +122,7 @@ impl Store {
             probe: Pool::new(&options, 1, settings.for_readers),
             reconnected: Default::default(),
             row_cache: Arc::default(),
+            known_rules: Arc::default(),
         })
     }
 }

@@ -32,6 +32,7 @@ impl RecordRow<'_> {
     /// The record as it is in `series`. `sources` must have its source.
     pub fn to_record(
         &self,
+        turn: i64,
         series: &Series,
         sources: &HashMap<i64, Arc<Source>>,
     ) -> Result<Record> {
@@ -41,6 +42,7 @@ impl RecordRow<'_> {
         };
         Ok(Record {
             seq,
+            turn,
             id: RecordId {
                 hash: self.hash.cast_unsigned(),
                 workload: series.setup.workload.id,
@@ -81,7 +83,7 @@ impl Store {
         let sources = self.sources(connection, source_seqs).await?;
 
         let whole = |wanted: &RecordRef| match rows.get(&wanted.seq) {
-            Some(row) => row.to_record(&series[&wanted.series], &sources),
+            Some(row) => row.to_record(wanted.turn, &series[&wanted.series], &sources),
             None => Err(Error::damaged("a record has vanished")),
         };
         refs.iter().map(whole).collect()

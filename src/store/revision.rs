@@ -2,7 +2,7 @@
 //!
 //! With its revision, a write commits the feed's rows and the counts of the series that it changed.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use sqlx::FromRow;
 
@@ -12,7 +12,7 @@ use super::{
     sql::{Rows, Sql, chunks, columns, sql},
     writer::WriteTransaction,
 };
-use crate::model::{LookupHash, Revision, Status};
+use crate::model::{LookupHash, Recency, Revision, Status};
 
 /// What a write did to the revision.
 #[derive(Debug, Default)]
@@ -34,7 +34,11 @@ pub(super) struct PendingRevision {
     changed_lookups: HashSet<LookupHash>,
     /// By the number of the series.
     count_changes: BTreeMap<i64, CountChange>,
-    has_moves: bool,
+    /// The latest of what has arrived in each series.
+    arrivals: BTreeMap<i64, Recency>,
+    /// The series that records have left or entered by a move.
+    moved_series: BTreeSet<i64>,
+    has_new_rules: bool,
     has_other_change: bool,
 }
 
@@ -65,6 +69,25 @@ impl PendingRevision {
         self.change_counts(series, status, 1);
     }
 
+    /// Notes that a record has arrived in a series, for the first time or again.
+    pub fn note_turn(&mut self, series: i64, turn: i64, time: f64) {
+        let arrival = Recency { turn, time };
+        let latest = self.arrivals.entry(series).or_insert(arrival);
+        *latest = latest.with(arrival);
+        self.note_touched(series);
+    }
+
+    /// Notes that the winners of a series may have changed, though its counts have not.
+    pub fn note_touched(&mut self, series: i64) {
+        self.count_changes.entry(series).or_default();
+    }
+
+    /// Notes that the bans or the aliases have changed.
+    pub fn note_ruled(&mut self) {
+        self.has_new_rules = true;
+        self.has_other_change = true;
+    }
+
     /// Notes that the records of a workload with this lookup hash have changed.
     pub fn note_lookup(&mut self, lookup: LookupHash) {
         self.changed_lookups.insert(lookup);
@@ -82,7 +105,7 @@ impl PendingRevision {
         if !moved.to.is_retracted() {
             self.change_counts(moved.to.seq(), moved.status, 1);
         }
-        self.has_moves = true;
+        self.moved_series.extend([moved.from.seq(), moved.to.seq()]);
     }
 
     fn change_counts(&mut self, series: i64, status: Status, by: i64) {
@@ -161,8 +184,15 @@ impl WriteTransaction<'_> {
             return self.roll_back(pending).await;
         }
         self.save_counts(&pending).await?;
-        if pending.has_moves {
+        self.save_arrivals(&pending.arrivals).await?;
+        if !pending.moved_series.is_empty() {
+            self.recount_recency(&pending.moved_series, pending.revision)
+                .await?;
             let update = sql!("UPDATE head SET moved = revision");
+            update.execute(&mut self.transaction).await?;
+        }
+        if pending.has_new_rules {
+            let update = sql!("UPDATE head SET ruled = revision");
             update.execute(&mut self.transaction).await?;
         }
         self.commit().await?;

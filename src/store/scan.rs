@@ -6,6 +6,7 @@ use sqlx::{AnyConnection, FromRow};
 
 use super::{
     Result, Selection, Store,
+    recency::turn_at,
     signed_series::SignedSeries,
     sql::{Sql, SqlText, sql},
 };
@@ -85,22 +86,27 @@ struct RecordRefRow {
     seq: i64,
     series: SignedSeries,
     since: Revision,
+    turn: i64,
+    time: f64,
     config: ConfigId,
     status: Status,
     cost: f64,
     bytes: i64,
 }
 
-impl From<RecordRefRow> for RecordRef {
-    fn from(row: RecordRefRow) -> Self {
-        Self {
-            seq: row.seq,
-            series: row.series.seq(),
-            since: row.since,
-            config: row.config,
-            status: row.status,
-            cost: row.cost,
-            bytes: row.bytes,
+impl RecordRefRow {
+    fn into_ref(self, read_at: Revision) -> RecordRef {
+        RecordRef {
+            seq: self.seq,
+            series: self.series.seq(),
+            since: self.since,
+            read_at,
+            turn: self.turn,
+            time: self.time,
+            config: self.config,
+            status: self.status,
+            cost: self.cost,
+            bytes: self.bytes,
         }
     }
 }
@@ -150,7 +156,8 @@ pub(super) async fn next_refs(
     let rows: Vec<RecordRefRow> = query.plan_afresh().fetch_all(connection).await?;
 
     // Each half has given a page of its own. The true page is the start of the two merged.
-    let mut page: Vec<RecordRef> = rows.into_iter().map(RecordRef::from).collect();
+    let to_ref = |row: RecordRefRow| row.into_ref(selection.revision);
+    let mut page: Vec<RecordRef> = rows.into_iter().map(to_ref).collect();
     match order {
         ScanOrder::Stored { .. } => page.sort_by_key(|record| record.seq),
         ScanOrder::Ranked { .. } => page.sort_by_key(RecordRef::rank_key),
@@ -162,11 +169,12 @@ pub(super) async fn next_refs(
 /// The next records among those that are still where they were at the selection's revision.
 fn unmoved_records(selection: &Selection, order: ScanOrder, limit: usize) -> Sql {
     sql!(
-        "SELECT r.seq AS seq, r.series, r.since, r.config, r.status, r.cost,
-                CAST(length(r.body) AS BIGINT) AS bytes
+        "SELECT r.seq AS seq, r.series, r.since, r.config, r.status, r.cost, r.time,
+                {turn} AS turn, CAST(length(r.body) AS BIGINT) AS bytes
          FROM records r
          WHERE r.since <= {revision} AND {is_chosen} AND {is_ahead}
          ORDER BY {sort_columns} LIMIT {limit}",
+        turn = turn_at(selection.revision),
         revision = selection.revision,
         is_chosen = selection.condition(SqlText("r.series"), order),
         is_ahead = order.is_ahead(SqlText("r.seq")),
@@ -182,12 +190,13 @@ fn moved_records(selection: &Selection, order: ScanOrder, limit: usize) -> Sql {
     // The test of `head` skips all the work if nothing has moved since, as is usual.
     // CROSS JOIN makes SQLite start from `moves`.
     sql!(
-        "SELECT m.record AS seq, m.series, m.since, r.config, r.status, r.cost,
-                CAST(length(r.body) AS BIGINT) AS bytes
+        "SELECT m.record AS seq, m.series, m.since, r.config, r.status, r.cost, r.time,
+                {turn} AS turn, CAST(length(r.body) AS BIGINT) AS bytes
          FROM moves m CROSS JOIN records r
          WHERE r.seq = m.record AND (SELECT moved FROM head) > {revision}
            AND m.until > {revision} AND m.since <= {revision} AND {is_chosen} AND {is_ahead}
          ORDER BY {sort_columns} LIMIT {limit}",
+        turn = turn_at(selection.revision),
         revision = selection.revision,
         is_chosen = selection.condition(SqlText("m.series"), order),
         is_ahead = order.is_ahead(SqlText("m.record")),

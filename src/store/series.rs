@@ -63,6 +63,8 @@ struct SeriesRow {
     target: String,
     file_device: String,
     toolchain: String,
+    code: String,
+    file_code: String,
     format: String,
     format_version: String,
     /// Empty if there is none.
@@ -78,6 +80,8 @@ impl SeriesRow {
             target: stored_target(&self.target)?,
             file_device: stored_device(&self.file_device)?,
             toolchain: self.toolchain,
+            code: self.code,
+            file_code: self.file_code,
             format: self.format,
             format_version: self.format_version,
             context: context_id.map(|id| Context { id, text: None }),
@@ -136,8 +140,8 @@ impl Store {
         if !rows.uncached.is_empty() {
             let query = sql!(
                 "SELECT {WORKLOAD_COLUMNS}, s.seq, s.setup AS setup_seq, s.workload AS workload_seq,
-                        s.device, u.target, u.file_device, u.toolchain, u.format, u.format_version,
-                        u.context, u.basis
+                        s.device, u.target, u.file_device, u.toolchain, u.code, u.file_code,
+                        u.format, u.format_version, u.context, u.basis
                  FROM {SERIES_TABLES} WHERE s.seq IN {seqs}",
                 WORKLOAD_COLUMNS,
                 SERIES_TABLES,

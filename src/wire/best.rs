@@ -23,7 +23,7 @@ pub fn query(request: &pb::GetBestRequest) -> Result<BestQuery, Invalid> {
         },
         rank: match enum_value("rank", request.rank)? {
             pb::Rank::Unspecified | pb::Rank::Lowest => Rank::Lowest,
-            pb::Rank::Median => Rank::Median,
+            pb::Rank::Median | pb::Rank::Stable => Rank::Median,
         },
     })
 }
@@ -72,6 +72,7 @@ impl From<&Choice> for pb::Choice {
             target: choice.setup.target.text().into(),
             device: device_name(choice.device.as_ref()),
             toolchain: choice.toolchain.clone(),
+            code: choice.setup.code.clone(),
         }
     }
 }

@@ -31,6 +31,7 @@ impl From<&WorkloadSummary> for pb::Workload {
 impl From<&Coverage> for pb::Coverage {
     fn from(coverage: &Coverage) -> Self {
         Self {
+            code: coverage.setup.code.clone(),
             target: coverage.setup.target.text().into(),
             device: device_name(coverage.device.as_ref()),
             toolchain: coverage.setup.toolchain.clone(),

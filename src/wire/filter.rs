@@ -29,6 +29,11 @@ pub fn toolchain(text: &str) -> Result<String, Invalid> {
     Ok(checked_text("toolchain", text, TOOLCHAIN_BYTES)?.into())
 }
 
+/// Reads the field `code`.
+pub fn code(text: &str) -> Result<String, Invalid> {
+    Ok(checked_text("code", text, NAME_BYTES)?.into())
+}
+
 /// Reads an enum. A newer client may send a value that this server must not guess at.
 pub fn enum_value<E: TryFrom<i32>>(field: &str, number: i32) -> Result<E, Invalid> {
     E::try_from(number).map_err(|_| {
@@ -113,6 +118,7 @@ pub fn query_of(message: &pb::RecordFilter) -> Result<RecordQuery, Invalid> {
         since,
         until,
         token_id,
+        code: code_text,
     } = message;
 
     let target = target(target_text)?;
@@ -126,6 +132,7 @@ pub fn query_of(message: &pb::RecordFilter) -> Result<RecordQuery, Invalid> {
         target: target_filter(target, *exact),
         device,
         toolchain: toolchain(toolchain_text)?,
+        code: code(code_text)?,
         source: checked_text("source", source, SOURCE_BYTES)?.into(),
         worker: checked_text("worker", worker, NAME_BYTES)?.into(),
         token_id: optional_token_id(token_id)?,

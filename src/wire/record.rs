@@ -32,6 +32,7 @@ pub(super) fn record(record: &Record, include_original: bool) -> pb::Record {
         target: setup.target.text().into(),
         device: device_name(record.device.as_ref()),
         toolchain: setup.toolchain.clone(),
+        code: setup.code.clone(),
         config_json: trial.config.clone(),
         costs: trial.costs.clone(),
         mean_cost: trial.mean_cost(),
@@ -70,6 +71,7 @@ pub fn measured_query(request: &pb::FindMeasuredRequest) -> Result<RecordQuery, 
         target: request.target.clone(),
         device: request.device.clone(),
         toolchain: request.toolchain.clone(),
+        code: request.code.clone(),
         // A trial under other target options says nothing about this target.
         exact: !request.target.trim().is_empty(),
         ..Default::default()

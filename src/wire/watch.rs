@@ -21,6 +21,7 @@ pub fn query(request: pb::WatchBestRequest) -> Result<WatchQuery, Invalid> {
         target: request.target,
         device: request.device,
         toolchain: request.toolchain,
+        code: request.code,
         ..Default::default()
     };
     Ok(WatchQuery {

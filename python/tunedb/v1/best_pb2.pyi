@@ -64,6 +64,10 @@ class _RankEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeW
     """The record with the lowest mean cost wins; of equal ones, the first stored does."""
     RANK_MEDIAN: _Rank.ValueType  # 2
     """The config with the lowest median over its timed records wins, so one lucky timing does not."""
+    RANK_STABLE: _Rank.ValueType  # 3
+    """As RANK_MEDIAN, among the configs that were timed at least three times, and the winner stays
+    until another is 2% faster. With no such config, as RANK_LOWEST.
+    """
 
 class Rank(_Rank, metaclass=_RankEnumTypeWrapper):
     """How configs are ranked."""
@@ -74,6 +78,10 @@ RANK_LOWEST: Rank.ValueType  # 1
 """The record with the lowest mean cost wins; of equal ones, the first stored does."""
 RANK_MEDIAN: Rank.ValueType  # 2
 """The config with the lowest median over its timed records wins, so one lucky timing does not."""
+RANK_STABLE: Rank.ValueType  # 3
+"""As RANK_MEDIAN, among the configs that were timed at least three times, and the winner stays
+until another is 2% faster. With no such config, as RANK_LOWEST.
+"""
 global___Rank = Rank
 
 class _Match:
@@ -131,7 +139,7 @@ class _MissEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeW
     MISS_NEVER_TRIED: _Miss.ValueType  # 1
     """No record of this workload is stored."""
     MISS_ALL_FAILED: _Miss.ValueType  # 2
-    """It was tried here, and every trial failed."""
+    """It was tried here, and every config has failed or is banned."""
     MISS_AMBIGUOUS: _Miss.ValueType  # 3
     """The query fits several workloads, targets, devices or toolchains; `choices` lists them."""
     MISS_OTHER_DEVICES: _Miss.ValueType  # 4
@@ -142,6 +150,8 @@ class _MissEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeW
     """It was tuned only for the other targets in `choices`."""
     MISS_OTHER_TOOLCHAINS: _Miss.ValueType  # 7
     """It was tuned here only under the other toolchains in `choices`."""
+    MISS_OTHER_CODE: _Miss.ValueType  # 8
+    """It was tuned here only for the other versions of the kernel in `choices`."""
 
 class Miss(_Miss, metaclass=_MissEnumTypeWrapper):
     """Why a query has no answer."""
@@ -151,7 +161,7 @@ MISS_UNSPECIFIED: Miss.ValueType  # 0
 MISS_NEVER_TRIED: Miss.ValueType  # 1
 """No record of this workload is stored."""
 MISS_ALL_FAILED: Miss.ValueType  # 2
-"""It was tried here, and every trial failed."""
+"""It was tried here, and every config has failed or is banned."""
 MISS_AMBIGUOUS: Miss.ValueType  # 3
 """The query fits several workloads, targets, devices or toolchains; `choices` lists them."""
 MISS_OTHER_DEVICES: Miss.ValueType  # 4
@@ -162,6 +172,8 @@ MISS_OTHER_TARGETS: Miss.ValueType  # 6
 """It was tuned only for the other targets in `choices`."""
 MISS_OTHER_TOOLCHAINS: Miss.ValueType  # 7
 """It was tuned here only under the other toolchains in `choices`."""
+MISS_OTHER_CODE: Miss.ValueType  # 8
+"""It was tuned here only for the other versions of the kernel in `choices`."""
 global___Miss = Miss
 
 @typing_extensions.final
@@ -179,6 +191,7 @@ class GetBestRequest(google.protobuf.message.Message):
     AT_FIELD_NUMBER: builtins.int
     INCLUDE_TENSORS_FIELD_NUMBER: builtins.int
     INCLUDE_ORIGINAL_FIELD_NUMBER: builtins.int
+    CODE_FIELD_NUMBER: builtins.int
     @property
     def workload(self) -> tunedb.v1.record_pb2.WorkloadRef:
         """The workload. Required."""
@@ -202,6 +215,10 @@ class GetBestRequest(google.protobuf.message.Message):
     """Also return the workload's tensors with their descriptors. Default: false."""
     include_original: builtins.bool
     """Also return the tuner's own text in `record.original`. Default: false."""
+    code: builtins.str
+    """Answer only from this version of the kernel. Default: the code that the device stored last.
+    At most 256 bytes.
+    """
     def __init__(
         self,
         *,
@@ -214,9 +231,10 @@ class GetBestRequest(google.protobuf.message.Message):
         at: builtins.str = ...,
         include_tensors: builtins.bool = ...,
         include_original: builtins.bool = ...,
+        code: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing_extensions.Literal["workload", b"workload"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["at", b"at", "device", b"device", "include_original", b"include_original", "include_tensors", b"include_tensors", "policy", b"policy", "rank", b"rank", "target", b"target", "toolchain", b"toolchain", "workload", b"workload"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["at", b"at", "code", b"code", "device", b"device", "include_original", b"include_original", "include_tensors", b"include_tensors", "policy", b"policy", "rank", b"rank", "target", b"target", "toolchain", b"toolchain", "workload", b"workload"]) -> None: ...
 
 global___GetBestRequest = GetBestRequest
 
@@ -238,6 +256,8 @@ class GetBestResponse(google.protobuf.message.Message):
     CHOICES_FIELD_NUMBER: builtins.int
     REVISION_FIELD_NUMBER: builtins.int
     TENSORS_FIELD_NUMBER: builtins.int
+    CAVEATS_FIELD_NUMBER: builtins.int
+    MARGIN_FIELD_NUMBER: builtins.int
     found: builtins.bool
     """Whether there is an answer. Always set."""
     match: global___Match.ValueType
@@ -248,11 +268,11 @@ class GetBestResponse(google.protobuf.message.Message):
         when found.
         """
     measurements: builtins.int
-    """How many of the records that matched the query have this config and are timed."""
+    """How many of the records that competed have this config and are timed."""
     failures: builtins.int
-    """How many of the records that matched the query have this config and failed."""
+    """How many of the records that competed have this config and failed."""
     median_cost: builtins.float
-    """The config's median cost in seconds. Set under RANK_MEDIAN when the record is timed."""
+    """The config's median cost in seconds. Set when it won by its median."""
     other_toolchain: builtins.bool
     """True when the query named a toolchain and the record has another."""
     miss: global___Miss.ValueType
@@ -271,6 +291,15 @@ class GetBestResponse(google.protobuf.message.Message):
         """The workload's tensors. Filled when the request sets `include_tensors` and the workload is
         known.
         """
+    @property
+    def caveats(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Words that say why to trust the answer less: "borrowed", "other_toolchain", "old_toolchain",
+        "other_code", "unknown_code" and "unconfirmed". Later releases may add more.
+        """
+    margin: builtins.float
+    """The runner-up config's cost over the winner's, less 1. Under RANK_STABLE it can be slightly
+    negative. Unset unless both are timed.
+    """
     def __init__(
         self,
         *,
@@ -286,11 +315,15 @@ class GetBestResponse(google.protobuf.message.Message):
         choices: collections.abc.Iterable[global___Choice] | None = ...,
         revision: builtins.int | None = ...,
         tensors: collections.abc.Iterable[tunedb.v1.tensor_pb2.Tensor] | None = ...,
+        caveats: collections.abc.Iterable[builtins.str] | None = ...,
+        margin: builtins.float | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing_extensions.Literal["_found", b"_found", "_median_cost", b"_median_cost", "_revision", b"_revision", "found", b"found", "median_cost", b"median_cost", "record", b"record", "revision", b"revision"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["_found", b"_found", "_median_cost", b"_median_cost", "_revision", b"_revision", "choices", b"choices", "failures", b"failures", "found", b"found", "match", b"match", "measurements", b"measurements", "median_cost", b"median_cost", "miss", b"miss", "other_toolchain", b"other_toolchain", "reason", b"reason", "record", b"record", "revision", b"revision", "tensors", b"tensors"]) -> None: ...
+    def HasField(self, field_name: typing_extensions.Literal["_found", b"_found", "_margin", b"_margin", "_median_cost", b"_median_cost", "_revision", b"_revision", "found", b"found", "margin", b"margin", "median_cost", b"median_cost", "record", b"record", "revision", b"revision"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing_extensions.Literal["_found", b"_found", "_margin", b"_margin", "_median_cost", b"_median_cost", "_revision", b"_revision", "caveats", b"caveats", "choices", b"choices", "failures", b"failures", "found", b"found", "margin", b"margin", "match", b"match", "measurements", b"measurements", "median_cost", b"median_cost", "miss", b"miss", "other_toolchain", b"other_toolchain", "reason", b"reason", "record", b"record", "revision", b"revision", "tensors", b"tensors"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing_extensions.Literal["_found", b"_found"]) -> typing_extensions.Literal["found"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing_extensions.Literal["_margin", b"_margin"]) -> typing_extensions.Literal["margin"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing_extensions.Literal["_median_cost", b"_median_cost"]) -> typing_extensions.Literal["median_cost"] | None: ...
     @typing.overload
@@ -310,6 +343,7 @@ class Choice(google.protobuf.message.Message):
     TARGET_FIELD_NUMBER: builtins.int
     DEVICE_FIELD_NUMBER: builtins.int
     TOOLCHAIN_FIELD_NUMBER: builtins.int
+    CODE_FIELD_NUMBER: builtins.int
     workload_id: builtins.str
     """The workload's id: 16 hex digits."""
     tuner: builtins.str
@@ -322,6 +356,8 @@ class Choice(google.protobuf.message.Message):
     """The device. Empty if none is named."""
     toolchain: builtins.str
     """The toolchain. Empty if unknown, or if several were used and the tuner lets them compete."""
+    code: builtins.str
+    """The version of the kernel. Empty if unknown."""
     def __init__(
         self,
         *,
@@ -331,8 +367,9 @@ class Choice(google.protobuf.message.Message):
         target: builtins.str = ...,
         device: builtins.str = ...,
         toolchain: builtins.str = ...,
+        code: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing_extensions.Literal["device", b"device", "target", b"target", "toolchain", b"toolchain", "tuner", b"tuner", "variant", b"variant", "workload_id", b"workload_id"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["code", b"code", "device", b"device", "target", b"target", "toolchain", b"toolchain", "tuner", b"tuner", "variant", b"variant", "workload_id", b"workload_id"]) -> None: ...
 
 global___Choice = Choice
 

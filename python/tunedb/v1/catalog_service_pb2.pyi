@@ -209,6 +209,7 @@ class Coverage(google.protobuf.message.Message):
     RECORDS_FIELD_NUMBER: builtins.int
     FAILURES_FIELD_NUMBER: builtins.int
     BEST_COST_FIELD_NUMBER: builtins.int
+    CODE_FIELD_NUMBER: builtins.int
     target: builtins.str
     """The target, as first written. Empty for tuners that have none."""
     device: builtins.str
@@ -221,6 +222,8 @@ class Coverage(google.protobuf.message.Message):
     """How many of them failed."""
     best_cost: builtins.float
     """The lowest mean cost in seconds. Unset if no record is timed."""
+    code: builtins.str
+    """The version of the kernel. Empty if unknown."""
     def __init__(
         self,
         *,
@@ -230,9 +233,10 @@ class Coverage(google.protobuf.message.Message):
         records: builtins.int = ...,
         failures: builtins.int = ...,
         best_cost: builtins.float | None = ...,
+        code: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing_extensions.Literal["_best_cost", b"_best_cost", "best_cost", b"best_cost"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["_best_cost", b"_best_cost", "best_cost", b"best_cost", "device", b"device", "failures", b"failures", "records", b"records", "target", b"target", "toolchain", b"toolchain"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["_best_cost", b"_best_cost", "best_cost", b"best_cost", "code", b"code", "device", b"device", "failures", b"failures", "records", b"records", "target", b"target", "toolchain", b"toolchain"]) -> None: ...
     def WhichOneof(self, oneof_group: typing_extensions.Literal["_best_cost", b"_best_cost"]) -> typing_extensions.Literal["best_cost"] | None: ...
 
 global___Coverage = Coverage

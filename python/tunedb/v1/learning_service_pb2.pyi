@@ -152,6 +152,7 @@ class SuggestConfigsRequest(google.protobuf.message.Message):
     FAMILY_FIELD_NUMBER: builtins.int
     TENSORS_FIELD_NUMBER: builtins.int
     CONTEXT_FIELD_NUMBER: builtins.int
+    CODE_FIELD_NUMBER: builtins.int
     @property
     def workload(self) -> tunedb.v1.record_pb2.WorkloadRef:
         """The workload. Required. A key that is not stored is a new shape."""
@@ -182,6 +183,10 @@ class SuggestConfigsRequest(google.protobuf.message.Message):
     """For MetaSchedule, the new module's line of a workload file, from which `family` and `tensors`
     follow. Default: none. At most 24 MiB.
     """
+    code: builtins.str
+    """The version of the kernel. Configs of other code are suggested, and count as not yet tried.
+    Default: the code that the device stored last. At most 256 bytes.
+    """
     def __init__(
         self,
         *,
@@ -194,9 +199,10 @@ class SuggestConfigsRequest(google.protobuf.message.Message):
         family: builtins.str = ...,
         tensors: collections.abc.Iterable[tunedb.v1.tensor_pb2.Tensor] | None = ...,
         context: builtins.str = ...,
+        code: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing_extensions.Literal["workload", b"workload"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["at", b"at", "context", b"context", "device", b"device", "family", b"family", "target", b"target", "tensors", b"tensors", "toolchain", b"toolchain", "top", b"top", "workload", b"workload"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["at", b"at", "code", b"code", "context", b"context", "device", b"device", "family", b"family", "target", b"target", "tensors", b"tensors", "toolchain", b"toolchain", "top", b"top", "workload", b"workload"]) -> None: ...
 
 global___SuggestConfigsRequest = SuggestConfigsRequest
 

@@ -122,6 +122,7 @@ class Record(google.protobuf.message.Message):
     CONTEXT_ID_FIELD_NUMBER: builtins.int
     RETRACTION_REASON_FIELD_NUMBER: builtins.int
     TOKEN_ID_FIELD_NUMBER: builtins.int
+    CODE_FIELD_NUMBER: builtins.int
     id: builtins.str
     """32 hex digits, hashed from the record's values, so it is normally the same on every server. The
     exception is equal records under different device labels: their ids also depend on the order in
@@ -178,6 +179,10 @@ class Record(google.protobuf.message.Message):
     """Why it was retracted. Filled only in a list of retracted records."""
     token_id: builtins.str
     """The id of the token that it was first sent with. Empty if there was none."""
+    code: builtins.str
+    """Which version of the kernel was measured, such as a commit or a hash of its source. Empty if
+    unknown.
+    """
     def __init__(
         self,
         *,
@@ -204,9 +209,10 @@ class Record(google.protobuf.message.Message):
         context_id: builtins.str = ...,
         retraction_reason: builtins.str = ...,
         token_id: builtins.str = ...,
+        code: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing_extensions.Literal["_error_no", b"_error_no", "_mean_cost", b"_mean_cost", "_timestamp", b"_timestamp", "_trial_time", b"_trial_time", "error_no", b"error_no", "mean_cost", b"mean_cost", "timestamp", b"timestamp", "trial_time", b"trial_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["_error_no", b"_error_no", "_mean_cost", b"_mean_cost", "_timestamp", b"_timestamp", "_trial_time", b"_trial_time", "config_json", b"config_json", "context_id", b"context_id", "costs", b"costs", "device", b"device", "error_no", b"error_no", "error_text", b"error_text", "format", b"format", "id", b"id", "line", b"line", "mean_cost", b"mean_cost", "original", b"original", "retraction_reason", b"retraction_reason", "source", b"source", "status", b"status", "target", b"target", "timestamp", b"timestamp", "token_id", b"token_id", "toolchain", b"toolchain", "trial_time", b"trial_time", "tuner", b"tuner", "worker", b"worker", "workload_id", b"workload_id", "workload_name", b"workload_name"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["_error_no", b"_error_no", "_mean_cost", b"_mean_cost", "_timestamp", b"_timestamp", "_trial_time", b"_trial_time", "code", b"code", "config_json", b"config_json", "context_id", b"context_id", "costs", b"costs", "device", b"device", "error_no", b"error_no", "error_text", b"error_text", "format", b"format", "id", b"id", "line", b"line", "mean_cost", b"mean_cost", "original", b"original", "retraction_reason", b"retraction_reason", "source", b"source", "status", b"status", "target", b"target", "timestamp", b"timestamp", "token_id", b"token_id", "toolchain", b"toolchain", "trial_time", b"trial_time", "tuner", b"tuner", "worker", b"worker", "workload_id", b"workload_id", "workload_name", b"workload_name"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing_extensions.Literal["_error_no", b"_error_no"]) -> typing_extensions.Literal["error_no"] | None: ...
     @typing.overload
@@ -239,6 +245,7 @@ class RecordFilter(google.protobuf.message.Message):
     SINCE_FIELD_NUMBER: builtins.int
     UNTIL_FIELD_NUMBER: builtins.int
     TOKEN_ID_FIELD_NUMBER: builtins.int
+    CODE_FIELD_NUMBER: builtins.int
     @property
     def workload(self) -> global___WorkloadRef:
         """Only this workload. Default: all."""
@@ -279,6 +286,8 @@ class RecordFilter(google.protobuf.message.Message):
     """Only records measured before this time, in Unix seconds. Default: no bound."""
     token_id: builtins.str
     """Only records that were sent with the token of this id: 12 hex digits. Default: all."""
+    code: builtins.str
+    """Only records of this code. Default: all. At most 256 bytes."""
     def __init__(
         self,
         *,
@@ -297,9 +306,10 @@ class RecordFilter(google.protobuf.message.Message):
         since: builtins.float | None = ...,
         until: builtins.float | None = ...,
         token_id: builtins.str = ...,
+        code: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing_extensions.Literal["_since", b"_since", "_until", b"_until", "since", b"since", "until", b"until", "workload", b"workload"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["_since", b"_since", "_until", b"_until", "device", b"device", "exact", b"exact", "ids", b"ids", "name", b"name", "since", b"since", "source", b"source", "status", b"status", "target", b"target", "token_id", b"token_id", "toolchain", b"toolchain", "tuner", b"tuner", "unnamed", b"unnamed", "until", b"until", "worker", b"worker", "workload", b"workload"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["_since", b"_since", "_until", b"_until", "code", b"code", "device", b"device", "exact", b"exact", "ids", b"ids", "name", b"name", "since", b"since", "source", b"source", "status", b"status", "target", b"target", "token_id", b"token_id", "toolchain", b"toolchain", "tuner", b"tuner", "unnamed", b"unnamed", "until", b"until", "worker", b"worker", "workload", b"workload"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing_extensions.Literal["_since", b"_since"]) -> typing_extensions.Literal["since"] | None: ...
     @typing.overload

@@ -9,6 +9,7 @@ import google.protobuf.internal.containers
 import google.protobuf.internal.enum_type_wrapper
 import google.protobuf.message
 import sys
+import tunedb.v1.best_pb2
 import tunedb.v1.record_pb2
 import typing
 
@@ -64,6 +65,8 @@ class SubmitRecordsRequest(google.protobuf.message.Message):
     FORMAT_FIELD_NUMBER: builtins.int
     CONTEXTS_FIELD_NUMBER: builtins.int
     VARIANT_FIELD_NUMBER: builtins.int
+    TOOLCHAIN_FIELD_NUMBER: builtins.int
+    CODE_FIELD_NUMBER: builtins.int
     @property
     def items(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___SubmitItem]:
         """The records. At most 10,000."""
@@ -88,6 +91,12 @@ class SubmitRecordsRequest(google.protobuf.message.Message):
     """For lines whose format does not state the workload's variant, such as MetaSchedule's equality
     mode. Default: the format's usual one. At most 256 bytes.
     """
+    toolchain: builtins.str
+    """The compiler or library versions, for items that state none. Default: unknown. At most 1 KiB."""
+    code: builtins.str
+    """Which version of the kernel was measured, for items that state none.
+    Default: unknown. At most 256 bytes.
+    """
     def __init__(
         self,
         *,
@@ -98,8 +107,10 @@ class SubmitRecordsRequest(google.protobuf.message.Message):
         format: builtins.str = ...,
         contexts: collections.abc.Iterable[builtins.str] | None = ...,
         variant: builtins.str = ...,
+        toolchain: builtins.str = ...,
+        code: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing_extensions.Literal["contexts", b"contexts", "device", b"device", "format", b"format", "items", b"items", "source", b"source", "variant", b"variant", "worker", b"worker"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["code", b"code", "contexts", b"contexts", "device", b"device", "format", b"format", "items", b"items", "source", b"source", "toolchain", b"toolchain", "variant", b"variant", "worker", b"worker"]) -> None: ...
 
 global___SubmitRecordsRequest = SubmitRecordsRequest
 
@@ -159,6 +170,7 @@ class RecordFields(google.protobuf.message.Message):
     TIMESTAMP_FIELD_NUMBER: builtins.int
     UNTIMED_FIELD_NUMBER: builtins.int
     WORKLOAD_NAME_FIELD_NUMBER: builtins.int
+    CODE_FIELD_NUMBER: builtins.int
     @property
     def workload(self) -> tunedb.v1.record_pb2.WorkloadRef:
         """The workload, by key with its tuner, or by the id of a stored one. Required."""
@@ -189,6 +201,10 @@ class RecordFields(google.protobuf.message.Message):
     """This config won, but its time was not kept; `costs` must be empty. Default: false."""
     workload_name: builtins.str
     """A name for the workload, used if it is new. Default: taken from the key. At most 256 bytes."""
+    code: builtins.str
+    """Which version of the kernel was measured, such as a commit or a hash of its source.
+    Default: the request's `code`. At most 256 bytes.
+    """
     def __init__(
         self,
         *,
@@ -204,9 +220,10 @@ class RecordFields(google.protobuf.message.Message):
         timestamp: builtins.float | None = ...,
         untimed: builtins.bool = ...,
         workload_name: builtins.str = ...,
+        code: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing_extensions.Literal["_mean_cost", b"_mean_cost", "_timestamp", b"_timestamp", "_trial_time", b"_trial_time", "mean_cost", b"mean_cost", "timestamp", b"timestamp", "trial_time", b"trial_time", "workload", b"workload"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["_mean_cost", b"_mean_cost", "_timestamp", b"_timestamp", "_trial_time", b"_trial_time", "config_json", b"config_json", "costs", b"costs", "device", b"device", "error_no", b"error_no", "mean_cost", b"mean_cost", "target", b"target", "timestamp", b"timestamp", "toolchain", b"toolchain", "trial_time", b"trial_time", "untimed", b"untimed", "workload", b"workload", "workload_name", b"workload_name"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["_mean_cost", b"_mean_cost", "_timestamp", b"_timestamp", "_trial_time", b"_trial_time", "code", b"code", "config_json", b"config_json", "costs", b"costs", "device", b"device", "error_no", b"error_no", "mean_cost", b"mean_cost", "target", b"target", "timestamp", b"timestamp", "toolchain", b"toolchain", "trial_time", b"trial_time", "untimed", b"untimed", "workload", b"workload", "workload_name", b"workload_name"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing_extensions.Literal["_mean_cost", b"_mean_cost"]) -> typing_extensions.Literal["mean_cost"] | None: ...
     @typing.overload
@@ -283,6 +300,8 @@ class ImportLogRequest(google.protobuf.message.Message):
     LINE_OFFSET_FIELD_NUMBER: builtins.int
     COMPANION_FIELD_NUMBER: builtins.int
     DATA_FIELD_NUMBER: builtins.int
+    TOOLCHAIN_FIELD_NUMBER: builtins.int
+    CODE_FIELD_NUMBER: builtins.int
     source: builtins.str
     """The file's path or name; some formats keep the workload or device in it.
     Default: "imported". At most 4 KiB.
@@ -311,6 +330,10 @@ class ImportLogRequest(google.protobuf.message.Message):
     """
     data: builtins.bytes
     """The next bytes of the file, cut anywhere; plain or gzip. At most 4 MiB in a message."""
+    toolchain: builtins.str
+    """The compiler or library versions, for records that state none. Default: unknown. At most 1 KiB."""
+    code: builtins.str
+    """Which version of the kernel was measured. Default: what the file says. At most 256 bytes."""
     def __init__(
         self,
         *,
@@ -324,8 +347,10 @@ class ImportLogRequest(google.protobuf.message.Message):
         line_offset: builtins.int = ...,
         companion: builtins.bytes = ...,
         data: builtins.bytes = ...,
+        toolchain: builtins.str = ...,
+        code: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing_extensions.Literal["companion", b"companion", "data", b"data", "device", b"device", "dry_run", b"dry_run", "format", b"format", "key_json", b"key_json", "line_offset", b"line_offset", "source", b"source", "target", b"target", "variant", b"variant"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["code", b"code", "companion", b"companion", "data", b"data", "device", b"device", "dry_run", b"dry_run", "format", b"format", "key_json", b"key_json", "line_offset", b"line_offset", "source", b"source", "target", b"target", "toolchain", b"toolchain", "variant", b"variant"]) -> None: ...
 
 global___ImportLogRequest = ImportLogRequest
 
@@ -412,6 +437,8 @@ class ExportLogRequest(google.protobuf.message.Message):
     BEST_FIELD_NUMBER: builtins.int
     DROP_OLD_OPTIONS_FIELD_NUMBER: builtins.int
     AT_FIELD_NUMBER: builtins.int
+    RANK_FIELD_NUMBER: builtins.int
+    POLICY_FIELD_NUMBER: builtins.int
     format: builtins.str
     """The format to write, such as "autotvm". Required."""
     @property
@@ -423,6 +450,10 @@ class ExportLogRequest(google.protobuf.message.Message):
     """Leave out the target options that newer TVMs refuse, such as -link-params. Default: false."""
     at: builtins.str
     """A revision number or a snapshot name to read at. Default: the latest revision."""
+    rank: tunedb.v1.best_pb2.Rank.ValueType
+    """How configs are ranked; needs `best`. Default: RANK_LOWEST."""
+    policy: tunedb.v1.best_pb2.Policy.ValueType
+    """Which records may win; needs `best`. Default: POLICY_OWN."""
     def __init__(
         self,
         *,
@@ -431,9 +462,11 @@ class ExportLogRequest(google.protobuf.message.Message):
         best: builtins.bool = ...,
         drop_old_options: builtins.bool = ...,
         at: builtins.str = ...,
+        rank: tunedb.v1.best_pb2.Rank.ValueType = ...,
+        policy: tunedb.v1.best_pb2.Policy.ValueType = ...,
     ) -> None: ...
     def HasField(self, field_name: typing_extensions.Literal["filter", b"filter"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["at", b"at", "best", b"best", "drop_old_options", b"drop_old_options", "filter", b"filter", "format", b"format"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["at", b"at", "best", b"best", "drop_old_options", b"drop_old_options", "filter", b"filter", "format", b"format", "policy", b"policy", "rank", b"rank"]) -> None: ...
 
 global___ExportLogRequest = ExportLogRequest
 
@@ -652,6 +685,7 @@ class FindMeasuredRequest(google.protobuf.message.Message):
     TOOLCHAIN_FIELD_NUMBER: builtins.int
     CONFIGS_JSON_FIELD_NUMBER: builtins.int
     AT_FIELD_NUMBER: builtins.int
+    CODE_FIELD_NUMBER: builtins.int
     @property
     def workload(self) -> tunedb.v1.record_pb2.WorkloadRef:
         """The workload. Required."""
@@ -672,6 +706,8 @@ class FindMeasuredRequest(google.protobuf.message.Message):
         """
     at: builtins.str
     """A revision number or a snapshot name to read at. Default: the latest revision."""
+    code: builtins.str
+    """Count only trials of this code. Default: any. At most 256 bytes."""
     def __init__(
         self,
         *,
@@ -681,9 +717,10 @@ class FindMeasuredRequest(google.protobuf.message.Message):
         toolchain: builtins.str = ...,
         configs_json: collections.abc.Iterable[builtins.str] | None = ...,
         at: builtins.str = ...,
+        code: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing_extensions.Literal["workload", b"workload"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["at", b"at", "configs_json", b"configs_json", "device", b"device", "target", b"target", "toolchain", b"toolchain", "workload", b"workload"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["at", b"at", "code", b"code", "configs_json", b"configs_json", "device", b"device", "target", b"target", "toolchain", b"toolchain", "workload", b"workload"]) -> None: ...
 
 global___FindMeasuredRequest = FindMeasuredRequest
 

@@ -11,20 +11,21 @@ from google.protobuf import symbol_database as _symbol_database
 _sym_db = _symbol_database.Default()
 
 
+from tunedb.v1 import best_pb2 as tunedb_dot_v1_dot_best__pb2
 from tunedb.v1 import record_pb2 as tunedb_dot_v1_dot_record__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15tunedb/v1/watch.proto\x12\ttunedb.v1\x1a\x16tunedb/v1/record.proto\"\xc4\x01\n\x10WatchBestRequest\x12(\n\x08workload\x18\x01 \x01(\x0b\x32\x16.tunedb.v1.WorkloadRef\x12\r\n\x05tuner\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x0e\n\x06target\x18\x04 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x05 \x01(\t\x12\x11\n\ttoolchain\x18\x06 \x01(\t\x12\r\n\x05\x61\x66ter\x18\x07 \x01(\t\x12\r\n\x05until\x18\x08 \x01(\t\x12\x18\n\x10include_original\x18\t \x01(\x08\"f\n\x11WatchBestResponse\x12%\n\x06\x63hange\x18\x01 \x01(\x0b\x32\x15.tunedb.v1.BestChange\x12\x19\n\x0cresume_after\x18\x02 \x01(\x04H\x00\x88\x01\x01\x42\x0f\n\r_resume_after\"f\n\nBestChange\x12\x10\n\x08revision\x18\x01 \x01(\x04\x12!\n\x06record\x18\x02 \x01(\x0b\x32\x11.tunedb.v1.Record\x12#\n\x08previous\x18\x03 \x01(\x0b\x32\x11.tunedb.v1.Recordb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15tunedb/v1/watch.proto\x12\ttunedb.v1\x1a\x14tunedb/v1/best.proto\x1a\x16tunedb/v1/record.proto\"\xf1\x01\n\x10WatchBestRequest\x12(\n\x08workload\x18\x01 \x01(\x0b\x32\x16.tunedb.v1.WorkloadRef\x12\r\n\x05tuner\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x0e\n\x06target\x18\x04 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x05 \x01(\t\x12\x11\n\ttoolchain\x18\x06 \x01(\t\x12\r\n\x05\x61\x66ter\x18\x07 \x01(\t\x12\r\n\x05until\x18\x08 \x01(\t\x12\x18\n\x10include_original\x18\t \x01(\x08\x12\x1d\n\x04rank\x18\n \x01(\x0e\x32\x0f.tunedb.v1.Rank\x12\x0c\n\x04\x63ode\x18\x0b \x01(\t\"f\n\x11WatchBestResponse\x12%\n\x06\x63hange\x18\x01 \x01(\x0b\x32\x15.tunedb.v1.BestChange\x12\x19\n\x0cresume_after\x18\x02 \x01(\x04H\x00\x88\x01\x01\x42\x0f\n\r_resume_after\"f\n\nBestChange\x12\x10\n\x08revision\x18\x01 \x01(\x04\x12!\n\x06record\x18\x02 \x01(\x0b\x32\x11.tunedb.v1.Record\x12#\n\x08previous\x18\x03 \x01(\x0b\x32\x11.tunedb.v1.Recordb\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'tunedb.v1.watch_pb2', globals())
 if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
-  _WATCHBESTREQUEST._serialized_start=61
-  _WATCHBESTREQUEST._serialized_end=257
-  _WATCHBESTRESPONSE._serialized_start=259
-  _WATCHBESTRESPONSE._serialized_end=361
-  _BESTCHANGE._serialized_start=363
-  _BESTCHANGE._serialized_end=465
+  _WATCHBESTREQUEST._serialized_start=83
+  _WATCHBESTREQUEST._serialized_end=324
+  _WATCHBESTRESPONSE._serialized_start=326
+  _WATCHBESTRESPONSE._serialized_end=428
+  _BESTCHANGE._serialized_start=430
+  _BESTCHANGE._serialized_end=532
 # @@protoc_insertion_point(module_scope)

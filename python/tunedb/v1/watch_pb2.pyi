@@ -6,6 +6,7 @@ import builtins
 import google.protobuf.descriptor
 import google.protobuf.message
 import sys
+import tunedb.v1.best_pb2
 import tunedb.v1.record_pb2
 
 if sys.version_info >= (3, 8):
@@ -32,6 +33,8 @@ class WatchBestRequest(google.protobuf.message.Message):
     AFTER_FIELD_NUMBER: builtins.int
     UNTIL_FIELD_NUMBER: builtins.int
     INCLUDE_ORIGINAL_FIELD_NUMBER: builtins.int
+    RANK_FIELD_NUMBER: builtins.int
+    CODE_FIELD_NUMBER: builtins.int
     @property
     def workload(self) -> tunedb.v1.record_pb2.WorkloadRef:
         """Only this workload, which need not be stored yet. Default: all."""
@@ -57,6 +60,12 @@ class WatchBestRequest(google.protobuf.message.Message):
     """End after this revision number or snapshot, which must exist. Default: never end."""
     include_original: builtins.bool
     """Also return the tuner's own text in `change.record.original`. Default: false."""
+    rank: tunedb.v1.best_pb2.Rank.ValueType
+    """How configs are ranked. Default: RANK_LOWEST."""
+    code: builtins.str
+    """Only this version of the kernel. Default: the code that each device stored last.
+    At most 256 bytes.
+    """
     def __init__(
         self,
         *,
@@ -69,9 +78,11 @@ class WatchBestRequest(google.protobuf.message.Message):
         after: builtins.str = ...,
         until: builtins.str = ...,
         include_original: builtins.bool = ...,
+        rank: tunedb.v1.best_pb2.Rank.ValueType = ...,
+        code: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing_extensions.Literal["workload", b"workload"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["after", b"after", "device", b"device", "include_original", b"include_original", "name", b"name", "target", b"target", "toolchain", b"toolchain", "tuner", b"tuner", "until", b"until", "workload", b"workload"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["after", b"after", "code", b"code", "device", b"device", "include_original", b"include_original", "name", b"name", "rank", b"rank", "target", b"target", "toolchain", b"toolchain", "tuner", b"tuner", "until", b"until", "workload", b"workload"]) -> None: ...
 
 global___WatchBestRequest = WatchBestRequest
 
@@ -105,7 +116,7 @@ global___WatchBestResponse = WatchBestResponse
 
 @typing_extensions.final
 class BestChange(google.protobuf.message.Message):
-    """A workload has a new best record on one target and device. The best has the lowest cost."""
+    """A workload has a new best record on one target and device."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -116,7 +127,7 @@ class BestChange(google.protobuf.message.Message):
     """The revision that changed it."""
     @property
     def record(self) -> tunedb.v1.record_pb2.Record:
-        """The best record from that revision on. Unset if a retraction or a relabelling left none."""
+        """The best record from that revision on. Unset if none is left."""
     @property
     def previous(self) -> tunedb.v1.record_pb2.Record:
         """The best record before. Unset if there was none."""

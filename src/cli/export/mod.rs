@@ -85,6 +85,8 @@ pub async fn run(args: Args, backend: &Backend) -> Result<Exit> {
         "{format} is two files; name their folder with -o"
     );
     let request = pb::ExportLogRequest {
+        rank: 0,
+        policy: 0,
         format: format.name().into(),
         filter: Some(args.filters.into()),
         best: args.best,

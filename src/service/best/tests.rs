@@ -71,6 +71,9 @@ impl Stored {
         };
         let measurement = Measurement::new(setup.unwrap(), trial).unwrap();
         let reference = RecordRef {
+            read_at: 1,
+            turn: position as i64,
+            time: 0.0,
             seq: position as i64,
             series: position as i64,
             since: 1,
@@ -80,6 +83,7 @@ impl Stored {
             bytes: 0,
         };
         let record = Record {
+            turn: reference.turn,
             seq: reference.seq,
             id: measurement.id,
             config_id: measurement.config_id,

@@ -111,7 +111,7 @@ pub fn device_name(device: Option<&Device>) -> &str {
 
 /// What a `device_folded` column holds.
 pub fn folded_device_name(device: Option<&Device>) -> &str {
-    device.map_or("", Device::folded)
+    device.map_or("", Device::lowercase)
 }
 
 pub fn stored_device(name: &str) -> Result<Option<Device>> {

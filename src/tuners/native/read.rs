@@ -137,6 +137,8 @@ impl LinesReader {
         ];
         setups::cached(FORMAT, &texts, || {
             Ok(SetupParts {
+                code: String::new(),
+                file_code: String::new(),
                 workload: self.workload(line, key)?.into(),
                 target: Target::parse(&line.target)?.into(),
                 file_device: Device::parse(&line.file_device)?,

@@ -79,6 +79,7 @@ pub fn as_stored(entry: &Entry) -> Record {
     let measurement = entry.measurement.clone();
     let device = entry.label.as_ref().or(measurement.setup.own_device());
     Record {
+        turn: 0,
         seq: 0,
         id: measurement.id,
         config_id: measurement.config_id,

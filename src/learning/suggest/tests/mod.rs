@@ -56,6 +56,7 @@ fn record(workload: &Workload, seq: i64, config: &Value, cost: f64) -> Record {
     };
     let measurement = Measurement::new(setup, trial).unwrap();
     Record {
+        turn: seq,
         seq,
         id: measurement.id,
         config_id: measurement.config_id,

@@ -1,0 +1,212 @@
+//! What decides answers beside the records: bans, aliases, and which release wrote a revision.
+//!
+//! All of it has a history, so that a read of an earlier revision gives the same answer for ever.
+
+use std::{collections::HashMap, sync::Arc};
+
+use super::{ConfigId, Device, Revision, Workload, WorkloadId};
+
+/// The revisions at which something held.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Span {
+    pub since: Revision,
+    /// The first revision at which it no longer held, if there is one.
+    pub until: Option<Revision>,
+}
+
+impl Span {
+    pub fn contains(self, revision: Revision) -> bool {
+        self.since <= revision && self.until.is_none_or(|until| revision < until)
+    }
+}
+
+/// The workloads that a ban is about, whether they are stored yet or not.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum BanScope {
+    Workload(WorkloadId),
+    /// Those whose name contains this text, which is in lower case.
+    Name(String),
+}
+
+impl BanScope {
+    pub fn covers(&self, workload: &Workload) -> bool {
+        match self {
+            Self::Workload(id) => *id == workload.id,
+            Self::Name(part) => workload.name.to_lowercase().contains(part),
+        }
+    }
+}
+
+/// A config that must not win or be suggested, on any device.
+#[derive(Debug, Clone)]
+pub struct Ban {
+    pub scope: BanScope,
+    pub config_json: String,
+    pub reason: String,
+    pub span: Span,
+}
+
+/// A ban as it applies to one workload.
+#[derive(Debug, Clone, Copy)]
+pub struct BannedConfig<'a> {
+    pub config: ConfigId,
+    pub ban: &'a Ban,
+}
+
+/// Two names of one device.
+#[derive(Debug, Clone)]
+pub struct Alias {
+    pub device: Device,
+    pub alias: Device,
+    pub span: Span,
+}
+
+/// Every ban and alias that has ever held.
+#[derive(Debug, Default)]
+pub struct RuleBook {
+    /// The last revision that release 1 wrote, or 0 if it wrote none.
+    release_1_until: Revision,
+    bans: Vec<Ban>,
+    aliases: Vec<Alias>,
+    /// The names that are joined once every alias above has been made or ended.
+    latest_groups: Arc<DeviceGroups>,
+    /// The last revision that made or ended an alias.
+    aliased: Revision,
+}
+
+impl RuleBook {
+    pub fn new(release_1_until: Revision, bans: Vec<Ban>, aliases: Vec<Alias>) -> Self {
+        let last_change = |alias: &Alias| alias.span.until.unwrap_or(alias.span.since);
+        let aliased = aliases.iter().map(last_change).max().unwrap_or(0);
+        Self {
+            release_1_until,
+            bans,
+            latest_groups: Arc::new(DeviceGroups::at(&aliases, aliased)),
+            aliases,
+            aliased,
+        }
+    }
+
+    pub fn at(self: &Arc<Self>, revision: Revision) -> Rules {
+        let groups = if revision >= self.aliased {
+            self.latest_groups.clone()
+        } else {
+            Arc::new(DeviceGroups::at(&self.aliases, revision))
+        };
+        Rules {
+            revision,
+            book: self.clone(),
+            groups,
+        }
+    }
+}
+
+/// What holds at one revision. Cheap to clone.
+#[derive(Debug, Clone, Default)]
+pub struct Rules {
+    revision: Revision,
+    book: Arc<RuleBook>,
+    groups: Arc<DeviceGroups>,
+}
+
+impl Rules {
+    /// Whether release 1 wrote the revision. Reads of it then keep release 1's answers.
+    pub fn is_release_1(&self) -> bool {
+        (1..=self.book.release_1_until).contains(&self.revision)
+    }
+
+    /// The same name, equal to every name that it is joined with.
+    pub fn device(&self, device: &Device) -> Device {
+        if self.is_release_1() {
+            return device.as_written();
+        }
+        match self.groups.0.get(device.folded()) {
+            Some(group) => device.compared_as(&group.folded),
+            None => device.clone(),
+        }
+    }
+
+    /// All the names that aliases give a device, its own too. It is empty if there is no alias.
+    pub fn joined_names(&self, device: &Device) -> &[Device] {
+        match self.groups.0.get(device.folded()) {
+            Some(group) => &group.names,
+            None => &[],
+        }
+    }
+
+    /// The bans that hold, in the order in which they were made.
+    pub fn bans(&self) -> impl Iterator<Item = &Ban> {
+        let all = self.book.bans.iter();
+        all.filter(|ban| ban.span.contains(self.revision))
+    }
+
+    /// The bans of a workload's configs that hold.
+    pub fn bans_of(&self, workload: &Workload) -> Vec<BannedConfig<'_>> {
+        let mut bans = self.past_and_present_bans_of(workload);
+        bans.retain(|banned| banned.ban.span.contains(self.revision));
+        bans
+    }
+
+    /// As [`Self::bans_of`], with those that have been lifted.
+    pub fn past_and_present_bans_of(&self, workload: &Workload) -> Vec<BannedConfig<'_>> {
+        let mut bans = Vec::new();
+        for ban in &self.book.bans {
+            if ban.span.since <= self.revision
+                && ban.scope.covers(workload)
+                && let Ok(config) = ConfigId::of(&workload.tuner, &ban.config_json)
+            {
+                bans.push(BannedConfig { config, ban });
+            }
+        }
+        bans
+    }
+
+    pub fn is_banned(&self, workload: &Workload, config: ConfigId) -> bool {
+        let bans = self.bans_of(workload);
+        bans.iter().any(|banned| banned.config == config)
+    }
+}
+
+/// The names of one device.
+#[derive(Debug)]
+struct DeviceGroup {
+    /// The spelling in which all of them are compared. It is that of the first.
+    folded: Arc<str>,
+    names: Vec<Device>,
+}
+
+/// The group of each name that has an alias, by the name's folded spelling.
+#[derive(Debug, Default)]
+struct DeviceGroups(HashMap<String, Arc<DeviceGroup>>);
+
+impl DeviceGroups {
+    fn at(aliases: &[Alias], revision: Revision) -> Self {
+        let mut groups = Self::default();
+        for alias in aliases.iter().filter(|alias| alias.span.contains(revision)) {
+            groups.join(&alias.device, &alias.alias);
+        }
+        groups
+    }
+
+    fn join(&mut self, first: &Device, second: &Device) {
+        let mut names = self.names_of(first);
+        if names.contains(second) {
+            return;
+        }
+        names.extend(self.names_of(second));
+        let group = Arc::new(DeviceGroup {
+            folded: names[0].folded().into(),
+            names,
+        });
+        for name in &group.names {
+            self.0.insert(name.folded().into(), group.clone());
+        }
+    }
+
+    fn names_of(&self, device: &Device) -> Vec<Device> {
+        match self.0.get(device.folded()) {
+            Some(group) => group.names.clone(),
+            None => vec![device.clone()],
+        }
+    }
+}

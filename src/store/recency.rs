@@ -1,0 +1,70 @@
+//! Keeps, for each series, how lately its visible records arrived and were measured.
+//!
+//! With it, a lookup finds a device's last code and latest toolchain without reading its records.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{
+    Result,
+    sql::{Rows, Sql, chunks, columns, sql},
+    writer::WriteTransaction,
+};
+use crate::model::{Recency, Revision, Status};
+
+/// The turn that the record `r` has at a revision.
+pub(super) fn turn_at(revision: impl Into<Sql>) -> Sql {
+    // Only an untimed record is ever renewed, so the others need no lookup.
+    sql!(
+        "CASE WHEN r.status = {untimed} THEN coalesce((
+             SELECT max(n.turn) FROM renewals n WHERE n.record = r.seq AND n.revision <= {revision}
+         ), r.seq) ELSE r.seq END",
+        untimed = Sql::literal(Status::Untimed as i64),
+        revision = revision.into(),
+    )
+}
+
+impl WriteTransaction<'_> {
+    /// Takes in the latest that has arrived in each of some series.
+    pub async fn save_arrivals(&mut self, arrivals: &BTreeMap<i64, Recency>) -> Result<()> {
+        let arrivals = Vec::from_iter(arrivals);
+        let row = |&(series, latest): &(&i64, &Recency)| {
+            columns![seq = *series, turn = latest.turn, time = latest.time]
+        };
+        for chunk in chunks(&arrivals) {
+            // Turns only grow, but an old log may well be imported after a new one.
+            let update = sql!(
+                "WITH {arrivals}
+                 UPDATE series
+                 SET last_turn = arrivals.turn,
+                     last_time = CASE WHEN series.last_turn = 0 OR arrivals.time > series.last_time
+                                 THEN arrivals.time ELSE series.last_time END
+                 FROM arrivals WHERE series.seq = arrivals.seq",
+                arrivals = Rows::of(chunk.iter().map(row)).into_table("arrivals"),
+            );
+            update.execute(&mut self.transaction).await?;
+        }
+        Ok(())
+    }
+
+    /// Works it out afresh for series that records have left or entered.
+    pub async fn recount_recency(
+        &mut self,
+        series: &BTreeSet<i64>,
+        revision: Revision,
+    ) -> Result<()> {
+        let series = Vec::from_iter(series.iter().copied());
+        for chunk in chunks(&series) {
+            let update = sql!(
+                "UPDATE series SET (last_turn, last_time) = (
+                     SELECT coalesce(max({turn}), 0), coalesce(max(r.time), 0)
+                     FROM records r WHERE r.series = series.seq
+                 )
+                 WHERE seq IN {seqs}",
+                turn = turn_at(revision),
+                seqs = Sql::list(chunk.iter().copied()),
+            );
+            update.execute(&mut self.transaction).await?;
+        }
+        Ok(())
+    }
+}
