@@ -14,6 +14,7 @@ use crate::{
     tuners,
     wire::{
         self,
+        catalog::required_device,
         page::{NameKey, NumberKey, Paging, fill_page},
         pb::{self, catalog_service_server::CatalogService},
     },
@@ -94,6 +95,26 @@ impl CatalogService for Api {
             next_page_token,
             revision: Some(revision as u64),
         }))
+    }
+
+    async fn alias_devices(
+        &self,
+        request: Request<pb::AliasDevicesRequest>,
+    ) -> Reply<pb::AliasDevicesResponse> {
+        let request = request.into_inner();
+        let device = required_device("device", &request.device)?;
+        let alias = required_device("alias", &request.alias)?;
+        let renaming = self.service.catalog.alias_devices(device, alias).await?;
+        Ok(Response::new(renaming.into()))
+    }
+
+    async fn unalias_device(
+        &self,
+        request: Request<pb::UnaliasDeviceRequest>,
+    ) -> Reply<pb::UnaliasDeviceResponse> {
+        let device = required_device("device", &request.get_ref().device)?;
+        let renaming = self.service.catalog.unalias_device(device).await?;
+        Ok(Response::new(renaming.into()))
     }
 
     async fn describe_tensor(

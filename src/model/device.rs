@@ -1,26 +1,41 @@
-//! The name of a piece of hardware.
+//! The name of a piece of hardware, and which other names it is equal to.
 //!
-//! Letter case never tells two devices apart, nor does a space in place of an underscore.
+//! Neither letter case nor a space in place of an underscore tells two devices apart. Aliases
+//! depend on the revision, so a device knows its own only once [`Rules`](super::Rules) has given it.
 
 use std::{
     fmt,
     hash::{Hash, Hasher},
+    slice,
     sync::Arc,
 };
 
 use super::{Invalid, checked_text, limits::NAME_BYTES};
 
-/// A device name, kept as written and compared in a folded spelling. Cheap to clone.
+/// A device name, kept as written. Cheap to clone.
 #[derive(Debug, Clone)]
 pub struct Device {
     spelling: Arc<Spelling>,
-    folded: Arc<str>,
+    comparison: Comparison,
 }
 
 #[derive(Debug)]
 struct Spelling {
-    name: String,
-    lowercase: Arc<str>,
+    name: Box<str>,
+    lowercase: Box<str>,
+    /// In lower case, with an underscore for each space.
+    underscored: Box<str>,
+}
+
+/// Which names a device is equal to.
+#[derive(Debug, Clone)]
+enum Comparison {
+    /// Its own, in any letter case and with a space or an underscore.
+    Usual,
+    /// Its own in any letter case, as in release 1.
+    AsWritten,
+    /// Each of these, the main one first. Its own is among them.
+    Joined(Arc<[Device]>),
 }
 
 impl Device {
@@ -31,21 +46,28 @@ impl Device {
             return Ok(None);
         }
         let lowercase = name.to_lowercase();
-        let folded = lowercase.replace(' ', "_").into();
-        let spelling = Arc::new(Spelling {
+        let spelling = Spelling {
             name: name.into(),
+            underscored: lowercase.replace(' ', "_").into(),
             lowercase: lowercase.into(),
-        });
-        Ok(Some(Self { spelling, folded }))
+        };
+        Ok(Some(Self {
+            spelling: Arc::new(spelling),
+            comparison: Comparison::Usual,
+        }))
     }
 
     pub fn name(&self) -> &str {
         &self.spelling.name
     }
 
-    /// The spelling that is compared.
+    /// The spelling that is compared. All the names of one device have the same.
     pub fn folded(&self) -> &str {
-        &self.folded
+        match &self.comparison {
+            Comparison::Usual => self.underscored(),
+            Comparison::AsWritten => self.lowercase(),
+            Comparison::Joined(names) => names[0].underscored(),
+        }
     }
 
     /// The spelling that ids hash, and by which the store keeps its series apart.
@@ -53,23 +75,77 @@ impl Device {
         &self.spelling.lowercase
     }
 
-    /// The same name, equal only to those that differ from it in nothing but letter case.
-    pub fn as_written(&self) -> Self {
-        self.compared_as(&self.spelling.lowercase)
+    /// Its own name in lower case and with an underscore for each space, whatever its aliases.
+    pub fn underscored(&self) -> &str {
+        &self.spelling.underscored
     }
 
-    /// The same name, equal to every other that is compared in this spelling.
-    pub(super) fn compared_as(&self, folded: &Arc<str>) -> Self {
+    /// Its own name and those that aliases join it with, the main one first.
+    pub fn names(&self) -> &[Self] {
+        match &self.comparison {
+            Comparison::Joined(names) => names,
+            Comparison::Usual | Comparison::AsWritten => slice::from_ref(self),
+        }
+    }
+
+    /// The names that aliases join it with.
+    pub fn aliases(&self) -> impl Iterator<Item = &Self> {
+        let names = self.names().iter();
+        names.filter(|name| name.underscored() != self.underscored())
+    }
+
+    /// The same device under its main name, which is the one that lists show.
+    pub fn under_main_name(&self) -> Self {
+        Self {
+            spelling: self.names()[0].spelling.clone(),
+            comparison: self.comparison.clone(),
+        }
+    }
+
+    /// Whether `other` is one of its names. Unlike with `==`, `other` need not know its aliases.
+    pub fn is_called(&self, other: &Self) -> bool {
+        if self.is_as_written() {
+            return self.lowercase() == other.lowercase();
+        }
+        let mut names = self.names().iter();
+        names.any(|name| name.underscored() == other.underscored())
+    }
+
+    /// The same name, equal only to those that differ from it in nothing but letter case.
+    pub fn as_written(&self) -> Self {
+        self.compared(Comparison::AsWritten)
+    }
+
+    pub fn is_as_written(&self) -> bool {
+        matches!(self.comparison, Comparison::AsWritten)
+    }
+
+    /// The same name, equal to each of `names`, which must have it too.
+    pub(super) fn joined_with(&self, names: &Arc<[Self]>) -> Self {
+        self.compared(Comparison::Joined(names.clone()))
+    }
+
+    /// The same name, as it was parsed.
+    pub(super) fn without_aliases(&self) -> Self {
+        self.compared(Comparison::Usual)
+    }
+
+    /// Whether it is still as it was parsed.
+    pub(super) fn is_compared_as_usual(&self) -> bool {
+        matches!(self.comparison, Comparison::Usual)
+    }
+
+    fn compared(&self, comparison: Comparison) -> Self {
         Self {
             spelling: self.spelling.clone(),
-            folded: folded.clone(),
+            comparison,
         }
     }
 }
 
 impl PartialEq for Device {
     fn eq(&self, other: &Self) -> bool {
-        self.folded == other.folded
+        self.folded() == other.folded()
     }
 }
 
@@ -77,12 +153,12 @@ impl Eq for Device {}
 
 impl Hash for Device {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.folded.hash(state);
+        self.folded().hash(state);
     }
 }
 
 impl fmt::Display for Device {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(&self.spelling.name)
+        formatter.write_str(self.name())
     }
 }

@@ -17,11 +17,12 @@ pub enum DeviceFilter {
 }
 
 impl DeviceFilter {
+    /// `device` decides which names are joined, so it must be as the read's revision sees it.
     pub fn accepts(&self, device: Option<&Device>) -> bool {
         match self {
             Self::Any => true,
             Self::Unnamed => device.is_none(),
-            Self::Named(named) => device == Some(named),
+            Self::Named(name) => device.is_some_and(|device| device.is_called(name)),
         }
     }
 }

@@ -58,6 +58,9 @@ pub const EXPORT_STREAMS: usize = 32;
 pub const CALLS_PER_CONNECTION: usize = 256;
 pub const WATCH_STREAMS: usize = 1024;
 
+/// The device names that have an alias.
+pub const ALIASED_NAMES: usize = 1000;
+
 // The fleet.
 
 pub const WORKERS: usize = 10_000;
@@ -80,6 +83,7 @@ pub const JOB_ERROR_BYTES: usize = 4 * KIB;
 
 /// The limits that `GetServerInfo` reports, under the names that it gives them.
 pub const REPORTED: &[(&str, usize)] = &[
+    ("aliased_names", ALIASED_NAMES),
     ("attached_bytes", ATTACHED_BYTES),
     ("batch_queries", BATCH_QUERIES),
     ("batch_records", BATCH_RECORDS),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Device, Target};
+use super::{Device, Target, Vendor};
 
 /// A piece of hardware, as far as records or a query identify it.
 ///
@@ -12,6 +12,16 @@ use super::{Device, Target};
 pub struct Machine {
     pub target: Arc<Target>,
     pub device: Option<Device>,
+}
+
+impl Machine {
+    /// Who made it, if its device's names or its target tell.
+    pub fn vendor(&self) -> Option<Vendor> {
+        // Release 1 read no vendor from a name, and the revisions that it wrote keep its answers.
+        let device = self.device.iter().filter(|device| !device.is_as_written());
+        let names = device.flat_map(Device::names).map(Device::lowercase);
+        Vendor::of(names, &self.target)
+    }
 }
 
 impl PartialEq for Machine {

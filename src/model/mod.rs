@@ -22,6 +22,7 @@ mod setup;
 mod target;
 mod token;
 mod trial;
+mod vendor;
 mod workload;
 
 pub use config::ConfigId;
@@ -44,6 +45,7 @@ pub use setup::{Context, ContextId, Setup, SetupParts};
 pub use target::Target;
 pub use token::{Role, Secret, Token, TokenHash};
 pub use trial::{Status, Trial, Verdict};
+pub use vendor::Vendor;
 pub use workload::{Tensor, Workload, WorkloadId};
 
 /// A counter that grows with each committed change. 0 is the empty database.

@@ -4,6 +4,8 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+use itertools::Itertools;
+
 use super::{ConfigId, Device, Revision, Workload, WorkloadId};
 
 /// The revisions at which something held.
@@ -59,6 +61,12 @@ pub struct Alias {
     pub device: Device,
     pub alias: Device,
     pub span: Span,
+}
+
+impl Alias {
+    fn names(&self) -> [&Device; 2] {
+        [&self.device, &self.alias]
+    }
 }
 
 /// Every ban and alias that has ever held.
@@ -120,18 +128,31 @@ impl Rules {
         if self.is_release_1() {
             return device.as_written();
         }
-        match self.groups.0.get(device.folded()) {
-            Some(group) => device.compared_as(&group.folded),
-            None => device.clone(),
+        match self.groups.0.get(device.underscored()) {
+            Some(names) => device.joined_with(names),
+            None => device.without_aliases(),
         }
     }
 
-    /// All the names that aliases give a device, its own too. It is empty if there is no alias.
-    pub fn joined_names(&self, device: &Device) -> &[Device] {
-        match self.groups.0.get(device.folded()) {
-            Some(group) => &group.names,
-            None => &[],
-        }
+    /// Whether [`Self::device`] would give the device as it is.
+    pub fn leaves_alone(&self, device: &Device) -> bool {
+        let has_alias = self.groups.0.contains_key(device.underscored());
+        device.is_compared_as_usual() && !has_alias && !self.is_release_1()
+    }
+
+    /// Each name that has an alias, as [`Self::device`] gives it.
+    pub fn aliased(&self) -> impl Iterator<Item = Device> {
+        let holds = |alias: &&Alias| alias.span.contains(self.revision);
+        let aliases = self.book.aliases.iter().filter(holds);
+        let names = aliases.flat_map(Alias::names).unique();
+        names.map(|name| self.device(name))
+    }
+
+    /// The names that have had an alias at this revision or an earlier one. They may repeat.
+    pub fn ever_aliased(&self) -> impl Iterator<Item = &Device> {
+        let was_made = |alias: &&Alias| alias.span.since <= self.revision;
+        let aliases = self.book.aliases.iter().filter(was_made);
+        aliases.flat_map(Alias::names)
     }
 
     /// The bans that hold, in the order in which they were made.
@@ -167,17 +188,9 @@ impl Rules {
     }
 }
 
-/// The names of one device.
-#[derive(Debug)]
-struct DeviceGroup {
-    /// The spelling in which all of them are compared. It is that of the first.
-    folded: Arc<str>,
-    names: Vec<Device>,
-}
-
-/// The group of each name that has an alias, by the name's folded spelling.
+/// All the names of each device that has an alias, by the underscored spelling of each.
 #[derive(Debug, Default)]
-struct DeviceGroups(HashMap<String, Arc<DeviceGroup>>);
+struct DeviceGroups(HashMap<String, Arc<[Device]>>);
 
 impl DeviceGroups {
     fn at(aliases: &[Alias], revision: Revision) -> Self {
@@ -194,18 +207,15 @@ impl DeviceGroups {
             return;
         }
         names.extend(self.names_of(second));
-        let group = Arc::new(DeviceGroup {
-            folded: names[0].folded().into(),
-            names,
-        });
-        for name in &group.names {
-            self.0.insert(name.folded().into(), group.clone());
+        let names: Arc<[Device]> = names.into();
+        for name in names.iter() {
+            self.0.insert(name.underscored().into(), names.clone());
         }
     }
 
     fn names_of(&self, device: &Device) -> Vec<Device> {
-        match self.0.get(device.folded()) {
-            Some(group) => group.names.clone(),
+        match self.0.get(device.underscored()) {
+            Some(names) => names.to_vec(),
             None => vec![device.clone()],
         }
     }

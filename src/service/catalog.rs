@@ -16,8 +16,9 @@ use super::{
 use crate::{
     model::{
         ContextId, Device, DeviceFilter, Filter, Place, Revision, Setup, Workload, WorkloadId,
+        limits::ALIASED_NAMES,
     },
-    store::{DeviceCounts, Series, SeriesCounts, Store, StoredWorkload},
+    store::{AliasOutcome, DeviceCounts, Series, SeriesCounts, Store, StoredWorkload},
     tuners,
 };
 
@@ -28,7 +29,7 @@ pub struct WorkloadSummary {
     pub workload: Workload,
     pub records: u64,
     pub failures: u64,
-    /// Sorted by name.
+    /// Each under its main name, and sorted by that.
     pub devices: Vec<Device>,
 }
 
@@ -36,8 +37,8 @@ impl WorkloadSummary {
     fn new(seq: i64, workload: Workload, counts: &[SeriesCounts]) -> Self {
         let named_devices = counts
             .iter()
-            .filter_map(|count| count.series.device.clone());
-        let mut devices = named_devices.collect_vec();
+            .filter_map(|count| count.series.device.as_ref());
+        let mut devices = named_devices.map(Device::under_main_name).collect_vec();
         devices.sort_by(|a, b| a.folded().cmp(b.folded()));
         devices.dedup();
         Self {
@@ -63,7 +64,7 @@ impl From<PlaceSummary> for Coverage {
     fn from(place: PlaceSummary) -> Self {
         Self {
             setup: place.series[0].setup.clone(),
-            device: place.device().cloned(),
+            device: place.device().map(Device::under_main_name),
             records: place.records,
             failures: place.failures,
             lowest_cost: place.best_cost(),
@@ -74,6 +75,14 @@ impl From<PlaceSummary> for Coverage {
 /// Coverage tells toolchains apart for every tuner, also where they compete.
 fn place_and_toolchain(series: &Series) -> Place {
     place_of(series).under_toolchain(&series.setup.toolchain)
+}
+
+/// What a call that joins or parts names has left.
+pub struct Renaming {
+    /// The device that the call named, under its main name.
+    pub device: Device,
+    pub changed: bool,
+    pub revision: Revision,
 }
 
 pub struct Catalog {
@@ -153,6 +162,44 @@ impl Catalog {
         limit: usize,
     ) -> Result<Vec<DeviceCounts>> {
         Ok(self.store.devices(revision, after, limit).await?)
+    }
+
+    /// Makes `alias` another name of `device`, from a new revision on.
+    pub async fn alias_devices(&self, device: Device, alias: Device) -> Result<Renaming> {
+        let names = (device.clone(), alias);
+        let written = self.writes.run(names, |writer, (device, alias)| {
+            Box::pin(writer.alias_devices(device, alias))
+        });
+        let (outcome, revision) = written.await?;
+        self.renaming(&device, outcome, revision).await
+    }
+
+    /// Makes a name a device of its own again, from a new revision on.
+    pub async fn unalias_device(&self, device: Device) -> Result<Renaming> {
+        let written = self.writes.run(device.clone(), |writer, device| {
+            Box::pin(writer.unalias_device(device))
+        });
+        let (outcome, revision) = written.await?;
+        self.renaming(&device, outcome, revision).await
+    }
+
+    async fn renaming(
+        &self,
+        device: &Device,
+        outcome: AliasOutcome,
+        revision: Revision,
+    ) -> Result<Renaming> {
+        if outcome == AliasOutcome::TooMany {
+            return Err(Error::Precondition(format!(
+                "alias: at most {ALIASED_NAMES} names may have an alias; unalias some"
+            )));
+        }
+        let rules = self.store.rules(revision).await?;
+        Ok(Renaming {
+            device: rules.device(device).under_main_name(),
+            changed: outcome == AliasOutcome::Changed,
+            revision,
+        })
     }
 
     /// A context's text, and a slot that the caller must hold for as long as it holds the text.

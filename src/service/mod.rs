@@ -44,7 +44,7 @@ use self::{
 pub use self::{
     best::{Answer, BestQuery, Choice, Match, MissKind, Policy},
     best_changes::BestChange,
-    catalog::{Coverage, WorkloadSummary},
+    catalog::{Coverage, Renaming, WorkloadSummary},
     clock::now,
     error::{Error, Result},
     fleet::{Fleet, Lease, MissedLookup, WorkerStatus},

@@ -56,7 +56,8 @@ impl StoreWriter {
         let mut write = self.begin().await?;
         let mut pending = write.start_revision(0).await?;
         let head = pending.revision - 1;
-        let selection = Selection::plan(&mut write.transaction, filter, head).await?;
+        let rules = write.rules_before(&pending).await?;
+        let selection = Selection::plan(&mut write.transaction, filter, rules, head).await?;
 
         // Tuners give every machine's log the same name, so a name without its folder must not
         // reach them all.
@@ -102,10 +103,13 @@ impl WriteTransaction<'_> {
         amendment: &Amendment,
     ) -> Result<u64> {
         let seqs = records.iter().map(|record| record.series).collect();
-        let mut series = self.store.series(&mut self.transaction, seqs).await?;
+        let head = pending.revision - 1;
+        let mut series = self.store.series(&mut self.transaction, seqs, head).await?;
         if let Amendment::Relabel(label) = amendment {
-            // A record that has the label already stays where it is.
-            series.retain(|_, series| series.device.as_ref() != Some(label));
+            // A record that has the label already stays where it is. One that has another name of
+            // the same device moves, so that a spelling can be corrected.
+            let is_label = |device: &Device| device.lowercase() == label.lowercase();
+            series.retain(|_, series| !series.device.as_ref().is_some_and(is_label));
             records.retain(|record| series.contains_key(&record.series));
         }
         for series in series.values() {

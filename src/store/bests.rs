@@ -84,7 +84,7 @@ impl Store {
         let rows = series_with_bests(&raw_rows)?;
 
         let series_seqs = rows.iter().map(|row| row.state.series).collect();
-        let all_series = self.series(connection, series_seqs).await?;
+        let all_series = self.series(connection, series_seqs, revision).await?;
         let source_seqs = rows.iter().filter_map(SeriesWithBest::source).collect();
         let sources = self.sources(connection, source_seqs).await?;
 
@@ -116,8 +116,11 @@ impl Store {
         latest: &WorkloadBests,
         revision: Revision,
     ) -> Result<WorkloadBests> {
+        let rules = self.rules(revision).await?;
+        let mut all_series = Vec::new();
         let mut series_bests = Vec::new();
         for series in &latest.all_series {
+            all_series.push(series.seen_by(&rules)?);
             let selection = Selection::of_series([series.as_ref()], revision);
             let best = self.record_refs(&selection, ScanOrder::RANKED, 1).await?;
             if let Some(record) = self.records(&best).await?.pop() {
@@ -132,7 +135,7 @@ impl Store {
             series_bests,
             since: revision,
             revision,
-            all_series: latest.all_series.clone(),
+            all_series,
         })
     }
 }

@@ -8,8 +8,8 @@ use sqlx::FromRow;
 
 use super::{
     Result, Series, Store,
-    conditions::device_condition,
-    sql::{Sql, sql, stored_device},
+    device_names::{device_condition, folded_device, listed_device},
+    sql::{Sql, sql},
 };
 use crate::model::{Device, DeviceFilter, Revision, WorkloadId};
 
@@ -73,6 +73,7 @@ impl Store {
         device: &DeviceFilter,
         revision: Revision,
     ) -> Result<Vec<SeriesCounts>> {
+        let rules = self.rules(revision).await?;
         let query = sql!(
             "SELECT s.seq, s.records, s.failures
              FROM workloads w JOIN ({series_then}) s ON s.workload = w.seq
@@ -80,12 +81,12 @@ impl Store {
              ORDER BY s.seq",
             series_then = series_at_revision(revision),
             workloads = Sql::list(workloads.iter().copied()),
-            is_on_device = device_condition(device),
+            is_on_device = device_condition(device, &rules),
         );
         let connection = &mut *self.reader().await?;
         let rows: Vec<SeriesCountsRow> = query.fetch_all(connection).await?;
         let seqs = rows.iter().map(|row| row.seq).collect();
-        let series = self.series(connection, seqs).await?;
+        let series = self.series(connection, seqs, revision).await?;
 
         let with_series = |row: SeriesCountsRow| SeriesCounts {
             series: series[&row.seq].clone(),
@@ -104,14 +105,17 @@ impl Store {
         after: Option<&str>,
         limit: usize,
     ) -> Result<Vec<DeviceCounts>> {
-        let is_after = Sql::all(after.map(|after| sql!("s.device_folded > {after}", after)));
+        let rules = self.rules(revision).await?;
+        let is_after = Sql::all(after.map(|after| sql!("s.joined > {after}", after)));
         let query = sql!(
             "SELECT min(s.device) AS device,
                     CAST(sum(s.records) AS BIGINT) AS records,
                     CAST(sum(s.failures) AS BIGINT) AS failures,
                     count(DISTINCT s.workload) AS workloads
-             FROM ({series_then}) s WHERE {is_after}
-             GROUP BY s.device_folded ORDER BY s.device_folded LIMIT {limit}",
+             FROM (SELECT s.*, {folded_device} AS joined FROM ({series_then}) s) s
+             WHERE {is_after}
+             GROUP BY s.joined ORDER BY s.joined LIMIT {limit}",
+            folded_device = folded_device(&rules),
             series_then = series_at_revision(revision),
             is_after,
             limit,
@@ -119,7 +123,7 @@ impl Store {
         let mut devices = Vec::new();
         for row in self.read::<DeviceCountsRow>(query).await? {
             devices.push(DeviceCounts {
-                device: stored_device(&row.device)?,
+                device: listed_device(&row.device, &rules)?,
                 records: row.records,
                 failures: row.failures,
                 workloads: row.workloads,

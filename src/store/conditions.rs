@@ -4,9 +4,13 @@
 
 use std::ops::RangeInclusive;
 
-use super::sql::{Sql, SqlText, sql};
+use super::{
+    device_names::device_condition,
+    sql::{Sql, SqlText, sql},
+};
 use crate::model::{
-    DeviceFilter, Filter, FilterParts, RecordConditions, SeriesConditions, WorkloadConditions,
+    DeviceFilter, Filter, FilterParts, RecordConditions, Rules, SeriesConditions,
+    WorkloadConditions,
 };
 
 /// The conditions on the workload `w`.
@@ -39,14 +43,18 @@ pub(super) fn workload_conditions(wanted: WorkloadConditions) -> Sql {
 /// The conditions on the series `s` and its setup `u`.
 ///
 /// SQL cannot compare targets, so the caller gives the stored spellings that the filter accepts.
-pub(super) fn series_conditions(wanted: SeriesConditions, accepted_targets: &[String]) -> Sql {
+pub(super) fn series_conditions(
+    wanted: SeriesConditions,
+    accepted_targets: &[String],
+    rules: &Rules,
+) -> Sql {
     let SeriesConditions {
         target,
         device,
         toolchain,
         code,
     } = wanted;
-    let mut conditions = vec![device_condition(device)];
+    let mut conditions = vec![device_condition(device, rules)];
     if target.is_some() {
         let targets = Sql::list(accepted_targets);
         conditions.push(sql!("u.target IN {targets}", targets));
@@ -58,15 +66,6 @@ pub(super) fn series_conditions(wanted: SeriesConditions, accepted_targets: &[St
         conditions.push(sql!("u.code = {code}", code));
     }
     Sql::all(conditions)
-}
-
-/// The condition on the device of `s`, which is a series, a miss or a job.
-pub(super) fn device_condition(device: &DeviceFilter) -> Sql {
-    match device {
-        DeviceFilter::Any => sql!("TRUE"),
-        DeviceFilter::Unnamed => sql!("s.device_folded = ''"),
-        DeviceFilter::Named(device) => sql!("s.device_folded = {name}", name = device.lowercase()),
-    }
 }
 
 /// The conditions on the values of the record `r`.
@@ -96,16 +95,16 @@ pub(super) fn record_conditions(wanted: RecordConditions) -> Sql {
 }
 
 /// The parts of a filter that a statement can test without reading setups or records.
-pub(super) struct WorkloadAndDevice {
+pub(super) struct WorkloadAndDevice<'a> {
     /// On the workload `w`.
     pub workload: Sql,
-    /// On the series `s`.
-    pub device: Sql,
+    /// The caller makes it a condition, since that depends on the revisions that are read.
+    pub device: &'a DeviceFilter,
 }
 
-impl WorkloadAndDevice {
+impl<'a> WorkloadAndDevice<'a> {
     /// Leaves out the rest of the filter, which the caller must either test or not offer.
-    pub fn of(filter: &Filter) -> Self {
+    pub fn of(filter: &'a Filter) -> Self {
         let FilterParts {
             workload,
             series,
@@ -121,7 +120,7 @@ impl WorkloadAndDevice {
         } = series;
         Self {
             workload: workload_conditions(workload),
-            device: device_condition(device),
+            device,
         }
     }
 }

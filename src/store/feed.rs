@@ -10,6 +10,7 @@ use super::{
     Result, Series, Store,
     bests::BEST_OF_SERIES,
     conditions::{WorkloadAndDevice, id_in_range},
+    device_names::loose_device_condition,
     sql::{Sql, SqlText, sql},
 };
 use crate::model::{Filter, LookupHash, Revision};
@@ -103,7 +104,8 @@ impl Store {
 
     /// The next `limit` positions after `after`, up to the end of revision `until`.
     ///
-    /// Only the filter's conditions on the workload and the device count.
+    /// Only the filter's conditions on the workload and the device count. An alias may have held
+    /// for only some of these revisions, so positions of other devices may be given too.
     pub async fn feed_positions(
         &self,
         watched: &Watched,
@@ -113,6 +115,7 @@ impl Store {
         limit: usize,
     ) -> Result<Vec<FeedPosition>> {
         let WorkloadAndDevice { workload, device } = WorkloadAndDevice::of(filter);
+        let device = loose_device_condition(device, &self.rules(until).await?);
         let query = sql!(
             "SELECT DISTINCT c.revision, s.workload
              FROM changes c JOIN series s ON s.seq = c.series JOIN workloads w ON w.seq = s.workload
@@ -173,7 +176,7 @@ impl Store {
         let connection = &mut *self.reader().await?;
         let rows: Vec<FeedSeriesRow> = query.fetch_all(connection).await?;
         let seqs = rows.iter().map(|row| row.seq).collect();
-        let series = self.series(connection, seqs).await?;
+        let series = self.series(connection, seqs, position.revision).await?;
 
         let with_series = |row: FeedSeriesRow| FeedSeries {
             series: series[&row.seq].clone(),

@@ -6,6 +6,7 @@
 //! Statements give each table the same letter: `w` for workloads, `u` for setups, `s` for series,
 //! `r` for records, `m` for moves and `c` for changes.
 
+mod aliases;
 mod amend;
 mod attachments;
 mod backup;
@@ -14,6 +15,7 @@ mod body;
 mod catalog;
 mod conditions;
 mod copy;
+mod device_names;
 mod error;
 mod feed;
 mod fleet;
@@ -45,6 +47,7 @@ mod writer;
 
 use std::sync::Arc;
 
+pub use aliases::AliasOutcome;
 pub use amend::{AmendOutcome, Amendment};
 pub use bests::WorkloadBests;
 pub use catalog::{DeviceCounts, SeriesCounts};
@@ -52,8 +55,8 @@ pub use copy::{Copied, copy};
 pub use error::{Error, Result};
 pub use feed::{FeedPosition, Watched};
 pub use fleet::{
-    ACTIVE_MINUTES, Activity, FleetTransaction, MissCount, MissFilter, MissRank, StoredModule,
-    WorkerCounts,
+    ACTIVE_MINUTES, Activity, FleetTransaction, JoinedMisses, MissCount, MissFilter, MissRank,
+    StoredModule, WorkerCounts,
 };
 pub use ingest::{IngestOutcome, NewRecord};
 pub use location::Location;

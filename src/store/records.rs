@@ -77,16 +77,21 @@ impl Store {
             rows.insert(row.seq, row);
         }
 
-        let series_seqs = refs.iter().map(|wanted| wanted.series).collect();
-        let series = self.series(connection, series_seqs).await?;
         let source_seqs = rows.values().map(|row| row.source).collect();
         let sources = self.sources(connection, source_seqs).await?;
 
-        let whole = |wanted: &RecordRef| match rows.get(&wanted.seq) {
-            Some(row) => row.to_record(wanted.turn, &series[&wanted.series], &sources),
-            None => Err(Error::damaged("a record has vanished")),
-        };
-        refs.iter().map(whole).collect()
+        let mut records = Vec::with_capacity(refs.len());
+        for run in refs.chunk_by(|a, b| a.read_at == b.read_at) {
+            let series_seqs = run.iter().map(|wanted| wanted.series).collect();
+            let series = self.series(connection, series_seqs, run[0].read_at).await?;
+            for wanted in run {
+                let Some(row) = rows.get(&wanted.seq) else {
+                    return Err(Error::damaged("a record has vanished"));
+                };
+                records.push(row.to_record(wanted.turn, &series[&wanted.series], &sources)?);
+            }
+        }
+        Ok(records)
     }
 
     /// The text of a context, if it is stored.

@@ -6,6 +6,7 @@ use sqlx::{AnyConnection, FromRow};
 
 use super::{
     Error, Result, Store,
+    feed::read_head,
     sql::{sql, stored_device},
 };
 use crate::model::{Alias, Ban, BanScope, Device, Revision, RuleBook, Rules, Span, WorkloadId};
@@ -49,6 +50,17 @@ impl Store {
             Some(rules) => Ok(rules),
             None => self.rules_on(&mut *self.reader().await?, revision).await,
         }
+    }
+
+    /// What holds at the latest revision.
+    pub async fn latest_rules(&self) -> Result<Rules> {
+        self.latest_rules_on(&mut *self.reader().await?).await
+    }
+
+    /// As [`Self::latest_rules`], on a connection that is not making a revision.
+    pub(super) async fn latest_rules_on(&self, connection: &mut AnyConnection) -> Result<Rules> {
+        let head = read_head(connection).await?;
+        self.rules_on(connection, head).await
     }
 
     /// As [`Self::rules`], on a given connection.
@@ -162,6 +174,6 @@ async fn read_book(connection: &mut AnyConnection, head: RulesHead) -> Result<Ru
     Ok(RuleBook::new(release_1_until, bans, aliases))
 }
 
-fn named_device(name: &str) -> Result<Device> {
+pub(super) fn named_device(name: &str) -> Result<Device> {
     stored_device(name)?.ok_or_else(|| Error::damaged("an alias names no device"))
 }

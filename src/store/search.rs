@@ -1,10 +1,11 @@
 //! Turns a search into a condition on a row `s` that has a device: a series, a miss or a job.
 
 use super::{
-    conditions::{contains, device_condition, id_in_range},
+    conditions::{contains, id_in_range},
+    device_names::{UNDERSCORED, device_condition, has_one_of},
     sql::{Sql, SqlText, sql},
 };
-use crate::model::{Search, WorkloadId};
+use crate::model::{Device, Rules, Search, WorkloadId};
 
 /// A shorter word is not taken for the start of an id, because it would fit too many by chance.
 const ID_DIGITS: usize = 4;
@@ -20,7 +21,7 @@ pub(super) struct SearchedColumns {
 
 impl SearchedColumns {
     /// Holds for the rows that the search finds.
-    pub fn condition(&self, search: &Search) -> Sql {
+    pub fn condition(&self, search: &Search, rules: &Rules) -> Sql {
         // Every field is named, so that a new one cannot be ignored.
         let Search {
             words,
@@ -28,7 +29,7 @@ impl SearchedColumns {
             operator,
             device,
         } = search;
-        let mut conditions = vec![device_condition(device)];
+        let mut conditions = vec![device_condition(device, rules)];
         if !tuner.is_empty() {
             // A lookup that named no tuner may be any tuner's.
             let column = self.tuner;
@@ -38,24 +39,44 @@ impl SearchedColumns {
             let column = self.name;
             conditions.push(sql!("{column} = {operator}", column, operator));
         }
-        conditions.extend(words.iter().map(|word| self.has_word(word)));
+        conditions.extend(words.iter().map(|word| self.has_word(word, rules)));
         Sql::all(conditions)
     }
 
-    fn has_word(&self, word: &str) -> Sql {
+    fn has_word(&self, word: &str, rules: &Rules) -> Sql {
+        // The name as written is there too, because SQLite's `lower` changes only ASCII letters.
         let text = sql!(
-            "{name} || ' ' || {tuner} || ' ' || s.device || ' ' || {other_text}",
+            "{name} || ' ' || {tuner} || ' ' || s.device || ' ' || {UNDERSCORED} || ' ' ||
+             {other_text}",
             name = self.name,
             tuner = self.tuner,
+            UNDERSCORED,
             other_text = self.other_text,
         );
-        let is_in_text = contains(text, word);
-        match WorkloadId::starting_with(word) {
-            Some(ids) if word.len() >= ID_DIGITS => {
-                let starts_id = id_in_range(self.workload_id, &ids);
-                sql!("({is_in_text} OR {starts_id})", is_in_text, starts_id)
-            }
-            _ => is_in_text,
+        let mut is_found = contains(text, word);
+        if let Some(ids) = WorkloadId::starting_with(word)
+            && word.len() >= ID_DIGITS
+        {
+            is_found = either(is_found, id_in_range(self.workload_id, &ids));
         }
+        let aliased = aliased_with_word(word, rules);
+        if !aliased.is_empty() {
+            is_found = either(is_found, has_one_of(&aliased));
+        }
+        is_found
     }
+}
+
+fn either(first: Sql, second: Sql) -> Sql {
+    sql!("({first} OR {second})", first, second)
+}
+
+/// The device names that have an alias which contains the word.
+fn aliased_with_word(word: &str, rules: &Rules) -> Vec<Device> {
+    let word = word.to_lowercase();
+    let has_word = |alias: &Device| alias.underscored().contains(&word);
+    let aliased = rules.aliased();
+    aliased
+        .filter(|name| name.aliases().any(has_word))
+        .collect()
 }

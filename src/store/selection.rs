@@ -10,7 +10,9 @@ use super::{
     sources::ChosenSources,
     sql::{Sql, SqlText, sql, stored_target},
 };
-use crate::model::{ConfigId, Filter, FilterParts, Revision, TargetFilter, WorkloadConditions};
+use crate::model::{
+    ConfigId, Filter, FilterParts, Revision, Rules, TargetFilter, WorkloadConditions,
+};
 
 /// Up to this many series are named in a statement. With more, each record's series is tested.
 const LISTED_SERIES: usize = 1000;
@@ -23,6 +25,8 @@ const SORTED_RECORDS: i64 = 30_000;
 pub struct Selection {
     pub revision: Revision,
     filter: Filter,
+    /// They say which names the filter's device has.
+    rules: Rules,
     scope: SeriesScope,
     /// The stored spellings that the filter's target accepts.
     accepted_targets: Vec<String>,
@@ -51,7 +55,9 @@ struct ListedSeries {
 
 impl Store {
     pub async fn select(&self, filter: Filter, revision: Revision) -> Result<Selection> {
-        Selection::plan(&mut *self.reader().await?, filter, revision).await
+        let connection = &mut *self.reader().await?;
+        let rules = self.rules_on(connection, revision).await?;
+        Selection::plan(connection, filter, rules, revision).await
     }
 }
 
@@ -84,6 +90,7 @@ impl Selection {
     pub(super) async fn plan(
         connection: &mut AnyConnection,
         filter: Filter,
+        rules: Rules,
         revision: Revision,
     ) -> Result<Self> {
         let FilterParts {
@@ -102,7 +109,7 @@ impl Selection {
         if !(workload.is_empty() && series.is_empty()) {
             let is_chosen = Sql::all([
                 workload_conditions(workload),
-                series_conditions(series, &selection.accepted_targets),
+                series_conditions(series, &selection.accepted_targets, &rules),
             ]);
             selection.scope = SeriesScope::find(connection, is_chosen).await?;
         }
@@ -110,6 +117,7 @@ impl Selection {
             selection.sources = Some(ChosenSources::find(connection, source).await?);
         }
         selection.filter = filter;
+        selection.rules = rules;
         Ok(selection)
     }
 
@@ -148,7 +156,7 @@ impl Selection {
                     SERIES_TABLES,
                     own_series = SignedSeries::seq_in(column),
                     workload = workload_conditions(workload),
-                    series = series_conditions(series, &self.accepted_targets),
+                    series = series_conditions(series, &self.accepted_targets, &self.rules),
                 ));
             }
         }
@@ -200,6 +208,7 @@ impl Selection {
         Self {
             revision,
             filter: Filter::default(),
+            rules: Rules::default(),
             scope: SeriesScope::All,
             accepted_targets: Vec::new(),
             sources: None,

@@ -1,4 +1,7 @@
 //! Reads series and sources by number. What is read of them never changes, so it is cached.
+//!
+//! A series is given as the rules of the read's revision see it, so whatever compares places or
+//! machines needs no rules of its own.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -11,7 +14,9 @@ use super::{
     sql::{Sql, SqlText, sql, stored_device, stored_target},
     workloads::{WORKLOAD_COLUMNS, WorkloadRow},
 };
-use crate::model::{Context, ContextId, Device, Machine, RecordRef, Setup, SetupParts, Source};
+use crate::model::{
+    Context, ContextId, Device, Machine, RecordRef, Revision, Rules, Setup, SetupParts, Source,
+};
 
 const CACHED_SERIES_BYTES: u64 = 24 << 20;
 /// Only an estimate, by which the cache sizes its tables.
@@ -31,7 +36,7 @@ pub struct Series {
     pub(super) setup_seq: i64,
     pub(super) workload_seq: i64,
     /// What the bodies of its records are encoded against.
-    pub(super) basis: Vec<u8>,
+    pub(super) basis: Arc<[u8]>,
 }
 
 impl Series {
@@ -43,6 +48,30 @@ impl Series {
         }
     }
 
+    /// The series as the rules of a revision see it. Usually that is the very same one.
+    ///
+    /// Its device knows its aliases, and at a revision that release 1 wrote it has no code. So a
+    /// series that was read at such a revision cannot be made into that of a later one.
+    pub fn seen_by(self: &Arc<Self>, rules: &Rules) -> Result<Arc<Self>> {
+        let device = self.device.as_ref();
+        let keeps_device = device.is_none_or(|device| rules.leaves_alone(device));
+        let keeps_setup = self.setup.code.is_empty() || !rules.is_release_1();
+        if keeps_device && keeps_setup {
+            return Ok(self.clone());
+        }
+        let setup = if keeps_setup {
+            self.setup.clone()
+        } else {
+            without_code(&self.setup)?
+        };
+        Ok(Arc::new(Self {
+            setup,
+            device: device.map(|device| rules.device(device)),
+            basis: self.basis.clone(),
+            ..**self
+        }))
+    }
+
     /// Roughly the bytes of memory that it holds.
     pub fn weight(&self) -> u64 {
         const FIXED_BYTES: usize = 1200;
@@ -50,6 +79,15 @@ impl Series {
         let workload_bytes = 3 * self.setup.workload.key.json().len();
         (FIXED_BYTES + workload_bytes + self.basis.len()) as u64
     }
+}
+
+fn without_code(setup: &SetupParts) -> Result<Arc<Setup>> {
+    let parts = SetupParts {
+        code: String::new(),
+        file_code: String::new(),
+        ..setup.clone()
+    };
+    Setup::new(parts).map_err(Error::damaged)
 }
 
 #[derive(FromRow)]
@@ -92,7 +130,7 @@ impl SeriesRow {
             device: stored_device(&self.device)?,
             setup_seq: self.setup_seq,
             workload_seq: self.workload_seq,
-            basis: self.basis,
+            basis: self.basis.into(),
         })
     }
 }
@@ -121,16 +159,34 @@ impl Weighter<i64, Arc<Series>> for SeriesWeighter {
 }
 
 impl Store {
-    /// The series that these records are in, by number.
+    /// The series that these records are in, by number. They must have been read at one revision.
     pub async fn series_for(&self, records: &[RecordRef]) -> Result<HashMap<i64, Arc<Series>>> {
+        let Some(first) = records.first() else {
+            return Ok(HashMap::new());
+        };
         let seqs = records.iter().map(|record| record.series).collect();
-        self.series(&mut *self.reader().await?, seqs).await
+        self.series(&mut *self.reader().await?, seqs, first.read_at)
+            .await
     }
 
-    /// The series with these numbers, which may repeat.
+    /// The series with these numbers, which may repeat, as a read of `revision` sees them.
     ///
     /// They must be committed, because a number that is rolled back is used again.
     pub(super) async fn series(
+        &self,
+        connection: &mut AnyConnection,
+        seqs: Vec<i64>,
+        revision: Revision,
+    ) -> Result<HashMap<i64, Arc<Series>>> {
+        let rules = self.rules_on(connection, revision).await?;
+        let mut by_seq = self.stored_series(connection, seqs).await?;
+        for series in by_seq.values_mut() {
+            *series = series.seen_by(&rules)?;
+        }
+        Ok(by_seq)
+    }
+
+    async fn stored_series(
         &self,
         connection: &mut AnyConnection,
         seqs: Vec<i64>,

@@ -4,10 +4,11 @@ use sqlx::FromRow;
 
 use super::{
     Result, Store, StoredWorkload,
+    device_names::{folded_device, listed_device},
     search::SearchedColumns,
-    sql::{SqlText, folded_device_name, sql, stored_device},
+    sql::{Sql, SqlText, sql},
 };
-use crate::model::{Device, Search};
+use crate::model::{Device, Rules, Search};
 
 const SEARCHED: SearchedColumns = SearchedColumns {
     workload_id: SqlText("w.id"),
@@ -50,15 +51,16 @@ impl Store {
     ///
     /// It is much quicker than [`Self::devices`], because it counts nothing.
     pub async fn device_names(&self, limit: usize) -> Result<Vec<Option<Device>>> {
+        let rules = self.latest_rules().await?;
         let query = sql!(
             "SELECT DISTINCT device FROM series WHERE records > 0 LIMIT {limit}",
             limit
         );
         let mut devices = Vec::new();
         for name in self.read_column::<String>(query).await? {
-            devices.push(stored_device(&name)?);
+            devices.push(listed_device(&name, &rules)?);
         }
-        devices.sort_by_cached_key(|device| folded_device_name(device.as_ref()).to_owned());
+        devices.sort_by_cached_key(|device| device.as_ref().map(|name| name.folded().to_owned()));
         devices.dedup();
         Ok(devices)
     }
@@ -69,15 +71,17 @@ impl Store {
         search: &Search,
         limit: usize,
     ) -> Result<Vec<OperatorCounts>> {
+        let rules = self.latest_rules().await?;
         let query = sql!(
             "SELECT w.tuner, w.name, min(s.device) AS device,
                     count(DISTINCT w.seq) AS tried,
                     count(DISTINCT CASE WHEN s.records > s.failures THEN w.seq END) AS tuned
-             FROM series s JOIN workloads w ON w.seq = s.workload
+             FROM ({joined_series}) s JOIN workloads w ON w.seq = s.workload
              WHERE s.records > 0 AND {is_found}
-             GROUP BY w.tuner, w.name, s.device_folded
-             ORDER BY w.tuner, w.name, s.device_folded LIMIT {limit}",
-            is_found = SEARCHED.condition(search),
+             GROUP BY w.tuner, w.name, s.joined
+             ORDER BY w.tuner, w.name, s.joined LIMIT {limit}",
+            joined_series = joined_series(&rules),
+            is_found = SEARCHED.condition(search, &rules),
             limit,
         );
         let mut counts = Vec::new();
@@ -85,7 +89,7 @@ impl Store {
             counts.push(OperatorCounts {
                 tuner: row.tuner,
                 name: row.name,
-                device: stored_device(&row.device)?,
+                device: listed_device(&row.device, &rules)?,
                 tuned: row.tuned,
                 failed: row.tried - row.tuned,
             });
@@ -103,19 +107,29 @@ impl Store {
         after: i64,
         limit: usize,
     ) -> Result<Vec<StoredWorkload>> {
+        let rules = self.latest_rules().await?;
         let narrowing = if only_failed {
-            SqlText("GROUP BY s.device_folded HAVING sum(s.records) = sum(s.failures)")
+            SqlText("GROUP BY s.joined HAVING sum(s.records) = sum(s.failures)")
         } else {
             SqlText("")
         };
         let is_listed = sql!(
             "EXISTS (
-                 SELECT 1 FROM series s
+                 SELECT 1 FROM ({joined_series}) s
                  WHERE s.workload = w.seq AND s.records > 0 AND {is_found} {narrowing}
              )",
-            is_found = SEARCHED.condition(search),
+            joined_series = joined_series(&rules),
+            is_found = SEARCHED.condition(search, &rules),
             narrowing,
         );
         self.page_of_workloads(is_listed, after, limit).await
     }
+}
+
+/// A query for every series, with a column `joined` that is the same for all names of a device.
+fn joined_series(rules: &Rules) -> Sql {
+    sql!(
+        "SELECT s.*, {folded_device} AS joined FROM series s",
+        folded_device = folded_device(rules),
+    )
 }

@@ -8,6 +8,7 @@ use super::{
     Error, Result, Store,
     catalog::series_at_revision,
     conditions::{WorkloadAndDevice, id_in_range},
+    device_names::device_condition,
     sql::{Sql, SqlText, sql},
 };
 use crate::model::{Filter, Key, LookupHash, Revision, Workload, WorkloadId};
@@ -67,6 +68,7 @@ impl Store {
         limit: usize,
     ) -> Result<Vec<StoredWorkload>> {
         let WorkloadAndDevice { workload, device } = WorkloadAndDevice::of(filter);
+        let device = device_condition(device, &self.rules(revision).await?);
         // Only a series that has changed since the revision needs its history read.
         let is_listed = sql!(
             "{workload} AND EXISTS (

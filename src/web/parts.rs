@@ -120,9 +120,13 @@ pub fn badge(tone: Tone, text: &str) -> Markup {
 }
 
 pub fn device(device: Option<&Device>) -> Markup {
-    match device {
-        Some(device) => html! { (device) },
-        None => html! { i.pair { "no device" } },
+    let Some(device) = device.map(Device::under_main_name) else {
+        return html! { i.pair { "no device" } };
+    };
+    let aliases = device.aliases().join(", ");
+    html! {
+        (device)
+        @if !aliases.is_empty() { " (also " (cut(&aliases, 40)) ")" }
     }
 }
 

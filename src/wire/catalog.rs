@@ -2,12 +2,22 @@
 
 use super::{pb, record::device_name, tensor};
 use crate::{
-    model::Device,
-    service::{Coverage, WorkloadSummary},
+    model::{Device, Invalid},
+    service::{Coverage, Renaming, WorkloadSummary},
     store::{DeviceCounts, Snapshot},
 };
 
 const LISTED_DEVICES: usize = 50;
+
+/// Reads a field that must name a device.
+pub fn required_device(field: &str, name: &str) -> Result<Device, Invalid> {
+    let device = Device::parse(name).map_err(|invalid| Invalid::new(field, invalid.cause))?;
+    device.ok_or_else(|| Invalid::new(field, "is required, and may not be \"unknown\""))
+}
+
+fn alias_names(device: &Device) -> Vec<String> {
+    device.aliases().map(Device::to_string).collect()
+}
 
 /// The tensors have no descriptors.
 impl From<&WorkloadSummary> for pb::Workload {
@@ -49,6 +59,27 @@ impl From<&DeviceCounts> for pb::Device {
             records: counts.records,
             failures: counts.failures,
             workloads: counts.workloads,
+            aliases: counts.device.as_ref().map(alias_names).unwrap_or_default(),
+        }
+    }
+}
+
+impl From<Renaming> for pb::AliasDevicesResponse {
+    fn from(renaming: Renaming) -> Self {
+        Self {
+            device: renaming.device.to_string(),
+            aliases: alias_names(&renaming.device),
+            changed: Some(renaming.changed),
+            revision: Some(renaming.revision as u64),
+        }
+    }
+}
+
+impl From<Renaming> for pb::UnaliasDeviceResponse {
+    fn from(renaming: Renaming) -> Self {
+        Self {
+            changed: Some(renaming.changed),
+            revision: Some(renaming.revision as u64),
         }
     }
 }

@@ -141,6 +141,7 @@ impl From<&Need> for pb::Need {
             target: need.target.text().into(),
             device: device_name(need.device.as_ref()),
             toolchain: need.toolchain.clone(),
+            code: need.code.clone(),
         }
     }
 }

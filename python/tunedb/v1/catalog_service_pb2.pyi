@@ -10,6 +10,7 @@ import google.protobuf.message
 import sys
 import tunedb.v1.record_pb2
 import tunedb.v1.tensor_pb2
+import typing
 
 if sys.version_info >= (3, 8):
     import typing as typing_extensions
@@ -87,7 +88,7 @@ class ListWorkloadsRequest(google.protobuf.message.Message):
     name: builtins.str
     """Only workloads whose name contains this, in any letter case. Default: all. At most 256 bytes."""
     device: builtins.str
-    """Count only records on this device, in any letter case. Default: all. At most 256 bytes."""
+    """Count only records on this device, under any of its names. Default: all. At most 256 bytes."""
     page_size: builtins.int
     """The most workloads to return. 0 means 100; values above 1000 are lowered to 1000.
     A page may be shorter to stay under 4 MiB: only an empty `next_page_token` marks the end.
@@ -281,6 +282,7 @@ class Device(google.protobuf.message.Message):
     RECORDS_FIELD_NUMBER: builtins.int
     FAILURES_FIELD_NUMBER: builtins.int
     WORKLOADS_FIELD_NUMBER: builtins.int
+    ALIASES_FIELD_NUMBER: builtins.int
     name: builtins.str
     """Its name. Empty for the row that counts the records with no device."""
     records: builtins.int
@@ -289,6 +291,9 @@ class Device(google.protobuf.message.Message):
     """How many of its records failed."""
     workloads: builtins.int
     """How many workloads it has records of."""
+    @property
+    def aliases(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The other names that AliasDevices gave it."""
     def __init__(
         self,
         *,
@@ -296,8 +301,9 @@ class Device(google.protobuf.message.Message):
         records: builtins.int = ...,
         failures: builtins.int = ...,
         workloads: builtins.int = ...,
+        aliases: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing_extensions.Literal["failures", b"failures", "name", b"name", "records", b"records", "workloads", b"workloads"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["aliases", b"aliases", "failures", b"failures", "name", b"name", "records", b"records", "workloads", b"workloads"]) -> None: ...
 
 global___Device = Device
 
@@ -329,6 +335,109 @@ class ListDevicesResponse(google.protobuf.message.Message):
     def WhichOneof(self, oneof_group: typing_extensions.Literal["_revision", b"_revision"]) -> typing_extensions.Literal["revision"] | None: ...
 
 global___ListDevicesResponse = ListDevicesResponse
+
+@typing_extensions.final
+class AliasDevicesRequest(google.protobuf.message.Message):
+    """Joins two names of one device. Each brings the aliases that it has already."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    DEVICE_FIELD_NUMBER: builtins.int
+    ALIAS_FIELD_NUMBER: builtins.int
+    device: builtins.str
+    """The device, which lists go on showing under its own name. Required. At most 256 bytes."""
+    alias: builtins.str
+    """Its other name. Required. At most 256 bytes."""
+    def __init__(
+        self,
+        *,
+        device: builtins.str = ...,
+        alias: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["alias", b"alias", "device", b"device"]) -> None: ...
+
+global___AliasDevicesRequest = AliasDevicesRequest
+
+@typing_extensions.final
+class AliasDevicesResponse(google.protobuf.message.Message):
+    """The device after its names were joined."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    DEVICE_FIELD_NUMBER: builtins.int
+    ALIASES_FIELD_NUMBER: builtins.int
+    CHANGED_FIELD_NUMBER: builtins.int
+    REVISION_FIELD_NUMBER: builtins.int
+    device: builtins.str
+    """The name that lists show."""
+    @property
+    def aliases(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Its other names."""
+    changed: builtins.bool
+    """False if the two names were one device already. Always set."""
+    revision: builtins.int
+    """A revision at which they are one device."""
+    def __init__(
+        self,
+        *,
+        device: builtins.str = ...,
+        aliases: collections.abc.Iterable[builtins.str] | None = ...,
+        changed: builtins.bool | None = ...,
+        revision: builtins.int | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing_extensions.Literal["_changed", b"_changed", "_revision", b"_revision", "changed", b"changed", "revision", b"revision"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing_extensions.Literal["_changed", b"_changed", "_revision", b"_revision", "aliases", b"aliases", "changed", b"changed", "device", b"device", "revision", b"revision"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing_extensions.Literal["_changed", b"_changed"]) -> typing_extensions.Literal["changed"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing_extensions.Literal["_revision", b"_revision"]) -> typing_extensions.Literal["revision"] | None: ...
+
+global___AliasDevicesResponse = AliasDevicesResponse
+
+@typing_extensions.final
+class UnaliasDeviceRequest(google.protobuf.message.Message):
+    """Parts a name from its aliases."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    DEVICE_FIELD_NUMBER: builtins.int
+    device: builtins.str
+    """The name. Required. At most 256 bytes."""
+    def __init__(
+        self,
+        *,
+        device: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["device", b"device"]) -> None: ...
+
+global___UnaliasDeviceRequest = UnaliasDeviceRequest
+
+@typing_extensions.final
+class UnaliasDeviceResponse(google.protobuf.message.Message):
+    """What parting a name did."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CHANGED_FIELD_NUMBER: builtins.int
+    REVISION_FIELD_NUMBER: builtins.int
+    changed: builtins.bool
+    """False if the name had no alias. Always set."""
+    revision: builtins.int
+    """A revision at which it has none."""
+    def __init__(
+        self,
+        *,
+        changed: builtins.bool | None = ...,
+        revision: builtins.int | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing_extensions.Literal["_changed", b"_changed", "_revision", b"_revision", "changed", b"changed", "revision", b"revision"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing_extensions.Literal["_changed", b"_changed", "_revision", b"_revision", "changed", b"changed", "revision", b"revision"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing_extensions.Literal["_changed", b"_changed"]) -> typing_extensions.Literal["changed"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing_extensions.Literal["_revision", b"_revision"]) -> typing_extensions.Literal["revision"] | None: ...
+
+global___UnaliasDeviceResponse = UnaliasDeviceResponse
 
 @typing_extensions.final
 class AttachTensorsRequest(google.protobuf.message.Message):

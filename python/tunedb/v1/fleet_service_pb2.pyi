@@ -480,6 +480,7 @@ class Need(google.protobuf.message.Message):
     TARGET_FIELD_NUMBER: builtins.int
     DEVICE_FIELD_NUMBER: builtins.int
     TOOLCHAIN_FIELD_NUMBER: builtins.int
+    CODE_FIELD_NUMBER: builtins.int
     workload_id: builtins.str
     """The workload's id: 16 hex digits. Empty if `tuner` is."""
     tuner: builtins.str
@@ -496,6 +497,8 @@ class Need(google.protobuf.message.Message):
     """The device. Empty if none was named."""
     toolchain: builtins.str
     """The toolchain. Empty for any."""
+    code: builtins.str
+    """The code that the lookups named, which a worker should give its records. Empty for any."""
     def __init__(
         self,
         *,
@@ -507,8 +510,9 @@ class Need(google.protobuf.message.Message):
         target: builtins.str = ...,
         device: builtins.str = ...,
         toolchain: builtins.str = ...,
+        code: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing_extensions.Literal["device", b"device", "key_json", b"key_json", "target", b"target", "toolchain", b"toolchain", "tuner", b"tuner", "variant", b"variant", "workload_id", b"workload_id", "workload_name", b"workload_name"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["code", b"code", "device", b"device", "key_json", b"key_json", "target", b"target", "toolchain", b"toolchain", "tuner", b"tuner", "variant", b"variant", "workload_id", b"workload_id", "workload_name", b"workload_name"]) -> None: ...
 
 global___Need = Need
 

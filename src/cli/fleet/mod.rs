@@ -39,6 +39,7 @@ struct NeedJson<'a> {
     target: &'a str,
     device: Option<&'a str>,
     toolchain: Option<&'a str>,
+    code: Option<&'a str>,
 }
 
 impl<'a> From<&'a pb::Need> for NeedJson<'a> {
@@ -52,6 +53,7 @@ impl<'a> From<&'a pb::Need> for NeedJson<'a> {
             target: &need.target,
             device: json::non_empty(&need.device),
             toolchain: json::non_empty(&need.toolchain),
+            code: json::non_empty(&need.code),
         }
     }
 }

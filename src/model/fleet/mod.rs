@@ -9,7 +9,7 @@ mod resources;
 mod worker;
 
 pub use job::{Ending, Job, JobState, JobTerms};
-pub use need::{Need, NeedId};
+pub use need::{Need, NeedId, NeedParts};
 pub use quantity::Quantity;
 pub use resources::Resources;
 pub use worker::{Worker, sends_only_failures};

@@ -26,11 +26,18 @@ impl Worker {
 
     /// `toolchain` is the one that the job must be tuned under, if any.
     pub fn can_tune(&self, need: &Need, toolchain: Option<&str>) -> bool {
-        let has_device = need.device.is_none() || need.device == self.device;
-        has_device
+        self.has_device_for(need)
             && self.takes_target(&need.target)
             && allows(&self.tuners, &need.workload.tuner)
             && toolchain.is_none_or(|wanted| allows(&self.toolchains, wanted))
+    }
+
+    fn has_device_for(&self, need: &Need) -> bool {
+        match (&need.device, &self.device) {
+            (Some(wanted), Some(own)) => wanted.is_called(own),
+            (Some(_), None) => false,
+            (None, _) => true,
+        }
     }
 
     fn takes_target(&self, wanted: &Target) -> bool {

@@ -84,7 +84,7 @@ impl Target {
         u32::from_str_radix(arch.strip_prefix("gfx")?, 16).ok()
     }
 
-    fn is_cpu(&self) -> bool {
+    pub fn is_cpu(&self) -> bool {
         matches!(self.kind.as_str(), "llvm" | "c")
     }
 }

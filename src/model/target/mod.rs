@@ -62,6 +62,10 @@ impl Target {
         self.kind.is_empty()
     }
 
+    pub(super) fn kind(&self) -> &str {
+        &self.kind
+    }
+
     pub fn keys(&self) -> &[String] {
         &self.keys
     }

@@ -1,6 +1,8 @@
 //! How the target and device of a series relate to those of a query.
 
-use crate::model::{Machine, SeriesBest};
+use itertools::Itertools;
+
+use crate::model::{Machine, SeriesBest, Status, Vendor};
 
 /// How a record relates to a query. `docs/matching.md` defines each.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -62,4 +64,40 @@ pub fn only<'a>(group: &[&'a SeriesBest], test: impl Fn(&SeriesBest) -> bool) ->
         .copied()
         .filter(|series| test(series))
         .collect()
+}
+
+/// The series of `fitting` that may lend without crossing vendors. `all` has the whole workload.
+pub fn within_vendor<'a>(
+    asked: &Machine,
+    fitting: &[&'a SeriesBest],
+    all: &[&SeriesBest],
+) -> Group<'a> {
+    let of = |vendor| only(fitting, |series| vendor_of(series) == vendor);
+    match asked.vendor() {
+        Some(vendor) => {
+            let same_vendor = of(Some(vendor));
+            let works = |series: &&SeriesBest| series.reference.status != Status::Failed;
+            // A device of no known vendor may be anyone's, so it lends only for want of better.
+            if same_vendor.iter().any(works) {
+                same_vendor
+            } else {
+                of(None)
+            }
+        }
+        None if has_rival_vendors(asked, all) => of(None),
+        None => fitting.to_vec(),
+    }
+}
+
+/// Whether devices of several vendors could lend, so that to pick one would be to guess.
+///
+/// CPUs of one instruction set run each other's configs, so there a wrong guess does no harm.
+fn has_rival_vendors(asked: &Machine, all: &[&SeriesBest]) -> bool {
+    let related = only(all, |series| Match::between(asked, series).is_some());
+    let mut vendors = related.into_iter().filter_map(vendor_of);
+    !asked.target.is_cpu() && !vendors.all_equal()
+}
+
+fn vendor_of(series: &SeriesBest) -> Option<Vendor> {
+    series.record.machine().vendor()
 }

@@ -8,7 +8,7 @@ use itertools::{Itertools, iproduct};
 
 use super::{
     BestQuery, Match, Miss, Policy,
-    matching::{Group, only},
+    matching::{Group, only, within_vendor},
     miss,
 };
 use crate::{
@@ -166,6 +166,9 @@ fn closest_match<'a>(
             if matched == Some(wanted.matched) && has_toolchain == wanted.has_toolchain {
                 fitting.push(series);
             }
+        }
+        if Match::BORROWED.contains(&wanted.matched) && has_status(&fitting, wanted.status) {
+            fitting = within_vendor(asked, &fitting, group);
         }
         if !has_status(&fitting, wanted.status) {
             continue;

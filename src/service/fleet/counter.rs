@@ -191,7 +191,7 @@ impl FleetCounter {
             tuner: &query.workload.tuner,
             variant: query.workload.variant.as_deref(),
             target: query.target.text(),
-            label: query.label.as_ref(),
+            label: query.label.as_ref().map(Device::lowercase),
             toolchain: &query.toolchain,
         })
     }
@@ -219,7 +219,7 @@ struct Spelling<'a> {
     tuner: &'a str,
     variant: Option<&'a str>,
     target: &'a str,
-    label: Option<&'a Device>,
+    label: Option<&'a str>,
     toolchain: &'a str,
 }
 

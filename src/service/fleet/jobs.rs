@@ -190,8 +190,8 @@ async fn unfinished_job(fleet: &mut FleetTransaction<'_>, id: i64) -> Result<Job
 }
 
 async fn open_job(fleet: &mut FleetTransaction<'_>, need: &Need) -> Result<Option<Job>> {
-    let jobs = fleet.jobs_for(&[need.id()]).await?;
-    Ok(jobs.into_values().find(|job| job.state.is_open()))
+    let job = fleet.jobs_for(&[need]).await?.pop().flatten();
+    Ok(job.filter(|job| job.state.is_open()))
 }
 
 /// Refuses if `more` open jobs would be too many.

@@ -11,7 +11,7 @@ use super::{Fleet, needs, policy};
 use crate::{
     model::{Workload, fleet::Job},
     service::{Answer, At, IdOrKey, MissKind, Result, WorkloadRef},
-    store::{MissCount, MissFilter, Store},
+    store::{JoinedMisses, MissCount, MissFilter, Store},
 };
 
 /// How many misses are read at a time.
@@ -33,6 +33,8 @@ pub(super) struct MissPages<'a> {
     store: &'a Store,
     /// The filter for the next page. It is `None` after the last.
     rest: Option<MissFilter>,
+    /// It is read with the first page.
+    joined: Option<JoinedMisses>,
     now: f64,
 }
 
@@ -41,6 +43,7 @@ impl<'a> MissPages<'a> {
         Self {
             store,
             rest: Some(filter),
+            joined: None,
             now,
         }
     }
@@ -50,7 +53,11 @@ impl<'a> MissPages<'a> {
             return Ok(None);
         };
         let mut fleet = self.store.fleet(self.now).await?;
-        let page = fleet.misses(&filter, MISSES_AT_ONCE).await?;
+        let joined = match &mut self.joined {
+            Some(joined) => joined,
+            unread => unread.insert(fleet.joined_misses(&filter).await?),
+        };
+        let page = fleet.misses(&filter, joined, MISSES_AT_ONCE).await?;
         // Only a full page can have misses after it.
         if let Some(last) = page.get(MISSES_AT_ONCE - 1) {
             filter.after = Some(last.rank());
@@ -88,21 +95,21 @@ impl Fleet {
     ) -> Result<Vec<MissedLookup>> {
         let answers = self.look_up_again(&counts).await?;
 
-        let need_ids = counts.iter().map(|count| count.need.id()).collect_vec();
+        let needs = counts.iter().map(|count| &count.need).collect_vec();
         let workload_ids = counts
             .iter()
             .map(|count| count.need.workload.id)
             .collect_vec();
         let mut fleet = self.store.fleet(now).await?;
-        let mut jobs = fleet.jobs_for(&need_ids).await?;
+        let jobs = fleet.jobs_for(&needs).await?;
         let modules = fleet.modules(&workload_ids).await?;
 
         let mut misses = Vec::new();
-        for (mut count, answer, need_id) in izip!(counts, answers, need_ids) {
+        for (mut count, answer, job) in izip!(counts, answers, jobs) {
             let kind = match answer.outcome {
                 Err(miss) if policy::tuning_would_help(miss.kind) => miss.kind,
                 _ => {
-                    self.counter.forget_miss(need_id);
+                    self.counter.forget_miss(count.need.id());
                     continue;
                 }
             };
@@ -117,7 +124,7 @@ impl Fleet {
                 count,
                 kind,
                 needs_module,
-                job: jobs.remove(&need_id),
+                job,
             });
         }
         Ok(misses)

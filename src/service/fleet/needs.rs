@@ -26,6 +26,7 @@ pub fn need_of(query: &BestQuery, known: Option<Arc<Workload>>) -> Result<Need> 
         target: query.target.clone(),
         device: query.device().cloned(),
         toolchain: query.toolchain.clone(),
+        code: String::new(),
     })
 }
 

@@ -6,7 +6,7 @@ use crate::model::{
     limits::CHUNK_BYTES,
 };
 
-/// About what a job takes in a reply, beside its key, target, toolchain and resources.
+/// About what a job takes in a reply, beside its key, target, toolchain, code and resources.
 const JOB_BYTES: usize = 512;
 
 /// It is full when it has enough needs, or when their jobs would fill one reply.
@@ -51,7 +51,13 @@ impl JobPlan {
 }
 
 fn text_bytes(need: &Need) -> usize {
-    need.workload.key.json().len() + need.target.text().len() + need.toolchain.len()
+    let texts = [
+        need.workload.key.json(),
+        need.target.text(),
+        &need.toolchain,
+        &need.code,
+    ];
+    texts.iter().map(|text| text.len()).sum()
 }
 
 #[cfg(test)]

@@ -136,7 +136,10 @@ async fn misses_take_bounded_space_and_the_frequent_stay(store: Store) {
 
     let mut stored = store.fleet(now()).await.unwrap();
     let all = MissFilter::default();
-    let kept = stored.misses(&all, 2 * MISSES).await.unwrap();
+    let kept = stored
+        .misses(&all, &Default::default(), 2 * MISSES)
+        .await
+        .unwrap();
     assert_eq!(kept.len(), MISSES);
     assert_eq!(kept[0].lookups, 3);
     assert_eq!(kept[0].need.workload.key.json(), r#"["gemm", 0]"#);

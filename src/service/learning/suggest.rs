@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     learning::suggest::{Evidence, Suggestion, suggest},
-    model::{Device, Machine, Revision, Target, Workload, excerpt},
+    model::{Device, Machine, Revision, Rules, Target, Workload, excerpt},
     service::{At, Error, Result},
     tuners,
 };
@@ -58,7 +58,8 @@ impl Learning {
             return Ok(Suggestions::none(reason, revision));
         }
 
-        let asker = query.asker(&workload).completed(&known)?;
+        let rules = self.store.rules(revision).await?;
+        let asker = query.asker(&workload, &rules).completed(&known)?;
         let reader = EvidenceReader {
             store: &self.store,
             distances: &self.distances,
@@ -78,10 +79,11 @@ impl Learning {
 
 impl SuggestQuery {
     /// Who asks, as far as the query says.
-    fn asker(&self, workload: &Workload) -> Asker {
+    fn asker(&self, workload: &Workload, rules: &Rules) -> Asker {
+        let device = self.target.device_for(self.label.as_ref());
         let machine = Machine {
             target: self.target.clone(),
-            device: self.target.device_for(self.label.as_ref()).cloned(),
+            device: device.map(|device| rules.device(device)),
         };
         Asker {
             machine,

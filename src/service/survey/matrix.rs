@@ -151,7 +151,8 @@ impl Rows {
             }
             let lookup = need.workload.key.lookup_hash();
             if counted.insert((row.tuner.clone(), lookup, need.device.clone())) {
-                self.cell(row, need.device).missed += 1;
+                let device = need.device.as_ref().map(Device::under_main_name);
+                self.cell(row, device).missed += 1;
             }
         }
     }

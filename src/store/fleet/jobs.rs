@@ -12,13 +12,14 @@ use super::{
 };
 use crate::{
     model::{
-        Search,
-        fleet::{Job, JobState, JobTerms, NeedId, Worker},
+        DeviceFilter, Rules, Search,
+        fleet::{Job, JobState, JobTerms, Need, NeedId, Worker},
     },
     store::{
         Result,
+        device_names::device_condition,
         search::SearchedColumns,
-        sql::{Column, Rows, Sql, SqlText, columns, folded_device_name, sql},
+        sql::{Column, Rows, Sql, SqlText, columns, sql},
     },
 };
 
@@ -121,24 +122,35 @@ impl FleetTransaction<'_> {
             RUNNING,
             states = Sql::list(states.iter().copied()),
             present_state,
-            is_found = SEARCHED.condition(search),
+            is_found = SEARCHED.condition(search, &self.rules().await?),
             limit,
         );
         self.jobs_where(clauses).await
     }
 
-    /// For each of `needs` that has had a job: the open one, or else the newest.
-    pub async fn jobs_for(&mut self, needs: &[NeedId]) -> Result<HashMap<NeedId, Job>> {
+    /// The job of each need, under any name of its device: the open one, or else the newest.
+    pub async fn jobs_for(&mut self, needs: &[&Need]) -> Result<Vec<Option<Job>>> {
         let clauses = sql!(
-            "need IN {needs}
+            "workload IN {workloads}
              AND ({is_open} OR id = (SELECT max(id) FROM jobs later WHERE later.need = s.need))",
-            needs = Sql::list(needs.iter().copied()),
+            workloads = Sql::list(needs.iter().map(|need| need.workload.id)),
             is_open = is_open(),
         );
         let mut jobs = self.jobs_where(clauses).await?;
         // Of a need's jobs, the map keeps the last.
         jobs.sort_by_key(|job| (job.state.is_open(), job.id));
-        Ok(jobs.into_iter().map(|job| (job.need.id(), job)).collect())
+        let by_need: HashMap<NeedId, &Job> =
+            jobs.iter().map(|job| (job.need.joined_id(), job)).collect();
+
+        let rules = self.rules().await?;
+        let job_of = |&need: &&Need| {
+            let joined = Need {
+                device: need.device.as_ref().map(|device| rules.device(device)),
+                ..need.clone()
+            };
+            by_need.get(&joined.joined_id()).copied().cloned()
+        };
+        Ok(needs.iter().map(job_of).collect())
     }
 
     /// The jobs on which these workers hold a lease, the oldest first.
@@ -275,12 +287,14 @@ impl FleetTransaction<'_> {
         } else {
             sql!("tuner IN {tuners}", tuners = Sql::list(&worker.tuners))
         };
+        let device = worker.device.clone();
+        let device = device.map_or(DeviceFilter::Unnamed, DeviceFilter::Named);
         let clauses = sql!(
-            "state = {QUEUED} AND device_folded IN ('', {device}) AND {has_tuner}
+            "state = {QUEUED} AND (device_folded = '' OR {has_device}) AND {has_tuner}
              AND priority <= {priority} AND (priority < {priority} OR id > {id})
              ORDER BY priority DESC, id LIMIT {limit}",
             QUEUED,
-            device = folded_device_name(worker.device.as_ref()),
+            has_device = device_condition(&device, &self.rules().await?),
             has_tuner,
             priority = after.priority,
             id = after.id,
@@ -300,7 +314,7 @@ impl FleetTransaction<'_> {
         );
         let mut jobs = Vec::new();
         for row in self.read::<JobRow>(query).await? {
-            let mut job = row.into_job()?;
+            let mut job = row.into_job(&self.rules().await?)?;
             job.lapse(self.now);
             jobs.push(job);
         }
@@ -309,10 +323,10 @@ impl FleetTransaction<'_> {
 }
 
 impl JobRow {
-    fn into_job(self) -> Result<Job> {
+    fn into_job(self, rules: &Rules) -> Result<Job> {
         Ok(Job {
             id: self.id,
-            need: self.need.into_need()?,
+            need: self.need.into_need(rules)?,
             terms: JobTerms {
                 trials: self.trials,
                 priority: self.priority,

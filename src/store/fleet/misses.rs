@@ -1,17 +1,18 @@
-//! A bounded table that counts the lookups that missed, with one row for each need.
+//! A bounded table that counts the lookups that missed, with a row for each [`Need::id`].
 
-use std::ops::RangeInclusive;
+use std::{cmp::Reverse, ops::RangeInclusive};
 
 use itertools::chain;
 use sqlx::FromRow;
 
 use super::{
     FleetTransaction,
+    joined_misses::{JoinedMisses, Total},
     needs::{NEED_COLUMNS, NeedRow, need_columns},
 };
 use crate::{
     model::{
-        Search,
+        Rules, Search,
         fleet::{Need, NeedId},
     },
     store::{
@@ -48,7 +49,7 @@ impl MissCount {
 }
 
 /// Where a miss stands in the list of misses, which has the most frequent first.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct MissRank {
     pub lookups: u64,
     pub need: NeedId,
@@ -68,27 +69,32 @@ pub struct MissFilter {
 }
 
 impl MissFilter {
-    /// Holds if the miss `s` is chosen.
-    fn condition(&self) -> Sql {
+    /// Holds if the need of the miss `s` is chosen.
+    pub(super) fn need_condition(&self, rules: &Rules) -> Sql {
         // Every field is named, so that a new one cannot be ignored.
         let Self {
             tuner,
             workloads,
             search,
-            min_lookups,
-            after,
+            // These two are about counts, which may be the sums of several rows.
+            min_lookups: _,
+            after: _,
         } = self;
-        let mut conditions = vec![
-            sql!("lookups >= {least}", least = capped(*min_lookups)),
-            SEARCHED.condition(search),
-        ];
+        let mut conditions = vec![SEARCHED.condition(search, rules)];
         if !tuner.is_empty() {
             conditions.push(sql!("tuner = {tuner}", tuner));
         }
         if let Some(ids) = workloads {
             conditions.push(id_in_range(SqlText("workload"), ids));
         }
-        if let Some(last) = after {
+        Sql::all(conditions)
+    }
+
+    /// Holds if the count of the miss `s` is chosen.
+    fn count_condition(&self) -> Sql {
+        let least = capped(self.min_lookups);
+        let mut conditions = vec![sql!("lookups >= {least}", least)];
+        if let Some(last) = self.after {
             conditions.push(sql!(
                 "(lookups, need) < ({lookups}, {need})",
                 lookups = capped(last.lookups),
@@ -112,18 +118,56 @@ struct MissRow {
 
 impl FleetTransaction<'_> {
     /// Up to `limit` misses, the most frequent first, whether or not they have been tuned since.
-    pub async fn misses(&mut self, filter: &MissFilter, limit: usize) -> Result<Vec<MissCount>> {
+    ///
+    /// `joined` must be what [`Self::joined_misses`] gave for the filter. It serves every page.
+    pub async fn misses(
+        &mut self,
+        filter: &MissFilter,
+        joined: &JoinedMisses,
+        limit: usize,
+    ) -> Result<Vec<MissCount>> {
+        let is_chosen = Sql::all([
+            filter.need_condition(&self.rules().await?),
+            filter.count_condition(),
+            joined.leaves_alone(),
+        ]);
+        let mut misses = self.misses_where(is_chosen, limit).await?;
+        misses.extend(self.summed_misses(&joined.page(filter, limit)).await?);
+        misses.sort_by_key(|miss| Reverse(miss.rank()));
+        misses.truncate(limit);
+        Ok(misses)
+    }
+
+    /// A miss for each of the sums.
+    async fn summed_misses(&mut self, totals: &[&Total]) -> Result<Vec<MissCount>> {
+        if totals.is_empty() {
+            return Ok(Vec::new());
+        }
+        let needs = Sql::list(totals.iter().map(|total| total.rank.need));
+        let is_listed = sql!("need IN {needs}", needs);
+        let mut misses = self.misses_where(is_listed, totals.len()).await?;
+        for miss in &mut misses {
+            let need = miss.need.id();
+            if let Some(total) = totals.iter().find(|total| total.rank.need == need) {
+                total.replace_counts_of(miss);
+            }
+        }
+        Ok(misses)
+    }
+
+    async fn misses_where(&mut self, is_chosen: Sql, limit: usize) -> Result<Vec<MissCount>> {
         let query = sql!(
             "SELECT {NEED_COLUMNS}, lookups, borrowed, last_time FROM misses s WHERE {is_chosen}
              ORDER BY lookups DESC, need DESC LIMIT {limit}",
             NEED_COLUMNS,
-            is_chosen = filter.condition(),
+            is_chosen,
             limit,
         );
+        let rules = self.rules().await?;
         let mut misses = Vec::new();
         for row in self.read::<MissRow>(query).await? {
             misses.push(MissCount {
-                need: row.need.into_need()?,
+                need: row.need.into_need(&rules)?,
                 lookups: row.lookups,
                 borrowed: row.borrowed,
                 last_time: row.last_time,

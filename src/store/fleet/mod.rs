@@ -3,11 +3,13 @@
 //! Unlike records they hold only the present, so a write takes a lock and makes no revision.
 
 mod jobs;
+mod joined_misses;
 mod misses;
 mod modules;
 mod needs;
 mod workers;
 
+pub use joined_misses::JoinedMisses;
 pub use misses::{MissCount, MissFilter, MissRank};
 pub use modules::StoredModule;
 use sqlx::{Any, AnyConnection, Transaction, pool::PoolConnection};
@@ -18,7 +20,7 @@ use super::{
     location::Engine,
     sql::{NamedRow, Scalar, Sql, SqlText},
 };
-use crate::model::fleet::Resources;
+use crate::model::{Rules, fleet::Resources};
 
 // PostgreSQL's locks, which last as long as the transaction. Each statement gives 1 if it has taken
 // its lock. The numbers are arbitrary.
@@ -30,7 +32,10 @@ const TRY_LOCK_COUNTS: SqlText =
 ///
 /// It holds a connection, so drop it before any other read.
 pub struct FleetTransaction<'a> {
+    store: &'a Store,
     connection: FleetConnection<'a>,
+    /// They are read only when needed, so that a heartbeat does not pay for them.
+    rules: Option<Rules>,
     pub now: f64,
 }
 
@@ -43,7 +48,7 @@ impl Store {
     /// For reading. A lease that has expired shows as ended, even if no write has ended it yet.
     pub async fn fleet(&self, now: f64) -> Result<FleetTransaction<'_>> {
         let connection = FleetConnection::Reading(self.reader().await?);
-        Ok(FleetTransaction { connection, now })
+        Ok(FleetTransaction::new(self, connection, now))
     }
 }
 
@@ -64,7 +69,9 @@ impl StoreWriter {
     }
 
     async fn lock_fleet(&mut self, lock: SqlText, now: f64) -> Result<FleetTransaction<'_>> {
-        let mut transaction = self.begin().await?.transaction;
+        let write = self.begin().await?;
+        let store = write.store;
+        let mut transaction = write.transaction;
         // SQLite has locked the whole file already.
         if Engine::of(&transaction) == Engine::Postgres {
             let locks_taken = Sql::from(lock).fetch_number(&mut transaction).await?;
@@ -73,16 +80,35 @@ impl StoreWriter {
             }
         }
         let connection = FleetConnection::Writing(transaction);
-        Ok(FleetTransaction { connection, now })
+        Ok(FleetTransaction::new(store, connection, now))
     }
 }
 
-impl FleetTransaction<'_> {
+impl<'a> FleetTransaction<'a> {
+    fn new(store: &'a Store, connection: FleetConnection<'a>, now: f64) -> Self {
+        Self {
+            store,
+            connection,
+            rules: None,
+            now,
+        }
+    }
+
     pub async fn commit(self) -> Result<()> {
         if let FleetConnection::Writing(transaction) = self.connection {
             transaction.commit().await?;
         }
         Ok(())
+    }
+
+    /// The latest rules, which say what names a device has.
+    async fn rules(&mut self) -> Result<Rules> {
+        if let Some(rules) = &self.rules {
+            return Ok(rules.clone());
+        }
+        let store = self.store;
+        let rules = store.latest_rules_on(self.connection()).await?;
+        Ok(self.rules.insert(rules).clone())
     }
 
     fn connection(&mut self) -> &mut AnyConnection {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sqlx::FromRow;
 
 use crate::{
-    model::{Key, Workload, WorkloadId, fleet::Need},
+    model::{Key, Rules, Workload, WorkloadId, fleet::Need},
     store::{
         Error, Result,
         sql::{
@@ -16,7 +16,7 @@ use crate::{
 
 /// The columns of a [`NeedRow`].
 pub(super) const NEED_COLUMNS: SqlText =
-    SqlText("workload, tuner, key_json, variant, name, target, device, toolchain");
+    SqlText("workload, tuner, key_json, variant, name, target, device, toolchain, code");
 
 #[derive(FromRow)]
 pub(super) struct NeedRow {
@@ -28,11 +28,12 @@ pub(super) struct NeedRow {
     target: String,
     device: String,
     toolchain: String,
+    code: String,
 }
 
 impl NeedRow {
     /// Its workload has no family and no tensors, because these tables keep neither.
-    pub fn into_need(self) -> Result<Need> {
+    pub fn into_need(self, rules: &Rules) -> Result<Need> {
         let workload = Workload {
             id: self.workload,
             tuner: self.tuner,
@@ -45,13 +46,14 @@ impl NeedRow {
         Ok(Need {
             workload: Arc::new(workload),
             target: stored_target(&self.target)?,
-            device: stored_device(&self.device)?,
+            device: stored_device(&self.device)?.map(|device| rules.device(&device)),
             toolchain: self.toolchain,
+            code: self.code,
         })
     }
 }
 
-pub(super) fn need_columns(need: &Need) -> [Column<'static>; 10] {
+pub(super) fn need_columns(need: &Need) -> [Column<'static>; 11] {
     let workload = &need.workload;
     let device = need.device.as_ref();
     columns![
@@ -65,5 +67,6 @@ pub(super) fn need_columns(need: &Need) -> [Column<'static>; 10] {
         device = device_name(device),
         device_folded = folded_device_name(device),
         toolchain = &need.toolchain,
+        code = &need.code,
     ]
 }

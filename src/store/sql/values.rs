@@ -99,6 +99,7 @@ read_from_integer! {
     WorkloadId: |number| Some(Self(number.cast_unsigned())),
     ConfigId: |number| Some(Self(number.cast_unsigned())),
     LookupHash: |number| Some(Self(number.cast_unsigned())),
+    NeedId: |number| Some(Self(number)),
     SignedSeries: |number| Some(Self::from_stored(number)),
     Status: |number| STATUSES.into_iter().find(|status| *status as i64 == number),
     JobState: |number| Self::ALL.into_iter().find(|state| *state as i64 == number),

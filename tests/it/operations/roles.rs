@@ -42,6 +42,8 @@ const LOWEST_ROLES: &[(&str, Role)] = &[
     ("CatalogService/GetServerInfo", Role::Read),
     ("CatalogService/AttachTensors", Role::Write),
     ("CatalogService/CreateSnapshot", Role::Write),
+    ("CatalogService/AliasDevices", Role::Write),
+    ("CatalogService/UnaliasDevice", Role::Write),
     ("FleetService/GetWorker", Role::Read),
     ("FleetService/ListWorkers", Role::Read),
     ("FleetService/ListMisses", Role::Read),
