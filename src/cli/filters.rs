@@ -57,6 +57,9 @@ pub struct FiltersExceptDevice {
     /// Only this toolchain
     #[arg(long)]
     toolchain: Option<String>,
+    /// Only this version of the kernel
+    #[arg(long)]
+    code: Option<String>,
     /// Only records from this file, folder or run
     #[arg(long)]
     source: Option<String>,
@@ -89,6 +92,7 @@ impl FiltersExceptDevice {
             target,
             unnamed,
             toolchain,
+            code,
             source,
             worker,
             token_id,
@@ -100,7 +104,6 @@ impl FiltersExceptDevice {
         let workload = workload.map(|by| args::workload_ref(by, tuner.as_deref()));
         let source = source.map(|path| args::source_name(Path::new(&path)));
         pb::RecordFilter {
-            code: String::new(),
             workload,
             tuner: tuner.unwrap_or_default(),
             name: name.unwrap_or_default(),
@@ -109,6 +112,7 @@ impl FiltersExceptDevice {
             unnamed,
             exact: false,
             toolchain: toolchain.unwrap_or_default(),
+            code: code.unwrap_or_default(),
             source: source.unwrap_or_default(),
             worker: worker.unwrap_or_default(),
             token_id: token_id.unwrap_or_default(),

@@ -1,6 +1,6 @@
 //! `tunedb records`: lists records, and prints each page as it arrives.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, io};
 
 use super::{
     Backend, Exit,
@@ -15,6 +15,9 @@ use crate::{
     tuners,
     wire::pb,
 };
+
+/// Enough of a hash to tell it from others. `--json` has the whole code.
+const SHOWN_CODE_BYTES: usize = 24;
 
 /// List records: history, or a workload's fastest
 #[derive(clap::Args)]
@@ -50,21 +53,16 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
         retracted: args.retracted,
         ..Default::default()
     };
-    let last_title = if args.retracted {
-        "RETRACTED BECAUSE"
-    } else {
-        "CONFIG"
-    };
-    let titles = ["ID", "WORKLOAD", "DEVICE", "TIME>", "SOURCE", last_title];
-
     let mut devices = HashSet::new();
+    let mut codes = HashSet::new();
     let mut pages = Pages::new(&client, request);
     while let Some(records) = pages.next().await? {
         devices.extend(records.iter().map(|record| record.device.to_lowercase()));
+        codes.extend(records.iter().map(|record| record.code.clone()));
         if as_json {
             json::print_each(records.iter().map(RecordJson::from))?;
         } else if !records.is_empty() {
-            output::table(&titles, records.iter().map(row))?;
+            print_table(&records, args.retracted)?;
         }
     }
     if devices.is_empty() && !as_json {
@@ -72,10 +70,29 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
     } else if devices.len() > 1 && args.top.is_some() {
         output::note("note: these times are from several devices; --device picks one");
     }
+    if codes.len() > 1 && args.top.is_some() {
+        output::note("note: these times are of several versions of the kernel; --code picks one");
+    }
     Ok(Exit::Done)
 }
 
-fn row(record: &pb::Record) -> Vec<String> {
+/// The table has a column for code only if some record has one.
+fn print_table(records: &[pb::Record], are_retracted: bool) -> io::Result<()> {
+    let has_code = records.iter().any(|record| !record.code.is_empty());
+    let mut titles = vec!["ID", "WORKLOAD", "DEVICE"];
+    if has_code {
+        titles.push("CODE");
+    }
+    let last_title = if are_retracted {
+        "RETRACTED BECAUSE"
+    } else {
+        "CONFIG"
+    };
+    titles.extend(["TIME>", "SOURCE", last_title]);
+    output::table(&titles, records.iter().map(|record| row(record, has_code)))
+}
+
+fn row(record: &pb::Record, with_code: bool) -> Vec<String> {
     let file_name = record.source.rsplit('/').next().unwrap_or_default();
     let config_or_reason = if record.retraction_reason.is_empty() {
         let config = tuners::brief_config(tuners::named(&record.tuner), &record.config_json);
@@ -83,12 +100,18 @@ fn row(record: &pb::Record) -> Vec<String> {
     } else {
         record.retraction_reason.clone()
     };
-    vec![
+    let mut cells = vec![
         record.id.clone(),
         record.workload_id.clone(),
         or_dash(&record.device),
+    ];
+    if with_code {
+        cells.push(or_dash(&shorten(&record.code, SHOWN_CODE_BYTES)));
+    }
+    cells.extend([
         output::record_time(record),
         output::file_and_line(file_name, record.line),
         config_or_reason,
-    ]
+    ]);
+    cells
 }

@@ -8,6 +8,7 @@ use std::{fmt, sync::Arc};
 use super::{
     header::Header,
     reader::{ReadDefaults, Reader},
+    versions::Versions,
     writer::{WriteOptions, Writer},
 };
 use crate::{
@@ -38,6 +39,23 @@ pub trait Format: Sync {
     /// The name has no folders and no `.gz`. The file may still turn out to be something else.
     fn claims_file_name(&self, _name: &str) -> bool {
         false
+    }
+
+    /// Whether the path is that of a copy of one of its files, which the tuner would not read.
+    ///
+    /// The usual endings of backups are known for every format, and need no answer here.
+    fn is_leftover(&self, _hints: &Hints) -> bool {
+        false
+    }
+
+    /// Whether an import must store the files of this name in the order in which they were written.
+    fn is_ordered_by_time(&self, _name: &str) -> bool {
+        false
+    }
+
+    /// The code that a context implies for its records, or nothing. Ids do not count it.
+    fn implied_code(&self, _context: &Context) -> String {
+        String::new()
     }
 
     /// Whether `text` is in this format. It is a trimmed line of a file, or a record sent alone.
@@ -282,6 +300,8 @@ pub struct Hints {
     pub key: Option<Key>,
     /// For files that do not state their workloads' variant.
     pub variant: String,
+    /// For records that state no toolchain, or no code.
+    pub versions: Versions,
     /// How many lines of the file come before the data.
     pub line_offset: u64,
 }

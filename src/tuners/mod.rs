@@ -10,12 +10,14 @@
 // The traits, and what tuners build on. These use no tuner and not the list.
 mod format;
 mod header;
+mod leftovers;
 mod one_file;
 mod reader;
 mod setups;
 mod summary;
 mod tuner;
 mod tvm;
+mod versions;
 mod writer;
 
 // The tuners, and tunedb's own format. These use only the modules above.
@@ -32,6 +34,7 @@ mod vllm_moe;
 mod detect;
 mod document;
 mod export;
+pub mod folder;
 pub mod layout;
 mod line;
 mod read;
@@ -49,6 +52,7 @@ pub use reader::Entry;
 pub use report::Event;
 pub use summary::{brief_arguments, brief_config};
 pub use tuner::Tuner;
+pub use versions::{VersionFiller, Versions};
 pub use writer::{Output, Summary};
 
 use itertools::Itertools;

@@ -37,6 +37,8 @@ pub enum Parsed {
     Record(Measurement),
     /// A record that was stored before, and states where it first came from.
     StoredRecord(Entry),
+    /// A record that may state its label and worker, and comes from the line where it was read.
+    LabelledRecord(Entry),
     /// Something that later records need, which the reader has remembered.
     Context,
     /// Nothing, like a blank line.
@@ -51,6 +53,7 @@ impl Parsed {
         match self {
             Self::Record(measurement) => Some(Entry::new(line, measurement)),
             Self::StoredRecord(entry) => Some(entry),
+            Self::LabelledRecord(entry) => Some(Entry { line, ..entry }),
             Self::Context | Self::Blank | Self::OtherFormat => None,
         }
     }

@@ -9,9 +9,10 @@ use super::{
     format::{FormatRef, Hints},
     format_names, named,
     reader::{Entry, Reader},
+    versions::VersionFiller,
 };
 use crate::{
-    model::{Setup, shorten},
+    model::{Setup, excerpt, shorten},
     text::FormatError,
 };
 
@@ -49,6 +50,9 @@ pub struct Report<'a> {
     unknown_lines: Vec<(u64, FormatError)>,
     has_warned_of_hardware: bool,
     has_asked_for_device: bool,
+    versions: VersionFiller,
+    has_warned_of_toolchain: bool,
+    has_warned_of_code: bool,
 }
 
 impl<'a> Report<'a> {
@@ -62,6 +66,9 @@ impl<'a> Report<'a> {
             unknown_lines: Vec::new(),
             has_warned_of_hardware: false,
             has_asked_for_device: false,
+            versions: VersionFiller::new(&hints.versions),
+            has_warned_of_toolchain: false,
+            has_warned_of_code: false,
         }
     }
 
@@ -94,9 +101,34 @@ impl<'a> Report<'a> {
         if let Err(error) = detect::check_wanted(self.hints.format, format) {
             return self.refuse(line, error);
         }
-        // A record that has a source of its own was stored before, and keeps its device.
-        if entry.source.is_some() || self.accepts_device(&entry.measurement.setup) {
-            self.send(Event::Record(entry));
+        // A record that has a source of its own is in tunedb's format, and keeps its device.
+        if entry.source.is_none() && !self.accepts_device(&entry.measurement.setup) {
+            return;
+        }
+        self.warn_of_other_versions(&entry.measurement.setup);
+        match self.versions.fill(entry.measurement) {
+            Ok(measurement) => self.send(Event::Record(Entry {
+                measurement,
+                ..entry
+            })),
+            Err(invalid) => self.refuse(line, invalid.into()),
+        }
+    }
+
+    /// Says once for a file that its own toolchain or code stands against the caller's.
+    fn warn_of_other_versions(&mut self, setup: &Setup) {
+        let given = &self.hints.versions;
+        if !self.has_warned_of_toolchain
+            && let Some(own) = given.other_toolchain(setup)
+        {
+            self.has_warned_of_toolchain = true;
+            self.warn(&own_version_stands("toolchain", own));
+        }
+        if !self.has_warned_of_code
+            && let Some(own) = given.other_code(setup)
+        {
+            self.has_warned_of_code = true;
+            self.warn(&own_version_stands("code", own));
         }
     }
 
@@ -177,4 +209,10 @@ impl<'a> Report<'a> {
         };
         self.unrecognized(reason);
     }
+}
+
+/// `what` is also the name of the flag.
+fn own_version_stands(what: &str, own: &str) -> String {
+    let own = excerpt(own);
+    format!("records that state the {what} {own} keep it; --{what} is for those that state none")
 }

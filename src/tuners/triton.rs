@@ -1,7 +1,7 @@
 //! Triton's autotuner, and its cache file `HASH/KERNEL.autotune.json`.
 //!
-//! A workload's key is the kernel's name, then the file's own key. The hash cannot be rebuilt and
-//! says nothing about a trial, so it is kept in the context, for exports.
+//! A workload's key is the kernel's name, then the file's own key. The hash changes when the kernel
+//! is edited, so it is the records' code. It cannot be rebuilt, and is kept in the context.
 
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ use serde_json::value::RawValue;
 use super::{
     format::{DocumentFormat, Format, FormatRef, Hints, Layout, MemberRole, Syntax},
     header::Header,
+    leftovers::without_copy_marks,
     one_file::{self, BestEntries},
     reader::{Parsed, ReadDefaults, Reader},
     setups,
@@ -18,7 +19,7 @@ use super::{
     writer::{Output, Summary, WriteOptions, Writer, no_time, original_in},
 };
 use crate::{
-    model::{Context, ContextId, Measurement, Record, Setup, Status, Trial, Verdict},
+    model::{Context, ContextId, Measurement, Record, Setup, SetupParts, Status, Trial, Verdict},
     text::{
         FormatError,
         lenient_json::{self, Members, Number, parse, quoted},
@@ -29,6 +30,8 @@ use crate::{
 /// The name of both the tuner and its format.
 const NAME: &str = "triton";
 const FILE_ENDING: &str = ".autotune.json";
+/// Triton writes a file in a folder whose name starts with this, and then moves it.
+const TEMPORARY_FOLDER: &str = "tmp.pid_";
 /// The length of a SHA-256 in base32 with no padding.
 const HASH_LENGTH: usize = 52;
 
@@ -63,6 +66,27 @@ impl Format for AutotuneFile {
         Syntax::Document(self)
     }
 
+    fn is_leftover(&self, hints: &Hints) -> bool {
+        let name = hints.base_name();
+        let Some((stem, _)) = name.split_once(".json") else {
+            return false;
+        };
+        let is_temporary = |folder: &str| folder.starts_with(TEMPORARY_FOLDER);
+        let is_in_use =
+            name.ends_with(FILE_ENDING) && !hints.folder_name().is_some_and(is_temporary);
+        without_copy_marks(stem).ends_with(".autotune") && !is_in_use
+    }
+
+    /// Nothing in a file or its hash says which version of a kernel is the later.
+    fn is_ordered_by_time(&self, name: &str) -> bool {
+        name.ends_with(FILE_ENDING)
+    }
+
+    fn implied_code(&self, context: &Context) -> String {
+        let text = context.text.as_deref();
+        text.and_then(hash_in).unwrap_or_default()
+    }
+
     fn reader(
         &self,
         context: Option<&Context>,
@@ -70,7 +94,10 @@ impl Format for AutotuneFile {
     ) -> Result<Box<dyn Reader>, FormatError> {
         let context = setups::required_context(context, NAME, "the workload")?;
         let file: AutotuneContext = parse("context", setups::text_of(context)?)?;
-        let parts = setups::parts(NAME, setups::workload(NAME, file.workload.get())?);
+        let parts = SetupParts {
+            file_code: self.implied_code(context),
+            ..setups::parts(NAME, setups::workload(NAME, file.workload.get())?)
+        };
         let setup = setups::under_header(parts, None, Some(context), defaults)?;
         Ok(Box::new(AutotuneReader { setup }))
     }
@@ -118,6 +145,11 @@ struct AutotuneContext {
     /// Empty if the file was not in a folder that is named by a hash.
     #[serde(default)]
     hash: String,
+}
+
+fn hash_in(context: &str) -> Option<String> {
+    let AutotuneContext { hash, .. } = parse("context", context).ok()?;
+    is_hash(&hash).then_some(hash)
 }
 
 fn is_hash(name: &str) -> bool {
@@ -184,21 +216,29 @@ fn read_costs(timings: &RawValue) -> Result<Vec<f64>, FormatError> {
 #[derive(Default)]
 struct AutotuneWriter {
     first: Option<Record>,
+    code: Option<String>,
     hash: Option<String>,
     last_context: Option<ContextId>,
     entries: BestEntries,
 }
 
 impl AutotuneWriter {
+    /// All records that have a code must agree on it.
+    fn note_code(&mut self, code: &str) -> Result<(), FormatError> {
+        if code.is_empty() {
+            return Ok(());
+        }
+        let first = self.code.get_or_insert_with(|| code.into());
+        one_file::check_same("version of a kernel", "--code or --source", first, code)
+    }
+
     /// Notes the hash in a record's context, if it has one. All records must agree on it.
     fn note_hash(&mut self, context: &str) -> Result<(), FormatError> {
-        if let Ok(AutotuneContext { hash, .. }) = parse("context", context)
-            && is_hash(&hash)
-        {
-            let first = self.hash.get_or_insert_with(|| hash.clone());
-            one_file::check_same("cache hash", "--source", first, &hash)?;
-        }
-        Ok(())
+        let Some(hash) = hash_in(context) else {
+            return Ok(());
+        };
+        let first = self.hash.get_or_insert_with(|| hash.clone());
+        one_file::check_same("cache hash", "--source", first, &hash)
     }
 }
 
@@ -215,6 +255,7 @@ impl Writer for AutotuneWriter {
     ) -> Result<(), FormatError> {
         let first = self.first.get_or_insert_with(|| record.clone());
         one_file::check_same_workload_and_device(first, record)?;
+        self.note_code(&record.setup.code)?;
         self.last_context = record.setup.context.as_ref().map(|context| context.id);
         if let Some(context) = context {
             self.note_hash(context)?;
@@ -240,7 +281,9 @@ impl Writer for AutotuneWriter {
         ));
 
         let kernel = workload.name.replace(['/', '\\'], "_");
-        summary.file_name = match self.hash {
+        // Records that came as fields have no context, but their code may be the hash.
+        let hash = self.hash.or(self.code.filter(|code| is_hash(code)));
+        summary.file_name = match hash {
             Some(hash) => format!("{hash}/{kernel}{FILE_ENDING}"),
             None => format!("{kernel}{FILE_ENDING}"),
         };

@@ -6,7 +6,7 @@ use super::{filter, pb};
 use crate::{
     model::{Device, Invalid, Key, Revision, Source, checked_text, limits::NAME_BYTES},
     service::{At, Error, ExportChunk, ExportOptions, ImportChunk, ImportOptions, ImportReport},
-    tuners::{self, FormatRef, Hints},
+    tuners::{self, FormatRef, Hints, Versions},
 };
 
 /// Leaves room to add a file's own lines and still fit the database's signed integers.
@@ -29,6 +29,14 @@ pub(super) fn source(name: &str, default: &str, worker: &str) -> Result<Source, 
     Source::new(name, worker)
 }
 
+/// Reads the fields `toolchain` and `code`.
+pub(super) fn versions(toolchain: &str, code: &str) -> Result<Versions, Invalid> {
+    Ok(Versions {
+        toolchain: filter::toolchain(toolchain)?,
+        code: filter::code(code)?,
+    })
+}
+
 /// Reads the settings of an import, which only its first message has.
 pub fn import_options(first: &pb::ImportLogRequest) -> Result<ImportOptions, Invalid> {
     let source = source(&first.source, "imported", "")?;
@@ -42,6 +50,7 @@ pub fn import_options(first: &pb::ImportLogRequest) -> Result<ImportOptions, Inv
         target: (!target.is_empty()).then_some(target),
         key: optional_key(&first.key_json)?,
         variant: checked_text("variant", &first.variant, NAME_BYTES)?.into(),
+        versions: versions(&first.toolchain, &first.code)?,
         line_offset: first.line_offset.min(MAX_LINE_OFFSET),
     };
     Ok(ImportOptions {

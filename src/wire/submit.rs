@@ -3,7 +3,7 @@
 use prost::Message;
 
 use super::{
-    file::{optional_format, source},
+    file::{optional_format, source, versions},
     filter,
     pb::{self, submit_item},
 };
@@ -29,6 +29,7 @@ pub fn submission(request: pb::SubmitRecordsRequest) -> Result<Submission, Inval
         label: Device::parse(&request.device)?,
         format: optional_format(&request.format)?,
         variant: checked_text("variant", &request.variant, NAME_BYTES)?.into(),
+        versions: versions(&request.toolchain, &request.code)?,
         items: request.items.into_iter().map(item).collect(),
         contexts: request.contexts,
     })
@@ -56,7 +57,7 @@ fn fields(message: pb::RecordFields, error_text: String) -> Result<Fields, Inval
         workload_name: checked_text("workload_name", &message.workload_name, NAME_BYTES)?.into(),
         target: filter::target(&message.target)?,
         label: Device::parse(&message.device)?,
-        toolchain: message.toolchain,
+        versions: versions(&message.toolchain, &message.code)?,
         trial: Trial {
             config: message.config_json,
             costs: message.costs,

@@ -4,6 +4,7 @@ use std::{
     collections::HashSet,
     io,
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 use anyhow::Context;
@@ -11,7 +12,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::{
     cli::args::{is_standard_stream, resolved},
-    tuners::layout,
+    tuners::{folder, layout},
 };
 
 #[derive(Clone)]
@@ -60,8 +61,11 @@ impl InputFile {
 /// What a search of the paths found.
 #[derive(Default)]
 pub struct Listing {
-    /// In the order of the paths, and by name within a folder. Each pair is listed once.
+    /// In the order of the paths, and by name within a folder, but for those whose format goes by
+    /// time. Each pair is listed once.
     pub files: Vec<InputFile>,
+    /// The name of each backup or temporary copy that was found in a folder.
+    pub leftovers: Vec<String>,
     /// The name of each path that could not be searched, and why not.
     pub unreadable: Vec<(String, io::Error)>,
 }
@@ -81,7 +85,19 @@ impl Listing {
         listing
             .files
             .retain(|file| file.companion.is_none() || pairs_seen.insert(file.path.clone()));
+        listing.order_by_time();
         listing
+    }
+
+    /// Sorts the files whose format goes by time, the oldest first. The others stay where they are.
+    fn order_by_time(&mut self) {
+        let is_timed = |file: &&mut InputFile| folder::is_ordered_by_time(&file.name());
+        let slots: Vec<&mut InputFile> = self.files.iter_mut().filter(is_timed).collect();
+        let mut sorted: Vec<InputFile> = slots.iter().map(|file| InputFile::clone(file)).collect();
+        sorted.sort_by_cached_key(|file| modified_at(&file.path));
+        for (slot, file) in slots.into_iter().zip(sorted) {
+            *slot = file;
+        }
     }
 
     fn search(&mut self, path: &Path) {
@@ -99,8 +115,15 @@ impl Listing {
         let kind = entry.file_type();
         let was_named = was_named(&entry);
         // A pipe or a device is read only if it was named.
-        if kind.is_file() || (was_named && !kind.is_dir()) {
-            let in_folder = !was_named;
+        let is_readable = kind.is_file() || (was_named && !kind.is_dir());
+        if !is_readable {
+            return;
+        }
+        let in_folder = !was_named;
+        let name = entry.path().display().to_string();
+        if in_folder && folder::is_leftover(&name) {
+            self.leftovers.push(name);
+        } else {
             self.files.push(InputFile::at(entry.into_path(), in_folder));
         }
     }
@@ -145,6 +168,10 @@ fn was_named(entry: &DirEntry) -> bool {
 
 fn is_hidden(entry: &DirEntry) -> bool {
     entry.file_name().as_encoded_bytes().starts_with(b".")
+}
+
+fn modified_at(path: &Path) -> Option<SystemTime> {
+    path.metadata().ok()?.modified().ok()
 }
 
 fn size_of_file(path: &Path) -> Option<u64> {

@@ -19,7 +19,7 @@ use crate::{
     grpc,
     service::{DEFAULT_CACHE_MIB, Service},
     store::{Location, OpenError, OpenMode, Store},
-    tuners::{Format, FormatRef},
+    tuners::{Format, FormatRef, folder},
     wire::pb::{self, workload_ref::By},
 };
 
@@ -30,6 +30,7 @@ Examples:
   tunedb import conv2d.log.gz
   tunedb import logs/ --device jetson-nano --dry-run
   tunedb import results.json --workload '[\"convolution\", [4096, 4096]]' --device A100
+  tunedb import cache.json --code 4f2a9c1 --toolchain 'cuda 12.8'
   tunedb import --follow tuning.log --device rpi4 --server tuning-box:50051
   ssh board cat tuning.log | tunedb import - --source board/tuning.log")]
 pub struct Args {
@@ -45,6 +46,12 @@ pub struct Args {
     /// The target, for records that state none
     #[arg(long)]
     target: Option<String>,
+    /// The compiler or library versions, for records that state none
+    #[arg(long)]
+    toolchain: Option<String>,
+    /// Which version of the kernel was measured, such as a commit, for records that state none
+    #[arg(long)]
+    code: Option<String>,
     /// The workload, for files that name none: its key as JSON, or the id of a stored one
     #[arg(long, value_name = "W", value_parser = args::parse_workload)]
     workload: Option<By>,
@@ -121,6 +128,8 @@ async fn import(args: Args, client: &Client, as_json: bool) -> Result<Exit> {
         format: args.format.map_or("", Format::name).into(),
         device: args.device.unwrap_or_default(),
         target: args.target.unwrap_or_default(),
+        toolchain: args.toolchain.unwrap_or_default(),
+        code: args.code.unwrap_or_default(),
         key_json,
         variant: args.variant.unwrap_or_default(),
         dry_run: args.dry_run,
@@ -157,14 +166,22 @@ async fn key_of(workload: By, client: &Client) -> Result<String> {
 
 /// Sends each file as it is now.
 async fn import_once(paths: &[PathBuf], uploader: Uploader<'_>) -> Result<ImportTotals> {
-    let Listing { files, unreadable } = Listing::of(paths);
+    let Listing {
+        files,
+        leftovers,
+        unreadable,
+    } = Listing::of(paths);
     let total_bytes = files.iter().map(|file| file.bytes).sum();
     let uploader = uploader.with_progress(output::progress(total_bytes));
     let mut report = ImportTotals::default();
+    report.add_leftovers(leftovers);
     for (name, error) in unreadable {
         report.add_unreadable(name, &error);
     }
     for file in &files {
+        if paths.len() > 1 && folder::is_leftover(&file.name()) {
+            report.warn_of_named_leftover(file);
+        }
         match uploader.send(file, FilePart::WHOLE).await {
             Ok(uploaded) => report.add(file, uploaded.response),
             // One file that cannot be read need not keep the rest of a folder out.

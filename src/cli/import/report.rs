@@ -18,8 +18,11 @@ pub struct ImportTotals {
     pub refused: u64,
     /// The server explains only so many refusals, so there may be fewer of these than `refused`.
     problems: Vec<FileProblem>,
-    /// Files in a folder that are not tuning files.
+    /// Files in a folder that are not tuning files, or are backups.
     skipped: Vec<String>,
+    /// How many of those are backups.
+    #[serde(skip)]
+    leftovers: usize,
     warnings: Vec<String>,
     revision: u64,
     pub dry_run: bool,
@@ -67,6 +70,20 @@ impl ImportTotals {
         }
     }
 
+    pub fn add_leftovers(&mut self, files: Vec<String>) {
+        self.leftovers += files.len();
+        self.skipped.extend(files);
+    }
+
+    /// A pattern such as `configs/*` names each backup, and right after its original.
+    pub fn warn_of_named_leftover(&mut self, file: &InputFile) {
+        self.warnings.push(format!(
+            "{}: this looks like a backup, which can outrank its original; \
+             to pass over backups, name the folder",
+            file.name()
+        ));
+    }
+
     pub fn add_unreadable(&mut self, file: String, error: &io::Error) {
         self.refused += 1;
         self.problems.push(FileProblem {
@@ -102,9 +119,14 @@ impl ImportTotals {
             "added {}, duplicates {}, relabelled {}, refused {}",
             self.added, self.duplicates, self.relabelled, self.refused
         );
-        if !self.skipped.is_empty() {
-            let files = output::count(self.skipped.len() as u64, "file");
+        let of_other_kinds = self.skipped.len() - self.leftovers;
+        if of_other_kinds > 0 {
+            let files = output::count(of_other_kinds as u64, "file");
             text += &format!("; skipped {files} of other kinds");
+        }
+        if self.leftovers > 0 {
+            let backups = output::count(self.leftovers as u64, "backup");
+            text += &format!("; skipped {backups} (name one to import it)");
         }
         if self.dry_run {
             text += " (dry run: nothing was stored)";

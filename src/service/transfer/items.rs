@@ -11,7 +11,7 @@ use crate::{
     },
     service::{IdOrKey, WorkloadRef},
     store::{IngestOutcome, NewRecord},
-    tuners::{self, FormatRef, LineReader},
+    tuners::{self, FormatRef, LineReader, VersionFiller, Versions},
 };
 
 /// Why one item is refused, as its sender is told.
@@ -29,6 +29,8 @@ pub struct Submission {
     /// The format of the lines, or `None` to detect it.
     pub format: Option<FormatRef>,
     pub variant: String,
+    /// For the items that state no toolchain, or no code.
+    pub versions: Versions,
     pub contexts: Vec<String>,
     /// Its size on the wire.
     pub bytes: usize,
@@ -50,7 +52,7 @@ pub struct Fields {
     pub workload_name: String,
     pub target: Arc<Target>,
     pub label: Option<Device>,
-    pub toolchain: String,
+    pub versions: Versions,
     pub trial: Trial,
 }
 
@@ -103,6 +105,8 @@ pub fn parse(submission: Submission, by_id: &WorkloadsById) -> Result<ParsedItem
     let mut parser = ItemParser {
         contexts: contexts.collect::<Result<_, _>>()?,
         lines: LineReader::new(submission.format, &submission.variant),
+        filler: VersionFiller::new(&submission.versions),
+        versions: submission.versions,
         by_id,
         source: submission.source,
         label: submission.label,
@@ -126,6 +130,8 @@ pub fn parse(submission: Submission, by_id: &WorkloadsById) -> Result<ParsedItem
 struct ItemParser<'a> {
     contexts: Vec<Context>,
     lines: LineReader,
+    filler: VersionFiller,
+    versions: Versions,
     by_id: &'a WorkloadsById,
     source: Arc<Source>,
     label: Option<Device>,
@@ -158,14 +164,18 @@ impl ItemParser<'_> {
         if !error_text.is_empty() {
             entry.measurement.trial.set_error_text(error_text);
         }
-        Ok(self.record(entry.measurement, entry.label))
+        let filled = self.filler.fill(entry.measurement);
+        let measurement = filled.map_err(|invalid| format!("line: {invalid}"))?;
+        Ok(self.record(measurement, entry.label))
     }
 
     fn parse_fields(&self, fields: Fields) -> Result<NewRecord, Refusal> {
         let workload = self.workload(fields.workload, &fields.workload_name)?;
+        let Versions { toolchain, code } = fields.versions.or(&self.versions);
         let parts = SetupParts {
             target: fields.target,
-            toolchain: fields.toolchain,
+            toolchain,
+            code,
             ..SetupParts::of(workload)
         };
         let setup = Setup::new(parts).map_err(refuse_fields)?;

@@ -44,6 +44,9 @@ pub struct RecordLine<'a> {
     pub label: Cow<'a, str>,
     #[serde(skip_serializing_if = "str::is_empty")]
     pub toolchain: Cow<'a, str>,
+    /// A code that the context implies is not written, since it is read from there again.
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub code: Cow<'a, str>,
     #[serde(borrow, deserialize_with = "present")]
     pub config: Option<&'a RawValue>,
     pub costs: Vec<StrictFloat>,

@@ -11,7 +11,7 @@ use self::{
     write::LinesWriter,
 };
 use super::{
-    format::{Format, Growth, LineFormat, Recognition, Syntax},
+    format::{Format, Growth, Hints, LineFormat, Recognition, Syntax},
     reader::{ReadDefaults, Reader},
     writer::{WriteOptions, Writer},
 };
@@ -55,6 +55,11 @@ impl Format for Native {
 }
 
 impl LineFormat for Native {
+    fn file_reader(&self, hints: &Hints, _: &ReadDefaults) -> Result<Box<dyn Reader>, FormatError> {
+        let reader = LinesReader::new(self.workload, self.format_named, None);
+        Ok(Box::new(reader.of_file(&hints.file_name)))
+    }
+
     /// A record may need a context from any earlier line.
     fn growth(&self, line: &str) -> Option<Growth> {
         (line.starts_with('{') && line.contains("\"tunedb\"")).then_some(Growth::Whole)

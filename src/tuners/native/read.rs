@@ -38,6 +38,8 @@ pub struct LinesReader {
     format_named: FormatNamed,
     contexts: HashMap<ContextId, Context>,
     budget: ContextBudget,
+    /// The source of the lines that name none.
+    file_name: String,
 }
 
 impl Reader for LinesReader {
@@ -68,6 +70,14 @@ impl LinesReader {
             format_named,
             contexts: known.into_iter().collect(),
             budget: ContextBudget::default(),
+            file_name: String::new(),
+        }
+    }
+
+    pub fn of_file(self, file_name: &str) -> Self {
+        Self {
+            file_name: file_name.into(),
+            ..self
         }
     }
 
@@ -91,12 +101,22 @@ impl LinesReader {
         };
         let measurement = Measurement::new(setup, trial)?;
         self.check_original(&measurement)?;
-        Ok(Parsed::StoredRecord(Entry {
+        let mut source = Source::new(&line.source, &line.worker)?;
+        let has_source = !source.name.is_empty();
+        if !has_source {
+            source.name.clone_from(&self.file_name);
+        }
+        let entry = Entry {
             line: line.line,
             measurement,
-            source: Some(Arc::new(Source::new(&line.source, &line.worker)?)),
+            source: Some(Arc::new(source)),
             label: Device::parse(&line.label)?,
-        }))
+        };
+        Ok(if has_source {
+            Parsed::StoredRecord(entry)
+        } else {
+            Parsed::LabelledRecord(entry)
+        })
     }
 
     fn add_context(&mut self, text: &str) -> Result<(), FormatError> {
@@ -131,23 +151,31 @@ impl LinesReader {
             &line.target,
             &line.file_device,
             &line.toolchain,
+            &line.code,
             &line.format,
             &line.format_version,
             &line.context,
         ];
         setups::cached(FORMAT, &texts, || {
             Ok(SetupParts {
-                code: String::new(),
-                file_code: String::new(),
                 workload: self.workload(line, key)?.into(),
                 target: Target::parse(&line.target)?.into(),
                 file_device: Device::parse(&line.file_device)?,
                 toolchain: line.toolchain.to_string(),
+                code: line.code.to_string(),
+                file_code: self.implied_code(&line.format, context),
                 format: line.format.to_string(),
                 format_version: line.format_version.to_string(),
                 context: context.cloned(),
             })
         })
+    }
+
+    fn implied_code(&self, format: &str, context: Option<&Context>) -> String {
+        match ((self.format_named)(format), context) {
+            (Ok(format), Some(context)) => format.implied_code(context),
+            _ => String::new(),
+        }
     }
 
     /// What the line states of its workload comes before what the tuner derives from the key.

@@ -10,6 +10,7 @@ use crate::{
     text::{FormatError, lenient_json::parse, python_json},
     tuners::{
         one_file::device_name,
+        versions::stated_code,
         writer::{Output, Summary, Writer},
     },
 };
@@ -74,6 +75,7 @@ fn write_record(record: &Record, out: &mut Output) -> Result<(), FormatError> {
         file_device: device_name(setup.file_device.as_ref()).into(),
         label: label(record).into(),
         toolchain: setup.toolchain.as_str().into(),
+        code: stated_code(setup).into(),
         config: Some(parse("config", &config)?),
         costs: trial.costs.iter().copied().map(StrictFloat).collect(),
         verdict: StatedVerdict::of(trial.verdict),

@@ -1,7 +1,7 @@
 //! vLLM's fused-MoE configs: winners without times, one for each token count M.
 
 use super::{
-    file_name::FileName,
+    file_name::{self, FileName},
     read::{self, ConfigsReader, FORMAT},
     workload::TUNER,
     write::ConfigsWriter,
@@ -39,6 +39,10 @@ impl Format for ConfigsFile {
 
     fn claims_file_name(&self, name: &str) -> bool {
         FileName::parse(name).is_some()
+    }
+
+    fn is_leftover(&self, hints: &Hints) -> bool {
+        file_name::is_copy(hints.base_name())
     }
 
     fn reader(

@@ -1,10 +1,12 @@
 //! The name of a vLLM file, which holds the shape and the device.
 //!
 //! It is `E=8,N=64,device_name=H200,dtype=fp8.json`, and may have `_down` before `.json`. A name
-//! is written only if it reads back as the same shape and device.
+//! is written only if it reads back as the same shape and device. A copy such as `….json.bak`
+//! has the shape and device of its original.
 
-use crate::text::FormatError;
+use crate::{text::FormatError, tuners::leftovers::without_copy_marks};
 
+const ENDING: &str = ".json";
 const DEVICE_FIELD: &str = ",device_name=";
 /// Ends the name of the file for a layer's second projection.
 const DOWN_ENDING: &str = "_down";
@@ -18,7 +20,7 @@ pub struct FileName {
 
 impl FileName {
     pub fn parse(name: &str) -> Option<Self> {
-        let stem = name.strip_suffix(".json").unwrap_or(name);
+        let stem = original_stem(name);
         if !stem.starts_with("E=") || !stem.contains(",N=") {
             return None;
         }
@@ -36,13 +38,37 @@ impl FileName {
     }
 }
 
+/// Whether the name is that of a copy of a config file.
+pub fn is_copy(name: &str) -> bool {
+    FileName::parse(name).is_some() && original_stem(name) != without_ending(name, ENDING)
+}
+
+/// The name without `.json`, and without whatever marks it as a copy.
+fn original_stem(name: &str) -> &str {
+    // Emacs and Google Drive put their marks in front.
+    let name = name.trim_matches('#').trim_start_matches("Copy of ");
+    let stem = match name.to_ascii_lowercase().find(ENDING) {
+        Some(start) => &name[..start],
+        None => without_ending(name, ".txt"),
+    };
+    without_copy_marks(stem)
+}
+
+/// `ending` is in lower case, and the name may have it in any.
+fn without_ending<'a>(name: &'a str, ending: &str) -> &'a str {
+    if name.to_ascii_lowercase().ends_with(ending) {
+        return &name[..name.len() - ending.len()];
+    }
+    name
+}
+
 /// The name of the file for a shape on a device.
 pub fn compose(shape: &str, device: &str) -> Result<String, FormatError> {
     // The device goes after E and N, which end at the second comma.
     let second_comma = shape.match_indices(',').nth(1).map(|(index, _)| index);
     let (before, after) = shape.split_at(next_field(shape, second_comma.unwrap_or(shape.len())));
     let device = device.replace([' ', '/', '\\'], "_");
-    let name = format!("{before}{DEVICE_FIELD}{device}{after}.json");
+    let name = format!("{before}{DEVICE_FIELD}{device}{after}{ENDING}");
 
     let meant = FileName {
         shape: shape.into(),
@@ -100,6 +126,39 @@ mod tests {
             assert_eq!(parsed.shape, shape);
             assert_eq!(parsed.device.as_deref(), Some(device));
             assert_eq!(compose(shape, device).ok().as_deref(), Some(name));
+        }
+    }
+
+    #[test]
+    fn a_copy_has_the_shape_and_device_of_its_original() {
+        for stem in [
+            "E=8,N=64,device_name=H200",
+            "E=8,N=64,device_name=H200_down",
+            "E=8,N=64,device_name=H200,block_shape=[128, 128]",
+        ] {
+            let original = FileName::parse(&format!("{stem}.json"));
+            for pattern in [
+                "*.json.bak",
+                "*.json~",
+                "*.json.1",
+                "*.json_old",
+                "*.json.txt",
+                "*.bak",
+                "*.txt",
+                "*.old.json",
+                "* (1).json",
+                "* copy.json",
+                "#*.json#",
+                "Copy of *.json",
+            ] {
+                let name = pattern.replace('*', stem);
+                assert_eq!(FileName::parse(&name), original, "{name}");
+                assert!(is_copy(&name), "{name}");
+            }
+            for name in ["*.json", "*.JSON", "*"].map(|pattern| pattern.replace('*', stem)) {
+                assert_eq!(FileName::parse(&name), original, "{name}");
+                assert!(!is_copy(&name), "{name}");
+            }
         }
     }
 

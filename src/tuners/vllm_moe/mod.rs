@@ -4,6 +4,7 @@ mod configs;
 mod file_name;
 mod read;
 mod shape;
+mod version;
 mod workload;
 mod write;
 

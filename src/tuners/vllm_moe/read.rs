@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     file_name::FileName,
+    version,
     workload::{self, TUNER},
 };
 use crate::{
@@ -21,15 +22,40 @@ use crate::{
 };
 
 pub const FORMAT: &str = TUNER;
-/// A record's toolchain is this, and then the file's `triton_version`.
-pub const TOOLCHAIN_START: &str = "triton ";
 
 /// The context of a file's records.
 #[derive(Serialize, Deserialize)]
-struct ConfigsContext {
+pub struct ConfigsContext {
     shape: String,
     device_name: Option<String>,
-    triton_version: Option<String>,
+    pub triton_version: Option<String>,
+    /// The file's folder, if that is named by a Triton version.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    folder: Option<String>,
+}
+
+impl ConfigsContext {
+    /// The file's folder, if that is named by a Triton version. Anyone may have written a context.
+    pub fn version_folder(&self) -> Option<&str> {
+        let folder = self.folder.as_deref();
+        folder.filter(|name| version::of_folder(name).is_some())
+    }
+
+    fn folder_version(&self) -> Option<String> {
+        version::of_folder(self.folder.as_deref()?)
+    }
+
+    /// What the file states comes before what its folder does.
+    fn toolchain(&self) -> String {
+        let stated = self
+            .triton_version
+            .clone()
+            .or_else(|| self.folder_version());
+        stated
+            .as_deref()
+            .map(version::toolchain)
+            .unwrap_or_default()
+    }
 }
 
 /// The text of the context. The caller's key stands in for the name of a file that was renamed.
@@ -42,10 +68,13 @@ pub fn context(header: &Members, hints: &Hints) -> Result<String, FormatError> {
         "the file is not named E=...,N=...,device_name=....json; rename it, \
          or give the shape with --workload '\"E=8,N=3584\"' and the hardware with --device",
     )?;
+    let folder = hints.folder_name();
+    let folder = folder.filter(|name| version::of_folder(name).is_some());
     Ok(serde_json::to_string(&ConfigsContext {
         shape: name.shape,
         device_name: name.device,
         triton_version: header.parse("triton_version")?,
+        folder: folder.map(String::from),
     })?)
 }
 
@@ -67,11 +96,10 @@ impl ConfigsReader {
     fn parts(&self, tokens: u64) -> Result<SetupParts, FormatError> {
         let key = format!("[{}, {tokens}]", quoted(&self.file.shape));
         let workload = workload::describe(setups::workload(TUNER, &key)?);
-        let mut parts = setups::parts(FORMAT, workload);
-        if let Some(version) = &self.file.triton_version {
-            parts.toolchain = format!("{TOOLCHAIN_START}{version}");
-        }
-        Ok(parts)
+        Ok(SetupParts {
+            toolchain: self.file.toolchain(),
+            ..setups::parts(FORMAT, workload)
+        })
     }
 }
 
@@ -93,5 +121,13 @@ impl Reader for ConfigsReader {
             ..Trial::default()
         };
         Ok(Measurement::new(setup, trial)?.into())
+    }
+
+    fn warning(&self) -> Option<String> {
+        let own = self.file.triton_version.as_ref()?;
+        let of_folder = self.file.folder_version()?;
+        (*own != of_folder).then(|| {
+            format!("the file states Triton {own} and its folder {of_folder}; the file's counts")
+        })
     }
 }

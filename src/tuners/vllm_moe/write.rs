@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{file_name, read::TOOLCHAIN_START};
+use super::{file_name, version};
 use crate::{
     model::{Record, Status},
     text::{
@@ -60,7 +60,7 @@ impl Writer for ConfigsWriter {
         summary.file_name = file_name::compose(&shape, device.name())?;
 
         out.line("{");
-        if let Some(version) = first.setup.toolchain.strip_prefix(TOOLCHAIN_START) {
+        if let Some(version) = version::of_toolchain(&first.setup.toolchain) {
             out.line(&format!("    \"triton_version\": {},", quoted(version)));
         }
         out.line(&self.entries.join(",\n", "token count", summary));

@@ -1,0 +1,22 @@
+//! What the paths of an import's files say about which to read, and in which order.
+
+use super::{format::Hints, formats, leftovers::has_leftover_ending};
+
+/// Whether the file is a backup or a temporary copy, which a search of a folder passes over.
+pub fn is_leftover(path: &str) -> bool {
+    let hints = hints_of(path);
+    has_leftover_ending(hints.base_name()) || formats().any(|format| format.is_leftover(&hints))
+}
+
+/// Whether only its time of writing tells this file's place among others of its kind.
+pub fn is_ordered_by_time(path: &str) -> bool {
+    let hints = hints_of(path);
+    formats().any(|format| format.is_ordered_by_time(hints.base_name()))
+}
+
+fn hints_of(path: &str) -> Hints {
+    Hints {
+        file_name: path.into(),
+        ..Hints::default()
+    }
+}
