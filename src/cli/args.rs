@@ -1,4 +1,4 @@
-//! Arguments that several commands take: a revision, a workload and a path.
+//! Arguments that several commands take: a revision, a policy, a rank, a workload and a path.
 
 use std::path::{Path, PathBuf};
 
@@ -19,6 +19,26 @@ pub struct At {
         hide_default_value = true
     )]
     pub revision: String,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum PolicyFlag {
+    /// Only this device's records
+    Own = pb::Policy::Own as isize,
+    /// Or else the best of the most alike other device
+    Closest = pb::Policy::Closest as isize,
+    /// The rule of TVM's ApplyHistoryBest
+    Tvm = pb::Policy::Tvm as isize,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum RankFlag {
+    /// The record with the lowest mean cost
+    Lowest = pb::Rank::Lowest as isize,
+    /// The config with the lowest median over its records
+    Median = pb::Rank::Median as isize,
+    /// Medians of configs timed three times or more; the winner stays until another is 2% faster
+    Stable = pb::Rank::Stable as isize,
 }
 
 /// Reads a workload id, a prefix of one, or a key as JSON. Text that could be either is an id.

@@ -6,7 +6,8 @@ use serde::Serialize;
 use tokio::time::sleep;
 
 use super::{
-    Backend, Exit, args,
+    Backend, Exit,
+    args::{self, RankFlag},
     json::{self, RecordJson},
     output::{self, or_dash},
 };
@@ -23,6 +24,7 @@ const RECONNECT_EVERY: Duration = Duration::from_millis(500);
 #[command(after_help = "\
 Examples:
   tunedb watch --device jetson-nano
+  tunedb watch --name conv2d --rank stable
   tunedb watch --after release-1.3 --until release-1.4 --json
 
 It goes on where it was when a server comes back. To go on in a new process, \
@@ -54,6 +56,12 @@ pub struct Args {
     /// Only this toolchain's records
     #[arg(long)]
     toolchain: Option<String>,
+    /// Only this version of the kernel
+    #[arg(long)]
+    code: Option<String>,
+    /// How configs are ranked [default: lowest]
+    #[arg(long, ignore_case = true)]
+    rank: Option<RankFlag>,
 }
 
 impl From<Args> for pb::WatchBestRequest {
@@ -68,16 +76,18 @@ impl From<Args> for pb::WatchBestRequest {
             target,
             device,
             toolchain,
+            code,
+            rank,
         } = args;
         Self {
-            code: String::new(),
-            rank: 0,
             workload: workload.map(|by| args::workload_ref(by, tuner.as_deref())),
             tuner: tuner.unwrap_or_default(),
             name: name.unwrap_or_default(),
             target: target.unwrap_or_default(),
             device: device.unwrap_or_default(),
             toolchain: toolchain.unwrap_or_default(),
+            code: code.unwrap_or_default(),
+            rank: rank.map_or(pb::Rank::Unspecified.into(), |rank| rank as i32),
             after: after.unwrap_or_default(),
             until: until.unwrap_or_default(),
             include_original: false,
@@ -168,6 +178,7 @@ struct ChangeJson<'a> {
     workload_name: &'a str,
     target: &'a str,
     device: Option<&'a str>,
+    code: Option<&'a str>,
     record: Option<RecordJson<'a>>,
     previous: Option<RecordJson<'a>>,
 }
@@ -188,13 +199,14 @@ fn show(change: &pb::BestChange, resume_after: u64, as_json: bool) -> io::Result
             workload_name: &either.workload_name,
             target: &either.target,
             device: json::non_empty(&either.device),
+            code: json::non_empty(&either.code),
             record: winner.map(RecordJson::from),
             previous: previous.map(RecordJson::from),
         });
     }
     let revision = change.revision;
     let workload = format!("{} {}", either.workload_id, either.workload_name);
-    let device = or_dash(&either.device);
+    let device = device_and_code(either);
     let before = previous.map_or("none".into(), output::record_time);
     let after = winner.map_or("none".into(), output::record_time);
     let config = winner.map_or(String::new(), |winner| compact(&winner.config_json));
@@ -202,4 +214,14 @@ fn show(change: &pb::BestChange, resume_after: u64, as_json: bool) -> io::Result
     output::line(format_args!(
         "{revision}  {workload}  {device}  {before} -> {after}  {config}"
     ))
+}
+
+/// Each code has a winner of its own, so a device alone does not say whose has changed.
+fn device_and_code(record: &pb::Record) -> String {
+    let device = or_dash(&record.device);
+    if record.code.is_empty() {
+        device
+    } else {
+        format!("{device} (code {})", record.code)
+    }
 }

@@ -21,6 +21,11 @@ pub fn duration(seconds: f64) -> String {
     format!("{value:.decimals$} {unit}")
 }
 
+/// A fraction as a percentage with one decimal.
+pub fn percent(fraction: f64) -> String {
+    format!("{:.1}%", 100.0 * fraction)
+}
+
 /// Unix seconds as a UTC date and time, or as a bare number if they are no date.
 pub fn date(seconds: f64) -> String {
     match Timestamp::from_second(seconds as i64) {

@@ -10,7 +10,7 @@ use crate::{
         output::{self, count, or_dash},
     },
     model::json::compact,
-    text::words::enum_word,
+    text::{display::percent, words::enum_word},
     wire::pb,
 };
 
@@ -23,6 +23,8 @@ pub struct AnswerJson<'a> {
     measurements: u64,
     failures: u64,
     median_cost: Option<f64>,
+    margin: Option<f64>,
+    caveats: &'a [String],
     other_toolchain: bool,
     miss: Option<String>,
     reason: Option<&'a str>,
@@ -37,6 +39,7 @@ struct ChoiceJson<'a> {
     target: &'a str,
     device: Option<&'a str>,
     toolchain: Option<&'a str>,
+    code: Option<&'a str>,
 }
 
 impl<'a> From<&'a pb::GetBestResponse> for AnswerJson<'a> {
@@ -49,6 +52,8 @@ impl<'a> From<&'a pb::GetBestResponse> for AnswerJson<'a> {
             measurements: answer.measurements,
             failures: answer.failures,
             median_cost: answer.median_cost,
+            margin: answer.margin,
+            caveats: &answer.caveats,
             other_toolchain: answer.other_toolchain,
             miss: enum_word(answer.miss().as_str_name()),
             reason: json::non_empty(&answer.reason),
@@ -66,6 +71,7 @@ impl<'a> From<&'a pb::Choice> for ChoiceJson<'a> {
             target: &choice.target,
             device: json::non_empty(&choice.device),
             toolchain: json::non_empty(&choice.toolchain),
+            code: json::non_empty(&choice.code),
         }
     }
 }
@@ -82,12 +88,15 @@ fn show_hit(answer: &pb::GetBestResponse, winner: &pb::Record) -> io::Result<()>
     let measured = winner.timestamp.map(output::date).unwrap_or_default();
     let fields = [
         ("workload", workload),
-        ("match", match_with_caveat(answer)),
+        ("match", match_with_reason(answer)),
+        ("caveats", answer.caveats.join(", ")),
         ("time", time_with_evidence(answer, winner)),
+        ("margin", margin_in_words(answer)),
         ("config", compact(&winner.config_json)),
         ("device", winner.device.clone()),
         ("target", winner.target.clone()),
         ("toolchain", winner.toolchain.clone()),
+        ("code", winner.code.clone()),
         ("measured", measured),
         ("source", output::file_and_line(&winner.source, winner.line)),
         ("record", winner.id.clone()),
@@ -96,13 +105,19 @@ fn show_hit(answer: &pb::GetBestResponse, winner: &pb::Record) -> io::Result<()>
     output::fields(fields.into_iter().filter(|(_, value)| !value.is_empty()))
 }
 
-fn match_with_caveat(answer: &pb::GetBestResponse) -> String {
+fn match_with_reason(answer: &pb::GetBestResponse) -> String {
     let kind = enum_word(answer.r#match().as_str_name()).unwrap_or_default();
     if answer.reason.is_empty() {
         kind
     } else {
         format!("{kind}: {}", answer.reason)
     }
+}
+
+/// Empty if there is no runner-up to compare with.
+fn margin_in_words(answer: &pb::GetBestResponse) -> String {
+    let in_words = |margin| format!("{} over the runner-up", percent(margin));
+    answer.margin.map(in_words).unwrap_or_default()
 }
 
 /// The winner's time, and how often its config was measured.
@@ -127,7 +142,7 @@ fn show_miss(answer: &pb::GetBestResponse) -> io::Result<()> {
         return Ok(());
     }
     output::line("")?;
-    let titles = ["WORKLOAD", "DEVICE", "TOOLCHAIN", "TARGET"];
+    let titles = ["WORKLOAD", "DEVICE", "TOOLCHAIN", "CODE", "TARGET"];
     output::table(&titles, answer.choices.iter().map(choice_row))
 }
 
@@ -136,6 +151,7 @@ fn choice_row(choice: &pb::Choice) -> Vec<String> {
         or_dash(&choice.workload_id),
         or_dash(&choice.device),
         or_dash(&choice.toolchain),
+        or_dash(&choice.code),
         or_dash(&choice.target),
     ]
 }

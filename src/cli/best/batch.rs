@@ -14,6 +14,7 @@ use anyhow::{Context, anyhow, ensure};
 
 use super::{
     answer::AnswerJson,
+    overrides::Overrides,
     query::{self, QueryFlags},
 };
 use crate::{
@@ -25,12 +26,15 @@ use crate::{
     model::limits::BATCH_QUERIES,
     text::{
         decode::{decode, without_mark},
+        display::percent,
         words::enum_word,
     },
     wire::pb::{self, best_result::Result as BestResult},
 };
 
-const TITLES: [&str; 6] = ["LINE>", "MATCH", "TIME>", "DEVICE", "RECORD", "NOTE"];
+const TITLES: [&str; 8] = [
+    "LINE>", "MATCH", "TIME>", "MARGIN>", "DEVICE", "RECORD", "CAVEATS", "NOTE",
+];
 
 struct QueryLine {
     number: u64,
@@ -45,7 +49,10 @@ pub async fn run(
     as_json: bool,
 ) -> anyhow::Result<Exit> {
     let text = read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let lines = parse_lines(&text, defaults);
+    let mut overrides = Overrides::default();
+    let lines = parse_lines(&text, defaults, &mut overrides);
+    overrides.warn(path);
+
     let queries = lines.iter().filter_map(|line| line.request.as_ref().ok());
     let mut results = Results {
         client: backend.connect().await?,
@@ -103,13 +110,16 @@ fn read(path: &Path) -> anyhow::Result<String> {
     })
 }
 
-fn parse_lines(text: &str, defaults: &QueryFlags) -> Vec<QueryLine> {
+fn parse_lines(text: &str, defaults: &QueryFlags, overrides: &mut Overrides) -> Vec<QueryLine> {
     let text = without_mark(text).replace("\r\n", "\n").replace('\r', "\n");
     let mut lines = Vec::new();
     for (number, line) in (1..).zip(text.lines()) {
         let line = line.trim();
         if !line.is_empty() && !line.starts_with('#') {
-            let request = query::parse_line(line, defaults);
+            let request = query::parse_line(line).map(|query| {
+                overrides.note(number, &query.flags, defaults);
+                query.into_request(defaults)
+            });
             lines.push(QueryLine { number, request });
         }
     }
@@ -158,8 +168,10 @@ fn row(line_number: u64, answer: &pb::GetBestResponse) -> Vec<String> {
         line_number.to_string(),
         kind,
         winner.map_or("-".into(), output::record_time),
+        answer.margin.map_or("-".into(), percent),
         winner.map_or("-".into(), |winner| or_dash(&winner.device)),
         winner.map_or("-".into(), |winner| winner.id.clone()),
+        or_dash(&answer.caveats.join(",")),
         answer.reason.clone(),
     ]
 }

@@ -2,6 +2,7 @@
 
 mod answer;
 mod batch;
+mod overrides;
 mod query;
 
 use std::path::PathBuf;
@@ -23,13 +24,14 @@ Examples:
   tunedb best --workload 3fa9 --device jetson-nano
   tunedb best --workload 3fa9 --target 'cuda -arch=sm_75 -model=t4' --policy closest
   tunedb best --workload '[\"gemm\", 512, 512, 64]' --rank median --json
+  tunedb best --workload 3fa9 --device jetson-nano --code 9c41e07 --rank stable
   tunedb best --batch queries.jsonl --json
 
-A line of a batch is {\"workload\": W, \"tuner\": ..., \"target\": ..., \"device\": ...}, \
-and may also have \"variant\",
-\"toolchain\", \"policy\" and \"rank\". \"workload_id\" stands in for \"workload\", \
-so the lines of `records` and `misses` will
-do. Flags fill in what a line leaves out. The exit status is 3 if any query misses.")]
+A line of a batch is {\"workload\": W, \"tuner\": ..., \"target\": ..., \"device\": ...}.
+It may also have \"variant\", \"toolchain\", \"code\", \"policy\" and \"rank\".
+\"workload_id\" stands in for \"workload\", so the lines of `records` and `misses` will do.
+Flags fill in what a line leaves out, and a line that overrides a flag is warned of.
+The exit status is 3 if any query misses.")]
 pub struct Args {
     /// The workload: its id, a prefix of the id, or its key as JSON
     #[arg(long, value_name = "W", value_parser = args::parse_workload)]

@@ -8,48 +8,34 @@ use itertools::Itertools;
 use serde_json::value::RawValue;
 
 use crate::{
-    cli::args,
+    cli::args::{self, PolicyFlag, RankFlag},
     wire::pb::{self, workload_ref::By},
 };
 
-#[derive(Clone, clap::Args)]
+/// The parts of a query beside its workload. `None` is one that was left out.
+#[derive(Clone, Default, clap::Args)]
 pub struct QueryFlags {
     /// The tuner, if several have the key
     #[arg(long)]
-    tuner: Option<String>,
+    pub tuner: Option<String>,
     /// A TVM target: a string, JSON or a tag. It may be left out when that leaves one choice
     #[arg(long)]
-    target: Option<String>,
+    pub target: Option<String>,
     /// The hardware's label [default: the target's model]
     #[arg(long)]
-    device: Option<String>,
+    pub device: Option<String>,
     /// Answer only from this toolchain
     #[arg(long)]
-    toolchain: Option<String>,
-    /// Which records may answer
-    #[arg(long, default_value = "own", ignore_case = true)]
-    policy: PolicyFlag,
-    /// How configs are ranked
-    #[arg(long, default_value = "lowest", ignore_case = true)]
-    rank: RankFlag,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum PolicyFlag {
-    /// Only this device's records
-    Own = pb::Policy::Own as isize,
-    /// Or else the best of the most alike other device
-    Closest = pb::Policy::Closest as isize,
-    /// The rule of TVM's ApplyHistoryBest
-    Tvm = pb::Policy::Tvm as isize,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum RankFlag {
-    /// The record with the lowest mean cost
-    Lowest = pb::Rank::Lowest as isize,
-    /// The config with the lowest median over its records
-    Median = pb::Rank::Median as isize,
+    pub toolchain: Option<String>,
+    /// Answer only from this version of the kernel [default: the one stored last]
+    #[arg(long)]
+    pub code: Option<String>,
+    /// Which records may answer [default: own]
+    #[arg(long, ignore_case = true)]
+    pub policy: Option<PolicyFlag>,
+    /// How configs are ranked [default: lowest]
+    #[arg(long, ignore_case = true)]
+    pub rank: Option<RankFlag>,
 }
 
 impl QueryFlags {
@@ -59,6 +45,7 @@ impl QueryFlags {
             target,
             device,
             toolchain,
+            code,
             policy,
             rank,
         } = self;
@@ -71,18 +58,46 @@ impl QueryFlags {
             target: target.unwrap_or_default(),
             device: device.unwrap_or_default(),
             toolchain: toolchain.unwrap_or_default(),
-            policy: policy as i32,
-            rank: rank as i32,
+            code: code.unwrap_or_default(),
+            policy: policy.unwrap_or(PolicyFlag::Own) as i32,
+            rank: rank.unwrap_or(RankFlag::Lowest) as i32,
             ..Default::default()
+        }
+    }
+
+    /// Fills in what is left out.
+    fn or(self, defaults: Self) -> Self {
+        Self {
+            tuner: self.tuner.or(defaults.tuner),
+            target: self.target.or(defaults.target),
+            device: self.device.or(defaults.device),
+            toolchain: self.toolchain.or(defaults.toolchain),
+            code: self.code.or(defaults.code),
+            policy: self.policy.or(defaults.policy),
+            rank: self.rank.or(defaults.rank),
         }
     }
 }
 
-/// Reads a line of a batch. A member that is missing or `null` takes its value from `defaults`.
-pub fn parse_line(line: &str, defaults: &QueryFlags) -> anyhow::Result<pb::GetBestRequest> {
+/// What one line of a batch says by itself.
+pub struct LineQuery {
+    workload: By,
+    variant: Option<String>,
+    pub flags: QueryFlags,
+}
+
+impl LineQuery {
+    pub fn into_request(self, defaults: &QueryFlags) -> pb::GetBestRequest {
+        let flags = self.flags.or(defaults.clone());
+        flags.into_request(self.workload, self.variant)
+    }
+}
+
+/// Reads a line of a batch. A member that is `null` counts as left out.
+pub fn parse_line(line: &str) -> anyhow::Result<LineQuery> {
     let members: BTreeMap<String, &RawValue> =
         serde_json::from_str(line).context("not one JSON object")?;
-    let mut flags = defaults.clone();
+    let mut flags = QueryFlags::default();
     let mut workload = None;
     let mut workload_id = None;
     let mut variant = None;
@@ -105,14 +120,19 @@ pub fn parse_line(line: &str, defaults: &QueryFlags) -> anyhow::Result<pb::GetBe
             "target" => flags.target = Some(string()?),
             "device" => flags.device = Some(string()?),
             "toolchain" => flags.toolchain = Some(string()?),
-            "policy" => flags.policy = parse_choice(&name, &string()?)?,
-            "rank" => flags.rank = parse_choice(&name, &string()?)?,
+            "code" => flags.code = Some(string()?),
+            "policy" => flags.policy = Some(parse_choice(&name, &string()?)?),
+            "rank" => flags.rank = Some(parse_choice(&name, &string()?)?),
             // Other members are ignored, so that the output of `records` or `misses` is a batch.
             _ => {}
         }
     }
     let workload = workload.or(workload_id).context("workload: is required")?;
-    Ok(flags.into_request(workload, variant))
+    Ok(LineQuery {
+        workload,
+        variant,
+        flags,
+    })
 }
 
 /// The member is the key itself, unless it is a string that holds an id or a key's JSON text.
