@@ -8,6 +8,7 @@ mod args;
 mod atomic;
 mod backend;
 mod backup;
+mod ban;
 mod best;
 mod copy;
 mod dataset;
@@ -78,6 +79,9 @@ enum Command {
     Relabel(amend::RelabelArgs),
     Retract(amend::RetractArgs),
     Restore(amend::RestoreArgs),
+    Ban(ban::BanArgs),
+    Unban(ban::UnbanArgs),
+    Bans(ban::ListArgs),
     Snapshot(snapshot::Args),
     Watch(watch::Args),
     Workers(fleet::workers::Args),
@@ -175,6 +179,9 @@ async fn run(command: Command, backend: &Backend, json: bool) -> anyhow::Result<
         Command::Relabel(args) => amend::relabel(args, backend, json).await,
         Command::Retract(args) => amend::retract(args, backend, json).await,
         Command::Restore(args) => amend::restore(args, backend, json).await,
+        Command::Ban(args) => ban::ban(args, backend, json).await,
+        Command::Unban(args) => ban::unban(args, backend, json).await,
+        Command::Bans(args) => ban::list(args, backend, json).await,
         Command::Snapshot(args) => snapshot::run(args, backend, json).await,
         Command::Watch(args) => watch::run(args, backend, json).await,
         Command::Workers(args) => fleet::workers::run(args, backend, json).await,

@@ -97,6 +97,7 @@ macro_rules! list_request {
 }
 
 list_request!(ListRecordsRequest, records.list_records, records: Record);
+list_request!(ListBansRequest, records.list_bans, bans: Ban);
 list_request!(ListWorkloadsRequest, catalog.list_workloads, workloads: Workload);
 list_request!(ListDevicesRequest, catalog.list_devices, devices: Device);
 list_request!(ListSnapshotsRequest, catalog.list_snapshots, snapshots: Snapshot);

@@ -15,11 +15,12 @@ use crate::{
     wire::pb::{self, workload_ref::By},
 };
 
-const TITLES: [&str; 7] = [
+const TITLES: [&str; 8] = [
     "FROM DEVICE",
-    "GAP>",
+    "DEVICE GAP>",
+    "FROM CODE",
     "FROM WORKLOAD",
-    "GAP>",
+    "SHAPE GAP>",
     "SLOWDOWN>",
     "PREDICTED>",
     "CONFIG",
@@ -30,6 +31,7 @@ const TITLES: [&str; 7] = [
 #[command(after_help = "\
 Examples:
   tunedb suggest --workload 3fa9 --device new-gpu --top 20
+  tunedb suggest --workload 3fa9 --device jetson-nano --code 9c41e07
   tunedb suggest --workload '[\"E=8,N=3584\", 100]' --device NVIDIA_H200 --json
 
 Exit status 3 means that there is nothing to suggest.")]
@@ -49,6 +51,9 @@ pub struct Args {
     /// The compiler or library versions that it will measure under [default: any]
     #[arg(long)]
     toolchain: Option<String>,
+    /// The version of the kernel that it will measure [default: the one that it stored last]
+    #[arg(long)]
+    code: Option<String>,
     /// The operator, if the key does not name it
     #[arg(long)]
     family: Option<String>,
@@ -66,6 +71,7 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
         target: args.target.unwrap_or_default(),
         device: args.device.unwrap_or_default(),
         toolchain: args.toolchain.unwrap_or_default(),
+        code: args.code.unwrap_or_default(),
         family: args.family.unwrap_or_default(),
         top: args.top,
         at: args.at.revision,
@@ -131,6 +137,7 @@ fn row(suggestion: &pb::Suggestion) -> Vec<String> {
     vec![
         or_dash(&donor.device),
         two_decimals(suggestion.device_distance),
+        or_dash(&donor.code),
         donor.workload_id,
         two_decimals(suggestion.shape_distance),
         two_decimals(suggestion.slowdown),

@@ -47,10 +47,11 @@ pub fn service_names() -> impl Iterator<Item = String> {
 fn role(service: &str, method: &str) -> Option<Role> {
     match service {
         "RecordService" => match method {
-            "GetBest" | "BatchGetBest" | "WatchBest" => Some(Role::Read),
+            "GetBest" | "BatchGetBest" | "WatchBest" | "ListBans" => Some(Role::Read),
             "ListRecords" | "FindMeasured" | "ExportLog" | "GetFileLayout" => Some(Role::Read),
             "SubmitRecords" | "ImportLog" | "RelabelRecords" => Some(Role::Write),
             "RetractRecords" | "RestoreRecords" => Some(Role::Admin),
+            "BanConfig" | "UnbanConfig" => Some(Role::Admin),
             _ => None,
         },
         "CatalogService" => match method {

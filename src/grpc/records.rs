@@ -11,7 +11,7 @@ use crate::{
     wire::{
         self,
         filter::narrowing_query,
-        page::Paging,
+        page::{NumberKey, Paging},
         pb::{self, record_service_server::RecordService},
         record_list::RecordListing,
     },
@@ -179,6 +179,47 @@ impl RecordService for Api {
         let (count, revision) = self.service.records.amend(query, restore, dry_run).await?;
         Ok(Response::new(pb::RestoreRecordsResponse {
             restored: Some(count),
+            revision: Some(revision as u64),
+        }))
+    }
+
+    async fn ban_config(
+        &self,
+        request: Request<pb::BanConfigRequest>,
+    ) -> Reply<pb::BanConfigResponse> {
+        let (query, reason) = wire::ban::ban_query(request.into_inner())?;
+        let (banned, revision) = self.service.records.ban(query, reason).await?;
+        Ok(Response::new(wire::ban::ban_response(&banned, revision)))
+    }
+
+    async fn unban_config(
+        &self,
+        request: Request<pb::UnbanConfigRequest>,
+    ) -> Reply<pb::UnbanConfigResponse> {
+        let query = wire::ban::unban_query(request.into_inner())?;
+        let (unbanned, revision) = self.service.records.unban(query).await?;
+        Ok(Response::new(wire::ban::unban_response(
+            &unbanned, revision,
+        )))
+    }
+
+    async fn list_bans(
+        &self,
+        request: Request<pb::ListBansRequest>,
+    ) -> Reply<pb::ListBansResponse> {
+        let mut request = request.into_inner();
+        let mut paging = Paging::take_from(&mut request)?;
+        let revision = self.pin_revision(&mut paging, &request.at).await?;
+        let records = &self.service.records;
+        let fetched = records
+            .bans(revision, paging.after.number, paging.fetch_limit())
+            .await?;
+        let (bans, next_page_token) = paging.page(&fetched, |last| NumberKey {
+            number: last.span.since,
+        });
+        Ok(Response::new(pb::ListBansResponse {
+            bans,
+            next_page_token,
             revision: Some(revision as u64),
         }))
     }

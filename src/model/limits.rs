@@ -11,7 +11,7 @@ const MIB: usize = 1 << 20;
 /// The name of a tuner, device, worker, variant, workload or snapshot.
 pub const NAME_BYTES: usize = 256;
 pub const TOOLCHAIN_BYTES: usize = KIB;
-/// The reason that is given for a retraction.
+/// The reason that is given for a retraction or a ban.
 pub const REASON_BYTES: usize = KIB;
 pub const SOURCE_BYTES: usize = 4 * KIB;
 pub const TARGET_BYTES: usize = 16 * KIB;
@@ -61,6 +61,12 @@ pub const WATCH_STREAMS: usize = 1024;
 /// The device names that have an alias.
 pub const ALIASED_NAMES: usize = 1000;
 
+// Bans, which every server keeps in memory.
+
+/// The bans that are in force at once.
+pub const BANS: usize = 1000;
+pub const BANNED_CONFIG_BYTES: usize = 64 * KIB;
+
 // The fleet.
 
 pub const WORKERS: usize = 10_000;
@@ -85,6 +91,8 @@ pub const JOB_ERROR_BYTES: usize = 4 * KIB;
 pub const REPORTED: &[(&str, usize)] = &[
     ("aliased_names", ALIASED_NAMES),
     ("attached_bytes", ATTACHED_BYTES),
+    ("banned_config_bytes", BANNED_CONFIG_BYTES),
+    ("bans", BANS),
     ("batch_queries", BATCH_QUERIES),
     ("batch_records", BATCH_RECORDS),
     ("connection_calls", CALLS_PER_CONNECTION),

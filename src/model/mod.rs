@@ -1,5 +1,6 @@
 //! Checked types and the rules that relate them. Nothing here does I/O.
 
+mod ban_scope;
 mod config;
 pub mod descriptor;
 mod device;
@@ -25,6 +26,7 @@ mod trial;
 mod vendor;
 mod workload;
 
+pub use ban_scope::{BanScope, WorkloadScope};
 pub use config::ConfigId;
 pub use device::Device;
 pub use digest::Digest;
@@ -39,7 +41,7 @@ pub use page::split_page;
 pub use place::Place;
 pub use rank::{RankKey, Recency, RecordRef, Repeats, SeriesBest, lowest_median};
 pub use record::{Measurement, Record, RecordId, Source};
-pub use rules::{Alias, Ban, BanScope, RuleBook, Rules, Span};
+pub use rules::{Alias, Ban, RuleBook, Rules, Span};
 pub use search::Search;
 pub use setup::{Context, ContextId, Setup, SetupParts};
 pub use target::Target;

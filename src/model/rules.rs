@@ -6,7 +6,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use itertools::Itertools;
 
-use super::{ConfigId, Device, Revision, Workload, WorkloadId};
+use super::{BanScope, ConfigId, Device, Revision, Workload};
 
 /// The revisions at which something held.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -19,23 +19,6 @@ pub struct Span {
 impl Span {
     pub fn contains(self, revision: Revision) -> bool {
         self.since <= revision && self.until.is_none_or(|until| revision < until)
-    }
-}
-
-/// The workloads that a ban is about, whether they are stored yet or not.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum BanScope {
-    Workload(WorkloadId),
-    /// Those whose name contains this text, which is in lower case.
-    Name(String),
-}
-
-impl BanScope {
-    pub fn covers(&self, workload: &Workload) -> bool {
-        match self {
-            Self::Workload(id) => *id == workload.id,
-            Self::Name(part) => workload.name.to_lowercase().contains(part),
-        }
     }
 }
 

@@ -51,7 +51,7 @@ pub use self::{
     learning::{DatasetQuery, Subject, SuggestQuery, Suggestions, knobs_of},
     naming::{IdOrKey, RecordQuery, WorkloadRef},
     place_summary::PlaceSummary,
-    records::RecordPage,
+    records::{BanQuery, Banned, BannedWorkloads, RecordPage},
     revisions::At,
     scan::Measured,
     survey::{Cell, Operator, Progress, Tried},

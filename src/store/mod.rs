@@ -10,6 +10,7 @@ mod aliases;
 mod amend;
 mod attachments;
 mod backup;
+mod bans;
 mod bests;
 mod body;
 mod catalog;
@@ -49,6 +50,7 @@ use std::sync::Arc;
 
 pub use aliases::AliasOutcome;
 pub use amend::{AmendOutcome, Amendment};
+pub use bans::{BanOutcome, BanReach, BanSubject, Unbanned};
 pub use bests::WorkloadBests;
 pub use catalog::{DeviceCounts, SeriesCounts};
 pub use copy::{Copied, copy};

@@ -9,7 +9,9 @@ use super::{
     feed::read_head,
     sql::{sql, stored_device},
 };
-use crate::model::{Alias, Ban, BanScope, Device, Revision, RuleBook, Rules, Span, WorkloadId};
+use crate::model::{
+    Alias, Ban, BanScope, Device, Key, Revision, RuleBook, Rules, Span, WorkloadScope,
+};
 
 /// The rule book that was read last.
 #[derive(Default)]
@@ -113,7 +115,10 @@ struct SpanRow {
 
 #[derive(FromRow)]
 struct BanRow {
-    workload_id: Option<WorkloadId>,
+    /// Empty if the ban is for a name.
+    key_json: String,
+    tuner: String,
+    variant: Option<String>,
     name: String,
     config_json: String,
     reason: String,
@@ -141,15 +146,20 @@ async fn read_book(connection: &mut AnyConnection, head: RulesHead) -> Result<Ru
     };
 
     let query = sql!(
-        "SELECT workload_id, name, config_json, reason, since, until
+        "SELECT key_json, tuner, variant, name, config_json, reason, since, until
          FROM bans WHERE since <= {ruled} ORDER BY seq",
         ruled,
     );
     let mut bans = Vec::new();
     for row in query.fetch_all::<BanRow>(connection).await? {
-        let scope = match row.workload_id {
-            Some(id) => BanScope::Workload(id),
-            None => BanScope::Name(row.name),
+        let scope = if row.key_json.is_empty() {
+            BanScope::Name(row.name)
+        } else {
+            BanScope::Workload(WorkloadScope {
+                key: Key::parse(&row.key_json).map_err(Error::damaged)?,
+                tuner: row.tuner,
+                variant: row.variant,
+            })
         };
         bans.push(Ban {
             scope,

@@ -180,6 +180,7 @@ impl From<&RowGroup> for pb::DatasetGroup {
             key_json: workload.key.json().into(),
             target: group.setup.target.text().into(),
             device: device_name(group.device.as_ref()),
+            code: group.setup.code.clone(),
             rows: group.rows,
             best_cost: group.best_cost,
         }

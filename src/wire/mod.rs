@@ -3,6 +3,7 @@
 //! Reading a request checks it, and an error names the field that is wrong.
 
 pub mod attachment;
+pub mod ban;
 pub mod best;
 pub mod capabilities;
 pub mod catalog;

@@ -49,6 +49,7 @@ macro_rules! list_requests {
 }
 
 list_requests! {
+    ListBansRequest by NumberKey,
     ListDevicesRequest by NameKey,
     ListJobsRequest by NumberKey,
     ListMissesRequest by MissKey,

@@ -35,6 +35,8 @@ class _OriginEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTyp
     """Another shape of the operator, on this device."""
     ORIGIN_OTHER_DEVICE_AND_SHAPE: _Origin.ValueType  # 3
     """Another shape, on another device or toolchain."""
+    ORIGIN_OTHER_CODE: _Origin.ValueType  # 4
+    """This workload on this device, under another code, which the record names."""
 
 class Origin(_Origin, metaclass=_OriginEnumTypeWrapper):
     """Where a suggestion comes from."""
@@ -47,6 +49,8 @@ ORIGIN_OTHER_SHAPE: Origin.ValueType  # 2
 """Another shape of the operator, on this device."""
 ORIGIN_OTHER_DEVICE_AND_SHAPE: Origin.ValueType  # 3
 """Another shape, on another device or toolchain."""
+ORIGIN_OTHER_CODE: Origin.ValueType  # 4
+"""This workload on this device, under another code, which the record names."""
 global___Origin = Origin
 
 class _ProfileState:
@@ -218,8 +222,8 @@ class SuggestConfigsResponse(google.protobuf.message.Message):
     REVISION_FIELD_NUMBER: builtins.int
     @property
     def suggestions(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Suggestion]:
-        """Distinct configs that the device has not tried. Fewer than `top` if there are no more, or to
-        stay under 4 MiB.
+        """Distinct configs that the device has not tried. None is banned, or failed in its last two
+        trials on the device. Fewer than `top` if there are no more, or to stay under 4 MiB.
         """
     reason: builtins.str
     """Why there are none. Empty otherwise."""
@@ -282,7 +286,7 @@ class Suggestion(google.protobuf.message.Message):
     """Seconds expected on this device. Unset until it has three timed trials of this workload."""
     unfitted: builtins.bool
     """True if the extent of some split could not be inferred, so that its factors are as stored and
-    may not fit.
+    may not fit. Also true if the record has the same shapes under another hash of auto_scheduler.
     """
     def __init__(
         self,
@@ -731,8 +735,8 @@ global___DatasetGroups = DatasetGroups
 
 @typing_extensions.final
 class DatasetGroup(google.protobuf.message.Message):
-    """Rows whose times can be compared: one workload, device and set of target options, and also one
-    toolchain for tuners whose configs depend on it.
+    """Rows whose times can be compared: one workload, device, code and set of target options, and also
+    one toolchain for tuners whose configs depend on it.
     """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
@@ -744,6 +748,7 @@ class DatasetGroup(google.protobuf.message.Message):
     DEVICE_FIELD_NUMBER: builtins.int
     ROWS_FIELD_NUMBER: builtins.int
     BEST_COST_FIELD_NUMBER: builtins.int
+    CODE_FIELD_NUMBER: builtins.int
     workload_id: builtins.str
     """The workload's id: 16 hex digits."""
     workload_name: builtins.str
@@ -757,7 +762,9 @@ class DatasetGroup(google.protobuf.message.Message):
     rows: builtins.int
     """How many distinct rows it has."""
     best_cost: builtins.float
-    """Its lowest cost, in seconds. Unset if every trial failed."""
+    """The cost of its best row, in seconds. Unset if every row counts as a failure."""
+    code: builtins.str
+    """The version of the kernel. Empty if it is not known."""
     def __init__(
         self,
         *,
@@ -768,9 +775,10 @@ class DatasetGroup(google.protobuf.message.Message):
         device: builtins.str = ...,
         rows: builtins.int = ...,
         best_cost: builtins.float | None = ...,
+        code: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing_extensions.Literal["_best_cost", b"_best_cost", "best_cost", b"best_cost"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["_best_cost", b"_best_cost", "best_cost", b"best_cost", "device", b"device", "key_json", b"key_json", "rows", b"rows", "target", b"target", "workload_id", b"workload_id", "workload_name", b"workload_name"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["_best_cost", b"_best_cost", "best_cost", b"best_cost", "code", b"code", "device", b"device", "key_json", b"key_json", "rows", b"rows", "target", b"target", "workload_id", b"workload_id", "workload_name", b"workload_name"]) -> None: ...
     def WhichOneof(self, oneof_group: typing_extensions.Literal["_best_cost", b"_best_cost"]) -> typing_extensions.Literal["best_cost"] | None: ...
 
 global___DatasetGroup = DatasetGroup

@@ -3,11 +3,13 @@
 //! Each read is pinned to a revision, so the pages of one list agree with each other.
 
 mod amend;
+mod bans;
 
 use std::collections::HashMap;
 
 use itertools::Itertools;
 
+pub use self::bans::{BanQuery, Banned, BannedWorkloads};
 use super::{
     RecordQuery, Result, naming,
     scan::{self, Measured},
