@@ -1,7 +1,7 @@
 //! The name of a piece of hardware, and which other names it is equal to.
 //!
 //! Neither letter case nor a space in place of an underscore tells two devices apart. Aliases
-//! depend on the revision, so a device knows its own only once [`Rules`](super::Rules) has given it.
+//! depend on the revision, so a device knows its own only if it came from `Rules::device`.
 
 use std::{
     fmt,

@@ -91,7 +91,9 @@ impl StoreWriter {
         let mut follow_up = FollowUp::default();
         let mut stored = write.find_twins(&prepared, &doubtful).await?;
         for index in doubtful {
-            outcomes[index] = stored.decide(&prepared[index], &mut follow_up)?;
+            // They are cached after the first time, and a batch of new records needs none.
+            let rules = write.rules_before(&pending).await?;
+            outcomes[index] = stored.decide(&prepared[index], &rules, &mut follow_up)?;
         }
         write.insert_twins(&follow_up.new_twins, at).await?;
         write.relabel(&mut pending, &follow_up.relabellings).await?;

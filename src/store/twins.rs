@@ -16,7 +16,7 @@ use super::{
     sql::{Rows, Sql, SqlText, chunks, columns, sql, stored_device},
     writer::WriteTransaction,
 };
-use crate::model::{Device, RecordId, Status};
+use crate::model::{Device, RecordId, Rules, Status};
 
 /// The most twins that one measurement can have.
 const MOST_TWINS: i64 = 1 << 16;
@@ -68,6 +68,7 @@ impl StoredTwins {
     pub fn decide<'a>(
         &mut self,
         new: &PreparedRecord<'a>,
+        rules: &Rules,
         follow_up: &mut FollowUp<'a>,
     ) -> Result<IngestOutcome> {
         let id = new.record.measurement.id;
@@ -79,7 +80,7 @@ impl StoredTwins {
         }
         Ok(match &new.record.label {
             None => IngestOutcome::Duplicate(twins[0].id_like(id)),
-            Some(label) => decide_with_label(new, label, twins, follow_up),
+            Some(label) => decide_with_label(new, label, twins, rules, follow_up),
         })
     }
 }
@@ -88,12 +89,15 @@ fn decide_with_label<'a>(
     new: &PreparedRecord<'a>,
     label: &'a Device,
     twins: &mut Vec<Twin>,
+    rules: &Rules,
     follow_up: &mut FollowUp<'a>,
 ) -> IngestOutcome {
     let measurement = &new.record.measurement;
     let id = measurement.id;
 
-    if let Some(same) = twins.iter().find(|twin| twin.is_on(Some(label))) {
+    let device = rules.device(label);
+    let is_on_device = |twin: &&Twin| device.names().iter().any(|name| twin.is_on(Some(name)));
+    if let Some(same) = twins.iter().find(is_on_device) {
         return IngestOutcome::Duplicate(same.id_like(id));
     }
 

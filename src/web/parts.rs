@@ -124,9 +124,10 @@ pub fn device(device: Option<&Device>) -> Markup {
         return html! { i.pair { "no device" } };
     };
     let aliases = device.aliases().join(", ");
+    let note = format!("(also {})", shorten(&aliases, 40));
     html! {
         (device)
-        @if !aliases.is_empty() { " (also " (cut(&aliases, 40)) ")" }
+        @if !aliases.is_empty() { " " span title=(aliases) { (note) } }
     }
 }
 

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::{
     BestQuery, Choice, Match, Miss, MissKind, Policy,
     answer::device_name,
-    matching::{is_own, only},
+    matching::{is_own, only, within_vendor},
 };
 use crate::{
     model::{Device, Machine, Place, SeriesBest, Status, shorten},
@@ -122,10 +122,11 @@ fn tuned_elsewhere(query: &BestQuery, asked: &Machine, working: &[&SeriesBest]) 
         is_other_device && (any_target || asked.target.same_kind(&record.setup.target))
     });
     if !other_devices.is_empty() {
-        let reason = format!(
-            "tuned only on other devices: {}",
-            list(&other_devices, device)
-        );
+        let devices = list(&other_devices, device);
+        let mut reason = format!("tuned only on other devices: {devices}");
+        if query.policy == Policy::Closest {
+            reason += vendor_note(asked, &other_devices, working);
+        }
         return miss(MissKind::OtherDevices, reason, &other_devices);
     }
 
@@ -134,6 +135,19 @@ fn tuned_elsewhere(query: &BestQuery, asked: &Machine, working: &[&SeriesBest]) 
         list(working, target_and_device)
     );
     miss(MissKind::OtherTargets, reason, working)
+}
+
+/// Explains why nothing was borrowed, if vendors are the cause.
+fn vendor_note(asked: &Machine, others: &[&SeriesBest], all: &[&SeriesBest]) -> &'static str {
+    let related = only(others, |series| Match::between(asked, series).is_some());
+    if related.is_empty() || !within_vendor(asked, &related, all).is_empty() {
+        ""
+    } else if asked.vendor().is_some() {
+        "; a config is never borrowed from another vendor"
+    } else {
+        "; they are of several vendors, and this device's name does not tell its own: \
+         give it one that does, with `tunedb devices alias`"
+    }
 }
 
 /// A command that is safe to paste into a shell.
