@@ -8,7 +8,7 @@ use std::{
 };
 
 use prost::Message;
-use tonic_prost_build::Builder;
+use tonic_prost_build::{Builder, Config};
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rerun-if-changed=proto");
@@ -18,9 +18,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     let descriptors = protox::compile(proto_files("proto/tunedb/v1".as_ref())?, ["proto"])?;
     fs::write(out_dir.join("descriptors.bin"), descriptors.encode_to_vec())?;
 
+    // The codec finds a message's fields by its name.
+    let mut with_names = Config::new();
+    with_names.enable_type_names();
     generator()
-        .codec_path("crate::wire::codec::Counting")
-        .compile_fds(descriptors.clone())?;
+        .codec_path("crate::wire::codec::Checking")
+        .compile_fds_with_config(descriptors.clone(), with_names)?;
 
     // The tests and benchmarks have a plain client of their own, as users do.
     let client_dir = out_dir.join("client");

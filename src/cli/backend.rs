@@ -2,17 +2,19 @@
 //!
 //! Either way the command gets a [`Client`], and need not know which it is.
 
-use std::{path::PathBuf, sync::OnceLock};
+use std::path::PathBuf;
 
 use anyhow::ensure;
 use clap::{ArgMatches, error::ErrorKind, parser::ValueSource};
+use tokio::sync::SetOnce;
 
+use super::output;
 use crate::{
     client::{Client, Credentials},
     grpc,
     model::Secret,
     service::{DEFAULT_CACHE_MIB, Service},
-    store::{Location, OpenMode, Store},
+    store::{Location, OpenMode, Schema, Store},
 };
 
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:50051";
@@ -47,7 +49,7 @@ pub struct Backend {
     #[arg(long, global = true, env = "TUNEDB_CLIENT_KEY", value_name = "PATH")]
     client_key: Option<PathBuf>,
     #[arg(skip)]
-    service: OnceLock<Service>,
+    service: SetOnce<Service>,
 }
 
 impl Backend {
@@ -107,15 +109,33 @@ impl Backend {
         self.client(OpenMode::Create).await
     }
 
+    /// As [`Self::connect`], but an older database is not upgraded. Only a backup can work so.
+    pub async fn connect_without_upgrade(&self) -> anyhow::Result<Client> {
+        self.client(OpenMode::AsItIs).await
+    }
+
     /// Starts the service on the database, unless it is running. [`Self::close`] stops it.
     pub async fn service(&self, mode: OpenMode, cache_mib: u64) -> anyhow::Result<&Service> {
         if let Some(service) = self.service.get() {
             return Ok(service);
         }
         let store = Store::open(&self.db, mode).await?;
+        if let Schema::Upgraded { from, to } = store.schema() {
+            output::note(format_args!(
+                "upgraded {} from schema version {from} to {to}; older releases cannot open it",
+                self.db
+            ));
+        }
         let service = Service::start(store, cache_mib).await?;
         tracing::info!(database = %self.db, "opened");
-        Ok(self.service.get_or_init(|| service))
+        self.service.set(service).ok();
+        Ok(self.service.wait().await)
+    }
+
+    /// Ends if a newer build upgrades the database that this process has open.
+    pub async fn database_upgraded(&self) -> anyhow::Error {
+        let service = self.service.wait().await;
+        service.health.database_upgraded().await.into()
     }
 
     pub async fn close(&self) {

@@ -31,7 +31,7 @@ pub struct Args {
 pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
     let path = args.path.or(args.output).unwrap_or_default();
     // Connecting comes first, so that this command's own database is open and fails the check.
-    let client = backend.connect().await?;
+    let client = backend.connect_without_upgrade().await?;
     ensure!(
         !has_write_ahead_log(&path),
         "{} is a database that is in use; write the copy elsewhere",

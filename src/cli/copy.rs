@@ -30,7 +30,7 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
     let Copied {
         tables,
         revision,
-        source_revision,
+        source_went_on_to,
     } = store::copy(backend.database()?, &args.to, show_progress).await?;
 
     if as_json {
@@ -44,12 +44,11 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
         output::line(format_args!("copied revision {revision} to {}", args.to))?;
     }
 
-    let source_changed = source_revision != revision;
-    if source_changed {
+    if let Some(source_revision) = source_went_on_to {
         output::warning(format_args!(
             "the source went on to revision {source_revision} meanwhile, \
              and the copy lacks those changes"
         ));
     }
-    Ok(Exit::incomplete_if(source_changed))
+    Ok(Exit::incomplete_if(source_went_on_to.is_some()))
 }

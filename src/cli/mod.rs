@@ -148,7 +148,10 @@ fn parse_arguments() -> Result<Cli, clap::Error> {
 fn run_in_runtime(cli: Cli) -> anyhow::Result<Exit> {
     let runtime = Runtime::new()?;
     let outcome = runtime.block_on(async {
-        let outcome = run(cli.command, &cli.backend, cli.json).await;
+        let outcome = tokio::select! {
+            outcome = run(cli.command, &cli.backend, cli.json) => outcome,
+            error = cli.backend.database_upgraded() => Err(error),
+        };
         cli.backend.close().await;
         outcome
     });

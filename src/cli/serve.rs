@@ -101,7 +101,11 @@ pub async fn run(args: Args, backend: &Backend) -> anyhow::Result<Exit> {
     let uses_tls = tls.is_some();
     // The ports are bound first, so that a clash shows before a long import.
     let server = Server::bind(&args.listen, args.http.as_deref(), tls).await?;
-    let service = backend.service(OpenMode::Create, args.cache_mib).await?;
+    // An upgrade may take long, and is rolled back if it is cut off.
+    let opening = backend.service(OpenMode::Create, args.cache_mib);
+    let Some(service) = stop.run_until_cancelled(opening).await.transpose()? else {
+        return Ok(Exit::Done);
+    };
     if args.no_fleet {
         service.fleet.switch_off();
     }

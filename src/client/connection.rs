@@ -10,12 +10,15 @@ use tonic::{
 };
 use tower::ServiceExt;
 
-use super::Credentials;
+use super::{Credentials, capabilities::Listed};
 
 const LONGEST_CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// Clones share the connection.
+#[derive(Clone)]
 pub struct Connection {
     pub address: String,
+    pub capabilities: Listed,
     endpoint: Endpoint,
     channel: Channel,
 }
@@ -30,6 +33,7 @@ impl Connection {
         let endpoint = endpoint(address, credentials, timeout)?;
         Ok(Self {
             address: address.into(),
+            capabilities: Listed::default(),
             channel: endpoint.connect_lazy(),
             endpoint,
         })
@@ -45,6 +49,9 @@ impl Connection {
     /// tonic would give a broken connection one of four codes, depending on when it broke.
     pub async fn call(&self, request: http::Request<Body>) -> Result<http::Response<Body>, Status> {
         let response = self.channel.clone().oneshot(request).await;
+        if response.is_err() {
+            self.capabilities.forget();
+        }
         response.map_err(|error| Status::unavailable(self.explain(&error)))
     }
 

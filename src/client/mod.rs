@@ -2,6 +2,7 @@
 //!
 //! Both ways go through the same handlers, so a command behaves the same on either.
 
+mod capabilities;
 mod connection;
 mod credentials;
 mod outage;
@@ -21,10 +22,17 @@ pub use self::{
     outage::{CallFailure, is_outage},
     remote::addresses,
 };
-use crate::wire::pb::{
-    admin_service_client::AdminServiceClient, catalog_service_client::CatalogServiceClient,
-    fleet_service_client::FleetServiceClient, learning_service_client::LearningServiceClient,
-    record_service_client::RecordServiceClient,
+use crate::{
+    service::writing_as,
+    wire::{
+        author,
+        pb::{
+            admin_service_client::AdminServiceClient, catalog_service_client::CatalogServiceClient,
+            fleet_service_client::FleetServiceClient,
+            learning_service_client::LearningServiceClient,
+            record_service_client::RecordServiceClient,
+        },
+    },
 };
 
 pub type Transport = BoxCloneSyncService<http::Request<Body>, http::Response<Body>, Status>;
@@ -46,9 +54,13 @@ impl Client {
     }
 
     pub fn in_process(routes: Routes) -> Self {
+        let routes = routes.prepare();
+        let transport = tower::service_fn(move |request: http::Request<Body>| {
+            let author = author::of_call(request.uri().path(), None);
+            writing_as(author, routes.clone().oneshot(request))
+        });
         // Routes never fail, but their error type has to be that of a remote transport.
-        let to_status = |never: Infallible| -> Status { match never {} };
-        let transport = ServiceExt::<http::Request<Body>>::map_err(routes.prepare(), to_status);
+        let transport = transport.map_err(|never: Infallible| -> Status { match never {} });
         Self(Transport::new(transport))
     }
 

@@ -9,7 +9,14 @@ use anyhow::{bail, ensure};
 use http::{HeaderValue, Request, Response, header::AUTHORIZATION};
 use tonic::{Status, body::Body};
 
-use super::{CallFailure, Credentials, connection::Connection, replay::Replay};
+use super::{
+    CallFailure, Credentials, Transport, capabilities::needs_of, connection::Connection, is_outage,
+    replay::Replay,
+};
+use crate::wire::{
+    capabilities::Needs,
+    pb::{self, catalog_service_client::CatalogServiceClient},
+};
 
 /// How long the only server may be silent before it counts as gone.
 const TIMEOUT_ALONE: Duration = Duration::from_secs(60);
@@ -65,13 +72,18 @@ impl Remote {
         if let Some(header) = &self.authorization {
             request.headers_mut().insert(AUTHORIZATION, header.clone());
         }
+        let (needs, request) = needs_of(request).await?;
         match &self.servers[..] {
-            [only] => only.call(request).await,
-            _ => self.call_each_in_turn(request).await,
+            [only] => call_if_able(only, &needs, request).await,
+            _ => self.call_each_in_turn(&needs, request).await,
         }
     }
 
-    async fn call_each_in_turn(&self, request: Request<Body>) -> Result<Response<Body>, Status> {
+    async fn call_each_in_turn(
+        &self,
+        needs: &Needs,
+        request: Request<Body>,
+    ) -> Result<Response<Body>, Status> {
         let (head, body) = request.into_parts();
         let replay = Replay::new(body);
         let first = self.current.load(Relaxed);
@@ -81,7 +93,7 @@ impl Remote {
                 break;
             };
             let request = Request::from_parts(head.clone(), body);
-            match try_server(&self.servers[index], request).await {
+            match try_server(&self.servers[index], needs, request).await {
                 Ok(response) => return Ok(response),
                 Err(failure) => failures.push(failure),
             }
@@ -105,8 +117,12 @@ async fn open_first(servers: &mut [Connection]) -> anyhow::Result<usize> {
 }
 
 /// The server's response, or else why the call has to go to another server.
-async fn try_server(server: &Connection, request: Request<Body>) -> Result<Response<Body>, String> {
-    let response = server.call(request).await;
+async fn try_server(
+    server: &Connection,
+    needs: &Needs,
+    request: Request<Body>,
+) -> Result<Response<Body>, String> {
+    let response = call_if_able(server, needs, request).await;
     let response = response.map_err(|status| status.message().to_owned())?;
     match Status::from_header_map(response.headers()) {
         Some(status) if CallFailure::of(&status) == CallFailure::Unavailable => {
@@ -114,4 +130,36 @@ async fn try_server(server: &Connection, request: Request<Body>) -> Result<Respo
         }
         _ => Ok(response),
     }
+}
+
+/// Sends the request unless the server lacks a capability. An error means that it is unavailable.
+async fn call_if_able(
+    server: &Connection,
+    needs: &Needs,
+    request: Request<Body>,
+) -> Result<Response<Body>, Status> {
+    let authorization = request.headers().get(AUTHORIZATION).cloned();
+    let ask = ask_capabilities(server, authorization);
+    match server.capabilities.check(&server.address, needs, ask).await {
+        Ok(()) => server.call(request).await,
+        Err(status) if is_outage(&status) => Err(Status::unavailable(status.message())),
+        Err(refusal) => Ok(refusal.into_http()),
+    }
+}
+
+async fn ask_capabilities(
+    server: &Connection,
+    authorization: Option<HeaderValue>,
+) -> Result<Vec<String>, Status> {
+    let server = server.clone();
+    let transport = tower::service_fn(move |mut request: Request<Body>| {
+        if let Some(header) = &authorization {
+            request.headers_mut().insert(AUTHORIZATION, header.clone());
+        }
+        let server = server.clone();
+        async move { server.call(request).await }
+    });
+    let mut catalog = CatalogServiceClient::new(Transport::new(transport));
+    let info = catalog.get_server_info(pb::GetServerInfoRequest {}).await?;
+    Ok(info.into_inner().capabilities)
 }

@@ -19,7 +19,7 @@ use tower::ServiceExt;
 use super::methods::{Method, method};
 use crate::{
     model::{Role, TokenHash},
-    service::{Error, Service},
+    service::{Error, Service, writing_as},
     wire,
 };
 
@@ -87,13 +87,25 @@ async fn call_if_allowed<S: tower::Service<Request, Response = Response>>(
         Ok(token) => token,
         Err(refusal) => return Ok(Status::from(refusal).into_http()),
     };
-    // Only writes ask for their token, so a read is spared the allocation.
-    if let Some(token) = token
-        && method.needs > Role::Read
-    {
+    // Only writes have an author, so a read is spared the allocations.
+    if method.needs <= Role::Read {
+        return call_until_cut_off(inner, service, method, presented, request).await;
+    }
+    let author = wire::author::of_call(request.uri().path(), token.as_ref());
+    if let Some(token) = token {
         request.extensions_mut().insert(token);
     }
+    let call = call_until_cut_off(inner, service, method, presented, request);
+    writing_as(author, call).await
+}
 
+async fn call_until_cut_off<S: tower::Service<Request, Response = Response>>(
+    inner: S,
+    service: &Service,
+    method: &Method,
+    presented: Option<TokenHash>,
+    request: Request,
+) -> Result<Response, S::Error> {
     let call = inner.oneshot(request);
     let cut_off = cut_off(service, method, presented);
     if method.streams_replies {

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::sync::watch;
+use tokio::sync::{SetOnce, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::{Error, freshness::Freshness, poll::with_poll_timeout};
@@ -19,6 +19,7 @@ pub struct Health {
     freshness: Arc<Freshness>,
     is_up: watch::Sender<bool>,
     went_back: CancellationToken,
+    newer_schema: SetOnce<store::Error>,
 }
 
 impl Health {
@@ -28,6 +29,7 @@ impl Health {
             freshness: freshness.clone(),
             is_up: watch::Sender::new(true),
             went_back: CancellationToken::new(),
+            newer_schema: SetOnce::new(),
         }
     }
 
@@ -61,7 +63,12 @@ impl Health {
         self.went_back.cancelled().await;
     }
 
-    /// Polls until the database goes back.
+    /// Ends if a newer build upgrades the database, after which this one cannot use it.
+    pub async fn database_upgraded(&self) -> Error {
+        self.newer_schema.wait().await.clone().into()
+    }
+
+    /// Polls until the database goes back or is upgraded.
     pub(super) async fn poll(self: Arc<Self>) {
         loop {
             tokio::time::sleep(POLL_EVERY).await;
@@ -74,6 +81,10 @@ impl Health {
                     return;
                 }
                 Ok(head) => self.freshness.catch_up(head).await,
+                Err(error @ store::Error::NewerSchema { .. }) => {
+                    self.newer_schema.set(error).ok();
+                    return;
+                }
                 // What broke this connection has most likely broken the others.
                 Err(_) => self.store.reconnect(),
             }

@@ -61,6 +61,7 @@ pub use self::{
     },
     watch::WatchEvent,
     winners::Rank,
+    writes::writing_as,
 };
 use crate::{model::limits::EXPORT_STREAMS, store::Store};
 

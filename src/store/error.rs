@@ -7,6 +7,8 @@ use libsqlite3_sys::{
 };
 use sqlx::{error::DatabaseError, sqlite::SqliteError};
 
+use super::schema::known_version;
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Debug, Clone, thiserror::Error)]
@@ -17,6 +19,13 @@ pub enum Error {
     Full,
     #[error("the database is unavailable: {0}")]
     Unavailable(String),
+    /// It counts as transient, since a newer server can take the same call.
+    #[error(
+        "a newer tunedb has upgraded the database to schema version {found}, but this build knows \
+         only up to {}; upgrade tunedb",
+        known_version()
+    )]
+    NewerSchema { found: i64 },
     #[error("the database failed: {0}")]
     Broken(String),
 }
@@ -82,6 +91,8 @@ fn from_postgres(code: &str, message: String) -> Error {
     const IDLE_TRANSACTION_ENDED: &str = "25P03";
     /// A standby answers so until it is promoted.
     const READ_ONLY: &str = "25006";
+    /// The function `check_schema_version` raises this, with the version as its message.
+    const NEWER_SCHEMA: &str = "TD001";
     /// The codes of connection, resource, shutdown and system errors start with these.
     const OUTAGE_CLASSES: [&str; 4] = ["08", "53", "57", "58"];
 
@@ -89,6 +100,10 @@ fn from_postgres(code: &str, message: String) -> Error {
     match code {
         LOCK_NOT_AVAILABLE | SERIALIZATION_FAILURE | DEADLOCK => Error::Busy,
         DISK_FULL => Error::Full,
+        NEWER_SCHEMA => match message.parse() {
+            Ok(found) => Error::NewerSchema { found },
+            Err(_) => Error::Broken(message),
+        },
         IDLE_TRANSACTION_ENDED | READ_ONLY => Error::Unavailable(message),
         _ if is_outage => Error::Unavailable(message),
         _ => Error::Broken(message),

@@ -115,12 +115,16 @@ fn note_outcome(
     match outcome {
         IngestOutcome::Added(_) => {
             let trial = &prepared.record.measurement.trial;
+            pending.note_effective(prepared.seq);
             pending.note_added(prepared.series, trial.status());
             pending.note_turn(prepared.series, prepared.seq, at.time_of(trial));
             pending.note_lookup(prepared.setup.lookup);
         }
         // Moving the record has changed the counts already.
-        IngestOutcome::Relabelled(_) => pending.note_lookup(prepared.setup.lookup),
+        IngestOutcome::Relabelled(_) => {
+            pending.note_effective(prepared.seq);
+            pending.note_lookup(prepared.setup.lookup);
+        }
         IngestOutcome::Duplicate(_) | IngestOutcome::Conflict(..) => {}
     }
 }

@@ -9,6 +9,7 @@
 mod aliases;
 mod amend;
 mod attachments;
+mod authors;
 mod backup;
 mod bans;
 mod bests;
@@ -18,6 +19,7 @@ mod conditions;
 mod copy;
 mod device_names;
 mod error;
+mod exclusive;
 mod feed;
 mod fleet;
 mod ingest;
@@ -43,6 +45,7 @@ mod survey;
 pub(crate) mod tests;
 mod tokens;
 mod twins;
+mod upgrade;
 mod workloads;
 mod writer;
 
@@ -50,6 +53,7 @@ use std::sync::Arc;
 
 pub use aliases::AliasOutcome;
 pub use amend::{AmendOutcome, Amendment};
+pub use authors::{Author, Authors};
 pub use bans::{BanOutcome, BanReach, BanSubject, Unbanned};
 pub use bests::WorkloadBests;
 pub use catalog::{DeviceCounts, SeriesCounts};
@@ -71,6 +75,7 @@ pub use snapshots::Snapshot;
 use sqlx::{Any, pool::PoolConnection};
 pub use survey::OperatorCounts;
 use tokio::sync::watch;
+pub use upgrade::Schema;
 pub use workloads::StoredWorkload;
 pub use writer::StoreWriter;
 
@@ -85,6 +90,7 @@ use self::{
 #[derive(Clone)]
 pub struct Store {
     location: Arc<Location>,
+    schema: Schema,
     readers: Pool,
     /// One connection, so that writes never wait behind reads.
     writers: Pool,
@@ -98,6 +104,11 @@ pub struct Store {
 impl Store {
     pub fn location(&self) -> &Location {
         &self.location
+    }
+
+    /// What opening found, and did about it.
+    pub fn schema(&self) -> Schema {
+        self.schema
     }
 
     /// Waits for the connections in use. Closing the last one to a SQLite file empties its WAL.

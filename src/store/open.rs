@@ -10,7 +10,7 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use sqlx::{ConnectOptions, Connection, any::AnyConnectOptions};
 use tokio::time::timeout;
 
-use super::{Error, Location, Store, location::Engine, pool::Pool};
+use super::{Error, Location, Schema, Store, location::Engine, pool::Pool, upgrade::update_schema};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -65,6 +65,8 @@ pub enum OpenMode {
     /// Makes the database if there is none.
     Create,
     Existing,
+    /// Does not upgrade it either, so only a backup or a copy can rely on its tables.
+    AsItIs,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -82,6 +84,23 @@ pub enum OpenError {
         found: i64,
         known: i64,
     },
+    #[error(
+        "{location} needs an upgrade from schema version {from} to {to}, but it is in use by \
+         {users}, so nothing was changed; stop every older tunedb server and command that is \
+         running on it and try again, or work through that server with --server"
+    )]
+    InUse {
+        location: Location,
+        from: i64,
+        to: i64,
+        users: String,
+    },
+    #[error("cannot upgrade {location} from schema version {from}: {cause}")]
+    Upgrade {
+        location: Location,
+        from: i64,
+        cause: Error,
+    },
     #[error("cannot open {location}: {cause}")]
     Failed { location: Location, cause: Error },
 }
@@ -97,33 +116,36 @@ impl Store {
     /// Opens a database, and brings its schema up to date.
     pub async fn open(location: &Location, mode: OpenMode) -> Result<Self, OpenError> {
         let is_missing_file = matches!(location, Location::File(path) if !path.exists());
-        if is_missing_file && mode == OpenMode::Existing {
+        if is_missing_file && mode != OpenMode::Create {
             return Err(OpenError::Missing(location.clone()));
         }
-        let connected = Self::connect(location, mode).await;
-        let store = connected.map_err(|cause| OpenError::failed(location, cause))?;
-        store.update_schema(mode).await?;
+        let failed = |cause| OpenError::failed(location, cause);
+        let options = connect_options(location, mode).map_err(failed)?;
+        if location.engine() == Engine::Postgres {
+            check_reachable(&options).await.map_err(failed)?;
+        }
+        let schema = update_schema(location, &options, mode).await?;
+        let store = Self::new(location, &options, schema);
+        // On SQLite, an open connection is what shows that the file is in use.
+        store.head().await.map_err(failed)?;
         Ok(store)
     }
 
-    async fn connect(location: &Location, mode: OpenMode) -> Result<Self, Error> {
-        let options = connect_options(location, mode)?;
+    fn new(location: &Location, options: &AnyConnectOptions, schema: Schema) -> Self {
         let settings = match location.engine() {
             Engine::Sqlite => SQLITE,
-            Engine::Postgres => {
-                check_reachable(&options).await?;
-                POSTGRES
-            }
+            Engine::Postgres => POSTGRES,
         };
-        Ok(Self {
+        Self {
+            schema,
             location: Arc::new(location.clone()),
-            readers: Pool::new(&options, settings.reader_count, settings.for_readers),
-            writers: Pool::new(&options, 1, settings.for_writer),
-            probe: Pool::new(&options, 1, settings.for_readers),
+            readers: Pool::new(options, settings.reader_count, settings.for_readers),
+            writers: Pool::new(options, 1, settings.for_writer),
+            probe: Pool::new(options, 1, settings.for_readers),
             reconnected: Default::default(),
             row_cache: Arc::default(),
             known_rules: Arc::default(),
-        })
+        }
     }
 }
 
@@ -160,7 +182,7 @@ fn sqlite_url(file: &Path, mode: OpenMode) -> Result<String, Error> {
     let encoded = percent_encode(absolute.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
     let access = match mode {
         OpenMode::Create => "rwc",
-        OpenMode::Existing => "rw",
+        OpenMode::Existing | OpenMode::AsItIs => "rw",
     };
     Ok(format!("sqlite:{encoded}?mode={access}"))
 }

@@ -15,7 +15,7 @@ use sqlx::{
 };
 use tokio::{sync::watch, time::timeout};
 
-use super::{Result, Store, feed::read_head, location::Engine};
+use super::{Result, Store, location::Engine, schema::read_head_checked};
 use crate::model::Revision;
 
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -68,9 +68,9 @@ impl Pool {
 impl Store {
     /// The head, read on a connection that never waits behind queries.
     ///
-    /// So if this fails or is slow, the database is at fault.
+    /// So if this fails or is slow, the database is at fault, or has a newer schema.
     pub async fn probe_head(&self) -> Result<Revision> {
-        read_head(&mut *self.probe.acquire().await?).await
+        read_head_checked(&mut *self.probe.acquire().await?).await
     }
 
     /// Gives up every connection to PostgreSQL. A connection to SQLite cannot go dead.

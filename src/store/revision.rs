@@ -40,6 +40,8 @@ pub(super) struct PendingRevision {
     moved_series: BTreeSet<i64>,
     has_new_rules: bool,
     has_other_change: bool,
+    /// The positions, among the records that were sent, of those that changed something.
+    effective: Vec<usize>,
 }
 
 /// By how much a revision changes the counts of one series' visible records.
@@ -93,6 +95,13 @@ impl PendingRevision {
         self.changed_lookups.insert(lookup);
     }
 
+    /// Notes that the record that was given the number `seq` has changed something.
+    ///
+    /// That makes its sender an author of the revision.
+    pub fn note_effective(&mut self, seq: i64) {
+        self.effective.push((seq - self.first_seq) as usize);
+    }
+
     /// Notes a change that reads can see, though it changes no records.
     pub fn note_other_change(&mut self) {
         self.has_other_change = true;
@@ -127,7 +136,8 @@ impl WriteTransaction<'_> {
     /// On PostgreSQL this takes the write lock, so revisions are committed in order.
     pub async fn start_revision(&mut self, seqs: usize) -> Result<PendingRevision> {
         let update = sql!(
-            "UPDATE head SET revision = revision + 1, last_seq = last_seq + {seqs}
+            "UPDATE head
+             SET revision = revision + 1, checked = revision + 1, last_seq = last_seq + {seqs}
              RETURNING revision, last_seq",
             seqs,
         );
@@ -184,6 +194,8 @@ impl WriteTransaction<'_> {
             return self.roll_back(pending).await;
         }
         self.save_counts(&pending).await?;
+        self.save_authors(pending.revision, &pending.effective)
+            .await?;
         self.save_arrivals(&pending.arrivals).await?;
         if !pending.moved_series.is_empty() {
             self.recount_recency(&pending.moved_series, pending.revision)

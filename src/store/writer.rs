@@ -5,12 +5,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use sqlx::{Any, AnyConnection, Connection, FromRow, Transaction, pool::PoolConnection};
+use sqlx::{Any, AnyConnection, FromRow, Transaction, pool::PoolConnection};
 
 use super::{
-    Error, Location, Result, Store,
+    Authors, Error, Location, Result, Store,
     intern::Interned,
     location::Engine,
+    schema::begin_checked,
     sql::{Column, Rows, Sql, chunks, sql},
 };
 
@@ -27,6 +28,7 @@ pub struct StoreWriter {
     store: Store,
     connection: Option<PoolConnection<Any>>,
     interned: Interned,
+    pub(super) authors: Authors,
     wal_checked_at: Instant,
 }
 
@@ -35,6 +37,7 @@ pub(super) struct WriteTransaction<'a> {
     pub store: &'a Store,
     pub transaction: Transaction<'a, Any>,
     pub interned: &'a mut Interned,
+    pub authors: &'a Authors,
 }
 
 impl Store {
@@ -43,6 +46,7 @@ impl Store {
             store: self.clone(),
             connection: None,
             interned: Interned::default(),
+            authors: Authors::default(),
             wal_checked_at: Instant::now(),
         }
     }
@@ -59,6 +63,12 @@ impl StoreWriter {
         false
     }
 
+    /// Gives up the connection, and what was learnt through it.
+    pub fn forget_connection(&mut self) {
+        self.connection = None;
+        self.interned = Interned::default();
+    }
+
     pub(super) async fn begin(&mut self) -> Result<WriteTransaction<'_>> {
         self.interned.forget_if_unsafe_or_full();
         self.limit_wal().await;
@@ -66,14 +76,10 @@ impl StoreWriter {
             Some(connection) => connection,
             empty => empty.insert(self.store.writers.acquire().await?),
         };
-        let begin = match self.store.location.engine() {
-            // A deferred transaction that reads first fails outright when it meets another writer.
-            Engine::Sqlite => "BEGIN IMMEDIATE",
-            Engine::Postgres => "BEGIN ISOLATION LEVEL READ COMMITTED",
-        };
         Ok(WriteTransaction {
             store: &self.store,
-            transaction: connection.begin_with(begin).await?,
+            transaction: begin_checked(connection).await?,
+            authors: &self.authors,
             interned: &mut self.interned,
         })
     }

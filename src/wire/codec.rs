@@ -1,34 +1,39 @@
-//! Protobuf coding that counts a message's fields before it decodes them.
-//!
-//! An empty list item is two bytes on the wire and hundreds in memory, so the size limit alone does
-//! not bound memory.
+//! Protobuf coding that refuses a message with too many fields, and a change with unknown ones.
 
 use std::marker::PhantomData;
 
-use prost::{
-    Message,
-    bytes::Buf,
-    encoding::{DecodeContext, decode_key, skip_field},
-};
+use prost::{Message, Name, bytes::Buf};
 use tonic::{
     Status,
     codec::{Codec, DecodeBuf, Decoder},
 };
 use tonic_prost::ProstEncoder;
 
+use super::fields;
 use crate::model::{Invalid, limits::REQUEST_VALUES};
 
-/// `build.rs` makes every generated client and server use this.
-pub struct Counting<Out, In>(PhantomData<(Out, In)>);
+/// These requests change what is stored already. A field from a later release may narrow what they
+/// choose, so to ignore it would change too much.
+const STRICT_REQUESTS: [&str; 6] = [
+    "RelabelRecordsRequest",
+    "RetractRecordsRequest",
+    "RestoreRecordsRequest",
+    "BanConfigRequest",
+    "UnbanConfigRequest",
+    "AliasDevicesRequest",
+];
 
-impl<Out, In> Default for Counting<Out, In> {
+/// `build.rs` makes every generated client and server use this.
+pub struct Checking<Out, In>(PhantomData<(Out, In)>);
+
+impl<Out, In> Default for Checking<Out, In> {
     fn default() -> Self {
         Self(PhantomData)
     }
 }
 
-impl<Out: Message + Send + 'static, In: Message + Default + Send + 'static> Codec
-    for Counting<Out, In>
+impl<Out: Message + Send + 'static, In: Name + Default + Send + 'static> Codec
+    for Checking<Out, In>
 {
     type Encode = Out;
     type Decode = In;
@@ -44,29 +49,41 @@ impl<Out: Message + Send + 'static, In: Message + Default + Send + 'static> Code
     }
 }
 
-impl<Out, In: Message + Default> Decoder for Counting<Out, In> {
+impl<Out, In: Name + Default> Decoder for Checking<Out, In> {
     type Item = In;
     type Error = Status;
 
     fn decode(&mut self, buffer: &mut DecodeBuf) -> Result<Option<In>, Status> {
         let bytes = buffer.copy_to_bytes(buffer.remaining());
-        // A field takes at least two bytes, so a short message cannot have too many.
+        // An empty list item is two bytes on the wire and hundreds in memory, so the size limit
+        // alone does not bound memory. A field takes at least two bytes, so a short message
+        // cannot have too many.
         if bytes.len() > 2 * REQUEST_VALUES {
-            let fields = count_fields(&bytes);
-            Invalid::check_limit("request", fields, REQUEST_VALUES, "fields and list items")?;
+            let count = fields::count(&bytes);
+            Invalid::check_limit("request", count, REQUEST_VALUES, "fields and list items")?;
         }
         let message = In::decode(&*bytes).map_err(|error| Invalid::new("request", error))?;
+        if STRICT_REQUESTS.contains(&In::NAME) {
+            refuse_unknown_fields(&In::full_name(), &bytes)?;
+        }
         Ok(Some(message))
     }
 }
 
-/// Stops counting at a damaged field, which decoding then reports.
-fn count_fields(mut bytes: &[u8]) -> usize {
-    let mut count = 0;
-    while let Ok((tag, wire_type)) = decode_key(&mut bytes)
-        && skip_field(wire_type, tag, &mut bytes, DecodeContext::default()).is_ok()
-    {
-        count += 1;
-    }
-    count
+fn refuse_unknown_fields(message: &str, bytes: &[u8]) -> Result<(), Invalid> {
+    let mut first_unknown = None;
+    fields::visit(message, bytes, &mut |field| {
+        if field.name.is_none() && first_unknown.is_none() {
+            first_unknown = Some((field.parents.join("."), field.number));
+        }
+    });
+    let Some((path, number)) = first_unknown else {
+        return Ok(());
+    };
+    let holder = if path.is_empty() { "request" } else { &path };
+    let cause = format!(
+        "has the field number {number}, which this server does not know, so nothing was changed; \
+         upgrade the server"
+    );
+    Err(Invalid::new(holder, cause))
 }

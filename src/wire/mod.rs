@@ -3,6 +3,7 @@
 //! Reading a request checks it, and an error names the field that is wrong.
 
 pub mod attachment;
+pub mod author;
 pub mod ban;
 pub mod best;
 pub mod capabilities;
@@ -10,6 +11,7 @@ pub mod catalog;
 mod codec;
 pub mod dataset;
 pub mod describe;
+mod fields;
 pub mod file;
 pub mod filter;
 pub mod fleet;

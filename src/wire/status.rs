@@ -53,6 +53,7 @@ impl From<Error> for Status {
             Error::Stopping => (Code::Unavailable, "STOPPING"),
             Error::Store(store::Error::Busy) => (Code::Unavailable, "DATABASE_BUSY"),
             Error::Store(store::Error::Full) => (Code::Unavailable, "DISK_FULL"),
+            Error::Store(store::Error::NewerSchema { .. }) => (Code::Unavailable, "NEWER_SCHEMA"),
             Error::Store(store::Error::Unavailable(_)) => {
                 (Code::Unavailable, "DATABASE_UNAVAILABLE")
             }

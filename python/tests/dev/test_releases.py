@@ -12,14 +12,27 @@ import uuid
 import pytest
 
 import tunedb
-from releases import answers, samples, surface, tables
+from releases import answers, pinned, samples, surface, tables
 from support import ROOT, Server, cannot_run, python_command
 
 RELEASES = sorted((ROOT / "tests" / "releases").glob("*/"), key=lambda path: int(path.name))
+PINNED = ROOT / "tests" / "pinned" / "1"
 
 
 def json_lines(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def empty_postgres():
+    if "TUNEDB_TEST_POSTGRES" not in os.environ:
+        cannot_run("there is no PostgreSQL; scripts/test starts one")
+    return answers.new_postgres(f"release_{uuid.uuid4().hex}")
+
+
+def assert_answers(database, released_answers):
+    for released in released_answers:
+        today = answers.ask(database, released["question"])
+        assert answers.as_released(today, released) == released
 
 
 def ids_and_devices(records):
@@ -37,13 +50,21 @@ def tokens(release):
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
-def database(request, release, tmp_path):
-    if request.param == "sqlite":
-        return shutil.copy(release / "tunedb.sqlite", tmp_path)
-    if "TUNEDB_TEST_POSTGRES" not in os.environ:
-        cannot_run("there is no PostgreSQL; scripts/test starts one")
-    url = answers.new_postgres(f"release_{uuid.uuid4().hex}")
-    dump = release / "postgres.sql"
+def engine(request):
+    return request.param
+
+
+@pytest.fixture
+def database(engine, release, tmp_path):
+    return restored(release, engine, tmp_path)
+
+
+def restored(folder, engine, scratch):
+    """A copy of the database that is frozen in `folder`."""
+    if engine == "sqlite":
+        return shutil.copy(folder / "tunedb.sqlite", scratch)
+    url = empty_postgres()
+    dump = folder / "postgres.sql"
     restore = ["psql", "--quiet", "--set", "ON_ERROR_STOP=1", "--file", dump, url]
     subprocess.run(restore, stdout=subprocess.DEVNULL, check=True)
     return url
@@ -61,9 +82,62 @@ def test_there_is_a_release_to_test():
 
 
 def test_a_released_database_gives_the_same_answers(release, database):
-    for released in json_lines(release / "answers.jsonl"):
-        today = answers.ask(database, released["question"])
-        assert answers.as_released(today, released) == released
+    (revision,) = tables.column(release / "tunedb.sqlite", "SELECT revision FROM head")
+    released = json_lines(release / "answers.jsonl")
+    assert_answers(database, [answers.after_upgrade(answer, revision) for answer in released])
+
+
+def test_pinned_reads_keep_release_1s_answers_where_newer_rules_differ(engine, tmp_path):
+    database = restored(PINNED, engine, tmp_path)
+    released = json_lines(PINNED / "answers.jsonl")
+    assert_answers(database, released)
+
+    for change in [
+        ["ban", *pinned.GEMM, "--config", '{"tile": 8}', "--reason", "it hangs"],
+        ["devices", "alias", "box", "NVIDIA H200"],
+        ["retract", "--source", "later.jsonl", "--reason", "noisy"],
+    ]:
+        answers.ask(database, change)
+    assert_answers(database, released)
+
+
+def test_reads_of_the_latest_revision_follow_the_newer_rules(engine, tmp_path):
+    database = restored(PINNED, engine, tmp_path)
+    # The knob that tells the configs apart, with its value in release 1 and today.
+    winners = {
+        "two toolchains": ("tile", 8, 16),
+        "failures": ("tile", 8, 16),
+        "two spellings": ("tile", 8, 16),
+        "retuned file": ("BLOCK_SIZE_M", 16, 64),
+        "two hashes": ("kwargs", {"BT": 32}, {"BT": 64}),
+    }
+    for case, question in pinned.best_questions(database).items():
+        knob, released, today = winners[case]
+        for flags, wanted in [(["--at", "last"], released), ([], today)]:
+            (answer,) = answers.ask(database, [*question, *flags])["output"]
+            assert answer["record"]["config"][knob] == wanted, case
+
+    assert samples.import_files(database, pinned.later_files()) == 0
+
+
+def test_a_backup_and_a_copy_keep_all_that_was_added_since_release_1(tmp_path):
+    database = restored(PINNED, "sqlite", tmp_path)
+    # The files go back to their earlier configs.
+    samples.import_files(database, pinned.first_files())
+    answers.ask(database, ["ban", *pinned.GEMM, "--config", '{"tile": 16}', "--reason", "wrong"])
+    answers.ask(database, ["devices", "alias", "box", "crate"])
+    backup, postgres = tmp_path / "backup.sqlite", empty_postgres()
+
+    answers.ask(database, ["backup", str(backup)])
+    (copied,) = answers.ask(database, ["copy", "--to", postgres])["output"]
+
+    for table in ["revisions", "renewals", "bans", "aliases"]:
+        rows = tables.column(backup, f"SELECT count(*) FROM {table}")
+        assert rows == [copied["rows"][table]] != [0], table
+    latest = [["devices"], ["records"], *pinned.best_questions(database).values()]
+    wanted = [answers.ask(database, question) for question in latest]
+    for other in [backup, postgres]:
+        assert_answers(other, wanted + json_lines(PINNED / "answers.jsonl"))
 
 
 def test_its_records_keep_their_identity(release, database):

@@ -14,6 +14,8 @@ SENTENCES = {"reason", "warnings"}
 RECENT = {"records", "failures", "records_per_minute", "only_failures"}
 # These are the tuner's own values, to which no later release adds members.
 VERBATIM = {"config", "key"}
+# These commands can read an earlier revision.
+PINNABLE = {"workloads", "devices", "records", "best", "profile", "suggest", "export"}
 
 
 def ask(database, question):
@@ -43,6 +45,20 @@ def _unstable_members(command, line):
         return list(line)
     unstable = SENTENCES | RECENT if command == "workers" else SENTENCES
     return [name for name in line if name in unstable]
+
+
+def after_upgrade(released, revision):
+    """What a released answer still promises, if the release's last revision was `revision`.
+
+    An upgrade is a revision of its own, from which newer rules hold. So a read is pinned to
+    `revision`, and a dry run may name a later one.
+    """
+    question = released["question"]
+    if question[0] in PINNABLE and "--at" not in question:
+        return {**released, "question": [*question, "--at", str(revision)]}
+    if "--dry-run" in question:
+        return {**released, "output": [{**line, "revision": ANY} for line in released["output"]]}
+    return released
 
 
 def as_released(value, released):

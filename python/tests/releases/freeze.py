@@ -26,9 +26,12 @@ def freeze_databases(server, folder, token):
     server.cli("backup", folder / "tunedb.sqlite", "--token", token)
     empty = tables.empty_tables(folder / "tunedb.sqlite")
     assert not empty, f"make releases/samples.py put rows in {empty}"
+    freeze_postgres(server.database, folder)
 
+
+def freeze_postgres(database, folder):
     url = answers.new_postgres("frozen")
-    copy = [BINARY, "copy", "--db", server.database, "--to", url]
+    copy = [BINARY, "copy", "--db", database, "--to", url]
     subprocess.run(copy, stdout=subprocess.DEVNULL, check=True)
     dump = subprocess.check_output(["pg_dump", "--no-owner", "--no-privileges", url], text=True)
     (folder / "postgres.sql").write_text(UNPORTABLE_LINE.sub("", dump))

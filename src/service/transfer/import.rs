@@ -133,7 +133,7 @@ impl Importer {
     /// `revision` is the one to report if the file has no records.
     fn new(writes: &Queue, options: ImportOptions, revision: Revision) -> Self {
         Self {
-            writes: writes.clone(),
+            writes: writes.for_this_call(),
             runtime: Handle::current(),
             options,
             batch: OpenBatch::default(),

@@ -59,6 +59,7 @@ mod tests {
         let size = spelling.parse().unwrap_or(1);
         QueuedWrite::Ingest(IngestBatch {
             records: (0..size).map(|_| trial(1.0).build()).collect(),
+            author: Default::default(),
             dry_run: spelling == "dry",
             reply: oneshot::channel().0,
             _permit: None,

@@ -4,6 +4,7 @@
 //! - A write is acknowledged only after its commit, and after [`Freshness`] has been told of it.
 //! - A queued write runs to its end even if its caller has gone, so no cache misses a commit.
 
+mod author;
 mod group;
 mod task;
 #[cfg(test)]
@@ -20,6 +21,7 @@ use std::{
 use futures_util::future::BoxFuture;
 use tokio::sync::{mpsc, oneshot};
 
+pub use self::author::writing_as;
 use self::task::WriterTask;
 use super::{
     Error, Result,
@@ -28,7 +30,7 @@ use super::{
 };
 use crate::{
     model::{Revision, limits::QUEUED_BYTES},
-    store::{self, Commit, IngestOutcome, NewRecord, Store, StoreWriter},
+    store::{self, Author, Authors, Commit, IngestOutcome, NewRecord, Store, StoreWriter},
 };
 
 /// A write of bounded size takes this long only on a dead connection.
@@ -63,6 +65,7 @@ type OtherWrite = Box<dyn for<'a> FnOnce(&'a mut WriterTask) -> BoxFuture<'a, ()
 
 struct IngestBatch {
     records: Vec<NewRecord>,
+    author: Author,
     dry_run: bool,
     reply: oneshot::Sender<Ingested>,
     _permit: Option<QueuePermit>,
@@ -94,6 +97,8 @@ pub struct Queue {
     sender: mpsc::UnboundedSender<QueuedWrite>,
     queued_bytes: Arc<AtomicUsize>,
     metrics: Arc<Metrics>,
+    /// Whose the writes are, if they are not queued by their call's own task.
+    author: Option<Author>,
 }
 
 impl Queue {
@@ -108,8 +113,21 @@ impl Queue {
             sender,
             queued_bytes: Arc::default(),
             metrics: metrics.clone(),
+            author: None,
         };
         (queue, WriterTask::new(store, freshness, metrics, receiver))
+    }
+
+    /// A clone for another thread, whose writes still belong to the call that is running.
+    pub fn for_this_call(&self) -> Self {
+        Self {
+            author: Some(self.author()),
+            ..self.clone()
+        }
+    }
+
+    fn author(&self) -> Author {
+        self.author.clone().unwrap_or_else(author::current)
     }
 
     pub fn queued_bytes(&self) -> usize {
@@ -148,6 +166,7 @@ impl Queue {
         let (reply, replied) = oneshot::channel();
         let batch = IngestBatch {
             records,
+            author: self.author(),
             dry_run,
             reply,
             _permit: permit,
@@ -184,8 +203,9 @@ impl Queue {
         input: Input,
         write: impl WriteFn<Input, (T, Commit)> + 'static,
     ) -> Result<(T, Revision)> {
+        let authors = Authors::only(self.author());
         self.run_alone(move |task| {
-            Box::pin(async move { task.write_revision(&input, timeout, &write).await })
+            Box::pin(async move { task.write_revision(&input, authors, timeout, &write).await })
         })
         .await
     }

@@ -19,7 +19,7 @@ use super::{IngestBatch, Ingested, QueuedWrite, WRITE_TIMEOUT, WriteFn, group};
 use crate::{
     model::Revision,
     service::{Error, Result, freshness::Freshness, metrics::Metrics, now},
-    store::{self, Commit, NewRecord, Store, StoreWriter},
+    store::{self, Authors, Commit, NewRecord, Store, StoreWriter},
 };
 
 /// A transaction takes no more batches once it has this many records, so that none waits long.
@@ -122,9 +122,13 @@ impl WriterTask {
     async fn ingest(&mut self, batches: &[IngestBatch]) -> Ingested {
         let records: Vec<&NewRecord> = batches.iter().flat_map(|batch| &batch.records).collect();
         let dry_run = batches.iter().any(|batch| batch.dry_run);
+        let mut authors = Authors::default();
+        for batch in batches {
+            authors.push(batch.author.clone(), batch.records.len());
+        }
         let started = Instant::now();
         let ingested = self
-            .write_revision(&records, WRITE_TIMEOUT, &|writer, records| {
+            .write_revision(&records, authors, WRITE_TIMEOUT, &|writer, records| {
                 Box::pin(writer.ingest(records, now(), dry_run))
             })
             .await?;
@@ -138,9 +142,11 @@ impl WriterTask {
     pub(super) async fn write_revision<Input, T>(
         &mut self,
         input: &Input,
+        authors: Authors,
         timeout: Duration,
         write: &impl WriteFn<Input, (T, Commit)>,
     ) -> Result<(T, Revision)> {
+        self.writer.write_for(authors);
         let (value, commit) = self.write(input, timeout, write).await?;
         self.freshness.committed(&commit).await;
         Ok((value, commit.revision))
@@ -179,9 +185,9 @@ impl WriterTask {
     ) -> store::Result<T> {
         if self.reconnections.has_changed().unwrap_or(false) {
             self.reconnections.mark_unchanged();
-            self.writer = self.store.writer();
+            self.writer.forget_connection();
         }
-        // Waiting on a clone leaves a reconnection unseen, so the next write replaces the writer.
+        // Waiting on a clone leaves a reconnection unseen, so the next write connects again.
         let mut reconnections = self.reconnections.clone();
         tokio::select! {
             biased;

@@ -13,12 +13,12 @@ use sqlx::{Connection, SqliteConnection, sqlite::SqliteConnectOptions};
 use tempfile::TempDir;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Ingested, Queue, WriterTask};
+use super::{Ingested, Queue, WriterTask, writing_as};
 use crate::{
     model::limits::QUEUED_BYTES,
     service::{Error, freshness::Freshness, metrics::Metrics},
     store::{
-        self, Commit, IngestOutcome, Location, NewRecord, Store,
+        self, Author, Commit, IngestOutcome, Location, NewRecord, Store,
         tests::{open, trial},
     },
 };
@@ -119,6 +119,36 @@ async fn a_dry_run_keeps_its_turn_and_stores_nothing() {
     assert_eq!(spell(before.await), "added at 1");
     assert_eq!(spell(dry_run.await), "duplicate added at 1");
     assert_eq!(spell(after.await), "added at 2");
+}
+
+#[tokio::test]
+async fn a_shared_revision_names_each_author_who_changed_something() {
+    let mut fixture = Fixture::new().await;
+    let sent: [(&str, &str, &[f64]); 5] = [
+        ("ann", "submit", &[1.0, 2.0]),
+        ("only duplicates", "submit", &[2.0, 1.0]),
+        ("bob", "import", &[1.0, 3.0]),
+        ("ann", "submit", &[4.0]),
+        ("only duplicates", "import", &[4.0]),
+    ];
+    let mut batches = Vec::new();
+    for (token_id, action, costs) in sent {
+        let author = Author {
+            token_id: token_id.into(),
+            action: action.into(),
+        };
+        let queue = writing_as(author, async { fixture.queue.for_this_call() }).await;
+        batches.push(queue.ingest(records(costs), false, None));
+    }
+
+    fixture.start_writer();
+    join_all(batches).await;
+
+    let options = SqliteConnectOptions::new().filename(fixture.folder.path().join(FILE_NAME));
+    let mut connection = SqliteConnection::connect_with(&options).await.unwrap();
+    let query = "SELECT concat_ws(' ', revision, token_id, action) FROM revisions ORDER BY 1";
+    let logged = sqlx::query_scalar::<_, String>(query).fetch_all(&mut connection);
+    assert_eq!(logged.await.unwrap(), ["1 ann submit", "1 bob import"]);
 }
 
 #[tokio::test]

@@ -6,7 +6,7 @@ use tempfile::TempDir;
 use super::*;
 use crate::{
     store::{
-        OpenError,
+        Error, OpenError, Snapshot,
         sql::{Sql, sql},
     },
     testing::fresh_postgres,
@@ -15,6 +15,7 @@ use crate::{
 on_both_engines!(
     a_database_from_a_newer_build_is_refused_with_both_versions,
     another_programs_database_is_left_alone,
+    no_write_goes_to_a_database_that_a_newer_build_has_upgraded,
 );
 
 fn file_in(folder: &TempDir) -> Location {
@@ -36,6 +37,35 @@ async fn a_database_from_a_newer_build_is_refused_with_both_versions(store: Stor
     let error = reopened.err().unwrap().to_string();
     let expected = format!("has schema version 9000, but this build knows only up to {known};");
     assert!(error.contains(&expected), "{error}");
+}
+
+async fn no_write_goes_to_a_database_that_a_newer_build_has_upgraded(store: Store) {
+    let is_refusal = |error| matches!(error, Some(Error::NewerSchema { found: 9000 }));
+    let record = trial(1.0).build();
+    let snapshot = Snapshot {
+        name: "first".into(),
+        revision: 0,
+        create_time: 0.0,
+    };
+    let mut writer = store.writer();
+    writer.ingest(&[&record], 0.0, true).await.unwrap();
+    let upgrade = sql!("UPDATE _sqlx_migrations SET version = 9000 WHERE version = 1");
+    execute(&store, upgrade).await;
+
+    assert!(is_refusal(
+        writer.ingest(&[&record], 0.0, false).await.err()
+    ));
+    assert!(is_refusal(writer.create_snapshot(&snapshot).await.err()));
+    assert!(is_refusal(writer.revoke_token("", 0.0).await.err()));
+    assert!(is_refusal(writer.fleet(0.0).await.err()));
+    assert!(is_refusal(store.probe_head().await.err()));
+    assert_eq!(store.head().await.unwrap(), 0);
+
+    execute(&store, sql!("ALTER TABLE head RENAME TO latest")).await;
+    assert!(is_refusal(store.probe_head().await.err()));
+    assert!(is_refusal(
+        writer.ingest(&[&record], 0.0, false).await.err()
+    ));
 }
 
 async fn another_programs_database_is_left_alone(store: Store) {

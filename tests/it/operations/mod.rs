@@ -5,9 +5,12 @@ mod copy;
 mod faults;
 mod metrics;
 mod replicas;
+mod revisions;
 mod roles;
 mod secrets;
 mod tls;
+mod upgrade;
+mod versions;
 
 use std::{
     fs::File,

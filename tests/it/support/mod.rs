@@ -5,6 +5,7 @@ mod http;
 mod messages;
 mod postgres;
 mod server;
+mod tables;
 
 use std::{
     io::Write,
