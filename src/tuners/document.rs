@@ -248,8 +248,16 @@ impl Document<'_, '_> {
         }
     }
 
-    fn new_reader(&self, format: DocumentRef) -> Result<Box<dyn Reader>, FormatError> {
-        let text = format.context(&self.header, self.report.hints())?;
+    fn new_reader(&mut self, format: DocumentRef) -> Result<Box<dyn Reader>, FormatError> {
+        let hints = self.report.hints();
+        let text = format.context(&self.header, hints)?;
+        if hints.key.is_some() {
+            let mut without_key = hints.clone();
+            without_key.key = None;
+            if format.context(&self.header, &without_key).as_ref() != Ok(&text) {
+                self.report.use_key();
+            }
+        }
         format.reader(Some(&Context::new(&text)?), self.defaults)
     }
 

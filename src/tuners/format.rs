@@ -217,6 +217,10 @@ pub struct FilePair {
     pub usual_start: &'static str,
     pub data_ending: &'static str,
     pub companion_ending: &'static str,
+    /// Words in lower case by which people tell the two files apart under other names.
+    pub role_words: &'static [&'static str],
+    /// Whether a line that the format recognizes belongs in the companion.
+    pub is_companion_line: fn(&str) -> bool,
 }
 
 impl FilePair {

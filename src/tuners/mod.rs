@@ -37,6 +37,7 @@ mod export;
 pub mod folder;
 pub mod layout;
 mod line;
+pub mod pairs;
 mod read;
 mod report;
 

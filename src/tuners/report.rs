@@ -4,6 +4,8 @@
 
 use std::ops::ControlFlow;
 
+use serde_json::Value;
+
 use super::{
     detect,
     format::{FormatRef, Hints},
@@ -12,7 +14,7 @@ use super::{
     versions::VersionFiller,
 };
 use crate::{
-    model::{Setup, excerpt, shorten},
+    model::{Key, Setup, excerpt, shorten},
     text::FormatError,
 };
 
@@ -53,6 +55,8 @@ pub struct Report<'a> {
     versions: VersionFiller,
     has_warned_of_toolchain: bool,
     has_warned_of_code: bool,
+    /// The caller's workload, until it is known to be used or the caller is told that it is not.
+    unused_key: Option<&'a Key>,
 }
 
 impl<'a> Report<'a> {
@@ -69,6 +73,7 @@ impl<'a> Report<'a> {
             versions: VersionFiller::new(&hints.versions),
             has_warned_of_toolchain: false,
             has_warned_of_code: false,
+            unused_key: hints.key.as_ref(),
         }
     }
 
@@ -101,6 +106,7 @@ impl<'a> Report<'a> {
         if let Err(error) = detect::check_wanted(self.hints.format, format) {
             return self.refuse(line, error);
         }
+        self.warn_of_unused_key(&entry.measurement.setup.workload.key);
         // A record that has a source of its own is in tunedb's format, and keeps its device.
         if entry.source.is_none() && !self.accepts_device(&entry.measurement.setup) {
             return;
@@ -129,6 +135,22 @@ impl<'a> Report<'a> {
         {
             self.has_warned_of_code = true;
             self.warn(&own_version_stands("code", own));
+        }
+    }
+
+    /// Notes that the file's records take their workload from the caller.
+    pub fn use_key(&mut self) {
+        self.unused_key = None;
+    }
+
+    /// Warns once if the caller gave a workload, and a record names another itself.
+    fn warn_of_unused_key(&mut self, own: &Key) {
+        if let Some(given) = self.unused_key.take_if(|given| !agrees(given, own)) {
+            self.warn(&format!(
+                "--workload {} is not used, since the file names its own workload, {}",
+                given.json(),
+                own.json()
+            ));
         }
     }
 
@@ -215,4 +237,10 @@ impl<'a> Report<'a> {
 fn own_version_stands(what: &str, own: &str) -> String {
     let own = excerpt(own);
     format!("records that state the {what} {own} keep it; --{what} is for those that state none")
+}
+
+/// Whether `given` is the key `own`, or is the name that `own` starts with.
+fn agrees(given: &Key, own: &Key) -> bool {
+    let value = |key: &Key| serde_json::from_str::<Value>(key.json()).unwrap_or_default();
+    given == own || value(own).get(0) == Some(&value(given))
 }

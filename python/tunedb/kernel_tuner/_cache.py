@@ -13,6 +13,8 @@ from .._adapter import TunerClient, dumps, report, tuner_errors, usable
 TUNER = "kernel_tuner"
 # The names of Kernel Tuner's classes of failure, which a cache file holds in place of a time.
 _FAILURES = ("InvalidConfig", "CompilationFailedConfig", "RuntimeFailedConfig", "ErrorConfig")
+# How the server's error text starts for a trial that ran, and has a score in place of a time.
+_UNRANKED_START = "no time: "
 
 
 class SendingCache(Dict[str, Any]):
@@ -91,7 +93,7 @@ def _entry(record: Record) -> dict[str, Any]:
         elif record.mean_cost is not None:
             entry["time"] = 1000 * record.mean_cost
             entry["times"] = [1000 * cost for cost in record.costs]
-    if record.status == "failed":
+    if record.status == "failed" and not record.error_text.startswith(_UNRANKED_START):
         failure = next((value for value in entry.values() if value in _FAILURES), "ErrorConfig")
         entry["__error__"] = getattr(util, failure)()
     elif isinstance(entry.get("time"), int):

@@ -1,4 +1,4 @@
-//! Finds the files that the paths on the command line stand for. It reads none of them.
+//! Finds the files that the paths on the command line stand for. It sends none of them.
 
 use std::{
     collections::HashSet,
@@ -10,9 +10,10 @@ use std::{
 use anyhow::Context;
 use walkdir::{DirEntry, WalkDir};
 
+use super::pairs::PairFinder;
 use crate::{
     cli::args::{is_standard_stream, resolved},
-    tuners::{folder, layout},
+    tuners::folder,
 };
 
 #[derive(Clone)]
@@ -42,8 +43,8 @@ impl InputFile {
     }
 
     /// Either file of a pair stands for the pair.
-    fn at(path: PathBuf, in_folder: bool) -> Self {
-        let (path, companion) = match pair_with(&path) {
+    fn at(path: PathBuf, in_folder: bool, pairs: &mut PairFinder) -> Self {
+        let (path, companion) = match pairs.pair_with(&path) {
             Some((data, companion)) => (data, Some(companion)),
             None => (path, None),
         };
@@ -68,11 +69,15 @@ pub struct Listing {
     pub leftovers: Vec<String>,
     /// The name of each path that could not be searched, and why not.
     pub unreadable: Vec<(String, io::Error)>,
+    pairs: PairFinder,
 }
 
 impl Listing {
     pub fn of(paths: &[PathBuf]) -> Self {
-        let mut listing = Self::default();
+        let mut listing = Self {
+            pairs: PairFinder::new(paths),
+            ..Self::default()
+        };
         for path in paths {
             if is_standard_stream(path) {
                 listing.files.push(InputFile::stdin(path));
@@ -124,7 +129,8 @@ impl Listing {
         if in_folder && folder::is_leftover(&name) {
             self.leftovers.push(name);
         } else {
-            self.files.push(InputFile::at(entry.into_path(), in_folder));
+            let file = InputFile::at(entry.into_path(), in_folder, &mut self.pairs);
+            self.files.push(file);
         }
     }
 
@@ -177,22 +183,4 @@ fn modified_at(path: &Path) -> Option<SystemTime> {
 fn size_of_file(path: &Path) -> Option<u64> {
     let metadata = path.metadata().ok()?;
     metadata.is_file().then_some(metadata.len())
-}
-
-/// The file of records and its companion, if `path` is one of the two and the other exists.
-fn pair_with(path: &Path) -> Option<(PathBuf, PathBuf)> {
-    let own_name = path.file_name()?.to_str()?;
-    let existing = |name: String| {
-        if name == own_name {
-            return Some(path.to_owned());
-        }
-        Some(path.with_file_name(name)).filter(|other| other.is_file())
-    };
-    let is_folder = false;
-    let mut choices = layout::import_choices(own_name, is_folder).into_iter();
-    choices.find_map(|choice| {
-        let data = existing(choice.data?)?;
-        let companion = existing(choice.companion?)?;
-        Some((data, companion))
-    })
 }

@@ -2,6 +2,7 @@
 
 mod find;
 mod follow;
+mod pairs;
 mod report;
 mod tail;
 mod upload;
@@ -170,6 +171,7 @@ async fn import_once(paths: &[PathBuf], uploader: Uploader<'_>) -> Result<Import
         files,
         leftovers,
         unreadable,
+        ..
     } = Listing::of(paths);
     let total_bytes = files.iter().map(|file| file.bytes).sum();
     let uploader = uploader.with_progress(output::progress(total_bytes));

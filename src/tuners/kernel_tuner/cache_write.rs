@@ -10,14 +10,15 @@ use itertools::Itertools;
 use serde_json::{Value, value::RawValue};
 
 use super::{
-    cache_read::{ERROR_MEMBER, FORMAT},
-    trial::FailureWords,
+    cache_read::{FORMAT, SIZE_MEMBER},
+    scores::Scores,
+    trial::{self, ERROR_MEMBER, FailureWords, TIME},
 };
 use crate::{
-    model::{ContextId, Record, Status, Trial},
+    model::{ContextId, Record, Status},
     text::{
         FormatError,
-        lenient_json::{self, Members, parse, quoted},
+        lenient_json::{self, Members, or_null, parse, quoted},
         millis, python_json, timestamp,
     },
     tuners::{
@@ -114,10 +115,20 @@ impl CacheWriter {
         ))
     }
 
-    /// The members that every cache has, from the records alone.
-    fn derived_header(&self, first: &Record) -> Result<Vec<(&str, String)>, FormatError> {
-        let what = "key, which must be [kernel name, problem size]";
-        let (kernel, size): (String, &RawValue) = parse(what, first.setup.workload.key.json())?;
+    /// The members that every cache has. `own` is the first record's header, or is empty.
+    fn derived_header(
+        &self,
+        first: &Record,
+        own: &Members,
+    ) -> Result<Vec<(&str, String)>, FormatError> {
+        let (kernel, size): (String, Option<&RawValue>) = match own.parse("kernel_name")? {
+            // The key may be the caller's, who cannot change what the tool checks.
+            Some(kernel) => (kernel, own.get(SIZE_MEMBER)),
+            None => {
+                let what = "key, which must be [kernel name, problem size]";
+                parse(what, first.setup.workload.key.json())?
+            }
+        };
         let device = one_file::device_name(first.device.as_ref());
         let names = self.parameter_names().map(quoted);
         let values = self.parameters.iter().map(|parameter| {
@@ -129,18 +140,18 @@ impl CacheWriter {
         Ok(vec![
             ("device_name", quoted(device)),
             ("kernel_name", quoted(&kernel)),
-            ("problem_size", python_json::spaced(size.get())),
+            (SIZE_MEMBER, python_json::spaced(or_null(size))),
             ("tune_params_keys", python_json::list(names)),
             ("tune_params", python_json::object(values)),
-            ("objective", quoted("time")),
+            ("objective", objective(first)?),
         ])
     }
 
     /// Writes the header's members. The first record's own header wins over what is derived,
     /// because the tool refuses a cache whose device is not spelt as it spells it.
     fn write_header(&self, first: &Record, out: &mut Output) -> Result<(), FormatError> {
-        let mut derived = self.derived_header(first)?;
         let own: Members = parse("header", &self.own_header)?;
+        let mut derived = self.derived_header(first, &own)?;
         let mut others = Vec::new();
         for (name, value) in own.texts() {
             if name.starts_with("tune_params") || (self.is_reserved_member)(name) {
@@ -154,6 +165,8 @@ impl CacheWriter {
                 None => others.push((name, value.into())),
             }
         }
+        // The tool takes a cache with no size for any size, but one whose size is null for none.
+        derived.retain(|(name, value)| (*name, value.as_str()) != (SIZE_MEMBER, "null"));
         for (name, value) in derived.into_iter().chain(others) {
             out.line(&format!("{}: {value},", quoted(name)));
         }
@@ -189,11 +202,7 @@ impl Writer for CacheWriter {
             .eq(config.texts().map(|(name, _)| name));
         let entry = match original_in(FORMAT, record) {
             Some(original) if has_same_order => original.into(),
-            _ => format!(
-                "{}: {}",
-                quoted(&key),
-                entry_object(&config, &record.trial)?
-            ),
+            _ => format!("{}: {}", quoted(&key), entry_object(&config, record)?),
         };
         self.entries.add(key, record, entry)
     }
@@ -225,13 +234,33 @@ fn python_str(value: &str) -> String {
     }
 }
 
-fn entry_object(config: &Members, trial: &Trial) -> Result<String, FormatError> {
+/// The objective as JSON, for a cache whose first record is this one.
+fn objective(first: &Record) -> Result<String, FormatError> {
+    if !trial::is_unranked(&first.trial) {
+        return Ok(quoted(TIME));
+    }
+    let objectives = Scores::of(first, None)?.objectives;
+    Ok(python_json::list(
+        objectives.iter().map(|name| quoted(name)),
+    ))
+}
+
+fn entry_object(config: &Members, record: &Record) -> Result<String, FormatError> {
+    let trial = &record.trial;
+    let scores;
     let knobs = config.texts().map(|(name, value)| (name, value.to_owned()));
     let mut members: Vec<_> = knobs.collect();
     match trial.mean_cost() {
         Some(seconds) => {
             members.push(("time", millis::of_seconds(seconds)));
             members.push(("times", millis::costs(trial)));
+        }
+        None if trial::is_unranked(trial) => {
+            scores = Scores::of(record, None)?.values;
+            let others = scores
+                .iter()
+                .filter(|score| config.get(&score.name).is_none());
+            members.extend(others.map(|score| (score.name.as_str(), score.json.clone())));
         }
         None if trial.status() == Status::Untimed => return Err(no_time()),
         None => {

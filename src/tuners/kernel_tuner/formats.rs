@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     model::Context,
-    text::{FormatError, python_json},
+    text::FormatError,
     tuners::{
         format::{DocumentFormat, Format, Hints, MemberRole, Recognition, Syntax},
         header::Header,
@@ -85,8 +85,8 @@ impl DocumentFormat for CacheFile {
         REQUIRED_MEMBERS.iter().all(|name| header.has(name))
     }
 
-    fn context(&self, header: &Header, _: &Hints) -> Result<String, FormatError> {
-        Ok(python_json::spaced(&header.json()))
+    fn context(&self, header: &Header, hints: &Hints) -> Result<String, FormatError> {
+        cache_read::context(header, hints)
     }
 
     fn may_be_unclosed(&self) -> bool {
@@ -123,13 +123,13 @@ impl Format for T4File {
     }
 
     fn writer(&self, _: &WriteOptions) -> Box<dyn Writer> {
-        Box::<T4Writer>::default()
+        Box::new(T4Writer::new())
     }
 }
 
 impl DocumentFormat for T4File {
     fn is_first_member(&self, name: &str) -> bool {
-        matches!(name, "metadata" | "results" | "schema_version")
+        matches!(name, "metadata" | "results" | "schema_version" | "timeunit")
     }
 
     fn member_role(&self, name: &str, value_start: u8) -> MemberRole {
@@ -145,7 +145,7 @@ impl DocumentFormat for T4File {
     }
 
     fn is_header_complete(&self, header: &Header) -> bool {
-        header.has("metadata")
+        header.read(t4_read::has_unit_in_metadata) == Ok(true)
     }
 
     fn context(&self, header: &Header, hints: &Hints) -> Result<String, FormatError> {

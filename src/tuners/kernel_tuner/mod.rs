@@ -3,8 +3,12 @@
 mod cache_read;
 mod cache_write;
 mod formats;
+mod objectives;
+mod scores;
 mod t4_read;
+mod t4_result;
 mod t4_write;
+mod time_unit;
 mod trial;
 
 use super::{format::FormatRef, tuner::Tuner};

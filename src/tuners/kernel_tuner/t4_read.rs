@@ -2,16 +2,20 @@
 
 use std::sync::Arc;
 
-use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::trial::{self, TUNER};
+use super::{
+    objectives,
+    t4_result::T4Result,
+    time_unit::TimeUnit,
+    trial::{self, TUNER, WORKLOAD_MEMBER},
+};
 use crate::{
-    model::{Context, Measurement, Setup, SetupParts, Trial, excerpt},
+    model::{Context, Measurement, Setup, SetupParts},
     text::{
         FormatError,
-        lenient_json::{self, Members, Number, parse},
-        millis, python_json, timestamp,
+        lenient_json::{self, Members, parse, quoted},
+        python_json,
     },
     tuners::{
         format::Hints,
@@ -21,48 +25,11 @@ use crate::{
 };
 
 pub const FORMAT: &str = "t4";
-pub const MILLISECONDS: &str = "milliseconds";
-/// The `invalidity` of a result that did not fail.
-pub const CORRECT: &str = "correct";
-const INVALIDITIES: [&str; 6] = [
-    CORRECT,
-    "compile",
-    "runtime",
-    "timeout",
-    "correctness",
-    "constraints",
-];
-
-#[derive(Clone, Copy)]
-struct TimeUnit {
-    name: &'static str,
-    per_second: f64,
-}
-
-impl TimeUnit {
-    fn parse(text: &str) -> Option<Self> {
-        let (name, per_second) = match text.to_ascii_lowercase().as_str() {
-            "seconds" | "s" => ("seconds", 1.0),
-            // Published files have the misspelling.
-            "milliseconds" | "miliseconds" | "ms" => (MILLISECONDS, 1e3),
-            "microseconds" | "us" => ("microseconds", 1e6),
-            "nanoseconds" | "ns" => ("nanoseconds", 1e9),
-            _ => return None,
-        };
-        Some(Self { name, per_second })
-    }
-
-    fn seconds(self, time: f64) -> f64 {
-        time / self.per_second
-    }
-}
 
 /// The text of the context: the file's metadata, with the caller's workload if they name none.
 pub fn context(header: &Members, hints: &Hints) -> Result<String, FormatError> {
-    let metadata = header
-        .parse::<Option<Members>>("metadata")?
-        .unwrap_or_default();
-    let stated_key = metadata.get("workload").map(RawValue::get);
+    let metadata = metadata(header)?;
+    let stated_key = metadata.get(WORKLOAD_MEMBER).map(RawValue::get);
     let given_key = hints.key.as_ref().map(|key| key.json());
     let Some(key) = stated_key.or(given_key) else {
         let mut cause = String::from(
@@ -73,39 +40,37 @@ pub fn context(header: &Members, hints: &Hints) -> Result<String, FormatError> {
         }
         return Err(cause.into());
     };
-    let others = metadata.texts().filter(|(name, _)| *name != "workload");
-    Ok(python_json::object(others.chain([("workload", key)])))
+
+    let mut members = Vec::new();
+    let mut replaced = vec![WORKLOAD_MEMBER];
+    // Some files state their unit beside the metadata, and not inside them.
+    if unit_in(&metadata)?.is_none()
+        && let Some(unit) = unit_in(header)?
+    {
+        members.push(("timeunit", quoted(unit.name)));
+        replaced.push("timeunit");
+    }
+    let others = metadata
+        .texts()
+        .filter(|(name, _)| !replaced.contains(name));
+    members.extend(others.map(|(name, json)| (name, json.into())));
+    members.push((WORKLOAD_MEMBER, key.into()));
+    Ok(python_json::object(members))
 }
 
-#[derive(Deserialize)]
-struct T4Result<'a> {
-    #[serde(borrow)]
-    configuration: &'a RawValue,
-    #[serde(default)]
-    times: Times,
-    invalidity: String,
-    timestamp: Option<String>,
-    #[serde(default, borrow)]
-    measurements: Vec<T4Measurement<'a>>,
-    #[serde(borrow)]
-    objectives: Option<&'a RawValue>,
+/// Whether the file has metadata that state a unit. No later member then changes the context.
+pub fn has_unit_in_metadata(header: &Members) -> Result<bool, FormatError> {
+    Ok(unit_in(&metadata(header)?)?.is_some())
 }
 
-#[derive(Default, Deserialize)]
-struct Times {
-    runtimes: Option<Vec<Number>>,
-    #[serde(alias = "compilation_time")]
-    compilation: Option<Number>,
-    validation: Option<Number>,
-    benchmark: Option<Number>,
+fn metadata<'a>(header: &Members<'a>) -> Result<Members<'a>, FormatError> {
+    Ok(header.parse::<Option<_>>("metadata")?.unwrap_or_default())
 }
 
-#[derive(Deserialize)]
-struct T4Measurement<'a> {
-    name: String,
-    #[serde(borrow)]
-    value: &'a RawValue,
-    unit: Option<String>,
+/// A plain `unit` here may be the objective's, so it counts only if it is a unit of time.
+fn unit_in(object: &Members) -> Result<Option<TimeUnit>, FormatError> {
+    let plain = TimeUnit::of_member(object, "unit").unwrap_or_default();
+    Ok(TimeUnit::stated_in(object)?.or(plain))
 }
 
 pub struct T4Reader {
@@ -117,12 +82,12 @@ pub struct T4Reader {
 impl T4Reader {
     pub fn new(context: &Context, defaults: &ReadDefaults) -> Result<Self, FormatError> {
         let metadata: Members = parse("metadata", setups::text_of(context)?)?;
-        let unit = file_unit(&metadata)?;
+        let unit = unit_in(&metadata)?.unwrap_or(TimeUnit::MILLISECONDS);
         let key = metadata
-            .get("workload")
+            .get(WORKLOAD_MEMBER)
             .ok_or("the metadata name no \"workload\"")?;
         let parts = SetupParts {
-            // The unit tells an export whether the record's text fits a file in milliseconds.
+            // An export needs the file's unit to read the record's text again.
             format_version: unit.name.into(),
             ..setups::parts(FORMAT, setups::workload(TUNER, key.get())?)
         };
@@ -133,73 +98,26 @@ impl T4Reader {
             warning: None,
         })
     }
-
-    fn trial(&self, result: T4Result) -> Result<Trial, FormatError> {
-        let config = result.configuration.get();
-        parse::<Members>("configuration", config)?;
-        let times = result.times;
-        let runs = times.runtimes.into_iter().flatten();
-        let runs = runs.map(|run| self.unit.seconds(run.0)).collect();
-        let outcome = match known_invalidity(&result.invalidity)? {
-            CORRECT => trial::succeeded(self.time(&result.measurements)?, runs),
-            word => trial::failed(word, runs),
-        };
-        let phases = [times.compilation, times.validation, times.benchmark];
-        let phase_times = phases.map(|phase| phase.map(|time| time.0));
-        Ok(Trial {
-            config: python_json::one_line(config).into(),
-            trial_time: millis::trial_time(phase_times, |sum| self.unit.seconds(sum)),
-            timestamp: result.timestamp.as_deref().and_then(timestamp::parse),
-            ..outcome
-        })
-    }
-
-    /// The seconds of the measurement `time`, which may have a unit of its own.
-    fn time(&self, measurements: &[T4Measurement]) -> Result<Option<f64>, FormatError> {
-        let Some(time) = measurements.iter().find(|measured| measured.name == "time") else {
-            return Ok(None);
-        };
-        let own_unit = time.unit.as_deref().and_then(TimeUnit::parse);
-        let value: Number = parse("time", time.value.get())?;
-        Ok(Some(own_unit.unwrap_or(self.unit).seconds(value.0)))
-    }
 }
 
 impl Reader for T4Reader {
     fn read(&mut self, text: &str) -> Result<Parsed, FormatError> {
         let text = python_json::one_line(text);
-        let mut trial = lenient_json::retrying(&text, |json| {
-            let result: T4Result = parse("result", json)?;
-            if self.warning.is_none() {
-                self.warning = trial::objective_warning(result.objectives);
-            }
-            self.trial(result)
+        let (mut trial, warning) = lenient_json::retrying(&text, |json| {
+            let result = T4Result::parse(json)?;
+            let warning = objectives::warning(result.time_name(), &result.objectives);
+            Ok((result.trial(self.unit)?, warning))
         })?;
         trial.original = text.into();
+        // A failure may lack the measurement that shows its objective to be a time.
+        let has_run = trial.mean_cost().is_some() || trial::is_unranked(&trial);
+        if self.warning.is_none() && has_run {
+            self.warning = warning;
+        }
         Ok(Measurement::new(self.setup.clone(), trial)?.into())
     }
 
     fn warning(&self) -> Option<String> {
         self.warning.clone()
     }
-}
-
-fn file_unit(metadata: &Members) -> Result<TimeUnit, FormatError> {
-    let stated: Option<String> = metadata.parse("timeunit")?;
-    let name = match stated.as_deref() {
-        None | Some("") => MILLISECONDS,
-        Some(name) => name,
-    };
-    let unit = TimeUnit::parse(name);
-    unit.ok_or_else(|| format!("the time unit {} is not known", excerpt(name)).into())
-}
-
-/// Refuses any other word, so that a misspelt "correct" is never stored as a failure.
-fn known_invalidity(text: &str) -> Result<&'static str, FormatError> {
-    let word = text.trim().to_ascii_lowercase();
-    let known = INVALIDITIES.into_iter().find(|known| *known == word);
-    known.ok_or_else(|| {
-        let words = INVALIDITIES.join(", ");
-        format!("the invalidity {} is not one of {words}", excerpt(&word)).into()
-    })
 }

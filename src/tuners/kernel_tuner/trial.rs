@@ -1,10 +1,24 @@
-//! What a trial means in both of Kernel Tuner's formats: its times, its failure, its objective.
+//! What a trial means in both of Kernel Tuner's formats: its times and its failure.
 
-use serde_json::value::RawValue;
-
-use crate::model::{Trial, Verdict, json};
+use super::objectives::{self, Score};
+use crate::{
+    model::{Trial, Verdict, shorten},
+    text::lenient_json::quoted,
+};
 
 pub const TUNER: &str = "kernel_tuner";
+/// The name of the measurement that records rank by, and the usual objective.
+pub const TIME: &str = "time";
+/// The member in which newer versions say why a trial failed.
+pub const ERROR_MEMBER: &str = "__error__";
+/// The member in which tunedb keeps the caller's key, for a file that states none.
+pub const WORKLOAD_MEMBER: &str = "workload";
+/// T4's word for a trial whose output was wrong.
+pub const WRONG_RESULT: &str = "correctness";
+/// How the error text of a trial with only a score starts. The Python adapter looks for it too.
+const UNRANKED_START: &str = "no time: ";
+/// How much of that text may be names from the file.
+const MEASURED_BYTES: usize = 200;
 
 /// One kind of failure, in each format's word for it.
 #[derive(Clone, Copy)]
@@ -13,12 +27,12 @@ pub struct FailureWords {
     pub t4: &'static str,
 }
 
-const OTHER_FAILURE: FailureWords = FailureWords {
+pub const OTHER_FAILURE: FailureWords = FailureWords {
     cache: "ErrorConfig",
     t4: "runtime",
 };
 
-pub const FAILURES: [FailureWords; 4] = [
+const FAILURES: [FailureWords; 6] = [
     FailureWords {
         cache: "InvalidConfig",
         t4: "constraints",
@@ -32,6 +46,15 @@ pub const FAILURES: [FailureWords; 4] = [
         t4: "runtime",
     },
     OTHER_FAILURE,
+    // A cache has no words of its own for these.
+    FailureWords {
+        t4: WRONG_RESULT,
+        ..OTHER_FAILURE
+    },
+    FailureWords {
+        t4: "timeout",
+        ..OTHER_FAILURE
+    },
 ];
 
 impl FailureWords {
@@ -69,13 +92,27 @@ pub fn failed(word: &str, runs: Vec<f64>) -> Trial {
     }
 }
 
-/// A warning, if the tuner was after something other than time. An objective may be a list.
-pub fn objective_warning(objective: Option<&RawValue>) -> Option<String> {
-    match json::compact(objective?.get()).as_str() {
-        r#""time""# | r#"["time"]"# | "[]" | "null" => None,
-        other => Some(format!(
-            "the objective {other} is kept with each record, but is not ranked: \
-             records rank by time"
-        )),
-    }
+/// A trial that ran and was not timed, without its config.
+///
+/// It is one trial of many and no winner, so it is stored as failed. A miss then quotes the reason.
+pub fn unranked(objectives: &[String], scores: &[Score]) -> Trial {
+    let measured = match (objectives::other_than(TIME, objectives), scores.first()) {
+        (Some(others), _) => format!("its objective is {others}"),
+        (None, Some(score)) => format!("it measured {}", quoted(&score.name)),
+        (None, None) => "it measured nothing".into(),
+    };
+    let measured = shorten(&measured, MEASURED_BYTES);
+    let reason = format!("{UNRANKED_START}{measured}, and only times are ranked");
+    failed(&reason, Vec::new())
+}
+
+/// Whether a trial is stored as failed only because it has a score in place of a time.
+pub fn is_unranked(trial: &Trial) -> bool {
+    trial.error_text.starts_with(UNRANKED_START) && !trial.original.is_empty()
+}
+
+/// The cache's word for a failure, if that is what this JSON is.
+pub fn failure_word(json: &str) -> Option<&'static str> {
+    let mut words = FAILURES.iter().map(|words| words.cache);
+    words.find(|word| *word == json.trim_matches('"'))
 }

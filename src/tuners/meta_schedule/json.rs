@@ -19,6 +19,8 @@ pub const FILES: FilePair = FilePair {
     usual_start: "database_",
     data_ending: "tuning_record.json",
     companion_ending: "workload.json",
+    role_words: &["workloads", "workload", "tuning", "records", "record"],
+    is_companion_line: |line| LineKind::of(line) == Some(LineKind::Module),
 };
 
 /// Which of the two files a line is from.

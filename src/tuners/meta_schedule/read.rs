@@ -73,9 +73,10 @@ impl DatabaseReader {
             None if self.bytes > HELD_BYTES => {
                 format!("{WORKLOAD_FILE} is over the limit of {HELD_BYTES} bytes")
             }
-            None if count == 0 => {
-                format!("a MetaSchedule record needs {WORKLOAD_FILE} beside its file")
-            }
+            None if count == 0 => format!(
+                "a MetaSchedule record needs {WORKLOAD_FILE} beside its file; \
+                 if that has another name or folder, name both files"
+            ),
             None => format!(
                 "it is of workload {index}, but {WORKLOAD_FILE} has only {count}, counted from 0"
             ),

@@ -51,6 +51,8 @@ pub fn import_pair(companion: &str, mut data: impl Read, hints: &Hints) -> Impor
         match event {
             Event::Record(entry) => imported.entries.push(entry),
             Event::Refused { line, reason } => imported.refused.push((line, reason)),
+            // `hints` gives a workload to every file, also to those that name their own.
+            Event::Warning(warning) if warning.starts_with("--workload") => {}
             Event::Warning(warning) => imported.warnings.push(warning),
             Event::Unrecognized(reason) => imported.unrecognized = Some(reason),
         }

@@ -3,10 +3,12 @@
 mod damaged;
 mod detection;
 mod harness;
+mod kernel_tuner;
 mod learning;
 mod meaning;
 mod pickles;
 mod properties;
 mod samples;
 pub mod toy;
+mod tunableop;
 mod writing;

@@ -3,6 +3,7 @@
 mod csv;
 mod read;
 mod row;
+mod torn;
 mod workload;
 mod write;
 

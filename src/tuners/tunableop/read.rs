@@ -1,11 +1,12 @@
 //! Reads TunableOp's rows, also as a spreadsheet saves them. What is stored is the clean row.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, mem, sync::Arc};
 
 use itertools::Itertools;
 
 use super::{
-    row::{DEVICE_VALIDATOR, FORMAT, RowKind, VALIDATOR, join_cells},
+    row::{AMD_VALIDATOR, FORMAT, NOTES_START, NVIDIA_VALIDATOR, RowKind, VALIDATOR, join_cells},
+    torn,
     workload::{self, TUNER},
 };
 use crate::{
@@ -22,12 +23,17 @@ use crate::{
 
 /// The validators' rows are longer than the toolchain that they make.
 const VALIDATORS_BYTES: usize = 2 * TOOLCHAIN_BYTES;
+const NO_SOLUTION: &str =
+    "incomplete: the row has no solution, so it is cut short or awaits tuning";
 
 /// Reads a file, or several that were joined. Each result is under the validators that came last.
 pub struct ResultsFileReader {
     results: ResultsReader,
     /// Whether a result has come since the last validator. If so, the next starts another file.
     has_results: bool,
+    /// Whether a validator or a record has come. PyTorch's list of untuned shapes has neither.
+    is_results_file: bool,
+    has_untuned_shapes: bool,
 }
 
 impl ResultsFileReader {
@@ -35,28 +41,48 @@ impl ResultsFileReader {
         Self {
             results: ResultsReader::new(defaults),
             has_results: false,
+            is_results_file: false,
+            has_untuned_shapes: false,
         }
+    }
+
+    fn read_validator(&mut self, text: &str) -> Result<Parsed, FormatError> {
+        let validator = Validator::parse(text)?;
+        self.is_results_file = true;
+        if mem::take(&mut self.has_results) {
+            self.results = ResultsReader::new(&self.results.defaults);
+        }
+        self.results.add_validator(validator)?;
+        Ok(Parsed::Context)
+    }
+
+    fn read_result(&mut self, text: &str) -> Result<Parsed, FormatError> {
+        self.has_results = true;
+        let row = split_result(text)?;
+        // Among results, a row with no solution is one that was cut short.
+        if !self.is_results_file && awaits_tuning(&row) {
+            self.has_untuned_shapes = true;
+            return Ok(Parsed::Context);
+        }
+        let measurement = self.results.read_result(text, &row)?;
+        self.is_results_file = true;
+        Ok(measurement.into())
     }
 }
 
 impl Reader for ResultsFileReader {
     fn read(&mut self, text: &str) -> Result<Parsed, FormatError> {
         match RowKind::of(text) {
-            Some(RowKind::Validator) => {
-                let validator = Validator::parse(text)?;
-                if self.has_results {
-                    *self = Self::new(&self.results.defaults);
-                }
-                self.results.add_validator(validator)?;
-                Ok(Parsed::Context)
-            }
-            Some(RowKind::Result) => {
-                self.has_results = true;
-                Ok(self.results.read_result(text)?.into())
-            }
+            Some(RowKind::Validator) => self.read_validator(text),
+            Some(RowKind::Result) => self.read_result(text),
             Some(RowKind::Empty) => Ok(Parsed::Blank),
             None => Ok(Parsed::OtherFormat),
         }
+    }
+
+    fn warning(&self) -> Option<String> {
+        let warning = "skipped the shapes that await tuning, which have no results yet";
+        self.has_untuned_shapes.then(|| warning.into())
     }
 }
 
@@ -115,62 +141,55 @@ impl ResultsReader {
         Ok(())
     }
 
-    fn read_result(&self, text: &str) -> Result<Measurement, FormatError> {
-        let row = split(text)?;
-        let [op, params, solution, rest @ ..] = &row.cells[..] else {
-            let cause = "incomplete: the row has no solution, so it is cut short or awaits tuning";
-            return Err(cause.into());
-        };
-        let mut trial = Trial {
-            config: quoted(solution),
-            ..Trial::default()
-        };
-        match rest {
-            [] => {
-                trial.verdict = Verdict::Untimed;
-                trial.original = join_cells(&[op, params, solution])?;
+    fn read_result(&self, text: &str, row: &CsvRow) -> Result<Measurement, FormatError> {
+        match &row.cells[..] {
+            [op, params, solution, rest @ ..] if !awaits_tuning(row) => {
+                let start = join_cells(&[op, params, solution])?;
+                let trial = Trial {
+                    config: quoted(solution),
+                    ..outcome(text, row, start, rest)?
+                };
+                Ok(Measurement::new(self.setup(op, params)?, trial)?)
             }
-            [time] => {
-                let (time, time_text) = row.number(time)?;
-                trial.costs = vec![millis::to_seconds(time)];
-                trial.original = join_cells(&[op, params, solution, &time_text])?;
-            }
-            _ => {
-                return Err(FormatError(format!(
-                    "the row has {} fields, not op,params,solution,time; is there a decimal comma?",
-                    row.cells.len()
-                )));
-            }
+            _ => Err(NO_SOLUTION.into()),
         }
-        Ok(Measurement::new(self.setup(op, params)?, trial)?)
     }
 
     fn setup(&self, op: &str, params: &str) -> Result<Arc<Setup>, FormatError> {
         let key = python_json::list([quoted(op), quoted(params)]);
         let workload = workload::describe(setups::workload(TUNER, &key)?)?;
+        let (device_validator, device) = self.device().unzip();
         let libraries = self
             .validators
             .iter()
-            .filter(|(name, _)| *name != DEVICE_VALIDATOR);
+            .filter(|(name, _)| Some(name.as_str()) != device_validator);
         let parts = SetupParts {
             toolchain: libraries
                 .map(|(name, value)| format!("{name}={value}"))
                 .join(" "),
             ..setups::parts(FORMAT, workload)
         };
-        let device = self.validators.get(DEVICE_VALIDATOR).map(String::as_str);
         let context = match self.header.as_str() {
             "" => None,
             header => Some(Context::new(header)?),
         };
         setups::under_header(parts, device, context.as_ref(), &self.defaults)
     }
+
+    /// The validator that names the device, and the device. All other validators name libraries.
+    fn device(&self) -> Option<(&'static str, &str)> {
+        if let Some(architecture) = self.validators.get(AMD_VALIDATOR) {
+            return Some((AMD_VALIDATOR, architecture));
+        }
+        let card = self.validators.get(NVIDIA_VALIDATOR)?;
+        Some((NVIDIA_VALIDATOR, without_capability(card)))
+    }
 }
 
 impl Reader for ResultsReader {
     fn read(&mut self, text: &str) -> Result<Parsed, FormatError> {
         match RowKind::of(text) {
-            Some(RowKind::Result) => Ok(self.read_result(text)?.into()),
+            Some(RowKind::Result) => Ok(self.read_result(text, &split_result(text)?)?.into()),
             _ => Ok(Parsed::OtherFormat),
         }
     }
@@ -179,4 +198,68 @@ impl Reader for ResultsReader {
 fn split(text: &str) -> Result<CsvRow, FormatError> {
     Invalid::check_limit("line", text.len(), RECORD_BYTES, "bytes")?;
     CsvRow::split(text)
+}
+
+fn split_result(text: &str) -> Result<CsvRow, FormatError> {
+    let row = split(text)?;
+    torn::check(&row.cells)?;
+    Ok(row)
+}
+
+/// Whether the row has a shape and no solution, as in PyTorch's list of untuned shapes.
+fn awaits_tuning(row: &CsvRow) -> bool {
+    match &row.cells[..] {
+        [_op, _params] => true,
+        [_op, _params, third, ..] => third.starts_with(NOTES_START),
+        _ => false,
+    }
+}
+
+/// A trial without its config. `start` is the clean row up to its solution, and `rest` follows it.
+fn outcome(text: &str, row: &CsvRow, start: String, rest: &[String]) -> Result<Trial, FormatError> {
+    let untimed = |original| Trial {
+        verdict: Verdict::Untimed,
+        original,
+        ..Trial::default()
+    };
+    let [time, notes @ ..] = rest else {
+        return Ok(untimed(start));
+    };
+    if let Some(next) = notes.first()
+        && may_be_one_number(time, next)
+    {
+        return Err(FormatError(format!(
+            "the row has {} fields, not op,params,solution,time; is there a decimal comma?",
+            row.cells.len()
+        )));
+    }
+
+    let (time, time_text) = row.number(time)?;
+    let mut original = format!("{start},{time_text}");
+    // PyTorch reads nothing after the time. It is kept, unless a spreadsheet has changed the row.
+    if !notes.is_empty() && text.starts_with(&format!("{original},")) {
+        original = text.trim_end_matches([',', ' ']).into();
+    }
+    // PyTorch holds 0 for a row that it read without a time, and writes that back.
+    if time == 0.0 {
+        return Ok(untimed(original));
+    }
+    Ok(Trial {
+        costs: vec![millis::to_seconds(time)],
+        original,
+        ..Trial::default()
+    })
+}
+
+/// Whether two cells may be the parts of a number with a decimal comma.
+fn may_be_one_number(cell: &str, next: &str) -> bool {
+    cell.parse::<i64>().is_ok() && next.starts_with(|c: char| c.is_ascii_digit())
+}
+
+/// `NVIDIA H200` of `9.0:NVIDIA H200`, which is the name that the driver and other tuners give.
+fn without_capability(card: &str) -> &str {
+    match card.split_once(':') {
+        Some((capability, name)) if capability.parse::<f64>().is_ok() && !name.is_empty() => name,
+        _ => card,
+    }
 }

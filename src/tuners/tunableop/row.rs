@@ -9,8 +9,12 @@ use crate::{
 pub const FORMAT: &str = TUNER;
 /// The first cell of a row that states a version which the results depend on.
 pub const VALIDATOR: &str = "Validator";
-/// The validator that names the device. All others name libraries.
-pub const DEVICE_VALIDATOR: &str = "GCN_ARCH_NAME";
+/// The validator that names an AMD device, by its architecture.
+pub const AMD_VALIDATOR: &str = "GCN_ARCH_NAME";
+/// The validator that names an NVIDIA device, as in `9.0:NVIDIA H200`.
+pub const NVIDIA_VALIDATOR: &str = "CUDA_DEVICE";
+/// How the notes start that PyTorch adds to a row under `PYTORCH_TUNABLEOP_BLAS_LOG=1`.
+pub const NOTES_START: &str = "BLAS_PARAMS:";
 /// What a spreadsheet may put around a cell.
 const PADDING: [char; 2] = ['"', ' '];
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::row::{DEVICE_VALIDATOR, FORMAT, VALIDATOR, join_cells};
+use super::row::{AMD_VALIDATOR, FORMAT, VALIDATOR, join_cells};
 use crate::{
     model::{ContextId, Record, Status, WorkloadId},
     text::{FormatError, lenient_json::parse, millis},
@@ -102,7 +102,7 @@ fn implied_validators(record: &Record) -> Result<String, FormatError> {
     let mut validators: Vec<_> = libraries.filter_map(|text| text.split_once('=')).collect();
     let device = device_name(record.device.as_ref());
     if device.starts_with("gfx") {
-        validators.push((DEVICE_VALIDATOR, device));
+        validators.push((AMD_VALIDATOR, device));
     }
 
     let mut rows = String::new();

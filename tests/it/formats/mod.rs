@@ -4,7 +4,9 @@ mod awkward;
 mod export;
 mod follow;
 mod import;
+mod pairs;
 mod real;
+mod workload_flag;
 
 use std::{fs, path::Path};
 
