@@ -28,6 +28,8 @@ pub const TENSORS: usize = 1024;
 pub const CONTEXT_BYTES: usize = 24 * MIB;
 /// What one import or export may hold in memory: a companion, or entries that await their header.
 pub const HELD_BYTES: usize = 512 * MIB;
+/// The untimed records whose renewals wait for the end of an import. More are renewed at once.
+pub const HELD_RENEWALS: usize = 100_000;
 pub const JSON_DEPTH: usize = 64;
 
 // Requests and replies.

@@ -41,6 +41,8 @@ async fn import(service: &Service, file: &str) -> ImportReport {
             ..Hints::default()
         },
         dry_run: false,
+        more_files_follow: false,
+        held_renewals: Vec::new(),
     };
     let chunk = ImportChunk {
         companion: Vec::new(),

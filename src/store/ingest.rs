@@ -3,20 +3,21 @@
 //! It inserts first and reads afterwards: nearly always every record of a statement is new, and
 //! then nothing has to be read.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use itertools::izip;
 
 use super::{
     Commit, Error, Result, StoreWriter, body,
     intern::{InternedSetup, NumberedRecord, WantedSeries},
+    renewals::Arrival,
     revision::{PendingRevision, RecordMove},
     signed_series::SignedSeries,
     sql::{Column, chunks, columns},
     twins::{FollowUp, Relabelling},
     writer::WriteTransaction,
 };
-use crate::model::{Device, Measurement, RecordId, Revision, Source, Trial};
+use crate::model::{Device, Measurement, RecordId, Revision, Source, Status, Trial};
 
 /// A measurement that is to be stored, with what its sender said about it.
 #[derive(Debug)]
@@ -25,16 +26,43 @@ pub struct NewRecord {
     pub label: Option<Device>,
     pub source: Arc<Source>,
     pub line: u64,
+    /// Whether it is an entry of a file. It is then renewed when the file ends, and not at once.
+    pub is_in_file: bool,
+}
+
+/// The record in the store that a new one has become, or has turned out to be.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct StoredRecord {
+    pub id: RecordId,
+    pub seq: i64,
+    /// The number of the source that it was first stored from.
+    pub source: i64,
+    pub is_retracted: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum IngestOutcome {
-    Added(RecordId),
-    Duplicate(RecordId),
+    Added(StoredRecord),
+    Duplicate(StoredRecord),
     /// It was stored with no label, and has been given this one's.
-    Relabelled(RecordId),
+    Relabelled(StoredRecord),
     /// It is stored under this other label.
-    Conflict(RecordId, Option<Device>),
+    Conflict(StoredRecord, Option<Device>),
+}
+
+impl IngestOutcome {
+    pub fn record(&self) -> &StoredRecord {
+        match self {
+            Self::Added(record)
+            | Self::Duplicate(record)
+            | Self::Relabelled(record)
+            | Self::Conflict(record, _) => record,
+        }
+    }
+
+    pub fn is_accepted(&self) -> bool {
+        !matches!(self, Self::Conflict(..))
+    }
 }
 
 /// A new record with the numbers of all the rows that it refers to.
@@ -47,6 +75,21 @@ pub(super) struct PreparedRecord<'a> {
     pub setup: Arc<InternedSetup>,
     pub series: i64,
     pub source: i64,
+}
+
+impl PreparedRecord<'_> {
+    /// Its outcome if it is new.
+    pub fn added(&self) -> IngestOutcome {
+        IngestOutcome::Added(StoredRecord {
+            id: RecordId {
+                hash: self.hash.cast_unsigned(),
+                workload: self.record.measurement.id.workload,
+            },
+            seq: self.seq,
+            source: self.source,
+            is_retracted: false,
+        })
+    }
 }
 
 /// When records are being stored.
@@ -84,16 +127,11 @@ impl StoreWriter {
         let prepared = write.prepare(records, pending.first_seq).await?;
         let doubtful = write.insert_all(&prepared, at).await?;
 
-        let mut outcomes: Vec<_> = records
-            .iter()
-            .map(|record| IngestOutcome::Added(record.measurement.id))
-            .collect();
+        let mut outcomes: Vec<_> = prepared.iter().map(PreparedRecord::added).collect();
         let mut follow_up = FollowUp::default();
-        let mut stored = write.find_twins(&prepared, &doubtful).await?;
+        let mut stored = write.find_twins(&prepared, &doubtful, &pending).await?;
         for index in doubtful {
-            // They are cached after the first time, and a batch of new records needs none.
-            let rules = write.rules_before(&pending).await?;
-            outcomes[index] = stored.decide(&prepared[index], &rules, &mut follow_up)?;
+            outcomes[index] = stored.decide(&prepared[index], &mut follow_up)?;
         }
         write.insert_twins(&follow_up.new_twins, at).await?;
         write.relabel(&mut pending, &follow_up.relabellings).await?;
@@ -101,9 +139,45 @@ impl StoreWriter {
         for (record, outcome) in prepared.iter().zip(&outcomes) {
             note_outcome(&mut pending, record, outcome, at);
         }
+        let arrivals = untimed_arrivals(&prepared, &outcomes);
+        let renewals = write.plan_renewals(&pending, &arrivals).await?;
+        write.renew(&mut pending, &renewals).await?;
+        write
+            .save_last_records(last_records(&prepared, &outcomes))
+            .await?;
         let commit = write.finish(pending, dry_run).await?;
         Ok((outcomes, commit))
     }
+}
+
+/// The arrivals that may renew a record: none, unless an untimed one has come again.
+fn untimed_arrivals(records: &[PreparedRecord], outcomes: &[IngestOutcome]) -> Vec<Arrival> {
+    let mut arrivals = Vec::new();
+    for (new, outcome) in records.iter().zip(outcomes) {
+        let may_renew = !new.record.is_in_file && outcome.is_accepted();
+        if may_renew && new.record.measurement.trial.status() == Status::Untimed {
+            arrivals.push(Arrival {
+                record: outcome.record().seq,
+                turn: new.seq,
+            });
+        }
+    }
+    let is_new = |arrival: &Arrival| arrival.record == arrival.turn;
+    if arrivals.iter().all(is_new) {
+        arrivals.clear();
+    }
+    arrivals
+}
+
+/// The last record that each source has added from a line of a file.
+fn last_records(records: &[PreparedRecord], outcomes: &[IngestOutcome]) -> BTreeMap<i64, i64> {
+    let mut by_source = BTreeMap::new();
+    for (new, outcome) in records.iter().zip(outcomes) {
+        if new.record.line > 0 && matches!(outcome, IngestOutcome::Added(_)) {
+            by_source.insert(new.source, new.seq);
+        }
+    }
+    by_source
 }
 
 fn note_outcome(

@@ -142,11 +142,11 @@ impl WriteTransaction<'_> {
         let runs: Vec<&[NumberedRecord]> = records
             .chunk_by(|a, b| Arc::ptr_eq(&a.record.source, &b.record.source))
             .collect();
-        let unknown: Vec<NumberedRecord> = runs
+        let unknown: Vec<(i64, &Source)> = runs
             .iter()
-            .map(|run| run[0])
-            .filter(|new| !self.interned.sources.contains_key(new.source()))
-            .unique_by(|new| new.source())
+            .map(|run| (run[0].seq, run[0].source()))
+            .filter(|(_, source)| !self.interned.sources.contains_key(source))
+            .unique_by(|(_, source)| *source)
             .collect();
         if !unknown.is_empty() {
             self.learn_sources(&unknown).await?;
@@ -158,6 +158,13 @@ impl WriteTransaction<'_> {
             seqs.resize(seqs.len() + run.len(), *seq.ok_or_else(missing_row)?);
         }
         Ok(seqs)
+    }
+
+    /// The number of a source, which is `seq` if it is new.
+    pub async fn intern_source(&mut self, source: &Source, seq: i64) -> Result<i64> {
+        self.learn_sources(&[(seq, source)]).await?;
+        let known = self.interned.sources.get(source);
+        known.copied().ok_or_else(missing_row)
     }
 
     /// Stores the setups of `records` unless they are there, and remembers them.
@@ -220,12 +227,11 @@ impl WriteTransaction<'_> {
         Ok(())
     }
 
-    /// Stores the sources of `records` unless they are there, and remembers them.
-    async fn learn_sources(&mut self, records: &[NumberedRecord<'_>]) -> Result<()> {
-        self.make_rows("sources", records, |new| {
-            let source = new.source();
+    /// Stores the sources under these numbers unless they are there, and remembers them.
+    async fn learn_sources(&mut self, sources: &[(i64, &Source)]) -> Result<()> {
+        self.make_rows("sources", sources, |&(seq, source)| {
             columns![
-                seq = new.seq,
+                seq = seq,
                 digest = source_digest(source),
                 name = &source.name,
                 worker = &source.worker,
@@ -235,7 +241,7 @@ impl WriteTransaction<'_> {
         .await?;
 
         let select = sql!("SELECT {SOURCE_COLUMNS} FROM sources", SOURCE_COLUMNS);
-        let digests = records.iter().map(|new| source_digest(new.source()));
+        let digests = sources.iter().map(|(_, source)| source_digest(source));
         let queries = where_in(select, SqlText("digest"), digests);
         for row in self.fetch_each::<SourceRow>(queries).await? {
             let seq = row.seq;

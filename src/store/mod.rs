@@ -21,14 +21,18 @@ mod device_names;
 mod error;
 mod exclusive;
 mod feed;
+mod file_end;
+mod file_records;
 mod fleet;
 mod ingest;
 mod intern;
+mod listings;
 mod location;
 mod open;
 mod pool;
 mod recency;
 mod records;
+mod renewals;
 mod revision;
 mod rules;
 mod scan;
@@ -60,11 +64,13 @@ pub use catalog::{DeviceCounts, SeriesCounts};
 pub use copy::{Copied, copy};
 pub use error::{Error, Result};
 pub use feed::{FeedPosition, Watched};
+pub use file_end::FileEnd;
 pub use fleet::{
     ACTIVE_MINUTES, Activity, FleetTransaction, JoinedMisses, MissCount, MissFilter, MissRank,
     StoredModule, WorkerCounts,
 };
-pub use ingest::{IngestOutcome, NewRecord};
+pub use ingest::{IngestOutcome, NewRecord, StoredRecord};
+pub use listings::FileEntries;
 pub use location::Location;
 pub use open::{OpenError, OpenMode};
 pub use revision::Commit;

@@ -14,6 +14,8 @@ use crate::model::{ConfigId, RankKey, RecordRef, Revision, Status};
 
 /// How many records [`Store::for_each_ref`] reads at a time.
 const VISITED_AT_ONCE: usize = 10_000;
+/// The fewest records that are read at a time when only some of them are wanted.
+const SIFTED_AT_ONCE: usize = 1024;
 
 /// The order of a scan, and how far it has come.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -142,6 +144,30 @@ impl Store {
 
 /// As [`Store::record_refs`], on a given connection.
 pub(super) async fn next_refs(
+    connection: &mut AnyConnection,
+    selection: &Selection,
+    order: ScanOrder,
+    limit: usize,
+) -> Result<Vec<RecordRef>> {
+    let Some(wanted) = &selection.records else {
+        return read_refs(connection, selection, order, limit).await;
+    };
+    let read_at_once = limit.max(SIFTED_AT_ONCE);
+    let mut page = Vec::new();
+    let mut rest = Some(order);
+    while let Some(order) = rest
+        && page.len() < limit
+    {
+        let read = read_refs(connection, selection, order, read_at_once).await?;
+        rest = order.after_page(&read, read_at_once);
+        page.extend(read.iter().filter(|record| wanted.contains(record.seq)));
+    }
+    page.truncate(limit);
+    Ok(page)
+}
+
+/// The next records for which the selection's condition holds.
+async fn read_refs(
     connection: &mut AnyConnection,
     selection: &Selection,
     order: ScanOrder,

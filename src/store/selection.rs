@@ -1,5 +1,7 @@
 //! Works out how to find the records that a filter chooses, once for all the pages of a scan.
 
+use std::sync::Arc;
+
 use sqlx::{AnyConnection, FromRow};
 
 use super::{
@@ -11,7 +13,7 @@ use super::{
     sql::{Sql, SqlText, sql, stored_target},
 };
 use crate::model::{
-    ConfigId, Filter, FilterParts, Revision, Rules, TargetFilter, WorkloadConditions,
+    ConfigId, Filter, FilterParts, Revision, Rules, RunSet, TargetFilter, WorkloadConditions,
 };
 
 /// Up to this many series are named in a statement. With more, each record's series is tested.
@@ -19,6 +21,9 @@ const LISTED_SERIES: usize = 1000;
 /// Up to this many records are found by index and sorted for each page. With more, a scan in
 /// stored order walks the table.
 const SORTED_RECORDS: i64 = 30_000;
+
+/// Up to this many records are named in a statement. More are picked out of its rows.
+const LISTED_RECORDS: usize = 1024;
 
 /// The records that a filter chooses at one revision.
 #[derive(Debug, Clone)]
@@ -33,6 +38,8 @@ pub struct Selection {
     /// `None` if the filter asks nothing of the source.
     sources: Option<ChosenSources>,
     configs: Option<Vec<ConfigId>>,
+    /// The numbers of the only records that may be chosen. [`Self::condition`] may let others by.
+    pub(super) records: Option<Arc<RunSet>>,
 }
 
 /// Which series the records are in.
@@ -84,6 +91,22 @@ impl Selection {
             configs: Some(configs.into_iter().collect()),
             ..self
         }
+    }
+
+    /// What the filter chooses among these records, whichever source they were first stored from.
+    pub fn among(&self, records: RunSet) -> Self {
+        Self {
+            sources: None,
+            records: Some(Arc::new(records)),
+            ..self.clone()
+        }
+    }
+
+    /// The numbers of the chosen sources, if the filter chooses them by name alone.
+    pub(super) fn named_sources(&self) -> Option<&[i64]> {
+        let asks_for_sender = !self.filter.worker.is_empty() || !self.filter.token_id.is_empty();
+        let sources = self.sources.as_ref().filter(|_| !asks_for_sender)?;
+        Some(&sources.seqs)
     }
 
     /// Looks up the targets, series and sources that a filter means.
@@ -167,6 +190,9 @@ impl Selection {
         if let Some(sources) = &self.sources {
             conditions.push(sources.condition());
         }
+        if let Some(records) = &self.records {
+            conditions.push(records_condition(records));
+        }
         conditions.push(record_conditions(record));
         Sql::all(conditions)
     }
@@ -213,6 +239,7 @@ impl Selection {
             accepted_targets: Vec::new(),
             sources: None,
             configs: None,
+            records: None,
         }
     }
 }
@@ -253,6 +280,20 @@ impl SeriesScope {
             records: rows.iter().map(|row| row.records).sum(),
         }))
     }
+}
+
+/// Holds if the record `r` is in the set. For a large set it also holds for those in between.
+fn records_condition(records: &RunSet) -> Sql {
+    let list = records.as_list();
+    let first: Vec<i64> = list.numbers().take(LISTED_RECORDS + 1).collect();
+    if first.len() <= LISTED_RECORDS {
+        return sql!("r.seq IN {seqs}", seqs = Sql::list(first));
+    }
+    sql!(
+        "r.seq BETWEEN {first} AND {last}",
+        first = first[0],
+        last = list.last().unwrap_or_default(),
+    )
 }
 
 fn visibility_condition(column: SqlText, retracted: bool) -> Sql {

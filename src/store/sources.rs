@@ -4,7 +4,7 @@ use itertools::Itertools;
 use sqlx::{AnyConnection, FromRow};
 
 use super::{
-    Result,
+    Result, Store,
     sql::{Sql, SqlText, sql},
 };
 use crate::model::{Source, SourceConditions};
@@ -42,6 +42,16 @@ pub(super) struct ChosenSources {
 struct SourceNameRow {
     seq: i64,
     name: String,
+}
+
+impl Store {
+    /// The distinct names of the sources that have these numbers, in order.
+    pub async fn source_names(&self, seqs: impl Iterator<Item = i64>) -> Result<Vec<String>> {
+        let seqs = seqs.collect();
+        let sources = self.sources(&mut *self.reader().await?, seqs).await?;
+        let names = sources.values().map(|source| source.name.clone());
+        Ok(names.sorted().dedup().collect())
+    }
 }
 
 impl ChosenSources {

@@ -1,8 +1,8 @@
 //! Decides what a record means when one with the same values is stored already.
 //!
 //! Mostly it is a duplicate, or it brings the label that the stored one lacks. But two devices can
-//! give equal measurements if the tuner writes no timestamp. Those are twins: each is a record of
-//! its own, and takes the next hash after those of the twins before it.
+//! give equal measurements if the tuner writes no timestamp, and so can two codes that ids leave
+//! out. Those are twins: each is a record of its own, and takes the next free hash.
 
 use std::collections::HashMap;
 
@@ -10,8 +10,9 @@ use itertools::Itertools;
 use sqlx::FromRow;
 
 use super::{
-    Error, IngestOutcome, Result,
+    Error, IngestOutcome, Result, StoredRecord,
     ingest::PreparedRecord,
+    revision::PendingRevision,
     signed_series::SignedSeries,
     sql::{Rows, Sql, SqlText, chunks, columns, sql, stored_device},
     writer::WriteTransaction,
@@ -28,11 +29,19 @@ pub(super) struct Twin {
     pub series: SignedSeries,
     pub setup: i64,
     hash: i64,
+    source: i64,
     device: Option<Device>,
+    code: String,
 }
 
-/// The twins of each of some new records, by its id. The one that was stored first comes first.
-pub(super) struct StoredTwins(HashMap<RecordId, Vec<Twin>>);
+/// The twins of each of some new records.
+#[derive(Default)]
+pub(super) struct StoredTwins {
+    /// By the new record's id. The one that was stored first comes first.
+    by_id: HashMap<RecordId, Vec<Twin>>,
+    /// They say which labels name one device.
+    rules: Rules,
+}
 
 /// What is left to write once every record has been decided about.
 #[derive(Default)]
@@ -58,7 +67,9 @@ struct TwinRow {
     hash: i64,
     series: SignedSeries,
     setup: i64,
+    source: i64,
     device: String,
+    code: String,
 }
 
 impl StoredTwins {
@@ -68,89 +79,121 @@ impl StoredTwins {
     pub fn decide<'a>(
         &mut self,
         new: &PreparedRecord<'a>,
-        rules: &Rules,
         follow_up: &mut FollowUp<'a>,
     ) -> Result<IngestOutcome> {
         let id = new.record.measurement.id;
-        let Some(twins) = self.0.get_mut(&id) else {
+        let Some(twins) = self.by_id.get_mut(&id) else {
             return Err(Error::damaged("a record was neither stored nor found"));
         };
         if twins.iter().any(|twin| twin.seq == new.seq) {
-            return Ok(IngestOutcome::Added(id));
+            return Ok(new.added());
         }
-        Ok(match &new.record.label {
-            None => IngestOutcome::Duplicate(twins[0].id_like(id)),
-            Some(label) => decide_with_label(new, label, twins, rules, follow_up),
-        })
+
+        // A file that was copied out of its folder has lost its code, and is still the same file.
+        let code = &new.record.measurement.setup.code;
+        let has_code = |twin: &&mut Twin| code.is_empty() || twin.code == *code;
+        let mut same_code: Vec<&mut Twin> = twins.iter_mut().filter(has_code).collect();
+        let first = same_code.first().map(|twin| Twin::clone(twin));
+        let found = match &new.record.label {
+            None => first.as_ref().map(|twin| twin.duplicate_of(id)),
+            Some(label) => find_with_label(new, label, &mut same_code, &self.rules, follow_up),
+        };
+        if let Some(outcome) = found {
+            return Ok(outcome);
+        }
+
+        // Two devices do not measure the same times at the same moment, so one label is wrong.
+        let has_timestamp = new.record.measurement.trial.timestamp.is_some();
+        let is_full = twins.len() as i64 >= MOST_TWINS;
+        let conflicting = match &first {
+            Some(twin) if has_timestamp || is_full => twin,
+            None if is_full => &twins[0],
+            _ => return Ok(add_twin(new, twins, follow_up)),
+        };
+        let device = conflicting.device.clone();
+        Ok(IngestOutcome::Conflict(conflicting.record_like(id), device))
     }
 }
 
-fn decide_with_label<'a>(
+/// The outcome if one of the twins has the label, or can be given it.
+fn find_with_label<'a>(
     new: &PreparedRecord<'a>,
     label: &'a Device,
-    twins: &mut Vec<Twin>,
+    twins: &mut [&mut Twin],
     rules: &Rules,
     follow_up: &mut FollowUp<'a>,
-) -> IngestOutcome {
+) -> Option<IngestOutcome> {
     let measurement = &new.record.measurement;
     let id = measurement.id;
 
-    let device = rules.device(label);
-    let is_on_device = |twin: &&Twin| device.names().iter().any(|name| twin.is_on(Some(name)));
-    if let Some(same) = twins.iter().find(is_on_device) {
-        return IngestOutcome::Duplicate(same.id_like(id));
+    // Two names may each have got a twin before they were joined, so the spelling comes first.
+    let on_label = |compared: &dyn Fn(&Device) -> Device| {
+        let label = Some(compared(label));
+        let mut twins = twins.iter();
+        twins.find(|twin| twin.device.as_ref().map(compared) == label)
+    };
+    let joined = || on_label(&|device| rules.device(device));
+    if let Some(same) = on_label(&Device::as_written).or_else(joined) {
+        return Some(same.duplicate_of(id));
     }
 
     let own_device = measurement.setup.own_device();
-    if let Some(unlabelled) = twins.iter_mut().find(|twin| twin.is_on(own_device)) {
-        // Sending a retracted record again never changes it.
-        if unlabelled.series.is_retracted() {
-            return IngestOutcome::Duplicate(unlabelled.id_like(id));
-        }
-        unlabelled.device = Some(label.clone());
-        follow_up.relabellings.push(Relabelling {
-            stored: unlabelled.clone(),
-            workload: new.setup.workload,
-            status: measurement.trial.status(),
-            label,
-        });
-        return IngestOutcome::Relabelled(unlabelled.id_like(id));
+    let is_unlabelled = |twin: &&mut &mut Twin| twin.device.as_ref() == own_device;
+    let unlabelled = twins.iter_mut().find(is_unlabelled)?;
+    // Sending a retracted record again never changes it.
+    if unlabelled.series.is_retracted() {
+        return Some(unlabelled.duplicate_of(id));
     }
+    unlabelled.device = Some(label.clone());
+    follow_up.relabellings.push(Relabelling {
+        stored: Twin::clone(unlabelled),
+        workload: new.setup.workload,
+        status: measurement.trial.status(),
+        label,
+    });
+    Some(IngestOutcome::Relabelled(unlabelled.record_like(id)))
+}
 
-    // Two devices do not measure the same times at the same moment, so one label is wrong.
-    let count = twins.len() as i64;
-    if measurement.trial.timestamp.is_some() || count >= MOST_TWINS {
-        let first = &twins[0];
-        return IngestOutcome::Conflict(first.id_like(id), first.device.clone());
-    }
-
-    let twin = Twin {
+fn add_twin<'a>(
+    new: &PreparedRecord<'a>,
+    twins: &mut Vec<Twin>,
+    follow_up: &mut FollowUp<'a>,
+) -> IngestOutcome {
+    let new = PreparedRecord {
+        hash: new.hash.saturating_add(twins.len() as i64),
+        ..new.clone()
+    };
+    let setup = &new.record.measurement.setup;
+    twins.push(Twin {
         seq: new.seq,
         series: SignedSeries::visible(new.series),
         setup: new.setup.seq,
-        hash: new.hash.saturating_add(count),
-        device: Some(label.clone()),
-    };
-    follow_up.new_twins.push(PreparedRecord {
-        hash: twin.hash,
-        ..new.clone()
+        hash: new.hash,
+        source: new.source,
+        device: new.record.label.as_ref().or(setup.own_device()).cloned(),
+        code: setup.code.clone(),
     });
-    let outcome = IngestOutcome::Added(twin.id_like(id));
-    twins.push(twin);
+    let outcome = new.added();
+    follow_up.new_twins.push(new);
     outcome
 }
 
 impl Twin {
-    /// Its own id, given that of any of its twins.
-    fn id_like(&self, other: RecordId) -> RecordId {
-        RecordId {
-            hash: self.hash.cast_unsigned(),
-            workload: other.workload,
+    /// Its own record, given the id of any of its twins.
+    fn record_like(&self, other: RecordId) -> StoredRecord {
+        StoredRecord {
+            id: RecordId {
+                hash: self.hash.cast_unsigned(),
+                workload: other.workload,
+            },
+            seq: self.seq,
+            source: self.source,
+            is_retracted: self.series.is_retracted(),
         }
     }
 
-    fn is_on(&self, device: Option<&Device>) -> bool {
-        self.device.as_ref() == device
+    fn duplicate_of(&self, other: RecordId) -> IngestOutcome {
+        IngestOutcome::Duplicate(self.record_like(other))
     }
 }
 
@@ -160,7 +203,11 @@ impl WriteTransaction<'_> {
         &mut self,
         records: &[PreparedRecord<'_>],
         indexes: &[usize],
+        pending: &PendingRevision,
     ) -> Result<StoredTwins> {
+        if indexes.is_empty() {
+            return Ok(StoredTwins::default());
+        }
         let id_at = |index: usize| records[index].record.measurement.id;
         let distinct: Vec<usize> = indexes
             .iter()
@@ -177,14 +224,19 @@ impl WriteTransaction<'_> {
                     series: row.series,
                     setup: row.setup,
                     hash: row.hash,
+                    source: row.source,
                     device: stored_device(&row.device)?,
+                    code: row.code,
                 });
             }
         }
         for of_one_record in twins.values_mut() {
             of_one_record.sort_by_key(|twin| twin.hash);
         }
-        Ok(StoredTwins(twins))
+        Ok(StoredTwins {
+            by_id: twins,
+            rules: self.rules_before(pending).await?,
+        })
     }
 }
 
@@ -202,11 +254,11 @@ fn twins_query(records: &[PreparedRecord], indexes: &[usize]) -> Sql {
     // CROSS JOIN makes SQLite visit the tables in this order.
     let query = sql!(
         "WITH {sought}
-         SELECT sought.new_index, r.seq, r.hash, r.series, s.setup, s.device
-         FROM sought CROSS JOIN records r CROSS JOIN series s
+         SELECT sought.new_index, r.seq, r.hash, r.series, r.source, s.setup, s.device, u.code
+         FROM sought CROSS JOIN records r CROSS JOIN series s CROSS JOIN setups u
          WHERE r.workload = sought.workload AND r.config = sought.config
            AND r.hash BETWEEN sought.first_hash AND sought.last_hash
-           AND s.seq = {series_of_record}",
+           AND s.seq = {series_of_record} AND u.seq = s.setup",
         sought = Rows::of(sought).into_table("sought"),
         series_of_record = SignedSeries::seq_in(SqlText("r.series")),
     );

@@ -119,7 +119,10 @@ mod tests {
                     name: Some(field.name().to_owned().leak()),
                     integer: None,
                 });
-                assert_eq!(capability.is_none(), is_old, "{name}.{}", field.name());
+                // Release 1 renews no record, so it loses nothing by ignoring these.
+                let is_harmless = matches!(field.name(), "more_files_follow" | "held_renewals");
+                let needs_none = is_old || is_harmless;
+                assert_eq!(capability.is_none(), needs_none, "{name}.{}", field.name());
                 if is_old {
                     unvisited.push(field.type_name());
                 }

@@ -4,7 +4,10 @@ use tonic::Status;
 
 use super::{filter, pb};
 use crate::{
-    model::{Device, Invalid, Key, Revision, Source, checked_text, limits::NAME_BYTES},
+    model::{
+        Device, Invalid, Key, Revision, Source, checked_text,
+        limits::{HELD_RENEWALS, NAME_BYTES},
+    },
     service::{At, Error, ExportChunk, ExportOptions, ImportChunk, ImportOptions, ImportReport},
     tuners::{self, FormatRef, Hints, Versions},
 };
@@ -40,6 +43,9 @@ pub(super) fn versions(toolchain: &str, code: &str) -> Result<Versions, Invalid>
 /// Reads the settings of an import, which only its first message has.
 pub fn import_options(first: &pb::ImportLogRequest) -> Result<ImportOptions, Invalid> {
     let source = source(&first.source, "imported", "")?;
+    let held = first.held_renewals.len();
+    // A file's last batches may come on top of the limit.
+    Invalid::check_limit("held_renewals", held, 2 * HELD_RENEWALS, "numbers")?;
     let label = Device::parse(&first.device)?;
     let format = optional_format(&first.format)?;
     let target = filter::target(&first.target)?;
@@ -58,6 +64,8 @@ pub fn import_options(first: &pb::ImportLogRequest) -> Result<ImportOptions, Inv
         label,
         hints,
         dry_run: first.dry_run,
+        more_files_follow: first.more_files_follow,
+        held_renewals: first.held_renewals.clone(),
     })
 }
 
@@ -95,6 +103,7 @@ impl From<ImportReport> for pb::ImportLogResponse {
             warnings: report.warnings,
             unrecognized: report.unrecognized,
             revision: Some(report.revision as u64),
+            held_renewals: report.held_renewals,
         }
     }
 }

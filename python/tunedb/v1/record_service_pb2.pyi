@@ -302,6 +302,8 @@ class ImportLogRequest(google.protobuf.message.Message):
     DATA_FIELD_NUMBER: builtins.int
     TOOLCHAIN_FIELD_NUMBER: builtins.int
     CODE_FIELD_NUMBER: builtins.int
+    MORE_FILES_FOLLOW_FIELD_NUMBER: builtins.int
+    HELD_RENEWALS_FIELD_NUMBER: builtins.int
     source: builtins.str
     """The file's path or name; some formats keep the workload or device in it.
     Default: "imported". At most 4 KiB.
@@ -334,6 +336,14 @@ class ImportLogRequest(google.protobuf.message.Message):
     """The compiler or library versions, for records that state none. Default: unknown. At most 1 KiB."""
     code: builtins.str
     """Which version of the kernel was measured. Default: what the file says. At most 256 bytes."""
+    more_files_follow: builtins.bool
+    """Other files of the same import follow. An untimed record that comes again then does not take
+    the lead yet, since a later file may give it back; it is put in `held_renewals`. End the import
+    with a call that does not set this, which may have no data. Default: false.
+    """
+    @property
+    def held_renewals(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """The `held_renewals` of the reply for the previous file. Default: none. At most 200,000."""
     def __init__(
         self,
         *,
@@ -349,8 +359,10 @@ class ImportLogRequest(google.protobuf.message.Message):
         data: builtins.bytes = ...,
         toolchain: builtins.str = ...,
         code: builtins.str = ...,
+        more_files_follow: builtins.bool = ...,
+        held_renewals: collections.abc.Iterable[builtins.int] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing_extensions.Literal["code", b"code", "companion", b"companion", "data", b"data", "device", b"device", "dry_run", b"dry_run", "format", b"format", "key_json", b"key_json", "line_offset", b"line_offset", "source", b"source", "target", b"target", "toolchain", b"toolchain", "variant", b"variant"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["code", b"code", "companion", b"companion", "data", b"data", "device", b"device", "dry_run", b"dry_run", "format", b"format", "held_renewals", b"held_renewals", "key_json", b"key_json", "line_offset", b"line_offset", "more_files_follow", b"more_files_follow", "source", b"source", "target", b"target", "toolchain", b"toolchain", "variant", b"variant"]) -> None: ...
 
 global___ImportLogRequest = ImportLogRequest
 
@@ -368,6 +380,7 @@ class ImportLogResponse(google.protobuf.message.Message):
     WARNINGS_FIELD_NUMBER: builtins.int
     UNRECOGNIZED_FIELD_NUMBER: builtins.int
     REVISION_FIELD_NUMBER: builtins.int
+    HELD_RENEWALS_FIELD_NUMBER: builtins.int
     added: builtins.int
     """How many records were new."""
     duplicates: builtins.int
@@ -386,6 +399,9 @@ class ImportLogResponse(google.protobuf.message.Message):
     """True when nothing in the file looked like a supported format; `problems` then says so."""
     revision: builtins.int
     """A revision that holds every record counted here."""
+    @property
+    def held_renewals(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """If `more_files_follow` was set, what to pass on to the next call. The numbers are opaque."""
     def __init__(
         self,
         *,
@@ -397,9 +413,10 @@ class ImportLogResponse(google.protobuf.message.Message):
         warnings: collections.abc.Iterable[builtins.str] | None = ...,
         unrecognized: builtins.bool = ...,
         revision: builtins.int | None = ...,
+        held_renewals: collections.abc.Iterable[builtins.int] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing_extensions.Literal["_revision", b"_revision", "revision", b"revision"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["_revision", b"_revision", "added", b"added", "duplicates", b"duplicates", "problems", b"problems", "refused", b"refused", "relabelled", b"relabelled", "revision", b"revision", "unrecognized", b"unrecognized", "warnings", b"warnings"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["_revision", b"_revision", "added", b"added", "duplicates", b"duplicates", "held_renewals", b"held_renewals", "problems", b"problems", "refused", b"refused", "relabelled", b"relabelled", "revision", b"revision", "unrecognized", b"unrecognized", "warnings", b"warnings"]) -> None: ...
     def WhichOneof(self, oneof_group: typing_extensions.Literal["_revision", b"_revision"]) -> typing_extensions.Literal["revision"] | None: ...
 
 global___ImportLogResponse = ImportLogResponse

@@ -174,7 +174,7 @@ async fn import_once(paths: &[PathBuf], uploader: Uploader<'_>) -> Result<Import
         ..
     } = Listing::of(paths);
     let total_bytes = files.iter().map(|file| file.bytes).sum();
-    let uploader = uploader.with_progress(output::progress(total_bytes));
+    let mut uploader = uploader.with_progress(output::progress(total_bytes));
     let mut report = ImportTotals::default();
     report.add_leftovers(leftovers);
     for (name, error) in unreadable {
@@ -184,7 +184,12 @@ async fn import_once(paths: &[PathBuf], uploader: Uploader<'_>) -> Result<Import
         if paths.len() > 1 && folder::is_leftover(&file.name()) {
             report.warn_of_named_leftover(file);
         }
-        match uploader.send(file, FilePart::WHOLE).await {
+        let sent = if files.len() == 1 {
+            uploader.send(file, FilePart::WHOLE).await
+        } else {
+            uploader.send_one_of_several(file).await
+        };
+        match sent {
             Ok(uploaded) => report.add(file, uploaded.response),
             // One file that cannot be read need not keep the rest of a folder out.
             Err(UploadError::File(error)) if file.in_folder => {
@@ -192,6 +197,9 @@ async fn import_once(paths: &[PathBuf], uploader: Uploader<'_>) -> Result<Import
             }
             Err(error) => return Err(error.about(file)),
         }
+    }
+    if let Some(revision) = uploader.finish().await? {
+        report.revision = revision;
     }
     Ok(report)
 }

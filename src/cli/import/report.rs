@@ -24,7 +24,7 @@ pub struct ImportTotals {
     #[serde(skip)]
     leftovers: usize,
     warnings: Vec<String>,
-    revision: u64,
+    pub revision: u64,
     pub dry_run: bool,
     #[serde(skip)]
     shown: ShownCounts,

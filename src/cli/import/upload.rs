@@ -90,6 +90,34 @@ impl<'a> Uploader<'a> {
         Self { bar, ..self }
     }
 
+    /// Sends a whole file, as one of several. [`Self::finish`] must follow the last.
+    pub async fn send_one_of_several(&mut self, file: &InputFile) -> Result<Uploaded, UploadError> {
+        self.settings.more_files_follow = true;
+        let uploaded = self.send(file, FilePart::WHOLE).await?;
+        // A reply with no revision is not the server's.
+        if uploaded.response.revision.is_some() {
+            self.settings.held_renewals = uploaded.response.held_renewals.clone();
+        }
+        Ok(uploaded)
+    }
+
+    /// Has the server apply the renewals that it held, and gives the revision if there were any.
+    pub async fn finish(self) -> Result<Option<u64>, tonic::Status> {
+        if self.settings.held_renewals.is_empty() {
+            return Ok(None);
+        }
+        let request = pb::ImportLogRequest {
+            held_renewals: self.settings.held_renewals,
+            ..Default::default()
+        };
+        let reply = self
+            .client
+            .records()
+            .import_log(stream::iter([request]))
+            .await?;
+        Ok(reply.into_inner().revision)
+    }
+
     /// Sends the whole companion, if there is one, and then the part of the file.
     pub async fn send(&self, file: &InputFile, part: FilePart) -> Result<Uploaded, UploadError> {
         let mut settings = self.settings.clone();

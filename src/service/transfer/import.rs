@@ -14,14 +14,19 @@ use std::{
 use futures_util::{Stream, future::BoxFuture};
 use tokio::runtime::Handle;
 
-use super::{ImportChunk, ImportReport, Transfer, upload};
+use super::{
+    ImportChunk, ImportReport, Transfer,
+    arrivals::{Arrivals, LISTED_RUNS, QueuedEntry},
+    retracted::RetractedEntries,
+    upload,
+};
 use crate::{
-    model::{Device, Measurement, RecordId, Revision, Source, Trial},
+    model::{Device, Measurement, RecordId, Revision, Source, Status, Trial},
     service::{
         Error, Result,
         writes::{Ingested, Queue},
     },
-    store::NewRecord,
+    store::{FileEnd, NewRecord},
     tuners::{self, Entry, Event, Hints},
 };
 
@@ -39,6 +44,10 @@ pub struct ImportOptions {
     pub label: Option<Device>,
     pub hints: Hints,
     pub dry_run: bool,
+    /// Whether other files of the same import follow, so that renewals are held for them.
+    pub more_files_follow: bool,
+    /// The renewals that the files before this one have held.
+    pub held_renewals: Vec<i64>,
 }
 
 impl Transfer {
@@ -62,7 +71,11 @@ impl Transfer {
         let imported = parsing.await?;
         // If the upload broke, its error says more than the parser's.
         uploaded?;
-        imported
+        let (mut report, retracted) = imported?;
+        for warning in retracted.warnings(&self.store).await? {
+            report.warn_with_command(warning);
+        }
+        Ok(report)
     }
 }
 
@@ -70,12 +83,18 @@ impl Transfer {
 #[derive(Default)]
 struct OpenBatch {
     records: Vec<NewRecord>,
+    entries: Vec<QueuedEntry>,
     /// About how much memory they hold.
     bytes: usize,
 }
 
 impl OpenBatch {
-    fn push(&mut self, record: NewRecord) {
+    fn push(&mut self, record: NewRecord, has_own_source: bool) {
+        self.entries.push(QueuedEntry {
+            line: record.line,
+            is_untimed: record.measurement.trial.status() == Status::Untimed,
+            has_own_source,
+        });
         self.bytes += trial_bytes(&record.measurement.trial);
         self.bytes += self.new_context_bytes(&record.measurement);
         self.records.push(record);
@@ -111,8 +130,7 @@ fn trial_bytes(trial: &Trial) -> usize {
 
 /// A batch that the writer has not yet acknowledged.
 struct QueuedBatch {
-    /// The line of each record.
-    lines: Vec<u64>,
+    entries: Vec<QueuedEntry>,
     ingested: BoxFuture<'static, Ingested>,
 }
 
@@ -126,6 +144,8 @@ struct Importer {
     queued: VecDeque<QueuedBatch>,
     /// A dry run stores no batch, so only these ids show that a file repeats an earlier record.
     dry_run_ids: HashSet<RecordId>,
+    arrivals: Arrivals,
+    retracted: RetractedEntries,
     report: ImportReport,
 }
 
@@ -135,6 +155,8 @@ impl Importer {
         Self {
             writes: writes.for_this_call(),
             runtime: Handle::current(),
+            arrivals: Arrivals::new(&options),
+            retracted: RetractedEntries::default(),
             options,
             batch: OpenBatch::default(),
             queued: VecDeque::new(),
@@ -146,7 +168,11 @@ impl Importer {
         }
     }
 
-    fn run(mut self, mut companion: impl Read, mut data: impl Read) -> Result<ImportReport> {
+    fn run(
+        mut self,
+        mut companion: impl Read,
+        mut data: impl Read,
+    ) -> Result<(ImportReport, RetractedEntries)> {
         let hints = self.options.hints.clone();
         let mut write_error = None;
         let mut handle_event = |event| match self.handle(event) {
@@ -164,8 +190,17 @@ impl Importer {
 
         self.queue_batch();
         self.wait_until_queued_at_most(0)?;
+        if self.arrivals.has_lost_order() {
+            self.report.warn(&format!(
+                "the file has over {LISTED_RUNS} runs of new and repeated entries, so their order \
+                 is not kept; `export --source` gives only the records that the file added"
+            ));
+        }
+        if let Some(end) = self.arrivals.take_rest() {
+            self.write_end(end)?;
+        }
         self.report.keep_first_problems();
-        Ok(self.report)
+        Ok((self.report, self.retracted))
     }
 
     fn handle(&mut self, event: Event) -> Result<()> {
@@ -188,16 +223,25 @@ impl Importer {
         }
 
         let options = &self.options;
+        let has_own_source = entry.source.is_some();
         let source = entry.source.unwrap_or_else(|| options.source.clone());
-        self.batch.push(NewRecord {
+        let record = NewRecord {
             measurement: entry.measurement,
             label: entry.label.or_else(|| options.label.clone()),
             source: source.sent_with(&options.source.token_id),
             line: entry.line,
-        });
+            is_in_file: true,
+        };
+        self.batch.push(record, has_own_source);
         if self.batch.is_full() {
             self.queue_batch();
             self.wait_until_queued_at_most(BATCHES_AHEAD)?;
+        }
+        if self.arrivals.is_full() {
+            self.wait_until_queued_at_most(0)?;
+            if let Some(overflow) = self.arrivals.take_overflow() {
+                self.write_end(overflow)?;
+            }
         }
         Ok(())
     }
@@ -212,14 +256,15 @@ impl Importer {
     }
 
     fn queue_batch(&mut self) {
-        let records = mem::take(&mut self.batch).records;
+        let OpenBatch {
+            records, entries, ..
+        } = mem::take(&mut self.batch);
         if records.is_empty() {
             return;
         }
-        let lines = records.iter().map(|record| record.line).collect();
         // It needs no permit, since an import has only a few batches in the queue.
         let ingested = Box::pin(self.writes.ingest(records, self.options.dry_run, None));
-        self.queued.push_back(QueuedBatch { lines, ingested });
+        self.queued.push_back(QueuedBatch { entries, ingested });
     }
 
     /// Waits for the oldest batches, and counts their outcomes.
@@ -229,10 +274,26 @@ impl Importer {
         {
             let (outcomes, revision) = self.runtime.block_on(oldest.ingested)?;
             self.report.revision = revision;
-            for (line, outcome) in oldest.lines.into_iter().zip(outcomes) {
-                self.report.count(line, outcome.into());
+            for (entry, outcome) in oldest.entries.into_iter().zip(outcomes) {
+                if !self.options.dry_run {
+                    self.arrivals.note(&entry, &outcome);
+                }
+                self.retracted.note(outcome.record());
+                self.report.count(entry.line, outcome.into());
             }
         }
+        Ok(())
+    }
+
+    /// Every queued batch must have been counted, or this would overtake its records.
+    fn write_end(&mut self, end: FileEnd) -> Result<()> {
+        if self.options.dry_run {
+            return Ok(());
+        }
+        let writing = self
+            .writes
+            .run(end, |writer, end| Box::pin(writer.end_file(end)));
+        (self.report.held_renewals, self.report.revision) = self.runtime.block_on(writing)?;
         Ok(())
     }
 }

@@ -71,17 +71,17 @@ pub enum ItemOutcome {
 impl From<IngestOutcome> for ItemOutcome {
     fn from(outcome: IngestOutcome) -> Self {
         match outcome {
-            IngestOutcome::Added(id) => Self::Added(id),
-            IngestOutcome::Duplicate(id) => Self::Duplicate(id),
-            IngestOutcome::Relabelled(id) => Self::Relabelled(id),
-            IngestOutcome::Conflict(id, stored_device) => {
+            IngestOutcome::Added(record) => Self::Added(record.id),
+            IngestOutcome::Duplicate(record) => Self::Duplicate(record.id),
+            IngestOutcome::Relabelled(record) => Self::Relabelled(record.id),
+            IngestOutcome::Conflict(record, stored_device) => {
                 let device = stored_device.as_ref().map_or("", Device::name);
                 let reason = format!(
                     "device: it is already stored as measured on {device:?}; \
                      `tunedb relabel` changes that"
                 );
                 Self::Refused {
-                    id: Some(id),
+                    id: Some(record.id),
                     reason,
                 }
             }
@@ -204,6 +204,7 @@ impl ItemParser<'_> {
             source: self.source.clone(),
             // A submission is not a file, so it has no line numbers.
             line: 0,
+            is_in_file: false,
         }
     }
 }

@@ -2,11 +2,13 @@
 //!
 //! Each holds a bounded amount of memory, and only a limited number run at once.
 
+mod arrivals;
 mod backup;
 mod export;
 mod import;
 mod items;
 mod report;
+mod retracted;
 mod submit;
 mod upload;
 

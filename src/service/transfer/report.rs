@@ -20,6 +20,8 @@ pub struct ImportReport {
     /// Whether the file is of no known format.
     pub unrecognized: bool,
     pub revision: Revision,
+    /// The numbers of the records whose renewals wait for the files that follow.
+    pub held_renewals: Vec<i64>,
 }
 
 impl ImportReport {
@@ -51,6 +53,12 @@ impl ImportReport {
         if self.warnings.len() < LISTED_WARNINGS {
             self.warnings.push(shorten(warning, MESSAGE_BYTES).into());
         }
+    }
+
+    /// For a warning that ends in a command. It is never cut or left out.
+    pub(super) fn warn_with_command(&mut self, warning: String) {
+        self.warnings.insert(0, warning);
+        self.warnings.truncate(LISTED_WARNINGS);
     }
 
     /// Problems come out of order, since the writer refuses a line after later ones are parsed.

@@ -4,6 +4,7 @@ mod filters;
 mod history;
 mod opening;
 mod records;
+mod renewals;
 
 use std::sync::Arc;
 
@@ -108,6 +109,7 @@ impl Builder {
             label: Device::parse(self.label).unwrap(),
             source: Arc::new(Source::new(self.source, "").unwrap()),
             line: 7,
+            is_in_file: false,
         }
     }
 }

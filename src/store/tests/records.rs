@@ -139,7 +139,7 @@ async fn a_dry_run_leaves_nothing_behind(store: Store) {
     let record = trial(1.0).build();
     for (dry_run, revision) in [(true, 0), (false, 1)] {
         let (outcomes, commit) = writer.ingest(&[&record], 0.0, dry_run).await.unwrap();
-        assert_eq!(outcomes, [IngestOutcome::Added(record.measurement.id)]);
+        assert!(matches!(outcomes[..], [IngestOutcome::Added(_)]));
         assert_eq!(commit.revision, revision);
     }
     assert_eq!(costs(&store, Filter::default(), 1).await, [1.0]);
