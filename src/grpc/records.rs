@@ -233,7 +233,7 @@ impl RecordService for Api {
         let query = wire::watch::query(request)?;
         let watches = &self.service.watches;
         let watch = watches
-            .start(query.records, &query.after, &query.until)
+            .start(query.records, query.rank, &query.after, &query.until)
             .await?;
 
         let messages = stream::try_unfold(watch, move |mut watch| async move {

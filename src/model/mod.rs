@@ -25,6 +25,7 @@ mod target;
 mod token;
 mod trial;
 mod vendor;
+mod version;
 mod workload;
 
 pub use ban_scope::{BanScope, WorkloadScope};
@@ -40,7 +41,7 @@ pub use key::{Key, LookupHash};
 pub use machine::Machine;
 pub use page::split_page;
 pub use place::Place;
-pub use rank::{RankKey, Recency, RecordRef, Repeats, SeriesBest, lowest_median};
+pub use rank::{Lead, RankKey, Recency, RecordRef, Repeats, Rival, SeriesBest, Stay, last_untimed};
 pub use record::{Measurement, Record, RecordId, Source};
 pub use rules::{Alias, Ban, RuleBook, Rules, Span};
 pub use runs::{RunList, RunSet};
@@ -50,6 +51,7 @@ pub use target::Target;
 pub use token::{Role, Secret, Token, TokenHash};
 pub use trial::{Status, Trial, Verdict};
 pub use vendor::Vendor;
+pub use version::{ToolchainDistance, Version};
 pub use workload::{Tensor, Workload, WorkloadId};
 
 /// A counter that grows with each committed change. 0 is the empty database.

@@ -2,7 +2,7 @@
 
 use std::{cmp::Ordering, sync::Arc};
 
-use super::{ConfigId, Record, Revision, Status};
+use super::{ConfigId, Record, Revision, Status, Version};
 
 /// Sorts the better record first: timed before untimed before failed, then the faster one, and
 /// then the one that was stored first. The store's index has the same order.
@@ -102,6 +102,12 @@ impl Recency {
             time: self.time.max(other.time),
         }
     }
+
+    /// Sorts the records that were measured more lately after the others.
+    pub fn measuring_order(self, other: Self) -> Ordering {
+        let by_time = self.time.total_cmp(&other.time);
+        by_time.then(self.turn.cmp(&other.turn))
+    }
 }
 
 /// How often one config was measured.
@@ -117,52 +123,52 @@ pub struct SeriesBest {
     pub reference: RecordRef,
     /// The whole record. Its setup and device are those of the series.
     pub record: Arc<Record>,
-    /// How often the series measured the record's config, if that was counted.
-    pub repeats: Option<Repeats>,
+    /// At an earlier revision it is known only if the workload has several codes or toolchains.
+    pub recency: Recency,
+    /// It is known only at the latest revision.
+    pub lead: Option<Lead>,
 }
 
-/// The lowest median time of any config, and that config's record that is nearest to it.
+/// How the best record of a series stands among the others.
+#[derive(Debug, Clone, Copy)]
+pub struct Lead {
+    /// How often the series measured the record's config.
+    pub repeats: Repeats,
+    /// `None` if every record of another config has failed.
+    pub rival: Option<Rival>,
+    /// The counts of the whole series.
+    pub records: u64,
+    pub failures: u64,
+}
+
+/// The best record of another config than the best one's.
+#[derive(Debug, Clone, Copy)]
+pub struct Rival {
+    pub config: ConfigId,
+    pub rank: RankKey,
+    /// How often its config failed in the series.
+    pub failures: u64,
+}
+
+/// A record's time in one series, from its `since` on.
+pub struct Stay {
+    pub record: RecordRef,
+    /// The revision at which it was relabelled or retracted, if it has been.
+    pub until: Option<Revision>,
+}
+
+/// The position of the winner among untimed records, each given by its toolchain and its turn.
 ///
-/// Every record must be timed. If two configs tie, the one that was stored first wins.
-pub fn lowest_median(mut timed: Vec<RecordRef>) -> Option<(RecordRef, f64)> {
-    timed.sort_unstable_by_key(|record| (record.config.0, record.rank_key()));
-    let medians = timed
-        .chunk_by(|a, b| a.config == b.config)
-        .map(ConfigMedian::of);
-    let best = medians.min_by(|a, b| {
-        a.cost
-            .total_cmp(&b.cost)
-            .then(a.first_seq.cmp(&b.first_seq))
-    });
-    best.map(|median| (median.nearest, median.cost))
-}
-
-/// The median of one config's times.
-struct ConfigMedian {
-    cost: f64,
-    /// The record that stands for the config. Of the two in the middle, it is the faster.
-    nearest: RecordRef,
-    /// The number of the config's first stored record.
-    first_seq: i64,
-}
-
-impl ConfigMedian {
-    /// `records` is ranked and not empty.
-    fn of(records: &[RecordRef]) -> Self {
-        let lower = records[(records.len() - 1) / 2];
-        let upper = records[records.len() / 2];
-        // Of several records with that time, this is the one stored first.
-        let nearest = records[records.partition_point(|record| record.cost < lower.cost)];
-        let first_seq = records
-            .iter()
-            .map(|record| record.seq)
-            .fold(i64::MAX, i64::min);
-        Self {
-            cost: lower.cost.midpoint(upper.cost),
-            nearest,
-            first_seq,
-        }
-    }
+/// The one that arrived last wins, unless another has a higher version. A record whose toolchain
+/// has no version is not known to be older, so it competes with those of the highest.
+pub fn last_untimed<'a>(records: impl IntoIterator<Item = (&'a str, i64)>) -> Option<usize> {
+    let with_version = |(toolchain, turn)| (Version::of(toolchain), turn);
+    let records: Vec<(Option<Version>, i64)> = records.into_iter().map(with_version).collect();
+    let highest = records.iter().map(|(version, _)| version).max()?;
+    let numbered = records.iter().enumerate();
+    let current = numbered.filter(|(_, (version, _))| version.is_none() || version == highest);
+    let (position, _) = current.max_by_key(|(_, (_, turn))| turn)?;
+    Some(position)
 }
 
 #[cfg(test)]
@@ -171,23 +177,6 @@ mod tests {
 
     fn key(status: Status, cost: f64, seq: i64) -> RankKey {
         RankKey { status, cost, seq }
-    }
-
-    /// Timed records, each from its config and cost, numbered from 1 in the order given.
-    fn stored(trials: &[(u64, f64)]) -> Vec<RecordRef> {
-        let record = |(seq, &(config, cost))| RecordRef {
-            seq,
-            series: 1,
-            since: 1,
-            read_at: 1,
-            turn: seq,
-            time: 0.0,
-            config: ConfigId(config),
-            status: Status::Timed,
-            cost,
-            bytes: 0,
-        };
-        (1..).zip(trials).map(record).collect()
     }
 
     #[test]
@@ -210,59 +199,16 @@ mod tests {
     }
 
     #[test]
-    fn the_lowest_median_wins() {
-        struct Case {
-            rule: &'static str,
-            trials: &'static [(u64, f64)],
-            winner_seq: i64,
-            median: f64,
-        }
-        let cases = [
-            Case {
-                rule: "one time is its own median",
-                trials: &[(1, 3.0), (2, 2.0)],
-                winner_seq: 2,
-                median: 2.0,
-            },
-            Case {
-                rule: "a lucky time does not win",
-                trials: &[(1, 0.5), (1, 5.0), (1, 6.0), (2, 4.0), (2, 2.0), (2, 3.0)],
-                winner_seq: 6,
-                median: 3.0,
-            },
-            Case {
-                rule: "the faster of the two middle records stands for their mean",
-                trials: &[(1, 4.0), (1, 2.0), (1, 1.0), (1, 9.0)],
-                winner_seq: 2,
-                median: 3.0,
-            },
-            Case {
-                rule: "of records with the median time, the first stored stands for it",
-                trials: &[(1, 5.0), (1, 2.0), (1, 2.0)],
-                winner_seq: 2,
-                median: 2.0,
-            },
-            Case {
-                rule: "of configs that tie, the one with the first stored record wins",
-                trials: &[(2, 9.0), (1, 2.0), (2, 2.0), (2, 1.0)],
-                winner_seq: 3,
-                median: 2.0,
-            },
+    fn the_last_untimed_record_of_the_highest_version_wins() {
+        let cases: [(&[(&str, i64)], usize); 4] = [
+            (&[("", 1), ("", 3), ("", 2)], 1),
+            (&[("triton 3.10", 1), ("triton 3.9", 2)], 0),
+            (&[("", 1), ("triton 3.5", 2)], 1),
+            (&[("triton 3.5", 1), ("", 2), ("triton 3.4", 3)], 1),
         ];
-        for case in cases {
-            let mut records = stored(case.trials);
-            // The order in which the records are given must not count.
-            for _ in 0..records.len() {
-                records.rotate_left(1);
-                let (winner, median) = lowest_median(records.clone()).unwrap();
-                assert_eq!(winner.seq, case.winner_seq, "{}", case.rule);
-                assert_eq!(median, case.median, "{}", case.rule);
-            }
+        for (records, winner) in cases {
+            let found = last_untimed(records.iter().copied());
+            assert_eq!(found, Some(winner), "{records:?}");
         }
-    }
-
-    #[test]
-    fn no_records_have_no_median() {
-        assert!(lowest_median(Vec::new()).is_none());
     }
 }

@@ -1,16 +1,20 @@
 //! Works out how a revision changed winners, by comparing them just before it and just after.
 
-use std::sync::Arc;
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 use super::{
     RecordQuery, Result, scan,
-    winners::{Contenders, Rank, place_of, winners},
+    winners::{Contenders, Rank, Winner, place_of, winners},
 };
 use crate::{
     model::{Place, Record, RecordRef, Revision},
-    store::{FeedPosition, Series, Store},
+    store::{FeedPosition, FeedSeries, Series, Store},
 };
 
 /// The winner of one place became another record. At least one of the two records is set.
@@ -50,55 +54,106 @@ async fn read_if_set(store: &Store, reference: Option<RecordRef>) -> Result<Opti
     }
 }
 
-#[derive(Default)]
-struct ChangedPlace {
-    all_series: Vec<Arc<Series>>,
-    changed_series: Vec<Arc<Series>>,
-}
-
 /// The changes that one revision made to one workload's winners, among the series of the query.
 pub async fn best_changes(
     store: &Store,
     query: &RecordQuery,
+    rank: Rank,
     position: FeedPosition,
 ) -> Result<Vec<BestChange<RecordRef>>> {
-    let mut all_series = store.series_at(position).await?;
-    all_series.retain(|entry| chooses(query, &entry.series));
-
-    // Only a place in which some series changed can have a new winner.
-    let mut changed_places: IndexMap<Place, ChangedPlace> = IndexMap::new();
-    for entry in all_series.iter().filter(|entry| entry.changed) {
-        let place = changed_places.entry(place_of(&entry.series)).or_default();
-        place.changed_series.push(entry.series.clone());
-    }
-    for entry in all_series {
-        if let Some(place) = changed_places.get_mut(&place_of(&entry.series)) {
-            place.all_series.push(entry.series);
-        }
-    }
-
     let revision = position.revision;
-    let mut changes = Vec::new();
-    for place in changed_places.values() {
-        let after = Contenders::of_series(store, &place.all_series, revision).await?;
-        let before = after.before(store, &place.changed_series).await?;
-        let record = only_winner(store, &after).await?;
-        let previous = only_winner(store, &before).await?;
-        if record.map(|record| record.seq) != previous.map(|record| record.seq) {
-            changes.push(BestChange {
-                revision,
-                record,
-                previous,
-            });
-        }
+    let all_series = store.series_at(position).await?;
+    let rules_before = store.rules(revision - 1).await?;
+
+    let mut seen_after = Vec::new();
+    let mut seen_before = Vec::new();
+    for series in on_changed_devices(&all_series) {
+        seen_before.push(series.seen_by(&rules_before)?);
+        seen_after.push(series.clone());
     }
-    Ok(changes)
+    let after = chosen_winners(store, query, rank, &seen_after, revision).await?;
+    let before = chosen_winners(store, query, rank, &seen_before, revision - 1).await?;
+
+    let places_before = before
+        .iter()
+        .map(|winner| (winner.record.series, winner.record));
+    let mut previous_by_series: HashMap<i64, RecordRef> = places_before.collect();
+    let mut by_place: IndexMap<Place, Succession> = IndexMap::new();
+    for series in &seen_after {
+        let succession = by_place.entry(place_of(series).across_codes()).or_default();
+        succession
+            .previous
+            .extend(previous_by_series.remove(&series.seq));
+    }
+    for winner in after {
+        by_place[&winner.place().across_codes()].record = Some(winner.record);
+    }
+    let changes = by_place.into_values();
+    Ok(changes
+        .filter_map(|place| place.change(rank, revision))
+        .collect())
 }
 
-/// The winner among the series of one place.
-async fn only_winner(store: &Store, contenders: &Contenders) -> Result<Option<RecordRef>> {
-    let winner = winners(store, contenders, Rank::Lowest).await?.pop();
-    Ok(winner.map(|winner| winner.record))
+/// The winner of one place, whatever its code, and those before it.
+#[derive(Default)]
+struct Succession {
+    record: Option<RecordRef>,
+    /// There are several if the revision joined places, as an alias does.
+    previous: Vec<RecordRef>,
+}
+
+impl Succession {
+    fn change(self, rank: Rank, revision: Revision) -> Option<BestChange<RecordRef>> {
+        let is_still_winner = |previous: &RecordRef| {
+            self.record.is_some_and(|record| {
+                // Under a median, the record that stands for a config changes with most timings.
+                let is_same_choice =
+                    record.config == previous.config && record.series == previous.series;
+                record.seq == previous.seq || (rank != Rank::Lowest && is_same_choice)
+            })
+        };
+        let replaced = self
+            .previous
+            .iter()
+            .copied()
+            .filter(|previous| !is_still_winner(previous));
+        let previous = replaced.min_by_key(RecordRef::rank_key);
+        let is_first_winner = self.record.is_some() && self.previous.is_empty();
+        (previous.is_some() || is_first_winner).then_some(BestChange {
+            revision,
+            record: self.record,
+            previous,
+        })
+    }
+}
+
+/// Only these can have a new winner. New code in one series puts out the device's other series.
+fn on_changed_devices(all_series: &[FeedSeries]) -> impl Iterator<Item = &Arc<Series>> {
+    let changed = all_series.iter().filter(|entry| entry.changed);
+    let has_codes = all_series
+        .iter()
+        .any(|entry| !entry.series.setup.code.is_empty());
+    let places: HashSet<Place> = changed
+        .clone()
+        .map(|entry| place_of(&entry.series))
+        .collect();
+    let devices: HashSet<_> = changed.map(|entry| &entry.series.device).collect();
+    let all_series = all_series.iter().map(|entry| &entry.series);
+    all_series.filter(move |series| {
+        devices.contains(&series.device) && (has_codes || places.contains(&place_of(series)))
+    })
+}
+
+async fn chosen_winners(
+    store: &Store,
+    query: &RecordQuery,
+    rank: Rank,
+    series: &[Arc<Series>],
+    revision: Revision,
+) -> Result<Vec<Winner>> {
+    let chosen = series.iter().filter(|series| chooses(query, series));
+    let contenders = Contenders::of_series(store, &chosen.cloned().collect_vec(), revision).await?;
+    winners(store, &contenders.latest_code_only(), rank).await
 }
 
 /// Applies the parts of a query that differ between the series of a workload.

@@ -60,7 +60,7 @@ pub use self::{
         ItemOutcome, Submission,
     },
     watch::WatchEvent,
-    winners::Rank,
+    winners::{Caveat, Rank},
     writes::writing_as,
 };
 use crate::{model::limits::EXPORT_STREAMS, store::Store};

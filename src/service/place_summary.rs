@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use itertools::Itertools;
 
 use super::{
     Result,
-    winners::{Contenders, Rank, winners},
+    winners::{Caveat, KnownSeries, Rank, Ruling, Wanted},
 };
 use crate::{
-    model::{Device, Place, RecordRef, SeriesBest},
+    model::{Device, Place, RecordRef, SeriesBest, Status},
     store::{Series, SeriesCounts, Store, WorkloadBests},
 };
 
@@ -21,8 +20,11 @@ pub struct PlaceSummary {
     pub series: Vec<Arc<Series>>,
     pub records: u64,
     pub failures: u64,
-    /// `None` if every record failed.
+    /// `None` if no config can win.
     pub winner: Option<RecordRef>,
+    /// By what share the runner-up is slower than the winner.
+    pub margin: Option<f64>,
+    pub caveats: Vec<Caveat>,
 }
 
 impl PlaceSummary {
@@ -52,20 +54,36 @@ pub async fn summarize_places(
     }
 
     let mut summaries: Vec<PlaceSummary> = by_place.into_values().collect();
+    let ruling = Ruling::of(workload.rules.clone());
+    let all_bests = bests_of(workload, counts.iter().map(|count| &count.series));
     for summary in &mut summaries {
-        let bests = summary
-            .series
+        let group = bests_of(workload, &summary.series);
+        let known = KnownSeries {
+            workload,
+            group: &group,
+            witnesses: &[],
+            rank: Rank::Lowest,
+        };
+        let has_winner = group
             .iter()
-            .filter_map(|series| best_of(workload, series));
-        let contenders = Contenders::of_known(workload, bests.collect_vec());
-        let winner = winners(store, &contenders, Rank::Lowest).await?.pop();
-        summary.winner = winner.map(|winner| winner.record);
+            .any(|best| best.reference.status != Status::Failed);
+        if has_winner && let Some(assessment) = known.assess(store, &ruling).await? {
+            summary.winner = Some(assessment.winner.record);
+            summary.margin = assessment.margin;
+            summary.caveats = assessment.caveats(&all_bests, Wanted::default(), &ruling);
+        }
     }
     Ok(summaries)
 }
 
-fn best_of<'a>(workload: &'a WorkloadBests, series: &Series) -> Option<&'a SeriesBest> {
+fn bests_of<'a, 'b>(
+    workload: &'a WorkloadBests,
+    series: impl IntoIterator<Item = &'b Arc<Series>>,
+) -> Vec<&'a SeriesBest> {
     let bests = &workload.series_bests;
-    let position = bests.binary_search_by_key(&series.seq, |best| best.reference.series);
-    bests.get(position.ok()?)
+    let best_of = |series: &Arc<Series>| {
+        let position = bests.binary_search_by_key(&series.seq, |best| best.reference.series);
+        bests.get(position.ok()?)
+    };
+    series.into_iter().filter_map(best_of).collect()
 }

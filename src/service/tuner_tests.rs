@@ -60,6 +60,7 @@ async fn best_config(service: &Service, size: u64) -> Option<String> {
         label: Device::parse("box").unwrap(),
         toolchain: String::new(),
         policy: Policy::Own,
+        code: String::new(),
         rank: Rank::Lowest,
     };
     let answer = service.best.answer(&query, &At::Latest).await.unwrap();

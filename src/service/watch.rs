@@ -9,7 +9,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    At, Error, IdOrKey, RecordQuery, Result,
+    At, Error, IdOrKey, Rank, RecordQuery, Result,
     best_changes::{BestChange, best_changes},
     freshness::Freshness,
     health::Health,
@@ -67,10 +67,11 @@ impl Watches {
 
     /// Starts a watch. It never ends if `until` is `At::Latest`.
     ///
-    /// Only the query's workload, tuner, name, target, device and toolchain count.
+    /// Only the query's workload, tuner, name, target, device, toolchain and code count.
     pub async fn start(
         self: &Arc<Self>,
         query: RecordQuery,
+        rank: Rank,
         after: &At,
         until: &At,
     ) -> Result<Watch> {
@@ -87,6 +88,7 @@ impl Watches {
         Ok(Watch {
             shared: self.clone(),
             query: query.into(),
+            rank,
             page: Page {
                 changes: VecDeque::new(),
                 end: FeedPosition::end_of(after),
@@ -127,6 +129,7 @@ impl Watches {
 pub struct Watch {
     shared: Arc<Watches>,
     query: Arc<RecordQuery>,
+    rank: Rank,
     page: Page,
     until: Revision,
     /// The `resume_after` of the last event.
@@ -182,7 +185,8 @@ impl Watch {
         let until = latest.min(self.until).min(given_until + PAGE_REVISIONS);
         let store = self.shared.store.clone();
         let query = self.query.clone();
-        let read = async move { Page::read(&store, &query, after, until).await };
+        let rank = self.rank;
+        let read = async move { Page::read(&store, &query, rank, after, until).await };
         self.shared.read(read).await
     }
 }
@@ -199,6 +203,7 @@ impl Page {
     async fn read(
         store: &Store,
         query: &RecordQuery,
+        rank: Rank,
         after: FeedPosition,
         until: Revision,
     ) -> Result<Self> {
@@ -209,7 +214,7 @@ impl Page {
 
         let mut changes = VecDeque::new();
         for &position in &positions {
-            changes.extend(best_changes(store, query, position).await?);
+            changes.extend(best_changes(store, query, rank, position).await?);
         }
         let end = match positions.last() {
             Some(&last) if positions.len() == PAGE_POSITIONS => last,

@@ -1,21 +1,32 @@
-//! The best record of each series of a workload. It is all that a best-config query needs.
+//! The best record of each series of a workload. It is all that most best-config queries need.
 
 use std::{collections::HashMap, sync::Arc};
 
+use itertools::Itertools;
 use sqlx::{FromRow, Row, any::AnyRow};
 
 use super::{
-    Result, ScanOrder, Selection, Series, Store,
+    Error, Result, ScanOrder, Selection, Series, Store,
     recency::turn_at,
     records::{RECORD_COLUMNS, RecordRow},
+    rules::RulesHead,
     sql::{Sql, SqlText, sql},
 };
-use crate::model::{LookupHash, RankKey, RecordRef, Repeats, Revision, SeriesBest, Source, Status};
+use crate::model::{
+    ConfigId, Lead, LookupHash, RankKey, Recency, RecordRef, Repeats, Revision, Rival, Rules,
+    SeriesBest, Source, Status,
+};
 
 /// The number of the best visible record of the series `s`. It takes one step in the index.
 pub(super) const BEST_OF_SERIES: SqlText = SqlText(
     "(SELECT best.seq FROM records best WHERE best.series = s.seq
       ORDER BY best.status, best.cost, best.seq LIMIT 1)",
+);
+
+/// The number of the best record of `s` that has another config than `r`.
+const RIVAL_OF_BEST: SqlText = SqlText(
+    "(SELECT next.seq FROM records next WHERE next.series = s.seq AND next.config <> r.config
+      ORDER BY next.status, next.cost, next.seq LIMIT 1)",
 );
 
 /// The series bests of every workload that has one lookup hash.
@@ -28,6 +39,8 @@ pub struct WorkloadBests {
     pub revision: Revision,
     /// Every series that ever had a record, in the order of their numbers.
     pub all_series: Vec<Arc<Series>>,
+    /// A ban or alias that is about these series changes them, so these hold for as long too.
+    pub rules: Rules,
 }
 
 impl WorkloadBests {
@@ -61,12 +74,37 @@ struct BestRecordRow<'r> {
     timed_repeats: u64,
     #[sqlx(try_from = "i64")]
     failed_repeats: u64,
+    #[sqlx(try_from = "i64")]
+    records: u64,
+    #[sqlx(try_from = "i64")]
+    failures: u64,
+    last_turn: i64,
+    last_time: f64,
+}
+
+/// The columns of [`bests_query`] that describe the best record of another config.
+#[derive(FromRow)]
+struct RivalRow {
+    rival_seq: i64,
+    rival_config: ConfigId,
+    rival_status: Status,
+    rival_cost: f64,
+    #[sqlx(try_from = "i64")]
+    rival_failures: u64,
+}
+
+#[derive(FromRow)]
+struct HeadRow {
+    revision: Revision,
+    #[sqlx(flatten)]
+    rules: RulesHead,
 }
 
 struct SeriesWithBest<'r> {
     state: SeriesStateRow,
     /// `None` if the series has no visible record.
     best: Option<BestRecordRow<'r>>,
+    rival: Option<RivalRow>,
 }
 
 impl Store {
@@ -77,10 +115,12 @@ impl Store {
     ) -> Result<HashMap<LookupHash, WorkloadBests>> {
         let connection = &mut *self.reader().await?;
         let raw_rows = bests_query(lookups).fetch_raw(connection).await?;
-        let revision = match raw_rows.first() {
-            Some(row) => row.try_get("revision")?,
-            None => 0,
+        let Some(first) = raw_rows.first() else {
+            return Err(Error::damaged("the table `head` is empty"));
         };
+        let head = HeadRow::from_row(first)?;
+        let revision = head.revision;
+        let rules = self.rules_given(connection, head.rules, revision).await?;
         let rows = series_with_bests(&raw_rows)?;
 
         let series_seqs = rows.iter().map(|row| row.state.series).collect();
@@ -90,17 +130,19 @@ impl Store {
 
         let mut by_lookup: HashMap<LookupHash, WorkloadBests> = HashMap::new();
         for &lookup in lookups {
-            by_lookup.entry(lookup).or_default().revision = revision;
+            let bests = by_lookup.entry(lookup).or_default();
+            bests.revision = revision;
+            bests.rules = rules.clone();
         }
-        for SeriesWithBest { state, best } in rows {
+        for SeriesWithBest { state, best, rival } in rows {
             let series = &all_series[&state.series];
             let bests = by_lookup.entry(state.lookup).or_default();
             bests.since = bests.since.max(state.changed);
             bests.all_series.push(series.clone());
             if let Some(best) = best {
-                bests
-                    .series_bests
-                    .push(best.to_best(series, &sources, revision)?);
+                let rival = rival.and_then(RivalRow::into_rival);
+                let best = best.to_best(series, &sources, rival, revision)?;
+                bests.series_bests.push(best);
             }
         }
         for bests in by_lookup.values_mut() {
@@ -117,6 +159,16 @@ impl Store {
         revision: Revision,
     ) -> Result<WorkloadBests> {
         let rules = self.rules(revision).await?;
+        let setups = latest.all_series.iter().map(|series| &series.setup);
+        let has_one_version = setups
+            .map(|setup| (&setup.code, &setup.toolchain))
+            .all_equal();
+        let recency = if has_one_version || rules.is_release_1() {
+            HashMap::new()
+        } else {
+            self.recency(&latest.all_series, revision).await?
+        };
+
         let mut all_series = Vec::new();
         let mut series_bests = Vec::new();
         for series in &latest.all_series {
@@ -127,7 +179,8 @@ impl Store {
                 series_bests.push(SeriesBest {
                     reference: best[0],
                     record: record.into(),
-                    repeats: None,
+                    recency: recency.get(&series.seq).copied().unwrap_or_default(),
+                    lead: None,
                 });
             }
         }
@@ -136,6 +189,7 @@ impl Store {
             since: revision,
             revision,
             all_series,
+            rules,
         })
     }
 }
@@ -144,31 +198,39 @@ impl Store {
 /// that tells the revision.
 fn bests_query(lookups: &[LookupHash]) -> Sql {
     sql!(
-        "SELECT h.revision, w.lookup, s.seq AS series, s.changed,
+        "SELECT h.revision, h.release_1_until, h.ruled, w.lookup, s.seq AS series, s.changed,
+                s.records, s.failures, s.last_turn, s.last_time,
                 {RECORD_COLUMNS}, r.since, r.time, {turn} AS turn,
                 CAST(length(r.body) AS BIGINT) AS bytes,
                 {timed_repeats} AS timed_repeats,
-                CASE WHEN s.failures > 0 THEN {failed_repeats} ELSE 0 END AS failed_repeats
+                CASE WHEN s.failures > 0 THEN {failed_repeats} ELSE 0 END AS failed_repeats,
+                v.seq AS rival_seq, v.config AS rival_config, v.status AS rival_status,
+                v.cost AS rival_cost,
+                CASE WHEN s.failures > 0 THEN {rival_failures} ELSE 0 END AS rival_failures
          FROM head h
          LEFT JOIN workloads w ON w.lookup IN {lookups}
          LEFT JOIN series s ON s.workload = w.seq
-         LEFT JOIN records r ON r.seq = {BEST_OF_SERIES}",
+         LEFT JOIN records r ON r.seq = {BEST_OF_SERIES}
+         LEFT JOIN records v ON v.seq = {RIVAL_OF_BEST}",
         RECORD_COLUMNS,
         turn = turn_at(SqlText("h.revision")),
-        timed_repeats = count_repeats(Status::Timed),
-        failed_repeats = count_repeats(Status::Failed),
+        timed_repeats = count_repeats(SqlText("r"), Status::Timed),
+        failed_repeats = count_repeats(SqlText("r"), Status::Failed),
+        rival_failures = count_repeats(SqlText("v"), Status::Failed),
         lookups = Sql::list(lookups.iter().copied()),
         BEST_OF_SERIES,
+        RIVAL_OF_BEST,
     )
 }
 
-/// Counts the visible records of the series `s` that have this status and the config of `r`.
-fn count_repeats(status: Status) -> Sql {
+/// Counts the visible records of the series `s` that have this status and the config of `record`.
+fn count_repeats(record: SqlText, status: Status) -> Sql {
     // Adding zero to the other columns makes both engines use the index by workload and config.
     sql!(
         "(SELECT count(*) FROM records other
-          WHERE other.workload = r.workload AND other.config = r.config
+          WHERE other.workload = s.workload AND other.config = {record}.config
             AND other.series + 0 = s.seq AND other.status + 0 = {status})",
+        record,
         status = Sql::literal(status as i64),
     )
 }
@@ -178,7 +240,8 @@ fn series_with_bests(raw_rows: &[AnyRow]) -> Result<Vec<SeriesWithBest<'_>>> {
     for raw in raw_rows {
         if let Some(state) = joined_part(raw, "series")? {
             let best = joined_part(raw, "seq")?;
-            rows.push(SeriesWithBest { state, best });
+            let rival = joined_part(raw, "rival_seq")?;
+            rows.push(SeriesWithBest { state, best, rival });
         }
     }
     Ok(rows)
@@ -203,6 +266,7 @@ impl BestRecordRow<'_> {
         &self,
         series: &Series,
         sources: &HashMap<i64, Arc<Source>>,
+        rival: Option<Rival>,
         read_at: Revision,
     ) -> Result<SeriesBest> {
         let record = self.record.to_record(self.turn, series, sources)?;
@@ -226,7 +290,30 @@ impl BestRecordRow<'_> {
         Ok(SeriesBest {
             reference,
             record: record.into(),
-            repeats: Some(repeats),
+            recency: Recency {
+                turn: self.last_turn,
+                time: self.last_time,
+            },
+            lead: Some(Lead {
+                repeats,
+                rival,
+                records: self.records,
+                failures: self.failures,
+            }),
+        })
+    }
+}
+
+impl RivalRow {
+    fn into_rival(self) -> Option<Rival> {
+        (self.rival_status != Status::Failed).then_some(Rival {
+            config: self.rival_config,
+            rank: RankKey {
+                status: self.rival_status,
+                cost: self.rival_cost,
+                seq: self.rival_seq,
+            },
+            failures: self.rival_failures,
         })
     }
 }

@@ -63,7 +63,7 @@ pub use bests::WorkloadBests;
 pub use catalog::{DeviceCounts, SeriesCounts};
 pub use copy::{Copied, copy};
 pub use error::{Error, Result};
-pub use feed::{FeedPosition, Watched};
+pub use feed::{FeedPosition, FeedSeries, Watched};
 pub use file_end::FileEnd;
 pub use fleet::{
     ACTIVE_MINUTES, Activity, FleetTransaction, JoinedMisses, MissCount, MissFilter, MissRank,

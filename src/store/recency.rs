@@ -2,14 +2,19 @@
 //!
 //! With it, a lookup finds a device's last code and latest toolchain without reading its records.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
+};
+
+use sqlx::FromRow;
 
 use super::{
-    Result,
+    Result, Selection, Series, Store,
     sql::{Rows, Sql, chunks, columns, sql},
     writer::WriteTransaction,
 };
-use crate::model::{Recency, Revision, Status};
+use crate::model::{Recency, RecordRef, Revision, Status};
 
 /// The turn that the record `r` has at a revision.
 pub(super) fn turn_at(revision: impl Into<Sql>) -> Sql {
@@ -21,6 +26,56 @@ pub(super) fn turn_at(revision: impl Into<Sql>) -> Sql {
         untimed = Sql::literal(Status::Untimed as i64),
         revision = revision.into(),
     )
+}
+
+impl Store {
+    /// The recency of each of these series that has records at the revision, by its number.
+    pub async fn recency(
+        &self,
+        series: &[Arc<Series>],
+        revision: Revision,
+    ) -> Result<HashMap<i64, Recency>> {
+        #[derive(FromRow)]
+        struct RecencyRow {
+            seq: i64,
+            changed: Revision,
+            last_turn: i64,
+            last_time: f64,
+        }
+
+        let query = sql!(
+            "SELECT seq, changed, last_turn, last_time FROM series
+             WHERE seq IN {seqs} AND (records > 0 OR changed > {revision})",
+            seqs = Sql::list(series.iter().map(|series| series.seq)),
+            revision,
+        );
+        let mut by_series = HashMap::new();
+        let mut changed_later = BTreeSet::new();
+        for row in self.read::<RecencyRow>(query).await? {
+            if row.changed > revision {
+                changed_later.insert(row.seq);
+            } else {
+                let (turn, time) = (row.last_turn, row.last_time);
+                by_series.insert(row.seq, Recency { turn, time });
+            }
+        }
+        if changed_later.is_empty() {
+            return Ok(by_series);
+        }
+
+        let is_unknown = |series: &&Series| changed_later.contains(&series.seq);
+        let unknown = series.iter().map(Arc::as_ref).filter(is_unknown);
+        let add = |RecordRef {
+                       series, turn, time, ..
+                   }| {
+            let arrival = Recency { turn, time };
+            let latest = by_series.entry(series).or_insert(arrival);
+            *latest = latest.with(arrival);
+        };
+        let records = Selection::of_series(unknown, revision);
+        self.for_each_ref(&records, add).await?;
+        Ok(by_series)
+    }
 }
 
 impl WriteTransaction<'_> {

@@ -10,7 +10,7 @@ use super::{
     signed_series::SignedSeries,
     sql::{Sql, SqlText, sql},
 };
-use crate::model::{ConfigId, RankKey, RecordRef, Revision, Status};
+use crate::model::{ConfigId, RankKey, RecordRef, Revision, Status, Stay};
 
 /// How many records [`Store::for_each_ref`] reads at a time.
 const VISITED_AT_ONCE: usize = 10_000;
@@ -139,6 +139,33 @@ impl Store {
                 None => return Ok(()),
             }
         }
+    }
+
+    /// The times for which records were in the selection, but had left it by its revision.
+    pub async fn ended_stays(&self, selection: &Selection) -> Result<Vec<Stay>> {
+        #[derive(FromRow)]
+        struct StayRow {
+            #[sqlx(flatten)]
+            record: RecordRefRow,
+            until: Revision,
+        }
+
+        let revision = selection.revision;
+        let query = sql!(
+            "SELECT m.record AS seq, m.series, m.since, m.until, r.config, r.status, r.cost, r.time,
+                    {turn} AS turn, CAST(length(r.body) AS BIGINT) AS bytes
+             FROM moves m CROSS JOIN records r
+             WHERE r.seq = m.record AND m.until <= {revision} AND {is_chosen}",
+            turn = turn_at(revision),
+            revision,
+            is_chosen = selection.condition(SqlText("m.series"), ScanOrder::RANKED),
+        );
+        let rows: Vec<StayRow> = self.read(query.plan_afresh()).await?;
+        let stay = |row: StayRow| Stay {
+            record: row.record.into_ref(revision),
+            until: Some(row.until),
+        };
+        Ok(rows.into_iter().map(stay).collect())
     }
 }
 

@@ -230,7 +230,8 @@ impl Selection {
         }
     }
 
-    fn everything(revision: Revision) -> Self {
+    /// Every visible record.
+    pub fn everything(revision: Revision) -> Self {
         Self {
             revision,
             filter: Filter::default(),

@@ -45,6 +45,11 @@ impl Tuner for Triton {
     fn formats(&self) -> &'static [FormatRef] {
         &[&AutotuneFile]
     }
+
+    /// It compares the median, then the 20th percentile, and then the 80th.
+    fn breaks_ties_by_costs(&self) -> bool {
+        true
+    }
 }
 
 struct AutotuneFile;

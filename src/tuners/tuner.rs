@@ -92,6 +92,12 @@ pub trait Tuner: Sync {
         None
     }
 
+    /// Whether, of configs that rank by the same time, it takes the one whose costs are lower when
+    /// they are compared in order.
+    fn breaks_ties_by_costs(&self) -> bool {
+        false
+    }
+
     /// Whether the tuner's own reader loads records of this setup. Policy `tvm` skips the others.
     fn loads(&self, _setup: &Setup) -> bool {
         true

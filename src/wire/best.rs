@@ -16,15 +16,27 @@ pub fn query(request: &pb::GetBestRequest) -> Result<BestQuery, Invalid> {
         target: filter::target(&request.target)?,
         label: Device::parse(&request.device)?,
         toolchain: filter::toolchain(&request.toolchain)?,
-        policy: match enum_value("policy", request.policy)? {
-            pb::Policy::Unspecified | pb::Policy::Own => Policy::Own,
-            pb::Policy::Closest => Policy::Closest,
-            pb::Policy::Tvm => Policy::Tvm,
-        },
-        rank: match enum_value("rank", request.rank)? {
-            pb::Rank::Unspecified | pb::Rank::Lowest => Rank::Lowest,
-            pb::Rank::Median | pb::Rank::Stable => Rank::Median,
-        },
+        code: filter::code(&request.code)?,
+        policy: policy(request.policy)?,
+        rank: rank(request.rank)?,
+    })
+}
+
+/// Reads the field `policy`.
+pub fn policy(number: i32) -> Result<Policy, Invalid> {
+    Ok(match enum_value("policy", number)? {
+        pb::Policy::Unspecified | pb::Policy::Own => Policy::Own,
+        pb::Policy::Closest => Policy::Closest,
+        pb::Policy::Tvm => Policy::Tvm,
+    })
+}
+
+/// Reads the field `rank`.
+pub fn rank(number: i32) -> Result<Rank, Invalid> {
+    Ok(match enum_value("rank", number)? {
+        pb::Rank::Unspecified | pb::Rank::Lowest => Rank::Lowest,
+        pb::Rank::Median => Rank::Median,
+        pb::Rank::Stable => Rank::Stable,
     })
 }
 
@@ -49,7 +61,13 @@ pub fn response(answer: &Answer, include_original: bool) -> pb::GetBestResponse 
             measurements: hit.measurements,
             failures: hit.failures,
             median_cost: hit.median_cost,
-            other_toolchain: hit.other_toolchain,
+            other_toolchain: hit.has_other_toolchain(),
+            caveats: hit
+                .caveats
+                .iter()
+                .map(|caveat| caveat.word().into())
+                .collect(),
+            margin: hit.margin,
             reason: hit.caveat(),
             ..common
         },
@@ -100,6 +118,7 @@ impl From<MissKind> for pb::Miss {
             MissKind::OtherDevices => Self::OtherDevices,
             MissKind::UnnamedOnly => Self::UnnamedOnly,
             MissKind::OtherTargets => Self::OtherTargets,
+            MissKind::OtherCode => Self::OtherCode,
             MissKind::OtherToolchains => Self::OtherToolchains,
         }
     }

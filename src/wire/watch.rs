@@ -1,14 +1,15 @@
 //! Requests to watch best configs, and the events that answer them.
 
-use super::{filter::query_of, pb, record::record};
+use super::{best, filter::query_of, pb, record::record};
 use crate::{
     model::Invalid,
-    service::{At, RecordQuery, WatchEvent},
+    service::{At, Rank, RecordQuery, WatchEvent},
 };
 
 /// What to watch, and between which revisions.
 pub struct WatchQuery {
     pub records: RecordQuery,
+    pub rank: Rank,
     pub after: At,
     pub until: At,
 }
@@ -26,6 +27,7 @@ pub fn query(request: pb::WatchBestRequest) -> Result<WatchQuery, Invalid> {
     };
     Ok(WatchQuery {
         records: query_of(&filter)?,
+        rank: best::rank(request.rank)?,
         after: revision_field("after", &request.after)?,
         until: revision_field("until", &request.until)?,
     })

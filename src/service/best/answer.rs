@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use super::Match;
-use crate::model::{Device, Record, Revision, Setup, Workload};
+use crate::{
+    model::{Device, Record, Revision, Setup, Workload},
+    service::Caveat,
+};
 
 #[derive(Debug)]
 pub struct Answer {
@@ -17,28 +20,60 @@ pub struct Answer {
 pub struct Hit {
     pub matched: Match,
     pub record: Arc<Record>,
-    /// How often the record's config was timed within the match.
+    /// How often the record's config was timed, in the trials that counted.
     pub measurements: u64,
     /// How often it failed there.
     pub failures: u64,
-    /// The median of those times, under rank `Median`.
+    /// The median of those times, if it won by that.
     pub median_cost: Option<f64>,
-    /// Whether the query names a toolchain and the record has another.
-    pub other_toolchain: bool,
+    /// By what share the runner-up is slower.
+    pub margin: Option<f64>,
+    pub caveats: Vec<Caveat>,
 }
 
 impl Hit {
-    /// What to beware of before using this config; empty if nothing.
+    /// Whether the query names a toolchain and the record has another.
+    pub fn has_other_toolchain(&self) -> bool {
+        self.caveats.contains(&Caveat::OtherToolchain)
+    }
+
+    /// What to beware of before using this config, as a sentence; empty if nothing.
     pub fn caveat(&self) -> String {
-        let mut caveats = Vec::from_iter(self.match_caveat());
-        if self.other_toolchain {
-            let toolchain = &self.record.setup.toolchain;
-            caveats.push(format!("measured under another toolchain, {toolchain:?}"));
-        }
+        let mut parts = Vec::from_iter(self.match_caveat());
+        parts.extend(
+            self.caveats
+                .iter()
+                .filter_map(|caveat| self.explain(caveat)),
+        );
         if self.record.trial.mean_cost().is_none() {
-            caveats.push("its source kept no time".into());
+            parts.push("its source kept no time".into());
         }
-        caveats.join("; ")
+        parts.join("; ")
+    }
+
+    fn explain(&self, caveat: &Caveat) -> Option<String> {
+        let setup = &self.record.setup;
+        let text = match caveat {
+            // The match tells of the first. The second is true of most hits, so it would be noise.
+            Caveat::Borrowed | Caveat::Unconfirmed => return None,
+            Caveat::OtherToolchain => {
+                format!("measured under another toolchain, {:?}", setup.toolchain)
+            }
+            Caveat::OldToolchain { latest } => {
+                format!("never timed under the device's latest toolchain, {latest:?}")
+            }
+            Caveat::OtherCode if setup.code.is_empty() => {
+                "the records stored last have no code, and others have one".into()
+            }
+            Caveat::OtherCode => {
+                format!(
+                    "of the code stored last, {:?}; there are others",
+                    setup.code
+                )
+            }
+            Caveat::UnknownCode => "its code is unknown, so it may be another kernel's".into(),
+        };
+        Some(text)
     }
 
     fn match_caveat(&self) -> Option<String> {
@@ -85,6 +120,7 @@ pub enum MissKind {
     UnnamedOnly,
     OtherTargets,
     OtherToolchains,
+    OtherCode,
 }
 
 /// A place where the workload does have records, which the caller could ask about instead.

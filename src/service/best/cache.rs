@@ -12,12 +12,17 @@ use quick_cache::{Weighter, sync::Cache};
 
 use super::loader::Loader;
 use crate::{
-    model::{LookupHash, Record, Repeats, Revision, SeriesBest},
-    service::{Rank, Result, freshness::Freshness},
+    model::{LookupHash, Record, Revision, SeriesBest},
+    service::{
+        Rank, Result,
+        freshness::Freshness,
+        winners::{Assessment, KnownSeries, Ruling},
+    },
     store::{Store, WorkloadBests},
 };
 
-/// An entry's weight does not count its remembered winners, so it keeps only this many.
+/// An entry's weight does not count its remembered winners, so it keeps only one for each of its
+/// series, and this many more.
 const REMEMBERED_WINNERS: usize = 16;
 /// Guesses of the memory that things take, beside their text.
 const ENTRY_BYTES: u64 = 256;
@@ -30,42 +35,57 @@ const EXPECTED_ENTRIES: u64 = 1 << 20;
 #[derive(Clone)]
 pub struct WinningRecord {
     pub record: Arc<Record>,
-    pub repeats: Repeats,
-    pub median_cost: Option<f64>,
+    pub assessment: Assessment,
 }
 
-/// A rank, and the numbers of the series that competed.
-type WinnerKey = (Rank, Vec<i64>);
+/// Everything that decides a winner among one entry's series.
+#[derive(PartialEq, Eq, Hash)]
+pub struct WinnerKey {
+    rank: Rank,
+    follows_evidence: bool,
+    series: Vec<i64>,
+    witnesses: Vec<i64>,
+}
+
+impl WinnerKey {
+    pub fn of(known: &KnownSeries, ruling: &Ruling) -> Self {
+        let numbers =
+            |group: &[&SeriesBest]| group.iter().map(|best| best.reference.series).collect();
+        Self {
+            rank: known.rank,
+            follows_evidence: ruling.follows_evidence,
+            series: numbers(known.group),
+            witnesses: numbers(known.witnesses),
+        }
+    }
+}
+
+/// The winner of some series, or `None` if they have none.
+type Winners = HashMap<WinnerKey, Option<WinningRecord>>;
 
 /// The best records of the workloads with one lookup hash, and winners that were found among them.
 #[derive(Default)]
 pub struct CachedWorkload {
     pub bests: WorkloadBests,
-    winners: Mutex<HashMap<WinnerKey, WinningRecord>>,
+    winners: Mutex<Winners>,
 }
 
 impl CachedWorkload {
-    pub fn remembered_winner(&self, group: &[&SeriesBest], rank: Rank) -> Option<WinningRecord> {
-        self.winners().get(&winner_key(group, rank)).cloned()
+    /// The outer option says whether anything is remembered.
+    pub fn remembered_winner(&self, key: &WinnerKey) -> Option<Option<WinningRecord>> {
+        self.winners().get(key).cloned()
     }
 
-    pub fn remember_winner(&self, group: &[&SeriesBest], rank: Rank, winner: &WinningRecord) {
+    pub fn remember_winner(&self, key: WinnerKey, winner: Option<WinningRecord>) {
         let mut winners = self.winners();
-        if winners.len() < REMEMBERED_WINNERS {
-            winners.insert(winner_key(group, rank), winner.clone());
+        if winners.len() < REMEMBERED_WINNERS + self.bests.series_bests.len() {
+            winners.insert(key, winner);
         }
     }
 
-    fn winners(&self) -> MutexGuard<'_, HashMap<WinnerKey, WinningRecord>> {
+    fn winners(&self) -> MutexGuard<'_, Winners> {
         self.winners.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-fn winner_key(group: &[&SeriesBest], rank: Rank) -> WinnerKey {
-    (
-        rank,
-        group.iter().map(|series| series.reference.series).collect(),
-    )
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -1,91 +1,80 @@
-//! Finds the winner among the series that a policy chose, and how often its config was measured.
+//! Finds the winner among the series that a policy chose, and reads its whole record.
 
 use std::sync::Arc;
 
-use super::cache::{CachedWorkload, WinningRecord};
+use super::{
+    Hit, Match,
+    cache::{CachedWorkload, WinnerKey, WinningRecord},
+};
 use crate::{
-    model::{ConfigId, Repeats, SeriesBest},
+    model::{Record, RecordRef},
     service::{
-        Error, Result, scan,
-        winners::{Contenders, Rank, winners},
+        Result, scan,
+        winners::{Caveat, KnownSeries, Ruling},
     },
-    store::{Selection, Store, WorkloadBests},
+    store::Store,
 };
 
-/// At least one series of `group` must have a record that did not fail.
+impl WinningRecord {
+    /// `caveats` are those of its assessment.
+    pub fn into_hit(self, matched: Match, mut caveats: Vec<Caveat>) -> Hit {
+        if matched.is_borrowed() {
+            caveats.insert(0, Caveat::Borrowed);
+        }
+        Hit {
+            matched,
+            record: self.record,
+            measurements: self.assessment.repeats.timed,
+            failures: self.assessment.repeats.failed,
+            median_cost: self.assessment.winner.median_cost,
+            margin: self.assessment.margin,
+            caveats,
+        }
+    }
+}
+
+/// `None` if the rules leave no config that can win.
 pub async fn winning_record(
     store: &Store,
     cached: &CachedWorkload,
-    group: &[&SeriesBest],
-    rank: Rank,
-) -> Result<WinningRecord> {
-    // In the usual case the cached series has all that is needed. Other cases read the database,
-    // so their result is remembered.
-    let known_repeats = match group {
-        [series] if rank == Rank::Lowest => series.repeats,
-        _ => None,
-    };
-    if known_repeats.is_none()
-        && let Some(remembered) = cached.remembered_winner(group, rank)
-    {
+    known: &KnownSeries<'_>,
+    ruling: &Ruling,
+) -> Result<Option<WinningRecord>> {
+    if let Some(assessment) = known.plain_assessment(ruling) {
+        let record = known.group[0].record.clone();
+        return Ok(Some(WinningRecord { record, assessment }));
+    }
+
+    // Other cases read the database, so their result is remembered.
+    let key = WinnerKey::of(known, ruling);
+    if let Some(remembered) = cached.remembered_winner(&key) {
         return Ok(remembered);
     }
-
-    // The policy may have chosen several places, such as all of a device's target options.
-    let contenders = Contenders::of_known(&cached.bests, group.iter().copied()).pooled();
-    let Some(winner) = winners(store, &contenders, rank).await?.pop() else {
-        return Err(Error::Internal(
-            "a policy chose series that have no winner".into(),
-        ));
-    };
-
-    let record = match group
-        .iter()
-        .find(|series| series.reference.seq == winner.record.seq)
-    {
-        Some(series) => series.record.clone(),
-        None => Box::pin(scan::whole_record(store, winner.record))
-            .await?
-            .into(),
-    };
-    let repeats = match known_repeats {
-        Some(repeats) => repeats,
-        None => {
-            Box::pin(count_repeats(
-                store,
-                &cached.bests,
-                group,
-                winner.record.config,
-            ))
-            .await?
-        }
-    };
-    let winning = WinningRecord {
-        record,
-        repeats,
-        median_cost: winner.median_cost,
-    };
-    if known_repeats.is_none() {
-        cached.remember_winner(group, rank, &winning);
-    }
+    let winning = Box::pin(read_winner(store, known, ruling)).await?;
+    cached.remember_winner(key, winning.clone());
     Ok(winning)
 }
 
-/// How often the series of `group` measured a config.
-async fn count_repeats(
+async fn read_winner(
     store: &Store,
-    workload: &WorkloadBests,
-    group: &[&SeriesBest],
-    config: ConfigId,
-) -> Result<Repeats> {
-    let series = group
-        .iter()
-        .filter_map(|best| workload.series(best.reference.series));
-    let selection = Selection::of_series(series.map(Arc::as_ref), workload.revision);
-    let by_config = scan::measured(store, selection, &[config]).await?;
-    let measured = by_config.get(&config).copied().unwrap_or_default();
-    Ok(Repeats {
-        timed: measured.timed,
-        failed: measured.failed,
-    })
+    known: &KnownSeries<'_>,
+    ruling: &Ruling,
+) -> Result<Option<WinningRecord>> {
+    let Some(assessment) = known.assess(store, ruling).await? else {
+        return Ok(None);
+    };
+    let record = whole_record(store, known, assessment.winner.record).await?;
+    Ok(Some(WinningRecord { record, assessment }))
+}
+
+async fn whole_record(
+    store: &Store,
+    known: &KnownSeries<'_>,
+    record: RecordRef,
+) -> Result<Arc<Record>> {
+    let mut bests = known.group.iter();
+    match bests.find(|best| best.reference.seq == record.seq) {
+        Some(best) => Ok(best.record.clone()),
+        None => Ok(scan::whole_record(store, record).await?.into()),
+    }
 }

@@ -4,8 +4,8 @@ use itertools::Itertools;
 
 use crate::model::{Machine, SeriesBest, Status, Vendor};
 
-/// How a record relates to a query. `docs/matching.md` defines each.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// How a record relates to a query. `docs/matching.md` defines each. The closer sorts first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Match {
     Exact,
     Device,
@@ -23,6 +23,11 @@ impl Match {
     pub(super) const OWN: [Self; 3] = [Self::Exact, Self::Device, Self::Unnamed];
     /// The matches of a device that may lend, the closest first.
     pub(super) const BORROWED: [Self; 2] = [Self::Arch, Self::Family];
+
+    /// Whether the record may be of another device than the one that is asked about.
+    pub(super) fn is_borrowed(self) -> bool {
+        Self::BORROWED.contains(&self) || self == Self::Key
+    }
 
     /// The closest match between the machine that is asked about and a series, if there is any.
     pub(super) fn between(asked: &Machine, series: &SeriesBest) -> Option<Self> {

@@ -7,9 +7,10 @@ use super::{
     BestQuery, Choice, Match, Miss, MissKind, Policy,
     answer::device_name,
     matching::{is_own, only, within_vendor},
+    policy::Question,
 };
 use crate::{
-    model::{Device, Machine, Place, SeriesBest, Status, shorten},
+    model::{Device, Machine, Place, SeriesBest, Status, last_line, shorten},
     tuners,
 };
 
@@ -47,15 +48,40 @@ pub fn several_toolchains(group: &[&SeriesBest]) -> Miss {
     miss(MissKind::Ambiguous, reason, group)
 }
 
+pub fn other_code(group: &[&SeriesBest]) -> Miss {
+    let codes = list(group, |series| match series.record.setup.code.as_str() {
+        "" => "none".into(),
+        code => format!("{code:?}"),
+    });
+    let reason = format!("tuned only for other code, whose configs `suggest` gives: {codes}");
+    miss(MissKind::OtherCode, reason, group)
+}
+
 /// Names the nearest thing that the workload does have, given that none of `group` may answer.
-pub fn explain(query: &BestQuery, asked: &Machine, group: &[&SeriesBest]) -> Miss {
-    let works = |series: &SeriesBest| series.reference.status != Status::Failed;
+///
+/// `all_series` has the series of every code, and `group` those of the codes that compete.
+pub fn explain(
+    question: &Question,
+    asked: &Machine,
+    group: &[&SeriesBest],
+    all_series: &[&SeriesBest],
+) -> Miss {
+    let query = question.query;
+    let works = |series: &SeriesBest| question.statuses.works(series);
     let has_toolchain =
         |series: &SeriesBest| query.accepts_toolchain(&series.record.setup.toolchain);
 
+    if !group.iter().any(|series| is_own(asked, series)) {
+        let of_other_code = only(all_series, |series| is_own(asked, series));
+        if !of_other_code.is_empty() {
+            return other_code(&of_other_code);
+        }
+    }
+
     let working = only(group, works);
     if working.is_empty() {
-        let reason = format!("tried on {}, and every trial failed", list(group, device));
+        let devices = list(group, device);
+        let reason = format!("tried on {devices}, and {}", why_none_wins(question, group));
         return miss(MissKind::AllFailed, reason, group);
     }
 
@@ -63,8 +89,9 @@ pub fn explain(query: &BestQuery, asked: &Machine, group: &[&SeriesBest]) -> Mis
         is_own(asked, series) && has_toolchain(series)
     });
     if !tried_here.is_empty() && !tried_here.iter().any(|series| works(series)) {
+        let cause = why_none_wins(question, &tried_here);
         let places = list(&working, target_and_device);
-        let reason = format!("tried here, and every trial failed; it works for {places}");
+        let reason = format!("tried here, and {cause}; it works for {places}");
         return miss(MissKind::AllFailed, reason, &working);
     }
 
@@ -81,6 +108,22 @@ pub fn explain(query: &BestQuery, asked: &Machine, group: &[&SeriesBest]) -> Mis
         Policy::Tvm => unseen_by_tvm(&working),
         Policy::Own | Policy::Closest => tuned_elsewhere(query, asked, &working),
     }
+}
+
+/// Of series that have no winner.
+fn why_none_wins(question: &Question, group: &[&SeriesBest]) -> String {
+    let has_worked = |series: &&SeriesBest| series.reference.status != Status::Failed;
+    if group.iter().any(has_worked) {
+        return "every config that worked is banned, or has failed since".into();
+    }
+    let error = last_line(&group[0].record.trial.error_text);
+    if error.is_empty() || question.is_release_1 {
+        return "every trial failed".into();
+    }
+    format!(
+        "every trial failed, the first with: {}",
+        shorten(error, LISTED_BYTES)
+    )
 }
 
 fn unseen_by_tvm(working: &[&SeriesBest]) -> Miss {

@@ -2,7 +2,7 @@
 //!
 //! 1. The cache gives the best record of each of the workload's series.
 //! 2. The policy chooses the series that may answer, or says why none may.
-//! 3. `winners` picks one record among those series.
+//! 3. `winners` picks one record among those series. If its rules leave none, step 2 is repeated.
 //!
 //! A cached answer does no I/O. Each step that does is boxed, so that the future of a cached answer
 //! stays small: it is copied several times on its way through the server.
@@ -10,11 +10,13 @@
 mod answer;
 mod cache;
 mod hit;
+mod lenders;
 mod loader;
 mod matching;
 mod miss;
 mod policy;
 mod query;
+mod statuses;
 #[cfg(test)]
 mod tests;
 
@@ -30,14 +32,19 @@ pub use self::{
 use self::{
     cache::{BestCache, CachedWorkload},
     matching::Group,
-    policy::Decision,
+    policy::{Offer, Question},
+    statuses::Statuses,
 };
 use super::{
-    At, Error, IdOrKey, Result, WorkloadRef, freshness::Freshness, likeness::Distances, naming,
+    At, Error, IdOrKey, Result, WorkloadRef,
+    freshness::Freshness,
+    likeness::Distances,
+    naming,
     revisions::Revisions,
+    winners::{KnownSeries, Ruling},
 };
 use crate::{
-    model::{LookupHash, Machine, Revision, WorkloadId},
+    model::{LookupHash, Machine, Revision, SeriesBest, Status, WorkloadId},
     store::Store,
 };
 
@@ -163,45 +170,97 @@ impl Best {
         cached: &CachedWorkload,
         revision: Revision,
     ) -> Result<Answer> {
-        let (workload, decision) = policy::decide(query, &cached.bests.series_bests);
-        let (matched, group) = match decision {
-            Decision::Miss(miss) => {
-                return Ok(Answer {
-                    outcome: Err(miss),
-                    workload,
-                    revision,
-                });
+        let (outcome, workload) = match policy::named_series(query, &cached.bests.series_bests) {
+            Ok(all_series) => {
+                let outcome = self.outcome(query, cached, &all_series, revision).await?;
+                (outcome, Some(all_series[0].record.setup.workload.clone()))
             }
-            Decision::Answer(matched, group) => (matched, group),
-            Decision::Borrow(matched, donors) => (
-                matched,
-                Box::pin(self.most_alike(query, donors, revision)).await?,
-            ),
-        };
-
-        let winning = hit::winning_record(&self.store, cached, &group, query.rank).await?;
-        let hit = Hit {
-            matched,
-            other_toolchain: !query.accepts_toolchain(&winning.record.setup.toolchain),
-            record: winning.record,
-            measurements: winning.repeats.timed,
-            failures: winning.repeats.failed,
-            median_cost: winning.median_cost,
+            Err(miss) => (Err(miss), None),
         };
         Ok(Answer {
-            outcome: Ok(hit),
+            outcome,
             workload,
             revision,
         })
     }
 
-    /// The donor whose measurements are most like those of the query's device.
-    async fn most_alike<'a>(
+    /// Tries what the policy offers, until the rules leave one of its offers a winner.
+    async fn outcome(
         &self,
         query: &BestQuery,
-        mut donors: Vec<Group<'a>>,
+        cached: &CachedWorkload,
+        all_series: &[&SeriesBest],
+        revision: Revision,
+    ) -> Result<Result<Hit, Miss>> {
+        let rules = match query.policy {
+            // An alias can tell the vendor of a device that this workload has no records on.
+            Policy::Closest => Box::pin(self.store.rules(revision)).await?,
+            Policy::Own | Policy::Tvm => cached.bests.rules.clone(),
+        };
+        let query = &*query.seen_by(&rules);
+        let mut question = Question {
+            query,
+            is_release_1: rules.is_release_1(),
+            statuses: Statuses::default(),
+        };
+        let mut ruling = Ruling::of(rules);
+        if query.policy == Policy::Tvm {
+            ruling = ruling.like_tvm();
+        }
+
+        loop {
+            let mut offer = match policy::decide(&question, all_series) {
+                Ok(offer) => offer,
+                Err(miss) => return Ok(Err(miss)),
+            };
+            let group = self.take_group(query, &mut offer, revision).await?;
+            let known = KnownSeries {
+                workload: &cached.bests,
+                group: &group,
+                witnesses: if ruling.follows_evidence {
+                    &offer.witnesses
+                } else {
+                    &[]
+                },
+                rank: query.rank,
+            };
+            let Some(winning) = hit::winning_record(&self.store, cached, &known, &ruling).await?
+            else {
+                question.statuses.lower(&group, Status::Failed);
+                continue;
+            };
+            let status = winning.assessment.winner.record.status;
+            if status > offer.status {
+                question.statuses.lower(&group, status);
+                continue;
+            }
+            let caveats = winning
+                .assessment
+                .caveats(all_series, query.wanted(), &ruling);
+            return Ok(Ok(winning.into_hit(offer.matched, caveats)));
+        }
+    }
+
+    async fn take_group<'a>(
+        &self,
+        query: &BestQuery,
+        offer: &mut Offer<'a>,
         revision: Revision,
     ) -> Result<Group<'a>> {
+        let position = match offer.groups.len() {
+            1 => 0,
+            _ => Box::pin(self.most_alike(query, &offer.groups, revision)).await?,
+        };
+        Ok(offer.groups.swap_remove(position))
+    }
+
+    /// The position of the donor whose measurements are most like those of the query's device.
+    async fn most_alike(
+        &self,
+        query: &BestQuery,
+        donors: &[Group<'_>],
+        revision: Revision,
+    ) -> Result<usize> {
         let machines = donors
             .iter()
             .map(|donor| donor[0].record.machine())
@@ -215,7 +274,6 @@ impl Best {
             target: target.clone(),
             device: query.device().cloned(),
         };
-        let position = self.distances.most_alike(&own, &machines, revision).await?;
-        Ok(donors.swap_remove(position))
+        self.distances.most_alike(&own, &machines, revision).await
     }
 }

@@ -2,68 +2,94 @@
 //!
 //! These are pure functions. They never compare times: that is left to `winners`.
 
-use std::{cmp::Reverse, sync::Arc};
-
 use itertools::{Itertools, iproduct};
 
 use super::{
-    BestQuery, Match, Miss, Policy,
+    BestQuery, Match, Miss, Policy, lenders,
     matching::{Group, only, within_vendor},
     miss,
+    statuses::Statuses,
 };
 use crate::{
-    model::{Device, Machine, SeriesBest, Status, Target, Workload},
-    service::naming::are_different_workloads,
+    model::{Machine, SeriesBest, Status, Target},
+    service::{
+        naming::are_different_workloads,
+        winners::{CodedSeries, competing_code},
+    },
     tuners,
 };
 
-pub enum Decision<'a> {
-    /// The winner among these series answers.
-    Answer(Match, Group<'a>),
-    /// One of these machines lends its winner. The most alike by target and name comes first.
-    Borrow(Match, Vec<Group<'a>>),
-    Miss(Miss),
+/// A query, and what else its decision depends on.
+pub struct Question<'a> {
+    pub query: &'a BestQuery,
+    /// Whether it reads a revision that release 1 wrote, and so keeps release 1's answer.
+    pub is_release_1: bool,
+    pub statuses: Statuses,
 }
 
-/// Decides among all the series that have the query's lookup hash.
-///
-/// It also gives the workload, if the query names exactly one that has records.
-pub fn decide<'a>(
+/// The series that answer, provided that their winner has this status.
+pub struct Offer<'a> {
+    pub matched: Match,
+    pub status: Status,
+    /// One group, or for a borrow one for each machine that could lend, the most alike first.
+    pub groups: Vec<Group<'a>>,
+    /// The series that fit the query as well or better. What is failing there must not answer.
+    pub witnesses: Group<'a>,
+}
+
+/// Of all the series that have the query's lookup hash, those of the one workload that it names.
+pub fn named_series<'a>(
     query: &BestQuery,
     all_series: &'a [SeriesBest],
-) -> (Option<Arc<Workload>>, Decision<'a>) {
+) -> Result<Group<'a>, Miss> {
     let is_named = |series: &&SeriesBest| query.workload.names(&series.record.setup.workload);
     let group: Group = all_series.iter().filter(is_named).collect();
     let Some(first) = group.first() else {
-        return (None, Decision::Miss(miss::never_tried()));
+        return Err(miss::never_tried());
     };
     let workload = &first.record.setup.workload;
     if group
         .iter()
         .any(|series| are_different_workloads(workload, &series.record.setup.workload))
     {
-        return (None, Decision::Miss(miss::several_workloads(&group)));
+        return Err(miss::several_workloads(&group));
     }
-    (
-        Some(workload.clone()),
-        decide_for_workload(query, workload, &group),
-    )
+    Ok(group)
 }
 
-fn decide_for_workload<'a>(
-    query: &BestQuery,
-    workload: &Workload,
-    group: &[&'a SeriesBest],
-) -> Decision<'a> {
-    let asked = match asked_machine(query, group) {
-        Ok(machine) => machine,
-        Err(miss) => return Decision::Miss(miss),
+/// Decides among the series of one workload. There must be at least one.
+pub fn decide<'a>(question: &Question, all_series: &[&'a SeriesBest]) -> Result<Offer<'a>, Miss> {
+    let query = question.query;
+    let group = of_competing_code(query, all_series);
+    if group.is_empty() {
+        return Err(miss::other_code(all_series));
+    }
+    let asked = asked_machine(query, &group)?;
+    let offer = match query.policy {
+        Policy::Own | Policy::Closest => closest_match(question, &asked, &group)?,
+        Policy::Tvm => as_tvm(question, &asked.target, &group),
     };
-    let decision = match query.policy {
-        Policy::Own | Policy::Closest => closest_match(query, workload, &asked, group),
-        Policy::Tvm => as_tvm(query, &asked.target, group),
-    };
-    decision.unwrap_or_else(|| Decision::Miss(miss::explain(query, &asked, group)))
+    offer.ok_or_else(|| miss::explain(question, &asked, &group, all_series))
+}
+
+fn of_competing_code<'a>(query: &BestQuery, group: &[&'a SeriesBest]) -> Group<'a> {
+    let has_code = |series: &SeriesBest| series.record.setup.code == query.code;
+    if query.policy == Policy::Tvm {
+        return only(group, |series| query.code.is_empty() || has_code(series));
+    }
+    if group.iter().all(|series| has_code(series)) {
+        return group.to_vec();
+    }
+    let coded = group.iter().map(|series| CodedSeries {
+        setup: &series.record.setup,
+        machine: series.record.machine(),
+        last_turn: series.recency.turn,
+    });
+    let competes = competing_code(&coded.collect_vec(), query.wanted());
+    let chosen = group.iter().zip(competes);
+    chosen
+        .filter_map(|(&series, competes)| competes.then_some(series))
+        .collect()
 }
 
 /// The machine that the query asks about. What it left out is filled in, if there is one choice.
@@ -148,127 +174,126 @@ fn preferences(policy: Policy, lends_across_toolchains: bool) -> impl Iterator<I
 
 /// Policies `Own` and `Closest`. `None` if no series may answer.
 fn closest_match<'a>(
-    query: &BestQuery,
-    workload: &Workload,
+    question: &Question,
     asked: &Machine,
     group: &[&'a SeriesBest],
-) -> Option<Decision<'a>> {
-    let needs_same_toolchain = tuners::named(&workload.tuner).needs().same_toolchain;
-    let matches = group
-        .iter()
-        .map(|series| Match::between(asked, series))
-        .collect_vec();
+) -> Result<Option<Offer<'a>>, Miss> {
+    let Question {
+        query, statuses, ..
+    } = question;
+    let tuner = tuners::named(&group[0].record.setup.workload.tuner);
+    let needs_same_toolchain = tuner.needs().same_toolchain;
+    let fits = group.iter().map(|&series| Fit {
+        series,
+        matched: Match::between(asked, series),
+        has_toolchain: query.accepts_toolchain(&series.record.setup.toolchain),
+    });
+    let fits = fits.collect_vec();
 
     for wanted in preferences(query.policy, !needs_same_toolchain) {
-        let mut fitting = Group::new();
-        for (&series, &matched) in group.iter().zip(&matches) {
-            let has_toolchain = query.accepts_toolchain(&series.record.setup.toolchain);
-            if matched == Some(wanted.matched) && has_toolchain == wanted.has_toolchain {
-                fitting.push(series);
-            }
-        }
-        if Match::BORROWED.contains(&wanted.matched) && has_status(&fitting, wanted.status) {
+        let fitting = fits.iter().filter(|fit| fit.is(&wanted));
+        let mut fitting: Group = fitting.map(|fit| fit.series).collect();
+        if wanted.matched.is_borrowed() && statuses.any_has(&fitting, wanted.status) {
             fitting = within_vendor(asked, &fitting, group);
         }
-        if !has_status(&fitting, wanted.status) {
+        if !statuses.any_has(&fitting, wanted.status) {
             continue;
         }
-
         let mut toolchains = fitting.iter().map(|series| &series.record.setup.toolchain);
-        let decision = if needs_same_toolchain && !toolchains.all_equal() {
-            Decision::Miss(miss::several_toolchains(&fitting))
-        } else if Match::BORROWED.contains(&wanted.matched) {
-            Decision::Borrow(wanted.matched, donors(asked, fitting, wanted.status))
-        } else {
-            Decision::Answer(wanted.matched, fitting)
-        };
-        return Some(decision);
+        if needs_same_toolchain && !toolchains.all_equal() {
+            return Err(miss::several_toolchains(&fitting));
+        }
+
+        return Ok(Some(Offer {
+            matched: wanted.matched,
+            status: wanted.status,
+            groups: answering_groups(question, asked, fitting, &wanted),
+            witnesses: witnesses(&fits, &wanted),
+        }));
     }
-    None
+    Ok(None)
 }
 
-fn has_status(group: &[&SeriesBest], status: Status) -> bool {
-    group.iter().any(|series| series.reference.status == status)
+/// How one series relates to the query.
+struct Fit<'a> {
+    series: &'a SeriesBest,
+    matched: Option<Match>,
+    has_toolchain: bool,
 }
 
-/// Splits series by machine, and keeps the machines that have a best record of this status.
-fn donors<'a>(asked: &Machine, group: Group<'a>, status: Status) -> Vec<Group<'a>> {
-    let mut donors: Vec<Group> = Vec::new();
-    for series in group {
-        let machine = series.record.machine();
-        match donors
-            .iter_mut()
-            .find(|donor| donor[0].record.machine() == machine)
-        {
-            Some(donor) => donor.push(series),
-            None => donors.push(vec![series]),
+impl Fit<'_> {
+    fn is(&self, wanted: &Preference) -> bool {
+        self.matched == Some(wanted.matched) && self.has_toolchain == wanted.has_toolchain
+    }
+}
+
+/// The series that may show a config to be failing on the very machine that is asked about.
+fn witnesses<'a>(fits: &[Fit<'a>], wanted: &Preference) -> Group<'a> {
+    let is_as_close = |matched: Match| !matched.is_borrowed() && matched <= wanted.matched;
+    let is_witness =
+        |fit: &&Fit| fit.has_toolchain && fit.matched.is_some_and(is_as_close) && !fit.is(wanted);
+    let witnesses: Group = fits
+        .iter()
+        .filter(is_witness)
+        .map(|fit| fit.series)
+        .collect();
+
+    let has_no_failures = |series: &&SeriesBest| series.lead.is_some_and(|lead| lead.failures == 0);
+    if witnesses.iter().all(has_no_failures) {
+        return Group::new();
+    }
+    witnesses
+}
+
+fn answering_groups<'a>(
+    question: &Question,
+    asked: &Machine,
+    fitting: Group<'a>,
+    wanted: &Preference,
+) -> Vec<Group<'a>> {
+    let mut groups = if wanted.matched.is_borrowed() {
+        lenders::by_machine(asked, fitting)
+    } else {
+        vec![fitting]
+    };
+    groups.retain(|group| question.statuses.any_has(group, wanted.status));
+    if !wanted.has_toolchain && !question.is_release_1 {
+        let may_lend = |series: &SeriesBest| question.statuses.of(series) == wanted.status;
+        for group in &mut groups {
+            lenders::keep_nearest_toolchain(group, &question.query.toolchain, may_lend);
         }
     }
-    donors.retain(|donor| has_status(donor, status));
-    donors.sort_by_cached_key(|donor| {
-        donor
-            .iter()
-            .map(|series| Difference::between(asked, series))
-            .min()
-    });
-    donors
-}
-
-/// How unlike two machines look from their targets and names. An earlier field counts for more.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Difference {
-    architecture: u32,
-    options: usize,
-    /// How many letters both names start with.
-    shared_letters: Reverse<Option<usize>>,
-    is_unnamed: bool,
-}
-
-impl Difference {
-    fn between(asked: &Machine, series: &SeriesBest) -> Self {
-        let target = &series.record.setup.target;
-        let device = series.record.device.as_ref();
-        let both_devices = asked.device.as_ref().zip(device);
-        Self {
-            architecture: asked.target.arch_distance(target).unwrap_or(u32::MAX),
-            options: asked.target.option_distance(target),
-            shared_letters: Reverse(both_devices.map(|(a, b)| shared_letters(a, b))),
-            is_unnamed: device.is_none(),
-        }
-    }
-}
-
-fn shared_letters(a: &Device, b: &Device) -> usize {
-    let pairs = a.folded().chars().zip(b.folded().chars());
-    pairs.take_while(|(a, b)| a == b).count()
+    groups
 }
 
 /// TVM's `ApplyHistoryBest`: the model, then each key in turn, whatever the kind or the device.
-fn as_tvm<'a>(
-    query: &BestQuery,
-    target: &Target,
-    group: &[&'a SeriesBest],
-) -> Option<Decision<'a>> {
+fn as_tvm<'a>(question: &Question, target: &Target, group: &[&'a SeriesBest]) -> Option<Offer<'a>> {
+    let query = question.query;
+    let offer = |matched, group: Group<'a>| {
+        let is_timed = question.statuses.any_has(&group, Status::Timed);
+        is_timed.then(|| Offer {
+            matched,
+            status: Status::Timed,
+            groups: vec![group],
+            witnesses: Group::new(),
+        })
+    };
     let loaded = only(group, |series| {
         let setup = &series.record.setup;
         tuners::named(&setup.workload.tuner).loads(setup)
             && query.accepts_toolchain(&setup.toolchain)
     });
-    if let Some(model) = target.model() {
+    let by_model = target.model().and_then(|model| {
         let same_model = only(&loaded, |series| has_model(series, model));
-        if has_status(&same_model, Status::Timed) {
-            return Some(Decision::Answer(Match::Model, same_model));
-        }
-    }
-    for key in target.keys() {
+        offer(Match::Model, same_model)
+    });
+    let by_key = |key| {
         let same_key = only(&loaded, |series| {
             series.record.setup.target.keys().contains(key)
         });
-        if has_status(&same_key, Status::Timed) {
-            return Some(Decision::Answer(Match::Key, same_key));
-        }
-    }
-    None
+        offer(Match::Key, same_key)
+    };
+    by_model.or_else(|| target.keys().iter().find_map(by_key))
 }
 
 fn has_model(series: &SeriesBest, wanted: &str) -> bool {

@@ -1,10 +1,10 @@
 //! What a caller asks.
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 use crate::{
-    model::{Device, Target},
-    service::{Rank, WorkloadRef},
+    model::{Device, Rules, Target},
+    service::{Rank, WorkloadRef, winners::Wanted},
 };
 
 /// Which records may answer. `docs/matching.md` defines each policy.
@@ -26,6 +26,8 @@ pub struct BestQuery {
     pub label: Option<Device>,
     /// Empty for any.
     pub toolchain: String,
+    /// Empty for the code that was stored last.
+    pub code: String,
     pub policy: Policy,
     pub rank: Rank,
 }
@@ -34,6 +36,24 @@ impl BestQuery {
     /// The device that it asks about, if it names one.
     pub fn device(&self) -> Option<&Device> {
         self.target.device_for(self.label.as_ref())
+    }
+
+    /// The query with its device as the rules see it. Usually that changes nothing.
+    pub(super) fn seen_by(&self, rules: &Rules) -> Cow<'_, Self> {
+        match self.device() {
+            Some(device) if !rules.leaves_alone(device) => Cow::Owned(Self {
+                label: Some(rules.device(device)),
+                ..self.clone()
+            }),
+            _ => Cow::Borrowed(self),
+        }
+    }
+
+    pub(super) fn wanted(&self) -> Wanted<'_> {
+        Wanted {
+            code: &self.code,
+            toolchain: &self.toolchain,
+        }
     }
 
     /// Whether it names this toolchain, or none.

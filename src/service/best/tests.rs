@@ -6,12 +6,13 @@ use itertools::Itertools;
 
 use super::{
     BestQuery, Policy,
-    policy::{Decision, decide},
+    policy::{Question, decide, named_series},
+    statuses::Statuses,
 };
 use crate::{
     model::{
-        Device, Key, Measurement, Record, RecordRef, SeriesBest, Setup, SetupParts, Status, Target,
-        Trial, Workload,
+        Device, Key, Measurement, Recency, Record, RecordRef, SeriesBest, Setup, SetupParts,
+        Status, Target, Trial, Workload,
     },
     service::{IdOrKey, Rank, WorkloadRef},
 };
@@ -96,7 +97,8 @@ impl Stored {
         SeriesBest {
             reference,
             record: record.into(),
-            repeats: None,
+            recency: Recency::default(),
+            lead: None,
         }
     }
 }
@@ -111,6 +113,7 @@ fn ask(policy: Policy, target: &str, device: &str) -> BestQuery {
         target: Target::parse(target).unwrap().into(),
         label: Device::parse(device).unwrap(),
         toolchain: String::new(),
+        code: String::new(),
         policy,
         rank: Rank::Lowest,
     }
@@ -144,12 +147,17 @@ fn decision(stored: &[Stored], query: &BestQuery) -> String {
         let name = |series: &&SeriesBest| stored[series.reference.series as usize].name;
         group.iter().map(name).join(" ")
     };
-    match decide(query, &all_series).1 {
-        Decision::Answer(matched, group) => format!("{matched:?}: {}", names(&group)),
-        Decision::Borrow(matched, donors) => {
-            format!("{matched:?}: {}", donors.iter().map(names).join(", else "))
+    let question = Question {
+        query,
+        is_release_1: false,
+        statuses: Statuses::default(),
+    };
+    match named_series(query, &all_series).and_then(|group| decide(&question, &group)) {
+        Ok(offer) => {
+            let groups = offer.groups.iter().map(names).join(", else ");
+            format!("{:?}: {groups}", offer.matched)
         }
-        Decision::Miss(miss) => format!("miss: {:?}", miss.kind),
+        Err(miss) => format!("miss: {:?}", miss.kind),
     }
 }
 
@@ -245,7 +253,7 @@ fn toolchains_compete_unless_the_query_names_one() {
         (own(SM_70, "v100"), "Exact: old new"),
         (under("2", own(SM_70, "v100")), "Exact: new"),
         (under("3", own(SM_70, "v100")), "miss: OtherToolchains"),
-        (under("3", closest(SM_70, "v100")), "Exact: old new"),
+        (under("3", closest(SM_70, "v100")), "Exact: new"),
         (under("3", closest(SM_70, "other")), "Arch: donor"),
     ];
     check(&stored, &table);

@@ -48,6 +48,7 @@ pub fn query_of(need: &Need) -> BestQuery {
         label: need.device.clone(),
         toolchain: need.toolchain.clone(),
         policy: Policy::Own,
+        code: String::new(),
         rank: Rank::Lowest,
     }
 }

@@ -23,7 +23,7 @@ pub enum Shortfall {
 /// `None` if tuning would not give a better answer, so that the lookup is not counted.
 pub fn shortfall(answer: &Answer) -> Option<Shortfall> {
     match &answer.outcome {
-        Ok(hit) if is_borrowed(hit.matched, hit.other_toolchain) => Some(Shortfall::Borrowed),
+        Ok(hit) if is_borrowed(hit.matched, hit.has_other_toolchain()) => Some(Shortfall::Borrowed),
         Err(miss) if tuning_would_help(miss.kind) => Some(Shortfall::Missed),
         Ok(_) | Err(_) => None,
     }

@@ -24,6 +24,7 @@ pub fn query(size: usize) -> BestQuery {
         label: Device::parse("box").unwrap(),
         toolchain: String::new(),
         policy: Policy::Own,
+        code: String::new(),
         rank: Rank::Lowest,
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Survey;
 use crate::service::{
-    RecordQuery, Result,
+    Rank, RecordQuery, Result,
     best_changes::{BestChange, best_changes},
 };
 
@@ -24,7 +24,7 @@ impl Survey {
 
         let mut improvements = Vec::new();
         for position in positions {
-            for change in best_changes(store, &everything, position).await? {
+            for change in best_changes(store, &everything, Rank::Lowest, position).await? {
                 if change.is_improvement() {
                     improvements.push(change.with_records(store).await?);
                 }

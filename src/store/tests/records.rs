@@ -85,7 +85,7 @@ async fn failed_and_untimed_trials_rank_last(store: Store) {
         timed: 2,
         failed: 0,
     };
-    assert_eq!(best.repeats, Some(twice));
+    assert_eq!(best.lead.unwrap().repeats, twice);
 }
 
 /// Each device at the head with its number of records, as `name=records`.

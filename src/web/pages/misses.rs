@@ -100,6 +100,7 @@ fn why(kind: MissKind) -> &'static str {
         MissKind::OtherDevices => "tuned on other devices",
         MissKind::UnnamedOnly => "tuned with no device named",
         MissKind::OtherTargets => "tuned for other targets",
+        MissKind::OtherCode => "tuned for other code",
         MissKind::OtherToolchains => "tuned under other toolchains",
     }
 }

@@ -1,0 +1,75 @@
+//! Orders the machines and toolchains that could lend a config. These are pure functions.
+
+use std::cmp::Reverse;
+
+use super::matching::Group;
+use crate::model::{Device, Machine, SeriesBest, ToolchainDistance, Version};
+
+/// Keeps the series of the toolchain that is nearest to `wanted`, among those that `may_lend`.
+pub fn keep_nearest_toolchain(
+    group: &mut Group,
+    wanted: &str,
+    may_lend: impl Fn(&SeriesBest) -> bool,
+) {
+    let lenders = group.iter().copied().filter(|series| may_lend(series));
+    let nearest = lenders.min_by_key(|series| {
+        let toolchain = &series.record.setup.toolchain;
+        // Of two that are as near, the later is more like what is coming.
+        let later_first = Reverse((Version::of(toolchain), series.recency.turn));
+        (ToolchainDistance::between(wanted, toolchain), later_first)
+    });
+    if let Some(nearest) = nearest {
+        group.retain(|series| series.record.setup.toolchain == nearest.record.setup.toolchain);
+    }
+}
+
+/// Splits series by machine. The one whose target and name are most like those asked comes first.
+pub fn by_machine<'a>(asked: &Machine, group: Group<'a>) -> Vec<Group<'a>> {
+    let mut donors: Vec<Group> = Vec::new();
+    for series in group {
+        let machine = series.record.machine();
+        match donors
+            .iter_mut()
+            .find(|donor| donor[0].record.machine() == machine)
+        {
+            Some(donor) => donor.push(series),
+            None => donors.push(vec![series]),
+        }
+    }
+    donors.sort_by_cached_key(|donor| {
+        donor
+            .iter()
+            .map(|series| Difference::between(asked, series))
+            .min()
+    });
+    donors
+}
+
+/// How unlike two machines look from their targets and names. An earlier field counts for more.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Difference {
+    architecture: u32,
+    options: usize,
+    /// How many letters both names start with.
+    shared_letters: Reverse<Option<usize>>,
+    is_unnamed: bool,
+}
+
+impl Difference {
+    fn between(asked: &Machine, series: &SeriesBest) -> Self {
+        let target = &series.record.setup.target;
+        let device = series.record.device.as_ref();
+        let both_devices = asked.device.as_ref().zip(device);
+        Self {
+            architecture: asked.target.arch_distance(target).unwrap_or(u32::MAX),
+            options: asked.target.option_distance(target),
+            shared_letters: Reverse(both_devices.map(|(a, b)| shared_letters(a, b))),
+            is_unnamed: device.is_none(),
+        }
+    }
+}
+
+fn shared_letters(a: &Device, b: &Device) -> usize {
+    let pairs = a.folded().chars().zip(b.folded().chars());
+    pairs.take_while(|(a, b)| a == b).count()
+}

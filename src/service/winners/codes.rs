@@ -1,0 +1,73 @@
+//! Chooses which code of a workload competes on each machine. These are pure functions.
+
+use crate::{
+    model::{Machine, Setup},
+    tuners,
+};
+
+/// What the choice needs to know of a series that has records.
+pub struct CodedSeries<'a> {
+    pub setup: &'a Setup,
+    pub machine: Machine,
+    /// The latest turn of its records.
+    pub last_turn: i64,
+}
+
+/// What a query says about versions. Each is empty if it says nothing.
+#[derive(Clone, Copy, Default)]
+pub struct Wanted<'a> {
+    pub code: &'a str,
+    pub toolchain: &'a str,
+}
+
+/// For each series of one workload, whether it has the code that competes on its machine.
+pub fn competing_code(all_series: &[CodedSeries], wanted: Wanted) -> Vec<bool> {
+    // The series that decides for each machine, and the number of each series' machine.
+    let mut deciding: Vec<&CodedSeries> = Vec::new();
+    let mut machines = Vec::with_capacity(all_series.len());
+    for series in all_series {
+        let known = deciding.iter().position(|other| series.is_beside(other));
+        let machine = known.unwrap_or(deciding.len());
+        if known.is_none() {
+            deciding.push(series);
+        } else if series.claim(wanted) > deciding[machine].claim(wanted) {
+            deciding[machine] = series;
+        }
+        machines.push(machine);
+    }
+
+    let competes = |(series, machine): (&CodedSeries, usize)| {
+        let chosen = &deciding[machine].setup.code;
+        if wanted.code.is_empty() || chosen.is_empty() {
+            series.setup.code == *chosen
+        } else {
+            series.setup.code == wanted.code
+        }
+    };
+    all_series.iter().zip(machines).map(competes).collect()
+}
+
+impl CodedSeries<'_> {
+    /// Whether one code is chosen for both.
+    fn is_beside(&self, other: &Self) -> bool {
+        let toolchains_compete = || {
+            !tuners::named(&self.setup.workload.tuner)
+                .needs()
+                .same_toolchain
+        };
+        self.machine == other.machine
+            && (self.setup.toolchain == other.setup.toolchain || toolchains_compete())
+    }
+
+    /// The series with the highest claim decides.
+    fn claim(&self, wanted: Wanted) -> (bool, i64) {
+        let comes_first = if wanted.code.is_empty() {
+            // A compiler's version can be part of a code, so an older one has a last code too.
+            wanted.toolchain.is_empty() || wanted.toolchain == self.setup.toolchain
+        } else {
+            // Records with no code answer only while the machine has no others.
+            !self.setup.code.is_empty()
+        };
+        (comes_first, self.last_turn)
+    }
+}

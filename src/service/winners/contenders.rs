@@ -1,0 +1,247 @@
+//! The winner of each place, among any selection of records.
+
+use std::{collections::HashMap, sync::Arc};
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::{
+    CodedSeries, Rank, Ruling, Wanted, Winner, competing_code, contest::Contest, place_of,
+    standing::FAILURES_IN_A_ROW,
+};
+use crate::{
+    model::{ConfigId, Place, RecordRef, Revision, Status},
+    service::{Result, scan::PAGE},
+    store::{Selection, Series, Store},
+    tuners,
+};
+
+/// The winner of each place that has one, in no promised order.
+pub async fn winners(store: &Store, contenders: &Contenders, rank: Rank) -> Result<Vec<Winner>> {
+    let mut winners = Vec::new();
+    for rivals in contenders.rivals() {
+        if rivals.iter().all(|rival| rival.has_only_failures()) {
+            continue;
+        }
+        if rank == Rank::Lowest
+            && let Some(winner) = contenders.outright_winner(&rivals)
+        {
+            winners.push(winner);
+            continue;
+        }
+        let series = rivals
+            .iter()
+            .map(|rival| rival.series.clone())
+            .collect_vec();
+        let Contenders {
+            ruling, selection, ..
+        } = contenders;
+        let contest = Contest::new(store, ruling, &series, &[], selection);
+        let assessment = contest.assess(rank, None).await?;
+        winners.extend(assessment.map(|assessment| assessment.winner));
+    }
+    Ok(winners)
+}
+
+/// A selection of records that is ready to be ranked.
+pub struct Contenders {
+    entrants: Vec<Entrant>,
+    /// Only these records of the entrants compete.
+    selection: Selection,
+    ruling: Ruling,
+    is_pooled: bool,
+}
+
+struct Entrant {
+    series: Arc<Series>,
+    /// The latest turn of its records. It is needed only where there are several codes.
+    last_turn: i64,
+    /// `None` if its records have not been read.
+    tally: Option<Tally>,
+}
+
+/// What one pass over the records of a series shows.
+struct Tally {
+    best: RecordRef,
+    last_turn: i64,
+    records: u64,
+    /// How often each config failed.
+    failures: HashMap<ConfigId, u64>,
+}
+
+impl Tally {
+    fn starting_with(record: RecordRef) -> Self {
+        Self {
+            best: record,
+            last_turn: record.turn,
+            records: 0,
+            failures: HashMap::new(),
+        }
+    }
+
+    fn add(&mut self, record: RecordRef) {
+        if record.rank_key() < self.best.rank_key() {
+            self.best = record;
+        }
+        self.last_turn = self.last_turn.max(record.turn);
+        self.records += 1;
+        if record.status == Status::Failed {
+            *self.failures.entry(record.config).or_default() += 1;
+        }
+    }
+}
+
+impl Contenders {
+    /// Any selection. It reads the rank of every record, which settles most places.
+    pub async fn of_selection(store: &Store, selection: &Selection) -> Result<Self> {
+        let mut by_series: HashMap<i64, Tally> = HashMap::new();
+        let add = |record: RecordRef| {
+            let tally = by_series.entry(record.series);
+            tally
+                .or_insert_with(|| Tally::starting_with(record))
+                .add(record);
+        };
+        store.for_each_ref(selection, add).await?;
+
+        let mut entrants = Vec::with_capacity(by_series.len());
+        let bests = by_series.values().map(|tally| tally.best).collect_vec();
+        for page in bests.chunks(PAGE) {
+            for (seq, series) in store.series_for(page).await? {
+                let tally = by_series.remove(&seq);
+                entrants.push(Entrant {
+                    series,
+                    last_turn: tally.as_ref().map_or(0, |tally| tally.last_turn),
+                    tally,
+                });
+            }
+        }
+        Self::new(store, entrants, selection.clone()).await
+    }
+
+    /// All records of a few series. Only the best of them will be read.
+    pub async fn of_series(
+        store: &Store,
+        series: &[Arc<Series>],
+        revision: Revision,
+    ) -> Result<Self> {
+        let entrant = |series: &Arc<Series>| Entrant {
+            series: series.clone(),
+            last_turn: 0,
+            tally: None,
+        };
+        let mut entrants = series.iter().map(entrant).collect_vec();
+        if !series.iter().map(|series| &series.setup.code).all_equal() {
+            let recency = store.recency(series, revision).await?;
+            // A series that has no records must not decide which code came last.
+            entrants.retain(|entrant| recency.contains_key(&entrant.series.seq));
+            for entrant in &mut entrants {
+                entrant.last_turn = recency[&entrant.series.seq].turn;
+            }
+        }
+        Self::new(store, entrants, Selection::everything(revision)).await
+    }
+
+    async fn new(store: &Store, entrants: Vec<Entrant>, selection: Selection) -> Result<Self> {
+        Ok(Self {
+            entrants,
+            ruling: Ruling::of(store.rules(selection.revision).await?),
+            selection,
+            is_pooled: false,
+        })
+    }
+
+    /// Makes all the records compete with each other, whatever their places, for one winner.
+    ///
+    /// It is for a caller that has chosen to treat several places of a workload as one.
+    pub fn pooled(self) -> Self {
+        Self {
+            is_pooled: true,
+            ..self
+        }
+    }
+
+    /// Keeps, of each workload on each machine, only the code that was stored last.
+    pub fn latest_code_only(mut self) -> Self {
+        let entrants = self.entrants.drain(..);
+        let by_workload = entrants.into_group_map_by(|entrant| entrant.series.setup.workload.id);
+        for entrants in by_workload.into_values() {
+            let coded = entrants.iter().map(Entrant::coded).collect_vec();
+            let competes = competing_code(&coded, Wanted::default());
+            let chosen = entrants.into_iter().zip(competes);
+            let chosen = chosen.filter_map(|(entrant, competes)| competes.then_some(entrant));
+            self.entrants.extend(chosen);
+        }
+        self
+    }
+
+    /// Lets every record compete, however old, as TVM does.
+    pub fn like_tvm(self) -> Self {
+        Self {
+            ruling: self.ruling.like_tvm(),
+            ..self
+        }
+    }
+
+    /// The entrants, in groups that each give one winner.
+    fn rivals(&self) -> Vec<Vec<&Entrant>> {
+        let mut by_place: IndexMap<Option<Place>, Vec<&Entrant>> = IndexMap::new();
+        for entrant in &self.entrants {
+            let mut place = (!self.is_pooled).then(|| place_of(&entrant.series));
+            if !self.ruling.follows_evidence {
+                place = place.map(Place::across_codes);
+            }
+            by_place.entry(place).or_default().push(entrant);
+        }
+        by_place.into_values().collect()
+    }
+
+    /// The lowest record, if the tallies show that no rule can stand in its way.
+    fn outright_winner(&self, rivals: &[&Entrant]) -> Option<Winner> {
+        let tallies: Option<Vec<&Tally>> =
+            rivals.iter().map(|rival| rival.tally.as_ref()).collect();
+        let tallies = tallies?;
+        let lowest = tallies
+            .iter()
+            .position_min_by_key(|tally| tally.best.rank_key())?;
+        let record = tallies[lowest].best;
+        let series = &rivals[lowest].series;
+
+        let workload = &series.setup.workload;
+        let failures = tallies
+            .iter()
+            .filter_map(|tally| tally.failures.get(&record.config));
+        let has_one_toolchain = rivals
+            .iter()
+            .map(|rival| &rival.series.setup.toolchain)
+            .all_equal();
+        let is_clear = match record.status {
+            Status::Timed => !tuners::named(&workload.tuner).breaks_ties_by_costs(),
+            Status::Untimed => tallies.iter().map(|tally| tally.records).sum::<u64>() == 1,
+            Status::Failed => return None,
+        };
+        let stands = is_clear
+            && has_one_toolchain
+            && failures.sum::<u64>() < FAILURES_IN_A_ROW
+            && !self.ruling.is_banned(workload, record.config);
+        (stands || !self.ruling.follows_evidence).then(|| Winner {
+            record,
+            series: series.clone(),
+            median_cost: None,
+        })
+    }
+}
+
+impl Entrant {
+    fn has_only_failures(&self) -> bool {
+        let tally = self.tally.as_ref();
+        tally.is_some_and(|tally| tally.best.status == Status::Failed)
+    }
+
+    fn coded(&self) -> CodedSeries<'_> {
+        CodedSeries {
+            setup: &self.series.setup,
+            machine: self.series.machine(),
+            last_turn: self.last_turn,
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! Finds the one winner among some series, and how well it is supported.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use itertools::Itertools;
+
+use super::{
+    Assessment, Rank, Ruling, Winner, margin,
+    shortlist::Shortlist,
+    stable,
+    standing::Field,
+    table::{Row, Table},
+};
+use crate::{
+    model::{ConfigId, RecordRef, Span, Status, Stay, last_untimed},
+    service::{Result, scan},
+    store::{Selection, Series, Store},
+    tuners,
+};
+
+/// How many of each series' best records are tried in turn, before all of them are read.
+const SHORTLIST_DEPTHS: [usize; 2] = [16, 256];
+
+type ByConfig = HashMap<ConfigId, Vec<RecordRef>>;
+
+/// Series of one workload whose records all compete with each other.
+pub struct Contest<'a> {
+    store: &'a Store,
+    ruling: &'a Ruling,
+    /// At least one.
+    series: &'a [Arc<Series>],
+    field: Field,
+    /// The records of those series and of the witnesses.
+    selection: Selection,
+    /// When each of the workload's banned configs was banned.
+    bans: Vec<(ConfigId, Span)>,
+}
+
+/// The configs in order, and the records that they were judged by.
+struct Judged {
+    table: Table,
+    records: ByConfig,
+    /// `None` if no timed config can win.
+    winner: Option<Row>,
+}
+
+impl<'a> Contest<'a> {
+    /// Only the records of `within` count. A config that is failing in a witness does not win.
+    pub fn new(
+        store: &'a Store,
+        ruling: &'a Ruling,
+        series: &'a [Arc<Series>],
+        witnesses: &[Arc<Series>],
+        within: &Selection,
+    ) -> Self {
+        let all_series = series.iter().chain(witnesses).map(Arc::as_ref);
+        Self {
+            store,
+            ruling,
+            series,
+            field: Field::new(series, witnesses, ruling.follows_evidence),
+            selection: within.within_series(all_series),
+            bans: ruling.ban_history(&series[0].setup.workload),
+        }
+    }
+
+    /// `None` if no config can win. A shortlist that is at hand saves reading one.
+    pub async fn assess(&self, rank: Rank, known: Option<Shortlist>) -> Result<Option<Assessment>> {
+        let judged = match rank {
+            Rank::Lowest => self.judge_leaders(known).await?,
+            Rank::Median => self.judge(&self.selection, rank).await?,
+            Rank::Stable => self.judge_history().await?,
+        };
+        let Some(winner) = judged.winner else {
+            let record = self.untimed_winner(&judged.table);
+            return Ok(record.map(|record| self.assessment(record, &judged)));
+        };
+
+        let mut rows = judged.table.rows();
+        let runner_up = rows.find(|row| row.record.config != winner.record.config);
+        // Rank `Stable` has its own way with a tie, which is to keep the winner.
+        let winner = if rank == Rank::Stable && winner.is_median {
+            winner
+        } else {
+            self.break_tie(winner, &judged.table).await?
+        };
+        let mut assessment = self.assessment(winner.record, &judged);
+        assessment.winner.median_cost = winner.is_median.then_some(winner.cost);
+        assessment.margin = runner_up.map(|row| margin(winner.cost, row.cost));
+        Ok(Some(assessment))
+    }
+
+    /// Reads no more configs than it takes to be sure of the two lowest.
+    async fn judge_leaders(&self, known: Option<Shortlist>) -> Result<Judged> {
+        if let Some(shortlist) = known
+            && let Some(judged) = self.judge_shortlist(&shortlist).await?
+        {
+            return Ok(judged);
+        }
+        for depth in SHORTLIST_DEPTHS {
+            let shortlist =
+                Shortlist::read(self.store, &self.selection, self.series, depth).await?;
+            if let Some(judged) = self.judge_shortlist(&shortlist).await? {
+                return Ok(judged);
+            }
+        }
+        self.judge(&self.selection, Rank::Lowest).await
+    }
+
+    async fn judge_shortlist(&self, shortlist: &Shortlist) -> Result<Option<Judged>> {
+        let configs = shortlist.configs.iter().copied();
+        let listed = self.selection.clone().with_configs(configs);
+        let judged = self.judge(&listed, Rank::Lowest).await?;
+        Ok(shortlist.settles(&judged.table).then_some(judged))
+    }
+
+    async fn judge(&self, selection: &Selection, rank: Rank) -> Result<Judged> {
+        let records = self.read_by_config(selection).await?;
+        let mut table = Table::new(rank);
+        for (&config, own) in &records {
+            if !self.is_banned(config) {
+                table.set(config, self.field.standing(own));
+            }
+        }
+        let winner = table.rows().next();
+        Ok(Judged {
+            table,
+            records,
+            winner,
+        })
+    }
+
+    async fn judge_history(&self) -> Result<Judged> {
+        let records = self.read_by_config(&self.selection).await?;
+        let mut stays = self.store.ended_stays(&self.selection).await?;
+        // Callers differ in whether they list a series that is empty by now, so none counts.
+        let current = records.values().flatten();
+        let in_use: HashSet<i64> = current.map(|record| record.series).collect();
+        stays.retain(|stay| {
+            in_use.contains(&stay.record.series) && !self.field.is_witness(&stay.record)
+        });
+        let lasting = |&record| Stay {
+            record,
+            until: None,
+        };
+        stays.extend(records.values().flatten().map(lasting));
+
+        let revision = self.selection.revision;
+        let (table, winner) = stable::replay(&self.field, stays, &self.bans, revision);
+        Ok(Judged {
+            table,
+            records,
+            winner,
+        })
+    }
+
+    async fn read_by_config(&self, selection: &Selection) -> Result<ByConfig> {
+        let mut records = ByConfig::new();
+        let add = |record: RecordRef| records.entry(record.config).or_default().push(record);
+        self.store.for_each_ref(selection, add).await?;
+        Ok(records)
+    }
+
+    fn is_banned(&self, config: ConfigId) -> bool {
+        let holds = |&(banned, span): &(ConfigId, Span)| {
+            banned == config && span.contains(self.selection.revision)
+        };
+        self.bans.iter().any(holds)
+    }
+
+    fn untimed_winner(&self, table: &Table) -> Option<RecordRef> {
+        if !self.ruling.follows_evidence {
+            return table.untimed().min_by_key(|record| record.seq);
+        }
+        let untimed = table.untimed().collect_vec();
+        let arrival = |record: &RecordRef| (self.field.toolchain_of(record), record.turn);
+        last_untimed(untimed.iter().map(arrival)).map(|position| untimed[position])
+    }
+
+    /// Of the configs that are as fast as the leader, the one that the tuner itself would take.
+    async fn break_tie(&self, leader: Row, table: &Table) -> Result<Row> {
+        let tuner = tuners::named(&self.series[0].setup.workload.tuner);
+        if !(self.ruling.follows_evidence && tuner.breaks_ties_by_costs()) {
+            return Ok(leader);
+        }
+        let is_tied = |row: &Row| row.cost == leader.cost;
+        let tied = table.rows().take_while(is_tied).collect_vec();
+        if tied.len() < 2 {
+            return Ok(leader);
+        }
+
+        let records = tied.iter().map(|row| row.record).collect_vec();
+        let all_costs = scan::fold_records(self.store, &records, Vec::new(), |all, record| {
+            all.push(record.trial.costs);
+            Ok(())
+        });
+        let all_costs = all_costs.await?;
+        let mut best = 0;
+        for (position, costs) in all_costs.iter().enumerate() {
+            if *costs < all_costs[best] {
+                best = position;
+            }
+        }
+        Ok(tied[best])
+    }
+
+    /// All but the median and the margin.
+    fn assessment(&self, record: RecordRef, judged: &Judged) -> Assessment {
+        let toolchain = self.field.toolchain_of(&record);
+        let own_records = judged.records[&record.config].iter();
+        let timed = own_records.filter(|own| own.status == Status::Timed);
+        let toolchains = timed.map(|own| self.field.toolchain_of(own)).unique();
+        let others = toolchains.filter(|&other| other != toolchain);
+        Assessment {
+            winner: Winner {
+                record,
+                series: self.field.series_of(&record).clone(),
+                median_cost: None,
+            },
+            repeats: judged.table.standing(record.config).repeats,
+            margin: None,
+            also_timed_under: others.map(str::to_owned).collect(),
+        }
+    }
+}
