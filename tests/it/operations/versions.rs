@@ -161,13 +161,14 @@ async fn a_command_sends_an_old_server_no_field_that_it_would_ignore() {
     let ban = [
         "ban", "--name", "conv", "--config", "{}", "--reason", "it hangs",
     ];
-    let refused: [(&[&str], &str); 6] = [
+    let refused: [(&[&str], &str); 7] = [
         (&retract_code, "code"),
         (&["records", "--code", "v1"], "code"),
         (&["import", &log, "--toolchain", "gcc 13"], "code"),
         (&["best", "--workload", "[1]", "--rank", "stable"], "ranks"),
         (&["watch", "--rank", "median"], "ranks"),
         (&ban, "bans"),
+        (&["devices", "alias", "a", "b"], "aliases"),
     ];
     for (command, capability) in refused {
         let lacks = format!("lacks the capability \"{capability}\"");
