@@ -6,6 +6,8 @@ python examples/custom_tuner.py 127.0.0.1:50051
 from __future__ import annotations
 
 import hashlib
+import inspect
+import platform
 import sys
 import timeit
 
@@ -23,8 +25,13 @@ def measure(block: int) -> list[float]:
     return timeit.repeat(run, number=1, repeat=3)
 
 
-db = tunedb.Client(sys.argv[1], device=tunedb.local_device())
+# With these, times from before an edit or an upgrade do not compete with later ones.
+code = hashlib.sha256(inspect.getsource(measure).encode()).hexdigest()[:16]
+toolchain = f"python {platform.python_version()}"
+db = tunedb.Client(sys.argv[1], device=tunedb.local_device(), code=code, toolchain=toolchain)
 workload = ["sha256", len(DATA)]
 for block in (64, 4096, 262144):
     db.submit(workload, {"block": block}, measure(block))
-print("best:", db.best(workload).config)
+best = db.best(workload)
+print("best:", best.config)
+print("caveats:", ", ".join(best.caveats) or "none")

@@ -1,4 +1,4 @@
-"""Tunes a C kernel with Kernel Tuner. Run it twice: the second run measures nothing.
+"""Tunes a C kernel with Kernel Tuner. A second run measures nothing, until SOURCE is edited.
 
 python examples/tune_c_kernel.py 127.0.0.1:50051
 """

@@ -5,6 +5,8 @@ The tuner does its own searching, but a `Stopwatch` makes up the times, so nothi
 """
 
 import abc
+import time
+import warnings
 
 import pytest
 
@@ -31,6 +33,19 @@ class Stopwatch:
         seconds = self.times[len(self.configs)]
         self.configs.append(config)
         return seconds
+
+
+def measure_again(client, record, seconds, toolchain=None):
+    """Stores another trial of a record's config."""
+    client.submit(
+        record.workload_id,
+        record.config,
+        seconds,
+        target=record.target,
+        code=record.code,
+        toolchain=record.toolchain if toolchain is None else toolchain,
+        timestamp=time.time() + 60,
+    )
 
 
 class Driver(abc.ABC):
@@ -127,6 +142,86 @@ class AdapterSuite:
 
         assert configs[:2] == donors_configs[2:]
         assert len(list(client.records(device="box"))) == 4
+
+    def test_each_code_is_measured_and_answered_by_itself(self, client):
+        first = self.tune(client.replace(code="v1"), [0.1, 0.2])
+        second = self.tune(client.replace(code="v2"), [0.4, 0.3])
+
+        assert second == first
+        assert [record.code for record in client.records()] == ["v1", "v1", "v2", "v2"]
+        assert self.driver.winner(client.replace(code="v1")) == first[0]
+        assert self.driver.winner(client.replace(code="v2")) == first[1]
+
+    def test_another_codes_configs_are_suggested(self, client):
+        old_configs = self.tune(client.replace(code="v1"), [0.4, 0.3, 0.1, 0.2])
+
+        configs = self.tune(client.replace(code="v2"), [0.5, 0.6, 0.7], suggestions=1)
+
+        assert configs[0] == old_configs[2]
+
+    def test_each_toolchain_is_measured_and_answered_by_itself(self, client):
+        first = self.tune(client.replace(toolchain="cc 1"), [0.1, 0.2])
+        second = self.tune(client.replace(toolchain="cc 2"), [0.4, 0.3])
+
+        assert second == first
+        assert self.driver.winner(client.replace(toolchain="cc 1")) == first[0]
+        assert self.driver.winner(client.replace(toolchain="cc 2")) == first[1]
+
+    def test_a_time_under_an_earlier_toolchain_does_not_win(self, client):
+        configs = self.tune(client.replace(toolchain="cc 1"), [0.1, 0.2])
+        self.tune(client.replace(toolchain="cc 2"), [0.4, 0.3])
+
+        assert self.driver.winner(client) == configs[1]
+
+    def test_a_winners_caveat_is_shown_unless_it_is_the_usual_one(self, client):
+        configs = self.tune(client.replace(toolchain="cc 1"), [0.1, 0.2, 0.3])
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", tunedb.TunedbWarning)
+            self.driver.winner(client)
+        assert not any(warning.category is tunedb.TunedbWarning for warning in caught)
+
+        slowest = list(client.records())[-1]
+        measure_again(client, slowest, 0.5, toolchain="cc 2")
+        with pytest.warns(tunedb.TunedbWarning, match="old_toolchain"):
+            assert self.driver.winner(client) == configs[0]
+
+    def test_a_config_that_keeps_failing_does_not_win(self, client):
+        configs = self.tune(client, [0.1, 0.2])
+        fastest = next(client.records())
+
+        measure_again(client, fastest, FAILS)
+        assert self.driver.winner(client) == configs[0]
+        measure_again(client, fastest, FAILS)
+        assert self.driver.winner(client) == configs[1]
+
+    def test_a_banned_config_does_not_win_and_is_not_measured(self, client):
+        configs = self.tune(client, [0.1, 0.2])
+        fastest = next(client.records())
+
+        client.ban(fastest.workload_id, fastest.config, "wrong results")
+
+        assert self.driver.winner(client) == configs[1]
+        assert configs[0] not in self.tune(client.replace(device="other"), [0.3, 0.4])
+        client.unban(fastest.workload_id, fastest.config)
+        assert self.driver.winner(client) == configs[0]
+
+    def test_it_works_with_a_server_of_release_1(self, old_server, client):
+        old_client = tunedb.Client(old_server.address, device="box", timeout=60)
+
+        first = self.tune(old_client, [0.3, 0.1])
+        second = self.tune(old_client, [0.4, 0.5])
+
+        assert not any(config in first for config in second)
+        assert self.driver.winner(old_client) == first[1]
+
+    def test_without_a_server_each_pinned_lookup_warns(self, server, client):
+        self.tune(client, [0.1, 0.2])
+        pinned = client.pinned()
+        server.kill()
+
+        for _ in range(2):
+            with pytest.warns(tunedb.TunedbWarning, match=f"pinned to {pinned.at} was not"):
+                assert self.driver.winner(pinned) is None
 
     def test_without_a_server_tuning_goes_on_and_records_wait_in_the_spool(self, server, client):
         server.kill()

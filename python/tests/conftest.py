@@ -3,6 +3,7 @@
 import pytest
 
 import tunedb
+from old_server import OldServer
 from support import Server
 from tunedb._spool import outbox
 
@@ -32,3 +33,10 @@ def server(tmp_path):
 @pytest.fixture
 def client(server):
     return tunedb.Client(server.address, device="box", timeout=60)
+
+
+@pytest.fixture
+def old_server(server):
+    """`server` as release 1 would show it, at another address."""
+    with OldServer(server.address) as old:
+        yield old

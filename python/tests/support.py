@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -134,6 +135,14 @@ def run_script(source, *arguments, status=0):
 
 def run_example(name, server, *arguments):
     return finish(start_python(ROOT / "examples" / name, server.address, *arguments)).output
+
+
+def docs_block(page, words):
+    """The page's one Python block that contains `words`."""
+    markdown = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    blocks = re.findall(r"```python\n(.*?)```", markdown, re.S)
+    (found,) = [text for text in blocks if words in text]
+    return found
 
 
 def python_command(*arguments, status=0):

@@ -22,10 +22,13 @@ from ._errors import (
     PermissionDenied,
     TunedbWarning,
     Unavailable,
+    Unsupported,
 )
 from ._fleet_values import BestChange, Job, MissedLookup, Worker
 from ._learning_values import DimensionProfile, KnobProfile, Profile, Suggestion, Suggestions
 from ._values import (
+    Ban,
+    Banned,
     Best,
     Choice,
     Coverage,
@@ -40,12 +43,15 @@ from ._values import (
     Snapshot,
     Tensor,
     TensorDescription,
+    Unbanned,
     Workload,
     WorkloadId,
 )
 
 __all__ = [
     "AlreadyExists",
+    "Ban",
+    "Banned",
     "Best",
     "BestChange",
     "Choice",
@@ -78,6 +84,8 @@ __all__ = [
     "TensorDescription",
     "TunedbWarning",
     "Unavailable",
+    "Unbanned",
+    "Unsupported",
     "Worker",
     "Workload",
     "WorkloadId",

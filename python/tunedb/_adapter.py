@@ -7,7 +7,9 @@ a `TunerClient`. Beside this module, it may import only the package's public nam
 Every adapter promises the following, and `python/tests/adapter_suite.py` holds it to that:
 
 - It sends each trial as it is measured, and a failed trial as a failure.
-- It gives its tuner the winner that is stored for this device.
+- It gives its tuner the winner that is stored for this device, and never a banned, stale or
+  failing config in its place.
+- It keeps codes and toolchains apart, and shows a winner's caveats.
 - It can make its tuner skip what is stored, and measure suggestions first.
 - It never stops tuning because the server is away, unless the client is strict.
 """
@@ -16,12 +18,14 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import logging
 from typing import TYPE_CHECKING, Any, Callable, Iterable, Iterator, TypeVar, Union
 
-from . import _wire
+from . import _evidence, _wire
 from ._client import Client
 from ._client.settings import Options, Settings
-from ._errors import Error, NotFound, PermissionDenied, Unavailable, report, warn
+from ._errors import Error, NotFound, PermissionDenied, Unavailable, Unsupported, report, warn
+from ._evidence import current_trials, is_failing, same_value_text
 from ._json import dumps
 from ._learning_values import Suggestion
 from ._values import Best, Measured, Policy, Rank, Record
@@ -37,9 +41,12 @@ __all__ = [
     "Rank",
     "TunerClient",
     "TunerError",
+    "current_trials",
     "dumps",
     "explain_miss",
+    "is_failing",
     "report",
+    "same_value_text",
     "tuner_errors",
     "usable",
     "warn",
@@ -53,6 +60,10 @@ Decoded = TypeVar("Decoded")
 
 # The tuner may refuse suggestions or turn several into one config, so it gets more than it wants.
 _SUGGESTIONS_PER_TRIAL = 4
+# Most tuners time each config once, so this caveat is too usual for a warning.
+_USUAL_CAVEAT = "unconfirmed"
+
+_log = logging.getLogger("tunedb")
 
 
 class TunerClient:
@@ -76,6 +87,8 @@ class TunerClient:
             self.client = Client(address, **settings)
         self._offered_modules: set[str] = set()
         self._may_offer_modules = True
+        self._shown_caveats = {_USUAL_CAVEAT}
+        self._known_bans: dict[str, list[Any]] = {}
 
     def replace(self, **options: Unpack[Options]) -> TunerClient:
         """A copy with other settings, such as a device that only the running tuner knows."""
@@ -85,6 +98,16 @@ class TunerClient:
     def device(self) -> str:
         """The label that the user gave, or an empty string."""
         return self.client.device
+
+    @property
+    def code(self) -> str:
+        """The version of the kernel that the user named, or an empty string."""
+        return self.client.code
+
+    @property
+    def toolchain(self) -> str:
+        """The toolchain that the user named, or an empty string."""
+        return self.client.toolchain
 
     @property
     def unanswered_lookups(self) -> int:
@@ -101,10 +124,16 @@ class TunerClient:
 
         Send the very text that the tuner would write, so that importing its file adds nothing.
         `context` is what the line needs beside it, and `error` the message of a failed trial.
+        The client's toolchain replaces the line's own, since lookups ask for it.
         This returns once the record is in the spool. It never waits for the server.
         """
         self.client.submit_line(
-            line, format=self.client.tuner, context=context, variant=variant, error=error
+            line,
+            format=self.client.tuner,
+            context=context,
+            variant=variant,
+            error=error,
+            replace_toolchain=True,
         )
 
     def best(
@@ -122,8 +151,9 @@ class TunerClient:
 
         The server counts a miss, so that a worker can tune it. So call this when a config is about
         to be used, not to explore. `at` is a revision from `latest_revision` or an earlier answer.
+        A hit's caveats are shown to the user here.
         """
-        return self.client.best(
+        best = self.client.best(
             key,
             target=self._target(target),
             variant=variant,
@@ -132,6 +162,34 @@ class TunerClient:
             at=at,
             include_original=include_original,
         )
+        self._show_caveats(best)
+        return best
+
+    def banned(self, key: Any, variant: str | None = None) -> list[Any]:
+        """The workload's banned configs. A lookup, which during an outage gives its last answer."""
+
+        def ask() -> list[Any]:
+            try:
+                bans = list(self.client.bans())
+            except Unsupported:
+                return []
+            if not bans:
+                return []
+            stored_key, name = self._key_and_name(key, variant)
+            tuner = self.client.tuner
+            return [
+                ban.config
+                for ban in bans
+                if _evidence.covers(ban, tuner, stored_key, variant, name)
+            ]
+
+        question = dumps([key, variant])
+        self._known_bans[question] = self.look_up(ask, self._known_bans.get(question, []))
+        return self._known_bans[question]
+
+    def server_keeps_code(self) -> bool:
+        """False if the server is too old to tell codes apart. A lookup, true during an outage."""
+        return self.look_up(lambda: "code" in self.client.info().capabilities, True)
 
     def measured(
         self, key: Any, configs: Iterable[Any], *, target: Any = None, variant: str | None = None
@@ -167,15 +225,19 @@ class TunerClient:
         target: Any = None,
         device: str | None = None,
         variant: str | None = None,
+        code: str | None = None,
         top: int = 0,
         limit: int | None = None,
     ) -> list[Record]:
         """One workload's records on exactly this target and device, with `original`. A lookup.
 
         They are the first `limit` in stored order, failures included; or the `top` fastest.
+        They are of the client's code and toolchain, where it names them; `code` replaces the first.
         """
 
         def ask() -> list[Record]:
+            # An old server stores lines without the client's toolchain.
+            has_toolchain = self.toolchain and self.server_keeps_code()
             records = self.client.records(
                 workload=key,
                 variant=variant,
@@ -183,6 +245,8 @@ class TunerClient:
                 target=self._target(target),
                 device=self.device if device is None else device,
                 exact=True,
+                toolchain=self.toolchain if has_toolchain else "",
+                code=self.code if code is None else code,
                 top=top,
                 include_original=True,
             )
@@ -284,6 +348,29 @@ class TunerClient:
 
     def _target(self, target: Any) -> Any:
         return self.client.target if target is None else target
+
+    def _key_and_name(self, key: Any, variant: str | None) -> tuple[Any, str]:
+        """The workload's key as the server spells it, and its name."""
+        try:
+            workload = self.client.workload(key, variant=variant)
+        except NotFound:
+            # The server would name a new workload after the start of its key.
+            return key, str(key[0] if isinstance(key, (list, tuple)) else key)
+        return workload.key, workload.name
+
+    def _show_caveats(self, best: Best) -> None:
+        """Logs each hit that has caveats, and warns of the first hit with each kind."""
+        if best.record is None or not best.caveats:
+            return
+        message = (
+            f"the config for {best.record.workload_name} has caveats ({', '.join(best.caveats)})"
+        )
+        if best.reason:
+            message += f": {best.reason}"
+        _log.info("%s", message)
+        if not self._shown_caveats.issuperset(best.caveats):
+            self._shown_caveats.update(best.caveats)
+            report(f'{message}. Later configs with these are only logged, to the logger "tunedb"')
 
 
 class TunerError(Exception):

@@ -2,7 +2,8 @@
 
 A call is named by its request's type, which belongs to exactly one method of the API. With several
 servers, a call that one cannot answer goes to the next. Channels open lazily and never cross a
-`fork`. gRPC's errors leave here as `tunedb.Error`.
+`fork`. gRPC's errors leave here as `tunedb.Error`. No request goes to a server that is too old to
+understand all of it.
 """
 
 from __future__ import annotations
@@ -19,7 +20,7 @@ from typing import Any, Callable, Generator, Iterable, Iterator, NamedTuple, Typ
 import grpc
 from google.protobuf.message import Message
 
-from . import _errors, v1
+from . import _capabilities, _errors, v1
 from ._endpoint import Endpoint
 from .v1 import catalog_service_pb2 as catalog
 
@@ -55,6 +56,13 @@ class _Route(NamedTuple):
     channel: grpc.Channel | None = None
 
 
+class _Offer(NamedTuple):
+    """The capabilities of the server behind a channel."""
+
+    channel: grpc.Channel | None = None
+    capabilities: frozenset[str] = frozenset()
+
+
 class Connection:
     """This process's channel to one endpoint. `connect` gives the shared one."""
 
@@ -62,6 +70,7 @@ class Connection:
         self.endpoint = endpoint
         self.successful_calls = 0
         self._route = _Route(0)
+        self._offer = _Offer()
         self._down_until = 0.0
 
     @property
@@ -71,8 +80,8 @@ class Connection:
 
     def call(self, request: Message, reply_type: type[Reply], timeout: float | None) -> Reply:
         def attempt(channel: grpc.Channel, time_left: float | None) -> Reply:
-            method = channel.unary_unary(_path(request), _serialize, reply_type.FromString)
-            return method(request, timeout=time_left, metadata=self.endpoint.metadata)
+            self._check_capabilities(request, channel, time_left)
+            return self._call_on(channel, request, reply_type, time_left)
 
         return self._on_any_server(attempt, timeout)
 
@@ -82,6 +91,7 @@ class Connection:
         """Makes a call whose reply is a stream. Once a server has begun it, no other is tried."""
 
         def attempt(channel: grpc.Channel, time_left: float | None) -> tuple[Any, list[Reply]]:
+            self._check_capabilities(request, channel, time_left)
             method = channel.unary_stream(_path(request), _serialize, reply_type.FromString)
             replies = method(request, timeout=time_left, metadata=self.endpoint.metadata)
             first = list(itertools.islice(replies, 1))
@@ -118,6 +128,7 @@ class Connection:
                 raise
 
         with self._calling() as channel:
+            self._check_capabilities(first, channel, timeout)
             method = channel.stream_unary(_path(first), _serialize, reply_type.FromString)
             try:
                 return method(requests(), timeout=timeout, metadata=self.endpoint.metadata)
@@ -132,6 +143,40 @@ class Connection:
         route = self._route
         self._route = _Route(route.server_index)
         return route.channel
+
+    def _call_on(
+        self,
+        channel: grpc.Channel,
+        request: Message,
+        reply_type: type[Reply],
+        timeout: float | None,
+    ) -> Reply:
+        method = channel.unary_unary(_path(request), _serialize, reply_type.FromString)
+        return method(request, timeout=timeout, metadata=self.endpoint.metadata)
+
+    def _check_capabilities(
+        self, request: Message, channel: grpc.Channel, timeout: float | None
+    ) -> None:
+        """Raises Unsupported if the server behind `channel` would ignore a part of the request."""
+        needs = _capabilities.needs(request)
+        if not needs:
+            return
+        # A channel outlives a restart of its server, which may come back newer or older. So the
+        # remembered offer is enough only to allow a request that changes no record.
+        offer = self._offer
+        is_offered = all(need.capability in offer.capabilities for need in needs)
+        if offer.channel is channel and is_offered and not _capabilities.changes_records(request):
+            return
+        question = catalog.GetServerInfoRequest()
+        info = self._call_on(channel, question, catalog.GetServerInfoResponse, timeout)
+        self._offer = _Offer(channel, frozenset(info.capabilities))
+        for need in needs:
+            if need.capability not in info.capabilities:
+                raise _errors.Unsupported(
+                    f"{need.part}: the server at {self.endpoint.address} lacks the capability "
+                    f'"{need.capability}", so the request was not sent; upgrade the server',
+                    "UNIMPLEMENTED",
+                )
 
     def _on_any_server(
         self, attempt: Callable[[grpc.Channel, float | None], Answer], timeout: float | None

@@ -26,7 +26,7 @@ _ROW_FIELDS = ("y", "sample_weight", "group", "index")
 
 @dataclass(frozen=True)
 class DatasetGroup:
-    """Rows whose times can be compared: one workload, device and set of target options."""
+    """Rows whose times can be compared: one workload, device, code and set of target options."""
 
     workload_id: WorkloadId
     workload_name: str
@@ -35,6 +35,7 @@ class DatasetGroup:
     device: str
     rows: int
     best_cost: float | None
+    code: str = ""
 
 
 @dataclass(frozen=True, eq=False)

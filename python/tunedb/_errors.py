@@ -42,6 +42,10 @@ class PermissionDenied(Error):
     """The server does not know the caller, or does not allow the call."""
 
 
+class Unsupported(Error):
+    """The server is too old for a part of the request, which was therefore not sent."""
+
+
 class TunedbWarning(UserWarning):
     """Tuning goes on, but something needs attention."""
 

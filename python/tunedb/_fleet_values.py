@@ -75,6 +75,7 @@ class MissedLookup(Need):
     needs_module: bool
     job_id: int | None
     job_state: JobState | Literal[""]
+    code: str = ""
 
 
 @dataclass(frozen=True)
@@ -94,3 +95,4 @@ class Job(Need):
     update_time: float
     lease_id: str = field(default="", repr=False)
     context_id: str = ""
+    code: str = ""

@@ -14,9 +14,9 @@ State = Literal["uninitialized", "specialized", "generic", "disabled"]
 class Suggestion:
     """A config worth measuring, and the record that it comes from.
 
-    `origin` is "other_device", "other_shape" or "other_device_and_shape". `slowdown` is the
-    record's cost over the best of its own shape and device. A distance is 0 for this very shape or
-    device, and None while it is unknown.
+    `origin` is "other_device", "other_shape", "other_device_and_shape" or "other_code". `slowdown`
+    is the record's cost over the best of its own shape and device. A distance is 0 for this very
+    shape or device, and None while it is unknown.
     """
 
     config: Any

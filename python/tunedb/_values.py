@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, Literal
 
 Status = Literal["timed", "untimed", "failed"]
 Policy = Literal["own", "closest", "tvm"]
-Rank = Literal["lowest", "median"]
+Rank = Literal["lowest", "median", "stable"]
 
 
 class WorkloadId(str):
     """A workload's id, or a unique prefix of one. A workload of any other type is a tuner's key."""
 
     __slots__ = ()
+
+
+def _load_older_pickle(value: Any, state: dict[str, Any]) -> None:
+    """Gives a default to each list that was added later. Other defaults are class attributes."""
+    for member in fields(value):
+        if member.default_factory is not MISSING:
+            state.setdefault(member.name, member.default_factory())
+    vars(value).update(state)
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,7 @@ class Record:
     original: str = field(repr=False)
     context_id: str
     retraction_reason: str
+    code: str = ""
 
 
 @dataclass(frozen=True)
@@ -80,7 +89,7 @@ class TensorDescription:
 
 @dataclass(frozen=True)
 class Choice:
-    """A target, device and toolchain for which a workload has records."""
+    """A target, device, toolchain and code for which a workload has records."""
 
     workload_id: WorkloadId
     tuner: str
@@ -88,6 +97,7 @@ class Choice:
     target: str
     device: str
     toolchain: str
+    code: str = ""
 
 
 @dataclass(frozen=True)
@@ -97,6 +107,9 @@ class Best:
     `match` says how far to trust it, such as "exact" or "family". `miss` says why there is none,
     such as "never_tried". The client adds "unreachable" to the server's reasons, and in a batch
     "invalid".
+
+    `caveats` are words that say why to trust a hit less, such as "other_code". `margin` is the
+    runner-up's cost over the winner's, less 1.
     """
 
     found: bool
@@ -111,6 +124,10 @@ class Best:
     choices: list[Choice] = field(default_factory=list)
     tensors: list[Tensor] = field(default_factory=list)
     revision: int | None = None
+    caveats: list[str] = field(default_factory=list)
+    margin: float | None = None
+
+    __setstate__ = _load_older_pickle
 
     def __bool__(self) -> bool:
         return self.found
@@ -136,7 +153,7 @@ class Measured:
 
 @dataclass(frozen=True)
 class Coverage:
-    """A workload's records for one target, device and toolchain."""
+    """A workload's records for one target, device, toolchain and code."""
 
     target: str
     device: str
@@ -144,6 +161,7 @@ class Coverage:
     records: int
     failures: int
     best_cost: float | None
+    code: str = ""
 
 
 @dataclass(frozen=True)
@@ -170,6 +188,44 @@ class Device:
     records: int
     failures: int
     workloads: int
+    # Left out of the hash, so that a device can be a key.
+    aliases: list[str] = field(default_factory=list, hash=False)
+
+    __setstate__ = _load_older_pickle
+
+
+@dataclass(frozen=True)
+class Ban:
+    """A config that never wins: for one workload's `key`, or for all whose name contains `name`."""
+
+    key: Any
+    tuner: str
+    variant: str | None
+    name: str
+    config: Any
+    reason: str
+    revision: int
+
+
+@dataclass(frozen=True)
+class Banned:
+    """What a ban did. `records` counts those that have the config, so 0 may mean a typing error."""
+
+    added: bool
+    workloads: int
+    records: int
+    revision: int
+
+
+@dataclass(frozen=True)
+class Unbanned:
+    """What lifting a ban did. `remaining` has other bans that still hold the config."""
+
+    lifted: int
+    workloads: int
+    records: int
+    remaining: list[Ban]
+    revision: int
 
 
 @dataclass(frozen=True)

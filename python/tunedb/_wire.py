@@ -26,6 +26,7 @@ class Filter(TypedDict, total=False):
     unnamed: bool
     exact: bool
     toolchain: str
+    code: str
     source: str
     worker: str
     token_id: str

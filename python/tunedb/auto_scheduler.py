@@ -6,19 +6,30 @@ Each function takes a server's address or a `tunedb.Client`, and `Client`'s keyw
 from __future__ import annotations
 
 import atexit
+import contextlib
 import dataclasses
 import itertools
 import json
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Sequence
+from typing import TYPE_CHECKING, Any, Iterator, Sequence
 
 from tvm import auto_scheduler
 from tvm.auto_scheduler.measure import MeasureErrorNo, PythonBasedMeasureCallback
 from tvm.auto_scheduler.measure_record import dump_record_to_string, load_record_from_string
 
 from . import NotFound, Record
-from ._adapter import Address, Options, Policy, Rank, TunerClient, dumps, tuner_errors, usable
+from ._adapter import (
+    Address,
+    Options,
+    Policy,
+    Rank,
+    TunerClient,
+    TunerError,
+    dumps,
+    tuner_errors,
+    usable,
+)
 from ._tvm import PinnedContext, operator_history
 
 if TYPE_CHECKING:
@@ -136,10 +147,12 @@ def skip_measured(
     """A callback for `SketchPolicy(init_search_callbacks=[...])`, like `PreloadMeasuredStates`.
 
     The search starts from what any worker has measured on this target and device so far, and does
-    not repeat it.
+    not repeat it. It takes banned schedules for failed ones.
     """
     client = TunerClient(_TUNER, address, options)
     records = client.records(_key(task.workload_key), target=task.target)
+    banned = client.banned(_key(task.workload_key))
+    records = [record for record in records if record.config not in banned]
     if retry_failed:
         records = [record for record in records if record.status != "failed"]
 
@@ -150,6 +163,7 @@ def skip_measured(
 
     with tempfile.NamedTemporaryFile("w", prefix="tunedb-", suffix=".json", delete=False) as log:
         log.writelines(usable(records, checked_line))
+        log.writelines(_banned_lines(banned, task))
     # TVM reads the file only when a policy is made, which may be long after this call.
     atexit.register(Path(log.name).unlink, missing_ok=True)
     return auto_scheduler.PreloadMeasuredStates(log.name)
@@ -213,11 +227,26 @@ def _line(record: Record, workload_key: str, target: Any) -> str:
     else:
         costs = [_FAILED_SECONDS]
         error_no = record.error_no or MeasureErrorNo.UNKNOWN_ERROR
+    result = [costs, error_no, record.trial_time or 0, record.timestamp or 0]
+    return _line_of(record.config, result, workload_key, target)
+
+
+def _line_of(steps: Any, result: list[Any], workload_key: str, target: Any) -> str:
     task = [str(workload_key), str(target)]
     stages: list[Any] = []
-    state = [stages, record.config]
-    result = [costs, error_no, record.trial_time or 0, record.timestamp or 0]
-    return dumps({"i": [task, state], "r": result, "v": "v0.2"}) + "\n"
+    return dumps({"i": [task, [stages, steps]], "r": result, "v": "v0.2"}) + "\n"
+
+
+def _banned_lines(banned: list[Any], task: Any) -> Iterator[str]:
+    """A failed trial for each banned schedule. A ban by name may be for another task's."""
+    failure = [[_FAILED_SECONDS], MeasureErrorNo.UNKNOWN_ERROR, 0, 0]
+    for steps in banned:
+        line = _line_of(steps, failure, task.workload_key, task.target)
+        with contextlib.suppress(TunerError):
+            with tuner_errors():
+                measure_input, _ = load_record_from_string(line)
+                task.compute_dag.infer_bound_from_state(measure_input.state)
+            yield line
 
 
 def _input_and_result(record: Record, workload_key: str, target: Any) -> tuple[Any, Any]:

@@ -139,6 +139,7 @@ impl FleetService for Api {
             target: request.target,
             device: request.device,
             toolchain: request.toolchain,
+            code: request.code,
             ..Default::default()
         })?;
         let terms = wire::job::terms(request.terms)?;

@@ -41,11 +41,14 @@ impl Versions {
         adds_toolchain || adds_code
     }
 
-    fn filled(&self, setup: &Setup) -> Result<Arc<Setup>, Invalid> {
-        let own = Self {
+    fn filled(&self, setup: &Setup, replaces_toolchain: bool) -> Result<Arc<Setup>, Invalid> {
+        let mut own = Self {
             toolchain: setup.toolchain.clone(),
             code: stated_code(setup).into(),
         };
+        if replaces_toolchain {
+            own.toolchain.clear();
+        }
         let Self { toolchain, code } = own.or(self);
         Setup::new(SetupParts {
             toolchain,
@@ -70,6 +73,7 @@ fn conflict<'a>(own: &'a str, given: &str) -> Option<&'a str> {
 /// Fills in the versions of a series of records. Those of one setup share the work.
 pub struct VersionFiller {
     versions: Versions,
+    replaces_toolchain: bool,
     /// Records come in runs of one setup, so only the last is remembered.
     last: Option<FilledSetup>,
 }
@@ -84,14 +88,21 @@ impl VersionFiller {
     pub fn new(versions: &Versions) -> Self {
         Self {
             versions: versions.clone(),
+            replaces_toolchain: false,
             last: None,
         }
+    }
+
+    /// Lets the sender's toolchain, if it states one, replace that of a record.
+    pub fn replacing_toolchain(mut self, replaces: bool) -> Self {
+        self.replaces_toolchain = replaces && !self.versions.toolchain.is_empty();
+        self
     }
 
     /// The measurement with what it lacked. Its id changes too, since versions count towards it.
     pub fn fill(&mut self, measurement: Measurement) -> Result<Measurement, Invalid> {
         let setup = &measurement.setup;
-        if !self.versions.adds_to(setup) {
+        if !self.replaces_toolchain && !self.versions.adds_to(setup) {
             return Ok(measurement);
         }
         Measurement::new(self.filled_setup(setup)?, measurement.trial)
@@ -103,7 +114,7 @@ impl VersionFiller {
         {
             return Ok(last.setup.clone());
         }
-        let filled = self.versions.filled(setup)?;
+        let filled = self.versions.filled(setup, self.replaces_toolchain)?;
         self.last = Some(FilledSetup {
             read_as: setup.digest(),
             setup: filled.clone(),

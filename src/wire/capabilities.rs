@@ -58,6 +58,7 @@ fn of_field(field: &Field) -> Option<&'static str> {
     match (field.message.strip_prefix("tunedb.v1.")?, field.name?) {
         (_, "code") => Some(CODE),
         ("SubmitRecordsRequest" | "ImportLogRequest", "toolchain") => Some(CODE),
+        ("SubmitRecordsRequest", "replace_toolchain") => Some(CODE),
         (_, "rank") if is_rank(pb::Rank::Stable) => Some(RANKS),
         // Release 1 exports and watches by the lowest cost, so it may ignore that rank.
         ("ExportLogRequest" | "WatchBestRequest", "rank") if !is_rank(pb::Rank::Lowest) => {

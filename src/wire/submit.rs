@@ -30,6 +30,7 @@ pub fn submission(request: pb::SubmitRecordsRequest) -> Result<Submission, Inval
         format: optional_format(&request.format)?,
         variant: checked_text("variant", &request.variant, NAME_BYTES)?.into(),
         versions: versions(&request.toolchain, &request.code)?,
+        replaces_toolchain: request.replace_toolchain,
         items: request.items.into_iter().map(item).collect(),
         contexts: request.contexts,
     })

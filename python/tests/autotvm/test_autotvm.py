@@ -1,6 +1,7 @@
 """The real AutoTVM against a real server."""
 
 import time
+import unittest
 
 import pytest
 import tvm
@@ -9,6 +10,7 @@ from tune_autotvm import TARGET, InProcessRunner, matmul
 from tvm import autotvm, relay
 
 import tunedb
+from adapter_suite import FAILS, measure_again
 from support import run_example
 
 RUNTIME_ERROR = autotvm.MeasureErrorNo.RUNTIME_DEVICE
@@ -119,6 +121,38 @@ def test_measured_configs_are_skipped(client, new_tuner):
     assert set(measurer.indexes) == set(range(len(task.config_space))) - known
     assert tuner.best_config.index == 0
     assert "no room" in next(client.records(status="failed")).error_text
+
+
+def test_a_tuners_own_best_is_not_a_stored_config_that_is_banned_or_failing(client):
+    task = new_task(48)
+    for index in range(3):
+        send(client, task, index, index + 1.0)
+    failing, banned, _ = client.records()
+    measure_again(client, failing, FAILS)
+    measure_again(client, failing, FAILS)
+    client.ban(name="MATMUL", config=banned.config["entity"], reason="wrong results")
+    measurer = FakeMeasurer()
+
+    tuner = tunedb.autotvm.skip_measured(autotvm.tuner.GridSearchTuner(task), client)
+    tuner.tune(2, {"builder": measurer, "runner": measurer})
+
+    assert tuner.best_config.index == 2
+    assert tuner.best_measure_pair[1].costs == (3.0,)
+
+
+def test_a_caveat_warns_once_for_a_whole_compile_and_each_is_logged(client):
+    tasks = [new_task(size) for size in (16, 32, 48)]
+    for task in tasks:
+        send(client, task, 1, 0.1)
+    context = tunedb.autotvm.ApplyHistoryBest(client, code="v2")
+
+    logged = unittest.TestCase().assertLogs("tunedb", "INFO")
+    warned = pytest.warns(tunedb.TunedbWarning, match="unknown_code")
+    with logged as log, warned as caught, context:
+        assert [context.query(task.target, task.workload).index for task in tasks] == [1, 1, 1]
+
+    assert sum("unknown_code" in str(warning.message) for warning in caught) == 1
+    assert sum("unknown_code" in line for line in log.output) == 3
 
 
 def test_history_trains_a_model_for_another_shape(client):

@@ -12,7 +12,8 @@ from tvm import relax
 from tvm.s_tir import meta_schedule as ms
 
 import tunedb
-from support import finish, run_example, run_script, start_script
+from adapter_suite import FAILS, measure_again
+from support import docs_block, finish, run_example, run_script, start_script
 
 # After each batch it prints the costs, and waits for a line.
 WORKER = """
@@ -204,6 +205,76 @@ def test_an_unusable_record_is_skipped_with_a_warning(client):
     assert len(caught) == 2
     with pytest.warns(tunedb.TunedbWarning, match="skipping record"):
         assert times(open_database(client).get_top_k(workload, 1)) == [0.3]
+
+
+def store_rivals(client):
+    """Four traces, of which only the slowest may win. Gives the workload."""
+    for factor, seconds in [(1, 0.1), (2, 0.2), (4, 0.3), (8, 0.4)]:
+        workload = commit(open_database(client), matmul(8), seconds, factor)
+    banned, failing, stale, _ = client.records()
+    client.ban(banned.workload_id, banned.config, "wrong results")
+    measure_again(client, failing, FAILS)
+    measure_again(client, failing, FAILS)
+    measure_again(client, stale, FAILS, toolchain="newer")
+    return workload
+
+
+def test_the_runner_up_of_an_unusable_winner_is_not_banned_failing_or_stale(client):
+    store_rivals(client)
+    stored = next(client.records())
+    # Without its module, no TVM can use it.
+    client.submit(stored.workload_id, [[], []], 0.01, target=stored.target)
+
+    with pytest.warns(tunedb.TunedbWarning, match="skipping record|old_toolchain"):
+        assert best_time(open_database(client), matmul(8)) == 0.4
+
+
+@pytest.mark.filterwarnings("ignore:tunedb. skipping record")
+def test_a_pruned_copy_has_the_winner_and_the_top_keeps_tvms_order(client):
+    workload = store_rivals(client)
+
+    def pruned(**keywords):
+        copy = ms.database.MemoryDatabase()
+        open_database(client, **keywords).dump_pruned(copy)
+        return times(copy.get_all_tuning_records())
+
+    assert pruned() == [0.4]
+    assert pruned(policy="tvm") == [0.1]
+    assert times(open_database(client).get_top_k(workload, 2)) == [0.2, 0.3]
+    assert times(open_database(client, policy="tvm").get_top_k(workload, 2)) == [0.1, 0.2]
+
+
+@pytest.mark.filterwarnings("ignore::tunedb.TunedbWarning")
+def test_its_own_banned_or_failing_records_do_not_answer_while_the_server_is_away(server, client):
+    database = open_database(client)
+    for factor, seconds in [(1, 0.1), (2, 0.2), (4, 0.3)]:
+        commit(database, matmul(8), seconds, factor)
+    fastest = next(client.records())
+    client.ban(fastest.workload_id, fastest.config, "wrong results")
+    assert best_time(database, matmul(8)) == 0.2
+
+    server.kill()
+
+    assert best_time(database, matmul(8)) == 0.2
+    for _ in range(2):
+        commit(database, matmul(8), 1e10, factor=2)
+    assert best_time(database, matmul(8)) == 0.3
+    commit(database, matmul(8), 0.25, factor=2)
+    assert best_time(database, matmul(8)) == 0.2
+
+
+def test_the_docs_pinned_build_fails_without_a_server(server, client):
+    commit(open_database(client), matmul(8), 0.1)
+    client.snapshot("release-1.4")
+    recipe = docs_block("python.md", "release-1.4").replace("127.0.0.1:50051", server.address)
+    recipe = recipe.replace("rk3588", "box")
+    names = {"tunedb": tunedb, "ms": ms, "mod": matmul(8), "target": TARGET}
+
+    exec(recipe, names)
+    assert_multiplies(names["schedule"], 8)
+    server.kill()
+    with pytest.raises(Exception, match="no answer from"):
+        exec(recipe, names)
 
 
 def test_equal_modules_with_other_block_names_each_keep_their_own(client):

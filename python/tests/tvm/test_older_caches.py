@@ -57,9 +57,9 @@ def test_a_cache_of_scores_keeps_them_through_an_export(server, tmp_path):
 
 
 def test_the_adapter_reuses_stored_scores_and_takes_none_for_a_failure(server, client, tmp_path):
-    exported(server, tmp_path, ("score", [0.1, 0.9]), "--workload", '["blur", 64]')
+    exported(server, tmp_path, ("score", [0.1, 0.9]), "--workload", '["blur", 64]', "--code", "v1")
     arguments = [numpy.zeros(1, numpy.float32)]
-    keywords = {"lang": "C", "quiet": True, "address": client, "device_label": "gpu"}
+    keywords = {"lang": "C", "quiet": True, "address": client, "device_label": "gpu", "code": "v1"}
     keywords.update(objective="score", objective_higher_is_better=True)
 
     results, _ = tunedb.kernel_tuner.tune_kernel("blur", SOURCE, 64, arguments, SPACE, **keywords)

@@ -7,6 +7,7 @@ binds them, so `client.best(key)` is `lookups.best(client, key)`.
 from __future__ import annotations
 
 import functools
+import itertools
 import os
 import socket
 import time
@@ -22,6 +23,7 @@ from .._errors import Error, InvalidArgument, Unavailable, report, warn
 from .._spool.folder import spool_root
 from .._spool.outbox import outbox_for
 from . import (
+    bans,
     catalog,
     files,
     fleet_jobs,
@@ -41,6 +43,7 @@ if TYPE_CHECKING:
 Answer = TypeVar("Answer")
 
 _PAGE_SIZE = 1000
+_unanswered_pinned_lookups = itertools.count(1)
 
 
 class Client:
@@ -64,9 +67,15 @@ class Client:
     retract = stored_records.retract
     restore = stored_records.restore
 
+    ban = bans.ban
+    unban = bans.unban
+    bans = bans.bans
+
     workloads = catalog.workloads
     workload = catalog.workload
     devices = catalog.devices
+    alias_devices = catalog.alias_devices
+    unalias_device = catalog.unalias_device
     snapshot = catalog.snapshot
     snapshots = catalog.snapshots
     info = catalog.info
@@ -110,6 +119,7 @@ class Client:
         target: Any = None,
         device: str | None = None,
         toolchain: str = "",
+        code: str = "",
         source: str | None = None,
         worker: str | None = None,
         at: int | str | None = None,
@@ -129,12 +139,13 @@ class Client:
             tuner: Whose keys name the workloads. Without it, records are submitted under "custom".
             target, device, toolchain: The defaults of `submit`, `best` and `measured`. The device
                 is a label for the hardware; without one it is the target's model.
+            code: Which version of the kernel is measured and asked for, such as a commit.
             source: The name of this run, by which its records can be found. Default: a unique one.
             worker: Who sends the records. Default: the host's name.
             at: A revision or a snapshot's name that every read is pinned to. Default: the latest.
             timeout: The seconds that one call may take.
             strict: Whether a lookup that cannot reach the server raises. If not, it warns and
-                misses.
+                misses. A build that is pinned with `at` should be strict.
             spool: Where records wait to be sent. Default: $TUNEDB_SPOOL, else
                 ~/.local/state/tunedb/spool.
             token: For a server that asks for one. Default: $TUNEDB_TOKEN.
@@ -151,6 +162,7 @@ class Client:
         self.target = _wire.target_text(target)
         self.device = device or ""
         self.toolchain = toolchain
+        self.code = code
         self.source = source or _new_source()
         self.worker = socket.gethostname() if worker is None else worker
         self.at = at
@@ -199,7 +211,11 @@ class Client:
         return f"tunedb.Client({self.address!r}, device={self.device!r}, source={self.source!r})"
 
     def _settings(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in Settings.__annotations__}
+        settings = {name: getattr(self, name) for name in Settings.__annotations__}
+        if not self.code:
+            # A subclass that was written for release 1 may not take this keyword.
+            del settings["code"]
+        return settings
 
     def _read_at(self, at: int | str | None) -> str:
         """A request's `at` field: the call's own revision, else the client's, else the latest."""
@@ -229,7 +245,9 @@ class Client:
             page = self._connection.call(request, reply_type, self.timeout)
             yield page
 
-    def _look_up(self, ask: Callable[[], Answer], miss: Callable[[str], Answer]) -> Answer:
+    def _look_up(
+        self, ask: Callable[[], Answer], miss: Callable[[str], Answer], at: int | str | None = None
+    ) -> Answer:
         """Gives `ask()`, or `miss(reason)` if the server is away and the client is not strict."""
         if self.strict:
             return ask()
@@ -243,7 +261,10 @@ class Client:
                     raise
                 reason = str(error)
         self._unanswered_lookups += 1
-        self._warn_once_per_outage(reason)
+        if pin := self._read_at(at):
+            _warn_of_pinned_miss(pin, reason)
+        else:
+            self._warn_once_per_outage(reason)
         return miss(reason)
 
     def _warn_once_per_outage(self, reason: str) -> None:
@@ -252,6 +273,16 @@ class Client:
         if outage != self._warned_outage:
             self._warned_outage = outage
             warn(f"{reason}. Lookups miss until it is back; pass strict=True to make this an error")
+
+
+def _warn_of_pinned_miss(pin: str, reason: str) -> None:
+    """Every such miss makes a build differ from the one that was pinned, so each one warns."""
+    # Python shows the same text only once, so each has a number.
+    number = next(_unanswered_pinned_lookups)
+    warn(
+        f"a lookup pinned to {pin} was not answered ({number} so far): {reason}. "
+        "Lookups miss until it is back; pass strict=True to make this an error"
+    )
 
 
 def _new_source() -> str:

@@ -50,6 +50,17 @@ def devices(client: Client, *, at: int | str | None = None) -> Iterator[Device]:
             yield _wire.to_dataclass(Device, message)
 
 
+def alias_devices(client: Client, device: str, alias: str) -> bool:
+    """Makes `alias` another name of `device`. False if they were one device already."""
+    request = pb.AliasDevicesRequest(device=device, alias=alias)
+    return client._call(request, pb.AliasDevicesResponse).changed
+
+
+def unalias_device(client: Client, device: str) -> bool:
+    """Makes a name a device of its own again. False if it had no alias."""
+    return client._call(pb.UnaliasDeviceRequest(device=device), pb.UnaliasDeviceResponse).changed
+
+
 def snapshot(client: Client, name: str, *, at: int | str | None = None) -> Snapshot:
     """Gives the latest revision, or `at`, a name that every read accepts as `at`."""
     request = pb.CreateSnapshotRequest(name=name, at=client._read_at(at))

@@ -9,11 +9,12 @@ import tempfile
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Iterable, Iterator
 
-from .. import _json, _wire
-from .._errors import AlreadyExists, InvalidArgument
-from .._values import Exported, Imported, Problem
+from .. import _enums, _json, _wire
+from .._errors import AlreadyExists, InvalidArgument, report
+from .._values import Exported, Imported, Policy, Problem, Rank
 from .._wire import Filter
 from ..v1 import admin_service_pb2 as admin_pb
+from ..v1 import best_pb2
 from ..v1 import record_service_pb2 as pb
 from . import layout
 
@@ -34,6 +35,8 @@ def import_log(
     target: Any = None,
     workload: Any = None,
     variant: str = "",
+    toolchain: str = "",
+    code: str | None = None,
     companion: str | os.PathLike[str] | None = None,
     dry_run: bool = False,
     timeout: float | None = None,
@@ -42,8 +45,8 @@ def import_log(
 
     For a format of two files, give either one, or their folder if they have the usual names.
     `companion` is the second file, if it is not beside the first under a matching name.
-    `device` defaults to the client's. `target` and `workload` (a key) are for files that state
-    none.
+    `device` and `code` default to the client's. `target`, `toolchain` and `workload` (a key) are
+    for files that state none. The result's `warnings` are also given as Python warnings.
     """
     found = layout.for_import(client, Path(path).absolute(), Path(companion) if companion else None)
     settings = pb.ImportLogRequest(
@@ -53,6 +56,8 @@ def import_log(
         target=_wire.target_text(target),
         key_json="" if workload is None else _json.dumps(workload),
         variant=variant,
+        toolchain=toolchain,
+        code=client.code if code is None else code,
         dry_run=dry_run,
     )
     client._outbox.send_before_read(client.timeout)
@@ -60,6 +65,7 @@ def import_log(
     with found.data.open("rb") as data_file, companion_path.open("rb") as companion_file:
         pieces = _import_pieces(companion_file, data_file)
         reply = client._connection.upload(settings, pieces, pb.ImportLogResponse, timeout)
+    _report_warnings(found.data, reply.warnings)
     problems = [_wire.to_dataclass(Problem, problem) for problem in reply.problems]
     return _wire.to_dataclass(Imported, reply, problems=problems)
 
@@ -70,6 +76,8 @@ def export_log(
     format: str,
     *,
     best: bool = False,
+    rank: Rank | None = None,
+    policy: Policy | None = None,
     drop_old_options: bool = False,
     at: int | str | None = None,
     timeout: float | None = None,
@@ -79,6 +87,8 @@ def export_log(
 
     `path` means what it does to `tunedb export -o`. It may be a folder if the tuner expects certain
     file names; end it with a slash if it does not exist yet. A failure replaces no file.
+    `rank` and `policy` choose the `best`. The result's `warnings` are also given as Python
+    warnings.
     """
     request = pb.ExportLogRequest(
         format=format,
@@ -87,13 +97,19 @@ def export_log(
         drop_old_options=drop_old_options,
         at=client._read_at(at),
     )
+    if rank is not None:
+        request.rank = _enums.number(best_pb2.Rank, "rank", rank)
+    if policy is not None:
+        request.policy = _enums.number(best_pb2.Policy, "policy", policy)
     with contextlib.closing(client._download(request, pb.ExportLogResponse, timeout)) as pieces:
         # An export that is refused at once must leave no folder behind.
         first_piece = next(pieces)
         destination = layout.for_export(client, path, format)
         if destination.may_create_folder:
             destination.folder.mkdir(parents=True, exist_ok=True)
-        return _write_export(itertools.chain([first_piece], pieces), destination, format)
+        exported = _write_export(itertools.chain([first_piece], pieces), destination, format)
+    _report_warnings(exported.paths[0], exported.warnings)
+    return exported
 
 
 def backup(client: Client, path: str | os.PathLike[str], *, timeout: float | None = None) -> int:
@@ -112,6 +128,12 @@ def backup(client: Client, path: str | os.PathLike[str], *, timeout: float | Non
             os.fsync(file.fileno())
         partial.replace(path)
     return path.stat().st_size
+
+
+def _report_warnings(path: str | Path, warnings: Iterable[str]) -> None:
+    """The work is done by then, so a filter that turns warnings into errors must not undo it."""
+    for warning in warnings:
+        report(f"{layout.as_text(path)}: {warning}")
 
 
 def _import_pieces(companion: IO[bytes], data: IO[bytes]) -> Iterator[pb.ImportLogRequest]:

@@ -57,7 +57,7 @@ def misses(
 def create_job(client: Client, workload: Any, **options: Unpack[JobOptions]) -> Job:
     """Queues a job, or gives the one that is queued or running.
 
-    Its tuner, target, device and toolchain default to the client's own.
+    Its tuner, target, device, toolchain and code default to the client's own.
     """
     _wire.check_keywords(options, JobOptions)
     request = pb.CreateJobRequest(terms=_terms(options), **lookup_fields(client, workload, options))
@@ -158,7 +158,8 @@ def _terms(terms: JobTerms) -> pb.JobTerms:
 
 def _need_fields(message: pb.Need) -> dict[str, Any]:
     need = _wire.to_dataclass(Need, message, key=json.loads(message.key_json))
-    return vars(need)
+    # In `Need` it would shift the positions of its subclasses' fields.
+    return {**vars(need), "code": message.code}
 
 
 def _miss(message: pb.MissedLookup) -> MissedLookup:

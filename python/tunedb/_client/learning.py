@@ -44,7 +44,7 @@ def suggest(
     at: int | str | None = None,
     **options: Unpack[LookupOptions],
 ) -> Suggestions:
-    """Configs worth measuring, from other devices and shapes. Submit the results and ask again.
+    """Configs worth measuring, from other devices, shapes and code. Submit results and ask again.
 
     The workload need not be stored. If its key does not name its operator, give the `family` of a
     stored workload, or the workload's module as `context`.
@@ -64,7 +64,7 @@ def suggest(
         reply = client._call(request, pb.SuggestConfigsResponse)
         return Suggestions(map(_suggestion, reply.suggestions), reply.reason, reply.revision)
 
-    return client._look_up(ask, lambda reason: Suggestions(reason=reason))
+    return client._look_up(ask, lambda reason: Suggestions(reason=reason), at)
 
 
 def profile(

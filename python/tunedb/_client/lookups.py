@@ -30,6 +30,7 @@ class LookupOptions(TypedDict, total=False):
     target: Any
     device: str
     toolchain: str
+    code: str
 
 
 class BestOptions(LookupOptions, total=False):
@@ -47,7 +48,9 @@ def best(
     """The best config for a workload on a target and device, or why there is none.
 
     `policy` says which records may answer: "own" (this device's, the default), "closest" or "tvm".
-    `rank` is "lowest" (the default) or "median", which one lucky timing cannot win.
+    `rank` is "lowest" (the default); "median", which one lucky timing cannot win; or "stable",
+    whose winner also stays until another is clearly faster. Without a `code`, the answer is of the
+    code that was stored last.
     """
     request = _best_request(client, workload, options)
     request.at = client._read_at(at)
@@ -55,7 +58,7 @@ def best(
     def ask() -> Best:
         return _wire.best(client._call(request, best_pb2.GetBestResponse))
 
-    return client._look_up(ask, _unreachable)
+    return client._look_up(ask, _unreachable, at)
 
 
 def best_many(
@@ -80,7 +83,7 @@ def best_many(
             answers.extend(_batch_answer(result, reply.revision) for result in reply.results)
         return answers
 
-    return client._look_up(ask, lambda reason: [_unreachable(reason)] * len(queries))
+    return client._look_up(ask, lambda reason: [_unreachable(reason)] * len(queries), at)
 
 
 def measured(
@@ -109,7 +112,7 @@ def measured(
             answers.extend(_wire.to_dataclass(Measured, result) for result in reply.results)
         return answers
 
-    return client._look_up(ask, lambda _: [Measured(tried=False)] * len(texts))
+    return client._look_up(ask, lambda _: [Measured(tried=False)] * len(texts), at)
 
 
 def lookup_fields(client: Client, workload: Any, options: LookupOptions) -> dict[str, Any]:
@@ -120,6 +123,7 @@ def lookup_fields(client: Client, workload: Any, options: LookupOptions) -> dict
         "target": _wire.target_text(options.get("target", client.target)),
         "device": options.get("device", client.device),
         "toolchain": options.get("toolchain", client.toolchain),
+        "code": options.get("code", client.code),
     }
 
 

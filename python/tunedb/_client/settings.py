@@ -12,6 +12,7 @@ class Options(TypedDict, total=False):
     target: Any
     device: str | None
     toolchain: str
+    code: str
     source: str | None
     worker: str | None
     at: int | str | None

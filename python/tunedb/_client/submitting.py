@@ -38,6 +38,7 @@ def submit(
     target: Any = None,
     device: str | None = None,
     toolchain: str | None = None,
+    code: str | None = None,
     mean_cost: float | None = None,
     trial_time: float | None = None,
     timestamp: float | None = None,
@@ -50,6 +51,7 @@ def submit(
         workload, config: Any JSON values; NumPy's numbers and arrays count.
         costs: The seconds of one run, or of each repeat. With none, the trial failed.
         error, error_no: What went wrong. Either marks the trial as failed.
+        code: Which version of the kernel was measured. Default: the client's.
         mean_cost: The seconds to rank by. Default: the mean of `costs`.
         trial_time: The seconds that the whole trial took.
         timestamp: When it was measured, in Unix seconds. Default: now.
@@ -58,6 +60,7 @@ def submit(
     target = client.target if target is None else _wire.target_text(target)
     device = client.device if device is None else device
     toolchain = client.toolchain if toolchain is None else toolchain
+    code = client.code if code is None else code
 
     # Unset fields are left out, since encoding them is most of what a submit costs.
     fields: dict[str, Any] = {"tuner": tuner or client.tuner or DEFAULT_TUNER, "config": config}
@@ -85,8 +88,8 @@ def submit(
             workload_name=workload_name,
         )
 
-    # Plain fields need no format, variant or context in the header.
-    header = (client.source, client.worker, device, "", "", "")
+    # Plain fields need no format, variant, context or toolchain in the header.
+    header = (client.source, client.worker, device, "", "", "", code, "", "", False)
     client._outbox.put(header, entries.json_entry(fields))
     if not device and target != client._device_check.last_settings:
         client._device_check.warn_if_unnamed(target, target, client.source)
@@ -101,6 +104,9 @@ def submit_line(
     variant: str = "",
     device: str | None = None,
     error: str = "",
+    toolchain: str | None = None,
+    code: str | None = None,
+    replace_toolchain: bool = False,
 ) -> None:
     """Stores one trial as the tuner itself writes it. Like `submit`, it never waits for the server.
 
@@ -109,10 +115,16 @@ def submit_line(
         context: The text that the line needs beside it, such as its module or its file's header.
         variant: The workload's variant where the format does not state it.
         error: What went wrong in a failed trial.
+        toolchain, code: For a line that states none. Default: the client's.
+        replace_toolchain: Whether the toolchain also replaces one that the line states.
     """
     if device is None:
         device = client.device
-    header = (client.source, client.worker, device, format, variant, context)
+    if code is None:
+        code = client.code
+    toolchains = ("", client.toolchain) if toolchain is None else (toolchain, "")
+    versions = (code, *toolchains, replace_toolchain and any(toolchains))
+    header = (client.source, client.worker, device, format, variant, context, *versions)
     client._outbox.put(header, entries.line_entry(line, error))
     if not device and header != client._device_check.last_settings:
         client._device_check.warn_if_unnamed(header, line + context, client.source)
@@ -123,7 +135,7 @@ def flush(client: Client, timeout: float | None = None) -> Delivery:
 
     The counts are for this process and server. They include what this process sent for others that
     share the spool. Raises Unavailable after `timeout` seconds (default: the client's); the records
-    then stay in the spool.
+    then stay in the spool. So they do after Unsupported, from a server that is too old for them.
     """
     return client._outbox.flush(client.timeout if timeout is None else timeout)
 

@@ -5,10 +5,12 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING, Any, Iterator, NamedTuple
 
-from .. import _wire
+from .. import _enums, _wire
 from .._connection import Connection
 from .._errors import Unavailable, warn
 from .._fleet_values import BestChange
+from .._values import Rank
+from ..v1 import best_pb2
 from ..v1 import watch_pb2 as pb
 
 if TYPE_CHECKING:
@@ -29,13 +31,15 @@ def watch(
     target: Any = None,
     device: str = "",
     toolchain: str = "",
+    code: str = "",
+    rank: Rank | None = None,
     include_original: bool = False,
 ) -> Iterator[BestChange]:
     """Each change of a best config, once and in order. The filter is as for `records`.
 
     It starts after the revision or snapshot `after` (default: the latest when this is called), and
     ends after `until` (default: never). When the server goes away it warns and resumes, or raises
-    if the client is strict.
+    if the client is strict. `rank` is as for `best`.
     """
     reference = None
     if workload is not None:
@@ -47,10 +51,13 @@ def watch(
         target=_wire.target_text(target),
         device=device,
         toolchain=toolchain,
+        code=code,
         after="" if after is None else str(after),
         until="" if until is None else str(until),
         include_original=include_original,
     )
+    if rank is not None:
+        request.rank = _enums.number(best_pb2.Rank, "rank", rank)
     # On the shared connection, a stream that breaks after hours would count as a call that hung.
     connection = Connection(client._connection.endpoint)
     # The stream starts here, since the generator below runs only when it is first asked.

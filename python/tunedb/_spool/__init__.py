@@ -4,5 +4,6 @@
 files, `sender` sends them, and `outbox` ties the two together for one process.
 
 A file is removed only after the server has answered for all of it. One that is sent twice does no
-harm, since the server knows a record by its values.
+harm, since the server knows a record by its values. A record with a code waits for a server that
+can store the code.
 """

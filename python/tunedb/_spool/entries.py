@@ -5,11 +5,13 @@
     J{...}   a record as JSON: a line with its error text, or plain fields
     #...     why the next record was refused; only in files of refused records
 
-A later version of the package must still read these, since a spool outlives an upgrade.
+A later version of the package must still read these, since a spool outlives an upgrade. An earlier
+one refuses and keeps the records under a header with a setting that it does not know.
 """
 
 from __future__ import annotations
 
+import enum
 import io
 import json
 from dataclasses import dataclass, field
@@ -21,15 +23,37 @@ from ..v1 import record_service_pb2 as pb
 
 # A header holds the values of `_HEADER_FIELDS`. Every submit builds and compares one, and a plain
 # tuple is the quickest type for that.
-Header = Tuple[str, str, str, str, str, str]
-_HEADER_FIELDS = ("source", "worker", "device", "format", "variant", "context")
+Header = Tuple[str, str, str, str, str, str, str, str, str, bool]
+_RELEASE_1_FIELDS = ("source", "worker", "device", "format", "variant", "context")
+# Release 1 sent lines without the client's toolchain, and its programs must still work with its
+# servers. So that toolchain is kept apart from one that was given for the line itself.
+_HEADER_FIELDS = (*_RELEASE_1_FIELDS, "code", "toolchain", "client_toolchain", "replace_toolchain")
 
 _BATCH_RECORDS = 2000
 _BATCH_BYTES = 1 << 20
 
 
+class Needs(enum.Enum):
+    """What it takes to send a record. One file holds one kind, so none waits for another."""
+
+    NOTHING = enum.auto()
+    NEW_CLIENT = enum.auto()
+    NEW_SERVER = enum.auto()
+
+
+def needs(header: Header) -> Needs:
+    *_, code, toolchain, client_toolchain, _ = header
+    if code or toolchain:
+        return Needs.NEW_SERVER
+    return Needs.NEW_CLIENT if client_toolchain else Needs.NOTHING
+
+
 def header_entry(header: Header) -> bytes:
-    settings = dict(zip(_HEADER_FIELDS, header))
+    settings = {
+        name: value
+        for name, value in zip(_HEADER_FIELDS, header)
+        if value or name in _RELEASE_1_FIELDS
+    }
     return f"H{_json.dumps(settings)}\n".encode()
 
 
@@ -58,7 +82,14 @@ class Batch:
         """A request with no items yet. Like `item`, it raises if the text is damaged."""
         settings = json.loads(self.header[1:])
         context = settings.pop("context")
+        if "client_toolchain" in settings:
+            settings["toolchain"] = settings.pop("client_toolchain")
         return pb.SubmitRecordsRequest(contexts=[context] if context else [], **settings)
+
+    @property
+    def needs_new_server(self) -> bool:
+        settings = json.loads(self.header[1:])
+        return "code" in settings or "toolchain" in settings
 
 
 def batches(data: bytes) -> Iterator[Batch]:

@@ -12,7 +12,7 @@ import os
 import time
 import uuid
 from pathlib import Path
-from typing import Iterator
+from typing import Iterable, Iterator
 from urllib.parse import quote, unquote
 
 # Every descriptor that may hold a lock. A forked child closes its copies, since they would keep the
@@ -36,6 +36,8 @@ class Folder:
         self.address = address
         self.path = root / quote(address, safe=":[],")
         self.refused = self.path / "refused"
+        # Workers of release 1 may share the spool. They never look in this folder.
+        self._coded = self.path / "coded"
 
     @staticmethod
     def all_under(root: Path) -> list[Folder]:
@@ -44,16 +46,17 @@ class Folder:
 
     def waiting_files(self) -> list[Path]:
         """The files to send, the oldest first. Some may still be open for writing."""
-        return spool_files(self.path)
+        return oldest_first(spool_files(self.path) + spool_files(self._coded))
 
     def refused_files(self) -> list[Path]:
         return spool_files(self.refused)
 
-    def create(self) -> tuple[Path, int]:
+    def create(self, suits_release_1: bool) -> tuple[Path, int]:
         """A new, empty file and its locked descriptor."""
-        self.path.mkdir(parents=True, exist_ok=True)
+        parent = self.path if suits_release_1 else self._coded
+        parent.mkdir(parents=True, exist_ok=True)
         while True:
-            path = self.path / f"{time.time_ns():020}-{uuid.uuid4().hex[:12]}.spool"
+            path = parent / f"{time.time_ns():020}-{uuid.uuid4().hex[:12]}.spool"
             descriptor = _lock(path, os.O_CREAT | os.O_EXCL | os.O_APPEND)
             if descriptor is not None:
                 return path, descriptor
@@ -101,6 +104,11 @@ def spool_files(folder: Path) -> list[Path]:
     with contextlib.suppress(OSError):
         return sorted(path for path in folder.iterdir() if path.suffix == ".spool")
     return []
+
+
+def oldest_first(paths: Iterable[Path]) -> list[Path]:
+    """A file's name starts with its time. Order matters, since the code stored last answers."""
+    return sorted(set(paths), key=lambda path: path.name)
 
 
 def _lock(path: Path, flags: int) -> int | None:

@@ -16,11 +16,11 @@ from typing import Callable
 
 from .._connection import SHORTEST_TIMEOUT, Connection
 from .._endpoint import Endpoint
-from .._errors import DeadlineExceeded, Error, Unavailable, report
+from .._errors import DeadlineExceeded, Error, Unavailable, Unsupported, report
 from .._values import Delivery
 from . import entries
 from .entries import Header
-from .folder import Folder
+from .folder import Folder, oldest_first
 from .sender import Sender, Timeout
 from .writer import Writer
 
@@ -77,8 +77,9 @@ class Outbox:
             try:
                 self._send_own(deadline, include_others=True)
                 break
-            except Unavailable as error:
-                if time.monotonic() + _FLUSH_RETRY_INTERVAL >= deadline:
+            except (Unavailable, Unsupported) as error:
+                is_late = time.monotonic() + _FLUSH_RETRY_INTERVAL >= deadline
+                if is_late or isinstance(error, Unsupported):
                     message = f"{error}; {self._describe_unsent()}"
                     raise type(error)(message, error.code, error.reason) from None
                 time.sleep(_FLUSH_RETRY_INTERVAL)
@@ -147,12 +148,17 @@ class Outbox:
             self._writer.forget_in_memory(data)
 
     def _send_files(self, other_files: list[Path], timeout: Timeout) -> None:
-        """Sends this process's sealed files, and then `other_files`."""
+        """Sends this process's sealed files, and `other_files`."""
         sealed = self._writer.sealed
         # Other threads add to the set meanwhile, so each loop is over a copy.
-        own_files = sorted(sealed.copy())
-        distinct_files = dict.fromkeys(own_files + other_files)
-        self._sender.send_files(distinct_files, timeout, on_sent=sealed.discard)
+        own_files = sealed.copy()
+        try:
+            paths = oldest_first([*own_files, *other_files])
+            self._sender.send_files(paths, timeout, on_sent=sealed.discard)
+        except Unsupported:
+            # Records that another program left for a newer server are not this one's failure.
+            if any(path.exists() for path in own_files):
+                raise
         for path in sealed.copy():
             if not path.exists():
                 sealed.discard(path)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Callable, Iterable
 
 from .._connection import Connection
-from .._errors import Error, InvalidArgument, NotFound, Unavailable
+from .._errors import Error, InvalidArgument, NotFound, Unavailable, Unsupported
 from .._values import Delivery
 from ..v1 import record_service_pb2 as pb
 from . import entries
@@ -32,6 +32,8 @@ class Sender:
         self._connection = connection
         self._folder = folder
         self._report = report
+        self._waiting_for_upgrade: set[Path] = set()
+        self._has_reported_toolchain = False
 
     def send_files(
         self,
@@ -41,7 +43,10 @@ class Sender:
     ) -> None:
         """Sends and removes each file that no other process holds. Raises if one has to stay."""
         failure: Exception | None = None
+        too_old: Unsupported | None = None
         for path in paths:
+            if too_old and path in self._waiting_for_upgrade:
+                continue
             try:
                 with claimed(path) as data:
                     if data is not None:
@@ -50,11 +55,16 @@ class Sender:
                         on_sent(path)
             except Unavailable:
                 raise
+            except Unsupported as error:
+                self._waiting_for_upgrade.add(path)
+                too_old = error
             except (Error, OSError) as error:
                 # Trouble with one file must not hold up the rest.
                 failure = error
         if failure:
             raise failure
+        if too_old:
+            raise too_old
 
     def send(self, name: str, data: bytes, timeout: Timeout, on_disk: bool) -> None:
         """Sends the content of the spool file `name`, which is `on_disk` or only in memory."""
@@ -102,10 +112,29 @@ class Sender:
             except _DAMAGE as error:
                 damaged[index] = _refused(f"it cannot be sent: {error}")
 
-        results = self._call(request, timeout) if request.items else []
+        results = self._call_any_release(batch, request, timeout) if request.items else []
         for index, result in damaged.items():
             results.insert(index, result)
         return results
+
+    def _call_any_release(
+        self, batch: Batch, request: pb.SubmitRecordsRequest, timeout: Timeout
+    ) -> list[pb.ItemResult]:
+        """Leaves the client's toolchain out for a server of release 1, as its own client did."""
+        try:
+            return self._call(request, timeout)
+        except Unsupported:
+            if batch.needs_new_server:
+                raise
+        if not self._has_reported_toolchain:
+            self._has_reported_toolchain = True
+            self._report(
+                f"the server at {self._folder.address} is too old to take a toolchain for lines, "
+                f"so they are stored without {request.toolchain!r}; upgrade the server"
+            )
+        request.toolchain = ""
+        request.replace_toolchain = False
+        return self._call(request, timeout)
 
     def _call(self, request: pb.SubmitRecordsRequest, timeout: Timeout) -> list[pb.ItemResult]:
         if request.ByteSize() > _REQUEST_BYTES:

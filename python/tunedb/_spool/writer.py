@@ -10,7 +10,7 @@ from pathlib import Path
 
 from .._errors import report
 from . import entries, folder
-from .entries import Header
+from .entries import Header, Needs
 
 # A file is sent whole or not at all, so this bounds what an interrupted sender repeats.
 _FILE_BYTES = 4 << 20
@@ -29,6 +29,7 @@ class Writer:
         self._descriptor = _NO_FILE
         self._size = 0
         self._header: Header | None = None
+        self._needs = Needs.NOTHING
         self._memory = bytearray()
         self._memory_header: Header | None = None
 
@@ -40,6 +41,9 @@ class Writer:
         """Makes one system call, after which the record outlives this process."""
         with self._lock:
             try:
+                if header != self._header and entries.needs(header) != self._needs:
+                    self.close()
+                    self._needs = entries.needs(header)
                 if self._descriptor == _NO_FILE or self._size > _FILE_BYTES:
                     self._next_file()
                 data = entry
@@ -106,7 +110,7 @@ class Writer:
 
     def _next_file(self) -> None:
         self.close()
-        self._path, self._descriptor = self._folder.create()
+        self._path, self._descriptor = self._folder.create(self._needs == Needs.NOTHING)
 
     def _keep_in_memory(self, header: Header, entry: bytes, error: OSError) -> None:
         if header != self._memory_header:

@@ -45,6 +45,7 @@ def _tune(function: str, job: Job, worker: Client) -> None:
         target=job.target,
         device=job.device,
         toolchain=job.toolchain,
+        code=job.code,
         source=f"job-{job.id}",
         at=None,
     )
@@ -68,7 +69,9 @@ def _flush(client: Client) -> None:
 
 
 def _check_tuned(job: Job, client: Client) -> None:
-    fastest = client.records(top=1, workload=job.workload_id, target=job.target, device=job.device)
+    fastest = client.records(
+        top=1, workload=job.workload_id, target=job.target, device=job.device, code=job.code
+    )
     if next(fastest, None) is not None:
         return
     failures = client.records(source=client.source, status="failed")

@@ -8,7 +8,7 @@ from tvm import autotvm
 from tvm.autotvm.task.space import ConfigEntity
 
 from .. import Record
-from .._adapter import Address, Options, TunerClient, report, tuner_errors, usable
+from .._adapter import Address, Options, TunerClient, report, same_value_text, tuner_errors, usable
 from .._tvm import PinnedContext, operator_history
 
 if TYPE_CHECKING:
@@ -65,6 +65,29 @@ def history(
         return _measure_input(record, keys[record.workload_id], task.target), _result(record)
 
     return list(usable(records, decode))
+
+
+def are_banned(client: TunerClient, task: Any, configs: Sequence[Any]) -> list[bool]:
+    """Whether each of the task's configs, given as JSON, is banned. A lookup."""
+    banned = set(map(_knobs, client.banned(task.workload)))
+    return [bool(banned) and _knobs(config) in banned for config in configs]
+
+
+def stored_winner(client: TunerClient, task: Any) -> tuple[Any, Any] | None:
+    """The input and result of the timed winner on exactly the task's target. A lookup."""
+    best = client.best(task.workload, target=task.target)
+    if best.record is None or best.record.status != "timed" or best.match == "device":
+        return None
+
+    def decode(record: Record) -> tuple[Any, Any]:
+        return autotvm.MeasureInput(task.target, task, _config(record)), _result(record)
+
+    return next(usable([best.record], decode), None)
+
+
+def _knobs(config: Any) -> str:
+    """What the server compares configs by. A config's index changes with its space."""
+    return same_value_text(config.get("entity", config) if isinstance(config, dict) else config)
 
 
 def _submit(client: TunerClient, measure_input: Any, result: Any) -> None:

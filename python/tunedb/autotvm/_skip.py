@@ -9,7 +9,7 @@ from tvm import autotvm
 
 from .. import Measured
 from .._adapter import Address, Options, TunerClient
-from ._records import TUNER
+from ._records import TUNER, are_banned, stored_winner
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -26,7 +26,8 @@ def skip_measured(
 ) -> AnyTuner:
     """Makes `tuner` skip what any worker has measured on this target and device, and returns it.
 
-    The tuner learns the stored times instead, and `n_trial` counts only new trials.
+    The tuner learns the stored times instead, and `n_trial` counts only new trials. It skips
+    banned configs too, as failures.
     """
     _Skipper(tuner, TunerClient(TUNER, address, options), retry_failed).install()
     return tuner
@@ -62,7 +63,9 @@ class _Skipper:
                 break
             as_json = [config.to_json_dict() for config in configs]
             known = self._client.measured(task.workload, as_json, target=task.target)
-            self._drawn = list(map(self._stored_trial, configs, known))
+            banned = are_banned(self._client, task, as_json)
+            self._drawn = list(map(self._stored_trial, configs, known, banned))
+            self._update_best(known)
             new_configs = [config for config, trial in zip(configs, self._drawn) if trial is None]
             if new_configs:
                 return new_configs
@@ -79,26 +82,39 @@ class _Skipper:
             all_inputs = [trial.measure_input for trial in trials]
             self._own_update(all_inputs, [trial.result for trial in trials])
 
-    def _stored_trial(self, config: Any, measured: Measured) -> _Trial | None:
+    def _stored_trial(self, config: Any, measured: Measured, is_banned: bool) -> _Trial | None:
         """The trial that stands in for measuring `config`, or None if it has to be measured."""
         task = self._tuner.task
         measure_input = autotvm.MeasureInput(task.target, task, config)
+        if is_banned:
+            return _Trial(measure_input, _failure("it is banned"))
         if measured.best_cost is not None:
             result = _new_result((measured.best_cost,), autotvm.MeasureErrorNo.NO_ERROR)
-            trial = _Trial(measure_input, result)
-            self._update_best(trial, task.flop / measured.best_cost)
-            return trial
+            return _Trial(measure_input, result)
         if measured.failures and not self._retry_failed:
-            failure = ("", RuntimeError("it failed in an earlier run"))
-            return _Trial(measure_input, _new_result(failure, autotvm.MeasureErrorNo.UNKNOWN_ERROR))
+            return _Trial(measure_input, _failure("it failed in an earlier run"))
         return None
 
-    def _update_best(self, trial: _Trial, flops: float) -> None:
+    def _update_best(self, known: list[Measured]) -> None:
         """`Tuner.tune` does this only for the trials that it measures itself."""
+        task = self._tuner.task
+        costs = [measured.best_cost for measured in known if measured.best_cost is not None]
+        if not costs or task.flop / min(costs) <= self._tuner.best_flops:
+            return
+        # A config's lowest time may be out of date, so the server says which config is the best.
+        winner = stored_winner(self._client, task)
+        if winner is None:
+            return
+        measure_input, _ = winner
+        flops = task.flop / measure_input.config.cost
         if flops > self._tuner.best_flops:
             self._tuner.best_flops = flops
-            self._tuner.best_config = trial.measure_input.config
-            self._tuner.best_measure_pair = tuple(trial)
+            self._tuner.best_config = measure_input.config
+            self._tuner.best_measure_pair = winner
+
+
+def _failure(reason: str) -> Any:
+    return _new_result(("", RuntimeError(reason)), autotvm.MeasureErrorNo.UNKNOWN_ERROR)
 
 
 def _new_result(costs: tuple[Any, ...], error_no: int) -> Any:

@@ -11,7 +11,7 @@ from tvm.autotvm.tuner import RandomTuner
 from tvm.autotvm.tuner.model_based_tuner import ModelBasedTuner
 
 from .._adapter import Address, Options, TunerClient
-from ._records import TUNER
+from ._records import TUNER, are_banned
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -69,10 +69,15 @@ def _suggested_configs(tuner: Any, client: TunerClient, count: int) -> list[Any]
     suggestions = client.suggest(task.workload, count, target=task.target)
     indexes = [_nearest_index(space, suggestion.config) for suggestion in suggestions]
     configs = [space.get(index) for index in dict.fromkeys(indexes) if index is not None]
-    # Moving a config into the space may have made it one that was tried.
+    # Moving a config into the space may have made it one that was tried or is banned.
     as_json = [config.to_json_dict() for config in configs]
     known = client.measured(task.workload, as_json, target=task.target)
-    untried = [config for config, measured in zip(configs, known) if not measured.tried]
+    banned = are_banned(client, task, as_json)
+    untried = [
+        config
+        for config, measured, is_banned in zip(configs, known, banned)
+        if not measured.tried and not is_banned
+    ]
     return untried[:count]
 
 

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
-from typing import Any, Dict
+from typing import Any, Dict, Iterable
 
 from kernel_tuner import util
 
 from .. import Record
-from .._adapter import TunerClient, dumps, report, tuner_errors, usable
+from .._adapter import TunerClient, current_trials, dumps, is_failing, report, tuner_errors, usable
+from ._cache_file import version_in
+from ._suggest import Point
 
 TUNER = "kernel_tuner"
 # The names of Kernel Tuner's classes of failure, which a cache file holds in place of a time.
 _FAILURES = ("InvalidConfig", "CompilationFailedConfig", "RuntimeFailedConfig", "ErrorConfig")
 # How the server's error text starts for a trial that ran, and has a score in place of a time.
 _UNRANKED_START = "no time: "
+_NO_WORK = {"compile_time": 0, "verification_time": 0, "benchmark_time": 0}
 
 
 class SendingCache(Dict[str, Any]):
@@ -39,13 +43,25 @@ class SendingCache(Dict[str, Any]):
         return dict, (dict(self),)
 
 
-def load_stored(client: TunerClient, key: Any, options: Any) -> None:
-    """Adds the stored records that lie in this run's space to its cache, so they are skipped."""
-    records = client.records(key, target="")
-    # The cache keeps a config's first entry, which should be the newest that ran.
-    newest_first = records[::-1]
-    failures_last = sorted(newest_first, key=lambda record: record.status == "failed")
+def stored_records(client: TunerClient, key: Any, version: dict[str, str]) -> list[Record]:
+    """The records of this version of the kernel. A lookup.
 
+    A client with no code is one of an old server, which has the version only in a record's header.
+    """
+    records = client.records(key, target="")
+    if client.code:
+        return records
+
+    def ask() -> list[Record]:
+        context_ids = {record.context_id for record in records if record.format == TUNER}
+        current = {id for id in context_ids if version_in(client.context(id)) == version}
+        return [record for record in records if record.context_id in current]
+
+    return client.look_up(ask, [])
+
+
+def load_stored(records: list[Record], options: Any) -> None:
+    """Adds the records that lie in this run's space to its cache, so they are skipped."""
     # Stored values are matched as JSON, since the caller's may be tuples or NumPy numbers.
     space = {
         name: {dumps(value): value for value in values}
@@ -55,17 +71,47 @@ def load_stored(client: TunerClient, key: Any, options: Any) -> None:
     # Kernel Tuner computes the user's metrics again, so an entry may lack those.
     required = set(objectives) - set(options.metrics or ())
 
-    for config, entry in usable(failures_last, lambda record: (record.config, _entry(record))):
-        values = _in_space(config, space)
-        is_complete = "__error__" in entry or required <= entry.keys()
-        if values is not None and is_complete:
-            cache_key = ",".join(map(str, values.values()))
-            util.store_cache(cache_key, {**entry, **values}, options.cachefile, options.cache)
+    for trials in current_trials(map(_with_score_as_success, records)):
+        values = _in_space(trials[-1].config, space)
+        entry = None if values is None else _newest_entry(trials, required)
+        if values is None or entry is None:
+            continue
+        cache_key = _cache_key(values.values())
+        util.store_cache(cache_key, {**entry, **values}, options.cachefile, options.cache)
+        # That keeps an entry that the local file had, but the server knows what happened since.
+        if not options.simulation_mode:
+            options.cache[cache_key] = {**entry, **values}
 
 
-def _in_space(config: dict[str, Any], space: dict[str, dict[str, Any]]) -> dict[str, Any] | None:
+def mark_banned(points: Iterable[Point], options: Any) -> None:
+    """Makes Kernel Tuner skip these configs. The file is not told, since a ban may be lifted."""
+    for point in points:
+        values = dict(zip(options.tune_params, point))
+        options.cache[_cache_key(point)] = {**_NO_WORK, **values, "__error__": util.InvalidConfig()}
+
+
+def _with_score_as_success(record: Record) -> Record:
+    """The server counts a trial with no time as failed, though it ran and has a score."""
+    if record.status == "failed" and record.error_text.startswith(_UNRANKED_START):
+        return dataclasses.replace(record, status="untimed")
+    return record
+
+
+def _newest_entry(trials: list[Record], required: set[str]) -> dict[str, Any] | None:
+    """The entry for a config: its newest trial that ran, unless the config is failing."""
+    failing = is_failing(trials)
+    newest_first = [trial for trial in trials[::-1] if (trial.status == "failed") == failing]
+    entries = usable(newest_first, _entry)
+    return next((entry for entry in entries if failing or required <= entry.keys()), None)
+
+
+def _cache_key(values: Iterable[Any]) -> str:
+    return ",".join(map(str, values))
+
+
+def _in_space(config: Any, space: dict[str, dict[str, Any]]) -> dict[str, Any] | None:
     """The config in the caller's own values and order, or None if it is outside the space."""
-    if config.keys() != space.keys():
+    if not isinstance(config, dict) or config.keys() != space.keys():
         return None
     try:
         return {name: choices[dumps(config[name])] for name, choices in space.items()}
@@ -84,7 +130,7 @@ def _cache_line(cache_key: str, entry: dict[str, Any]) -> str:
 
 def _entry(record: Record) -> dict[str, Any]:
     """A record as Kernel Tuner holds it in its cache. Its times are milliseconds."""
-    entry: dict[str, Any] = {"compile_time": 0, "verification_time": 0, "benchmark_time": 0}
+    entry: dict[str, Any] = dict(_NO_WORK)
     with tuner_errors():
         entry.update(record.config.items())
         if record.format == TUNER:
@@ -93,7 +139,7 @@ def _entry(record: Record) -> dict[str, Any]:
         elif record.mean_cost is not None:
             entry["time"] = 1000 * record.mean_cost
             entry["times"] = [1000 * cost for cost in record.costs]
-    if record.status == "failed" and not record.error_text.startswith(_UNRANKED_START):
+    if record.status == "failed":
         failure = next((value for value in entry.values() if value in _FAILURES), "ErrorConfig")
         entry["__error__"] = getattr(util, failure)()
     elif isinstance(entry.get("time"), int):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Dict, Tuple
+from typing import Any, Collection, Dict, Tuple
 
 from .._adapter import TunerClient
 
@@ -23,7 +23,7 @@ def measure_suggestions(
     while len(results) < count and not options.budget.is_done():
         # In simulation mode nothing is sent, so the server suggests the same configs again.
         suggestions = client.suggest(key, count, already_seen=len(seen))
-        points = [_point(suggestion.config, options.tune_params) for suggestion in suggestions]
+        points = [to_point(suggestion.config, options.tune_params) for suggestion in suggestions]
         new_points = [
             point
             for point in dict.fromkeys(points)
@@ -41,8 +41,17 @@ def merge_results(
     suggested: list[Result], searched: list[Result], parameters: dict[str, Any]
 ) -> list[Result]:
     """All results, without the suggested ones that the strategy only read back from the cache."""
-    measured = {_point(result, parameters) for result in suggested}
-    return suggested + [result for result in searched if _point(result, parameters) not in measured]
+    measured = {to_point(result, parameters) for result in suggested}
+    return suggested + without(searched, measured, parameters)
+
+
+def without(
+    results: list[Result], points: Collection[Any], parameters: dict[str, Any]
+) -> list[Result]:
+    """The results whose configs are not among `points`."""
+    if not points:
+        return results
+    return [result for result in results if to_point(result, parameters) not in points]
 
 
 def _run_outside_budget(batch: list[Point], runner: Any, options: Any) -> list[Result]:
@@ -54,7 +63,7 @@ def _run_outside_budget(batch: list[Point], runner: Any, options: Any) -> list[R
     return [result for result in results if result]
 
 
-def _point(config: Any, parameters: dict[str, Any]) -> Point | None:
+def to_point(config: Any, parameters: dict[str, Any]) -> Point | None:
     """The config in the caller's own values, or None if it has others."""
     point = []
     for name, values in parameters.items():

@@ -15,19 +15,13 @@ from .. import Client, InvalidArgument
 from .._adapter import Address, Options, Policy, Rank, TunerClient, report, warn
 from . import _codec
 from ._failures import error_text
+from ._own_records import OwnRecords, has_failed, mean_seconds
 from ._remote_records import RemoteRecords
 from ._search import SkipMeasured, WarmStart
 from ._suggest import SuggestFirst
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-# The time that MetaSchedule records for a failed trial.
-_FAILED_SECONDS = 1e10
-# No real trial takes this many seconds, so a time this long or longer marks a failure.
-_LEAST_FAILED_SECONDS = 1e9
-# How many of its own records a database keeps for each workload, to answer during an outage.
-_OWN_RECORDS = 256
 
 
 @derived_object
@@ -59,10 +53,9 @@ class Database(ms.database.PyDatabase):  # type: ignore[misc]
         options["target"] = _codec.target_options(self._target)
         self._tuner_client = TunerClient(_codec.TUNER, address, options)
         self.client = self._tuner_client.client
-        self._remote = RemoteRecords(self._tuner_client, module_equality)
+        self._remote = RemoteRecords(self._tuner_client, module_equality, policy, rank)
         self._policy = policy
-        self._rank = rank
-        self._own_records: dict[str, list[Any]] = collections.defaultdict(list)
+        self._own_records: dict[str, OwnRecords] = collections.defaultdict(OwnRecords)
         self._committed_keys: set[str] = set()
 
     def warm_start(self, cost_model: Any = "xgb", *, limit: int = 1000) -> Any:
@@ -90,17 +83,17 @@ class Database(ms.database.PyDatabase):  # type: ignore[misc]
         return workload
 
     def commit_tuning_record(self, record: Any) -> None:
-        failed = _mean_seconds(record) >= _LEAST_FAILED_SECONDS
-        self._remote.submit(record, self._target, error_text(record) if failed else "")
+        self._remote.submit(record, self._target, error_text(record) if has_failed(record) else "")
         if record.target is not None and not _same_options(record.target, self._target):
             report(
                 f"records for {record.target} are stored, "
                 f"but this database answers only for {self._target}"
             )
-        elif not failed and record.trace.insts:
-            self._keep_own(record)
+        elif record.trace.insts:
+            self._own_records[self._remote.key(record.workload)].add(record)
 
     def get_top_k(self, workload: Any, top_k: int) -> list[Any]:
+        """The lowest times in TVM's own order, which seed a search. The first need not win."""
         if top_k < 0:
             raise InvalidArgument(f"top_k: {top_k} is below 0")
         key = self._remote.key(workload)
@@ -112,25 +105,15 @@ class Database(ms.database.PyDatabase):  # type: ignore[misc]
             warn(f"this database answers for {own_kind}, so it has nothing for {target.kind.name}")
             return None
         workload = ms.database.Workload(mod)
-
-        def ask() -> list[Any]:
-            return self._remote.best(workload, self._policy, self._rank)
-
-        records = self._with_own_records(self._remote.key(workload), 1, ask)
+        key = self._remote.key(workload)
+        records = self._with_own_records(key, 1, lambda: self._remote.best(workload))
         return records[0] if records else None
 
     def get_all_tuning_records(self) -> list[Any]:
-        return sorted(self._remote.all(), key=_mean_seconds)
+        return sorted(self._remote.all(), key=mean_seconds)
 
     def __len__(self) -> int:
         return self._remote.count()
-
-    def _keep_own(self, record: Any) -> None:
-        records = self._own_records[self._remote.key(record.workload)]
-        records.append(record)
-        # Sorting is slow, so the list may grow to twice its size first.
-        if len(records) > 2 * _OWN_RECORDS:
-            records[:] = heapq.nsmallest(_OWN_RECORDS, records, key=_mean_seconds)
 
     def _with_own_records(self, key: str, count: int, ask: Callable[[], list[Any]]) -> list[Any]:
         """The server's answer. If it is away or lacks records, this object's own compete too."""
@@ -138,13 +121,38 @@ class Database(ms.database.PyDatabase):  # type: ignore[misc]
         unanswered_before = client.unanswered_lookups
         records = ask()
         was_answered = client.unanswered_lookups == unanswered_before
+        if not self._own_records[key]:
+            return records
+        # This is asked even when it is not needed, so that it is known during an outage.
+        banned = self._remote.banned(key)
         if was_answered and not client.has_unsent_records:
             return records
-        distinct = {
-            (_mean_seconds(record), str(record.trace)): record
-            for record in records + self._own_records[key]
-        }
-        return heapq.nsmallest(count, distinct.values(), key=_mean_seconds)
+        own = self._own_records[key].working(banned)
+        if was_answered:
+            # The server has judged the traces that it has, and may know more about them.
+            traces = [_codec.trace_config(record.trace) for record in own]
+            are_known = self._remote.are_known(key, traces, retry_failed=False)
+            own = [record for record, is_known in zip(own, are_known) if not is_known]
+        distinct = {(mean_seconds(record), str(record.trace)): record for record in records + own}
+        return heapq.nsmallest(count, distinct.values(), key=mean_seconds)
+
+
+def _dump_pruned(database: Any, destination: Any) -> None:
+    """Commits each workload's winner to `destination`. TVM's own takes the lowest time ever."""
+    if database._policy == "tvm":
+        ms.database.Database.dump_pruned(database, destination)
+        return
+    for record in database._remote.winners():
+        workload = destination.commit_workload(record.workload.mod)
+        destination.commit_tuning_record(
+            ms.database.TuningRecord(
+                record.trace, workload, record.run_secs, record.target, record.args_info
+            )
+        )
+
+
+# `derived_object` lets the class body override only the methods that TVM's C++ calls.
+Database.dump_pruned = _dump_pruned
 
 
 def _required_target(address: Address, options: Options) -> Any:
@@ -160,13 +168,6 @@ def _required_target(address: Address, options: Options) -> Any:
 
 def _as_strategy(strategy: Any) -> Any:
     return ms.SearchStrategy.create(strategy) if isinstance(strategy, str) else strategy
-
-
-def _mean_seconds(record: Any) -> float:
-    costs = [float(cost) for cost in record.run_secs or ()]
-    if costs and all(0 < cost < _LEAST_FAILED_SECONDS for cost in costs):
-        return sum(costs) / len(costs)
-    return _FAILED_SECONDS
 
 
 def _same_options(target: Any, other: Any) -> bool:

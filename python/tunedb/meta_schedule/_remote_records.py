@@ -3,10 +3,20 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, Iterable
+from typing import Any
 
-from .. import Record
-from .._adapter import Policy, Rank, TunerClient, TunerError, explain_miss, tuner_errors, usable
+from .. import Best, Record
+from .._adapter import (
+    Policy,
+    Rank,
+    TunerClient,
+    TunerError,
+    current_trials,
+    explain_miss,
+    is_failing,
+    tuner_errors,
+    usable,
+)
 from . import _codec
 
 # The server's limit for `top`.
@@ -22,9 +32,11 @@ class RemoteRecords:
     A `key` is a workload's hash under this object's module equality.
     """
 
-    def __init__(self, client: TunerClient, equality: str) -> None:
+    def __init__(self, client: TunerClient, equality: str, policy: Policy, rank: Rank) -> None:
         self._client = client
         self._equality = equality
+        self._policy = policy
+        self._rank = rank
         self._variant = _codec.variant(equality)
         self._decoded: dict[str, Any] = {}
         self._cached_workload = functools.lru_cache(_CACHED_WORKLOADS)(self._fetch_workload)
@@ -40,36 +52,37 @@ class RemoteRecords:
     def has_records(self, key: str) -> bool:
         return self._client.has_records(key, self._variant)
 
-    def best(self, workload: Any, policy: Policy, rank: Rank) -> list[Any]:
+    def best(self, workload: Any) -> list[Any]:
         """A list of the best usable record, or an empty one."""
         module = self._module(workload)
-        best = self._client.best(
-            module.key, variant=self._variant, policy=policy, rank=rank, include_original=True
-        )
-        if best.record is None:
-            explain_miss(best)
-            if best.miss == "never_tried":
-                self._client.offer_module(module.key, self._variant, module.line)
-            return []
-        decoded = self._decode(module.key, [best.record])
-        return decoded or self.fastest(module.key, 1, instead_of=best.record)
+        best = self._best(module.key)
+        if best.miss == "never_tried":
+            self._client.offer_module(module.key, self._variant, module.line)
+        return self._usable_winner(module.key, best)
 
-    def fastest(self, key: str, count: int, instead_of: Record | None = None) -> list[Any]:
-        """The `count` fastest usable records.
+    def winners(self) -> list[Any]:
+        """The best usable record of each workload that has records on this target and device."""
+        winners = []
+        for key in self._client.keys(self._variant):
+            if self._client.records(key, variant=self._variant, top=1):
+                winners += self._usable_winner(key, self._best(key))
+        return winners
 
-        `instead_of` is an unusable winner. They are then the runners-up on its target and device.
-        """
-        target = instead_of.target if instead_of else None
-        device = instead_of.device if instead_of else None
-        seen = {instead_of.id} if instead_of else set()
-        top = count + len(seen)
+    def banned(self, key: str) -> list[Any]:
+        """The banned traces, as JSON. TVM's own policy knows no bans."""
+        return [] if self._policy == "tvm" else self._client.banned(key, self._variant)
+
+    def fastest(self, key: str, count: int) -> list[Any]:
+        """The `count` usable records with the lowest times, without banned ones."""
+        banned = self.banned(key)
+        seen: set[str] = set()
+        top = count
         found: list[Any] = []
         while len(found) < count:
-            records = self._client.records(
-                key, target=target, device=device, variant=self._variant, top=min(top, _LARGEST_TOP)
-            )
-            found += self._decode(key, [record for record in records if record.id not in seen])
-            seen.update(record.id for record in records)
+            records = self._client.records(key, variant=self._variant, top=min(top, _LARGEST_TOP))
+            new = [record for record in records if record.id not in seen]
+            found += self._decode(key, [record for record in new if record.config not in banned])
+            seen.update(record.id for record in new)
             if len(records) < top:
                 break
             top *= 2
@@ -83,11 +96,14 @@ class RemoteRecords:
         distinct = {record.id: record for record in fastest + earliest}
         return self._decode(key, list(distinct.values())[:limit])
 
-    def were_measured(self, key: str, traces: Iterable[Any], retry_failed: bool) -> list[bool]:
+    def are_known(self, key: str, traces: list[Any], retry_failed: bool) -> list[bool]:
+        """Whether each trace was measured or is banned."""
         known = self._client.measured(key, traces, variant=self._variant)
-        if retry_failed:
-            return [measured.measurements > 0 for measured in known]
-        return [measured.tried for measured in known]
+        banned = self.banned(key)
+        return [
+            (measured.measurements > 0 if retry_failed else measured.tried) or trace in banned
+            for trace, measured in zip(traces, known)
+        ]
 
     def suggested_traces(self, workload: Any, count: int) -> list[Any]:
         """Traces from other devices and shapes as JSON, with spares beyond `count`."""
@@ -108,6 +124,32 @@ class RemoteRecords:
 
     def _module(self, workload: Any) -> _codec.Module:
         return _codec.module(workload, self._equality)
+
+    def _best(self, key: str) -> Best:
+        return self._client.best(
+            key, variant=self._variant, policy=self._policy, rank=self._rank, include_original=True
+        )
+
+    def _usable_winner(self, key: str, best: Best) -> list[Any]:
+        if best.record is None:
+            explain_miss(best)
+            return []
+        return self._decode(key, [best.record]) or self._runner_up(key, best.record)
+
+    def _runner_up(self, key: str, winner: Record) -> list[Any]:
+        """A list of the fastest usable record that competed with an unusable winner."""
+        rivals = self._client.records(
+            key, target=winner.target, device=winner.device, variant=self._variant, code=winner.code
+        )
+        if self._policy != "tvm":
+            by_config = current_trials(rival for rival in rivals if rival.code == winner.code)
+            rivals = [trial for trials in by_config if not is_failing(trials) for trial in trials]
+        banned = self.banned(key)
+        timed = [rival for rival in rivals if rival.status == "timed" and rival.id != winner.id]
+        for rival in sorted(timed, key=lambda record: record.mean_cost or 0):
+            if rival.config not in banned and (decoded := self._decode(key, [rival])):
+                return decoded
+        return []
 
     def _stored(self, key: str) -> list[Record]:
         return self._client.records(key, variant=self._variant)

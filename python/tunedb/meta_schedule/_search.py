@@ -97,12 +97,12 @@ class SkipMeasured(ms.search_strategy.PySearchStrategy):  # type: ignore[misc]
 
     def _unmeasured(self, candidates: Sequence[Any]) -> list[Any]:
         traces = [_codec.trace_config(candidate.sch.trace) for candidate in candidates]
-        were_measured = self._remote.were_measured(self._key, traces, self._retry_failed)
+        are_known = self._remote.are_known(self._key, traces, self._retry_failed)
         unmeasured = []
-        for candidate, trace, was_measured in zip(candidates, traces, were_measured):
+        for candidate, trace, is_known in zip(candidates, traces, are_known):
             # A batch may hold one trace twice, and the server may be away.
             trace_hash = hash(dumps(trace))
-            if not was_measured and trace_hash not in self._proposed:
+            if not is_known and trace_hash not in self._proposed:
                 self._proposed.add(trace_hash)
                 unmeasured.append(candidate)
         return unmeasured

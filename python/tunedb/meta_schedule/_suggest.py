@@ -82,8 +82,8 @@ class SuggestFirst(ms.search_strategy.PySearchStrategy):  # type: ignore[misc]
             if dumps(trace) in seen:
                 continue
             seen.add(dumps(trace))
-            (was_measured,) = self._remote.were_measured(key, [trace], retry_failed=False)
-            if not was_measured:
+            (is_known,) = self._remote.are_known(key, [trace], retry_failed=False)
+            if not is_known:
                 arguments = ms.arg_info.ArgInfo.from_entry_func(schedule.mod, remove_preproc=True)
                 yield ms.MeasureCandidate(schedule, arguments)
 

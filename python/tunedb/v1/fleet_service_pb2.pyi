@@ -779,6 +779,7 @@ class CreateJobRequest(google.protobuf.message.Message):
     DEVICE_FIELD_NUMBER: builtins.int
     TOOLCHAIN_FIELD_NUMBER: builtins.int
     TERMS_FIELD_NUMBER: builtins.int
+    CODE_FIELD_NUMBER: builtins.int
     @property
     def workload(self) -> tunedb.v1.record_pb2.WorkloadRef:
         """The workload: a stored or missed one, or any other by key with its tuner. Required.
@@ -795,6 +796,8 @@ class CreateJobRequest(google.protobuf.message.Message):
     @property
     def terms(self) -> global___JobTerms:
         """Its budget, priority and resources. Default: see JobTerms."""
+    code: builtins.str
+    """The code that the job's records get. Default: none. At most 256 bytes."""
     def __init__(
         self,
         *,
@@ -803,9 +806,10 @@ class CreateJobRequest(google.protobuf.message.Message):
         device: builtins.str = ...,
         toolchain: builtins.str = ...,
         terms: global___JobTerms | None = ...,
+        code: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing_extensions.Literal["terms", b"terms", "workload", b"workload"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["device", b"device", "target", b"target", "terms", b"terms", "toolchain", b"toolchain", "workload", b"workload"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["code", b"code", "device", b"device", "target", b"target", "terms", b"terms", "toolchain", b"toolchain", "workload", b"workload"]) -> None: ...
 
 global___CreateJobRequest = CreateJobRequest
 

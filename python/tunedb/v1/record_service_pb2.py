@@ -17,63 +17,63 @@ from tunedb.v1 import record_pb2 as tunedb_dot_v1_dot_record__pb2
 from tunedb.v1 import watch_pb2 as tunedb_dot_v1_dot_watch__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1etunedb/v1/record_service.proto\x12\ttunedb.v1\x1a\x13tunedb/v1/ban.proto\x1a\x14tunedb/v1/best.proto\x1a\x16tunedb/v1/record.proto\x1a\x15tunedb/v1/watch.proto\"\xc0\x01\n\x14SubmitRecordsRequest\x12$\n\x05items\x18\x01 \x03(\x0b\x32\x15.tunedb.v1.SubmitItem\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\x0e\n\x06worker\x18\x03 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x04 \x01(\t\x12\x0e\n\x06\x66ormat\x18\x05 \x01(\t\x12\x10\n\x08\x63ontexts\x18\x06 \x03(\t\x12\x0f\n\x07variant\x18\x07 \x01(\t\x12\x11\n\ttoolchain\x18\x08 \x01(\t\x12\x0c\n\x04\x63ode\x18\t \x01(\t\"\x87\x01\n\nSubmitItem\x12)\n\x06\x66ields\x18\x01 \x01(\x0b\x32\x17.tunedb.v1.RecordFieldsH\x00\x12\x0e\n\x04line\x18\x02 \x01(\tH\x00\x12\x14\n\x07\x63ontext\x18\x03 \x01(\rH\x01\x88\x01\x01\x12\x12\n\nerror_text\x18\x04 \x01(\tB\x08\n\x06recordB\n\n\x08_context\"\xcb\x02\n\x0cRecordFields\x12(\n\x08workload\x18\x01 \x01(\x0b\x32\x16.tunedb.v1.WorkloadRef\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x03 \x01(\t\x12\x11\n\ttoolchain\x18\x04 \x01(\t\x12\x13\n\x0b\x63onfig_json\x18\x05 \x01(\t\x12\r\n\x05\x63osts\x18\x06 \x03(\x01\x12\x16\n\tmean_cost\x18\x07 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x08\x65rror_no\x18\x08 \x01(\x05\x12\x17\n\ntrial_time\x18\t \x01(\x01H\x01\x88\x01\x01\x12\x16\n\ttimestamp\x18\n \x01(\x01H\x02\x88\x01\x01\x12\x0f\n\x07untimed\x18\x0b \x01(\x08\x12\x15\n\rworkload_name\x18\x0c \x01(\t\x12\x0c\n\x04\x63ode\x18\r \x01(\tB\x0c\n\n_mean_costB\r\n\x0b_trial_timeB\x0c\n\n_timestamp\"T\n\nItemResult\x12#\n\x07outcome\x18\x01 \x01(\x0e\x32\x12.tunedb.v1.Outcome\x12\x11\n\trecord_id\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\"c\n\x15SubmitRecordsResponse\x12&\n\x07results\x18\x01 \x03(\x0b\x32\x15.tunedb.v1.ItemResult\x12\x15\n\x08revision\x18\x02 \x01(\x04H\x00\x88\x01\x01\x42\x0b\n\t_revision\"\x8f\x02\n\x10ImportLogRequest\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x0e\n\x06\x66ormat\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x03 \x01(\t\x12\x0e\n\x06target\x18\x04 \x01(\t\x12\x10\n\x08key_json\x18\x05 \x01(\t\x12\x0f\n\x07variant\x18\x06 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x07 \x01(\x08\x12\x13\n\x0bline_offset\x18\x08 \x01(\x04\x12\x11\n\tcompanion\x18\t \x01(\x0c\x12\x0c\n\x04\x64\x61ta\x18\n \x01(\x0c\x12\x11\n\ttoolchain\x18\x0b \x01(\t\x12\x0c\n\x04\x63ode\x18\x0c \x01(\t\x12\x19\n\x11more_files_follow\x18\r \x01(\x08\x12\x15\n\rheld_renewals\x18\x0e \x03(\x03\"\xe4\x01\n\x11ImportLogResponse\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x01 \x01(\x04\x12\x12\n\nduplicates\x18\x02 \x01(\x04\x12\x12\n\nrelabelled\x18\x03 \x01(\x04\x12\x0f\n\x07refused\x18\x04 \x01(\x04\x12$\n\x08problems\x18\x05 \x03(\x0b\x32\x12.tunedb.v1.Problem\x12\x10\n\x08warnings\x18\x06 \x03(\t\x12\x14\n\x0cunrecognized\x18\x07 \x01(\x08\x12\x15\n\x08revision\x18\x08 \x01(\x04H\x00\x88\x01\x01\x12\x15\n\rheld_renewals\x18\t \x03(\x03\x42\x0b\n\t_revision\"\'\n\x07Problem\x12\x0c\n\x04line\x18\x01 \x01(\x04\x12\x0e\n\x06reason\x18\x02 \x01(\t\"\xc1\x01\n\x10\x45xportLogRequest\x12\x0e\n\x06\x66ormat\x18\x01 \x01(\t\x12\'\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x17.tunedb.v1.RecordFilter\x12\x0c\n\x04\x62\x65st\x18\x03 \x01(\x08\x12\x18\n\x10\x64rop_old_options\x18\x04 \x01(\x08\x12\n\n\x02\x61t\x18\x05 \x01(\t\x12\x1d\n\x04rank\x18\x06 \x01(\x0e\x32\x0f.tunedb.v1.Rank\x12!\n\x06policy\x18\x07 \x01(\x0e\x32\x11.tunedb.v1.Policy\"\x8e\x01\n\x11\x45xportLogResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\x11\n\tcompanion\x18\x02 \x01(\x0c\x12\x11\n\tfile_name\x18\x03 \x01(\t\x12\x0f\n\x07records\x18\x04 \x01(\x04\x12\x10\n\x08warnings\x18\x05 \x03(\t\x12\x15\n\x08revision\x18\x06 \x01(\x04H\x00\x88\x01\x01\x42\x0b\n\t_revision\"N\n\x14GetFileLayoutRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tis_folder\x18\x02 \x01(\x08\x12\x15\n\rexport_format\x18\x03 \x01(\t\"?\n\x15GetFileLayoutResponse\x12&\n\x07\x63hoices\x18\x01 \x03(\x0b\x32\x15.tunedb.v1.FileChoice\"=\n\nFileChoice\x12\x0e\n\x06inside\x18\x01 \x01(\x08\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\t\x12\x11\n\tcompanion\x18\x03 \x01(\t\"\xaa\x01\n\x12ListRecordsRequest\x12\'\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x17.tunedb.v1.RecordFilter\x12\x0b\n\x03top\x18\x02 \x01(\r\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\x12\n\n\x02\x61t\x18\x05 \x01(\t\x12\x18\n\x10include_original\x18\x06 \x01(\x08\x12\x11\n\tretracted\x18\x07 \x01(\x08\"v\n\x13ListRecordsResponse\x12\"\n\x07records\x18\x01 \x03(\x0b\x32\x11.tunedb.v1.Record\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x15\n\x08revision\x18\x03 \x01(\x04H\x00\x88\x01\x01\x42\x0b\n\t_revision\"\xa2\x01\n\x13\x46indMeasuredRequest\x12(\n\x08workload\x18\x01 \x01(\x0b\x32\x16.tunedb.v1.WorkloadRef\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x03 \x01(\t\x12\x11\n\ttoolchain\x18\x04 \x01(\t\x12\x14\n\x0c\x63onfigs_json\x18\x05 \x03(\t\x12\n\n\x02\x61t\x18\x06 \x01(\t\x12\x0c\n\x04\x63ode\x18\x07 \x01(\t\"v\n\x08Measured\x12\x12\n\x05tried\x18\x01 \x01(\x08H\x00\x88\x01\x01\x12\x14\n\x0cmeasurements\x18\x02 \x01(\x04\x12\x10\n\x08\x66\x61ilures\x18\x03 \x01(\x04\x12\x16\n\tbest_cost\x18\x04 \x01(\x01H\x01\x88\x01\x01\x42\x08\n\x06_triedB\x0c\n\n_best_cost\"`\n\x14\x46indMeasuredResponse\x12$\n\x07results\x18\x01 \x03(\x0b\x32\x13.tunedb.v1.Measured\x12\x15\n\x08revision\x18\x02 \x01(\x04H\x00\x88\x01\x01\x42\x0b\n\t_revision\"a\n\x15RelabelRecordsRequest\x12\'\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x17.tunedb.v1.RecordFilter\x12\x0e\n\x06\x64\x65vice\x18\x02 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x03 \x01(\x08\"d\n\x16RelabelRecordsResponse\x12\x17\n\nrelabelled\x18\x01 \x01(\x04H\x00\x88\x01\x01\x12\x15\n\x08revision\x18\x02 \x01(\x04H\x01\x88\x01\x01\x42\r\n\x0b_relabelledB\x0b\n\t_revision\"a\n\x15RetractRecordsRequest\x12\'\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x17.tunedb.v1.RecordFilter\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x03 \x01(\x08\"b\n\x16RetractRecordsResponse\x12\x16\n\tretracted\x18\x01 \x01(\x04H\x00\x88\x01\x01\x12\x15\n\x08revision\x18\x02 \x01(\x04H\x01\x88\x01\x01\x42\x0c\n\n_retractedB\x0b\n\t_revision\"Q\n\x15RestoreRecordsRequest\x12\'\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x17.tunedb.v1.RecordFilter\x12\x0f\n\x07\x64ry_run\x18\x02 \x01(\x08\"`\n\x16RestoreRecordsResponse\x12\x15\n\x08restored\x18\x01 \x01(\x04H\x00\x88\x01\x01\x12\x15\n\x08revision\x18\x02 \x01(\x04H\x01\x88\x01\x01\x42\x0b\n\t_restoredB\x0b\n\t_revision*y\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x11\n\rOUTCOME_ADDED\x10\x01\x12\x15\n\x11OUTCOME_DUPLICATE\x10\x02\x12\x16\n\x12OUTCOME_RELABELLED\x10\x03\x12\x13\n\x0fOUTCOME_REFUSED\x10\x04\x32\xa7\t\n\rRecordService\x12R\n\rSubmitRecords\x12\x1f.tunedb.v1.SubmitRecordsRequest\x1a .tunedb.v1.SubmitRecordsResponse\x12H\n\tImportLog\x12\x1b.tunedb.v1.ImportLogRequest\x1a\x1c.tunedb.v1.ImportLogResponse(\x01\x12H\n\tExportLog\x12\x1b.tunedb.v1.ExportLogRequest\x1a\x1c.tunedb.v1.ExportLogResponse0\x01\x12R\n\rGetFileLayout\x12\x1f.tunedb.v1.GetFileLayoutRequest\x1a .tunedb.v1.GetFileLayoutResponse\x12@\n\x07GetBest\x12\x19.tunedb.v1.GetBestRequest\x1a\x1a.tunedb.v1.GetBestResponse\x12O\n\x0c\x42\x61tchGetBest\x12\x1e.tunedb.v1.BatchGetBestRequest\x1a\x1f.tunedb.v1.BatchGetBestResponse\x12L\n\x0bListRecords\x12\x1d.tunedb.v1.ListRecordsRequest\x1a\x1e.tunedb.v1.ListRecordsResponse\x12O\n\x0c\x46indMeasured\x12\x1e.tunedb.v1.FindMeasuredRequest\x1a\x1f.tunedb.v1.FindMeasuredResponse\x12U\n\x0eRelabelRecords\x12 .tunedb.v1.RelabelRecordsRequest\x1a!.tunedb.v1.RelabelRecordsResponse\x12U\n\x0eRetractRecords\x12 .tunedb.v1.RetractRecordsRequest\x1a!.tunedb.v1.RetractRecordsResponse\x12U\n\x0eRestoreRecords\x12 .tunedb.v1.RestoreRecordsRequest\x1a!.tunedb.v1.RestoreRecordsResponse\x12\x46\n\tBanConfig\x12\x1b.tunedb.v1.BanConfigRequest\x1a\x1c.tunedb.v1.BanConfigResponse\x12L\n\x0bUnbanConfig\x12\x1d.tunedb.v1.UnbanConfigRequest\x1a\x1e.tunedb.v1.UnbanConfigResponse\x12\x43\n\x08ListBans\x12\x1a.tunedb.v1.ListBansRequest\x1a\x1b.tunedb.v1.ListBansResponse\x12H\n\tWatchBest\x12\x1b.tunedb.v1.WatchBestRequest\x1a\x1c.tunedb.v1.WatchBestResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1etunedb/v1/record_service.proto\x12\ttunedb.v1\x1a\x13tunedb/v1/ban.proto\x1a\x14tunedb/v1/best.proto\x1a\x16tunedb/v1/record.proto\x1a\x15tunedb/v1/watch.proto\"\xdb\x01\n\x14SubmitRecordsRequest\x12$\n\x05items\x18\x01 \x03(\x0b\x32\x15.tunedb.v1.SubmitItem\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\x0e\n\x06worker\x18\x03 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x04 \x01(\t\x12\x0e\n\x06\x66ormat\x18\x05 \x01(\t\x12\x10\n\x08\x63ontexts\x18\x06 \x03(\t\x12\x0f\n\x07variant\x18\x07 \x01(\t\x12\x11\n\ttoolchain\x18\x08 \x01(\t\x12\x0c\n\x04\x63ode\x18\t \x01(\t\x12\x19\n\x11replace_toolchain\x18\n \x01(\x08\"\x87\x01\n\nSubmitItem\x12)\n\x06\x66ields\x18\x01 \x01(\x0b\x32\x17.tunedb.v1.RecordFieldsH\x00\x12\x0e\n\x04line\x18\x02 \x01(\tH\x00\x12\x14\n\x07\x63ontext\x18\x03 \x01(\rH\x01\x88\x01\x01\x12\x12\n\nerror_text\x18\x04 \x01(\tB\x08\n\x06recordB\n\n\x08_context\"\xcb\x02\n\x0cRecordFields\x12(\n\x08workload\x18\x01 \x01(\x0b\x32\x16.tunedb.v1.WorkloadRef\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x03 \x01(\t\x12\x11\n\ttoolchain\x18\x04 \x01(\t\x12\x13\n\x0b\x63onfig_json\x18\x05 \x01(\t\x12\r\n\x05\x63osts\x18\x06 \x03(\x01\x12\x16\n\tmean_cost\x18\x07 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x08\x65rror_no\x18\x08 \x01(\x05\x12\x17\n\ntrial_time\x18\t \x01(\x01H\x01\x88\x01\x01\x12\x16\n\ttimestamp\x18\n \x01(\x01H\x02\x88\x01\x01\x12\x0f\n\x07untimed\x18\x0b \x01(\x08\x12\x15\n\rworkload_name\x18\x0c \x01(\t\x12\x0c\n\x04\x63ode\x18\r \x01(\tB\x0c\n\n_mean_costB\r\n\x0b_trial_timeB\x0c\n\n_timestamp\"T\n\nItemResult\x12#\n\x07outcome\x18\x01 \x01(\x0e\x32\x12.tunedb.v1.Outcome\x12\x11\n\trecord_id\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\"c\n\x15SubmitRecordsResponse\x12&\n\x07results\x18\x01 \x03(\x0b\x32\x15.tunedb.v1.ItemResult\x12\x15\n\x08revision\x18\x02 \x01(\x04H\x00\x88\x01\x01\x42\x0b\n\t_revision\"\x8f\x02\n\x10ImportLogRequest\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x0e\n\x06\x66ormat\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x03 \x01(\t\x12\x0e\n\x06target\x18\x04 \x01(\t\x12\x10\n\x08key_json\x18\x05 \x01(\t\x12\x0f\n\x07variant\x18\x06 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x07 \x01(\x08\x12\x13\n\x0bline_offset\x18\x08 \x01(\x04\x12\x11\n\tcompanion\x18\t \x01(\x0c\x12\x0c\n\x04\x64\x61ta\x18\n \x01(\x0c\x12\x11\n\ttoolchain\x18\x0b \x01(\t\x12\x0c\n\x04\x63ode\x18\x0c \x01(\t\x12\x19\n\x11more_files_follow\x18\r \x01(\x08\x12\x15\n\rheld_renewals\x18\x0e \x03(\x03\"\xe4\x01\n\x11ImportLogResponse\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x01 \x01(\x04\x12\x12\n\nduplicates\x18\x02 \x01(\x04\x12\x12\n\nrelabelled\x18\x03 \x01(\x04\x12\x0f\n\x07refused\x18\x04 \x01(\x04\x12$\n\x08problems\x18\x05 \x03(\x0b\x32\x12.tunedb.v1.Problem\x12\x10\n\x08warnings\x18\x06 \x03(\t\x12\x14\n\x0cunrecognized\x18\x07 \x01(\x08\x12\x15\n\x08revision\x18\x08 \x01(\x04H\x00\x88\x01\x01\x12\x15\n\rheld_renewals\x18\t \x03(\x03\x42\x0b\n\t_revision\"\'\n\x07Problem\x12\x0c\n\x04line\x18\x01 \x01(\x04\x12\x0e\n\x06reason\x18\x02 \x01(\t\"\xc1\x01\n\x10\x45xportLogRequest\x12\x0e\n\x06\x66ormat\x18\x01 \x01(\t\x12\'\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x17.tunedb.v1.RecordFilter\x12\x0c\n\x04\x62\x65st\x18\x03 \x01(\x08\x12\x18\n\x10\x64rop_old_options\x18\x04 \x01(\x08\x12\n\n\x02\x61t\x18\x05 \x01(\t\x12\x1d\n\x04rank\x18\x06 \x01(\x0e\x32\x0f.tunedb.v1.Rank\x12!\n\x06policy\x18\x07 \x01(\x0e\x32\x11.tunedb.v1.Policy\"\x8e\x01\n\x11\x45xportLogResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\x11\n\tcompanion\x18\x02 \x01(\x0c\x12\x11\n\tfile_name\x18\x03 \x01(\t\x12\x0f\n\x07records\x18\x04 \x01(\x04\x12\x10\n\x08warnings\x18\x05 \x03(\t\x12\x15\n\x08revision\x18\x06 \x01(\x04H\x00\x88\x01\x01\x42\x0b\n\t_revision\"N\n\x14GetFileLayoutRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tis_folder\x18\x02 \x01(\x08\x12\x15\n\rexport_format\x18\x03 \x01(\t\"?\n\x15GetFileLayoutResponse\x12&\n\x07\x63hoices\x18\x01 \x03(\x0b\x32\x15.tunedb.v1.FileChoice\"=\n\nFileChoice\x12\x0e\n\x06inside\x18\x01 \x01(\x08\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\t\x12\x11\n\tcompanion\x18\x03 \x01(\t\"\xaa\x01\n\x12ListRecordsRequest\x12\'\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x17.tunedb.v1.RecordFilter\x12\x0b\n\x03top\x18\x02 \x01(\r\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\x12\n\n\x02\x61t\x18\x05 \x01(\t\x12\x18\n\x10include_original\x18\x06 \x01(\x08\x12\x11\n\tretracted\x18\x07 \x01(\x08\"v\n\x13ListRecordsResponse\x12\"\n\x07records\x18\x01 \x03(\x0b\x32\x11.tunedb.v1.Record\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x15\n\x08revision\x18\x03 \x01(\x04H\x00\x88\x01\x01\x42\x0b\n\t_revision\"\xa2\x01\n\x13\x46indMeasuredRequest\x12(\n\x08workload\x18\x01 \x01(\x0b\x32\x16.tunedb.v1.WorkloadRef\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x03 \x01(\t\x12\x11\n\ttoolchain\x18\x04 \x01(\t\x12\x14\n\x0c\x63onfigs_json\x18\x05 \x03(\t\x12\n\n\x02\x61t\x18\x06 \x01(\t\x12\x0c\n\x04\x63ode\x18\x07 \x01(\t\"v\n\x08Measured\x12\x12\n\x05tried\x18\x01 \x01(\x08H\x00\x88\x01\x01\x12\x14\n\x0cmeasurements\x18\x02 \x01(\x04\x12\x10\n\x08\x66\x61ilures\x18\x03 \x01(\x04\x12\x16\n\tbest_cost\x18\x04 \x01(\x01H\x01\x88\x01\x01\x42\x08\n\x06_triedB\x0c\n\n_best_cost\"`\n\x14\x46indMeasuredResponse\x12$\n\x07results\x18\x01 \x03(\x0b\x32\x13.tunedb.v1.Measured\x12\x15\n\x08revision\x18\x02 \x01(\x04H\x00\x88\x01\x01\x42\x0b\n\t_revision\"a\n\x15RelabelRecordsRequest\x12\'\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x17.tunedb.v1.RecordFilter\x12\x0e\n\x06\x64\x65vice\x18\x02 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x03 \x01(\x08\"d\n\x16RelabelRecordsResponse\x12\x17\n\nrelabelled\x18\x01 \x01(\x04H\x00\x88\x01\x01\x12\x15\n\x08revision\x18\x02 \x01(\x04H\x01\x88\x01\x01\x42\r\n\x0b_relabelledB\x0b\n\t_revision\"a\n\x15RetractRecordsRequest\x12\'\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x17.tunedb.v1.RecordFilter\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x03 \x01(\x08\"b\n\x16RetractRecordsResponse\x12\x16\n\tretracted\x18\x01 \x01(\x04H\x00\x88\x01\x01\x12\x15\n\x08revision\x18\x02 \x01(\x04H\x01\x88\x01\x01\x42\x0c\n\n_retractedB\x0b\n\t_revision\"Q\n\x15RestoreRecordsRequest\x12\'\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x17.tunedb.v1.RecordFilter\x12\x0f\n\x07\x64ry_run\x18\x02 \x01(\x08\"`\n\x16RestoreRecordsResponse\x12\x15\n\x08restored\x18\x01 \x01(\x04H\x00\x88\x01\x01\x12\x15\n\x08revision\x18\x02 \x01(\x04H\x01\x88\x01\x01\x42\x0b\n\t_restoredB\x0b\n\t_revision*y\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x11\n\rOUTCOME_ADDED\x10\x01\x12\x15\n\x11OUTCOME_DUPLICATE\x10\x02\x12\x16\n\x12OUTCOME_RELABELLED\x10\x03\x12\x13\n\x0fOUTCOME_REFUSED\x10\x04\x32\xa7\t\n\rRecordService\x12R\n\rSubmitRecords\x12\x1f.tunedb.v1.SubmitRecordsRequest\x1a .tunedb.v1.SubmitRecordsResponse\x12H\n\tImportLog\x12\x1b.tunedb.v1.ImportLogRequest\x1a\x1c.tunedb.v1.ImportLogResponse(\x01\x12H\n\tExportLog\x12\x1b.tunedb.v1.ExportLogRequest\x1a\x1c.tunedb.v1.ExportLogResponse0\x01\x12R\n\rGetFileLayout\x12\x1f.tunedb.v1.GetFileLayoutRequest\x1a .tunedb.v1.GetFileLayoutResponse\x12@\n\x07GetBest\x12\x19.tunedb.v1.GetBestRequest\x1a\x1a.tunedb.v1.GetBestResponse\x12O\n\x0c\x42\x61tchGetBest\x12\x1e.tunedb.v1.BatchGetBestRequest\x1a\x1f.tunedb.v1.BatchGetBestResponse\x12L\n\x0bListRecords\x12\x1d.tunedb.v1.ListRecordsRequest\x1a\x1e.tunedb.v1.ListRecordsResponse\x12O\n\x0c\x46indMeasured\x12\x1e.tunedb.v1.FindMeasuredRequest\x1a\x1f.tunedb.v1.FindMeasuredResponse\x12U\n\x0eRelabelRecords\x12 .tunedb.v1.RelabelRecordsRequest\x1a!.tunedb.v1.RelabelRecordsResponse\x12U\n\x0eRetractRecords\x12 .tunedb.v1.RetractRecordsRequest\x1a!.tunedb.v1.RetractRecordsResponse\x12U\n\x0eRestoreRecords\x12 .tunedb.v1.RestoreRecordsRequest\x1a!.tunedb.v1.RestoreRecordsResponse\x12\x46\n\tBanConfig\x12\x1b.tunedb.v1.BanConfigRequest\x1a\x1c.tunedb.v1.BanConfigResponse\x12L\n\x0bUnbanConfig\x12\x1d.tunedb.v1.UnbanConfigRequest\x1a\x1e.tunedb.v1.UnbanConfigResponse\x12\x43\n\x08ListBans\x12\x1a.tunedb.v1.ListBansRequest\x1a\x1b.tunedb.v1.ListBansResponse\x12H\n\tWatchBest\x12\x1b.tunedb.v1.WatchBestRequest\x1a\x1c.tunedb.v1.WatchBestResponse0\x01\x62\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'tunedb.v1.record_service_pb2', globals())
 if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
-  _OUTCOME._serialized_start=3341
-  _OUTCOME._serialized_end=3462
+  _OUTCOME._serialized_start=3368
+  _OUTCOME._serialized_end=3489
   _SUBMITRECORDSREQUEST._serialized_start=136
-  _SUBMITRECORDSREQUEST._serialized_end=328
-  _SUBMITITEM._serialized_start=331
-  _SUBMITITEM._serialized_end=466
-  _RECORDFIELDS._serialized_start=469
-  _RECORDFIELDS._serialized_end=800
-  _ITEMRESULT._serialized_start=802
-  _ITEMRESULT._serialized_end=886
-  _SUBMITRECORDSRESPONSE._serialized_start=888
-  _SUBMITRECORDSRESPONSE._serialized_end=987
-  _IMPORTLOGREQUEST._serialized_start=990
-  _IMPORTLOGREQUEST._serialized_end=1261
-  _IMPORTLOGRESPONSE._serialized_start=1264
-  _IMPORTLOGRESPONSE._serialized_end=1492
-  _PROBLEM._serialized_start=1494
-  _PROBLEM._serialized_end=1533
-  _EXPORTLOGREQUEST._serialized_start=1536
-  _EXPORTLOGREQUEST._serialized_end=1729
-  _EXPORTLOGRESPONSE._serialized_start=1732
-  _EXPORTLOGRESPONSE._serialized_end=1874
-  _GETFILELAYOUTREQUEST._serialized_start=1876
-  _GETFILELAYOUTREQUEST._serialized_end=1954
-  _GETFILELAYOUTRESPONSE._serialized_start=1956
-  _GETFILELAYOUTRESPONSE._serialized_end=2019
-  _FILECHOICE._serialized_start=2021
-  _FILECHOICE._serialized_end=2082
-  _LISTRECORDSREQUEST._serialized_start=2085
-  _LISTRECORDSREQUEST._serialized_end=2255
-  _LISTRECORDSRESPONSE._serialized_start=2257
-  _LISTRECORDSRESPONSE._serialized_end=2375
-  _FINDMEASUREDREQUEST._serialized_start=2378
-  _FINDMEASUREDREQUEST._serialized_end=2540
-  _MEASURED._serialized_start=2542
-  _MEASURED._serialized_end=2660
-  _FINDMEASUREDRESPONSE._serialized_start=2662
-  _FINDMEASUREDRESPONSE._serialized_end=2758
-  _RELABELRECORDSREQUEST._serialized_start=2760
-  _RELABELRECORDSREQUEST._serialized_end=2857
-  _RELABELRECORDSRESPONSE._serialized_start=2859
-  _RELABELRECORDSRESPONSE._serialized_end=2959
-  _RETRACTRECORDSREQUEST._serialized_start=2961
-  _RETRACTRECORDSREQUEST._serialized_end=3058
-  _RETRACTRECORDSRESPONSE._serialized_start=3060
-  _RETRACTRECORDSRESPONSE._serialized_end=3158
-  _RESTORERECORDSREQUEST._serialized_start=3160
-  _RESTORERECORDSREQUEST._serialized_end=3241
-  _RESTORERECORDSRESPONSE._serialized_start=3243
-  _RESTORERECORDSRESPONSE._serialized_end=3339
-  _RECORDSERVICE._serialized_start=3465
-  _RECORDSERVICE._serialized_end=4656
+  _SUBMITRECORDSREQUEST._serialized_end=355
+  _SUBMITITEM._serialized_start=358
+  _SUBMITITEM._serialized_end=493
+  _RECORDFIELDS._serialized_start=496
+  _RECORDFIELDS._serialized_end=827
+  _ITEMRESULT._serialized_start=829
+  _ITEMRESULT._serialized_end=913
+  _SUBMITRECORDSRESPONSE._serialized_start=915
+  _SUBMITRECORDSRESPONSE._serialized_end=1014
+  _IMPORTLOGREQUEST._serialized_start=1017
+  _IMPORTLOGREQUEST._serialized_end=1288
+  _IMPORTLOGRESPONSE._serialized_start=1291
+  _IMPORTLOGRESPONSE._serialized_end=1519
+  _PROBLEM._serialized_start=1521
+  _PROBLEM._serialized_end=1560
+  _EXPORTLOGREQUEST._serialized_start=1563
+  _EXPORTLOGREQUEST._serialized_end=1756
+  _EXPORTLOGRESPONSE._serialized_start=1759
+  _EXPORTLOGRESPONSE._serialized_end=1901
+  _GETFILELAYOUTREQUEST._serialized_start=1903
+  _GETFILELAYOUTREQUEST._serialized_end=1981
+  _GETFILELAYOUTRESPONSE._serialized_start=1983
+  _GETFILELAYOUTRESPONSE._serialized_end=2046
+  _FILECHOICE._serialized_start=2048
+  _FILECHOICE._serialized_end=2109
+  _LISTRECORDSREQUEST._serialized_start=2112
+  _LISTRECORDSREQUEST._serialized_end=2282
+  _LISTRECORDSRESPONSE._serialized_start=2284
+  _LISTRECORDSRESPONSE._serialized_end=2402
+  _FINDMEASUREDREQUEST._serialized_start=2405
+  _FINDMEASUREDREQUEST._serialized_end=2567
+  _MEASURED._serialized_start=2569
+  _MEASURED._serialized_end=2687
+  _FINDMEASUREDRESPONSE._serialized_start=2689
+  _FINDMEASUREDRESPONSE._serialized_end=2785
+  _RELABELRECORDSREQUEST._serialized_start=2787
+  _RELABELRECORDSREQUEST._serialized_end=2884
+  _RELABELRECORDSRESPONSE._serialized_start=2886
+  _RELABELRECORDSRESPONSE._serialized_end=2986
+  _RETRACTRECORDSREQUEST._serialized_start=2988
+  _RETRACTRECORDSREQUEST._serialized_end=3085
+  _RETRACTRECORDSRESPONSE._serialized_start=3087
+  _RETRACTRECORDSRESPONSE._serialized_end=3185
+  _RESTORERECORDSREQUEST._serialized_start=3187
+  _RESTORERECORDSREQUEST._serialized_end=3268
+  _RESTORERECORDSRESPONSE._serialized_start=3270
+  _RESTORERECORDSRESPONSE._serialized_end=3366
+  _RECORDSERVICE._serialized_start=3492
+  _RECORDSERVICE._serialized_end=4683
 # @@protoc_insertion_point(module_scope)

@@ -67,6 +67,7 @@ class SubmitRecordsRequest(google.protobuf.message.Message):
     VARIANT_FIELD_NUMBER: builtins.int
     TOOLCHAIN_FIELD_NUMBER: builtins.int
     CODE_FIELD_NUMBER: builtins.int
+    REPLACE_TOOLCHAIN_FIELD_NUMBER: builtins.int
     @property
     def items(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___SubmitItem]:
         """The records. At most 10,000."""
@@ -97,6 +98,10 @@ class SubmitRecordsRequest(google.protobuf.message.Message):
     """Which version of the kernel was measured, for items that state none.
     Default: unknown. At most 256 bytes.
     """
+    replace_toolchain: builtins.bool
+    """Give every line `toolchain`, also one that states its own. A TVM's line states only that TVM's
+    version, and not those of the compilers behind it. Default: false.
+    """
     def __init__(
         self,
         *,
@@ -109,8 +114,9 @@ class SubmitRecordsRequest(google.protobuf.message.Message):
         variant: builtins.str = ...,
         toolchain: builtins.str = ...,
         code: builtins.str = ...,
+        replace_toolchain: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing_extensions.Literal["code", b"code", "contexts", b"contexts", "device", b"device", "format", b"format", "items", b"items", "source", b"source", "toolchain", b"toolchain", "variant", b"variant", "worker", b"worker"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["code", b"code", "contexts", b"contexts", "device", b"device", "format", b"format", "items", b"items", "replace_toolchain", b"replace_toolchain", "source", b"source", "toolchain", b"toolchain", "variant", b"variant", "worker", b"worker"]) -> None: ...
 
 global___SubmitRecordsRequest = SubmitRecordsRequest
 

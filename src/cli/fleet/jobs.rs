@@ -72,7 +72,7 @@ struct CreateArgs {
     #[arg(required_unless_present = "from_misses")]
     workload: Option<By>,
     /// Make a job for each of the most frequent misses that has none
-    #[arg(long, conflicts_with_all = ["workload", "target", "toolchain"])]
+    #[arg(long, conflicts_with_all = ["workload", "target", "toolchain", "code"])]
     from_misses: bool,
     /// With --from-misses: the most jobs to make
     #[arg(long, value_name = "K", default_value_t = 10)]
@@ -98,6 +98,9 @@ struct CreateArgs {
     /// The toolchain to tune under
     #[arg(long)]
     toolchain: Option<String>,
+    /// The version of the kernel that the job's records get
+    #[arg(long)]
+    code: Option<String>,
     /// How many trials to measure
     #[arg(long, value_name = "N", default_value_t = 64, value_parser = at_least_one())]
     trials: u32,
@@ -167,6 +170,7 @@ async fn create(client: &Client, args: CreateArgs) -> Result<Vec<pb::Job>> {
             target: args.target.unwrap_or_default(),
             device: args.device.unwrap_or_default(),
             toolchain: args.toolchain.unwrap_or_default(),
+            code: args.code.unwrap_or_default(),
             terms: Some(terms),
         };
         create_one(client, request).await

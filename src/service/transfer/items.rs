@@ -31,6 +31,8 @@ pub struct Submission {
     pub variant: String,
     /// For the items that state no toolchain, or no code.
     pub versions: Versions,
+    /// Whether that toolchain also replaces the one that a line states.
+    pub replaces_toolchain: bool,
     pub contexts: Vec<String>,
     /// Its size on the wire.
     pub bytes: usize,
@@ -105,7 +107,8 @@ pub fn parse(submission: Submission, by_id: &WorkloadsById) -> Result<ParsedItem
     let mut parser = ItemParser {
         contexts: contexts.collect::<Result<_, _>>()?,
         lines: LineReader::new(submission.format, &submission.variant),
-        filler: VersionFiller::new(&submission.versions),
+        filler: VersionFiller::new(&submission.versions)
+            .replacing_toolchain(submission.replaces_toolchain),
         versions: submission.versions,
         by_id,
         source: submission.source,

@@ -83,6 +83,16 @@ fn workload_key(header: &Members) -> Result<(String, Option<String>), FormatErro
     Ok((given_key.into(), warning))
 }
 
+/// The code that the Python adapter notes in a cache's header, or nothing.
+pub fn implied_code(context: &Context) -> String {
+    let header = context.text.as_deref().unwrap_or_default();
+    let code = lenient_json::retrying(header, |json| {
+        let members: Members = parse("header", json)?;
+        members.parse::<Option<String>>("tunedb_code")
+    });
+    code.ok().flatten().unwrap_or_default()
+}
+
 pub struct CacheReader {
     setup: Arc<Setup>,
     /// The members of an entry that make up its config.
@@ -96,7 +106,8 @@ impl CacheReader {
         lenient_json::retrying(setups::text_of(context)?, |json| {
             let header: Members = parse("header", json)?;
             let (key, key_warning) = workload_key(&header)?;
-            let parts = setups::parts(FORMAT, setups::workload(TUNER, &key)?);
+            let mut parts = setups::parts(FORMAT, setups::workload(TUNER, &key)?);
+            parts.file_code = implied_code(context);
             let device: Option<String> = header.parse("device_name")?;
             Ok(Self {
                 setup: setups::under_header(parts, device.as_deref(), Some(context), defaults)?,

@@ -187,7 +187,11 @@ impl Writer for CacheWriter {
     ) -> Result<(), FormatError> {
         let config: Members = parse("config", &record.trial.config)?;
         match &self.first {
-            Some(first) => one_file::check_same_workload_and_device(first, record)?,
+            Some(first) => {
+                one_file::check_same_workload_and_device(first, record)?;
+                // The header may name a code, which would then vouch for another code's times.
+                one_file::check_same("code", "--code", &first.setup.code, &record.setup.code)?;
+            }
             None => self.start(record, &config, context)?,
         }
         let values = self.values_of(&config)?;

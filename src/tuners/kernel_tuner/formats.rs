@@ -51,6 +51,10 @@ impl Format for CacheFile {
         }
     }
 
+    fn implied_code(&self, context: &Context) -> String {
+        cache_read::implied_code(context)
+    }
+
     fn reader(
         &self,
         context: Option<&Context>,
