@@ -3,7 +3,11 @@
 //! Suggestions weigh their donors by it, and policy `closest` picks its donor by it. It reads a
 //! bounded number of records, and remembers each distance for the revision that it was measured at.
 
-use std::collections::{BTreeMap, HashMap, hash_map::Entry};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, HashMap, hash_map::Entry},
+    sync::Arc,
+};
 
 use itertools::Itertools;
 use quick_cache::sync::Cache;
@@ -12,7 +16,8 @@ use super::Result;
 use crate::{
     learning::likeness::{ConfigCosts, Likeness, MachineComparison},
     model::{Device, DeviceFilter, Filter, Machine, Revision, Status, WorkloadId},
-    store::{ScanOrder, Selection, SeriesCounts, Store},
+    store::{ScanOrder, Selection, Series, SeriesCounts, Store},
+    tuners,
 };
 
 /// Only this many of a device's workloads are searched for ones that another machine has too.
@@ -125,7 +130,8 @@ struct Baseline<'a> {
     revision: Revision,
     /// Every machine's series of the workloads that this machine's device has.
     workloads: BTreeMap<WorkloadId, Vec<SeriesCounts>>,
-    own_costs: HashMap<WorkloadId, ConfigCosts>,
+    /// By the number of the first of the series that they are from.
+    own_costs: HashMap<i64, ConfigCosts>,
 }
 
 impl<'a> Baseline<'a> {
@@ -166,38 +172,89 @@ impl<'a> Baseline<'a> {
             .collect_vec();
 
         let mut comparison = MachineComparison::default();
-        for (&workload, series) in shared {
-            let ours = match self.own_costs.entry(workload) {
+        for (_, series) in shared {
+            let (own_series, other_series) = self.compared_series(other, series).await?;
+            let ours = match self.own_costs.entry(own_series[0].seq) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(unknown) => {
-                    unknown.insert(costs(self.store, self.machine, series, self.revision).await?)
+                    unknown.insert(costs(self.store, &own_series, self.revision).await?)
                 }
             };
-            let theirs = costs(self.store, other, series, self.revision).await?;
+            let theirs = costs(self.store, &other_series, self.revision).await?;
             comparison.add_workload(ours, &theirs);
         }
         Ok(comparison.distance())
     }
+
+    /// The series of one version of a workload on this machine, and of one on `other`.
+    ///
+    /// It is a version that both have run if there is one, and otherwise the latest of each.
+    async fn compared_series(
+        &self,
+        other: &Machine,
+        all: &[SeriesCounts],
+    ) -> Result<(SeriesList, SeriesList)> {
+        let mut ours = self.versions(self.machine, all).await?;
+        let mut theirs = self.versions(other, all).await?;
+        let mut pairs = (0..ours.len()).cartesian_product(0..theirs.len());
+        let shared = pairs.find(|&(a, b)| version(&ours[a][0]) == version(&theirs[b][0]));
+        let (own_position, other_position) = shared.unwrap_or((0, 0));
+        Ok((
+            ours.swap_remove(own_position),
+            theirs.swap_remove(other_position),
+        ))
+    }
+
+    /// The working series of a machine that has run the workload, by version. The latest is first.
+    async fn versions(&self, machine: &Machine, all: &[SeriesCounts]) -> Result<Vec<SeriesList>> {
+        let series = working_series(machine, all).cloned().collect_vec();
+        let has_one_version = series.iter().map(|series| version(series)).all_equal();
+        if has_one_version || self.store.rules(self.revision).await?.is_release_1() {
+            return Ok(vec![series]);
+        }
+        let recency = self.store.recency(&series, self.revision).await?;
+        let last_turn = |series: &Arc<Series>| recency.get(&series.seq).map(|latest| latest.turn);
+        let by_version = series.iter().into_group_map_by(|series| version(series));
+        let versions = by_version.into_values();
+        let mut versions = versions
+            .map(|group| group.into_iter().cloned().collect_vec())
+            .collect_vec();
+        versions.sort_by_key(|group| Reverse(group.iter().map(last_turn).max()));
+        Ok(versions)
+    }
+}
+
+/// At least one.
+type SeriesList = Vec<Arc<Series>>;
+
+/// The code, and the toolchain if configs depend on it. The times of two versions are never pooled.
+fn version(series: &Series) -> (&str, Option<&str>) {
+    let setup = &series.setup;
+    let needs = tuners::named(&setup.workload.tuner).needs();
+    (
+        &setup.code,
+        needs.same_toolchain.then_some(&setup.toolchain),
+    )
 }
 
 /// Whether the machine has a record in these series that did not fail.
-fn has_run(machine: &Machine, series: &[SeriesCounts]) -> bool {
-    let mut working = series
-        .iter()
-        .filter(|counts| counts.records > counts.failures);
-    working.any(|counts| *machine == counts.series.machine())
+fn has_run(machine: &Machine, all: &[SeriesCounts]) -> bool {
+    working_series(machine, all).next().is_some()
 }
 
-/// The costs of the machine's fastest records among these series.
-async fn costs(
-    store: &Store,
+fn working_series<'a>(
     machine: &Machine,
-    series: &[SeriesCounts],
-    revision: Revision,
-) -> Result<ConfigCosts> {
-    let all_series = series.iter().map(|counts| &*counts.series);
-    let own_series = all_series.filter(|series| *machine == series.machine());
-    let selection = Selection::of_series(own_series, revision);
+    all: &'a [SeriesCounts],
+) -> impl Iterator<Item = &'a Arc<Series>> {
+    let working = all.iter().filter(|counts| counts.records > counts.failures);
+    working
+        .map(|counts| &counts.series)
+        .filter(|series| *machine == series.machine())
+}
+
+/// The costs of the fastest records among these series.
+async fn costs(store: &Store, series: &[Arc<Series>], revision: Revision) -> Result<ConfigCosts> {
+    let selection = Selection::of_series(series.iter().map(Arc::as_ref), revision);
     let ranked = store
         .record_refs(&selection, ScanOrder::RANKED, COMPARED_RECORDS)
         .await?;

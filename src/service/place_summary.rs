@@ -1,12 +1,12 @@
 //! Adds up a workload's series by place, and finds each place's winner.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use indexmap::IndexMap;
 
 use super::{
     Result,
-    winners::{Caveat, KnownSeries, Rank, Ruling, Wanted},
+    winners::{Caveat, CodedSeries, KnownSeries, Rank, Ruling, Wanted, competing_code},
 };
 use crate::{
     model::{Device, Place, RecordRef, SeriesBest, Status},
@@ -25,6 +25,8 @@ pub struct PlaceSummary {
     /// By what share the runner-up is slower than the winner.
     pub margin: Option<f64>,
     pub caveats: Vec<Caveat>,
+    /// Whether its machine has stored another code since, which answers in its stead.
+    pub has_old_code: bool,
 }
 
 impl PlaceSummary {
@@ -56,7 +58,12 @@ pub async fn summarize_places(
     let mut summaries: Vec<PlaceSummary> = by_place.into_values().collect();
     let ruling = Ruling::of(workload.rules.clone());
     let all_bests = bests_of(workload, counts.iter().map(|count| &count.series));
+    let latest = of_latest_code(&all_bests);
     for summary in &mut summaries {
+        summary.has_old_code = !summary
+            .series
+            .iter()
+            .any(|series| latest.contains(&series.seq));
         let group = bests_of(workload, &summary.series);
         let known = KnownSeries {
             workload,
@@ -74,6 +81,18 @@ pub async fn summarize_places(
         }
     }
     Ok(summaries)
+}
+
+/// The numbers of the series that have their machine's latest code.
+fn of_latest_code(bests: &[&SeriesBest]) -> HashSet<i64> {
+    let coded = bests.iter().map(|best| CodedSeries {
+        setup: &best.record.setup,
+        machine: best.record.machine(),
+        last_turn: best.recency.turn,
+    });
+    let competes = competing_code(&Vec::from_iter(coded), Wanted::default());
+    let chosen = bests.iter().zip(competes).filter(|(_, competes)| *competes);
+    chosen.map(|(best, _)| best.reference.series).collect()
 }
 
 fn bests_of<'a, 'b>(

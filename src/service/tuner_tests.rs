@@ -78,6 +78,7 @@ async fn first_suggestion(service: &Service, size: u64, device: &str) -> String 
         target: Arc::default(),
         label: Device::parse(device).unwrap(),
         toolchain: String::new(),
+        code: String::new(),
         count: 4,
     };
     let suggestions = service.learning.suggest(query, &At::Latest).await.unwrap();

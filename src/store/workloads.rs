@@ -123,6 +123,38 @@ impl Store {
         self.read_column(query).await
     }
 
+    /// The first `limit` of a tuner's families, in order.
+    pub async fn families(&self, tuner: &str, limit: usize) -> Result<Vec<String>> {
+        let query = sql!(
+            "SELECT DISTINCT family FROM workloads WHERE tuner = {tuner}
+             ORDER BY family LIMIT {limit}",
+            tuner,
+            limit,
+        );
+        self.read_column(query).await
+    }
+
+    /// The number and the id of each of a tuner's workloads that has one of these lookup hashes.
+    pub async fn ids_by_lookup(
+        &self,
+        tuner: &str,
+        lookups: &[LookupHash],
+    ) -> Result<Vec<(i64, WorkloadId)>> {
+        #[derive(FromRow)]
+        struct IdRow {
+            seq: i64,
+            id: WorkloadId,
+        }
+
+        let query = sql!(
+            "SELECT seq, id FROM workloads WHERE lookup IN {lookups} AND tuner = {tuner}",
+            lookups = Sql::list(lookups.iter().copied()),
+            tuner,
+        );
+        let rows: Vec<IdRow> = self.read(query).await?;
+        Ok(rows.into_iter().map(|row| (row.seq, row.id)).collect())
+    }
+
     /// The first `limit` names of the tuners that have workloads, in order.
     pub async fn tuners(&self, limit: usize) -> Result<Vec<String>> {
         let query = sql!(

@@ -12,7 +12,7 @@ use crate::{
         shape::WorkloadShape,
         splits::SplitSyntax,
     },
-    model::{Context, Invalid, Setup, Workload},
+    model::{Context, Invalid, Key, Setup, Workload},
     text::FormatError,
 };
 
@@ -68,6 +68,13 @@ pub trait Tuner: Sync {
     /// By default they are all the numbers and words in the key.
     fn shape(&self, workload: &Workload) -> WorkloadShape {
         WorkloadShape::of_key(workload)
+    }
+
+    /// The key that the workload would have if its family were another hash of a computation.
+    ///
+    /// It is `None` unless both families are such hashes, and by default none is.
+    fn key_under_hash(&self, _workload: &Workload, _hash: &str) -> Option<Key> {
+        None
     }
 
     /// How the workload's rows in a dataset can be labelled.

@@ -2,6 +2,7 @@
 //!
 //! Once a token has been made, all but health needs one. No page changes anything.
 
+mod bans;
 mod chart;
 mod command;
 mod configs;

@@ -13,9 +13,9 @@ use crate::{
         causes::Cause,
         curve::{Curve, NOISE, Outlook},
     },
-    model::{Device, Setup},
+    model::{Device, SetAside, Setup},
     service::{PlaceSummary, Progress},
-    text::display::duration,
+    text::display::{duration, percent},
     tuners,
 };
 
@@ -25,10 +25,18 @@ const CAUSES: usize = 8;
 /// The winner's time, or why there is none.
 pub fn best_time(place: &PlaceSummary) -> Markup {
     match place.best_cost() {
+        _ if place.has_old_code => badge(Tone::Plain, "old code"),
         Some(cost) => badge(Tone::Good, &duration(cost)),
-        None if place.failures < place.records => badge(Tone::Plain, "untimed"),
+        None if place.winner.is_some() => badge(Tone::Plain, "untimed"),
+        None if place.failures < place.records => badge(Tone::Bad, "no winner"),
         None => badge(Tone::Bad, "only failed"),
     }
+}
+
+/// `None` if its records name no code.
+pub fn code(place: &PlaceSummary) -> Option<Markup> {
+    let code = &setup(place).code;
+    (!code.is_empty()).then(|| html! { "code " (cut(code, 20)) })
 }
 
 /// What tells this place from the others on its device.
@@ -59,43 +67,116 @@ pub fn section(
     commands: &Commands,
     has_fleet: bool,
 ) -> Markup {
-    let has_winner = !progress.top.is_empty();
-    let has_times_to_compare = progress.curve.timed().count() > 1;
     html! {
         section.place {
             h2 {
                 (parts::device(place.device())) " "
-                span.code { (cut(&target_and_toolchain(place), 100)) }
-            }
-            p.outlook { (outlook(place, &progress.curve)) (caveats(place, progress)) }
-            .beside {
-                @if progress.curve.trials.len() > 1 {
-                    @if let Some(chart) = chart(&progress.curve) { div { (chart) } }
-                }
-                @if has_winner { div { (configs::top(&progress.top)) } }
-            }
-            .columns {
-                @if place.failures > 0 {
-                    div { h3 { "Failures" } (failures(place, progress)) }
-                }
-                @if has_times_to_compare {
-                    div { h3 { "Profile" } (configs::profile(&progress.profile, place.records)) }
+                span.code {
+                    (cut(&target_and_toolchain(place), 100))
+                    @if let Some(code) = code(place) { " " (code) }
                 }
             }
-            @if has_winner {
-                h3 { "Get the best config" }
-                (command_for(place, commands, "best"))
-            }
-            @if has_fleet {
-                h3 { "Have a worker tune it" }
-                (command_for(place, commands, "jobs create"))
+            @if place.has_old_code {
+                (old_code(place, commands))
+            } @else {
+                (current_code(place, progress, commands, has_fleet))
             }
         }
     }
 }
 
-/// A command with the flags that name this place.
-fn command_for(place: &PlaceSummary, commands: &Commands, start: &str) -> Markup {
+/// Its times are those of another kernel, so none of them is shown as a best.
+fn old_code(place: &PlaceSummary, commands: &Commands) -> Markup {
+    let can_be_asked_for = place.winner.is_some() && !setup(place).code.is_empty();
+    html! {
+        p.outlook {
+            (badge(Tone::Plain, "Old code"))
+            " This device has stored other code since these " (count(place.records, "record")) "."
+        }
+        @if can_be_asked_for {
+            h3 { "Get the config for this code" }
+            (command_for(place, commands, "best", &setup(place).code))
+        }
+    }
+}
+
+fn current_code(
+    place: &PlaceSummary,
+    progress: &Progress,
+    commands: &Commands,
+    has_fleet: bool,
+) -> Markup {
+    let has_winner = place.winner.is_some();
+    let has_times_to_compare = progress.curve.timed().count() > 1;
+    html! {
+        p.outlook { (outlook(place, &progress.curve)) (outlook_limits(place, progress)) }
+        (support(place))
+        (set_aside(progress))
+        .beside {
+            @if progress.curve.trials.len() > 1 {
+                @if let Some(chart) = chart(&progress.curve) { div { (chart) } }
+            }
+            @if has_winner { div { (configs::top(&progress.top)) } }
+        }
+        .columns {
+            @if place.failures > 0 {
+                div { h3 { "Failures" } (failures(place, progress)) }
+            }
+            @if has_times_to_compare {
+                div { h3 { "Profile" } (configs::profile(&progress.profile, place.records)) }
+            }
+        }
+        @if has_winner {
+            h3 { "Get the best config" }
+            (command_for(place, commands, "best", &setup(place).code))
+        }
+        @if has_fleet {
+            h3 { "Have a worker tune it" }
+            (command_for(place, commands, "jobs create", ""))
+        }
+    }
+}
+
+/// How far to trust the winner: its margin and its caveats.
+fn support(place: &PlaceSummary) -> Markup {
+    html! {
+        @if place.margin.is_some() || !place.caveats.is_empty() {
+            p {
+                @if let Some(margin) = place.margin {
+                    "Margin: " (percent(margin)) " over the runner-up. "
+                }
+                @if !place.caveats.is_empty() { "Caveats:" }
+                @for caveat in &place.caveats { " " (badge(Tone::Warn, caveat.word())) }
+            }
+        }
+    }
+}
+
+/// Says how many records the rules keep out of the chart and the tables, and why.
+fn set_aside(progress: &Progress) -> Markup {
+    let causes = [
+        (SetAside::Banned, "of a banned config"),
+        (SetAside::Failing, "of a config that has failed since"),
+        (SetAside::Outdated, "replaced by newer evidence"),
+    ];
+    let mut counts = Vec::new();
+    for (cause, words) in causes {
+        let records = progress
+            .set_aside
+            .values()
+            .filter(|&&found| found == cause)
+            .count();
+        if records > 0 {
+            counts.push(format!("{} {words}", count(records, "record")));
+        }
+    }
+    html! {
+        @if !counts.is_empty() { p.note { "Left out: " (counts.join("; ")) "." } }
+    }
+}
+
+/// A command with the flags that name this place. `code` is empty if the command takes none.
+fn command_for(place: &PlaceSummary, commands: &Commands, start: &str, code: &str) -> Markup {
     let setup = setup(place);
     let workload_id = setup.workload.id.to_string();
     let flags = [
@@ -103,6 +184,7 @@ fn command_for(place: &PlaceSummary, commands: &Commands, start: &str) -> Markup
         ("target", setup.target.text().trim()),
         ("device", place.device().map_or("", Device::name)),
         ("toolchain", toolchain(place)),
+        ("code", code),
     ];
     parts::command(&commands.line(start, &flags))
 }
@@ -110,6 +192,12 @@ fn command_for(place: &PlaceSummary, commands: &Commands, start: &str) -> Markup
 fn outlook(place: &PlaceSummary, curve: &Curve) -> Markup {
     if place.failures == place.records {
         return html! { (badge(Tone::Bad, "Only failures")) " No trial here has worked." };
+    }
+    if place.winner.is_none() {
+        return html! {
+            (badge(Tone::Bad, "No winner"))
+            " Each config that has worked here is banned, or has failed since."
+        };
     }
     if place.best_cost().is_none() {
         return html! {
@@ -138,7 +226,7 @@ fn outlook(place: &PlaceSummary, curve: &Curve) -> Markup {
 }
 
 /// Reasons to trust the outlook less.
-fn caveats(place: &PlaceSummary, progress: &Progress) -> Markup {
+fn outlook_limits(place: &PlaceSummary, progress: &Progress) -> Markup {
     html! {
         @if place.device().is_none() {
             " These records name no device, so they may mix machines."

@@ -28,6 +28,7 @@ pub fn query(request: pb::SuggestConfigsRequest) -> Result<SuggestQuery, Invalid
         target: filter::target(&request.target)?,
         label: Device::parse(&request.device)?,
         toolchain: filter::toolchain(&request.toolchain)?,
+        code: filter::code(&request.code)?,
         count,
     })
 }
@@ -47,12 +48,12 @@ impl From<Suggestions> for pb::SuggestConfigsResponse {
 
 /// `asked` is the workload that the suggestion is for, if that is known.
 fn message(suggestion: Suggestion, asked: Option<WorkloadId>) -> pb::Suggestion {
-    let origin = if asked == Some(suggestion.record.id.workload) {
-        pb::Origin::OtherDevice
-    } else if suggestion.is_own {
-        pb::Origin::OtherShape
-    } else {
-        pb::Origin::OtherDeviceAndShape
+    let is_same_workload = asked == Some(suggestion.record.setup.workload.id);
+    let origin = match (is_same_workload, suggestion.is_own) {
+        (true, true) => pb::Origin::OtherCode,
+        (true, false) => pb::Origin::OtherDevice,
+        (false, true) => pb::Origin::OtherShape,
+        (false, false) => pb::Origin::OtherDeviceAndShape,
     };
     pb::Suggestion {
         origin: origin.into(),

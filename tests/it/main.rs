@@ -1,6 +1,8 @@
 //! Tests of the real binary, as its users meet it. They are one program, so that they link once.
 
+mod bans;
 mod best;
+mod caveats_cli;
 mod cli;
 mod dashboard;
 mod docs;

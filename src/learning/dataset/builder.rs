@@ -1,7 +1,7 @@
 //! The first pass over a dataset's records, which finds its columns and groups.
 //!
-//! It keeps no rows, so its memory grows only with the number of columns and groups. Groups are
-//! numbered from 0 in the order of their first rows.
+//! It keeps no rows, so its memory grows only with the number of columns, groups and records that
+//! are set aside. Groups are numbered from 0 in the order of their first rows.
 
 use std::{collections::HashSet, num::NonZeroU32};
 
@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     learning::knobs::{KnobReader, parse_config},
-    model::{Invalid, Place, Record, Status, Workload},
+    model::{Invalid, Place, Record, SetAside, SetAsideRecords, Status, Workload},
 };
 
 const MAX_COLUMNS: usize = 10_000;
@@ -26,6 +26,7 @@ const MAX_ROWS: usize = 100_000_000;
 pub struct DatasetBuilder {
     /// The `seq` of each place's winner.
     winners: HashSet<i64>,
+    set_aside: SetAsideRecords,
     columns: FeatureColumns,
     groups: IndexMap<Place, GrowingGroup>,
     rows: usize,
@@ -43,14 +44,18 @@ struct GrowingGroup {
 
 impl DatasetBuilder {
     /// `winners` has the `seq` of the winner of each place that the records are from.
-    pub fn new(winners: HashSet<i64>) -> Self {
+    pub fn new(winners: HashSet<i64>, set_aside: SetAsideRecords) -> Self {
         Self {
             winners,
+            set_aside,
             ..Self::default()
         }
     }
 
-    /// The record's row, or `None` if it is untimed or has no features. A failure is a row.
+    /// The record's row, or `None` if it is untimed, outdated or has no features.
+    ///
+    /// A failure is a row, and a config that is banned or has failed since counts as one. So no row
+    /// is faster than its place's winner.
     ///
     /// An error means that there are too many columns or rows.
     pub fn add(
@@ -59,7 +64,9 @@ impl DatasetBuilder {
         place: Place,
         reader: &dyn KnobReader,
     ) -> Result<Option<TrainingRow>, Invalid> {
+        let set_aside = self.set_aside.get(&record.seq).copied();
         let features = match record.trial.status() {
+            _ if set_aside == Some(SetAside::Outdated) => None,
             Status::Timed | Status::Failed => reader.features(&parse_config(&record.trial.config)),
             Status::Untimed => None,
         };
@@ -73,15 +80,16 @@ impl DatasetBuilder {
         Invalid::check_limit("filter", columns, MAX_COLUMNS, "or more features")?;
         Invalid::check_limit("filter", self.rows, MAX_ROWS, "or more rows")?;
 
+        let cost = record.trial.mean_cost().filter(|_| set_aside.is_none());
         let is_winner = self.winners.contains(&record.seq);
         let entry = self.groups.entry(place);
         let group = entry.index() as u32;
         entry
             .or_insert_with(|| GrowingGroup::new(record))
-            .add(record, is_winner);
+            .add(cost, is_winner);
         Ok(Some(TrainingRow {
             group,
-            cost: record.trial.mean_cost(),
+            cost,
             values,
         }))
     }
@@ -129,9 +137,9 @@ impl GrowingGroup {
         }
     }
 
-    fn add(&mut self, record: &Record, is_winner: bool) {
+    fn add(&mut self, cost: Option<f64>, is_winner: bool) {
         self.group.rows += 1;
-        let Some(cost) = record.trial.mean_cost() else {
+        let Some(cost) = cost else {
             return;
         };
         let is_fastest = self.group.best_cost.is_none_or(|best| cost < best);

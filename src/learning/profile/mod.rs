@@ -15,7 +15,7 @@ pub use self::{
     tensor::{DimensionProfile, TensorProfile},
 };
 use super::knobs::{KnobReader, parse_config};
-use crate::model::{Invalid, Record};
+use crate::model::{Invalid, Record, SetAsideRecords};
 
 const MAX_OPERATORS: usize = 1000;
 const MAX_KNOBS: usize = 10_000;
@@ -24,6 +24,8 @@ const MAX_KNOBS: usize = 10_000;
 #[derive(Debug)]
 pub struct Profiler {
     options: ProfileOptions,
+    /// These are not near the best, whatever their times.
+    set_aside: SetAsideRecords,
     /// Of all operators together.
     knob_count: usize,
     /// By tuner and family.
@@ -31,9 +33,10 @@ pub struct Profiler {
 }
 
 impl Profiler {
-    pub fn new(options: ProfileOptions) -> Self {
+    pub fn new(options: ProfileOptions, set_aside: SetAsideRecords) -> Self {
         Self {
             options,
+            set_aside,
             knob_count: 0,
             operators: BTreeMap::new(),
         }
@@ -55,7 +58,8 @@ impl Profiler {
         let operator = operator.or_insert_with(|| OperatorProfile::named(&workload.name));
 
         let knobs_before = operator.knobs.len();
-        if self.options.watches(record, best_cost) {
+        let is_set_aside = self.set_aside.contains_key(&record.seq);
+        if !is_set_aside && self.options.watches(record, best_cost) {
             operator.add_watched(workload, knobs, &self.options);
         } else {
             operator.add_unwatched(knobs, &self.options);

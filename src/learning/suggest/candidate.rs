@@ -10,7 +10,7 @@ pub struct Candidate<'a> {
     pub id: ConfigId,
     /// The record's config, with its splits refitted if it is from another shape.
     pub config: Cow<'a, str>,
-    /// Whether a split's extent could not be found.
+    /// Whether it may not fit the workload.
     pub unfitted: bool,
     pub donor: &'a Donor,
     pub record: &'a Record,
@@ -35,7 +35,7 @@ pub struct Suggestion {
     pub device_distance: Option<f64>,
     /// Whether that record is from the asking machine.
     pub is_own: bool,
-    /// Whether a split's extent could not be found, so that its factors may not fit.
+    /// Whether it may not fit: a split's extent could not be found, or it is another hash's.
     pub unfitted: bool,
     /// Seconds on the asking machine, once its own trials allow a prediction.
     pub predicted_cost: Option<f64>,

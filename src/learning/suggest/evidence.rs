@@ -18,13 +18,23 @@ pub struct Evidence {
     pub own: Timings,
     /// Every config that it tried, which may be more than `own` holds.
     pub tried: HashSet<ConfigId>,
-    /// Other machines' records of this workload.
+    /// Configs that are banned, or failing on the asking machine under whichever code.
+    pub barred: HashSet<ConfigId>,
+    /// Other machines' records of this workload, and the asking machine's of other codes.
     pub machines: Vec<Donor>,
     /// Records of other shapes of its operator, nearest first.
     pub shapes: Vec<Donor>,
+    /// Records of the same shapes under other hashes, which may be of another computation.
+    pub other_hashes: Vec<Donor>,
 }
 
-/// One machine's records of one shape, and how far they are from what is asked.
+impl Evidence {
+    pub(super) fn may_suggest(&self, config: ConfigId) -> bool {
+        !self.tried.contains(&config) && !self.barred.contains(&config)
+    }
+}
+
+/// One machine's records of one shape and code, and how far they are from what is asked.
 #[derive(Debug)]
 pub struct Donor {
     pub timings: Timings,

@@ -58,7 +58,21 @@ pub fn suggest(
         other_shapes::first_picks(untried, count)
     });
 
-    merge(from_machines, from_shapes, count)
+    // Another hash has the same extents, so there is nothing to refit. Its steps may still not
+    // apply, so they only fill the list up.
+    let mut candidates = other_shapes::candidates(workload, &evidence.other_hashes, reader, None);
+    for candidate in &mut candidates {
+        candidate.unfitted = true;
+    }
+    let from_hashes = ranking.rank(&candidates, |untried| {
+        other_shapes::first_picks(untried, count)
+    });
+
+    merge(from_machines, from_shapes)
+        .chain(from_hashes)
+        .unique_by(|suggestion| suggestion.config_id)
+        .take(count)
+        .collect()
 }
 
 /// What the ranking of either source needs.
@@ -69,7 +83,7 @@ struct Ranking<'a> {
 }
 
 impl Ranking<'_> {
-    /// The most promising of the candidates that the machine has not tried.
+    /// The most promising of the candidates that the machine has not tried, and may.
     ///
     /// While it has too few trials to learn from, `first_picks` gives their positions.
     fn rank(
@@ -77,7 +91,7 @@ impl Ranking<'_> {
         candidates: &[Candidate],
         first_picks: impl Fn(&[&Candidate]) -> Vec<usize>,
     ) -> Vec<Suggestion> {
-        let is_untried = |candidate: &&Candidate| !self.evidence.tried.contains(&candidate.id);
+        let is_untried = |candidate: &&Candidate| self.evidence.may_suggest(candidate.id);
         let untried = candidates.iter().filter(is_untried).collect_vec();
 
         let own = &self.evidence.own;
@@ -101,8 +115,7 @@ impl Ranking<'_> {
 fn merge(
     from_machines: Vec<Suggestion>,
     from_shapes: Vec<Suggestion>,
-    count: usize,
-) -> Vec<Suggestion> {
+) -> impl Iterator<Item = Suggestion> {
     let (from_own_shapes, from_foreign_shapes): (Vec<_>, Vec<_>) = from_shapes
         .into_iter()
         .partition(|suggestion| suggestion.is_own);
@@ -113,9 +126,5 @@ fn merge(
     } else {
         interleave(from_machines, from_own_shapes)
     };
-    in_turns
-        .chain(from_foreign_shapes)
-        .unique_by(|suggestion| suggestion.config_id)
-        .take(count)
-        .collect()
+    in_turns.chain(from_foreign_shapes)
 }

@@ -1,8 +1,9 @@
 //! The machine that asks for suggestions, and which series are its own or may lend to it.
 //!
-//! These are pure functions. Series are grouped by [`Machine`], since a machine is what lends.
+//! These are pure functions. Series are grouped by [`Machine`], since a machine is what lends, and
+//! by code, since the times of two codes cannot be compared.
 
-use std::sync::Arc;
+use std::{cmp::Reverse, collections::HashMap, sync::Arc};
 
 use itertools::Itertools;
 
@@ -11,20 +12,29 @@ use crate::{
     store::{Selection, Series, SeriesCounts},
 };
 
+/// The asking machine lends from this many of its other codes. Any other lends from one.
+const OWN_OTHER_CODES: usize = 3;
+
 pub struct Asker {
     pub machine: Machine,
     /// Empty for any, unless `needs_same_toolchain`.
     pub toolchain: String,
     /// Whether the tuner's configs mean nothing under another toolchain.
     pub needs_same_toolchain: bool,
+    /// Empty if it is not known.
+    pub code: String,
+    /// By the number of the series. It need only have those of workloads that have several codes.
+    pub last_turns: HashMap<i64, i64>,
 }
 
-/// One machine's series of one workload.
+/// One machine's series of one code of a workload.
 pub struct MachineSeries {
     pub machine: Machine,
     pub series: Vec<Arc<Series>>,
     /// How many of their records did not fail.
     pub working: u64,
+    pub failures: u64,
+    last_turn: i64,
 }
 
 impl Asker {
@@ -48,10 +58,33 @@ impl Asker {
         Ok(self)
     }
 
-    /// Its own among the series of one workload, if it has any.
-    pub fn own_series(&self, all: &[SeriesCounts]) -> Option<MachineSeries> {
-        let own = all.iter().filter(|counts| self.is_own(&counts.series));
-        by_machine(own).pop()
+    /// Fills in a missing code with the one that it stored last for the workload itself.
+    pub fn with_own_code(mut self, same_shape: &[SeriesCounts]) -> Self {
+        if self.code.is_empty()
+            && let Some(latest) = self.own_codes(same_shape).first()
+        {
+            self.code = latest.code().into();
+        }
+        self
+    }
+
+    /// Its own among the series of the workload itself, if it has any.
+    pub fn own_series(&self, same_shape: &[SeriesCounts]) -> Option<MachineSeries> {
+        let mut codes = self.own_codes(same_shape).into_iter();
+        codes.find(|own| own.code() == self.code)
+    }
+
+    /// Its own among the series of another shape, if some work. A code may be one shape's alone.
+    pub fn own_shape(&self, all: &[SeriesCounts]) -> Option<MachineSeries> {
+        self.own_codes(all).into_iter().find(|own| own.working > 0)
+    }
+
+    /// Its other codes that may lend, among the series of the workload itself. The latest is first.
+    pub fn other_codes(&self, same_shape: &[SeriesCounts]) -> Vec<MachineSeries> {
+        let mut codes = self.own_codes(same_shape);
+        codes.retain(|own| own.code() != self.code && own.working > 0);
+        codes.truncate(OWN_OTHER_CODES);
+        codes
     }
 
     /// The machines that may lend to it, among the series of one workload.
@@ -59,19 +92,71 @@ impl Asker {
     /// Its own records under another toolchain count as another machine's.
     pub fn other_machines(&self, all: &[SeriesCounts]) -> Vec<MachineSeries> {
         let lending = all.iter().filter(|counts| self.may_borrow(&counts.series));
-        let mut machines = by_machine(lending);
-        machines.retain(|machine| machine.working > 0);
+        let mut machines: Vec<MachineSeries> = Vec::new();
+        for group in self.by_machine_and_code(lending) {
+            let has_lent = machines.iter().any(|known| known.machine == group.machine);
+            if group.working > 0 && !has_lent {
+                machines.push(group);
+            }
+        }
         machines
+    }
+
+    /// Its machine's records under any code and toolchain, if some of them failed.
+    pub fn records_with_failures(
+        &self,
+        all: &[SeriesCounts],
+        revision: Revision,
+    ) -> Option<Selection> {
+        let is_here = |counts: &&SeriesCounts| {
+            self.machine == counts.series.machine() && self.can_use_configs_of(&counts.series)
+        };
+        let own = all.iter().filter(is_here).collect_vec();
+        let has_failures = own.iter().any(|counts| counts.failures > 0);
+        let series = own.iter().map(|counts| &*counts.series);
+        has_failures.then(|| Selection::of_series(series, revision))
+    }
+
+    fn own_codes(&self, all: &[SeriesCounts]) -> Vec<MachineSeries> {
+        self.by_machine_and_code(all.iter().filter(|counts| self.is_own(&counts.series)))
+    }
+
+    /// Those of its own code come first, and then the latest. Others keep their stored order.
+    fn by_machine_and_code<'a>(
+        &self,
+        all: impl Iterator<Item = &'a SeriesCounts>,
+    ) -> Vec<MachineSeries> {
+        let mut groups: Vec<MachineSeries> = Vec::new();
+        for counts in all {
+            let series = &counts.series;
+            let last_turn = self.last_turns.get(&series.seq).copied().unwrap_or(0);
+            let new = MachineSeries::of(counts, last_turn);
+            let is_same = |known: &&mut MachineSeries| {
+                known.machine == new.machine && known.code() == new.code()
+            };
+            match groups.iter_mut().find(is_same) {
+                Some(known) => known.merge(new),
+                None => groups.push(new),
+            }
+        }
+        groups.sort_by_key(|group| {
+            let has_own_code = !self.code.is_empty() && group.code() == self.code;
+            Reverse((has_own_code, group.last_turn))
+        });
+        groups
     }
 
     fn is_own(&self, series: &Series) -> bool {
         self.machine == series.machine() && self.accepts_toolchain(series)
     }
 
+    fn can_use_configs_of(&self, series: &Series) -> bool {
+        !self.needs_same_toolchain || self.accepts_toolchain(series)
+    }
+
     fn may_borrow(&self, series: &Series) -> bool {
-        let toolchain_allows = !self.needs_same_toolchain || self.accepts_toolchain(series);
         let target_allows = self.machine.target.same_family(&series.setup.target);
-        !self.is_own(series) && toolchain_allows && target_allows
+        !self.is_own(series) && self.can_use_configs_of(series) && target_allows
     }
 
     fn accepts_toolchain(&self, series: &Series) -> bool {
@@ -85,31 +170,26 @@ impl MachineSeries {
         Selection::of_series(self.series.iter().map(Arc::as_ref), revision)
     }
 
-    fn add(&mut self, counts: &SeriesCounts) {
-        self.series.push(counts.series.clone());
-        self.working += counts.records - counts.failures;
-    }
-}
-
-/// The machines are in the order of their first series.
-fn by_machine<'a>(all: impl Iterator<Item = &'a SeriesCounts>) -> Vec<MachineSeries> {
-    let mut machines: Vec<MachineSeries> = Vec::new();
-    for counts in all {
-        let machine = counts.series.machine();
-        match machines.iter_mut().find(|known| known.machine == machine) {
-            Some(known) => known.add(counts),
-            None => {
-                let mut new = MachineSeries {
-                    machine,
-                    series: Vec::new(),
-                    working: 0,
-                };
-                new.add(counts);
-                machines.push(new);
-            }
+    fn of(counts: &SeriesCounts, last_turn: i64) -> Self {
+        Self {
+            machine: counts.series.machine(),
+            series: vec![counts.series.clone()],
+            working: counts.records - counts.failures,
+            failures: counts.failures,
+            last_turn,
         }
     }
-    machines
+
+    fn code(&self) -> &str {
+        &self.series[0].setup.code
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.series.extend(other.series);
+        self.working += other.working;
+        self.failures += other.failures;
+        self.last_turn = self.last_turn.max(other.last_turn);
+    }
 }
 
 /// The first series' target, if all the targets are of its family.

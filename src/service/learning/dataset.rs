@@ -17,7 +17,7 @@ use crate::{
     service::{
         Error, RecordQuery, Result, naming,
         scan::fold_selection,
-        winners::{Contenders, Rank, winners},
+        winners::{Contenders, Rank, set_aside_in, winners},
     },
     store::{ScanOrder, Selection, Store},
     tuners,
@@ -100,8 +100,9 @@ impl SpooledRows {
         let contenders = Contenders::of_selection(store, selection).await?;
         let winners = winners(store, &contenders, Rank::Lowest).await?;
         let winning_seqs = winners.iter().map(|winner| winner.record.seq).collect();
+        let set_aside = set_aside_in(store, selection).await?;
         let empty = Self {
-            builder: DatasetBuilder::new(winning_seqs),
+            builder: DatasetBuilder::new(winning_seqs, set_aside),
             spool: RowSpool::new()?,
         };
         fold_selection(
@@ -132,7 +133,7 @@ fn labelling(workload: &Workload) -> Labelling {
 fn no_rows(skipped: u64, revision: Revision) -> Error {
     let chosen = match skipped {
         0 => format!("no records at revision {revision}"),
-        _ => format!("only records with no time or no features ({skipped})"),
+        _ => format!("only records that are outdated, or have no time or no features ({skipped})"),
     };
     Error::NotFound(format!(
         "filter: chooses {chosen}, so the data set is empty"

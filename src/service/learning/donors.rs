@@ -4,32 +4,31 @@
 
 use std::{
     cmp::{Ordering, Reverse},
-    collections::HashSet,
+    collections::{HashMap, HashSet},
 };
 
 use itertools::Itertools;
 
-use super::asker::{Asker, MachineSeries};
+use super::{
+    asker::{Asker, MachineSeries},
+    other_hashes::under_other_hashes,
+};
 use crate::{
     learning::{
         likeness::Likeness,
         shape::Nearness,
         suggest::{CONFIGS_PER_SHAPE, Donor, Evidence},
-        timings::{MAX_CONFIGS, Timings},
+        timings::MAX_CONFIGS,
     },
-    model::{ConfigId, DeviceFilter, RecordRef, Revision, Workload},
-    service::{
-        Result,
-        likeness::Distances,
-        scan::{PAGE, fold_selection},
-        winners::{Contenders, Rank, winners},
-    },
-    store::{ScanOrder, Series, SeriesCounts, Store},
+    model::{ConfigId, DeviceFilter, Revision, Rules, Workload},
+    service::{Result, likeness::Distances, scan::PAGE, winners::failing_configs},
+    store::{Series, SeriesCounts, Store},
     tuners,
 };
 
 const MAX_MACHINES: usize = 8;
 const MAX_SHAPES: usize = 24;
+const MAX_HASHES: usize = 8;
 /// With fewer shapes of its own than this, a machine also borrows other machines' shapes.
 const ENOUGH_OWN_SHAPES: usize = 4;
 /// Only this many of an operator's shapes are searched, those stored first.
@@ -37,9 +36,11 @@ const SEARCHED_SHAPES: usize = 20_000;
 
 /// Every machine's series of one workload, and of the other shapes of its operator.
 pub struct OperatorSeries {
-    same_shape: Vec<SeriesCounts>,
+    pub same_shape: Vec<SeriesCounts>,
     /// The nearest first. Of two that are equally near, the one stored first comes first.
     other_shapes: Vec<OtherShape>,
+    /// The same shapes under each other hash, the one that was stored last first.
+    other_hashes: Vec<Vec<SeriesCounts>>,
 }
 
 struct OtherShape {
@@ -67,15 +68,60 @@ impl OperatorSeries {
         Ok(Self {
             same_shape,
             other_shapes,
+            other_hashes: other_hashes(store, workload, revision).await?,
         })
     }
 
-    /// Those of the workload itself come first.
+    /// Those of the workload itself come first. Other hashes count only if there is nothing else.
     pub fn all(&self) -> Vec<&Series> {
         let of_other_shapes = self.other_shapes.iter().flat_map(|shape| &shape.series);
-        let all = self.same_shape.iter().chain(of_other_shapes);
-        all.map(|counts| &*counts.series).collect()
+        let mut all = self.same_shape.iter().chain(of_other_shapes).collect_vec();
+        if all.is_empty() {
+            all.extend(self.other_hashes.iter().flatten());
+        }
+        all.into_iter().map(|counts| &*counts.series).collect()
     }
+
+    /// The latest turn of each series whose workload has several codes, by its number.
+    pub async fn last_turns(&self, store: &Store, revision: Revision) -> Result<HashMap<i64, i64>> {
+        let other_shapes = self.other_shapes.iter().map(|shape| &shape.series);
+        let workloads = other_shapes
+            .chain(&self.other_hashes)
+            .chain([&self.same_shape]);
+        let has_codes = |all: &&Vec<SeriesCounts>| {
+            !all.iter()
+                .map(|counts| &counts.series.setup.code)
+                .all_equal()
+        };
+        let coded = workloads.filter(has_codes).flatten();
+        let series = coded.map(|counts| counts.series.clone()).collect_vec();
+
+        let mut last_turns = HashMap::new();
+        for page in series.chunks(PAGE) {
+            let recency = store.recency(page, revision).await?;
+            last_turns.extend(recency.into_iter().map(|(seq, latest)| (seq, latest.turn)));
+        }
+        Ok(last_turns)
+    }
+}
+
+/// The series of each workload that has the same shapes under another hash, if it has records.
+async fn other_hashes(
+    store: &Store,
+    workload: &Workload,
+    revision: Revision,
+) -> Result<Vec<Vec<SeriesCounts>>> {
+    let mut found = Vec::new();
+    if store.rules(revision).await?.is_release_1() {
+        return Ok(found);
+    }
+    for page in under_other_hashes(store, workload).await?.chunks(PAGE) {
+        let mut by_workload = store
+            .series_by_workload(page, &DeviceFilter::Any, revision)
+            .await?;
+        found.extend(page.iter().filter_map(|id| by_workload.remove(id)));
+    }
+    Ok(found)
 }
 
 /// The operator's other shapes that have records, in stored order.
@@ -116,35 +162,85 @@ struct ChosenDonor {
     is_own: bool,
 }
 
+impl ChosenDonor {
+    fn own(series: MachineSeries, shape_distance: f64) -> Self {
+        Self {
+            series,
+            shape_distance,
+            likeness: Likeness::SAME,
+            is_own: true,
+        }
+    }
+}
+
 /// Reads the evidence for one call.
 pub struct EvidenceReader<'a> {
     pub store: &'a Store,
     pub distances: &'a Distances,
     pub asker: &'a Asker,
+    pub rules: &'a Rules,
     pub revision: Revision,
 }
 
 impl EvidenceReader<'_> {
-    pub async fn read(&self, operator: &OperatorSeries) -> Result<Evidence> {
+    pub async fn read(&self, workload: &Workload, operator: &OperatorSeries) -> Result<Evidence> {
         let machines = self.choose_machines(&operator.same_shape).await?;
         let shapes = self.choose_shapes(&operator.other_shapes).await?;
+        let hashes = self.choose_hashes(&operator.other_hashes).await?;
         let mut evidence = Evidence {
+            barred: self.barred_configs(workload, &operator.same_shape).await?,
             machines: self.read_donors(machines, MAX_CONFIGS).await?,
             shapes: self.read_donors(shapes, CONFIGS_PER_SHAPE).await?,
+            other_hashes: self.read_donors(hashes, CONFIGS_PER_SHAPE).await?,
             ..Evidence::default()
         };
         if let Some(own) = self.asker.own_series(&operator.same_shape) {
-            evidence.own = self.fastest(&own, MAX_CONFIGS).await?;
-            evidence.tried = self.tried_configs(&own).await?;
+            evidence.own = own.fastest(self.store, self.revision, MAX_CONFIGS).await?;
+            evidence.tried = own.tried_configs(self.store, self.revision).await?;
         }
         Ok(evidence)
     }
 
-    /// The most alike of the other machines that have the workload.
+    /// The workload's banned configs, and those that are failing on the asking machine.
+    async fn barred_configs(
+        &self,
+        workload: &Workload,
+        series: &[SeriesCounts],
+    ) -> Result<HashSet<ConfigId>> {
+        let bans = self.rules.bans_of(workload);
+        let mut barred: HashSet<_> = bans.iter().map(|banned| banned.config).collect();
+        if !self.rules.is_release_1()
+            && let Some(own) = self.asker.records_with_failures(series, self.revision)
+        {
+            barred.extend(failing_configs(self.store, &own).await?);
+        }
+        Ok(barred)
+    }
+
+    /// The asker's other codes, and then the most alike of the other machines with the workload.
     async fn choose_machines(&self, series: &[SeriesCounts]) -> Result<Vec<ChosenDonor>> {
+        let other_codes = self.asker.other_codes(series).into_iter();
+        let mut chosen = other_codes
+            .map(|own| ChosenDonor::own(own, 0.0))
+            .collect_vec();
         let machines = self.asker.other_machines(series);
-        let mut chosen = self.most_alike_first(machines, 0.0).await?;
+        chosen.extend(self.most_alike_first(machines, 0.0).await?);
         chosen.truncate(MAX_MACHINES);
+        Ok(chosen)
+    }
+
+    /// Each hash lends from the asker's own records, or else from its most alike machine's.
+    async fn choose_hashes(&self, hashes: &[Vec<SeriesCounts>]) -> Result<Vec<ChosenDonor>> {
+        let mut chosen = Vec::new();
+        for series in hashes {
+            match self.asker.own_shape(series) {
+                Some(own) => chosen.push(ChosenDonor::own(own, 0.0)),
+                None => chosen.extend(self.most_alike(series, 0.0).await?),
+            }
+            if chosen.len() == MAX_HASHES {
+                break;
+            }
+        }
         Ok(chosen)
     }
 
@@ -153,14 +249,9 @@ impl EvidenceReader<'_> {
         let mut chosen = Vec::new();
         let mut not_own = Vec::new();
         for shape in shapes {
-            match self.asker.own_series(&shape.series) {
-                Some(own) if own.working > 0 => chosen.push(ChosenDonor {
-                    series: own,
-                    shape_distance: shape.nearness.doublings,
-                    likeness: Likeness::SAME,
-                    is_own: true,
-                }),
-                _ => not_own.push(shape),
+            match self.asker.own_shape(&shape.series) {
+                Some(own) => chosen.push(ChosenDonor::own(own, shape.nearness.doublings)),
+                None => not_own.push(shape),
             }
             if chosen.len() == MAX_SHAPES {
                 break;
@@ -176,16 +267,26 @@ impl EvidenceReader<'_> {
     async fn borrow_shapes(&self, shapes: &[&OtherShape]) -> Result<Vec<ChosenDonor>> {
         let mut chosen = Vec::new();
         for shape in shapes {
-            let machines = self.asker.other_machines(&shape.series);
-            let donors = self
-                .most_alike_first(machines, shape.nearness.doublings)
-                .await?;
-            chosen.extend(donors.into_iter().next());
+            chosen.extend(
+                self.most_alike(&shape.series, shape.nearness.doublings)
+                    .await?,
+            );
             if chosen.len() == MAX_SHAPES {
                 break;
             }
         }
         Ok(chosen)
+    }
+
+    /// The most alike of the other machines that have one workload.
+    async fn most_alike(
+        &self,
+        series: &[SeriesCounts],
+        shape_distance: f64,
+    ) -> Result<Option<ChosenDonor>> {
+        let machines = self.asker.other_machines(series);
+        let donors = self.most_alike_first(machines, shape_distance).await?;
+        Ok(donors.into_iter().next())
     }
 
     /// Of machines that are equally alike, the one with more working records comes first.
@@ -219,40 +320,21 @@ impl EvidenceReader<'_> {
     async fn read_donors(&self, chosen: Vec<ChosenDonor>, limit: usize) -> Result<Vec<Donor>> {
         let mut donors = Vec::new();
         for donor in chosen {
+            let timings = donor
+                .series
+                .fastest(self.store, self.revision, limit)
+                .await?;
+            // Bans and later failures may have left it nothing to lend.
+            if timings.working().next().is_none() {
+                continue;
+            }
             donors.push(Donor {
-                timings: self.fastest(&donor.series, limit).await?,
+                timings,
                 shape_distance: donor.shape_distance,
                 likeness: donor.likeness,
                 is_own: donor.is_own,
             });
         }
         Ok(donors)
-    }
-
-    /// A machine's best `limit` records.
-    async fn fastest(&self, series: &MachineSeries, limit: usize) -> Result<Timings> {
-        // A machine lends as a whole, so all its target options compete.
-        let contenders = Contenders::of_series(self.store, &series.series, self.revision).await?;
-        let winner = winners(self.store, &contenders.pooled(), Rank::Lowest)
-            .await?
-            .pop();
-        let empty = Timings::new(winner.and_then(|winner| winner.cost()));
-
-        let selection = series.selection(self.revision);
-        let add = |timings: &mut Timings, record| {
-            timings.add(record);
-            Ok(())
-        };
-        fold_selection(self.store, &selection, ScanOrder::RANKED, limit, empty, add).await
-    }
-
-    async fn tried_configs(&self, own: &MachineSeries) -> Result<HashSet<ConfigId>> {
-        let mut tried = HashSet::new();
-        let add = |record: RecordRef| {
-            tried.insert(record.config);
-        };
-        let selection = own.selection(self.revision);
-        self.store.for_each_ref(&selection, add).await?;
-        Ok(tried)
     }
 }

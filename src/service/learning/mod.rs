@@ -6,6 +6,8 @@
 mod asker;
 mod dataset;
 mod donors;
+mod machine_records;
+mod other_hashes;
 mod profile;
 mod spool;
 mod subject;

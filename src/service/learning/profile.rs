@@ -8,11 +8,11 @@ use crate::{
         knobs::{Knob, KnobReader, parse_config},
         profile::{NEAR_BEST, OperatorProfile, ProfileOptions, Profiler},
     },
-    model::{Place, Record, RecordRef, Revision},
+    model::{Place, Record, RecordRef, Revision, SetAsideRecords},
     service::{
         RecordQuery, Result, naming,
         scan::{fold_records, fold_selection},
-        winners::{Contenders, Rank, winners},
+        winners::{Contenders, Rank, set_aside_in, winners},
     },
     store::{ScanOrder, Selection, Store},
     tuners,
@@ -37,13 +37,15 @@ impl Learning {
     ) -> Result<Profiler> {
         let _slot = self.outgoing_streams.take()?;
         let selection = naming::select(&self.store, query, revision).await?;
-        let best_costs = match options.within {
-            Some(_) => best_costs(&self.store, &selection).await?,
-            // Every record is watched, so the winners make no difference.
-            None => HashMap::new(),
-        };
+        let mut best_costs = HashMap::new();
+        let mut set_aside = SetAsideRecords::new();
+        // Otherwise every record is watched, so the rules make no difference.
+        if options.within.is_some() {
+            best_costs = winning_costs(&self.store, &selection).await?;
+            set_aside = set_aside_in(&self.store, &selection).await?;
+        }
         let scan = ManyPlaces {
-            profiler: Profiler::new(options),
+            profiler: Profiler::new(options, set_aside),
             best_costs,
         };
         scan.read(&self.store, &selection).await
@@ -51,7 +53,7 @@ impl Learning {
 }
 
 /// The time of each place's winner, where that winner is timed.
-async fn best_costs(store: &Store, selection: &Selection) -> Result<HashMap<Place, f64>> {
+async fn winning_costs(store: &Store, selection: &Selection) -> Result<HashMap<Place, f64>> {
     let contenders = Contenders::of_selection(store, selection).await?;
     let mut costs = HashMap::new();
     for winner in winners(store, &contenders, Rank::Lowest).await? {
@@ -82,7 +84,7 @@ impl ManyPlaces {
     }
 }
 
-/// Profiles the best records of one place, for a caller that has already ranked them.
+/// Profiles the best records of one place, for a caller that has already ranked those that count.
 ///
 /// `best_cost` is the time of the place's winner. Only the records' bodies are read.
 pub async fn near_best_profile(
@@ -95,7 +97,7 @@ pub async fn near_best_profile(
         ..ProfileOptions::default()
     };
     let scan = OnePlace {
-        profiler: Profiler::new(options),
+        profiler: Profiler::new(options, SetAsideRecords::new()),
         best_cost,
     };
     let scan = fold_records(store, ranked, scan, OnePlace::add).await?;

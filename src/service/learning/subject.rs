@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::other_hashes::under_other_hashes;
 use crate::{
     model::{Context, Invalid, Key, Tensor, Workload},
     service::{Error, IdOrKey, Result, WorkloadRef, naming},
@@ -39,12 +40,12 @@ impl Subject {
             return Ok(Some(self.under_tuner(&self.reference.tuner, key)?));
         }
 
-        // The tuner that is meant is the one that has other shapes of this operator.
+        // The tuner that is meant has other shapes of this operator, or these under another hash.
         let mut possible = Vec::new();
         for tuner in store.tuners(SEARCHED_TUNERS).await? {
             let workload = self.under_tuner(&tuner, key)?;
             let other_shapes = store.family(&tuner, &workload.family, 1).await?;
-            if !other_shapes.is_empty() {
+            if !other_shapes.is_empty() || !under_other_hashes(store, &workload).await?.is_empty() {
                 possible.push(workload);
             }
         }
@@ -66,6 +67,8 @@ impl Subject {
             let of_module = tuner
                 .describe_module(&module, "")
                 .map_err(|error| Invalid::new("context", error.0))?;
+            // A ban by name is for a new shape too.
+            workload.name = of_module.name;
             workload.family = of_module.family;
             workload.tensors = of_module.tensors;
         }

@@ -1,6 +1,6 @@
 //! Answers a call for suggestions. An empty list always comes with the reason for it.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use tokio::task::spawn_blocking;
 
@@ -24,6 +24,8 @@ pub struct SuggestQuery {
     pub label: Option<Device>,
     /// Empty if it was left out.
     pub toolchain: String,
+    /// Empty if it was left out.
+    pub code: String,
     /// The most suggestions to give.
     pub count: usize,
 }
@@ -59,14 +61,19 @@ impl Learning {
         }
 
         let rules = self.store.rules(revision).await?;
-        let asker = query.asker(&workload, &rules).completed(&known)?;
+        let last_turns = operator.last_turns(&self.store, revision).await?;
+        let asker = query
+            .asker(&workload, &rules, last_turns)
+            .completed(&known)?;
+        let asker = asker.with_own_code(&operator.same_shape);
         let reader = EvidenceReader {
             store: &self.store,
             distances: &self.distances,
             asker: &asker,
+            rules: &rules,
             revision,
         };
-        let evidence = reader.read(&operator).await?;
+        let evidence = reader.read(&workload, &operator).await?;
 
         let rank = move || {
             // The turn lasts as long as the evidence is in memory, even if the caller goes away.
@@ -79,7 +86,7 @@ impl Learning {
 
 impl SuggestQuery {
     /// Who asks, as far as the query says.
-    fn asker(&self, workload: &Workload, rules: &Rules) -> Asker {
+    fn asker(&self, workload: &Workload, rules: &Rules, last_turns: HashMap<i64, i64>) -> Asker {
         let device = self.target.device_for(self.label.as_ref());
         let machine = Machine {
             target: self.target.clone(),
@@ -89,6 +96,8 @@ impl SuggestQuery {
             machine,
             toolchain: self.toolchain.clone(),
             needs_same_toolchain: tuners::named(&workload.tuner).needs().same_toolchain,
+            code: self.code.clone(),
+            last_turns,
         }
     }
 }
@@ -127,9 +136,11 @@ impl Suggestions {
 }
 
 fn why_none(evidence: &Evidence, asker: &Asker) -> &'static str {
-    let has_donors = !evidence.machines.is_empty() || !evidence.shapes.is_empty();
-    if has_donors {
-        "every config that could be lent has been tried here, or is empty"
+    let donors = [&evidence.machines, &evidence.shapes, &evidence.other_hashes];
+    if donors.iter().any(|donors| !donors.is_empty()) {
+        "every config that could be lent has been tried here, or is banned or empty"
+    } else if !evidence.barred.is_empty() {
+        "no other device or shape has a config that works and is not banned"
     } else if asker.needs_same_toolchain {
         "no other device or shape has a working config under this toolchain"
     } else {

@@ -2,7 +2,7 @@
 
 use super::Records;
 use crate::{
-    model::{Ban, BanScope, Revision, WorkloadScope, limits::BANS},
+    model::{Ban, BanScope, Revision, Workload, WorkloadScope, limits::BANS},
     service::{Error, IdOrKey, Result, WorkloadRef, naming},
     store::{BanOutcome, BanReach, BanSubject, Unbanned},
 };
@@ -61,6 +61,13 @@ impl Records {
         let rules = self.store.rules(revision).await?;
         let later = rules.bans().filter(|ban| ban.span.since > after);
         Ok(later.take(limit).cloned().collect())
+    }
+
+    /// The bans in force at `revision` that cover a workload.
+    pub async fn bans_of(&self, workload: &Workload, revision: Revision) -> Result<Vec<Ban>> {
+        let rules = self.store.rules(revision).await?;
+        let bans = rules.bans_of(workload).into_iter();
+        Ok(bans.map(|banned| banned.ban.clone()).collect())
     }
 
     async fn ban_subject(&self, query: BanQuery) -> Result<BanSubject> {

@@ -7,8 +7,13 @@ use itertools::Itertools;
 use super::Survey;
 use crate::{
     learning::{causes::Causes, curve::Curve, profile::OperatorProfile},
-    model::{Record, RecordRef, Revision, Status},
-    service::{PlaceSummary, Result, learning::near_best_profile, scan},
+    model::{Record, RecordRef, Revision, SetAsideRecords, Status},
+    service::{
+        PlaceSummary, Result,
+        learning::near_best_profile,
+        scan,
+        winners::{histories, set_aside_among},
+    },
     store::{ScanOrder, Selection},
     tuners,
 };
@@ -30,6 +35,8 @@ pub struct Progress {
     pub is_incomplete: bool,
     /// The best record of each of the best configs, and how often that config was timed.
     pub top: Vec<(Record, usize)>,
+    /// The records that do not count. The curve, the top configs and the profile leave them out.
+    pub set_aside: SetAsideRecords,
     pub causes: Causes,
     /// Empty unless at least two records are timed.
     pub profile: OperatorProfile,
@@ -38,9 +45,21 @@ pub struct Progress {
 impl Survey {
     pub async fn progress(&self, place: &PlaceSummary, revision: Revision) -> Result<Progress> {
         let selection = Selection::of_series(place.series.iter().map(Arc::as_ref), revision);
-        let ranked = self.ranked_records(&selection).await?;
+        let mut ranked = self.ranked_records(&selection).await?;
+        let is_incomplete = (ranked.len() as u64) < place.records;
+
+        let rules = self.store.rules(revision).await?;
+        let set_aside = if is_incomplete {
+            // A slower trial or a failure can set a fast record aside.
+            let records = histories(&self.store, &selection, &ranked).await?;
+            set_aside_among(&place.series, &records, &rules)
+        } else {
+            set_aside_among(&place.series, &ranked, &rules)
+        };
+        ranked.retain(|record| !set_aside.contains_key(&record.seq));
         Ok(Progress {
-            is_incomplete: (ranked.len() as u64) < place.records,
+            is_incomplete,
+            set_aside,
             top: self.top_configs(place, &ranked).await?,
             causes: self.failure_causes(place, &selection).await?,
             profile: self.profile_near_best(place, &ranked).await?,

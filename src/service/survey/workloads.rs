@@ -19,7 +19,7 @@ use crate::{
 #[derive(Debug)]
 pub struct Tried {
     pub workload: Workload,
-    /// Those with the most records come first.
+    /// Those with the most records come first, but those of old code last.
     pub places: Vec<PlaceSummary>,
 }
 
@@ -56,7 +56,7 @@ impl Survey {
         Ok((tried, next))
     }
 
-    async fn with_places(
+    pub(super) async fn with_places(
         &self,
         workloads: Vec<Workload>,
         device: &DeviceFilter,
@@ -79,7 +79,7 @@ impl Survey {
             let bests = &cached[&lookup].bests;
             let counts = counts_by_workload.remove(&workload.id).unwrap_or_default();
             let mut places = summarize_places(&self.store, bests, &counts, place_of).await?;
-            places.sort_by_key(|place| Reverse(place.records));
+            places.sort_by_key(|place| (place.has_old_code, Reverse(place.records)));
             tried.push(Tried { workload, places });
         }
         Ok(tried)

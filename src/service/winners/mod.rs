@@ -9,6 +9,7 @@ mod codes;
 mod contenders;
 mod contest;
 mod known;
+mod set_aside;
 mod shortlist;
 mod stable;
 mod standing;
@@ -21,6 +22,7 @@ pub use self::{
     codes::{CodedSeries, Wanted, competing_code},
     contenders::{Contenders, winners},
     known::KnownSeries,
+    set_aside::{failing_configs, histories, set_aside_among, set_aside_in},
 };
 use crate::{
     model::{ConfigId, Place, RecordRef, Repeats, Rules, Span, Workload},

@@ -100,7 +100,7 @@ impl Field {
     }
 
     /// Drops the trials that were not made under the toolchain of the last one.
-    fn under_last_toolchain(&self, mut records: Vec<RecordRef>) -> Vec<RecordRef> {
+    pub fn under_last_toolchain(&self, mut records: Vec<RecordRef>) -> Vec<RecordRef> {
         if let Some(last) = trials(&records).max_by(measuring_order) {
             let toolchain = self.toolchain_of(&last);
             records.retain(|record| !is_trial(record) || self.toolchain_of(record) == toolchain);
@@ -113,7 +113,7 @@ impl Field {
     }
 }
 
-fn is_failing(records: &[RecordRef]) -> bool {
+pub fn is_failing(records: &[RecordRef]) -> bool {
     let last = trials(records).k_largest_by(FAILURES_IN_A_ROW as usize, measuring_order);
     let failures = last.filter(|trial| trial.status == Status::Failed).count();
     failures as u64 == FAILURES_IN_A_ROW

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     learning::{knobs::KnobReader, splits::SplitSyntax},
-    model::{Invalid, Workload},
+    model::{Invalid, Key, Workload},
 };
 
 pub struct AutoScheduler;
@@ -36,6 +36,10 @@ impl Tuner for AutoScheduler {
 
     fn describe(&self, workload: Workload) -> Result<Workload, Invalid> {
         workload::describe(workload)
+    }
+
+    fn key_under_hash(&self, workload: &Workload, hash: &str) -> Option<Key> {
+        workload::key_under_hash(workload, hash)
     }
 
     fn error_name(&self, number: i32) -> Option<&'static str> {

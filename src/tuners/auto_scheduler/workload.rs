@@ -26,6 +26,19 @@ pub fn describe(mut workload: Workload) -> Result<Workload, Invalid> {
     workload.with_tensors(tensors.collect())
 }
 
+pub fn key_under_hash(workload: &Workload, hash: &str) -> Option<Key> {
+    if !is_hash(&workload.name) || !is_hash(hash) {
+        return None;
+    }
+    let mut key: Vec<Value> = serde_json::from_str(workload.key.json()).ok()?;
+    // With no arguments, two keys would have nothing in common.
+    let [name, _, ..] = key.as_mut_slice() else {
+        return None;
+    };
+    *name = hash.into();
+    Key::parse(&Value::from(key).to_string()).ok()
+}
+
 /// A log writes the key as a string that holds JSON. The workload's key is that JSON.
 fn key_in_string(key: &Key) -> Option<Key> {
     let inner: String = serde_json::from_str(key.json()).ok()?;

@@ -7,7 +7,7 @@ use crate::{
     model::{Invalid, Workload},
     service::{At, IdOrKey, PlaceSummary, Tried, WorkloadRef},
     web::{
-        Site,
+        Site, bans,
         layout::{self, PageResult, Tab},
         lists,
         parts::{self, cut, number},
@@ -32,6 +32,7 @@ pub async fn page(State(Site { service, .. }): State<Site>, visit: Visit) -> Pag
     let Tried { workload, places } = service.survey.tried(&reference, revision).await?;
     let stored = service.catalog.attachment(workload.id, revision).await?;
     let tensors = attachment::tensors(&workload, stored.as_deref())?;
+    let bans = service.records.bans_of(&workload, revision).await?;
 
     let chosen: Vec<&PlaceSummary> = places
         .iter()
@@ -51,6 +52,7 @@ pub async fn page(State(Site { service, .. }): State<Site>, visit: Visit) -> Pag
             div { h2 { "Where it was tried" } (place_table(&workload, &places)) }
             div { h2 { "Tensors" } (tensor_table(&workload, &tensors)) }
         }
+        (bans::section(&bans))
         @if chosen.len() < places.len() { (one_device_note(&workload, &chosen)) }
         @for section in sections { (section) }
         (lists::pager(url, next))
@@ -105,6 +107,7 @@ fn place_row(workload: &Workload, place: &PlaceSummary) -> Markup {
             td.wide {
                 a href=(link) { (parts::device(place.device())) }
                 small.code { (cut(&place::target_and_toolchain(place), 60)) }
+                @if let Some(code) = place::code(place) { small.code { (code) } }
             }
             td.number { (number(place.records)) }
             td.number { (number(place.failures)) }

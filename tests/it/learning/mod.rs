@@ -4,6 +4,7 @@
 
 mod dataset;
 mod profile;
+mod rules;
 mod suggest;
 mod toolchains;
 

@@ -66,7 +66,7 @@ fn own_trials_show_which_machine_to_follow() {
                 other_machine(peaked(&gemm, 5, 0..30)),
                 other_machine(peaked(&gemm, 25, 0..30)),
             ],
-            shapes: Vec::new(),
+            ..Evidence::default()
         };
 
         assert_eq!(configs(&gemm, &evidence, 1), [json!({"tile": peak})]);

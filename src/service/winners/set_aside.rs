@@ -1,0 +1,207 @@
+//! Finds the records that the rules keep from winning, for readers that show or learn from more
+//! than the winner. At a revision that release 1 wrote there are none.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use itertools::Itertools;
+
+use super::{
+    place_of,
+    standing::{FAILURES_IN_A_ROW, Field, is_failing},
+};
+use crate::{
+    model::{ConfigId, RecordRef, Rules, SetAside, SetAsideRecords, Status, last_untimed},
+    service::{Result, scan::PAGE},
+    store::{Selection, Series, Store},
+};
+
+/// Those of any selection. It holds the records of one place at a time.
+pub async fn set_aside_in(store: &Store, selection: &Selection) -> Result<SetAsideRecords> {
+    let mut set_aside = SetAsideRecords::new();
+    let rules = store.rules(selection.revision).await?;
+    if rules.is_release_1() {
+        return Ok(set_aside);
+    }
+    let tallies = tally_series(store, selection).await?.into_iter();
+    let by_place = tallies.into_group_map_by(|(series, _)| place_of(series));
+    for place in by_place.into_values() {
+        let (series, tallies): (Vec<_>, Vec<_>) = place.into_iter().unzip();
+        if could_set_aside(&series, &tallies, &rules) {
+            let within = selection.within_series(series.iter().map(Arc::as_ref));
+            let records = all_refs(store, &within).await?;
+            set_aside.extend(set_aside_among(&series, &records, &rules));
+        }
+    }
+    Ok(set_aside)
+}
+
+/// Those among `records`, which are in these series of one workload.
+///
+/// A config is judged by its history, so `records` must have all of each config's records or none.
+pub fn set_aside_among(
+    series: &[Arc<Series>],
+    records: &[RecordRef],
+    rules: &Rules,
+) -> SetAsideRecords {
+    let Some(first) = series.first().filter(|_| !rules.is_release_1()) else {
+        return SetAsideRecords::new();
+    };
+    let bans = rules.bans_of(&first.setup.workload);
+    let mut judge = Judge {
+        field: Field::new(series, &[], true),
+        banned: bans.iter().map(|banned| banned.config).collect(),
+        set_aside: SetAsideRecords::new(),
+    };
+    for place in series
+        .iter()
+        .into_group_map_by(|series| place_of(series))
+        .into_values()
+    {
+        let seqs: HashSet<i64> = place.iter().map(|series| series.seq).collect();
+        let here = records
+            .iter()
+            .filter(|record| seqs.contains(&record.series));
+        judge.judge_place(&here.copied().collect_vec());
+    }
+    judge.set_aside
+}
+
+/// Every record that the selection has of the configs of `some`.
+pub async fn histories(
+    store: &Store,
+    selection: &Selection,
+    some: &[RecordRef],
+) -> Result<Vec<RecordRef>> {
+    let configs = some.iter().map(|record| record.config).unique();
+    all_refs(store, &selection.clone().with_configs(configs)).await
+}
+
+/// The configs whose last trials in the selection failed, whichever places those are in.
+pub async fn failing_configs(store: &Store, selection: &Selection) -> Result<Vec<ConfigId>> {
+    let mut failures = Vec::new();
+    let keep_failure = |record: RecordRef| {
+        if record.status == Status::Failed {
+            failures.push(record);
+        }
+    };
+    store.for_each_ref(selection, keep_failure).await?;
+
+    let records = histories(store, selection, &failures).await?.into_iter();
+    let by_config = records
+        .into_group_map_by(|record| record.config)
+        .into_iter();
+    let failing = by_config.filter(|(_, history)| is_failing(history));
+    Ok(failing.map(|(config, _)| config).collect())
+}
+
+struct Judge {
+    field: Field,
+    banned: HashSet<ConfigId>,
+    set_aside: SetAsideRecords,
+}
+
+impl Judge {
+    fn judge_place(&mut self, records: &[RecordRef]) {
+        let by_config = records
+            .iter()
+            .copied()
+            .into_group_map_by(|record| record.config);
+        for (config, history) in by_config {
+            self.judge_config(config, &history);
+        }
+        self.judge_untimed(records);
+    }
+
+    fn judge_config(&mut self, config: ConfigId, history: &[RecordRef]) {
+        let current = self.field.under_last_toolchain(history.to_vec());
+        let current_seqs: HashSet<i64> = current.iter().map(|record| record.seq).collect();
+        let of_whole_config = if self.banned.contains(&config) {
+            Some(SetAside::Banned)
+        } else {
+            is_failing(&current).then_some(SetAside::Failing)
+        };
+        for record in history {
+            let is_outdated = !current_seqs.contains(&record.seq);
+            // A failure agrees with a ban and with later failures, so it goes on counting as one.
+            let cause = of_whole_config.filter(|_| record.status != Status::Failed);
+            if let Some(cause) = cause.or(is_outdated.then_some(SetAside::Outdated)) {
+                self.set_aside.insert(record.seq, cause);
+            }
+        }
+    }
+
+    /// Of the untimed records that are left, only the config of the one that would win counts.
+    fn judge_untimed(&mut self, records: &[RecordRef]) {
+        let is_left = |record: &&RecordRef| {
+            record.status == Status::Untimed && !self.set_aside.contains_key(&record.seq)
+        };
+        let untimed = records.iter().filter(is_left).collect_vec();
+        let arrivals = untimed
+            .iter()
+            .map(|record| (self.field.toolchain_of(record), record.turn));
+        let Some(last) = last_untimed(arrivals) else {
+            return;
+        };
+        for record in &untimed {
+            if record.config != untimed[last].config {
+                self.set_aside.insert(record.seq, SetAside::Outdated);
+            }
+        }
+    }
+}
+
+/// What one pass over the records of a series shows.
+struct Tally {
+    any_record: RecordRef,
+    failed: u64,
+    untimed: u64,
+}
+
+async fn tally_series(store: &Store, selection: &Selection) -> Result<Vec<(Arc<Series>, Tally)>> {
+    let mut by_series: HashMap<i64, Tally> = HashMap::new();
+    let add = |record: RecordRef| {
+        let tally = by_series.entry(record.series).or_insert(Tally {
+            any_record: record,
+            failed: 0,
+            untimed: 0,
+        });
+        tally.failed += u64::from(record.status == Status::Failed);
+        tally.untimed += u64::from(record.status == Status::Untimed);
+    };
+    store.for_each_ref(selection, add).await?;
+
+    let records = by_series
+        .values()
+        .map(|tally| tally.any_record)
+        .collect_vec();
+    let mut tallies = Vec::with_capacity(records.len());
+    for page in records.chunks(PAGE) {
+        for (seq, series) in store.series_for(page).await? {
+            tallies.extend(by_series.remove(&seq).map(|tally| (series, tally)));
+        }
+    }
+    Ok(tallies)
+}
+
+/// Whether any rule could apply in a place. In most none can, which saves reading them again.
+fn could_set_aside(series: &[Arc<Series>], tallies: &[Tally], rules: &Rules) -> bool {
+    let failed: u64 = tallies.iter().map(|tally| tally.failed).sum();
+    let untimed: u64 = tallies.iter().map(|tally| tally.untimed).sum();
+    let has_one_toolchain = series
+        .iter()
+        .map(|series| &series.setup.toolchain)
+        .all_equal();
+    let has_bans = !rules.bans_of(&series[0].setup.workload).is_empty();
+    failed >= FAILURES_IN_A_ROW || untimed > 1 || !has_one_toolchain || has_bans
+}
+
+async fn all_refs(store: &Store, selection: &Selection) -> Result<Vec<RecordRef>> {
+    let mut records = Vec::new();
+    store
+        .for_each_ref(selection, |record| records.push(record))
+        .await?;
+    Ok(records)
+}
