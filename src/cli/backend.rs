@@ -48,6 +48,9 @@ pub struct Backend {
     /// That certificate's private key (PEM)
     #[arg(long, global = true, env = "TUNEDB_CLIENT_KEY", value_name = "PATH")]
     client_key: Option<PathBuf>,
+    /// The flag that chose the server or the file, if it was typed, as a shell reads it.
+    #[arg(skip)]
+    typed_flag: Option<String>,
     #[arg(skip)]
     service: SetOnce<Service>,
 }
@@ -74,7 +77,20 @@ impl Backend {
         if was_typed("db") || self.server.as_deref() == Some("") {
             self.server = None;
         }
+        // A URL may hold a password, so it is never shown.
+        let typed = match (&self.server, &self.db) {
+            (Some(server), _) if was_typed("server") => Some(("server", server.clone())),
+            (None, Location::File(_)) if was_typed("db") => Some(("db", self.db.to_string())),
+            _ => None,
+        };
+        self.typed_flag = typed
+            .and_then(|(flag, value)| Some(format!("--{flag}={}", shlex::try_quote(&value).ok()?)));
         Ok(())
+    }
+
+    /// What a command that is shown to the user needs, to work where this one does.
+    pub fn typed_flag(&self) -> Option<String> {
+        self.typed_flag.clone()
     }
 
     /// The comma-separated addresses, for a command that works only on servers.

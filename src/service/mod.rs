@@ -56,8 +56,8 @@ pub use self::{
     scan::Measured,
     survey::{Cell, Operator, Progress, Tried},
     transfer::{
-        ExportChunk, ExportOptions, Fields, ImportChunk, ImportOptions, ImportReport, Item,
-        ItemOutcome, Submission,
+        BestOptions, ExportChunk, ExportOptions, Fields, ImportChunk, ImportOptions, ImportReport,
+        Item, ItemOutcome, Submission,
     },
     watch::WatchEvent,
     winners::{Caveat, Rank},
@@ -126,6 +126,7 @@ impl Service {
             &store,
             &writes,
             &revisions,
+            &best,
             &fleet_counter,
             &streams,
         ));

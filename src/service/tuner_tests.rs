@@ -89,7 +89,10 @@ async fn export_winners(service: &Service) -> String {
     let options = ExportOptions {
         format: tuners::format_named("toy_table").unwrap(),
         query: RecordQuery::default(),
-        best: true,
+        best: Some(super::BestOptions {
+            policy: super::Policy::Own,
+            rank: super::Rank::Lowest,
+        }),
         drop_old_options: false,
         at: At::Latest,
     };

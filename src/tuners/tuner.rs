@@ -110,6 +110,11 @@ pub trait Tuner: Sync {
         true
     }
 
+    /// Whether the tuner's own reader looks at targets when it picks a record from a file.
+    fn looks_up_by_target(&self) -> bool {
+        true
+    }
+
     /// A target's model as the tuner's own reader sees it, which is what policy `tvm` compares.
     fn loaded_model<'a>(&self, model: &'a str) -> Cow<'a, str> {
         Cow::Borrowed(model)

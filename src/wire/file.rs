@@ -2,13 +2,16 @@
 
 use tonic::Status;
 
-use super::{filter, pb};
+use super::{best, filter, pb};
 use crate::{
     model::{
         Device, Invalid, Key, Revision, Source, checked_text,
         limits::{HELD_RENEWALS, NAME_BYTES},
     },
-    service::{At, Error, ExportChunk, ExportOptions, ImportChunk, ImportOptions, ImportReport},
+    service::{
+        At, BestOptions, Error, ExportChunk, ExportOptions, ImportChunk, ImportOptions,
+        ImportReport,
+    },
     tuners::{self, FormatRef, Hints, Versions},
 };
 
@@ -113,9 +116,24 @@ pub fn export_options(request: &pb::ExportLogRequest) -> Result<ExportOptions, I
         query: filter::record_query(request.filter.as_ref())?,
         at: At::parse(&request.at)?,
         format: tuners::format_named(&request.format)?,
-        best: request.best,
+        best: best_options(request)?,
         drop_old_options: request.drop_old_options,
     })
+}
+
+fn best_options(request: &pb::ExportLogRequest) -> Result<Option<BestOptions>, Invalid> {
+    if request.best {
+        return Ok(Some(BestOptions {
+            policy: best::policy(request.policy)?,
+            rank: best::rank(request.rank)?,
+        }));
+    }
+    for (field, value) in [("rank", request.rank), ("policy", request.policy)] {
+        if value != 0 {
+            return Err(Invalid::new(field, "needs `best`"));
+        }
+    }
+    Ok(None)
 }
 
 pub fn export_response(chunk: ExportChunk, revision: Revision) -> pb::ExportLogResponse {

@@ -476,7 +476,10 @@ class ExportLogRequest(google.protobuf.message.Message):
     rank: tunedb.v1.best_pb2.Rank.ValueType
     """How configs are ranked; needs `best`. Default: RANK_LOWEST."""
     policy: tunedb.v1.best_pb2.Policy.ValueType
-    """Which records may win; needs `best`. Default: POLICY_OWN."""
+    """Which records may win; needs `best`. Under POLICY_CLOSEST, and POLICY_TVM with a target, the
+    filter's device, target, toolchain and code are a GetBest query about each workload that the
+    rest of the filter chooses. Default: POLICY_OWN.
+    """
     def __init__(
         self,
         *,

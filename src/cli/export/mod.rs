@@ -13,7 +13,7 @@ use tonic::Streaming;
 
 use super::{
     Backend, Exit,
-    args::{self, At},
+    args::{self, At, PolicyFlag, RankFlag},
     filters::Filters,
     output,
 };
@@ -32,6 +32,13 @@ pub struct Args {
     /// Write only the best record of each workload on each device and target
     #[arg(long)]
     best: bool,
+    /// How --best ranks configs [default: lowest]
+    #[arg(long, requires = "best", ignore_case = true)]
+    rank: Option<RankFlag>,
+    /// Which records --best may take; closest makes a file for --device and --target
+    /// [default: own]
+    #[arg(long, requires = "best", ignore_case = true)]
+    policy: Option<PolicyFlag>,
     /// Leave out target options that newer TVMs refuse, such as -link-params
     #[arg(long)]
     drop_old_options: bool,
@@ -57,6 +64,7 @@ fn examples() -> String {
 Examples:
   tunedb export --format {one_file} -o history.log
   tunedb export --format {one_file} --best --device jetson-nano -o best.log
+  tunedb export --format {one_file} --best --rank median --policy closest --device rpi5 -o best.log
   tunedb export --format {two_files} --toolchain 0.27.0.post1 -o work_dir/
   tunedb export --format {any_tuner} | gzip > everything.jsonl.gz"
     )
@@ -85,11 +93,11 @@ pub async fn run(args: Args, backend: &Backend) -> Result<Exit> {
         "{format} is two files; name their folder with -o"
     );
     let request = pb::ExportLogRequest {
-        rank: 0,
-        policy: 0,
         format: format.name().into(),
         filter: Some(args.filters.into()),
         best: args.best,
+        rank: args.rank.map_or(0, |rank| rank as i32),
+        policy: args.policy.map_or(0, |policy| policy as i32),
         drop_old_options: args.drop_old_options,
         at: args.at.revision,
     };

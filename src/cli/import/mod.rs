@@ -85,7 +85,7 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> Result<Exit> {
         backend.connect_or_create().await
     };
     match connection {
-        Ok(client) => import(args, &client, as_json).await,
+        Ok(client) => import(args, &client, backend.typed_flag(), as_json).await,
         Err(error) if args.dry_run && is_missing_database(&error) => {
             dry_run_without_database(args, as_json).await
         }
@@ -114,12 +114,17 @@ async fn dry_run_without_database(args: Args, as_json: bool) -> Result<Exit> {
     let store = Store::open(&location, OpenMode::Create).await?;
     let service = Service::start(store, DEFAULT_CACHE_MIB).await?;
     let client = Client::in_process(grpc::routes(&service));
-    let outcome = import(args, &client, as_json).await;
+    let outcome = import(args, &client, None, as_json).await;
     service.stop().await;
     outcome
 }
 
-async fn import(args: Args, client: &Client, as_json: bool) -> Result<Exit> {
+async fn import(
+    args: Args,
+    client: &Client,
+    backend_flag: Option<String>,
+    as_json: bool,
+) -> Result<Exit> {
     let key_json = match args.workload {
         Some(workload) => key_of(workload, client).await?,
         None => String::new(),
@@ -136,7 +141,7 @@ async fn import(args: Args, client: &Client, as_json: bool) -> Result<Exit> {
         dry_run: args.dry_run,
         ..Default::default()
     };
-    let uploader = Uploader::new(client, settings);
+    let uploader = Uploader::new(client, settings).with_backend_flag(backend_flag);
     let mut report = if args.follow {
         follow::run(&args.paths, &uploader).await?
     } else {

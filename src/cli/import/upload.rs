@@ -73,6 +73,8 @@ pub struct Uploader<'a> {
     /// The first message of each call. Its `source` is used only for standard input.
     settings: pb::ImportLogRequest,
     bar: ProgressBar,
+    /// It is added to the commands that warnings end in.
+    backend_flag: Option<String>,
 }
 
 type ByteSource = Pin<Box<dyn AsyncRead + Send>>;
@@ -83,6 +85,14 @@ impl<'a> Uploader<'a> {
             client,
             settings,
             bar: ProgressBar::hidden(),
+            backend_flag: None,
+        }
+    }
+
+    pub fn with_backend_flag(self, backend_flag: Option<String>) -> Self {
+        Self {
+            backend_flag,
+            ..self
         }
     }
 
@@ -143,10 +153,21 @@ impl<'a> Uploader<'a> {
                 return Err(error.into());
             }
         };
-        Ok(Uploaded {
-            response: response.into_inner(),
-            lines,
-        })
+        let mut response = response.into_inner();
+        self.complete_commands(&mut response.warnings);
+        Ok(Uploaded { response, lines })
+    }
+
+    /// The server cannot know how the user reaches it.
+    fn complete_commands(&self, warnings: &mut [String]) {
+        let Some(flag) = &self.backend_flag else {
+            return;
+        };
+        for warning in warnings {
+            if warning.contains(": tunedb restore --") {
+                *warning = format!("{warning} {flag}");
+            }
+        }
     }
 
     /// Sends all chunks and counts the data's lines. It returns only if a file cannot be read.

@@ -62,7 +62,7 @@ impl Target {
         self.kind.is_empty()
     }
 
-    pub(super) fn kind(&self) -> &str {
+    pub fn kind(&self) -> &str {
         &self.kind
     }
 

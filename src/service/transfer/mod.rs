@@ -17,19 +17,20 @@ use std::sync::Arc;
 use tokio::{runtime::Handle, sync::Semaphore};
 
 pub use self::{
-    export::{ExportChunk, ExportOptions},
+    export::{BestOptions, ExportChunk, ExportOptions},
     import::ImportOptions,
     items::{Fields, Item, ItemOutcome, Submission},
     report::ImportReport,
     upload::ImportChunk,
 };
-use super::{fleet::FleetCounter, revisions::Revisions, slots::Slots, writes::Queue};
+use super::{best::Best, fleet::FleetCounter, revisions::Revisions, slots::Slots, writes::Queue};
 use crate::{model::limits::IMPORT_STREAMS, store::Store};
 
 pub struct Transfer {
     store: Store,
     writes: Queue,
     revisions: Arc<Revisions>,
+    best: Arc<Best>,
     fleet_counter: Arc<FleetCounter>,
     /// One permit for each core. More parsing threads would only take the cores from reads.
     parsers: Semaphore,
@@ -42,6 +43,7 @@ impl Transfer {
         store: &Store,
         writes: &Queue,
         revisions: &Arc<Revisions>,
+        best: &Arc<Best>,
         fleet_counter: &Arc<FleetCounter>,
         outgoing_streams: &Slots,
     ) -> Self {
@@ -50,6 +52,7 @@ impl Transfer {
             store: store.clone(),
             writes: writes.clone(),
             revisions: revisions.clone(),
+            best: best.clone(),
             fleet_counter: fleet_counter.clone(),
             parsers: Semaphore::new(cores),
             imports: Slots::new("imports", IMPORT_STREAMS),

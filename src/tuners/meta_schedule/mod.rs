@@ -48,6 +48,11 @@ impl Tuner for MetaSchedule {
         Some(version)
     }
 
+    /// `JSONDatabase` gives a workload's fastest record, whatever its target.
+    fn looks_up_by_target(&self) -> bool {
+        false
+    }
+
     fn knobs(&self) -> &'static dyn KnobReader {
         &knobs::Decisions
     }

@@ -6,6 +6,8 @@ mod follow;
 mod import;
 mod pairs;
 mod real;
+mod shipping;
+mod sources;
 mod workload_flag;
 
 use std::{fs, path::Path};

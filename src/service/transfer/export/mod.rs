@@ -3,27 +3,35 @@
 //! Records are read a page at a time, as the caller asks for chunks. So a caller that stalls holds
 //! one page of records, and no connection to the database.
 
+mod adoption;
+mod answers;
+mod choice;
+mod devices;
+mod files;
+mod mixing;
+mod pages;
+mod scope;
+mod winners;
+
 use std::collections::VecDeque;
 
 use tokio::sync::OwnedSemaphorePermit;
 
+pub use self::choice::BestOptions;
+use self::{choice::Choice, mixing::Mixing, scope::Scope};
 use super::Transfer;
 use crate::{
     model::{RecordRef, Revision, limits::CHUNK_BYTES},
-    service::{
-        At, Error, Rank, RecordQuery, Result, naming,
-        scan::PAGE,
-        winners::{Contenders, winners},
-    },
-    store::{ScanOrder, Selection, Store},
+    service::{At, Error, RecordQuery, Result, naming},
+    store::Store,
     tuners::{Exporter, FormatRef, Output, Summary},
 };
 
 pub struct ExportOptions {
     pub format: FormatRef,
     pub query: RecordQuery,
-    /// Whether to write only the winner of each place.
-    pub best: bool,
+    /// `None` to write every chosen record, and not only the winners.
+    pub best: Option<BestOptions>,
     pub drop_old_options: bool,
     pub at: At,
 }
@@ -38,11 +46,12 @@ pub struct ExportChunk {
 
 pub struct Export {
     store: Store,
-    selection: Selection,
+    revision: Revision,
+    choice: Choice,
     /// The records to write next.
     pending: VecDeque<RecordRef>,
-    /// Where the selection goes on after those, if it may.
-    rest: Option<ScanOrder>,
+    /// `None` if the format shows everything about each record.
+    mixing: Option<Mixing>,
     /// It is `None` once the whole file has been written to `output`.
     exporter: Option<Exporter>,
     /// How many records the exporter has been given. It may leave some out.
@@ -63,21 +72,30 @@ impl Transfer {
             query.filter.tuner = options.format.tuner().unwrap_or_default().into();
         }
         let revision = self.revisions.resolve(&options.at).await?;
-        let selection = naming::select(&self.store, query, revision).await?;
-
-        let mut pending = VecDeque::new();
-        let mut rest = None;
-        if options.best {
-            pending = winning_records(&self.store, &selection).await?.into();
-        } else {
-            rest = Some(ScanOrder::STORED);
+        let scope = Scope {
+            store: &self.store,
+            best: &self.best,
+            filter: &naming::filter(&self.store, query).await?,
+            revision,
+        };
+        let format = options.format;
+        let mut choice = scope.choose(format, options.best).await?;
+        // The first page is read before any byte is sent, so a refusal leaves the caller's file.
+        let pending = choice.pages.next(&self.store).await?;
+        if pending.is_empty() {
+            choice.warnings.push(scope.explain_empty().await?);
         }
+
+        let rules = self.store.rules(revision).await?;
+        // A file that was made for one machine holds one record of each workload, and mixes none.
+        let may_mix = format.tuner().is_some() && !choice.is_for_one_machine;
         Ok(Export {
             store: self.store.clone(),
-            selection,
-            pending,
-            rest,
-            exporter: Some(Exporter::new(options.format, options.drop_old_options)),
+            revision,
+            choice,
+            pending: pending.into(),
+            mixing: may_mix.then(|| Mixing::new(format, rules.clone())),
+            exporter: Some(Exporter::new(format, options.drop_old_options)),
             pushed: 0,
             output: Output::default(),
             summary: None,
@@ -86,18 +104,9 @@ impl Transfer {
     }
 }
 
-/// The winner of each place, in the order in which they were stored.
-async fn winning_records(store: &Store, selection: &Selection) -> Result<Vec<RecordRef>> {
-    let contenders = Contenders::of_selection(store, selection).await?;
-    let winners = winners(store, &contenders, Rank::Lowest).await?;
-    let mut records: Vec<RecordRef> = winners.iter().map(|winner| winner.record).collect();
-    records.sort_by_key(|record| record.seq);
-    Ok(records)
-}
-
 impl Export {
     pub fn revision(&self) -> Revision {
-        self.selection.revision
+        self.revision
     }
 
     /// The next chunk, or `None` after the last. Even an empty file has one.
@@ -124,12 +133,13 @@ impl Export {
     /// Writes until there is a whole chunk to send, or the file is finished.
     async fn fill_output(&mut self) -> Result<()> {
         while self.exporter.is_some() && !self.has_whole_chunk() {
-            if !self.pending.is_empty() {
-                self.write_pending().await?;
-            } else if let Some(order) = self.rest {
-                self.read_page(order).await?;
-            } else {
+            if self.pending.is_empty() {
+                self.pending = self.choice.pages.next(&self.store).await?.into();
+            }
+            if self.pending.is_empty() {
                 self.finish_file()?;
+            } else {
+                self.write_pending().await?;
             }
         }
         Ok(())
@@ -139,19 +149,18 @@ impl Export {
         self.output.data.len() >= CHUNK_BYTES || self.output.companion.len() >= CHUNK_BYTES
     }
 
-    async fn read_page(&mut self, order: ScanOrder) -> Result<()> {
-        let page = self.store.record_refs(&self.selection, order, PAGE).await?;
-        self.rest = order.after_page(&page, PAGE);
-        self.pending = page.into();
-        Ok(())
-    }
-
     /// Writes some of the pending records, and at least one.
     async fn write_pending(&mut self) -> Result<()> {
         let Some(exporter) = &mut self.exporter else {
             return Ok(());
         };
-        for record in self.store.records(self.pending.make_contiguous()).await? {
+        for mut record in self.store.records(self.pending.make_contiguous()).await? {
+            if let Some(adoption) = &self.choice.adoption {
+                adoption.adopt(&mut record)?;
+            }
+            if let Some(mixing) = &mut self.mixing {
+                mixing.note(&record);
+            }
             let context = match exporter.needs_context(&record) {
                 Some(id) => self.store.context(id).await?,
                 None => None,
@@ -172,7 +181,12 @@ impl Export {
     fn finish_file(&mut self) -> Result<()> {
         if let Some(exporter) = self.exporter.take() {
             let summary = exporter.finish(&mut self.output);
-            self.summary = Some(summary.map_err(Error::Precondition)?);
+            let mut summary = summary.map_err(Error::Precondition)?;
+            summary.warnings.append(&mut self.choice.warnings);
+            summary
+                .warnings
+                .extend(self.mixing.iter().flat_map(Mixing::warnings));
+            self.summary = Some(summary);
         }
         Ok(())
     }

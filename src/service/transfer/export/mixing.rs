@@ -1,0 +1,141 @@
+//! Notices what a tuner's file mixes without showing it, so that the tuner may pick wrongly.
+
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    sync::Arc,
+};
+
+use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
+
+use crate::{
+    model::{Device, Record, Rules, Setup, Status, WorkloadId},
+    tuners::{self, FormatRef, layout},
+};
+
+/// How many devices, codes or toolchains a warning names.
+const NAMED: usize = 10;
+
+pub struct Mixing {
+    rules: Rules,
+    /// Whether the format's writer picks among versions and banned configs, or refuses them.
+    writer_chooses: bool,
+    /// By the kind of target, since a tuner never takes one kind's record for another's.
+    devices: IndexMap<String, Devices>,
+    /// The first setup of each workload on each device.
+    first_setups: HashMap<(WorkloadId, Option<Device>), Arc<Setup>>,
+    codes: IndexSet<String>,
+    toolchains: IndexSet<String>,
+    banned: u64,
+}
+
+#[derive(Default)]
+struct Devices {
+    all: IndexSet<Option<Device>>,
+    /// Whether the tuner cannot see which device some record is from.
+    has_hidden: bool,
+}
+
+impl Mixing {
+    pub fn new(format: FormatRef, rules: Rules) -> Self {
+        Self {
+            rules,
+            writer_chooses: layout::names_its_files(format) && !layout::has_companion(format),
+            devices: IndexMap::new(),
+            first_setups: HashMap::new(),
+            codes: IndexSet::new(),
+            toolchains: IndexSet::new(),
+            banned: 0,
+        }
+    }
+
+    pub fn note(&mut self, record: &Record) {
+        // A tuner never picks a failure.
+        if record.trial.status() == Status::Failed {
+            return;
+        }
+        self.note_device(record);
+        if !self.writer_chooses {
+            self.note_versions(record);
+            self.banned += u64::from(
+                self.rules
+                    .is_banned(&record.setup.workload, record.config_id),
+            );
+        }
+    }
+
+    fn note_device(&mut self, record: &Record) {
+        let setup = &record.setup;
+        let sees_targets = tuners::named(&setup.workload.tuner).looks_up_by_target();
+        let kind = if sees_targets {
+            setup.target.kind()
+        } else {
+            ""
+        };
+        let shown = setup.own_device().filter(|_| sees_targets);
+
+        let devices = self.devices.entry(kind.to_owned()).or_default();
+        devices.has_hidden |= shown.map(|device| self.rules.device(device)) != record.device;
+        devices.all.insert(record.device.clone());
+    }
+
+    fn note_versions(&mut self, record: &Record) {
+        let setup = &record.setup;
+        let first = match self
+            .first_setups
+            .entry((setup.workload.id, record.device.clone()))
+        {
+            Entry::Occupied(first) => first.into_mut(),
+            Entry::Vacant(vacant) => vacant.insert(setup.clone()),
+        };
+        if first.code != setup.code {
+            self.codes.extend([first.code.clone(), setup.code.clone()]);
+        }
+        if first.toolchain != setup.toolchain {
+            let both = [first.toolchain.clone(), setup.toolchain.clone()];
+            self.toolchains.extend(both);
+        }
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        let is_mixed = |devices: &&Devices| devices.has_hidden && devices.all.len() > 1;
+        let mixed = self.devices.values().filter(is_mixed);
+        let devices = mixed.flat_map(|devices| &devices.all).unique();
+        let names = devices.map(|device| device.as_ref().map_or("", Device::name));
+        warnings.extend(mixed_warning("device", names.collect()));
+        warnings.extend(mixed_warning(
+            "code",
+            self.codes.iter().map(String::as_str).collect(),
+        ));
+        let toolchains = self.toolchains.iter().map(String::as_str);
+        warnings.extend(mixed_warning("toolchain", toolchains.collect()));
+        if self.banned > 0 {
+            warnings.push(format!(
+                "{} of the records have a banned config, which the tuner may pick; \
+                 --best leaves them out, unless its policy is tvm",
+                self.banned
+            ));
+        }
+        warnings
+    }
+}
+
+/// `what` is also the name of the flag that chooses one of them.
+fn mixed_warning(what: &str, names: Vec<&str>) -> Option<String> {
+    if names.is_empty() {
+        return None;
+    }
+    let shown = |name: &&str| match *name {
+        "" => "none".to_owned(),
+        name => format!("{name:?}"),
+    };
+    let mut listed = names.iter().take(NAMED).map(shown).join(", ");
+    if names.len() > NAMED {
+        listed += &format!(" and {} more", names.len() - NAMED);
+    }
+    Some(format!(
+        "the tuner cannot tell this file's {what}s apart ({listed}), so it may take one's config \
+         for another; choose one with --{what}"
+    ))
+}
