@@ -13,6 +13,7 @@ mod history;
 mod learning;
 mod limits;
 mod model;
+mod names;
 mod operations;
 mod real_logs;
 mod records;
