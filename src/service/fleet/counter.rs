@@ -193,6 +193,7 @@ impl FleetCounter {
             target: query.target.text(),
             label: query.label.as_ref().map(Device::lowercase),
             toolchain: &query.toolchain,
+            code: &query.code,
         })
     }
 
@@ -221,6 +222,7 @@ struct Spelling<'a> {
     target: &'a str,
     label: Option<&'a str>,
     toolchain: &'a str,
+    code: &'a str,
 }
 
 enum Attempt {

@@ -26,7 +26,7 @@ pub fn need_of(query: &BestQuery, known: Option<Arc<Workload>>) -> Result<Need> 
         target: query.target.clone(),
         device: query.device().cloned(),
         toolchain: query.toolchain.clone(),
-        code: String::new(),
+        code: query.code.clone(),
     })
 }
 
@@ -47,8 +47,8 @@ pub fn query_of(need: &Need) -> BestQuery {
         target: need.target.clone(),
         label: need.device.clone(),
         toolchain: need.toolchain.clone(),
+        code: need.code.clone(),
         policy: Policy::Own,
-        code: String::new(),
         rank: Rank::Lowest,
     }
 }

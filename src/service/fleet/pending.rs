@@ -76,7 +76,8 @@ impl PendingCounts {
         let query = lookup.query;
         // A key is held both as it was written and in its canonical form.
         let key_bytes = 2 * lookup.key.json().len();
-        if !self.try_reserve(key_bytes + query.target.text().len() + query.toolchain.len()) {
+        let version_bytes = query.toolchain.len() + query.code.len();
+        if !self.try_reserve(key_bytes + query.target.text().len() + version_bytes) {
             return;
         }
         let mut count = QueryCount {

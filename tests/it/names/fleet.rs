@@ -97,3 +97,30 @@ async fn a_device_has_one_open_job_which_a_worker_of_any_name_takes() {
         assert_eq!(lease().await, Some(1));
     }
 }
+
+#[tokio::test]
+async fn a_miss_that_names_a_code_stays_until_that_code_is_tuned() {
+    for db in Db::on_both_engines().await {
+        let tune = |code: &str| {
+            let record = json!({
+                "tunedb": 1, "tuner": "mine", "key": ["gemm", 64], "label": "t4", "code": code,
+                "config": {"tile": 8}, "costs": [0.1],
+            });
+            db.import(&[&db.write("coded.jsonl", format!("{record}\n"))]);
+        };
+        tune("v1");
+        for code in ["v2", "v2", "v3"] {
+            assert_eq!(best_tile(&db, 64, "t4", &["--code", code]), None);
+        }
+        let columns = ["code", "count", "miss"];
+        assert_eq!(
+            rows(&db, &["misses"], &columns),
+            json!([["v2", 2, "other_code"], ["v3", 1, "other_code"]])
+        );
+        let jobs = ["jobs", "create", "--from-misses"];
+        assert_eq!(rows(&db, &jobs, &["code"]), json!([["v2"], ["v3"]]));
+
+        tune("v2");
+        assert_eq!(rows(&db, &["misses"], &["code"]), json!([["v3"]]));
+    }
+}
