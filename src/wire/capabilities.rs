@@ -48,7 +48,7 @@ pub fn needed_by(path: &str, request: &[u8]) -> Needs {
 fn of_method(method: &str) -> Option<&'static str> {
     match method {
         "BanConfig" | "UnbanConfig" | "ListBans" => Some(BANS),
-        "AliasDevices" => Some(ALIASES),
+        "AliasDevices" | "UnaliasDevice" => Some(ALIASES),
         _ => None,
     }
 }
