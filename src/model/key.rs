@@ -3,12 +3,12 @@
 use serde_json::value::RawValue;
 
 use super::{
-    Digest, Invalid,
+    Digest, Invalid, id_rules,
     json::{self, Bools, StringTracker},
     limits::KEY_BYTES,
 };
 
-/// A hash of a key with its nesting removed.
+/// A hash of a key in its plain spelling, with its nesting removed.
 ///
 /// It needs no tuner, and finds every workload that the key could mean.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -39,7 +39,9 @@ impl Key {
 
     pub fn lookup_hash(&self) -> LookupHash {
         let unquoted = self.array_in_string();
-        let flat = flattened(unquoted.as_deref().unwrap_or(&self.canonical));
+        let text = unquoted.as_deref().unwrap_or(&self.canonical);
+        let plain = id_rules::plain_spelling(text);
+        let flat = flattened(plain.as_deref().unwrap_or(text));
         LookupHash(Digest::new("lookup/1").field(flat).finish_u64())
     }
 

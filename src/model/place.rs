@@ -26,7 +26,7 @@ impl Place {
     /// Only the tuner knows whether that is right, so use `tuners::place`, which asks it.
     pub fn across_toolchains(setup: &Setup, device: Option<&Device>) -> Self {
         Self {
-            workload: setup.workload.id,
+            workload: setup.workload.joined_id(),
             device: device.cloned(),
             target: setup.target.clone(),
             code: setup.code.clone(),

@@ -1,11 +1,11 @@
 //! What was tuned: a tuner, that tuner's own key, and a variant where the key is not enough.
 
-use std::{fmt, ops::RangeInclusive};
+use std::{fmt, iter, ops::RangeInclusive};
 
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Digest, Invalid, Key, checked_text, id_rules,
+    Digest, Invalid, Key, Rules, checked_text, id_rules,
     limits::{KEY_BYTES, NAME_BYTES, TENSORS},
     shorten,
 };
@@ -15,6 +15,20 @@ use super::{
 pub struct WorkloadId(pub u64);
 
 impl WorkloadId {
+    fn of(tuner: &str, canonical_key: &str, variant: &str) -> Self {
+        let hash = Digest::new("workload/1")
+            .field(tuner)
+            .field(canonical_key)
+            .field(variant);
+        Self(hash.finish_u64())
+    }
+
+    /// The value of [`Workload::spelling_ids`].
+    pub fn of_spellings(tuner: &str, key: &Key, variant: &str) -> Option<[Self; 2]> {
+        let spellings = id_rules::joined_spellings(tuner, key.canonical())?;
+        Some(spellings.map(|spelling| Self::of(tuner, &spelling, variant)))
+    }
+
     /// The ids that start with these 1 to 16 hex digits.
     pub fn starting_with(digits: &str) -> Option<RangeInclusive<u64>> {
         let is_hex = digits.bytes().all(|byte| byte.is_ascii_hexdigit());
@@ -63,6 +77,8 @@ pub struct Workload {
     /// Shared by workloads that are one operator at different shapes.
     pub family: String,
     pub tensors: Vec<Tensor>,
+    /// The ids of its key's spellings, the plain one first, if its tuner takes several for one.
+    pub spelling_ids: Option<[WorkloadId; 2]>,
 }
 
 impl Workload {
@@ -73,14 +89,10 @@ impl Workload {
             return Err(Invalid::new("tuner", "is required"));
         }
         let variant = checked_text("variant", variant, NAME_BYTES)?.to_owned();
-        let id = Digest::new("workload/1")
-            .field(&tuner)
-            .field(key.canonical())
-            .field(&variant)
-            .finish_u64();
         let name = key.leading_string().unwrap_or_default();
         let unnamed = Self {
-            id: WorkloadId(id),
+            id: WorkloadId::of(&tuner, key.canonical(), &variant),
+            spelling_ids: WorkloadId::of_spellings(&tuner, &key, &variant),
             name: tuner.clone(),
             tuner,
             key,
@@ -116,7 +128,36 @@ impl Workload {
 
     /// Whether `key` names this workload, given that the two have the same lookup hash.
     pub fn answers_to(&self, key: &Key) -> bool {
-        self.key == *key || id_rules::flattens_keys(&self.tuner)
+        self.key == *key || id_rules::flattens_keys(&self.tuner) || self.is_joined_with(key)
+    }
+
+    fn is_joined_with(&self, key: &Key) -> bool {
+        let plain = |key: &Key| id_rules::plain_spelling(key.canonical());
+        self.has_other_spellings() && plain(&self.key) == plain(key)
+    }
+
+    /// Whether its records compete with those that are stored under another spelling of its key.
+    pub fn has_other_spellings(&self) -> bool {
+        self.spelling_ids.is_some()
+    }
+
+    /// The id that it shares with those spellings. Usually it is its own.
+    pub fn joined_id(&self) -> WorkloadId {
+        self.spelling_ids.map_or(self.id, |[plain, _]| plain)
+    }
+
+    /// Its own id, and then those of the other spellings, whether they are stored or not.
+    pub fn ids(&self) -> impl Iterator<Item = WorkloadId> {
+        let spellings = self.spelling_ids.into_iter().flatten();
+        iter::once(self.id).chain(spellings.filter(|id| *id != self.id))
+    }
+
+    /// The workload as the rules of a revision see it. Release 1 joined no spellings.
+    pub fn seen_by(mut self, rules: &Rules) -> Self {
+        if rules.is_release_1() {
+            self.spelling_ids = None;
+        }
+        self
     }
 }
 
@@ -141,6 +182,24 @@ mod tests {
     fn the_id_is_frozen() {
         let id = workload("mine", r#"["h[\"", [4, 32]]"#).id;
         assert_eq!(id.to_string(), "092ab41fbd200a64");
+    }
+
+    #[test]
+    fn a_block_shapes_spellings_are_joined_and_keep_their_ids() {
+        let plain = workload("vllm_moe", r#"["E=8,N=64,block_shape=[128,128]", 1]"#);
+        let spaced = workload("vllm_moe", r#"["E=8,N=64,block_shape=[128, 128]", 1]"#);
+        assert_ne!(spaced.id, plain.id);
+        assert_eq!([plain.joined_id(), spaced.joined_id()], [plain.id; 2]);
+        itertools::assert_equal(plain.ids(), [plain.id, spaced.id]);
+        itertools::assert_equal(spaced.ids(), [spaced.id, plain.id]);
+        assert_eq!(plain.key.lookup_hash(), spaced.key.lookup_hash());
+        assert!(plain.answers_to(&spaced.key) && spaced.answers_to(&plain.key));
+
+        let nested = Key::parse(r#"["E=8,N=64,block_shape=[128, 128]", [1]]"#).unwrap();
+        assert!(!plain.answers_to(&nested));
+        let of_another_tuner = workload("mine", spaced.key.json());
+        assert_eq!(of_another_tuner.joined_id(), of_another_tuner.id);
+        assert!(!of_another_tuner.answers_to(&plain.key));
     }
 
     #[test]

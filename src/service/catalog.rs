@@ -137,9 +137,10 @@ impl Catalog {
         revision: Revision,
     ) -> Result<(WorkloadSummary, Vec<Coverage>)> {
         let workload = self.stored_or_new_workload(reference).await?;
+        let workload = workload.seen_by(&self.store.rules(revision).await?);
         let counts = self
             .store
-            .series_counts(&[workload.id], &DeviceFilter::Any, revision)
+            .series_counts(&workload.ids().collect_vec(), &DeviceFilter::Any, revision)
             .await?;
         if counts.is_empty() && self.attachment(workload.id, revision).await?.is_none() {
             return Err(unknown_workload());

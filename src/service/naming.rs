@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::{Error, Result};
 use crate::{
-    model::{Filter, Invalid, Key, Revision, Workload, WorkloadId, excerpt},
+    model::{Filter, Invalid, Key, Revision, Rules, Workload, WorkloadId, excerpt},
     store::{Selection, Store},
 };
 
@@ -50,7 +50,7 @@ impl WorkloadRef {
     /// Whether this names `workload`. If this is a key, the workload must have its lookup hash.
     pub(super) fn names(&self, workload: &Workload) -> bool {
         let has_id_or_key = match &self.by {
-            IdOrKey::Id(ids) => ids.contains(&workload.id.0),
+            IdOrKey::Id(ids) => workload.ids().any(|id| ids.contains(&id.0)),
             IdOrKey::Key(key) => workload.answers_to(key),
         };
         let has_tuner = self.tuner.is_empty() || self.tuner == workload.tuner;
@@ -110,11 +110,21 @@ pub struct RecordQuery {
 
 /// The stored workloads that `reference` means: none, one, or several spellings of one.
 pub async fn named_workloads(store: &Store, reference: &WorkloadRef) -> Result<Vec<Workload>> {
-    let candidates = match &reference.by {
+    named_under(store, reference, &Rules::default()).await
+}
+
+/// As [`named_workloads`], by the rules of some revision.
+pub async fn named_under(
+    store: &Store,
+    reference: &WorkloadRef,
+    rules: &Rules,
+) -> Result<Vec<Workload>> {
+    let stored = match &reference.by {
         IdOrKey::Id(ids) => store.workloads_by_id(ids.clone(), READ_BY_PREFIX).await?,
         IdOrKey::Key(key) => store.workloads_by_lookup(key.lookup_hash()).await?,
     };
-    Ok(reference.choose(candidates)?)
+    let candidates = stored.into_iter().map(|workload| workload.seen_by(rules));
+    Ok(reference.choose(candidates.collect())?)
 }
 
 /// The one stored workload that `reference` means. It is `NotFound` if there is none.
@@ -127,21 +137,31 @@ pub async fn named_workload(store: &Store, reference: &WorkloadRef) -> Result<Wo
 
 /// The query's filter, narrowed to its workload. It chooses nothing if that is not stored.
 pub async fn filter(store: &Store, query: RecordQuery) -> Result<Filter> {
+    filter_under(store, query, &Rules::default()).await
+}
+
+/// As [`filter`], by the rules of some revision.
+pub async fn filter_under(store: &Store, query: RecordQuery, rules: &Rules) -> Result<Filter> {
     let mut filter = query.filter;
     if let Some(mut reference) = query.workload {
         // The filter's tuner may be what makes the reference unambiguous.
         if reference.tuner.is_empty() {
             reference.tuner.clone_from(&filter.tuner);
         }
-        let workloads = named_workloads(store, &reference).await?;
-        filter.workloads = Some(workloads.iter().map(|workload| workload.id).collect());
+        let workloads = named_under(store, &reference, rules).await?;
+        filter.workloads = Some(ids_of(&workloads));
     }
     Ok(filter)
 }
 
+/// The ids under which the records of these workloads may be stored.
+pub fn ids_of(workloads: &[Workload]) -> Vec<WorkloadId> {
+    workloads.iter().flat_map(Workload::ids).unique().collect()
+}
+
 /// The records that a query chooses at a revision.
 pub async fn select(store: &Store, query: RecordQuery, revision: Revision) -> Result<Selection> {
-    let filter = filter(store, query).await?;
+    let filter = filter_under(store, query, &store.rules(revision).await?).await?;
     Ok(store.select(filter, revision).await?)
 }
 

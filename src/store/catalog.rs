@@ -14,7 +14,7 @@ use super::{
 use crate::model::{Device, DeviceFilter, Revision, WorkloadId};
 
 /// How many visible records a series had at a revision.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct SeriesCounts {
     pub series: Arc<Series>,
     pub records: u64,

@@ -2,7 +2,7 @@
 //!
 //! From these a process learns of other processes' writes, and a watch learns where to look.
 
-use std::{ops::RangeInclusive, sync::Arc};
+use std::{collections::HashMap, ops::RangeInclusive, sync::Arc};
 
 use sqlx::{AnyConnection, FromRow};
 
@@ -67,7 +67,11 @@ impl Watched {
     fn condition(&self) -> Sql {
         match self {
             Self::All => sql!("TRUE"),
-            Self::Ids(ids) => id_in_range(SqlText("w.id"), ids),
+            // Another spelling of a workload has another id, but the same lookup hash.
+            Self::Ids(ids) => sql!(
+                "w.lookup IN (SELECT named.lookup FROM workloads named WHERE {is_named})",
+                is_named = id_in_range(SqlText("named.id"), ids),
+            ),
             Self::Lookup(lookup) => sql!("w.lookup = {lookup}", lookup = *lookup),
         }
     }
@@ -157,7 +161,9 @@ impl Store {
         self.read(query.plan_afresh()).await
     }
 
-    /// Every series of the position's workload, in the order of their numbers.
+    /// Every series that competes with those of the position's workload, in stored order.
+    ///
+    /// If the revision changed a device under two spellings, only one of their positions has it.
     pub async fn series_at(&self, position: FeedPosition) -> Result<Vec<FeedSeries>> {
         #[derive(FromRow)]
         struct FeedSeriesRow {
@@ -168,8 +174,11 @@ impl Store {
 
         let query = sql!(
             "SELECT s.seq, c.revision
-             FROM series s LEFT JOIN changes c ON c.series = s.seq AND c.revision = {revision}
-             WHERE s.workload = {workload} ORDER BY s.seq",
+             FROM workloads own
+             JOIN workloads w ON w.lookup = own.lookup AND w.tuner = own.tuner
+             JOIN series s ON s.workload = w.seq
+             LEFT JOIN changes c ON c.series = s.seq AND c.revision = {revision}
+             WHERE own.seq = {workload} ORDER BY s.seq",
             revision = position.revision,
             workload = position.workload,
         );
@@ -182,6 +191,25 @@ impl Store {
             series: series[&row.seq].clone(),
             changed: row.revision.is_some(),
         };
-        Ok(rows.into_iter().map(with_series).collect())
+        let mut found: Vec<FeedSeries> = rows.into_iter().map(with_series).collect();
+        keep_devices_of(position.workload, &mut found);
+        Ok(found)
     }
+}
+
+/// Keeps the devices whose first changed series belongs to the workload with this number.
+fn keep_devices_of(workload: i64, all_series: &mut Vec<FeedSeries>) {
+    let is_own = |entry: &FeedSeries| entry.series.workload_seq == workload;
+    if all_series.iter().all(is_own) {
+        return;
+    }
+    let group_of = |entry: &FeedSeries| {
+        let Series { setup, device, .. } = &*entry.series;
+        (setup.workload.joined_id(), device.clone())
+    };
+    let mut is_owned = HashMap::new();
+    for entry in all_series.iter().filter(|entry| entry.changed) {
+        is_owned.entry(group_of(entry)).or_insert(is_own(entry));
+    }
+    all_series.retain(|entry| is_owned.get(&group_of(entry)) == Some(&true));
 }

@@ -28,6 +28,7 @@ mod ingest;
 mod intern;
 mod listings;
 mod location;
+mod lookups;
 mod open;
 mod pool;
 mod recency;

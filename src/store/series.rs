@@ -16,6 +16,7 @@ use super::{
 };
 use crate::model::{
     Context, ContextId, Device, Machine, RecordRef, Revision, Rules, Setup, SetupParts, Source,
+    Workload,
 };
 
 const CACHED_SERIES_BYTES: u64 = 24 << 20;
@@ -50,19 +51,20 @@ impl Series {
 
     /// The series as the rules of a revision see it. Usually that is the very same one.
     ///
-    /// Its device knows its aliases, and at a revision that release 1 wrote it has no code. So a
-    /// series that was read at such a revision cannot be made into that of a later one.
+    /// Its device knows its aliases. At a revision that release 1 wrote it has no code, and its
+    /// workload no other spellings, so it cannot be made into the series of a later revision.
     pub fn seen_by(self: &Arc<Self>, rules: &Rules) -> Result<Arc<Self>> {
         let device = self.device.as_ref();
         let keeps_device = device.is_none_or(|device| rules.leaves_alone(device));
-        let keeps_setup = self.setup.code.is_empty() || !rules.is_release_1();
+        let is_plain = self.setup.code.is_empty() && !self.setup.workload.has_other_spellings();
+        let keeps_setup = is_plain || !rules.is_release_1();
         if keeps_device && keeps_setup {
             return Ok(self.clone());
         }
         let setup = if keeps_setup {
             self.setup.clone()
         } else {
-            without_code(&self.setup)?
+            as_in_release_1(&self.setup, rules)?
         };
         Ok(Arc::new(Self {
             setup,
@@ -81,8 +83,9 @@ impl Series {
     }
 }
 
-fn without_code(setup: &SetupParts) -> Result<Arc<Setup>> {
+fn as_in_release_1(setup: &SetupParts, rules: &Rules) -> Result<Arc<Setup>> {
     let parts = SetupParts {
+        workload: Workload::clone(&setup.workload).seen_by(rules).into(),
         code: String::new(),
         file_code: String::new(),
         ..setup.clone()

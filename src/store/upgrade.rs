@@ -15,6 +15,7 @@ use super::{
     Error, Location, OpenError, OpenMode,
     exclusive::{self, Access},
     location::Engine,
+    lookups::rehash_keys,
     schema::{find_schema, known_version, migrations},
     sql::sql,
 };
@@ -214,6 +215,7 @@ async fn migrate_if_alone(connection: &mut AnyConnection, version: i64) -> Resul
     // Inside a transaction, each migration is only a savepoint.
     let migrating = migrations(engine).run_direct(None, &mut *transaction, false);
     migrating.await.map_err(migration_error)?;
+    rehash_keys(&mut transaction).await?;
     transaction.commit().await?;
     Ok(Access::Alone)
 }

@@ -11,7 +11,7 @@ use super::{
     device_names::device_condition,
     sql::{Sql, SqlText, sql},
 };
-use crate::model::{Filter, Key, LookupHash, Revision, Workload, WorkloadId};
+use crate::model::{Filter, Key, LookupHash, Revision, Workload, WorkloadId, id_rules};
 
 /// The columns of a [`WorkloadRow`], from `workloads w`.
 pub(super) const WORKLOAD_COLUMNS: SqlText =
@@ -37,10 +37,12 @@ pub(super) struct WorkloadRow {
 
 impl WorkloadRow {
     pub fn into_workload(self) -> Result<Workload> {
+        let key = Key::parse(&self.key_json).map_err(Error::damaged)?;
         Ok(Workload {
             id: self.id,
+            spelling_ids: WorkloadId::of_spellings(&self.tuner, &key, &self.variant),
             tuner: self.tuner,
-            key: Key::parse(&self.key_json).map_err(Error::damaged)?,
+            key,
             variant: self.variant,
             name: self.name,
             family: self.family,
@@ -113,11 +115,14 @@ impl Store {
 
     /// The first `limit` workloads of a family, in stored order, whether they have records or not.
     pub async fn family(&self, tuner: &str, family: &str, limit: usize) -> Result<Vec<WorkloadId>> {
+        let spellings = id_rules::joined_spellings(tuner, family)
+            .into_iter()
+            .flatten();
         let query = sql!(
-            "SELECT id FROM workloads WHERE tuner = {tuner} AND family = {family}
+            "SELECT id FROM workloads WHERE tuner = {tuner} AND family IN {names}
              ORDER BY seq LIMIT {limit}",
             tuner,
-            family,
+            names = Sql::list(spellings.chain([family.to_owned()])),
             limit,
         );
         self.read_column(query).await

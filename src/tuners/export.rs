@@ -6,7 +6,7 @@ use super::{
     writer::{Output, Summary, WriteOptions, Writer},
 };
 use crate::{
-    model::{ContextId, Record},
+    model::{ContextId, Record, Rules},
     text::FormatError,
 };
 
@@ -17,12 +17,18 @@ pub struct Exporter {
 }
 
 impl Exporter {
-    pub fn new(format: FormatRef, drop_old_options: bool) -> Self {
+    pub fn new(format: FormatRef, drop_old_options: bool, rules: Rules) -> Self {
         let writer = format.writer(&WriteOptions {
             drop_old_options,
+            rules,
             is_reserved_member: detect::is_reserved_member,
         });
         Self { format, writer }
+    }
+
+    /// Says that the records come in their file's own order.
+    pub fn keep_order(&mut self) {
+        self.writer.keep_order();
     }
 
     /// The context whose text `push` needs with this record.

@@ -52,8 +52,29 @@ pub fn device_name(device: Option<&Device>) -> &str {
 }
 
 /// The first record of a file that cannot be empty.
-pub fn required(first: Option<Record>) -> Result<Record, FormatError> {
+pub fn required<T>(first: Option<T>) -> Result<T, FormatError> {
     first.ok_or_else(|| "no record was chosen, and a file of this format cannot be empty".into())
+}
+
+/// Refuses to hold more of a file than the limit.
+pub fn check_held(bytes: usize) -> Result<(), FormatError> {
+    if bytes > HELD_BYTES {
+        return Err(FormatError(format!(
+            "the file would be over the limit of {HELD_BYTES} bytes; choose fewer records"
+        )));
+    }
+    Ok(())
+}
+
+/// Tells of the records that lost to a better one. The file has one entry for each `what`.
+pub fn note_outranked(count: u64, what: &str, summary: &mut Summary) {
+    if count > 0 {
+        summary.left_out += count;
+        summary.warn(format!(
+            "the file has one entry for each {what}, the best, \
+             so {count} of the records are left out"
+        ));
+    }
 }
 
 /// Keeps the entry of the best record under each name, in the order in which the names came.
@@ -87,24 +108,12 @@ impl BestEntries {
                 }
             }
         }
-        if self.bytes > HELD_BYTES {
-            return Err(FormatError(format!(
-                "the file would be over the limit of {HELD_BYTES} bytes; choose fewer records"
-            )));
-        }
-        Ok(())
+        check_held(self.bytes)
     }
 
     /// Joins the entries, and warns of those left out. The file has one entry for each `what`.
     pub fn join(self, separator: &str, what: &str, summary: &mut Summary) -> String {
-        let count = self.left_out;
-        if count > 0 {
-            summary.left_out += count;
-            summary.warn(format!(
-                "the file has one entry for each {what}, the best, \
-                 so {count} of the records are left out"
-            ));
-        }
+        note_outranked(self.left_out, what, summary);
         let entries = self.by_name.into_values();
         entries.map(|entry| entry.text).join(separator)
     }

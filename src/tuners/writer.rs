@@ -1,7 +1,7 @@
 //! One format's side of an export: turning stored records into the bytes of a file.
 
 use crate::{
-    model::{ContextId, Record},
+    model::{ContextId, Record, Rules},
     text::FormatError,
 };
 
@@ -11,6 +11,9 @@ pub trait Writer: Send + Sync {
     fn needs_context(&self, _id: ContextId) -> bool {
         false
     }
+
+    /// Says that the records come in their file's own order, which the writer must not change.
+    fn keep_order(&mut self) {}
 
     /// Takes the next record, in stored order. It may be written now or held until the end.
     fn push(
@@ -28,6 +31,8 @@ pub trait Writer: Send + Sync {
 pub struct WriteOptions {
     /// Whether to leave out the target options that newer compilers refuse.
     pub drop_old_options: bool,
+    /// What holds at the export's revision, for a writer that must choose among records.
+    pub rules: Rules,
     /// Whether some format takes a document's member of this name for entries. In a header, such
     /// a member would make the file read back as that format.
     pub is_reserved_member: fn(&str) -> bool,

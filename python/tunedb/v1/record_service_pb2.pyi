@@ -185,7 +185,7 @@ class RecordFields(google.protobuf.message.Message):
     device: builtins.str
     """A label for the hardware. Default: the request's `device`. At most 256 bytes."""
     toolchain: builtins.str
-    """The compiler or library versions. Default: unknown. At most 1 KiB."""
+    """The compiler or library versions. Default: the request's `toolchain`. At most 1 KiB."""
     config_json: builtins.str
     """The config as JSON text. Required. At most 1 MiB, nested at most 64 deep."""
     @property
@@ -341,7 +341,9 @@ class ImportLogRequest(google.protobuf.message.Message):
     toolchain: builtins.str
     """The compiler or library versions, for records that state none. Default: unknown. At most 1 KiB."""
     code: builtins.str
-    """Which version of the kernel was measured. Default: what the file says. At most 256 bytes."""
+    """Which version of the kernel was measured, for records that state none. It replaces the hash
+    of a Triton cache's folder. Default: that hash, or else unknown. At most 256 bytes.
+    """
     more_files_follow: builtins.bool
     """Other files of the same import follow. An untimed record that comes again then does not take
     the lead yet, since a later file may give it back; it is put in `held_renewals`. End the import

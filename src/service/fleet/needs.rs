@@ -90,7 +90,7 @@ pub fn named_among_missed(
     missed
         .filter(|workload| !workload.tuner.is_empty())
         .filter(|workload| reference.names(workload) && has_lookup(workload))
-        .unique_by(|workload| workload.id)
+        .unique_by(|workload| workload.joined_id())
         .at_most_one()
         .map_err(|_| Invalid::new("workload", "fits several misses; name one by its whole id"))
 }

@@ -52,7 +52,11 @@ struct OtherShape {
 impl OperatorSeries {
     pub async fn read(store: &Store, workload: &Workload, revision: Revision) -> Result<Self> {
         let same_shape = store
-            .series_counts(&[workload.id], &DeviceFilter::Any, revision)
+            .series_counts(
+                &Vec::from_iter(workload.ids()),
+                &DeviceFilter::Any,
+                revision,
+            )
             .await?;
 
         let mut other_shapes = other_shapes(store, workload, revision).await?;
@@ -133,7 +137,7 @@ async fn other_shapes(
     let mut ids = store
         .family(&workload.tuner, &workload.family, SEARCHED_SHAPES)
         .await?;
-    ids.retain(|id| *id != workload.id);
+    ids.retain(|id| workload.ids().all(|own| own != *id));
 
     let tuner = tuners::named(&workload.tuner);
     let asked_shape = tuner.shape(workload);

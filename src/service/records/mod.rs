@@ -93,12 +93,13 @@ impl Records {
         let Some(reference) = query.workload else {
             return Err(Invalid::new("workload", "is required").into());
         };
-        let workloads = naming::named_workloads(&self.store, &reference).await?;
+        let rules = self.store.rules(revision).await?;
+        let workloads = naming::named_under(&self.store, &reference, &rules).await?;
         let tuner = workloads.first().map_or("", |workload| &workload.tuner);
         let configs = config_ids(tuner, configs)?;
 
         let mut filter = query.filter;
-        filter.workloads = Some(workloads.iter().map(|workload| workload.id).collect());
+        filter.workloads = Some(naming::ids_of(&workloads));
         let selection = self.store.select(filter, revision).await?;
         let by_config = scan::measured(&self.store, selection, &configs).await?;
 

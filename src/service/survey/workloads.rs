@@ -9,7 +9,7 @@ use crate::{
     model::{DeviceFilter, Revision, Search, Workload, split_page},
     service::{
         Result, WorkloadRef,
-        naming::named_workload,
+        naming::{ids_of, named_workload},
         place_summary::{PlaceSummary, summarize_places},
         winners::place_of,
     },
@@ -68,8 +68,13 @@ impl Survey {
             .collect_vec();
         let cached = self.best.workload_bests(&lookups, revision).await?;
 
-        let ids = workloads.iter().map(|workload| workload.id).collect_vec();
-        let mut counts_by_workload = self
+        let rules = self.store.rules(revision).await?;
+        let workloads = workloads
+            .into_iter()
+            .map(|workload| workload.seen_by(&rules));
+        let workloads = workloads.collect_vec();
+        let ids = ids_of(&workloads);
+        let counts_by_workload = self
             .store
             .series_by_workload(&ids, device, revision)
             .await?;
@@ -77,7 +82,8 @@ impl Survey {
         let mut tried = Vec::with_capacity(workloads.len());
         for (workload, lookup) in workloads.into_iter().zip(lookups) {
             let bests = &cached[&lookup].bests;
-            let counts = counts_by_workload.remove(&workload.id).unwrap_or_default();
+            let of_each_spelling = workload.ids().filter_map(|id| counts_by_workload.get(&id));
+            let counts = of_each_spelling.flatten().cloned().collect_vec();
             let mut places = summarize_places(&self.store, bests, &counts, place_of).await?;
             places.sort_by_key(|place| (place.has_old_code, Reverse(place.records)));
             tried.push(Tried { workload, places });

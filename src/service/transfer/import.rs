@@ -223,8 +223,8 @@ impl Importer {
         }
 
         let options = &self.options;
-        let has_own_source = entry.source.is_some();
         let source = entry.source.unwrap_or_else(|| options.source.clone());
+        let has_own_source = source.name != options.source.name;
         let record = NewRecord {
             measurement: entry.measurement,
             label: entry.label.or_else(|| options.label.clone()),

@@ -163,7 +163,8 @@ impl Contenders {
     /// Keeps, of each workload on each machine, only the code that was stored last.
     pub fn latest_code_only(mut self) -> Self {
         let entrants = self.entrants.drain(..);
-        let by_workload = entrants.into_group_map_by(|entrant| entrant.series.setup.workload.id);
+        let by_workload =
+            entrants.into_group_map_by(|entrant| entrant.series.setup.workload.joined_id());
         for entrants in by_workload.into_values() {
             let coded = entrants.iter().map(Entrant::coded).collect_vec();
             let competes = competing_code(&coded, Wanted::default());

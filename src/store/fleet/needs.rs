@@ -34,10 +34,12 @@ pub(super) struct NeedRow {
 impl NeedRow {
     /// Its workload has no family and no tensors, because these tables keep neither.
     pub fn into_need(self, rules: &Rules) -> Result<Need> {
+        let key = Key::parse(&self.key_json).map_err(Error::damaged)?;
         let workload = Workload {
             id: self.workload,
+            spelling_ids: WorkloadId::of_spellings(&self.tuner, &key, &self.variant),
             tuner: self.tuner,
-            key: Key::parse(&self.key_json).map_err(Error::damaged)?,
+            key,
             variant: self.variant,
             name: self.name,
             family: String::new(),

@@ -7,7 +7,7 @@ use std::{io::Read, ops::ControlFlow, slice};
 use itertools::Itertools;
 
 use crate::{
-    model::{Key, Record, RecordId},
+    model::{Key, Record, RecordId, Rules},
     tuners::{self, Entry, Event, Exporter, FormatRef, Hints, LineReader, Output, Summary},
 };
 
@@ -110,7 +110,11 @@ impl Exported {
 
 /// Exports records that the format can hold, and leaves their targets as they are.
 pub fn export(format_name: &str, records: &[Record]) -> Exported {
-    try_export(Exporter::new(format(format_name), false), records).unwrap()
+    try_export(
+        Exporter::new(format(format_name), false, Rules::default()),
+        records,
+    )
+    .unwrap()
 }
 
 pub fn try_export(mut exporter: Exporter, records: &[Record]) -> Result<Exported, String> {
@@ -149,7 +153,7 @@ pub fn check_round_trips(imported: &Imported) {
 
 fn check_no_export_panics(record: &Record) {
     for (format, drop_old_options) in tuners::formats().cartesian_product([false, true]) {
-        let exporter = Exporter::new(format, drop_old_options);
+        let exporter = Exporter::new(format, drop_old_options, Rules::default());
         if let Ok(exported) = try_export(exporter, slice::from_ref(record)) {
             exported.read_back();
         }
@@ -163,7 +167,10 @@ fn check_own_format(record: &Record) {
     let alone = LineReader::new(Some(own), "").read(&trial.original, setup.context.as_ref());
     assert_eq!(alone.unwrap().measurement.id, record.id);
 
-    let Ok(exported) = try_export(Exporter::new(own, false), slice::from_ref(record)) else {
+    let Ok(exported) = try_export(
+        Exporter::new(own, false, Rules::default()),
+        slice::from_ref(record),
+    ) else {
         return;
     };
     let again = exported.read_back();

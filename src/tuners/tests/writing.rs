@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use super::{harness::*, samples::*};
 use crate::{
     model::{
-        Context, Device, Measurement, Record, Setup, SetupParts, Source, Status, Trial, Verdict,
+        Context, Device, Measurement, Record, Rules, Setup, SetupParts, Source, Status, Trial,
+        Verdict,
     },
     testing::json_lines,
     tuners::{Entry, Exporter, LineReader},
@@ -116,7 +117,11 @@ fn records_of(names: &[&str]) -> Vec<Record> {
 
 #[track_caller]
 fn assert_cannot_export(format_name: &str, records: &[Record], part: &str) {
-    let error = try_export(Exporter::new(format(format_name), false), records).unwrap_err();
+    let error = try_export(
+        Exporter::new(format(format_name), false, Rules::default()),
+        records,
+    )
+    .unwrap_err();
     assert!(error.contains(part), "{error}");
 }
 
@@ -166,7 +171,8 @@ fn old_target_options_are_dropped_on_request_and_else_warned_of() {
             "{name}"
         );
 
-        let dropped = try_export(Exporter::new(own, true), &old.records()).unwrap();
+        let dropped =
+            try_export(Exporter::new(own, true, Rules::default()), &old.records()).unwrap();
         assert!(!dropped.data.contains("link-params"), "{name}");
         assert!(dropped.summary.warnings.is_empty(), "{name}");
         assert_eq!(read_as(name, dropped.data).ids(), old.ids(), "{name}");

@@ -54,8 +54,8 @@ impl Format for ConfigsFile {
         Ok(Box::new(ConfigsReader::new(context, defaults)?))
     }
 
-    fn writer(&self, _: &WriteOptions) -> Box<dyn Writer> {
-        Box::<ConfigsWriter>::default()
+    fn writer(&self, options: &WriteOptions) -> Box<dyn Writer> {
+        Box::new(ConfigsWriter::new(&options.rules))
     }
 }
 

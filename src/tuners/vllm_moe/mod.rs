@@ -1,5 +1,6 @@
 //! vLLM's tuning script for its fused mixture-of-experts kernel.
 
+mod choice;
 mod configs;
 mod file_name;
 mod read;

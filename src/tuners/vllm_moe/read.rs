@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     file_name::FileName,
-    version,
+    version::{self, VersionHome},
     workload::{self, TUNER},
 };
 use crate::{
@@ -28,17 +28,21 @@ pub const FORMAT: &str = TUNER;
 pub struct ConfigsContext {
     shape: String,
     device_name: Option<String>,
-    pub triton_version: Option<String>,
+    triton_version: Option<String>,
     /// The file's folder, if that is named by a Triton version.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     folder: Option<String>,
 }
 
 impl ConfigsContext {
-    /// The file's folder, if that is named by a Triton version. Anyone may have written a context.
-    pub fn version_folder(&self) -> Option<&str> {
-        let folder = self.folder.as_deref();
-        folder.filter(|name| version::of_folder(name).is_some())
+    pub fn version_home(self) -> VersionHome {
+        VersionHome {
+            is_member: self.triton_version.is_some(),
+            // Anyone may have written the context, and the folder becomes part of a path.
+            folder: self
+                .folder
+                .filter(|name| version::of_folder(name).is_some()),
+        }
     }
 
     fn folder_version(&self) -> Option<String> {

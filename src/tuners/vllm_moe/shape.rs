@@ -5,10 +5,16 @@
 
 use serde_json::Value;
 
-use crate::{learning::shape::WorkloadShape, model::Workload};
+use crate::{
+    learning::shape::WorkloadShape,
+    model::{Workload, id_rules},
+};
 
 pub fn of_key(workload: &Workload) -> WorkloadShape {
-    let mut key: Value = serde_json::from_str(workload.key.json()).unwrap_or_default();
+    let written = workload.key.json();
+    let plain = id_rules::plain_spelling(written);
+    let text = plain.as_deref().unwrap_or(written);
+    let mut key: Value = serde_json::from_str(text).unwrap_or_default();
     let last_item = key.as_array_mut().and_then(Vec::pop);
     let tokens = last_item.and_then(|tokens| tokens.as_f64());
     WorkloadShape::of_json(&key).with_tie_breaker(tokens)

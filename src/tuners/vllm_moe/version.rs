@@ -6,6 +6,20 @@
 const TOOLCHAIN_START: &str = "triton ";
 const FOLDER_START: &str = "triton_";
 
+/// Where a file has its version. It may be in both places, or in neither.
+#[derive(Clone)]
+pub struct VersionHome {
+    pub is_member: bool,
+    pub folder: Option<String>,
+}
+
+impl VersionHome {
+    pub const MEMBER: Self = Self {
+        is_member: true,
+        folder: None,
+    };
+}
+
 pub fn toolchain(version: &str) -> String {
     format!("{TOOLCHAIN_START}{version}")
 }

@@ -1,33 +1,101 @@
-//! Writes a vLLM file: one shape on one device, with the best config for each token count.
+//! Writes a vLLM file: one shape on one device, with one config for each token count.
 
 use itertools::Itertools;
 
-use super::{file_name, version};
+use super::{
+    choice::{Candidates, Entry},
+    file_name,
+    read::ConfigsContext,
+    version::{self, VersionHome},
+};
 use crate::{
-    model::{Record, Status},
+    model::{ContextId, Record, Rules, Status, id_rules},
     text::{
         FormatError,
         lenient_json::{Members, parse, quoted},
         python_json,
     },
     tuners::{
-        one_file::{self, BestEntries},
+        one_file,
         writer::{Output, Summary, Writer},
     },
 };
 
+/// About what it takes to hold a record, beside its texts.
+const ENTRY_OVERHEAD_BYTES: usize = 2 << 10;
+
 #[derive(Default)]
 pub struct ConfigsWriter {
+    rules: Rules,
+    keeps_order: bool,
     first: Option<Record>,
-    entries: BestEntries,
+    /// The last context that was read, and where its file has the version.
+    context: Option<(ContextId, VersionHome)>,
+    candidates: Candidates,
+    held_bytes: usize,
+    has_timed: bool,
+    /// The first difference in toolchain or code, which only untimed records may have.
+    difference: Option<FormatError>,
+    /// How many records were given that had not failed.
+    usable: u64,
     failures: u64,
 }
 
+impl ConfigsWriter {
+    pub fn new(rules: &Rules) -> Self {
+        Self {
+            rules: rules.clone(),
+            ..Self::default()
+        }
+    }
+
+    /// Refuses a record that cannot share a file with those before it.
+    fn check_fits(&mut self, record: &Record) -> Result<(), FormatError> {
+        let first = self.first.get_or_insert_with(|| record.clone());
+        check_same_shape(first, record)?;
+        one_file::check_same_device(first, record)?;
+        if self.difference.is_none() {
+            self.difference = check_same_versions(first, record).err();
+        }
+
+        // Among untimed records the later version wins, but times of two do not compare.
+        self.has_timed |= record.trial.status() == Status::Timed;
+        match &self.difference {
+            Some(error) if self.has_timed || self.rules.is_release_1() => Err(error.clone()),
+            _ => Ok(()),
+        }
+    }
+
+    /// Where the record's own file had the version. With no such file it is as vLLM has it.
+    fn version_home(&mut self, record: &Record, context_text: Option<&str>) -> VersionHome {
+        let Some(context) = &record.setup.context else {
+            return VersionHome::MEMBER;
+        };
+        if let Some((id, home)) = &self.context
+            && *id == context.id
+        {
+            return home.clone();
+        }
+        let file = parse::<ConfigsContext>("context", context_text.unwrap_or_default());
+        let home = file.map_or(VersionHome::MEMBER, |file| file.version_home());
+        self.context = Some((context.id, home.clone()));
+        home
+    }
+}
+
 impl Writer for ConfigsWriter {
+    fn needs_context(&self, id: ContextId) -> bool {
+        self.context.as_ref().is_none_or(|(known, _)| *known != id)
+    }
+
+    fn keep_order(&mut self) {
+        self.keeps_order = true;
+    }
+
     fn push(
         &mut self,
         record: &Record,
-        _: Option<&str>,
+        context: Option<&str>,
         _: &mut Output,
     ) -> Result<(), FormatError> {
         // vLLM would run whatever is in the file.
@@ -35,45 +103,126 @@ impl Writer for ConfigsWriter {
             self.failures += 1;
             return Ok(());
         }
-        let first = self.first.get_or_insert_with(|| record.clone());
-        let (first_shape, _) = shape_and_tokens(first)?;
+        self.check_fits(record)?;
         let (shape, tokens) = shape_and_tokens(record)?;
-        one_file::check_same("shape", "--name or --source", &first_shape, &shape)?;
-        one_file::check_same_device(first, record)?;
-        one_file::check_same(
-            "Triton version",
-            "--toolchain or --source",
-            &first.setup.toolchain,
-            &record.setup.toolchain,
-        )?;
-        let entry = write_entry(tokens, &record.trial.config)?;
-        self.entries.add(tokens.to_string(), record, entry)
+        let entry = Entry {
+            record: record.clone(),
+            shape,
+            tokens,
+            home: self.version_home(record, context),
+            is_banned: self
+                .rules
+                .is_banned(&record.setup.workload, record.config_id),
+            text: write_entry(tokens, &record.trial.config)?,
+        };
+        self.usable += 1;
+        self.held_bytes += bytes_of(&entry);
+        if let Some(loser) = self.candidates.add(entry, &self.rules) {
+            self.held_bytes -= bytes_of(&loser);
+        }
+        one_file::check_held(self.held_bytes)
     }
 
     fn finish(self: Box<Self>, out: &mut Output, summary: &mut Summary) -> Result<(), FormatError> {
-        let first = one_file::required(self.first)?;
-        let Some(device) = first.setup.file_device.as_ref().or(first.device.as_ref()) else {
-            let cause = "the records name no device, which the file's name needs; label them first";
-            return Err(cause.into());
+        let keeps_order = self.keeps_order || self.rules.is_release_1();
+        let entries = self.candidates.into_file(keeps_order);
+        // The file is named and laid out as that of its latest record was.
+        let model = if self.rules.is_release_1() {
+            entries.first()
+        } else {
+            entries.iter().max_by_key(|entry| entry.record.turn)
         };
-        let (shape, _) = shape_and_tokens(&first)?;
-        summary.file_name = file_name::compose(&shape, device.name())?;
+        let model = one_file::required(model)?;
+        for entry in &entries {
+            check_same_toolchain(&entry.record, &model.record)?;
+        }
+        summary.file_name = path_of(model)?;
 
         out.line("{");
-        if let Some(version) = version::of_toolchain(&first.setup.toolchain) {
+        if model.home.is_member
+            && let Some(version) = version::of_toolchain(model.toolchain())
+        {
             out.line(&format!("    \"triton_version\": {},", quoted(version)));
         }
-        out.line(&self.entries.join(",\n", "token count", summary));
+        out.line(&entries.iter().map(|entry| &entry.text).join(",\n"));
         out.line("}");
 
-        let count = self.failures;
-        if count > 0 {
-            summary.left_out += count;
-            summary.warn(format!(
-                "the format cannot mark a failure, so {count} failed records are left out"
-            ));
-        }
+        let outranked = self.usable - entries.len() as u64;
+        one_file::note_outranked(outranked, "token count", summary);
+        note_failures(self.failures, summary);
+        warn_of_spellings(&entries, model, summary);
+        warn_of_bans(&entries, summary);
         Ok(())
+    }
+}
+
+fn check_same_shape(first: &Record, other: &Record) -> Result<(), FormatError> {
+    let (first_shape, _) = shape_and_tokens(first)?;
+    let (shape, _) = shape_and_tokens(other)?;
+    let is_respelt = first.setup.workload.has_other_spellings()
+        && id_rules::plain_spelling(&first_shape) == id_rules::plain_spelling(&shape);
+    if is_respelt {
+        return Ok(());
+    }
+    one_file::check_same("shape", "--name or --source", &first_shape, &shape)
+}
+
+fn check_same_toolchain(first: &Record, other: &Record) -> Result<(), FormatError> {
+    let (first, other) = (&first.setup.toolchain, &other.setup.toolchain);
+    one_file::check_same("Triton version", "--toolchain or --source", first, other)
+}
+
+fn check_same_versions(first: &Record, other: &Record) -> Result<(), FormatError> {
+    check_same_toolchain(first, other)?;
+    let (first, other) = (&first.setup.code, &other.setup.code);
+    one_file::check_same("version of a kernel", "--code or --source", first, other)
+}
+
+fn bytes_of(entry: &Entry) -> usize {
+    let trial = &entry.record.trial;
+    ENTRY_OVERHEAD_BYTES + entry.text.len() + trial.config.len() + trial.original.len()
+}
+
+/// The file's name, after its folder if that gives the version.
+fn path_of(entry: &Entry) -> Result<String, FormatError> {
+    let record = &entry.record;
+    let Some(device) = record.setup.file_device.as_ref().or(record.device.as_ref()) else {
+        let cause = "the records name no device, which the file's name needs; label them first";
+        return Err(cause.into());
+    };
+    let name = file_name::compose(&entry.shape, device.name())?;
+    Ok(match &entry.home.folder {
+        Some(folder) => format!("{folder}/{name}"),
+        None => name,
+    })
+}
+
+fn note_failures(count: u64, summary: &mut Summary) {
+    if count > 0 {
+        summary.left_out += count;
+        summary.warn(format!(
+            "the format cannot mark a failure, so {count} failed records are left out"
+        ));
+    }
+}
+
+fn warn_of_spellings(entries: &[Entry], model: &Entry, summary: &mut Summary) {
+    if let Some(other) = entries.iter().find(|entry| entry.shape != model.shape) {
+        summary.warn(format!(
+            "the records spell their shape as {} and as {}, and an engine finds only its own \
+             spelling; the file has the first, and --name or --source chooses either",
+            model.shape, other.shape
+        ));
+    }
+}
+
+fn warn_of_bans(entries: &[Entry], summary: &mut Summary) {
+    let banned = entries.iter().filter(|entry| entry.is_banned);
+    let token_counts = banned.map(|entry| entry.tokens).join(", ");
+    if !token_counts.is_empty() {
+        summary.warn(format!(
+            "the file has a banned config for M = {token_counts}; --best leaves those out"
+        ));
     }
 }
 

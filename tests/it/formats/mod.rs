@@ -1,6 +1,7 @@
 //! Every tuner's files through `tunedb import` and `tunedb export`.
 
 mod awkward;
+mod engines;
 mod export;
 mod follow;
 mod import;
@@ -8,6 +9,7 @@ mod pairs;
 mod real;
 mod shipping;
 mod sources;
+mod versions;
 mod workload_flag;
 
 use std::{fs, path::Path};

@@ -114,7 +114,9 @@ async fn chosen_workloads(
         let series = store.series_for(page).await?;
         for record in page {
             let workload = &series[&record.series].setup.workload;
-            by_id.entry(workload.id).or_insert_with(|| workload.clone());
+            by_id
+                .entry(workload.joined_id())
+                .or_insert_with(|| workload.clone());
         }
     }
     Ok(by_id.into_values().collect())

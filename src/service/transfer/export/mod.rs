@@ -72,13 +72,18 @@ impl Transfer {
             query.filter.tuner = options.format.tuner().unwrap_or_default().into();
         }
         let revision = self.revisions.resolve(&options.at).await?;
+        let rules = self.store.rules(revision).await?;
+        let format = options.format;
+        let mut exporter = Exporter::new(format, options.drop_old_options, rules.clone());
+        if options.best.is_none() && !query.filter.source.is_empty() {
+            exporter.keep_order();
+        }
         let scope = Scope {
             store: &self.store,
             best: &self.best,
-            filter: &naming::filter(&self.store, query).await?,
+            filter: &naming::filter_under(&self.store, query, &rules).await?,
             revision,
         };
-        let format = options.format;
         let mut choice = scope.choose(format, options.best).await?;
         // The first page is read before any byte is sent, so a refusal leaves the caller's file.
         let pending = choice.pages.next(&self.store).await?;
@@ -86,7 +91,6 @@ impl Transfer {
             choice.warnings.push(scope.explain_empty().await?);
         }
 
-        let rules = self.store.rules(revision).await?;
         // A file that was made for one machine holds one record of each workload, and mixes none.
         let may_mix = format.tuner().is_some() && !choice.is_for_one_machine;
         Ok(Export {
@@ -94,8 +98,8 @@ impl Transfer {
             revision,
             choice,
             pending: pending.into(),
-            mixing: may_mix.then(|| Mixing::new(format, rules.clone())),
-            exporter: Some(Exporter::new(format, options.drop_old_options)),
+            mixing: may_mix.then(|| Mixing::new(format, rules)),
+            exporter: Some(exporter),
             pushed: 0,
             output: Output::default(),
             summary: None,
