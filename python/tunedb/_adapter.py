@@ -16,10 +16,8 @@ Every adapter promises the following, and `python/tests/adapter_suite.py` holds 
 
 from __future__ import annotations
 
-import contextlib
 import itertools
-import logging
-from typing import TYPE_CHECKING, Any, Callable, Iterable, Iterator, TypeVar, Union
+from typing import TYPE_CHECKING, Any, Callable, Iterable, TypeVar, Union
 
 from . import _evidence, _wire
 from ._client import Client
@@ -28,6 +26,8 @@ from ._errors import Error, NotFound, PermissionDenied, Unavailable, Unsupported
 from ._evidence import current_trials, is_failing, same_value_text
 from ._json import dumps
 from ._learning_values import Suggestion
+from ._notices import Caveats, explain_miss
+from ._unusable import TunerError, tuner_errors, usable
 from ._values import Best, Measured, Policy, Rank, Record
 from .v1 import fleet_service_pb2
 
@@ -56,14 +56,9 @@ Address = Union[str, Client, None]
 """What an adapter takes as its server: an address, a client, or None for the default address."""
 
 Answer = TypeVar("Answer")
-Decoded = TypeVar("Decoded")
 
 # The tuner may refuse suggestions or turn several into one config, so it gets more than it wants.
 _SUGGESTIONS_PER_TRIAL = 4
-# Most tuners time each config once, so this caveat is too usual for a warning.
-_USUAL_CAVEAT = "unconfirmed"
-
-_log = logging.getLogger("tunedb")
 
 
 class TunerClient:
@@ -87,7 +82,7 @@ class TunerClient:
             self.client = Client(address, **settings)
         self._offered_modules: set[str] = set()
         self._may_offer_modules = True
-        self._shown_caveats = {_USUAL_CAVEAT}
+        self._caveats = Caveats()
         self._known_bans: dict[str, list[Any]] = {}
 
     def replace(self, **options: Unpack[Options]) -> TunerClient:
@@ -162,7 +157,7 @@ class TunerClient:
             at=at,
             include_original=include_original,
         )
-        self._show_caveats(best)
+        self._caveats.show(best)
         return best
 
     def banned(self, key: Any, variant: str | None = None) -> list[Any]:
@@ -357,52 +352,3 @@ class TunerClient:
             # The server would name a new workload after the start of its key.
             return key, str(key[0] if isinstance(key, (list, tuple)) else key)
         return workload.key, workload.name
-
-    def _show_caveats(self, best: Best) -> None:
-        """Logs each hit that has caveats, and warns of the first hit with each kind."""
-        if best.record is None or not best.caveats:
-            return
-        message = (
-            f"the config for {best.record.workload_name} has caveats ({', '.join(best.caveats)})"
-        )
-        if best.reason:
-            message += f": {best.reason}"
-        _log.info("%s", message)
-        if not self._shown_caveats.issuperset(best.caveats):
-            self._shown_caveats.update(best.caveats)
-            report(f'{message}. Later configs with these are only logged, to the logger "tunedb"')
-
-
-class TunerError(Exception):
-    """The tuner cannot use a stored record or a suggestion."""
-
-
-@contextlib.contextmanager
-def tuner_errors() -> Iterator[None]:
-    """Turns any error inside into a one-line `TunerError`. Put only the tuner's calls inside.
-
-    A tuner raises errors of any type for text that it cannot read, often with a stack dump.
-    """
-    try:
-        yield
-    except Exception as error:
-        lines = str(error).strip().splitlines()
-        last_line = lines[-1].strip() if lines else ""
-        raise TunerError(f"{type(error).__name__}: {last_line[:300]}") from error
-
-
-def usable(records: Iterable[Record], decode: Callable[[Record], Decoded]) -> Iterator[Decoded]:
-    """Decodes each record. One for which `decode` raises `TunerError` is skipped with a warning."""
-    for record in records:
-        try:
-            decoded = decode(record)
-        except TunerError as error:
-            warn(f"skipping record {record.id}, which this tuner cannot use: {error}")
-        else:
-            yield decoded
-
-
-def explain_miss(best: Best) -> None:
-    """Warns if a workload was tuned but has no winner here. One that was never tuned is normal."""
-    if best.miss not in ("", "never_tried", "unreachable"):
-        warn(f"no tuned config: {best.reason}")
