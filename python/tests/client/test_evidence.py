@@ -110,7 +110,7 @@ def test_the_spool_keeps_code_toolchain_and_order_out_of_release_1s_sight(server
 def test_lookups_exports_and_watches_take_a_rank(client, tmp_path):
     for config, costs in [("lucky", [0.1, 0.5, 0.6]), ("steady", [0.3, 0.31, 0.32])]:
         for seconds in costs:
-            client.submit(GEMM, config, seconds)
+            client.submit(GEMM, config, seconds, target="llvm")
 
     def exported(**keywords):
         client.export_log(tmp_path / "best.jsonl", "tunedb", best=True, **keywords)
