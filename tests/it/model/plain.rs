@@ -1,0 +1,115 @@
+//! The database as a plain list of records, and what each write does to it.
+
+use crate::v1::Outcome;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct TestTarget {
+    pub text: &'static str,
+    /// Equal for targets that spell the same options.
+    pub options: &'static str,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Run {
+    Timed(f64),
+    Untimed,
+    Failed,
+}
+
+/// What makes one record differ from another.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Values {
+    pub key: &'static str,
+    pub target: TestTarget,
+    /// Of two toolchains, the one that sorts later has the higher version.
+    pub toolchain: &'static str,
+    pub code: &'static str,
+    pub tile: u64,
+    pub run: Run,
+    pub time: f64,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Stored {
+    pub values: Values,
+    pub device: &'static str,
+    pub visible: bool,
+    /// Grows with each arrival that counts.
+    pub turn: usize,
+}
+
+/// The two devices that an alias may join.
+pub const ALIAS: [&str; 2] = ["x", "y"];
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Model {
+    /// In the order in which they were first stored.
+    pub records: Vec<Stored>,
+    /// The key and the tile of each.
+    pub bans: Vec<(&'static str, u64)>,
+    pub has_alias: bool,
+}
+
+impl Model {
+    pub fn is_one_device(&self, first: &str, second: &str) -> bool {
+        let are_joined = self.has_alias && ALIAS.contains(&first) && ALIAS.contains(&second);
+        are_joined || first.replace(' ', "_") == second.replace(' ', "_")
+    }
+
+    pub fn visible(&self) -> impl Iterator<Item = &Stored> {
+        self.records.iter().filter(|stored| stored.visible)
+    }
+
+    pub fn submit(&mut self, values: Values, device: &'static str) -> Outcome {
+        let turn = 1 + self.records.iter().map(|it| it.turn).max().unwrap_or(0);
+        let Some(position) = self.records.iter().position(|it| it.values == values) else {
+            self.records.push(Stored {
+                values,
+                device,
+                visible: true,
+                turn,
+            });
+            return Outcome::Added;
+        };
+
+        let stored = &self.records[position];
+        if device.is_empty() || self.is_one_device(device, stored.device) {
+            if self.is_overtaken(stored) {
+                self.records[position].turn = turn;
+            }
+            Outcome::Duplicate
+        } else if !stored.device.is_empty() {
+            Outcome::Refused
+        } else if !stored.visible {
+            Outcome::Duplicate
+        } else {
+            self.records[position].device = device;
+            Outcome::Relabelled
+        }
+    }
+
+    /// Whether it is untimed, and another untimed record has arrived in its stead.
+    fn is_overtaken(&self, stored: &Stored) -> bool {
+        let is_later_rival = |other: &Stored| {
+            other.values.run == Run::Untimed
+                && other.values.key == stored.values.key
+                && other.values.toolchain == stored.values.toolchain
+                && self.is_one_device(other.device, stored.device)
+                && other.turn > stored.turn
+        };
+        stored.visible && stored.values.run == Run::Untimed && self.visible().any(is_later_rival)
+    }
+
+    /// Changes each record that was measured in this second, and counts those that then differ.
+    pub fn amend(&mut self, second: f64, change: impl Fn(&mut Stored)) -> u64 {
+        let mut changed = 0;
+        for stored in &mut self.records {
+            let before = stored.clone();
+            if stored.values.time.floor() == second {
+                change(stored);
+            }
+            changed += u64::from(*stored != before);
+        }
+        changed
+    }
+}
