@@ -7,6 +7,7 @@ mod cli;
 mod dashboard;
 mod docs;
 mod durability;
+mod evidence;
 mod fleet;
 mod formats;
 mod history;

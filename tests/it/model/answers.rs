@@ -1,4 +1,6 @@
-//! The rules of `docs/matching.md` under policy `own`, applied to the list with no thought of speed.
+//! The rules of `docs/matching.md` under policy `own`, applied to the plain list.
+
+use std::collections::BTreeSet;
 
 use super::plain::{Model, Run, Stored, TestTarget};
 use crate::v1::{Match, Rank};
@@ -98,13 +100,23 @@ impl Contest<'_> {
     fn entered<'a>(&self, then: &'a Model, has_options: bool) -> Records<'a> {
         let series = |it: &Stored| {
             let values = &it.values;
-            (values.key, values.target, it.device, values.toolchain, values.code)
+            (
+                values.key,
+                values.target,
+                it.device,
+                values.toolchain,
+                values.code,
+            )
         };
         let is_entered = |stored: &&Stored| {
-            stored.values.code == self.code
+            stored.values.key == self.question.key
+                && stored.values.code == self.code
                 && has_toolchain(stored, self.question)
                 && (stored.values.target.options == self.question.target.options) == has_options
-                && self.on_machine.iter().any(|it| series(it) == series(stored))
+                && self
+                    .on_machine
+                    .iter()
+                    .any(|it| series(it) == series(stored))
         };
         then.visible().filter(is_entered).collect()
     }
@@ -113,15 +125,21 @@ impl Contest<'_> {
     fn counted<'a>(&self, then: &'a Model) -> Records<'a> {
         let with_options = self.entered(then, true);
         let entered = self.entered(then, self.matched != Match::Device);
-        let counts = |stored: &&Stored| {
-            let tile = stored.values.tile;
+        let tiles: BTreeSet<u64> = entered.iter().map(|it| it.values.tile).collect();
+        let mut counted = entered.clone();
+        for tile in tiles {
             let trials = last_trials(&entered, tile);
-            (stored.values.run == Run::Untimed || trials.contains(stored))
-                && !is_failing(&trials)
-                && !is_failing(&last_trials(&with_options, tile))
-                && !then.bans.contains(&(self.question.key, tile))
-        };
-        entered.iter().copied().filter(counts).collect()
+            let is_out = is_failing(&trials)
+                || is_failing(&last_trials(&with_options, tile))
+                || then.bans.contains(&(self.question.key, tile));
+            let toolchain = trials.first().map(|it| it.values.toolchain);
+            counted.retain(|it| {
+                let is_current =
+                    it.values.run == Run::Untimed || Some(it.values.toolchain) == toolchain;
+                it.values.tile != tile || (is_current && !is_out)
+            });
+        }
+        counted
     }
 
     fn timed_hit(&self) -> Option<Hit> {
@@ -183,7 +201,10 @@ impl Contest<'_> {
         let caveats = [
             ("old_toolchain", question.toolchain.is_empty() && is_old),
             ("other_code", question.code.is_empty() && has_other_code),
-            ("unknown_code", !question.code.is_empty() && self.code.is_empty()),
+            (
+                "unknown_code",
+                !question.code.is_empty() && self.code.is_empty(),
+            ),
             ("unconfirmed", timings == 1),
         ];
         let caveats = caveats.iter().filter(|(_, holds)| *holds);

@@ -111,7 +111,10 @@ pub fn values(random: &mut Rng) -> Values {
 
 pub fn question(random: &mut Rng) -> Question {
     let kind = pick(random, &KINDS);
-    let (toolchain, code) = (pick(random, kind.toolchains), pick(random, &["first", "second"]));
+    let (toolchain, code) = (
+        pick(random, kind.toolchains),
+        pick(random, &["first", "second"]),
+    );
     let target = pick(random, &TARGETS);
     Question {
         key: kind.key,

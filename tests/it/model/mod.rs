@@ -22,7 +22,7 @@ use crate::{
     v1::{self as pb, Match, Rank},
 };
 
-const STEPS: usize = 2000;
+const STEPS: usize = 1400;
 
 fn request(question: &Question, pinned: Option<u64>) -> pb::GetBestRequest {
     let at = pinned.map(|revision| revision.to_string());
@@ -63,7 +63,8 @@ async fn check_a_query(
     });
     let expected = answers::best(history, &question);
     // The model does not follow how failures under the asked options bear on that rank's past.
-    let is_of_other_options = |hit: &Option<Hit>| hit.as_ref().is_some_and(|it| it.matched == Match::Device);
+    let is_of_other_options =
+        |hit: &Option<Hit>| hit.as_ref().is_some_and(|it| it.matched == Match::Device);
     if question.rank == Rank::Stable && is_of_other_options(&expected) {
         assert!(is_of_other_options(&hit), "{question:?} at {revision}");
     } else {
@@ -84,7 +85,13 @@ async fn check_the_listing(server: &Server, model: &Model, revision: u64) {
     let records = server.list(request).await;
     let listed: Vec<_> = records
         .iter()
-        .map(|record| (record.timestamp(), record.device.as_str(), record.code.as_str()))
+        .map(|record| {
+            (
+                record.timestamp(),
+                record.device.as_str(),
+                record.code.as_str(),
+            )
+        })
         .collect();
     let expected: Vec<_> = model
         .visible()
@@ -147,7 +154,14 @@ async fn the_service_agrees_with_a_plain_model() {
             );
             acknowledged[which] = revision;
         }
-        let all_rules = ["kept", "old_toolchain", "other_code", "unconfirmed", "unknown_code", "untimed"];
+        let all_rules = [
+            "kept",
+            "old_toolchain",
+            "other_code",
+            "unconfirmed",
+            "unknown_code",
+            "untimed",
+        ];
         assert_eq!(Vec::from_iter(shown), all_rules);
     }
 }

@@ -51,7 +51,10 @@ pub async fn resend_untimed(server: &Server, model: &mut Model, random: &mut Rng
         return submit_some(server, model, random).await;
     };
     let reply = server.submit([item(&stored.values, stored.device)]).await;
-    assert_eq!(outcomes(&reply), [model.submit(stored.values, stored.device)]);
+    assert_eq!(
+        outcomes(&reply),
+        [model.submit(stored.values, stored.device)]
+    );
     reply.revision()
 }
 
@@ -122,7 +125,12 @@ pub async fn ban_or_unban(server: &Server, model: &mut Model, random: &mut Rng) 
             config_json: trial(tile, 0.0).config_json,
             ..Default::default()
         };
-        return records.unban_config(request).await.unwrap().get_ref().revision();
+        return records
+            .unban_config(request)
+            .await
+            .unwrap()
+            .get_ref()
+            .revision();
     }
     let (key, tile) = choices::key_and_tile(random);
     if !model.bans.contains(&(key, tile)) {
@@ -134,7 +142,12 @@ pub async fn ban_or_unban(server: &Server, model: &mut Model, random: &mut Rng) 
         reason: "r".into(),
         ..Default::default()
     };
-    records.ban_config(request).await.unwrap().get_ref().revision()
+    records
+        .ban_config(request)
+        .await
+        .unwrap()
+        .get_ref()
+        .revision()
 }
 
 pub async fn alias_or_unalias(server: &Server, model: &mut Model) -> u64 {
@@ -143,9 +156,19 @@ pub async fn alias_or_unalias(server: &Server, model: &mut Model) -> u64 {
     model.has_alias = !model.has_alias;
     if model.has_alias {
         let request = pb::AliasDevicesRequest { device, alias };
-        catalog.alias_devices(request).await.unwrap().get_ref().revision()
+        catalog
+            .alias_devices(request)
+            .await
+            .unwrap()
+            .get_ref()
+            .revision()
     } else {
         let request = pb::UnaliasDeviceRequest { device: alias };
-        catalog.unalias_device(request).await.unwrap().get_ref().revision()
+        catalog
+            .unalias_device(request)
+            .await
+            .unwrap()
+            .get_ref()
+            .revision()
     }
 }
