@@ -1,6 +1,6 @@
 """How soon suggestions reach a new GPU's optimum, replayed from exhaustive Kernel Tuner runs.
 
-    python benches/suggest/new_device.py FOLDER
+    python benches/quality/new_device.py FOLDER
 
 Each convolution-GPU.json.gz in FOLDER is left out in turn. The server gets the others, and is asked
 for suggestions for the one left out, whose file then stands in for measuring. Exits with 1 if a
@@ -9,14 +9,13 @@ goal is missed.
 
 from __future__ import annotations
 
-import gzip
-import json
 import math
 import random
 import sys
 from pathlib import Path
 from statistics import geometric_mean
 
+from gpu_spaces import Gpu, read_gpus
 from scratch_server import scratch_client
 
 import tunedb
@@ -28,27 +27,9 @@ GOALS = {1: 1.20, 20: 1.10, 200: 1.02}
 WITH_FEEDBACK = "results fed back"
 
 
-class Gpu:
-    """The time of every config on one GPU. A config that failed takes for ever."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.name = path.name[len("convolution-") : -len(".json.gz")]
-        run = json.loads(gzip.decompress(path.read_bytes()))
-        self.knobs = run["tune_params_keys"]
-        self.seconds: dict[str, float] = {}
-        for key, entry in run["cache"].items():
-            ran = isinstance(entry["time"], float)
-            self.seconds[key] = entry["time"] / 1000 if ran else math.inf
-        self.optimum = min(self.seconds.values())
-
-    def measure(self, config: dict[str, int]) -> float:
-        key = ",".join(str(config[knob]) for knob in self.knobs)
-        return self.seconds[key]
-
-    def slowdowns(self, seconds: list[float]) -> list[float]:
-        """For each goal, the best time among that many first trials, over the optimum."""
-        return [min(seconds[:count]) / self.optimum for count in GOALS]
+def slowdowns(gpu: Gpu, seconds: list[float]) -> list[float]:
+    """For each goal, the best time among that many first trials, over the optimum."""
+    return [min(seconds[:count]) / gpu.optimum for count in GOALS]
 
 
 def replay(new: Gpu, known: list[Gpu]) -> dict[str, list[float]]:
@@ -62,8 +43,8 @@ def replay(new: Gpu, known: list[Gpu]) -> dict[str, list[float]]:
         without_feedback = [new.measure(suggestion.config) for suggestion in all_at_once]
         with_feedback = search_with_feedback(client, workload, new)
     return {
-        WITH_FEEDBACK: new.slowdowns(with_feedback),
-        "no feedback": new.slowdowns(without_feedback),
+        WITH_FEEDBACK: slowdowns(new, with_feedback),
+        "no feedback": slowdowns(new, without_feedback),
         "random": search_at_random(new),
     }
 
@@ -85,7 +66,8 @@ def search_at_random(gpu: Gpu) -> list[float]:
     """The mean slowdowns of 1000 searches among the configs that run."""
     generator = random.Random(0)
     times = [seconds for seconds in gpu.seconds.values() if seconds < math.inf]
-    return column_means([gpu.slowdowns(generator.sample(times, sum(ROUNDS))) for _ in range(1000)])
+    searches = [generator.sample(times, sum(ROUNDS)) for _ in range(1000)]
+    return column_means([slowdowns(gpu, search) for search in searches])
 
 
 def column_means(rows: list[list[float]]) -> list[float]:
@@ -97,8 +79,7 @@ def show(name: str, figures: list[float]) -> None:
 
 
 def main(folder: Path) -> int:
-    paths = sorted(folder.glob("convolution-*.json.gz"))
-    gpus = [Gpu(path) for path in paths if "_T4" not in path.name]
+    gpus = read_gpus(folder)
     print(f"{'time over the optimum, within':<34}", *(f"{count:7}" for count in GOALS))
     results = []
     for new in gpus:

@@ -1,6 +1,6 @@
 """Eight suggestions against tuning from scratch, with real AutoTVM on this CPU.
 
-    python benches/suggest/new_shape.py [MCPU]
+    python benches/quality/new_shape.py [MCPU]
 
 TOPI's x86 convolution is tuned at a few known shapes. Each new shape then gets 8 suggestions, and
 64 trials from scratch. Those are random, as the first 64 of AutoTVM's model-based tuner are.
