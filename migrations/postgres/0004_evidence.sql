@@ -24,8 +24,12 @@ CREATE TABLE renewals (
 -- A ban and an alias each hold from `since` up to, but not at, `until`.
 CREATE TABLE bans (
     seq BIGINT PRIMARY KEY,
-    -- A workload's id, or else in `name` a part of the workloads' names, in lower case.
-    workload_id BIGINT,
+    -- A workload's key, since one that is not stored yet has no known id. Empty if `name` is set.
+    key_json TEXT NOT NULL,
+    -- An empty tuner stands for any, and so does a variant that is NULL.
+    tuner TEXT NOT NULL,
+    variant TEXT,
+    -- A part of the workloads' names, in lower case.
     name TEXT NOT NULL,
     config_json TEXT NOT NULL,
     reason TEXT NOT NULL,
@@ -40,6 +44,13 @@ CREATE TABLE aliases (
     since BIGINT NOT NULL,
     until BIGINT
 );
+
+-- The code that a lookup or a job names. Empty for any.
+ALTER TABLE misses ADD COLUMN code TEXT NOT NULL DEFAULT '';
+ALTER TABLE jobs ADD COLUMN code TEXT NOT NULL DEFAULT '';
+
+-- Each name of a device gives another `need`, so the jobs of a need are found by their workload.
+CREATE INDEX jobs_by_workload ON jobs (workload);
 
 -- A Triton file's code is its folder's hash, which release 1 kept at the end of the context.
 UPDATE setups SET code = hashes.hash, file_code = hashes.hash

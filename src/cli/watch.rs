@@ -56,7 +56,7 @@ pub struct Args {
     /// Only this toolchain's records
     #[arg(long)]
     toolchain: Option<String>,
-    /// Only this version of the kernel
+    /// Only this version of the kernel [default: the one that each device stored last]
     #[arg(long)]
     code: Option<String>,
     /// How configs are ranked [default: lowest]
@@ -216,7 +216,7 @@ fn show(change: &pb::BestChange, resume_after: u64, as_json: bool) -> io::Result
     ))
 }
 
-/// Each code has a winner of its own, so a device alone does not say whose has changed.
+/// New code brings a new winner, even a slower one, so the code explains such a change.
 fn device_and_code(record: &pb::Record) -> String {
     let device = or_dash(&record.device);
     if record.code.is_empty() {

@@ -14,13 +14,14 @@ use crate::model::{Invalid, limits::REQUEST_VALUES};
 
 /// These requests change what is stored already. A field from a later release may narrow what they
 /// choose, so to ignore it would change too much.
-const STRICT_REQUESTS: [&str; 6] = [
+const STRICT_REQUESTS: [&str; 7] = [
     "RelabelRecordsRequest",
     "RetractRecordsRequest",
     "RestoreRecordsRequest",
     "BanConfigRequest",
     "UnbanConfigRequest",
     "AliasDevicesRequest",
+    "UnaliasDeviceRequest",
 ];
 
 /// `build.rs` makes every generated client and server use this.

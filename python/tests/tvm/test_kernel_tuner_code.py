@@ -187,9 +187,9 @@ def test_a_cache_file_serves_only_its_own_version(tuning, client):
     kernel_tuner.tune_kernel("work", source("tile"), 64, ARGUMENTS, parameters, **plain)
 
     for number, extra in [(1, 10), (2, 20)]:
-        with pytest.warns(tunedb.TunedbWarning, match=f"moved to cache.old{number}.json"):
+        with pytest.warns(tunedb.TunedbWarning, match=f"moved to cache.json.old{number}"):
             assert tuning.times(**text(extra), cache="cache.json") == [extra + 1, extra + 2]
-    with pytest.warns(tunedb.TunedbWarning, match="moved to cache.old3.json"):
+    with pytest.warns(tunedb.TunedbWarning, match="moved to cache.json.old3"):
         tuning.times(**text(20), cache="cache.json", toolchain="g++ 99")
     assert tuning.compiled == {1, 2}
 
@@ -198,8 +198,8 @@ def test_a_cache_file_serves_only_its_own_version(tuning, client):
             entry["time"] for entry in json.loads(Path(name).read_text())["cache"].values()
         )
 
-    assert [times_in(f"cache.old{number}.json") for number in (1, 2)] == [[1, 2], [11, 12]]
-    assert client.import_log("cache.old2.json").added == 0
+    assert [times_in(f"cache.json.old{number}") for number in (1, 2)] == [[1, 2], [11, 12]]
+    assert client.import_log("cache.json.old2").added == 0
     # Only the file knows this device's times, and Kernel Tuner itself still reads it.
     assert tuning.times(**text(20), cache="cache.json", toolchain="g++ 99", device_label="new")
     results, _ = kernel_tuner.tune_kernel(

@@ -55,7 +55,8 @@ def _version_of(header: dict[str, Any]) -> dict[str, str]:
 
 
 def _keep_copy(path: Path, text: str) -> Path:
-    names = (path.with_suffix(f".old{number}.json") for number in itertools.count(1))
+    # An import of the folder takes this ending for a backup's, so the old code is not stored last.
+    names = (path.with_name(f"{path.name}.old{number}") for number in itertools.count(1))
     kept = next(name for name in names if not name.exists())
     kept.write_text(text)
     return kept

@@ -83,7 +83,7 @@ impl Mixing {
         let setup = &record.setup;
         let first = match self
             .first_setups
-            .entry((setup.workload.id, record.device.clone()))
+            .entry((setup.workload.joined_id(), record.device.clone()))
         {
             Entry::Occupied(first) => first.into_mut(),
             Entry::Vacant(vacant) => vacant.insert(setup.clone()),
