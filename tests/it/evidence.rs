@@ -68,8 +68,9 @@ fn exported_tiles(db: &Db) -> Vec<u64> {
         .run(&["export", "--format", "tunedb", "--best"])
         .exits(0)
         .lines();
-    let tile_of = |line: &Value| line["config"]["tile"].as_u64().unwrap();
-    lines.iter().map(tile_of).collect()
+    let tile_of = |line: &Value| line["config"]["tile"].as_u64();
+    // A line that holds a context has no config.
+    lines.iter().filter_map(tile_of).collect()
 }
 
 #[tokio::test]
