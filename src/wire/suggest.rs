@@ -4,7 +4,7 @@ use super::{filter, page::fill_page, pb, record::record};
 use crate::{
     learning::suggest::Suggestion,
     model::{
-        Device, Invalid, Tensor, WorkloadId, checked_text,
+        Device, Invalid, Tensor, Workload, WorkloadId, checked_text,
         limits::{CONTEXT_BYTES, NAME_BYTES, PAGE_ITEMS},
     },
     service::{Subject, SuggestQuery, Suggestions},
@@ -35,7 +35,7 @@ pub fn query(request: pb::SuggestConfigsRequest) -> Result<SuggestQuery, Invalid
 
 impl From<Suggestions> for pb::SuggestConfigsResponse {
     fn from(suggestions: Suggestions) -> Self {
-        let asked = suggestions.workload.as_ref().map(|workload| workload.id);
+        let asked = suggestions.workload.as_ref().map(Workload::joined_id);
         let messages = suggestions.list.into_iter().map(|one| message(one, asked));
         Self {
             suggestions: fill_page(messages, PAGE_ITEMS),
@@ -48,7 +48,7 @@ impl From<Suggestions> for pb::SuggestConfigsResponse {
 
 /// `asked` is the workload that the suggestion is for, if that is known.
 fn message(suggestion: Suggestion, asked: Option<WorkloadId>) -> pb::Suggestion {
-    let is_same_workload = asked == Some(suggestion.record.setup.workload.id);
+    let is_same_workload = asked == Some(suggestion.record.setup.workload.joined_id());
     let origin = match (is_same_workload, suggestion.is_own) {
         (true, true) => pb::Origin::OtherCode,
         (true, false) => pb::Origin::OtherDevice,

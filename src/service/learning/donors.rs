@@ -148,6 +148,10 @@ async fn other_shapes(
             .await?;
         for series in page.iter().filter_map(|id| by_workload.remove(id)) {
             let other = &series[0].series.setup.workload;
+            // The store finds every spelling of a family, but release 1 joined none.
+            if other.family != workload.family && !other.has_other_spellings() {
+                continue;
+            }
             shapes.push(OtherShape {
                 nearness: asked_shape.nearness(&tuner.shape(other)),
                 is_same_variant: other.variant == workload.variant,

@@ -52,6 +52,8 @@ impl Learning {
             let reason = "no records of this operator are stored".into();
             return Ok(Suggestions::none(reason, revision));
         };
+        let rules = self.store.rules(revision).await?;
+        let workload = workload.seen_by(&rules);
         let operator = OperatorSeries::read(&self.store, &workload, revision).await?;
         let known = operator.all();
         if known.is_empty() {
@@ -60,7 +62,6 @@ impl Learning {
             return Ok(Suggestions::none(reason, revision));
         }
 
-        let rules = self.store.rules(revision).await?;
         let last_turns = operator.last_turns(&self.store, revision).await?;
         let asker = query
             .asker(&workload, &rules, last_turns)
