@@ -2,6 +2,8 @@
 
 -- The last revision that release 1 wrote. Reads up to it keep release 1's answers.
 ALTER TABLE head ADD COLUMN release_1_until BIGINT NOT NULL DEFAULT 0;
+-- The last row number that release 1 gave out.
+ALTER TABLE head ADD COLUMN release_1_last_seq BIGINT NOT NULL DEFAULT 0;
 -- The latest revision that changed `bans` or `aliases`.
 ALTER TABLE head ADD COLUMN ruled BIGINT NOT NULL DEFAULT 0;
 
@@ -69,7 +71,9 @@ FROM (SELECT series, max(seq) AS turn, max(time) AS time FROM records GROUP BY s
 WHERE series.seq = latest.series;
 
 -- The upgrade may change any winner, so it is a revision of its own, which touches every series.
-UPDATE head SET release_1_until = revision, revision = revision + 1 WHERE revision > 0;
+UPDATE head
+SET release_1_until = revision, release_1_last_seq = last_seq, revision = revision + 1
+WHERE revision > 0;
 INSERT INTO changes (revision, series, records, failures)
 SELECT head.revision, series.seq, 0, 0 FROM head, series;
 UPDATE series SET changed = (SELECT revision FROM head);

@@ -102,6 +102,13 @@ impl Selection {
         }
     }
 
+    /// The retracted records that meet the same conditions.
+    pub fn retracted_instead(&self) -> Self {
+        let mut retracted = self.clone();
+        retracted.filter.retracted = true;
+        retracted
+    }
+
     /// The numbers of the chosen sources, if the filter chooses them by name alone.
     pub(super) fn named_sources(&self) -> Option<&[i64]> {
         let asks_for_sender = !self.filter.worker.is_empty() || !self.filter.token_id.is_empty();

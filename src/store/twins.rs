@@ -31,7 +31,8 @@ pub(super) struct Twin {
     hash: i64,
     source: i64,
     device: Option<Device>,
-    code: String,
+    /// `None` if release 1 stored it, and so took it for the measurement of any code.
+    code: Option<String>,
 }
 
 /// The twins of each of some new records.
@@ -69,7 +70,7 @@ struct TwinRow {
     setup: i64,
     source: i64,
     device: String,
-    code: String,
+    code: Option<String>,
 }
 
 impl StoredTwins {
@@ -91,7 +92,8 @@ impl StoredTwins {
 
         // A file that was copied out of its folder has lost its code, and is still the same file.
         let code = &new.record.measurement.setup.code;
-        let has_code = |twin: &&mut Twin| code.is_empty() || twin.code == *code;
+        let has_code =
+            |twin: &&mut Twin| code.is_empty() || twin.code.as_ref().is_none_or(|own| own == code);
         let mut same_code: Vec<&mut Twin> = twins.iter_mut().filter(has_code).collect();
         let first = same_code.first().map(|twin| Twin::clone(twin));
         let found = match &new.record.label {
@@ -171,7 +173,7 @@ fn add_twin<'a>(
         hash: new.hash,
         source: new.source,
         device: new.record.label.as_ref().or(setup.own_device()).cloned(),
-        code: setup.code.clone(),
+        code: Some(setup.code.clone()),
     });
     let outcome = new.added();
     follow_up.new_twins.push(new);
@@ -254,7 +256,8 @@ fn twins_query(records: &[PreparedRecord], indexes: &[usize]) -> Sql {
     // CROSS JOIN makes SQLite visit the tables in this order.
     let query = sql!(
         "WITH {sought}
-         SELECT sought.new_index, r.seq, r.hash, r.series, r.source, s.setup, s.device, u.code
+         SELECT sought.new_index, r.seq, r.hash, r.series, r.source, s.setup, s.device,
+                CASE WHEN r.seq > (SELECT release_1_last_seq FROM head) THEN u.code END AS code
          FROM sought CROSS JOIN records r CROSS JOIN series s CROSS JOIN setups u
          WHERE r.workload = sought.workload AND r.config = sought.config
            AND r.hash BETWEEN sought.first_hash AND sought.last_hash

@@ -223,6 +223,8 @@ struct AutotuneWriter {
     first: Option<Record>,
     code: Option<String>,
     hash: Option<String>,
+    /// That of a failure, for a file that has nothing else.
+    fallback_hash: Option<String>,
     last_context: Option<ContextId>,
     entries: BestEntries,
 }
@@ -260,10 +262,15 @@ impl Writer for AutotuneWriter {
     ) -> Result<(), FormatError> {
         let first = self.first.get_or_insert_with(|| record.clone());
         one_file::check_same_workload_and_device(first, record)?;
-        self.note_code(&record.setup.code)?;
-        self.last_context = record.setup.context.as_ref().map(|context| context.id);
-        if let Some(context) = context {
-            self.note_hash(context)?;
+        if record.trial.status() == Status::Failed {
+            // Release 1 stored a failure only under the first hash that had it.
+            self.fallback_hash = self.fallback_hash.take().or_else(|| hash_in(context?));
+        } else {
+            self.note_code(&record.setup.code)?;
+            self.last_context = record.setup.context.as_ref().map(|context| context.id);
+            if let Some(context) = context {
+                self.note_hash(context)?;
+            }
         }
         let entry = match original_in(NAME, record) {
             Some(original) => original.into(),
@@ -288,7 +295,7 @@ impl Writer for AutotuneWriter {
         let kernel = workload.name.replace(['/', '\\'], "_");
         // Records that came as fields have no context, but their code may be the hash.
         let hash = self.hash.or(self.code.filter(|code| is_hash(code)));
-        summary.file_name = match hash {
+        summary.file_name = match hash.or(self.fallback_hash) {
             Some(hash) => format!("{hash}/{kernel}{FILE_ENDING}"),
             None => format!("{kernel}{FILE_ENDING}"),
         };

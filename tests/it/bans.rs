@@ -15,7 +15,7 @@ fn import(db: &Db, trials: &[(&str, &str, u64, f64)]) {
                             "config": {"tile": tile}, "costs": [cost]});
         format!("{record}\n")
     };
-    db.import(&[&db.write("trials.jsonl", trials.iter().map(line).collect::<String>())]);
+    db.import(&[&db.write_new(trials.iter().map(line).collect::<String>())]);
 }
 
 /// Tile 8 is the fastest on the devices `a` and `b`.

@@ -23,7 +23,7 @@ fn timing(tile: u64, milliseconds: Option<f64>, more: Value) -> Value {
 /// Stores the lines in one revision.
 fn store(db: &Db, lines: &[Value]) {
     let text: String = lines.iter().map(|line| format!("{line}\n")).collect();
-    db.import(&[&db.write("trials.jsonl", text)]);
+    db.import(&[&db.write_new(text)]);
 }
 
 fn best(db: &Db, flags: &[&str]) -> Value {
@@ -154,6 +154,61 @@ fn a_config_that_fails_on_a_device_is_not_borrowed_for_it() {
 }
 
 #[test]
+fn a_config_that_fails_under_a_nearer_toolchain_is_not_taken_from_a_farther_one() {
+    let db = Db::new();
+    let old = |tile, time| timing(tile, Some(time), json!({"toolchain": "cc 1"}));
+    let failure = |error| timing(8, None, json!({"toolchain": "cc 2", "error_no": error}));
+    store(&db, &[old(8, 1.0), old(16, 2.0), failure(1), failure(2)]);
+    for (asked, tile) in [("cc 0.9", 8), ("cc 1", 8), ("cc 2", 16), ("cc 3", 16)] {
+        let closest = ["--policy", "closest", "--toolchain", asked];
+        assert_eq!(best_tile(&db, &closest), Some(tile), "{asked}");
+    }
+}
+
+#[test]
+fn an_export_says_when_failures_leave_a_gap_or_are_filtered_out() {
+    let db = Db::new();
+    let failure = |error| timing(8, None, json!({"error_no": error}));
+    store(
+        &db,
+        &[timing(8, Some(1.0), json!({})), failure(1), failure(2)],
+    );
+    let export = ["export", "--format", "tunedb", "--best"];
+
+    let whole = db.run(&export).exits(0);
+    assert!(
+        whole.stderr.contains("1 workloads are left out"),
+        "{whole:?}"
+    );
+    let filtered = db.run(&[&export[..], &["--status", "timed"]].concat());
+    assert_eq!(filtered.one()["config"]["tile"], 8);
+    assert!(
+        filtered.stderr.contains("1 of the configs have failed"),
+        "{filtered:?}"
+    );
+}
+
+#[test]
+fn an_export_of_a_file_says_when_its_entries_were_retracted_with_another_file() {
+    let db = Db::new();
+    let line = |tile| format!("{}\n", timing(tile, Some(1.0), json!({})));
+    let first = db.write("first.jsonl", line(8));
+    let second = db.write("second.jsonl", line(8) + &line(16));
+    db.import(&[&first, &second]);
+    db.run(&["retract", "--source", &first, "--reason", "old"])
+        .exits(0);
+
+    let export = db.run(&["export", "--format", "tunedb", "--source", &second]);
+    assert_eq!(export.one()["config"]["tile"], 16);
+    assert!(
+        export
+            .stderr
+            .contains("1 of the file's records are retracted"),
+        "{export:?}"
+    );
+}
+
+#[test]
 fn closest_takes_the_nearest_version_and_not_the_fastest() {
     let db = Db::new();
     let under = |tile, version| timing(tile, Some(tile as f64), json!({"toolchain": version}));
@@ -206,4 +261,24 @@ fn tritons_ties_go_by_its_other_timings() {
     assert_eq!(best_tile(&db, &["--rank", "median"]), Some(3));
     assert_eq!(best(&db, &[])["margin"], 0.0);
     assert_eq!(exported_tiles(&db), [3]);
+}
+
+#[test]
+fn a_failure_under_another_hash_does_not_decide_a_triton_files_folder() {
+    let db = Db::new();
+    for (letter, time) in [("A", "Infinity"), ("B", "1.0")] {
+        let entry = format!(r#"[{{"tile": "{letter}"}}, [{time}, {time}, {time}]]"#);
+        let cache = format!(r#"{{"key": [64], "configs_timings": [{entry}]}}"#);
+        let hash = letter.repeat(52);
+        let path = db.write(&format!("{hash}/gemm.autotune.json"), cache);
+        db.import(&[&path, "--device", "a100"]);
+
+        let folder = format!("out-{letter}/");
+        db.run(&["export", "--format", "triton", "-o", &folder])
+            .exits(0);
+        assert!(
+            db.path(&format!("{folder}{hash}/gemm.autotune.json"))
+                .is_file()
+        );
+    }
 }

@@ -120,6 +120,15 @@ def test_reads_of_the_latest_revision_follow_the_newer_rules(engine, tmp_path):
     assert samples.import_files(database, pinned.later_files()) == 0
 
 
+def test_what_release_1_took_for_a_duplicate_under_another_hash_still_adds_nothing(
+    engine, tmp_path
+):
+    database = restored(PINNED, engine, tmp_path)
+    (stored,) = [file for file in pinned.later_files() if pinned.NEW_HASH in file.name]
+    copy = stored._replace(name=stored.name.replace(pinned.NEW_HASH, "C" * 52))
+    assert samples.import_files(database, [copy]) == 0
+
+
 def test_a_backup_and_a_copy_keep_all_that_was_added_since_release_1(tmp_path):
     database = restored(PINNED, "sqlite", tmp_path)
     # The files go back to their earlier configs.

@@ -192,6 +192,8 @@ def test_a_cache_file_serves_only_its_own_version(tuning, client):
     with pytest.warns(tunedb.TunedbWarning, match="moved to cache.json.old3"):
         tuning.times(**text(20), cache="cache.json", toolchain="g++ 99")
     assert tuning.compiled == {1, 2}
+    client.flush()
+    assert client.import_log("cache.json").added == 0
 
     def times_in(name):
         return sorted(

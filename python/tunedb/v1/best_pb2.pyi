@@ -200,7 +200,7 @@ class GetBestRequest(google.protobuf.message.Message):
     At most 16 KiB.
     """
     device: builtins.str
-    """The hardware's label, in any letter case. Default: the target's model. At most 256 bytes."""
+    """The hardware, by any of its names. Default: the target's model. At most 256 bytes."""
     toolchain: builtins.str
     """Answer only from this toolchain; POLICY_CLOSEST may use another, and says so.
     Default: any. At most 1 KiB.

@@ -200,7 +200,7 @@ global___GetWorkloadResponse = GetWorkloadResponse
 
 @typing_extensions.final
 class Coverage(google.protobuf.message.Message):
-    """A workload's records for one target, device and toolchain."""
+    """A workload's records for one target, device, toolchain and code."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -222,7 +222,7 @@ class Coverage(google.protobuf.message.Message):
     failures: builtins.int
     """How many of them failed."""
     best_cost: builtins.float
-    """The lowest mean cost in seconds. Unset if no record is timed."""
+    """The winner's mean cost in seconds. Unset if there is no timed winner."""
     code: builtins.str
     """The version of the kernel. Empty if unknown."""
     def __init__(

@@ -165,7 +165,7 @@ class SuggestConfigsRequest(google.protobuf.message.Message):
     be left out when that leaves one choice. At most 16 KiB.
     """
     device: builtins.str
-    """The hardware's label, in any letter case. Default: the target's model. At most 256 bytes."""
+    """The hardware, by any of its names. Default: the target's model. At most 256 bytes."""
     toolchain: builtins.str
     """Trials under another toolchain count as another device's, and TunableOp's are not used at all.
     Default: any; TunableOp needs it if several are stored. At most 1 KiB.
@@ -270,8 +270,8 @@ class Suggestion(google.protobuf.message.Message):
     def record(self) -> tunedb.v1.record_pb2.Record:
         """The record that it comes from, without its original text."""
     slowdown: builtins.float
-    """That record's cost over the lowest of its own workload and device: 1 for the best. Unset if it
-    has no time.
+    """That record's cost over the winner's of its own workload, device and code: 1 for the best.
+    Unset if it has no time.
     """
     shape_distance: builtins.float
     """How often the other shape's sizes must be doubled or halved, in all, to give this one; any

@@ -258,7 +258,7 @@ class RecordFilter(google.protobuf.message.Message):
     `device`. Default: all. At most 16 KiB.
     """
     device: builtins.str
-    """Only this device, in any letter case. Default: all. At most 256 bytes."""
+    """Only this device, by any of its names. Default: all. At most 256 bytes."""
     unnamed: builtins.bool
     """Only records that name no device. Default: false."""
     exact: builtins.bool

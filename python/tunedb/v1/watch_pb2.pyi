@@ -47,7 +47,7 @@ class WatchBestRequest(google.protobuf.message.Message):
     Default: all. At most 16 KiB.
     """
     device: builtins.str
-    """Only this device, in any letter case; "unknown" means records that name none.
+    """Only this device, by any of its names; "unknown" means records that name none.
     Default: all. At most 256 bytes.
     """
     toolchain: builtins.str

@@ -23,6 +23,30 @@ pub fn keep_nearest_toolchain(
     }
 }
 
+/// Those of the asked machine's series that may show a config of `group` to be failing there.
+///
+/// A toolchain that is farther from the `wanted` one than the group's own has no say.
+pub fn witnesses<'a>(mut own_series: Group<'a>, group: &[&SeriesBest], wanted: &str) -> Group<'a> {
+    let has_no_failures = |series: &&SeriesBest| series.lead.is_some_and(|lead| lead.failures == 0);
+    let distance =
+        |series: &SeriesBest| ToolchainDistance::between(wanted, &series.record.setup.toolchain);
+    let is_near = |series: &SeriesBest| {
+        let has_other_toolchain = group[0].record.setup.toolchain != wanted;
+        wanted.is_empty()
+            || series.record.setup.toolchain == wanted
+            || (has_other_toolchain && distance(series) <= distance(group[0]))
+    };
+    let is_in_group = |series: &SeriesBest| {
+        let mut members = group.iter();
+        members.any(|member| member.reference.series == series.reference.series)
+    };
+    own_series.retain(|series| !is_in_group(series) && is_near(series));
+    if own_series.iter().all(has_no_failures) {
+        own_series.clear();
+    }
+    own_series
+}
+
 /// Splits series by machine. The one whose target and name are most like those asked comes first.
 pub fn by_machine<'a>(asked: &Machine, group: Group<'a>) -> Vec<Group<'a>> {
     let mut donors: Vec<Group> = Vec::new();

@@ -91,7 +91,10 @@ pub fn explain(
     if !tried_here.is_empty() && !tried_here.iter().any(|series| works(series)) {
         let cause = why_none_wins(question, &tried_here);
         let places = list(&working, target_and_device);
-        let reason = format!("tried here, and {cause}; it works for {places}");
+        // A ban holds there too, and has not been looked for.
+        let is_ruled_out = tried_here.iter().any(|series| has_worked(series));
+        let verb = if is_ruled_out { "has worked" } else { "works" };
+        let reason = format!("tried here, and {cause}; it {verb} for {places}");
         return miss(MissKind::AllFailed, reason, &working);
     }
 
@@ -110,10 +113,13 @@ pub fn explain(
     }
 }
 
+fn has_worked(series: &SeriesBest) -> bool {
+    series.reference.status != Status::Failed
+}
+
 /// Of series that have no winner.
 fn why_none_wins(question: &Question, group: &[&SeriesBest]) -> String {
-    let has_worked = |series: &&SeriesBest| series.reference.status != Status::Failed;
-    if group.iter().any(has_worked) {
+    if group.iter().any(|series| has_worked(series)) {
         return "every config that worked is banned, or has failed since".into();
     }
     let error = last_line(&group[0].record.trial.error_text);

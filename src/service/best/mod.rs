@@ -214,14 +214,15 @@ impl Best {
                 Err(miss) => return Ok(Err(miss)),
             };
             let group = self.take_group(query, &mut offer, revision).await?;
+            let witnesses = if ruling.follows_evidence {
+                lenders::witnesses(offer.own_series, &group, &query.toolchain)
+            } else {
+                Group::new()
+            };
             let known = KnownSeries {
                 workload: &cached.bests,
                 group: &group,
-                witnesses: if ruling.follows_evidence {
-                    &offer.witnesses
-                } else {
-                    &[]
-                },
+                witnesses: &witnesses,
                 rank: query.rank,
             };
             let Some(winning) = hit::winning_record(&self.store, cached, &known, &ruling).await?

@@ -33,8 +33,8 @@ pub struct Offer<'a> {
     pub status: Status,
     /// One group, or for a borrow one for each machine that could lend, the most alike first.
     pub groups: Vec<Group<'a>>,
-    /// The series that fit the query as well or better. What is failing there must not answer.
-    pub witnesses: Group<'a>,
+    /// The asked machine's series that match as well or better, under any toolchain.
+    pub own_series: Group<'a>,
 }
 
 /// Of all the series that have the query's lookup hash, those of the one workload that it names.
@@ -208,7 +208,7 @@ fn closest_match<'a>(
             matched: wanted.matched,
             status: wanted.status,
             groups: answering_groups(question, asked, fitting, &wanted),
-            witnesses: witnesses(&fits, &wanted),
+            own_series: own_series(&fits, &wanted),
         }));
     }
     Ok(None)
@@ -227,22 +227,13 @@ impl Fit<'_> {
     }
 }
 
-/// The series that may show a config to be failing on the very machine that is asked about.
-fn witnesses<'a>(fits: &[Fit<'a>], wanted: &Preference) -> Group<'a> {
+/// The asked machine's series whose failures would count against what is wanted.
+fn own_series<'a>(fits: &[Fit<'a>], wanted: &Preference) -> Group<'a> {
     let is_as_close = |matched: Match| !matched.is_borrowed() && matched <= wanted.matched;
-    let is_witness =
-        |fit: &&Fit| fit.has_toolchain && fit.matched.is_some_and(is_as_close) && !fit.is(wanted);
-    let witnesses: Group = fits
+    let own = fits
         .iter()
-        .filter(is_witness)
-        .map(|fit| fit.series)
-        .collect();
-
-    let has_no_failures = |series: &&SeriesBest| series.lead.is_some_and(|lead| lead.failures == 0);
-    if witnesses.iter().all(has_no_failures) {
-        return Group::new();
-    }
-    witnesses
+        .filter(|fit| fit.matched.is_some_and(is_as_close));
+    own.map(|fit| fit.series).collect()
 }
 
 fn answering_groups<'a>(
@@ -275,7 +266,7 @@ fn as_tvm<'a>(question: &Question, target: &Target, group: &[&'a SeriesBest]) ->
             matched,
             status: Status::Timed,
             groups: vec![group],
-            witnesses: Group::new(),
+            own_series: Group::new(),
         })
     };
     let loaded = only(group, |series| {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use tokio::{sync::OwnedSemaphorePermit, task::spawn_blocking};
 
+use super::places::Places;
 use super::{Learning, spool::RowSpool};
 use crate::{
     learning::{
@@ -14,11 +15,7 @@ use crate::{
         order::{OrderStep, RowSequence},
     },
     model::{Record, Revision, Workload, limits::CHUNK_BYTES},
-    service::{
-        Error, RecordQuery, Result, naming,
-        scan::fold_selection,
-        winners::{Contenders, Rank, set_aside_in, winners},
-    },
+    service::{Error, RecordQuery, Result, naming, scan::fold_selection, winners::set_aside_in},
     store::{ScanOrder, Selection, Store},
     tuners,
 };
@@ -46,7 +43,7 @@ impl Learning {
     pub async fn dataset(&self, query: DatasetQuery, revision: Revision) -> Result<Dataset> {
         let slot = self.outgoing_streams.take()?;
         let selection = naming::select(&self.store, query.records, revision).await?;
-        let SpooledRows { builder, spool } = SpooledRows::read(&self.store, &selection).await?;
+        let SpooledRows { builder, spool, .. } = SpooledRows::read(&self.store, &selection).await?;
 
         let skipped = builder.skipped();
         let Some(schema) = builder.finish(query.options, labelling)? else {
@@ -93,17 +90,19 @@ impl Dataset {
 struct SpooledRows {
     builder: DatasetBuilder,
     spool: RowSpool,
+    places: Places,
 }
 
 impl SpooledRows {
     async fn read(store: &Store, selection: &Selection) -> Result<Self> {
-        let contenders = Contenders::of_selection(store, selection).await?;
-        let winners = winners(store, &contenders, Rank::Lowest).await?;
-        let winning_seqs = winners.iter().map(|winner| winner.record.seq).collect();
+        let places = Places::of(store, selection).await?;
+        let winners = places.winners(store, selection).await?;
+        let winning_seqs = winners.values().map(|winner| winner.record.seq).collect();
         let set_aside = set_aside_in(store, selection).await?;
         let empty = Self {
             builder: DatasetBuilder::new(winning_seqs, set_aside),
             spool: RowSpool::new()?,
+            places,
         };
         fold_selection(
             store,
@@ -117,7 +116,7 @@ impl SpooledRows {
     }
 
     fn add(&mut self, record: Record) -> Result<()> {
-        let place = tuners::place(&record.setup, record.device.as_ref());
+        let place = self.places.place(&record.setup, record.device.as_ref());
         let reader = tuners::named(&record.setup.workload.tuner).knobs();
         if let Some(row) = self.builder.add(&record, place, reader)? {
             self.spool.push(&row)?;

@@ -8,6 +8,7 @@ mod dataset;
 mod donors;
 mod machine_records;
 mod other_hashes;
+mod places;
 mod profile;
 mod spool;
 mod subject;

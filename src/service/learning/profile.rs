@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::Learning;
+use super::places::Places;
 use crate::{
     learning::{
         knobs::{Knob, KnobReader, parse_config},
@@ -12,7 +13,7 @@ use crate::{
     service::{
         RecordQuery, Result, naming,
         scan::{fold_records, fold_selection},
-        winners::{Contenders, Rank, set_aside_in, winners},
+        winners::set_aside_in,
     },
     store::{ScanOrder, Selection, Store},
     tuners,
@@ -37,15 +38,17 @@ impl Learning {
     ) -> Result<Profiler> {
         let _slot = self.outgoing_streams.take()?;
         let selection = naming::select(&self.store, query, revision).await?;
+        let places = Places::of(&self.store, &selection).await?;
         let mut best_costs = HashMap::new();
         let mut set_aside = SetAsideRecords::new();
         // Otherwise every record is watched, so the rules make no difference.
         if options.within.is_some() {
-            best_costs = winning_costs(&self.store, &selection).await?;
+            best_costs = winning_costs(&self.store, &selection, places).await?;
             set_aside = set_aside_in(&self.store, &selection).await?;
         }
         let scan = ManyPlaces {
             profiler: Profiler::new(options, set_aside),
+            places,
             best_costs,
         };
         scan.read(&self.store, &selection).await
@@ -53,20 +56,20 @@ impl Learning {
 }
 
 /// The time of each place's winner, where that winner is timed.
-async fn winning_costs(store: &Store, selection: &Selection) -> Result<HashMap<Place, f64>> {
-    let contenders = Contenders::of_selection(store, selection).await?;
-    let mut costs = HashMap::new();
-    for winner in winners(store, &contenders, Rank::Lowest).await? {
-        if let Some(cost) = winner.cost() {
-            costs.insert(winner.place(), cost);
-        }
-    }
-    Ok(costs)
+async fn winning_costs(
+    store: &Store,
+    selection: &Selection,
+    places: Places,
+) -> Result<HashMap<Place, f64>> {
+    let winners = places.winners(store, selection).await?.into_iter();
+    let costs = winners.filter_map(|(place, winner)| Some((place, winner.cost()?)));
+    Ok(costs.collect())
 }
 
 /// A profile in the making, of records from any places.
 struct ManyPlaces {
     profiler: Profiler,
+    places: Places,
     best_costs: HashMap<Place, f64>,
 }
 
@@ -78,7 +81,7 @@ impl ManyPlaces {
     }
 
     fn add(&mut self, record: Record) -> Result<()> {
-        let place = tuners::place(&record.setup, record.device.as_ref());
+        let place = self.places.place(&record.setup, record.device.as_ref());
         let best_cost = self.best_costs.get(&place).copied();
         Ok(self.profiler.add(&record, best_cost, reader_of(&record))?)
     }

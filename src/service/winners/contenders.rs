@@ -183,6 +183,13 @@ impl Contenders {
         }
     }
 
+    /// How many places have a record that did not fail.
+    pub fn working_places(&self) -> usize {
+        let has_worked =
+            |rivals: &Vec<&Entrant>| !rivals.iter().all(|rival| rival.has_only_failures());
+        self.rivals().into_iter().filter(has_worked).count()
+    }
+
     /// The entrants, in groups that each give one winner.
     fn rivals(&self) -> Vec<Vec<&Entrant>> {
         let mut by_place: IndexMap<Option<Place>, Vec<&Entrant>> = IndexMap::new();

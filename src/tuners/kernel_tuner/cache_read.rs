@@ -108,6 +108,9 @@ impl CacheReader {
             let (key, key_warning) = workload_key(&header)?;
             let mut parts = setups::parts(FORMAT, setups::workload(TUNER, &key)?);
             parts.file_code = implied_code(context);
+            // The Python adapter notes this too, so that importing its run's cache adds nothing.
+            let toolchain: Option<String> = header.parse("tunedb_toolchain")?;
+            parts.toolchain = toolchain.unwrap_or_default();
             let device: Option<String> = header.parse("device_name")?;
             Ok(Self {
                 setup: setups::under_header(parts, device.as_deref(), Some(context), defaults)?,

@@ -19,7 +19,7 @@ fn store(db: &Db, trials: &[(u64, &str, u64, f64)]) -> Value {
         format!("{record}\n")
     };
     let lines: String = trials.iter().map(line).collect();
-    db.import(&[&db.write("trials.jsonl", lines)])
+    db.import(&[&db.write_new(lines)])
 }
 
 /// What `best` says about `["gemm", size]` on a device.

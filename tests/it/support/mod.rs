@@ -122,6 +122,13 @@ impl Db {
         text(&path)
     }
 
+    /// Writes a file under a new name. To import a rewritten file takes one more revision.
+    pub fn write_new(&self, contents: impl AsRef<[u8]>) -> String {
+        let mut names = (1..).map(|number| format!("file-{number}.jsonl"));
+        let name = names.find(|name| !self.path(name).exists());
+        self.write(&name.unwrap(), contents)
+    }
+
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = tunedb();
         command

@@ -66,19 +66,19 @@ impl Scope<'_> {
             pages,
             adoption: None,
             is_for_one_machine: false,
-            warnings: Vec::from_iter(entries.warning),
+            warnings: entries.warnings,
         })
     }
 
     async fn winners(&self, options: BestOptions) -> Result<Choice> {
         let BestOptions { policy, rank } = options;
         let entries = self.chosen_entries().await?;
-        let mut warnings = Vec::from_iter(entries.warning);
+        let mut warnings = entries.warnings;
         let found = if policy == Policy::Tvm {
             winners::like_tvm(self.store, &entries.selection, rank).await?
         } else {
-            let found = winners::own(self.store, &entries.selection, rank).await?;
-            warnings.extend(winners::doubtful(self, &found, rank).await?.warning());
+            let (found, own_warnings) = winners::own(self, &entries.selection, rank).await?;
+            warnings.extend(own_warnings);
             found
         };
         Ok(Choice {
@@ -92,10 +92,8 @@ impl Scope<'_> {
     async fn answers(&self, options: BestOptions, adopts: bool) -> Result<Choice> {
         let answers = answers::ask(self, options.policy, options.rank).await?;
         let mut warnings = answers.warnings();
-        if options.policy == Policy::Closest {
-            // A new device has no records yet, but so has a mistyped one.
-            warnings.extend(self.unknown_device().await?);
-        }
+        // A new device has no records yet, but so has a mistyped one.
+        warnings.extend(self.unknown_device().await?);
         let everything = self.store.select(Filter::default(), self.revision).await?;
         let pages = Pages::listed(everything, &answers.records());
         let adoption = answers.adoption;

@@ -15,7 +15,7 @@ pub struct Entries {
     pub selection: Selection,
     /// Their order with its repeats, if they are one file's and it is not the stored order.
     pub order: Option<RunList>,
-    pub warning: Option<String>,
+    pub warnings: Vec<String>,
 }
 
 pub async fn entries_of(store: &Store, selection: Selection) -> Result<Entries> {
@@ -23,7 +23,7 @@ pub async fn entries_of(store: &Store, selection: Selection) -> Result<Entries> 
         return Ok(Entries {
             selection,
             order: None,
-            warning: None,
+            warnings: Vec::new(),
         });
     };
     let (kept, left_out) = sift_dropped(store, &selection, &files.listed, &files.dropped).await?;
@@ -31,14 +31,30 @@ pub async fn entries_of(store: &Store, selection: Selection) -> Result<Entries> 
     order.append(&files.added);
     order.append(&kept);
 
-    let warning = format!(
-        "{left_out} records of earlier imports are left out, since their file no longer holds \
-         them; --at reads the file as it was"
-    );
+    let entries = selection.among(RunSet::of([&order]));
+    let mut retracted = 0;
+    store
+        .for_each_ref(&entries.retracted_instead(), |_| retracted += 1)
+        .await?;
+
+    let mut warnings = Vec::new();
+    if left_out > 0 {
+        warnings.push(format!(
+            "{left_out} records of earlier imports are left out, since their file no longer holds \
+             them; --at reads the file as it was"
+        ));
+    }
+    // Retracting one file also hides the entries that a later file shares with it.
+    if retracted > 0 {
+        warnings.push(format!(
+            "{retracted} of the file's records are retracted, and left out; importing the file \
+             again gives the command that restores them"
+        ));
+    }
     Ok(Entries {
-        selection: selection.among(RunSet::of([&order])),
+        selection: entries,
         order: files.is_one_file.then_some(order),
-        warning: (left_out > 0).then_some(warning),
+        warnings,
     })
 }
 

@@ -9,20 +9,67 @@ use super::{
     scope::Scope,
 };
 use crate::{
-    model::{DeviceFilter, RecordRef, Revision, WorkloadId},
+    model::{DeviceFilter, Filter, RecordRef, Revision, WorkloadId},
     service::{
         BestQuery, Policy, Rank, Result,
         scan::PAGE,
-        winners::{Contenders, Winner, winners},
+        winners::{Contenders, Winner, set_aside_in, winners},
     },
     store::{Selection, Store},
     tuners,
 };
 
-/// The winner of each place, of the code that its device stored last.
-pub async fn own(store: &Store, selection: &Selection, rank: Rank) -> Result<Vec<Winner>> {
-    let contenders = Contenders::of_selection(store, selection).await?;
-    winners(store, &contenders.latest_code_only(), rank).await
+/// The winner of each place, of the code that its device stored last, and what to know of them.
+pub async fn own(
+    scope: &Scope<'_>,
+    selection: &Selection,
+    rank: Rank,
+) -> Result<(Vec<Winner>, Vec<String>)> {
+    let contenders = Contenders::of_selection(scope.store, selection).await?;
+    let contenders = contenders.latest_code_only();
+    let found = winners(scope.store, &contenders, rank).await?;
+
+    let mut warnings = Vec::from_iter(doubtful(scope, &found, rank).await?.warning());
+    let without_winner = contenders.working_places() - found.len();
+    if without_winner > 0 {
+        warnings.push(format!(
+            "{without_winner} workloads are left out, since each config that worked is banned or \
+             has failed since"
+        ));
+    }
+    let overruled = overruled_outside_filter(scope, &found).await?;
+    if overruled > 0 {
+        warnings.push(format!(
+            "{overruled} of the configs have failed or been replaced since, in records that the \
+             filters leave out"
+        ));
+    }
+    Ok((found, warnings))
+}
+
+/// Counts the winners that would not compete if the filter chose all records of their places.
+async fn overruled_outside_filter(scope: &Scope<'_>, winners: &[Winner]) -> Result<usize> {
+    let parts = scope.filter.parts();
+    if parts.source.is_empty() && parts.record.is_empty() {
+        return Ok(0);
+    }
+    let mut overruled = 0;
+    for page in winners.chunks(PAGE) {
+        let ids = page
+            .iter()
+            .flat_map(|winner| winner.series.setup.workload.ids());
+        let whole_places = Filter {
+            workloads: Some(ids.unique().collect()),
+            device: scope.filter.device.clone(),
+            toolchain: scope.filter.toolchain.clone(),
+            ..Filter::default()
+        };
+        let selection = scope.store.select(whole_places, scope.revision).await?;
+        let set_aside = set_aside_in(scope.store, &selection).await?;
+        let is_set_aside = |winner: &&Winner| set_aside.contains_key(&winner.record.seq);
+        overruled += page.iter().filter(is_set_aside).count();
+    }
+    Ok(overruled)
 }
 
 /// Those that TVM would take from a log of the selection, for one target or another.
@@ -72,11 +119,7 @@ pub fn in_stored_order(winners: &[Winner]) -> Vec<RecordRef> {
 }
 
 /// Counts the winners that `best` gives with a caveat about their toolchain or code.
-pub async fn doubtful(
-    scope: &Scope<'_>,
-    winners: &[Winner],
-    rank: Rank,
-) -> Result<DoubtfulWinners> {
+async fn doubtful(scope: &Scope<'_>, winners: &[Winner], rank: Rank) -> Result<DoubtfulWinners> {
     let &Scope {
         store,
         best,
