@@ -15,14 +15,15 @@ import sys
 import tempfile
 from pathlib import Path
 from statistics import geometric_mean, mean, median
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from gpu_spaces import Gpu, read_gpus
 from scratch_server import scratch_client
 
 import tunedb
 
-RANKS = ["lowest", "median", "stable"]
+Rank = Literal["lowest", "median", "stable"]
+RANKS: list[Rank] = ["lowest", "median", "stable"]
 SEEDS = range(20)
 NOISE = 0.03
 # The share of timings that come out twice too fast.
@@ -73,12 +74,12 @@ class Run:
     def top(self, count: int) -> list[str]:
         return sorted(self.timings, key=lambda config: median(self.timings[config]))[:count]
 
-    def winner(self, rank: str) -> str:
+    def winner(self, rank: Rank) -> str:
         best = self.client.best(self.key, device=self.gpu.name, rank=rank)
         return str(best.config["knobs"])
 
 
-def outcomes_of(run: Run) -> dict[str, Outcome]:
+def outcomes_of(run: Run) -> dict[Rank, Outcome]:
     run.measure(list(run.timings))
     run.measure(2 * run.top(16))
     winners = {rank: [run.winner(rank)] for rank in RANKS}
@@ -107,7 +108,7 @@ def show(name: str, outcomes: list[Outcome]) -> None:
 
 
 def main(folder: Path) -> int:
-    runs: list[dict[str, Outcome]] = []
+    runs: list[dict[Rank, Outcome]] = []
     with scratch_client() as client:
         for gpu in read_gpus(folder):
             own_runs = [outcomes_of(Run(client, gpu, seed)) for seed in SEEDS]

@@ -23,7 +23,7 @@ from .._errors import Error, InvalidArgument, Unavailable, report, warn
 from .._spool.folder import spool_root
 from .._spool.outbox import outbox_for
 from . import (
-    bans,
+    banning,
     catalog,
     files,
     fleet_jobs,
@@ -67,9 +67,9 @@ class Client:
     retract = stored_records.retract
     restore = stored_records.restore
 
-    ban = bans.ban
-    unban = bans.unban
-    bans = bans.bans
+    ban = banning.ban
+    unban = banning.unban
+    bans = banning.bans
 
     workloads = catalog.workloads
     workload = catalog.workload
