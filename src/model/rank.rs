@@ -125,7 +125,7 @@ pub struct SeriesBest {
     pub record: Arc<Record>,
     /// At an earlier revision it is known only if the workload has several codes or toolchains.
     pub recency: Recency,
-    /// It is known only at the latest revision.
+    /// It is known only at the latest revision. An untimed best is then the one that came last.
     pub lead: Option<Lead>,
 }
 
@@ -136,8 +136,7 @@ pub struct Lead {
     pub repeats: Repeats,
     /// `None` if every record of another config has failed.
     pub rival: Option<Rival>,
-    /// The counts of the whole series.
-    pub records: u64,
+    /// How many records of the whole series failed.
     pub failures: u64,
 }
 

@@ -75,8 +75,6 @@ struct BestRecordRow<'r> {
     #[sqlx(try_from = "i64")]
     failed_repeats: u64,
     #[sqlx(try_from = "i64")]
-    records: u64,
-    #[sqlx(try_from = "i64")]
     failures: u64,
     last_turn: i64,
     last_time: f64,
@@ -199,7 +197,7 @@ impl Store {
 fn bests_query(lookups: &[LookupHash]) -> Sql {
     sql!(
         "SELECT h.revision, h.release_1_until, h.ruled, w.lookup, s.seq AS series, s.changed,
-                s.records, s.failures, s.last_turn, s.last_time,
+                s.failures, s.last_turn, s.last_time,
                 {RECORD_COLUMNS}, r.since, r.time, {turn} AS turn,
                 CAST(length(r.body) AS BIGINT) AS bytes,
                 {timed_repeats} AS timed_repeats,
@@ -210,16 +208,38 @@ fn bests_query(lookups: &[LookupHash]) -> Sql {
          FROM head h
          LEFT JOIN workloads w ON w.lookup IN {lookups}
          LEFT JOIN series s ON s.workload = w.seq
-         LEFT JOIN records r ON r.seq = {BEST_OF_SERIES}
+         LEFT JOIN records r ON r.seq = {leader}
          LEFT JOIN records v ON v.seq = {RIVAL_OF_BEST}",
         RECORD_COLUMNS,
-        turn = turn_at(SqlText("h.revision")),
+        turn = latest_turn(),
         timed_repeats = count_repeats(SqlText("r"), Status::Timed),
         failed_repeats = count_repeats(SqlText("r"), Status::Failed),
         rival_failures = count_repeats(SqlText("v"), Status::Failed),
         lookups = Sql::list(lookups.iter().copied()),
-        BEST_OF_SERIES,
+        leader = leader_of_series(),
         RIVAL_OF_BEST,
+    )
+}
+
+/// The turn of the record `r` at the revision that the statement sees.
+fn latest_turn() -> Sql {
+    turn_at(Sql::literal(Revision::MAX))
+}
+
+/// As [`BEST_OF_SERIES`], but of untimed records it takes the one that arrived last.
+fn leader_of_series() -> Sql {
+    sql!(
+        "coalesce(
+             (SELECT best.seq FROM records best WHERE best.series = s.seq AND best.status = {timed}
+              ORDER BY best.cost, best.seq LIMIT 1),
+             (SELECT r.seq FROM records r WHERE r.series = s.seq AND r.status = {untimed}
+              ORDER BY {turn} DESC LIMIT 1),
+             {BEST_OF_SERIES}
+         )",
+        timed = Sql::literal(Status::Timed as i64),
+        untimed = Sql::literal(Status::Untimed as i64),
+        turn = latest_turn(),
+        BEST_OF_SERIES,
     )
 }
 
@@ -297,7 +317,6 @@ impl BestRecordRow<'_> {
             lead: Some(Lead {
                 repeats,
                 rival,
-                records: self.records,
                 failures: self.failures,
             }),
         })

@@ -40,8 +40,9 @@ pub async fn winning_record(
     known: &KnownSeries<'_>,
     ruling: &Ruling,
 ) -> Result<Option<WinningRecord>> {
-    if let Some(assessment) = known.plain_assessment(ruling) {
-        let record = known.group[0].record.clone();
+    if let Some(assessment) = known.plain_assessment(ruling)
+        && let Some(record) = record_at_hand(known, assessment.winner.record)
+    {
         return Ok(Some(WinningRecord { record, assessment }));
     }
 
@@ -63,18 +64,16 @@ async fn read_winner(
     let Some(assessment) = known.assess(store, ruling).await? else {
         return Ok(None);
     };
-    let record = whole_record(store, known, assessment.winner.record).await?;
+    let winner = assessment.winner.record;
+    let record = match record_at_hand(known, winner) {
+        Some(record) => record,
+        None => scan::whole_record(store, winner).await?.into(),
+    };
     Ok(Some(WinningRecord { record, assessment }))
 }
 
-async fn whole_record(
-    store: &Store,
-    known: &KnownSeries<'_>,
-    record: RecordRef,
-) -> Result<Arc<Record>> {
+fn record_at_hand(known: &KnownSeries, record: RecordRef) -> Option<Arc<Record>> {
     let mut bests = known.group.iter();
-    match bests.find(|best| best.reference.seq == record.seq) {
-        Some(best) => Ok(best.record.clone()),
-        None => Ok(scan::whole_record(store, record).await?.into()),
-    }
+    let best = bests.find(|best| best.reference.seq == record.seq)?;
+    Some(best.record.clone())
 }

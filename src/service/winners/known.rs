@@ -7,7 +7,7 @@ use super::{
     standing::FAILURES_IN_A_ROW,
 };
 use crate::{
-    model::{SeriesBest, Status},
+    model::{SeriesBest, Status, last_untimed},
     service::Result,
     store::{Selection, Series, Store, WorkloadBests},
     tuners,
@@ -26,26 +26,17 @@ pub struct KnownSeries<'a> {
 impl KnownSeries<'_> {
     /// The assessment, if it takes nothing from the database. That is the usual case.
     pub fn plain_assessment(&self, ruling: &Ruling) -> Option<Assessment> {
-        let ([best], [], Rank::Lowest) = (self.group, self.witnesses, self.rank) else {
+        if !self.witnesses.is_empty() {
             return None;
+        }
+        let best = match self.group {
+            [best] if best.reference.status == Status::Timed => {
+                (self.rank == Rank::Lowest && is_clearly_fastest(best, ruling)).then_some(*best)?
+            }
+            group => last_of_untimed(group, ruling)?,
         };
         let lead = best.lead?;
         let record = best.reference;
-        let workload = &best.record.setup.workload;
-        let stands =
-            |config, failures| failures < FAILURES_IN_A_ROW && !ruling.is_banned(workload, config);
-        let is_clear = match record.status {
-            Status::Timed => lead.rival.is_none_or(|rival| {
-                let is_open_tie = rival.rank.cost == record.cost
-                    && tuners::named(&workload.tuner).breaks_ties_by_costs();
-                stands(rival.config, rival.failures) && !is_open_tie
-            }),
-            Status::Untimed => lead.records == 1,
-            Status::Failed => false,
-        };
-        if !(is_clear && stands(record.config, lead.repeats.failed)) {
-            return None;
-        }
 
         let timed_rival = lead
             .rival
@@ -79,4 +70,35 @@ impl KnownSeries<'_> {
         let series_of = |best: &&SeriesBest| self.workload.series(best.reference.series);
         bests.iter().filter_map(series_of).cloned().collect()
     }
+}
+
+/// Whether no rule stands in the way of a series' fastest record, or of its runner-up.
+fn is_clearly_fastest(best: &SeriesBest, ruling: &Ruling) -> bool {
+    let Some(lead) = best.lead else {
+        return false;
+    };
+    let workload = &best.record.setup.workload;
+    let stands =
+        |config, failures| failures < FAILURES_IN_A_ROW && !ruling.is_banned(workload, config);
+    let has_clear_rival = lead.rival.is_none_or(|rival| {
+        let is_open_tie = rival.rank.cost == best.reference.cost
+            && tuners::named(&workload.tuner).breaks_ties_by_costs();
+        stands(rival.config, rival.failures) && !is_open_tie
+    });
+    stands(best.reference.config, lead.repeats.failed) && has_clear_rival
+}
+
+/// The winner of series that have only untimed records, unless the last of any of them is banned.
+fn last_of_untimed<'a>(group: &[&'a SeriesBest], ruling: &Ruling) -> Option<&'a SeriesBest> {
+    let is_plain = |best: &&SeriesBest| {
+        best.reference.status == Status::Untimed
+            && best.lead.is_some_and(|lead| lead.failures == 0)
+            && !ruling.is_banned(&best.record.setup.workload, best.reference.config)
+    };
+    if !(ruling.follows_evidence && group.iter().all(is_plain)) {
+        return None;
+    }
+    let arrival =
+        |best: &&'a SeriesBest| (best.record.setup.toolchain.as_str(), best.reference.turn);
+    Some(group[last_untimed(group.iter().map(arrival))?])
 }
