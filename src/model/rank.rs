@@ -129,6 +129,13 @@ pub struct SeriesBest {
     pub lead: Option<Lead>,
 }
 
+impl SeriesBest {
+    /// Whether the series has a record that did not fail.
+    pub fn has_worked(&self) -> bool {
+        self.reference.status != Status::Failed
+    }
+}
+
 /// How the best record of a series stands among the others.
 #[derive(Debug, Clone, Copy)]
 pub struct Lead {

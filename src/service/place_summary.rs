@@ -6,10 +6,10 @@ use indexmap::IndexMap;
 
 use super::{
     Result,
-    winners::{Caveat, CodedSeries, KnownSeries, Rank, Ruling, Wanted, competing_code},
+    winners::{Caveat, KnownSeries, Rank, Ruling, Wanted, of_competing_code},
 };
 use crate::{
-    model::{Device, Place, RecordRef, SeriesBest, Status},
+    model::{Device, Place, RecordRef, SeriesBest},
     store::{Series, SeriesCounts, Store, WorkloadBests},
 };
 
@@ -30,7 +30,7 @@ pub struct PlaceSummary {
 }
 
 impl PlaceSummary {
-    /// The winner's time. `None` if no record is timed.
+    /// The winner's time. `None` if there is no timed winner.
     pub fn best_cost(&self) -> Option<f64> {
         self.winner?.timed_cost()
     }
@@ -71,9 +71,7 @@ pub async fn summarize_places(
             witnesses: &[],
             rank: Rank::Lowest,
         };
-        let has_winner = group
-            .iter()
-            .any(|best| best.reference.status != Status::Failed);
+        let has_winner = group.iter().any(|best| best.has_worked());
         if has_winner && let Some(assessment) = known.assess(store, &ruling).await? {
             summary.winner = Some(assessment.winner.record);
             summary.margin = assessment.margin;
@@ -85,14 +83,8 @@ pub async fn summarize_places(
 
 /// The numbers of the series that have their machine's latest code.
 fn of_latest_code(bests: &[&SeriesBest]) -> HashSet<i64> {
-    let coded = bests.iter().map(|best| CodedSeries {
-        setup: &best.record.setup,
-        machine: best.record.machine(),
-        last_turn: best.recency.turn,
-    });
-    let competes = competing_code(&Vec::from_iter(coded), Wanted::default());
-    let chosen = bests.iter().zip(competes).filter(|(_, competes)| *competes);
-    chosen.map(|(best, _)| best.reference.series).collect()
+    let chosen = of_competing_code(bests, Wanted::default());
+    chosen.iter().map(|best| best.reference.series).collect()
 }
 
 fn bests_of<'a, 'b>(

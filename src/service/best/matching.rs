@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::model::{Machine, SeriesBest, Status, Vendor};
+use crate::model::{Machine, SeriesBest, Vendor};
 
 /// How a record relates to a query. `docs/matching.md` defines each. The closer sorts first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -81,9 +81,8 @@ pub fn within_vendor<'a>(
     match asked.vendor() {
         Some(vendor) => {
             let same_vendor = of(Some(vendor));
-            let works = |series: &&SeriesBest| series.reference.status != Status::Failed;
             // A device of no known vendor may be anyone's, so it lends only for want of better.
-            if same_vendor.iter().any(works) {
+            if same_vendor.iter().any(|series| series.has_worked()) {
                 same_vendor
             } else {
                 of(None)

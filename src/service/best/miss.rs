@@ -92,7 +92,7 @@ pub fn explain(
         let cause = why_none_wins(question, &tried_here);
         let places = list(&working, target_and_device);
         // A ban holds there too, and has not been looked for.
-        let is_ruled_out = tried_here.iter().any(|series| has_worked(series));
+        let is_ruled_out = tried_here.iter().any(|series| series.has_worked());
         let verb = if is_ruled_out { "has worked" } else { "works" };
         let reason = format!("tried here, and {cause}; it {verb} for {places}");
         return miss(MissKind::AllFailed, reason, &working);
@@ -113,13 +113,9 @@ pub fn explain(
     }
 }
 
-fn has_worked(series: &SeriesBest) -> bool {
-    series.reference.status != Status::Failed
-}
-
 /// Of series that have no winner.
 fn why_none_wins(question: &Question, group: &[&SeriesBest]) -> String {
-    if group.iter().any(|series| has_worked(series)) {
+    if group.iter().any(|series| series.has_worked()) {
         return "every config that worked is banned, or has failed since".into();
     }
     let error = last_line(&group[0].record.trial.error_text);

@@ -12,10 +12,7 @@ use super::{
 };
 use crate::{
     model::{Machine, SeriesBest, Status, Target},
-    service::{
-        naming::are_different_workloads,
-        winners::{CodedSeries, competing_code},
-    },
+    service::{naming::are_different_workloads, winners::of_competing_code},
     tuners,
 };
 
@@ -60,7 +57,7 @@ pub fn named_series<'a>(
 /// Decides among the series of one workload. There must be at least one.
 pub fn decide<'a>(question: &Question, all_series: &[&'a SeriesBest]) -> Result<Offer<'a>, Miss> {
     let query = question.query;
-    let group = of_competing_code(query, all_series);
+    let group = of_answering_code(query, all_series);
     if group.is_empty() {
         return Err(miss::other_code(all_series));
     }
@@ -72,7 +69,7 @@ pub fn decide<'a>(question: &Question, all_series: &[&'a SeriesBest]) -> Result<
     offer.ok_or_else(|| miss::explain(question, &asked, &group, all_series))
 }
 
-fn of_competing_code<'a>(query: &BestQuery, group: &[&'a SeriesBest]) -> Group<'a> {
+fn of_answering_code<'a>(query: &BestQuery, group: &[&'a SeriesBest]) -> Group<'a> {
     let has_code = |series: &SeriesBest| series.record.setup.code == query.code;
     if query.policy == Policy::Tvm {
         return only(group, |series| query.code.is_empty() || has_code(series));
@@ -80,16 +77,7 @@ fn of_competing_code<'a>(query: &BestQuery, group: &[&'a SeriesBest]) -> Group<'
     if group.iter().all(|series| has_code(series)) {
         return group.to_vec();
     }
-    let coded = group.iter().map(|series| CodedSeries {
-        setup: &series.record.setup,
-        machine: series.record.machine(),
-        last_turn: series.recency.turn,
-    });
-    let competes = competing_code(&coded.collect_vec(), query.wanted());
-    let chosen = group.iter().zip(competes);
-    chosen
-        .filter_map(|(&series, competes)| competes.then_some(series))
-        .collect()
+    of_competing_code(group, query.wanted())
 }
 
 /// The machine that the query asks about. What it left out is filled in, if there is one choice.

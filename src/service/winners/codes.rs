@@ -1,7 +1,7 @@
 //! Chooses which code of a workload competes on each machine. These are pure functions.
 
 use crate::{
-    model::{Machine, Setup},
+    model::{Machine, SeriesBest, Setup},
     tuners,
 };
 
@@ -20,8 +20,27 @@ pub struct Wanted<'a> {
     pub toolchain: &'a str,
 }
 
-/// For each series of one workload, whether it has the code that competes on its machine.
-pub fn competing_code(all_series: &[CodedSeries], wanted: Wanted) -> Vec<bool> {
+/// Of the series of one workload, those that have the code that competes on their machine.
+pub fn of_competing_code<'a>(bests: &[&'a SeriesBest], wanted: Wanted) -> Vec<&'a SeriesBest> {
+    keep_competing_code(bests.to_vec(), |best| CodedSeries::of(best), wanted)
+}
+
+/// As [`of_competing_code`], for anything that stands for a series.
+pub fn keep_competing_code<T>(
+    all: Vec<T>,
+    describe: fn(&T) -> CodedSeries<'_>,
+    wanted: Wanted,
+) -> Vec<T> {
+    let coded: Vec<CodedSeries> = all.iter().map(describe).collect();
+    let competes = competing_code(&coded, wanted);
+    let chosen = all.into_iter().zip(competes);
+    chosen
+        .filter_map(|(series, competes)| competes.then_some(series))
+        .collect()
+}
+
+/// For each series, whether its code competes.
+fn competing_code(all_series: &[CodedSeries], wanted: Wanted) -> Vec<bool> {
     // The series that decides for each machine, and the number of each series' machine.
     let mut deciding: Vec<&CodedSeries> = Vec::new();
     let mut machines = Vec::with_capacity(all_series.len());
@@ -47,7 +66,15 @@ pub fn competing_code(all_series: &[CodedSeries], wanted: Wanted) -> Vec<bool> {
     all_series.iter().zip(machines).map(competes).collect()
 }
 
-impl CodedSeries<'_> {
+impl<'a> CodedSeries<'a> {
+    fn of(best: &'a SeriesBest) -> Self {
+        Self {
+            setup: &best.record.setup,
+            machine: best.record.machine(),
+            last_turn: best.recency.turn,
+        }
+    }
+
     /// Whether one code is chosen for both.
     fn is_beside(&self, other: &Self) -> bool {
         let toolchains_compete = || {

@@ -1,17 +1,21 @@
 //! The winner of each place, among any selection of records.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::{
-    CodedSeries, Rank, Ruling, Wanted, Winner, competing_code, contest::Contest, place_of,
+    Rank, Ruling, Wanted, Winner,
+    codes::{CodedSeries, keep_competing_code},
+    contest::Contest,
+    place_of,
     standing::FAILURES_IN_A_ROW,
+    tally::{Tally, tally_series},
 };
 use crate::{
-    model::{ConfigId, Place, RecordRef, Revision, Status},
-    service::{Result, scan::PAGE},
+    model::{Place, Revision, Status},
+    service::Result,
     store::{Selection, Series, Store},
     tuners,
 };
@@ -60,61 +64,16 @@ struct Entrant {
     tally: Option<Tally>,
 }
 
-/// What one pass over the records of a series shows.
-struct Tally {
-    best: RecordRef,
-    last_turn: i64,
-    records: u64,
-    /// How often each config failed.
-    failures: HashMap<ConfigId, u64>,
-}
-
-impl Tally {
-    fn starting_with(record: RecordRef) -> Self {
-        Self {
-            best: record,
-            last_turn: record.turn,
-            records: 0,
-            failures: HashMap::new(),
-        }
-    }
-
-    fn add(&mut self, record: RecordRef) {
-        if record.rank_key() < self.best.rank_key() {
-            self.best = record;
-        }
-        self.last_turn = self.last_turn.max(record.turn);
-        self.records += 1;
-        if record.status == Status::Failed {
-            *self.failures.entry(record.config).or_default() += 1;
-        }
-    }
-}
-
 impl Contenders {
     /// Any selection. It reads the rank of every record, which settles most places.
     pub async fn of_selection(store: &Store, selection: &Selection) -> Result<Self> {
-        let mut by_series: HashMap<i64, Tally> = HashMap::new();
-        let add = |record: RecordRef| {
-            let tally = by_series.entry(record.series);
-            tally
-                .or_insert_with(|| Tally::starting_with(record))
-                .add(record);
+        let entrant = |(series, tally): (Arc<Series>, Tally)| Entrant {
+            series,
+            last_turn: tally.last_turn,
+            tally: Some(tally),
         };
-        store.for_each_ref(selection, add).await?;
-
-        let mut entrants = Vec::with_capacity(by_series.len());
-        let bests = by_series.values().map(|tally| tally.best).collect_vec();
-        for page in bests.chunks(PAGE) {
-            for (seq, series) in store.series_for(page).await? {
-                let tally = by_series.remove(&seq);
-                entrants.push(Entrant {
-                    series,
-                    last_turn: tally.as_ref().map_or(0, |tally| tally.last_turn),
-                    tally,
-                });
-            }
-        }
+        let tallies = tally_series(store, selection).await?;
+        let entrants = tallies.into_iter().map(entrant).collect();
         Self::new(store, entrants, selection.clone()).await
     }
 
@@ -166,10 +125,7 @@ impl Contenders {
         let by_workload =
             entrants.into_group_map_by(|entrant| entrant.series.setup.workload.joined_id());
         for entrants in by_workload.into_values() {
-            let coded = entrants.iter().map(Entrant::coded).collect_vec();
-            let competes = competing_code(&coded, Wanted::default());
-            let chosen = entrants.into_iter().zip(competes);
-            let chosen = chosen.filter_map(|(entrant, competes)| competes.then_some(entrant));
+            let chosen = keep_competing_code(entrants, Entrant::coded, Wanted::default());
             self.entrants.extend(chosen);
         }
         self

@@ -8,7 +8,7 @@ use std::{
 use itertools::Itertools;
 
 use super::{
-    Assessment, Rank, Ruling, Winner, margin,
+    Assessment, Rank, Ruling, Winner, is_banned_at, margin,
     shortlist::Shortlist,
     stable,
     standing::Field,
@@ -121,7 +121,7 @@ impl<'a> Contest<'a> {
         let records = self.read_by_config(selection).await?;
         let mut table = Table::new(rank);
         for (&config, own) in &records {
-            if !self.is_banned(config) {
+            if !is_banned_at(&self.bans, config, self.selection.revision) {
                 table.set(config, self.field.standing(own));
             }
         }
@@ -162,13 +162,6 @@ impl<'a> Contest<'a> {
         let add = |record: RecordRef| records.entry(record.config).or_default().push(record);
         self.store.for_each_ref(selection, add).await?;
         Ok(records)
-    }
-
-    fn is_banned(&self, config: ConfigId) -> bool {
-        let holds = |&(banned, span): &(ConfigId, Span)| {
-            banned == config && span.contains(self.selection.revision)
-        };
-        self.bans.iter().any(holds)
     }
 
     fn untimed_winner(&self, table: &Table) -> Option<RecordRef> {

@@ -14,18 +14,19 @@ mod shortlist;
 mod stable;
 mod standing;
 mod table;
+mod tally;
 
 use std::sync::Arc;
 
 pub use self::{
     caveats::Caveat,
-    codes::{CodedSeries, Wanted, competing_code},
+    codes::{Wanted, of_competing_code},
     contenders::{Contenders, winners},
     known::KnownSeries,
     set_aside::{failing_configs, histories, set_aside_among, set_aside_in},
 };
 use crate::{
-    model::{ConfigId, Place, RecordRef, Repeats, Rules, Span, Workload},
+    model::{ConfigId, Place, RecordRef, Repeats, Revision, Rules, Span, Workload},
     store::Series,
     tuners,
 };
@@ -116,6 +117,12 @@ impl Ruling {
 /// Where the records of a series compete.
 pub fn place_of(series: &Series) -> Place {
     tuners::place(&series.setup, series.device.as_ref())
+}
+
+/// Whether a config was banned at a revision, given [`Ruling::ban_history`].
+fn is_banned_at(bans: &[(ConfigId, Span)], config: ConfigId, revision: Revision) -> bool {
+    bans.iter()
+        .any(|&(banned, span)| banned == config && span.contains(revision))
 }
 
 fn margin(winner_cost: f64, runner_up_cost: f64) -> f64 {

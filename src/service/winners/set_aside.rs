@@ -1,20 +1,18 @@
 //! Finds the records that the rules keep from winning, for readers that show or learn from more
 //! than the winner. At a revision that release 1 wrote there are none.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::{collections::HashSet, sync::Arc};
 
 use itertools::Itertools;
 
 use super::{
     place_of,
     standing::{FAILURES_IN_A_ROW, Field, is_failing},
+    tally::{Tally, tally_series},
 };
 use crate::{
     model::{ConfigId, RecordRef, Rules, SetAside, SetAsideRecords, Status, last_untimed},
-    service::{Result, scan::PAGE},
+    service::Result,
     store::{Selection, Series, Store},
 };
 
@@ -153,42 +151,12 @@ impl Judge {
     }
 }
 
-/// What one pass over the records of a series shows.
-struct Tally {
-    any_record: RecordRef,
-    failed: u64,
-    untimed: u64,
-}
-
-async fn tally_series(store: &Store, selection: &Selection) -> Result<Vec<(Arc<Series>, Tally)>> {
-    let mut by_series: HashMap<i64, Tally> = HashMap::new();
-    let add = |record: RecordRef| {
-        let tally = by_series.entry(record.series).or_insert(Tally {
-            any_record: record,
-            failed: 0,
-            untimed: 0,
-        });
-        tally.failed += u64::from(record.status == Status::Failed);
-        tally.untimed += u64::from(record.status == Status::Untimed);
-    };
-    store.for_each_ref(selection, add).await?;
-
-    let records = by_series
-        .values()
-        .map(|tally| tally.any_record)
-        .collect_vec();
-    let mut tallies = Vec::with_capacity(records.len());
-    for page in records.chunks(PAGE) {
-        for (seq, series) in store.series_for(page).await? {
-            tallies.extend(by_series.remove(&seq).map(|tally| (series, tally)));
-        }
-    }
-    Ok(tallies)
-}
-
 /// Whether any rule could apply in a place. In most none can, which saves reading them again.
 fn could_set_aside(series: &[Arc<Series>], tallies: &[Tally], rules: &Rules) -> bool {
-    let failed: u64 = tallies.iter().map(|tally| tally.failed).sum();
+    let failed: u64 = tallies
+        .iter()
+        .flat_map(|tally| tally.failures.values())
+        .sum();
     let untimed: u64 = tallies.iter().map(|tally| tally.untimed).sum();
     let has_one_toolchain = series
         .iter()

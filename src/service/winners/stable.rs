@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{
-    Rank,
+    Rank, is_banned_at,
     standing::Field,
     table::{Row, Table},
 };
@@ -49,9 +49,8 @@ pub fn replay(
             records.entry(record.config).or_default().push(record);
         }
         for config in step.configs {
-            let holds = |&(banned, span): &(ConfigId, Span)| banned == config && span.contains(at);
             let standing = field.standing(&records[&config]);
-            table.set(config, standing.filter(|_| !bans.iter().any(holds)));
+            table.set(config, standing.filter(|_| !is_banned_at(bans, config, at)));
         }
         winner = next_winner(&table, winner);
     }
