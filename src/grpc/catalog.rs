@@ -10,7 +10,7 @@ use crate::{
         Device,
         limits::{self, CHUNK_BYTES},
     },
-    service::At,
+    service::{At, Service},
     tuners,
     wire::{
         self,
@@ -41,10 +41,13 @@ impl CatalogService for Api {
         let revision = self.pin_revision(&mut paging, &request.at).await?;
 
         let after = paging.after.number;
-        let catalog = &self.service.catalog;
-        let fetched = catalog
-            .workloads(&query.filter, revision, after, paging.fetch_limit())
-            .await?;
+        let limit = paging.fetch_limit();
+        let list = async move |Service { catalog, .. }| {
+            catalog
+                .workloads(&query.filter, revision, after, limit)
+                .await
+        };
+        let fetched = self.in_bulk(list).await?;
         let (workloads, next_page_token) =
             paging.page(&fetched, |last| NumberKey { number: last.seq });
         Ok(Response::new(pb::ListWorkloadsResponse {
@@ -82,11 +85,12 @@ impl CatalogService for Api {
         let revision = self.pin_revision(&mut paging, &request.at).await?;
 
         // The records with no device are listed under the empty name, so that is not the start.
-        let after = paging.after.name.as_deref();
-        let catalog = &self.service.catalog;
-        let fetched = catalog
-            .devices(revision, after, paging.fetch_limit())
-            .await?;
+        let after = paging.after.name.clone();
+        let limit = paging.fetch_limit();
+        let list = async move |Service { catalog, .. }| {
+            catalog.devices(revision, after.as_deref(), limit).await
+        };
+        let fetched = self.in_bulk(list).await?;
         let (devices, next_page_token) = paging.page(&fetched, |last| {
             NameKey::new(last.device.as_ref().map_or("", Device::folded))
         });

@@ -5,7 +5,7 @@ use tonic::{Request, Response};
 
 use super::{Api, Replies, Reply};
 use crate::{
-    service::At,
+    service::{At, Service},
     wire::{
         self,
         filter::record_query,
@@ -24,7 +24,8 @@ impl LearningService for Api {
         let request = request.into_inner();
         let at = At::parse(&request.at)?;
         let query = wire::suggest::query(request)?;
-        let suggestions = self.service.learning.suggest(query, &at).await?;
+        let suggest = async move |service: Service| service.learning.suggest(query, &at).await;
+        let suggestions = self.in_bulk(suggest).await?;
         Ok(Response::new(suggestions.into()))
     }
 
@@ -36,8 +37,9 @@ impl LearningService for Api {
         let query = record_query(request.filter.as_ref())?;
         let options = wire::profile::options(&request)?;
         let revision = self.revision_at(&request.at).await?;
-        let learning = &self.service.learning;
-        let profiler = learning.profile(query, options, revision).await?;
+        let profile =
+            async move |service: Service| service.learning.profile(query, options, revision).await;
+        let profiler = self.in_bulk(profile).await?;
         Ok(Response::new(wire::profile::response(&profiler, revision)?))
     }
 
@@ -48,7 +50,8 @@ impl LearningService for Api {
         let request = request.into_inner();
         let query = wire::dataset::query(&request)?;
         let revision = self.revision_at(&request.at).await?;
-        let dataset = self.service.learning.dataset(query, revision).await?;
+        let read = async move |service: Service| service.learning.dataset(query, revision).await;
+        let dataset = self.in_bulk(read).await?;
 
         let opening = wire::dataset::opening(dataset.schema.clone(), dataset.length, revision);
         let rows = stream::try_unfold(dataset, async |dataset| {

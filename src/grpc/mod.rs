@@ -17,7 +17,7 @@ use tonic::{Response, Status, codec::CompressionEncoding, service::Routes};
 pub use self::describe::describe_tensor;
 use crate::{
     model::{Revision, Workload, limits::REQUEST_BYTES},
-    service::{At, Service},
+    service::{self, At, Service, bulk},
     wire::{
         attachment,
         page::{PageKey, Paging},
@@ -60,6 +60,15 @@ struct Api {
 }
 
 impl Api {
+    /// Runs a call to the service that may read or compute a lot, apart from lookups.
+    async fn in_bulk<T, Work>(&self, call: impl FnOnce(Service) -> Work) -> Result<T, Status>
+    where
+        T: Send + 'static,
+        Work: Future<Output = service::Result<T>> + Send + 'static,
+    {
+        Ok(bulk::run(call(self.service.clone())).await??)
+    }
+
     /// The revision that a request's `at` names.
     async fn revision_at(&self, at: &str) -> Result<Revision, Status> {
         let at = At::parse(at)?;

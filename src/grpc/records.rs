@@ -6,6 +6,7 @@ use tonic::{Request, Response, Streaming};
 use super::{Api, Replies, Reply, gate};
 use crate::{
     model::{Device, Invalid, checked_text, limits::REASON_BYTES},
+    service::Service,
     store::Amendment,
     tuners::layout,
     wire::{
@@ -57,9 +58,10 @@ impl RecordService for Api {
         request: Request<pb::ExportLogRequest>,
     ) -> Reply<Self::ExportLogStream> {
         let options = wire::file::export_options(request.get_ref())?;
-        let export = self.service.transfer.export(options).await?;
-        let messages = stream::try_unfold(export, async |mut export| {
-            let Some(chunk) = export.next().await? else {
+        let start = async move |service: Service| service.transfer.export(options).await;
+        let export = self.in_bulk(start).await?;
+        let messages = stream::try_unfold(export, async |export| {
+            let Some((chunk, export)) = export.next().await? else {
                 return Ok(None);
             };
             let message = wire::file::export_response(chunk, export.revision());
@@ -103,10 +105,10 @@ impl RecordService for Api {
         let revision = self.pin_revision(&mut paging, &request.at).await?;
 
         let listing = RecordListing::new(&request, paging);
-        let records = &self.service.records;
-        let page = records
-            .list(query, revision, listing.order(), listing.limit())
-            .await?;
+        let (order, limit) = (listing.order(), listing.limit());
+        let list =
+            async move |service: Service| service.records.list(query, revision, order, limit).await;
+        let page = self.in_bulk(list).await?;
         Ok(Response::new(listing.response(&page, revision)))
     }
 

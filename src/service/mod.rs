@@ -6,6 +6,7 @@
 mod access;
 mod best;
 mod best_changes;
+pub mod bulk;
 mod catalog;
 mod clock;
 mod error;

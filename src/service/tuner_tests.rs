@@ -98,8 +98,9 @@ async fn export_winners(service: &Service) -> String {
     };
     let mut export = service.transfer.export(options).await.unwrap();
     let mut bytes = Vec::new();
-    while let Some(chunk) = export.next().await.unwrap() {
+    while let Some((chunk, rest)) = export.next().await.unwrap() {
         bytes.extend(chunk.data);
+        export = rest;
     }
     String::from_utf8(bytes).unwrap()
 }

@@ -14,6 +14,7 @@ mod backup;
 mod bans;
 mod bests;
 mod body;
+mod bulk;
 mod catalog;
 mod conditions;
 mod copy;
@@ -61,6 +62,7 @@ pub use amend::{AmendOutcome, Amendment};
 pub use authors::{Author, Authors};
 pub use bans::{BanOutcome, BanReach, BanSubject, Unbanned};
 pub use bests::WorkloadBests;
+pub use bulk::as_bulk_work;
 pub use catalog::{DeviceCounts, SeriesCounts};
 pub use copy::{Copied, copy};
 pub use error::{Error, Result};
@@ -87,6 +89,7 @@ pub use workloads::StoredWorkload;
 pub use writer::StoreWriter;
 
 use self::{
+    bulk::BulkReaders,
     pool::Pool,
     rules::KnownRules,
     series::RowCache,
@@ -98,7 +101,9 @@ use self::{
 pub struct Store {
     location: Arc<Location>,
     schema: Schema,
+    /// For lookups, and all else but bulk work.
     readers: Pool,
+    bulk_readers: BulkReaders,
     /// One connection, so that writes never wait behind reads.
     writers: Pool,
     /// One connection for polling the revision and the tokens, which must not wait behind reads.
@@ -120,12 +125,16 @@ impl Store {
 
     /// Waits for the connections in use. Closing the last one to a SQLite file empties its WAL.
     pub async fn close(&self) {
+        self.bulk_readers.pool.close().await;
         for pool in [&self.probe, &self.readers, &self.writers] {
             pool.close().await;
         }
     }
 
     async fn reader(&self) -> Result<PoolConnection<Any>> {
+        if bulk::is_bulk_work() {
+            return self.bulk_readers.acquire().await;
+        }
         self.readers.acquire().await
     }
 

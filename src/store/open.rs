@@ -10,6 +10,7 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use sqlx::{ConnectOptions, Connection, any::AnyConnectOptions};
 use tokio::time::timeout;
 
+use super::bulk::{BulkReaders, CONNECTIONS};
 use super::{Error, Location, Schema, Store, location::Engine, pool::Pool, upgrade::update_schema};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -140,6 +141,7 @@ impl Store {
             schema,
             location: Arc::new(location.clone()),
             readers: Pool::new(options, settings.reader_count, settings.for_readers),
+            bulk_readers: BulkReaders::new(Pool::new(options, CONNECTIONS, settings.for_readers)),
             writers: Pool::new(options, 1, settings.for_writer),
             probe: Pool::new(options, 1, settings.for_readers),
             reconnected: Default::default(),

@@ -79,6 +79,7 @@ impl Store {
             for pool in [&self.readers, &self.writers, &self.probe] {
                 pool.replace();
             }
+            self.bulk_readers.pool.replace();
             self.reconnected.send_replace(());
         }
     }

@@ -19,18 +19,18 @@ use std::sync::Arc;
 
 use axum::{
     Router,
-    extract::State,
-    middleware::from_fn_with_state,
-    response::IntoResponse,
+    extract::{Request, State},
+    middleware::{Next, from_fn, from_fn_with_state},
+    response::{IntoResponse, Response},
     routing::{MethodRouter, get},
 };
 use http::{StatusCode, header::CONTENT_TYPE};
 use tokio::sync::Semaphore;
 
 pub use self::command::ApiAddress;
-use crate::service::{Error, Fleet, Service};
+use crate::service::{Error, Fleet, Service, bulk};
 
-/// Further pages wait their turn, so that lookups always find a connection to the database.
+/// Further pages wait their turn, since each may hold many rows in memory.
 const PAGES_AT_ONCE: usize = 2;
 
 /// What every handler is given.
@@ -78,12 +78,18 @@ fn page_routes(service: &Service, on_loopback: bool) -> Router<Site> {
         .route("/fleet/jobs", get(pages::jobs::page))
         .route("/fleet/misses", get(pages::misses::page))
         .fallback(pages::missing)
+        .layer(from_fn(as_bulk_work))
         .layer(from_fn_with_state(turns, guards::wait_for_turn));
     if on_loopback {
         routes.layer(from_fn_with_state(service.clone(), guards::own_name_only))
     } else {
         routes
     }
+}
+
+async fn as_bulk_work(request: Request, next: Next) -> Response {
+    let failed = |error| (StatusCode::INTERNAL_SERVER_ERROR, format!("{error}\n")).into_response();
+    bulk::run(next.run(request)).await.unwrap_or_else(failed)
 }
 
 fn asset(content_type: &'static str, text: &'static str) -> MethodRouter<Site> {

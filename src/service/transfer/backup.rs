@@ -11,7 +11,7 @@ use super::Transfer;
 use crate::{
     model::limits::CHUNK_BYTES,
     service::{Error, Result},
-    store::Location,
+    store::{Location, as_bulk_work},
 };
 
 pub struct Backup {
@@ -30,7 +30,14 @@ impl Transfer {
         };
         let slot = self.outgoing_streams.take()?;
         let copy = temporary_file_beside(database).map_err(cannot_copy)?;
-        self.store.copy_to(copy.path()).await?;
+        let turn = self.copying.clone().lock_owned().await;
+        let store = self.store.clone();
+        // SQLite copies to the end even if the caller goes, so a task holds the turn until then.
+        let copying = tokio::spawn(as_bulk_work(async move {
+            let _turn = turn;
+            store.copy_to(copy.path()).await.map(|()| copy)
+        }));
+        let copy = copying.await??;
 
         let file = File::from_std(copy.into_file());
         let bytes = file.metadata().await.map_err(cannot_copy)?.len();

@@ -14,7 +14,10 @@ mod upload;
 
 use std::sync::Arc;
 
-use tokio::{runtime::Handle, sync::Semaphore};
+use tokio::{
+    runtime::Handle,
+    sync::{Mutex, Semaphore},
+};
 
 pub use self::{
     export::{BestOptions, ExportChunk, ExportOptions},
@@ -34,6 +37,8 @@ pub struct Transfer {
     fleet_counter: Arc<FleetCounter>,
     /// One permit for each core. More parsing threads would only take the cores from reads.
     parsers: Semaphore,
+    /// Held while a backup is copied, which keeps a connection for a long time.
+    copying: Arc<Mutex<()>>,
     imports: Slots,
     outgoing_streams: Slots,
 }
@@ -55,6 +60,7 @@ impl Transfer {
             best: best.clone(),
             fleet_counter: fleet_counter.clone(),
             parsers: Semaphore::new(cores),
+            copying: Arc::default(),
             imports: Slots::new("imports", IMPORT_STREAMS),
             outgoing_streams: outgoing_streams.clone(),
         }

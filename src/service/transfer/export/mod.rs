@@ -22,7 +22,7 @@ use self::{choice::Choice, mixing::Mixing, scope::Scope};
 use super::Transfer;
 use crate::{
     model::{RecordRef, Revision, limits::CHUNK_BYTES},
-    service::{At, Error, RecordQuery, Result, naming},
+    service::{At, Error, RecordQuery, Result, bulk, naming},
     store::Store,
     tuners::{Exporter, FormatRef, Output, Summary},
 };
@@ -113,8 +113,13 @@ impl Export {
         self.revision
     }
 
-    /// The next chunk, or `None` after the last. Even an empty file has one.
-    pub async fn next(&mut self) -> Result<Option<ExportChunk>> {
+    /// The next chunk and the rest of the export, or `None` after the last chunk.
+    pub async fn next(mut self) -> Result<Option<(ExportChunk, Self)>> {
+        bulk::run(async move { Ok(self.next_chunk().await?.map(|chunk| (chunk, self))) }).await?
+    }
+
+    /// Even an empty file has one.
+    async fn next_chunk(&mut self) -> Result<Option<ExportChunk>> {
         self.fill_output().await?;
         if self.exporter.is_none() && self.summary.is_none() {
             return Ok(None);
