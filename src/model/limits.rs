@@ -54,6 +54,8 @@ pub const ATTACHED_BYTES: usize = 512 * KIB;
 pub const IN_FLIGHT_BYTES: usize = 48 * MIB;
 /// Submitted records that wait for the disk. Past this the server answers UNAVAILABLE.
 pub const QUEUED_BYTES: usize = 32 * MIB;
+/// Heartbeats, leases and other urgent writes that wait for the disk.
+pub const URGENT_WRITES: usize = 2 * WORKERS;
 pub const IMPORT_STREAMS: usize = 16;
 /// Exports and other streams out of the server.
 pub const EXPORT_STREAMS: usize = 32;
@@ -119,6 +121,7 @@ pub const REPORTED: &[(&str, usize)] = &[
     ("resources", RESOURCES),
     ("target_bytes", TARGET_BYTES),
     ("top_records", TOP_RECORDS),
+    ("urgent_writes", URGENT_WRITES),
     ("watch_streams", WATCH_STREAMS),
     ("worker_leases", WORKER_LEASES),
     ("workers", WORKERS),

@@ -3,8 +3,9 @@
 use std::{collections::HashMap, sync::Arc};
 
 use super::{
-    Commit, Result, ScanOrder, Selection, Series, Store, StoreWriter,
+    Result, ScanOrder, Selection, Series, Store,
     intern::WantedSeries,
+    long_change::{LongChange, Step},
     revision::{PendingRevision, RecordMove},
     scan::next_refs,
     signed_series::SignedSeries,
@@ -42,60 +43,124 @@ impl Store {
     }
 }
 
-impl StoreWriter {
-    /// Amends every record that `filter` chooses, in one revision.
-    pub async fn amend(
-        &mut self,
-        filter: &Filter,
-        amendment: &Amendment,
-        dry_run: bool,
-    ) -> Result<(AmendOutcome, Commit)> {
-        let mut filter = filter.clone();
+/// Amends every record that a filter chooses, in one revision.
+pub struct Amending {
+    filter: Filter,
+    amendment: Amendment,
+    /// It is planned in the first step, when no other revision can come between.
+    selection: Option<Selection>,
+    order: ScanOrder,
+    changed: u64,
+}
+
+impl Amending {
+    pub fn new(mut filter: Filter, amendment: Amendment) -> Self {
         filter.retracted = matches!(amendment, Amendment::Restore);
-
-        let mut write = self.begin().await?;
-        let mut pending = write.start_revision(0).await?;
-        let head = pending.revision - 1;
-        let rules = write.rules_before(&pending).await?;
-        let selection = Selection::plan(&mut write.transaction, filter, rules, head).await?;
-
-        // Tuners give every machine's log the same name, so a name without its folder must not
-        // reach them all.
-        let sources = selection.partly_named_sources();
-        if sources.len() > 1 {
-            let outcome = AmendOutcome::AmbiguousSource(sources.to_vec());
-            return Ok((outcome, write.roll_back(pending).await?));
+        Self {
+            filter,
+            amendment,
+            selection: None,
+            order: ScanOrder::STORED,
+            changed: 0,
         }
+    }
 
-        let changed = write.amend_all(&mut pending, &selection, amendment).await?;
-        if let Amendment::Retract { reason } = amendment {
-            write.save_reason(pending.revision, reason).await?;
+    /// What the outcome would be after `revision`. It only reads, so it holds up no write.
+    pub async fn rehearse(self, store: &Store, revision: Revision) -> Result<AmendOutcome> {
+        let selection = store.select(self.filter, revision).await?;
+        if let Some(refusal) = ambiguous_source(&selection) {
+            return Ok(refusal);
         }
-        let commit = write.finish(pending, dry_run).await?;
-        Ok((AmendOutcome::Changed(changed), commit))
+        let mut changed = 0;
+        let mut rest = Some(self.order);
+        while let Some(order) = rest {
+            let mut page = store.record_refs(&selection, order, PAGE_RECORDS).await?;
+            rest = order.after_page(&page, PAGE_RECORDS);
+            if let Amendment::Relabel(label) = &self.amendment {
+                let mut series = store.series_for(&page).await?;
+                drop_labelled(&mut page, &mut series, label);
+            }
+            changed += page.len() as u64;
+        }
+        Ok(AmendOutcome::Changed(changed))
     }
 }
 
-impl WriteTransaction<'_> {
-    /// Gives the number of records that changed.
-    async fn amend_all(
+impl LongChange for Amending {
+    type Outcome = AmendOutcome;
+
+    async fn step(
         &mut self,
+        write: &mut WriteTransaction<'_>,
         pending: &mut PendingRevision,
-        selection: &Selection,
-        amendment: &Amendment,
-    ) -> Result<u64> {
-        let mut changed = 0;
-        let mut order = ScanOrder::STORED;
-        loop {
-            let page = next_refs(&mut self.transaction, selection, order, PAGE_RECORDS).await?;
-            let Some(last) = page.last() else {
-                return Ok(changed);
-            };
-            order = order.after(last);
-            changed += self.amend_page(pending, page, amendment).await?;
+    ) -> Result<Step<AmendOutcome>> {
+        let selection = match &self.selection {
+            Some(selection) => selection,
+            None => self
+                .selection
+                .insert(write.plan(&self.filter, pending).await?),
+        };
+        if let Some(refusal) = ambiguous_source(selection) {
+            return Ok(Step::Refused(refusal));
         }
+
+        let page = next_refs(&mut write.transaction, selection, self.order, PAGE_RECORDS).await?;
+        let rest = self.order.after_page(&page, PAGE_RECORDS);
+        self.changed += write.amend_page(pending, page, &self.amendment).await?;
+        let Some(rest) = rest else {
+            return Ok(Step::Done);
+        };
+        self.order = rest;
+        Ok(Step::More)
     }
 
+    async fn finish(
+        &mut self,
+        write: &mut WriteTransaction<'_>,
+        pending: &mut PendingRevision,
+    ) -> Result<AmendOutcome> {
+        if let Amendment::Retract { reason } = &self.amendment {
+            write.save_reason(pending.revision, reason).await?;
+        }
+        Ok(AmendOutcome::Changed(self.changed))
+    }
+}
+
+/// Tuners give every machine's log the same name, so a name without its folder must not reach them
+/// all.
+fn ambiguous_source(selection: &Selection) -> Option<AmendOutcome> {
+    let sources = selection.partly_named_sources();
+    (sources.len() > 1).then(|| AmendOutcome::AmbiguousSource(sources.to_vec()))
+}
+
+/// A record that has the label already stays where it is. One that has another name of the same
+/// device moves, so that a spelling can be corrected.
+fn drop_labelled(
+    records: &mut Vec<RecordRef>,
+    series: &mut HashMap<i64, Arc<Series>>,
+    label: &Device,
+) {
+    let is_label = |device: &Device| device.lowercase() == label.lowercase();
+    series.retain(|_, series| !series.device.as_ref().is_some_and(is_label));
+    records.retain(|record| series.contains_key(&record.series));
+}
+
+impl WriteTransaction<'_> {
+    /// The selection is of the pending revision, so that a scan does not look through its moves.
+    ///
+    /// In stored order, the scan never meets a record again after moving it.
+    async fn plan(&mut self, filter: &Filter, pending: &PendingRevision) -> Result<Selection> {
+        let rules = self.rules_before(pending).await?;
+        Selection::plan(
+            &mut self.transaction,
+            filter.clone(),
+            rules,
+            pending.revision,
+        )
+        .await
+    }
+
+    /// Gives the number of records that changed.
     async fn amend_page(
         &mut self,
         pending: &mut PendingRevision,
@@ -106,11 +171,7 @@ impl WriteTransaction<'_> {
         let head = pending.revision - 1;
         let mut series = self.store.series(&mut self.transaction, seqs, head).await?;
         if let Amendment::Relabel(label) = amendment {
-            // A record that has the label already stays where it is. One that has another name of
-            // the same device moves, so that a spelling can be corrected.
-            let is_label = |device: &Device| device.lowercase() == label.lowercase();
-            series.retain(|_, series| !series.device.as_ref().is_some_and(is_label));
-            records.retain(|record| series.contains_key(&record.series));
+            drop_labelled(&mut records, &mut series, label);
         }
         for series in series.values() {
             pending.note_lookup(series.setup.workload.key.lookup_hash());

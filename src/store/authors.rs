@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::{
     Result, StoreWriter,
-    location::Engine,
-    sql::{Rows, SqlText, chunks, columns, sql},
+    claim::database_time,
+    sql::{Rows, chunks, columns, sql},
     writer::WriteTransaction,
 };
 use crate::model::Revision;
@@ -70,11 +70,8 @@ impl WriteTransaction<'_> {
         effective: &[usize],
     ) -> Result<()> {
         let authors = Vec::from_iter(self.authors.of(effective));
-        // The database's clock is the same for every server, and is read while `head` is locked.
-        let now = match self.store.location.engine() {
-            Engine::Sqlite => SqlText("unixepoch('subsec')"),
-            Engine::Postgres => SqlText("date_part('epoch', statement_timestamp())"),
-        };
+        // The clock is read while `head` is locked, so times are in the order of revisions.
+        let now = database_time(self.store.location.engine());
         for chunk in chunks(&authors) {
             let row =
                 |author: &&Author| columns![token_id = &author.token_id, action = &author.action];

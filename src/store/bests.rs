@@ -106,8 +106,23 @@ struct SeriesWithBest<'r> {
 }
 
 impl Store {
-    /// The latest bests for each of `lookups`. One statement reads them, so they share a revision.
+    /// The latest bests for each of `lookups`. They share a revision.
     pub async fn workload_bests(
+        &self,
+        lookups: &[LookupHash],
+    ) -> Result<HashMap<LookupHash, WorkloadBests>> {
+        let mut by_lookup = self.stored_bests(lookups).await?;
+        for bests in by_lookup.values_mut() {
+            let is_in_long_change = bests.since > bests.revision;
+            if is_in_long_change {
+                *bests = self.earlier_workload_bests(bests, bests.revision).await?;
+            }
+        }
+        Ok(by_lookup)
+    }
+
+    /// The bests as the rows stand, in one statement. A long change may have moved some of those.
+    async fn stored_bests(
         &self,
         lookups: &[LookupHash],
     ) -> Result<HashMap<LookupHash, WorkloadBests>> {
@@ -150,7 +165,7 @@ impl Store {
         Ok(by_lookup)
     }
 
-    /// The bests at an earlier revision than that of `latest`. It takes two statements a series.
+    /// The bests at the revision of `latest` or an earlier one. It takes two statements a series.
     pub async fn earlier_workload_bests(
         &self,
         latest: &WorkloadBests,

@@ -9,7 +9,7 @@ use sqlx::FromRow;
 use super::{
     Result, Series, Store,
     device_names::{device_condition, folded_device, listed_device},
-    sql::{Sql, sql},
+    sql::{Sql, SqlText, sql},
 };
 use crate::model::{Device, DeviceFilter, Revision, WorkloadId};
 
@@ -132,6 +132,18 @@ impl Store {
         Ok(devices)
     }
 }
+
+/// A query for every series with its counts at the head, which a long change has yet to raise.
+pub(super) const SERIES_AT_HEAD: SqlText = SqlText(
+    "SELECT s.seq, s.workload, s.device, s.device_folded,
+            s.records - CASE WHEN s.changed <= (SELECT revision FROM head) THEN 0 ELSE (
+                SELECT c.records FROM changes c WHERE c.revision = s.changed AND c.series = s.seq
+            ) END AS records,
+            s.failures - CASE WHEN s.changed <= (SELECT revision FROM head) THEN 0 ELSE (
+                SELECT c.failures FROM changes c WHERE c.revision = s.changed AND c.series = s.seq
+            ) END AS failures
+     FROM series s",
+);
 
 /// A query for the series that had visible records at `revision`, with their counts then.
 ///

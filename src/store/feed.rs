@@ -141,7 +141,8 @@ impl Store {
 
     /// The newest `limit` positions at which a series got its present best record.
     ///
-    /// Only the `recent_series` series that changed last are looked at.
+    /// Only the `recent_series` series that changed last are looked at, and none that a long change
+    /// is working on.
     pub async fn latest_bests(
         &self,
         recent_series: usize,
@@ -150,7 +151,8 @@ impl Store {
         let query = sql!(
             "SELECT DISTINCT r.since AS revision, s.workload
              FROM (
-                 SELECT seq, workload FROM series WHERE records > failures
+                 SELECT seq, workload FROM series
+                 WHERE records > failures AND changed <= (SELECT revision FROM head)
                  ORDER BY changed DESC, seq DESC LIMIT {recent_series}
              ) s JOIN records r ON r.seq = {BEST_OF_SERIES}
              ORDER BY r.since DESC, s.workload DESC LIMIT {limit}",

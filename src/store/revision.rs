@@ -7,12 +7,17 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use sqlx::FromRow;
 
 use super::{
-    Result,
+    Error, Result,
+    claim::{Claim, NO_CLAIM},
     signed_series::SignedSeries,
     sql::{Rows, Sql, chunks, columns, sql},
     writer::WriteTransaction,
 };
 use crate::model::{LookupHash, Recency, Revision, Status};
+
+/// One transaction of a long change recounts at most this many series, and about this many records.
+const RECOUNTED_SERIES: usize = 1024;
+const RECOUNTED_RECORDS: i64 = 50_000;
 
 /// What a write did to the revision.
 #[derive(Debug, Default)]
@@ -63,6 +68,7 @@ pub(super) struct RecordMove {
 struct HeadRow {
     revision: Revision,
     last_seq: i64,
+    claim: i64,
 }
 
 impl PendingRevision {
@@ -126,22 +132,40 @@ impl PendingRevision {
     }
 
     fn is_empty(&self) -> bool {
-        self.count_changes.is_empty() && !self.has_other_change
+        self.count_changes.is_empty() && self.moved_series.is_empty() && !self.has_other_change
     }
 }
 
 impl WriteTransaction<'_> {
     /// Starts the next revision, and reserves `seqs` row numbers for it.
     ///
-    /// On PostgreSQL this takes the write lock, so revisions are committed in order.
+    /// On PostgreSQL this takes the write lock, so revisions are committed in order. It fails as
+    /// busy while a long change has claimed the revision.
     pub async fn start_revision(&mut self, seqs: usize) -> Result<PendingRevision> {
+        self.start_claimed_revision(seqs, None).await
+    }
+
+    /// As [`Self::start_revision`], for a writer that may hold the claim itself.
+    pub async fn start_claimed_revision(
+        &mut self,
+        seqs: usize,
+        own_claim: Option<&Claim>,
+    ) -> Result<PendingRevision> {
         let update = sql!(
             "UPDATE head
              SET revision = revision + 1, checked = revision + 1, last_seq = last_seq + {seqs}
-             RETURNING revision, last_seq",
+             RETURNING revision, last_seq, claim",
             seqs,
         );
         let head: HeadRow = update.fetch_one(&mut self.transaction).await?;
+        match own_claim {
+            None if head.claim != NO_CLAIM => return Err(Error::Busy),
+            Some(own) if own.id != head.claim => {
+                let cause = "another process took over from a long change, so nothing was changed";
+                return Err(Error::Unavailable(cause.into()));
+            }
+            _ => {}
+        }
         Ok(PendingRevision {
             revision: head.revision,
             first_seq: head.last_seq - seqs as i64 + 1,
@@ -223,29 +247,79 @@ impl WriteTransaction<'_> {
         })
     }
 
-    /// Writes the revision's rows of the feed, and adds them to the series' counts.
+    /// Saves the counts of a long change's moves so far. Their recency is worked out at its end.
+    pub async fn save_step(&mut self, pending: &mut PendingRevision) -> Result<()> {
+        self.save_counts(pending).await?;
+        pending.has_other_change |= !pending.moved_series.is_empty();
+        pending.count_changes.clear();
+        pending.moved_series.clear();
+        Ok(())
+    }
+
+    /// The next of the series that a revision has changed: as many as are quick to recount.
+    pub async fn changed_series(
+        &mut self,
+        revision: Revision,
+        after: i64,
+    ) -> Result<BTreeSet<i64>> {
+        #[derive(FromRow)]
+        struct ChangedRow {
+            seq: i64,
+            records: i64,
+        }
+
+        let query = sql!(
+            "SELECT s.seq, s.records FROM changes c JOIN series s ON s.seq = c.series
+             WHERE c.revision = {revision} AND c.series > {after}
+             ORDER BY c.series LIMIT {RECOUNTED_SERIES}",
+            revision,
+            after,
+            RECOUNTED_SERIES,
+        );
+        let rows: Vec<ChangedRow> = query.plan_afresh().fetch_all(&mut self.transaction).await?;
+        let mut series = BTreeSet::new();
+        let mut records = 0;
+        for row in rows {
+            series.insert(row.seq);
+            records += row.records;
+            if records >= RECOUNTED_RECORDS {
+                break;
+            }
+        }
+        Ok(series)
+    }
+
+    /// Adds to the revision's rows of the feed, and to the series' counts.
     async fn save_counts(&mut self, pending: &PendingRevision) -> Result<()> {
-        let revision = pending.revision;
         let changes = Vec::from_iter(&pending.count_changes);
-        self.insert_new("changes", &changes, |&(series, change)| {
+        let row = |&(series, change): &(&i64, &CountChange)| {
             columns![
-                revision = revision,
+                revision = pending.revision,
                 series = *series,
                 records = change.records,
                 failures = change.failures,
             ]
-        })
-        .await?;
-
-        let update = sql!(
-            "UPDATE series
-             SET records = series.records + c.records,
-                 failures = series.failures + c.failures,
-                 changed = c.revision
-             FROM changes c WHERE series.seq = c.series AND c.revision = {revision}",
-            revision,
-        );
-        update.execute(&mut self.transaction).await?;
+        };
+        for chunk in chunks(&changes) {
+            // An earlier step of a long change may have made the row.
+            let insert = sql!(
+                "INSERT INTO {rows} ON CONFLICT (revision, series) DO UPDATE
+                 SET records = changes.records + excluded.records,
+                     failures = changes.failures + excluded.failures",
+                rows = Rows::of(chunk.iter().map(row)).for_insert("changes"),
+            );
+            let update = sql!(
+                "WITH {added}
+                 UPDATE series
+                 SET records = series.records + added.records,
+                     failures = series.failures + added.failures,
+                     changed = added.revision
+                 FROM added WHERE series.seq = added.series",
+                added = Rows::of(chunk.iter().map(row)).into_table("added"),
+            );
+            insert.execute(&mut self.transaction).await?;
+            update.execute(&mut self.transaction).await?;
+        }
         Ok(())
     }
 }

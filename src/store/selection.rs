@@ -56,7 +56,7 @@ struct ListedSeries {
     seqs: Vec<i64>,
     /// The numbers of their workloads.
     workloads: Vec<i64>,
-    /// How many visible records they have, or 0 if that was not counted.
+    /// How many records of the wanted kind, visible or retracted, they have. 0 if not counted.
     records: i64,
 }
 
@@ -127,9 +127,9 @@ impl Selection {
             workload,
             series,
             source,
-            // These two need no lookup. `Self::condition` applies them.
+            // This needs no lookup. `Self::condition` applies it.
             record: _,
-            retracted: _,
+            retracted,
         } = filter.parts();
 
         let mut selection = Self::everything(revision);
@@ -142,6 +142,9 @@ impl Selection {
                 series_conditions(series, &selection.accepted_targets, &rules),
             ]);
             selection.scope = SeriesScope::find(connection, is_chosen).await?;
+            if let (SeriesScope::Listed(listed), true) = (&mut selection.scope, retracted) {
+                listed.records = count_retracted(connection, &listed.seqs).await?;
+            }
         }
         if !source.is_empty() {
             selection.sources = Some(ChosenSources::find(connection, source).await?);
@@ -288,6 +291,16 @@ impl SeriesScope {
             records: rows.iter().map(|row| row.records).sum(),
         }))
     }
+}
+
+/// A series counts only its visible records. This stops once there are too many to sort.
+async fn count_retracted(connection: &mut AnyConnection, series: &[i64]) -> Result<i64> {
+    let query = sql!(
+        "SELECT count(*) FROM (SELECT 1 FROM records WHERE series IN {series} LIMIT {limit}) found",
+        series = Sql::list(series.iter().copied().map(SignedSeries::retracted)),
+        limit = SORTED_RECORDS + 1,
+    );
+    query.fetch_number(connection).await
 }
 
 /// Holds if the record `r` is in the set. For a large set it also holds for those in between.

@@ -4,6 +4,7 @@ use sqlx::FromRow;
 
 use super::{
     Result, Store, StoredWorkload,
+    catalog::SERIES_AT_HEAD,
     device_names::{folded_device, listed_device},
     search::SearchedColumns,
     sql::{Sql, SqlText, sql},
@@ -43,7 +44,10 @@ struct OperatorCountsRow {
 impl Store {
     /// How many visible records there are.
     pub async fn record_count(&self) -> Result<u64> {
-        let query = sql!("SELECT CAST(coalesce(sum(records), 0) AS BIGINT) FROM series");
+        let query = sql!(
+            "SELECT CAST(coalesce(sum(records), 0) AS BIGINT) FROM ({SERIES_AT_HEAD}) s",
+            SERIES_AT_HEAD
+        );
         Ok(self.read_number(query).await?.cast_unsigned())
     }
 
@@ -53,7 +57,8 @@ impl Store {
     pub async fn device_names(&self, limit: usize) -> Result<Vec<Option<Device>>> {
         let rules = self.latest_rules().await?;
         let query = sql!(
-            "SELECT DISTINCT device FROM series WHERE records > 0 LIMIT {limit}",
+            "SELECT DISTINCT device FROM ({SERIES_AT_HEAD}) s WHERE records > 0 LIMIT {limit}",
+            SERIES_AT_HEAD,
             limit
         );
         let mut devices = Vec::new();
@@ -129,7 +134,8 @@ impl Store {
 /// A query for every series, with a column `joined` that is the same for all names of a device.
 fn joined_series(rules: &Rules) -> Sql {
     sql!(
-        "SELECT s.*, {folded_device} AS joined FROM series s",
+        "SELECT s.*, {folded_device} AS joined FROM ({SERIES_AT_HEAD}) s",
+        SERIES_AT_HEAD,
         folded_device = folded_device(rules),
     )
 }

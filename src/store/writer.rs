@@ -1,7 +1,8 @@
 //! The one connection that a process writes through, and its transactions.
 
 use std::{
-    fs,
+    fs, io,
+    path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
@@ -69,13 +70,19 @@ impl StoreWriter {
         self.interned = Interned::default();
     }
 
+    pub(super) fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// For a statement outside a transaction.
+    pub(super) async fn connection(&mut self) -> Result<&mut AnyConnection> {
+        connect(&mut self.connection, &self.store).await
+    }
+
     pub(super) async fn begin(&mut self) -> Result<WriteTransaction<'_>> {
         self.interned.forget_if_unsafe_or_full();
         self.limit_wal().await;
-        let connection = match &mut self.connection {
-            Some(connection) => connection,
-            empty => empty.insert(self.store.writers.acquire().await?),
-        };
+        let connection = connect(&mut self.connection, &self.store).await?;
         Ok(WriteTransaction {
             store: &self.store,
             transaction: begin_checked(connection).await?,
@@ -95,13 +102,29 @@ impl StoreWriter {
         if self.wal_checked_at.elapsed() < WAL_CHECK_INTERVAL {
             return;
         }
-        let mut wal = database.clone().into_os_string();
-        wal.push("-wal");
-        if fs::metadata(wal).is_ok_and(|file| file.len() > WAL_BYTES) {
+        let wal = wal_path(database).and_then(fs::metadata);
+        if wal.is_ok_and(|file| file.len() > WAL_BYTES) {
             empty_wal(connection).await;
         }
         self.wal_checked_at = Instant::now();
     }
+}
+
+async fn connect<'a>(
+    held: &'a mut Option<PoolConnection<Any>>,
+    store: &Store,
+) -> Result<&'a mut AnyConnection> {
+    match held {
+        Some(connection) => Ok(connection),
+        empty => Ok(empty.insert(store.writers.acquire().await?)),
+    }
+}
+
+/// SQLite keeps the WAL beside the real file, and not beside a symbolic link to it.
+pub(super) fn wal_path(database: &Path) -> io::Result<PathBuf> {
+    let mut wal = fs::canonicalize(database)?.into_os_string();
+    wal.push("-wal");
+    Ok(wal.into())
 }
 
 /// Gives up if a reader outlasts all the attempts, as a backup does. The next check tries again.

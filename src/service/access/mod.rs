@@ -102,7 +102,7 @@ impl Access {
             revoke_time: None,
         };
         self.writes
-            .run_without_revision(token.clone(), |writer, token| {
+            .run_urgent(token.clone(), |writer, token| {
                 Box::pin(writer.create_token(token))
             })
             .await?;
@@ -119,7 +119,7 @@ impl Access {
         let id = Token::parse_id("id", id_or_secret)?;
         let revoked = self
             .writes
-            .run_without_revision(id.clone(), |writer, id| {
+            .run_urgent(id.clone(), |writer, id| {
                 Box::pin(writer.revoke_token(id, now()))
             })
             .await?;

@@ -80,19 +80,17 @@ impl Fleet {
         input: Input,
         change: ChangeFn<Input, T>,
     ) -> Result<T> {
-        let committed = self
-            .writes
-            .run_without_revision(input, move |writer, input| {
-                Box::pin(async move {
-                    let mut fleet = writer.fleet(now).await?;
-                    let outcome = change(&mut fleet, input).await;
-                    if let Err(Error::Store(error)) = outcome {
-                        return Err(error);
-                    }
-                    fleet.commit().await?;
-                    Ok(outcome)
-                })
-            });
+        let committed = self.writes.run_urgent(input, move |writer, input| {
+            Box::pin(async move {
+                let mut fleet = writer.fleet(now).await?;
+                let outcome = change(&mut fleet, input).await;
+                if let Err(Error::Store(error)) = outcome {
+                    return Err(error);
+                }
+                fleet.commit().await?;
+                Ok(outcome)
+            })
+        });
         committed.await?
     }
 }

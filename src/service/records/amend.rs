@@ -1,18 +1,14 @@
 //! Relabels, retracts and restores records. Each call changes all that it chooses, or nothing.
 
-use std::time::Duration;
-
 use itertools::Itertools;
 
 use super::Records;
 use crate::{
     model::{Invalid, Revision, shorten},
     service::{RecordQuery, Result, naming},
-    store::{AmendOutcome, Amendment},
+    store::{AmendOutcome, Amending, Amendment},
 };
 
-/// An amendment may change any number of records, so no time is too long for it.
-const AMEND_TIMEOUT: Duration = Duration::MAX;
 /// How many of the sources that fit are listed in a message.
 const LISTED_SOURCES: usize = 5;
 /// The most that is shown of each of their names.
@@ -27,13 +23,13 @@ impl Records {
         dry_run: bool,
     ) -> Result<(u64, Revision)> {
         let filter = naming::filter(&self.store, query).await?;
-        let input = (filter, amendment);
-        let (outcome, revision) = self
-            .writes
-            .run_within(AMEND_TIMEOUT, input, move |writer, (filter, amendment)| {
-                Box::pin(writer.amend(filter, amendment, dry_run))
-            })
-            .await?;
+        let amending = Amending::new(filter, amendment);
+        let (outcome, revision) = if dry_run {
+            let head = self.store.head().await?;
+            (amending.rehearse(&self.store, head).await?, head)
+        } else {
+            self.writes.run_long(amending).await?
+        };
         match outcome {
             AmendOutcome::Changed(count) => Ok((count, revision)),
             AmendOutcome::AmbiguousSource(sources) => Err(ambiguous_source(&sources).into()),

@@ -1,25 +1,29 @@
 //! The queue that every write of this process goes through.
 //!
-//! - Writes run one at a time, in the order in which they were queued.
+//! - Transactions run one at a time. Those of one lane run in the order in which they were queued.
+//! - An urgent write waits for at most one bulk transaction, also during a long change.
 //! - A write is acknowledged only after its commit, and after [`Freshness`] has been told of it.
 //! - A queued write runs to its end even if its caller has gone, so no cache misses a commit.
+//!   Only a long change is cancelled, between two of its transactions.
 
 mod author;
 mod group;
+mod long;
 mod task;
 #[cfg(test)]
 mod tests;
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
-    time::Duration,
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
 use futures_util::future::BoxFuture;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{
+    mpsc::{self, error::TrySendError},
+    oneshot, watch,
+};
+use tokio_util::sync::CancellationToken;
 
 pub use self::author::writing_as;
 use self::task::WriterTask;
@@ -29,12 +33,15 @@ use super::{
     metrics::{Metrics, QueueDepthGuard},
 };
 use crate::{
-    model::{Revision, limits::QUEUED_BYTES},
-    store::{self, Author, Authors, Commit, IngestOutcome, NewRecord, Store, StoreWriter},
+    model::{
+        Revision,
+        limits::{QUEUED_BYTES, URGENT_WRITES},
+    },
+    store::{
+        self, Author, Authors, Commit, IngestOutcome, LongChange, NewRecord, Store, StoreWriter,
+    },
 };
 
-/// A write of bounded size takes this long only on a dead connection.
-const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
 /// What a write other than a batch of records counts for against the queue's limit.
 const SMALL_WRITE_BYTES: usize = 4096;
 
@@ -54,6 +61,24 @@ impl<Input, T, F> WriteFn<Input, T> for F where
 {
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Lane {
+    /// Heartbeats, leases, jobs and tokens.
+    Urgent,
+    Bulk,
+}
+
+/// How the writer is faring.
+#[derive(Debug, Clone)]
+pub enum WriterState {
+    Working,
+    /// A write has failed so, and none has been committed since.
+    Failing(store::Error),
+    /// Its thread has ended.
+    Dead,
+}
+
+/// A write in the bulk lane.
 enum QueuedWrite {
     /// Records, which may share a transaction with other batches.
     Ingest(IngestBatch),
@@ -94,7 +119,9 @@ impl Drop for QueuePermit {
 /// Clones share the queue.
 #[derive(Clone)]
 pub struct Queue {
-    sender: mpsc::UnboundedSender<QueuedWrite>,
+    bulk: mpsc::UnboundedSender<QueuedWrite>,
+    urgent: mpsc::Sender<OtherWrite>,
+    writer_state: watch::Receiver<WriterState>,
     queued_bytes: Arc<AtomicUsize>,
     metrics: Arc<Metrics>,
     /// Whose the writes are, if they are not queued by their call's own task.
@@ -108,14 +135,22 @@ impl Queue {
         freshness: &Arc<Freshness>,
         metrics: &Arc<Metrics>,
     ) -> (Self, WriterTask) {
-        let (sender, receiver) = mpsc::unbounded_channel();
+        let (bulk, bulk_lane) = mpsc::unbounded_channel();
+        let (urgent, urgent_lane) = mpsc::channel(URGENT_WRITES);
+        let task = WriterTask::new(store, freshness, metrics, bulk_lane, urgent_lane);
         let queue = Self {
-            sender,
+            bulk,
+            urgent,
+            writer_state: task.subscribe(),
             queued_bytes: Arc::default(),
             metrics: metrics.clone(),
             author: None,
         };
-        (queue, WriterTask::new(store, freshness, metrics, receiver))
+        (queue, task)
+    }
+
+    pub fn writer_state(&self) -> watch::Receiver<WriterState> {
+        self.writer_state.clone()
     }
 
     /// A clone for another thread, whose writes still belong to the call that is running.
@@ -172,7 +207,8 @@ impl Queue {
             _permit: permit,
             _depth: self.metrics.count_queued_write(),
         };
-        self.send(QueuedWrite::Ingest(batch), replied)
+        self.send_bulk(QueuedWrite::Ingest(batch));
+        outcome_of(replied)
     }
 
     /// Runs a write that may make a revision. It gives the write's value and the revision after it.
@@ -181,59 +217,99 @@ impl Queue {
         input: Input,
         write: impl WriteFn<Input, (T, Commit)> + 'static,
     ) -> Result<(T, Revision)> {
-        self.run_within(WRITE_TIMEOUT, input, write).await
+        let authors = Authors::only(self.author());
+        self.run_alone(Lane::Bulk, move |task, _| {
+            Box::pin(async move { task.write_revision(&input, authors, &write).await })
+        })
+        .await
     }
 
-    /// Runs a write to something that has no history, such as tokens or jobs.
+    /// Runs a change of any size as one revision. Dropping the future cancels it.
+    pub async fn run_long<C: LongChange>(&self, change: C) -> Result<(C::Outcome, Revision)> {
+        let authors = Authors::only(self.author());
+        self.run_alone(Lane::Bulk, move |task, cancelled| {
+            Box::pin(task.write_long(change, authors, cancelled))
+        })
+        .await
+    }
+
+    /// Runs a write to something that has no history, such as counts or snapshots.
     pub async fn run_without_revision<Input: Send + Sync + 'static, T: Send + 'static>(
         &self,
         input: Input,
         write: impl WriteFn<Input, T> + 'static,
     ) -> Result<T> {
-        self.run_alone(move |task| {
-            Box::pin(async move { task.write(&input, WRITE_TIMEOUT, &write).await })
-        })
-        .await
+        self.run_in(Lane::Bulk, input, write).await
     }
 
-    /// As [`Self::run`], for a write that may take longer than most.
-    pub async fn run_within<Input: Send + Sync + 'static, T: Send + 'static>(
+    /// As [`Self::run_without_revision`], ahead of every bulk write. It must be short.
+    pub async fn run_urgent<Input: Send + Sync + 'static, T: Send + 'static>(
         &self,
-        timeout: Duration,
         input: Input,
-        write: impl WriteFn<Input, (T, Commit)> + 'static,
-    ) -> Result<(T, Revision)> {
-        let authors = Authors::only(self.author());
-        self.run_alone(move |task| {
-            Box::pin(async move { task.write_revision(&input, authors, timeout, &write).await })
+        write: impl WriteFn<Input, T> + 'static,
+    ) -> Result<T> {
+        self.run_in(Lane::Urgent, input, write).await
+    }
+
+    async fn run_in<Input: Send + Sync + 'static, T: Send + 'static>(
+        &self,
+        lane: Lane,
+        input: Input,
+        write: impl WriteFn<Input, T> + 'static,
+    ) -> Result<T> {
+        self.run_alone(lane, move |task, _| {
+            Box::pin(async move { task.write_without_revision(lane, &input, &write).await })
         })
         .await
     }
 
     /// Queues `work` to have the writer to itself, and waits for its outcome.
+    ///
+    /// The work is given a token that is cancelled if the caller goes.
     async fn run_alone<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&mut WriterTask) -> BoxFuture<'_, Result<T>> + Send + 'static,
+        lane: Lane,
+        work: impl FnOnce(&mut WriterTask, CancellationToken) -> BoxFuture<'_, Result<T>>
+        + Send
+        + 'static,
     ) -> Result<T> {
-        let permit = self.reserve(SMALL_WRITE_BYTES)?;
+        let permit = match lane {
+            Lane::Bulk => Some(self.reserve(SMALL_WRITE_BYTES)?),
+            Lane::Urgent => None,
+        };
         let depth = self.metrics.count_queued_write();
+        let cancelled = CancellationToken::new();
+        let _cancel_when_gone = cancelled.clone().drop_guard();
         let (reply, replied) = oneshot::channel();
         let work_and_reply: OtherWrite = Box::new(move |task| {
             Box::pin(async move {
                 let _held_until_done = (permit, depth);
-                reply.send(work(task).await).ok();
+                reply.send(work(task, cancelled).await).ok();
             })
         });
-        self.send(QueuedWrite::Other(work_and_reply), replied).await
+        match lane {
+            Lane::Bulk => self.send_bulk(QueuedWrite::Other(work_and_reply)),
+            Lane::Urgent => self.send_urgent(work_and_reply)?,
+        }
+        outcome_of(replied).await
     }
 
-    fn send<T>(
-        &self,
-        write: QueuedWrite,
-        replied: oneshot::Receiver<Result<T>>,
-    ) -> impl Future<Output = Result<T>> + use<T> {
+    fn send_bulk(&self, write: QueuedWrite) {
         // If the writer has stopped, the write is dropped here, and no reply comes.
-        self.sender.send(write).ok();
-        async { replied.await.unwrap_or(Err(Error::Stopping)) }
+        self.bulk.send(write).ok();
     }
+
+    fn send_urgent(&self, write: OtherWrite) -> Result<()> {
+        self.urgent.try_send(write).map_err(|error| match error {
+            TrySendError::Closed(_) => Error::Stopping,
+            TrySendError::Full(_) => Error::Overloaded {
+                what: "urgent writes",
+                limit: URGENT_WRITES,
+            },
+        })
+    }
+}
+
+async fn outcome_of<T>(replied: oneshot::Receiver<Result<T>>) -> Result<T> {
+    replied.await.unwrap_or(Err(Error::Stopping))
 }

@@ -15,7 +15,7 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{IngestBatch, Ingested, QueuedWrite, WRITE_TIMEOUT, WriteFn, group};
+use super::{IngestBatch, Ingested, Lane, OtherWrite, QueuedWrite, WriteFn, WriterState, group};
 use crate::{
     model::Revision,
     service::{Error, Result, freshness::Freshness, metrics::Metrics, now},
@@ -24,16 +24,22 @@ use crate::{
 
 /// A transaction takes no more batches once it has this many records, so that none waits long.
 const GROUP_RECORDS: usize = 8192;
+/// A transaction takes this long only on a dead connection.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct WriterTask {
     store: Store,
-    writer: StoreWriter,
+    pub(super) writer: StoreWriter,
     reconnections: watch::Receiver<()>,
     freshness: Arc<Freshness>,
     metrics: Arc<Metrics>,
-    queue: mpsc::UnboundedReceiver<QueuedWrite>,
-    /// A write that has left the queue but has not run. It comes before the rest.
+    bulk: mpsc::UnboundedReceiver<QueuedWrite>,
+    urgent: mpsc::Receiver<OtherWrite>,
+    /// A write that has left the bulk lane but has not run. It comes before the rest.
     held_back: Option<QueuedWrite>,
+    state: watch::Sender<WriterState>,
+    pub(super) stopping: CancellationToken,
+    pub(super) timeout: Duration,
 }
 
 impl WriterTask {
@@ -41,7 +47,8 @@ impl WriterTask {
         store: &Store,
         freshness: &Arc<Freshness>,
         metrics: &Arc<Metrics>,
-        queue: mpsc::UnboundedReceiver<QueuedWrite>,
+        bulk: mpsc::UnboundedReceiver<QueuedWrite>,
+        urgent: mpsc::Receiver<OtherWrite>,
     ) -> Self {
         Self {
             store: store.clone(),
@@ -49,18 +56,27 @@ impl WriterTask {
             reconnections: store.reconnections(),
             freshness: freshness.clone(),
             metrics: metrics.clone(),
-            queue,
+            bulk,
+            urgent,
             held_back: None,
+            state: watch::Sender::new(WriterState::Working),
+            stopping: CancellationToken::new(),
+            timeout: WRITE_TIMEOUT,
         }
+    }
+
+    pub(super) fn subscribe(&self) -> watch::Receiver<WriterState> {
+        self.state.subscribe()
     }
 
     /// Runs the task on a thread of its own.
     ///
     /// A commit is a chain of statements. On the runtime's threads, each statement would wait
     /// behind the very requests that are waiting for the commit.
-    pub fn start(self, stopping: CancellationToken, tasks: &TaskTracker) -> Result<()> {
+    pub fn start(mut self, stopping: CancellationToken, tasks: &TaskTracker) -> Result<()> {
+        self.stopping = stopping;
         let runtime = Handle::current();
-        let running = tasks.track_future(self.run(stopping));
+        let running = tasks.track_future(self.run());
         thread::Builder::new()
             .name("writer".into())
             .spawn(move || runtime.block_on(running))
@@ -68,12 +84,12 @@ impl WriterTask {
         Ok(())
     }
 
-    async fn run(mut self, stopping: CancellationToken) {
-        while let Some(write) = self.next_write(&stopping).await {
+    async fn run(mut self) {
+        while let Some(write) = self.next_write().await {
             match write {
                 QueuedWrite::Other(work) => work(&mut self).await,
                 QueuedWrite::Ingest(first) => {
-                    let waiting = iter::from_fn(|| self.queue.try_recv().ok());
+                    let waiting = iter::from_fn(|| self.bulk.try_recv().ok());
                     let group = group::gather(first, waiting, GROUP_RECORDS);
                     self.held_back = group.held_back;
                     self.ingest_and_acknowledge(group.batches).await;
@@ -82,16 +98,33 @@ impl WriterTask {
         }
     }
 
-    /// Waits for a write. It gives `None` once the service is stopping and the queue is empty.
-    async fn next_write(&mut self, stopping: &CancellationToken) -> Option<QueuedWrite> {
-        if let Some(write) = self.held_back.take() {
-            return Some(write);
+    /// Runs urgent writes until a bulk write is next, or gives `None` once there will be no more.
+    async fn next_write(&mut self) -> Option<QueuedWrite> {
+        loop {
+            self.run_urgent_writes().await;
+            if let Some(write) = self.held_back.take() {
+                return Some(write);
+            }
+            tokio::select! {
+                biased;
+                () = self.stopping.cancelled() => break,
+                received = self.bulk.recv() => return received,
+                Some(work) = self.urgent.recv() => work(self).await,
+            }
         }
-        if let Some(received) = stopping.run_until_cancelled(self.queue.recv()).await {
-            return received;
+        self.bulk.close();
+        self.urgent.close();
+        self.run_urgent_writes().await;
+        self.bulk.try_recv().ok()
+    }
+
+    /// Runs those that are waiting, and no later ones, so that bulk writes get their turn too.
+    pub(super) async fn run_urgent_writes(&mut self) {
+        for _ in 0..self.urgent.len() {
+            if let Ok(work) = self.urgent.try_recv() {
+                work(self).await;
+            }
         }
-        self.queue.close();
-        self.queue.try_recv().ok()
     }
 
     async fn ingest_and_acknowledge(&mut self, batches: Vec<IngestBatch>) {
@@ -128,7 +161,7 @@ impl WriterTask {
         }
         let started = Instant::now();
         let ingested = self
-            .write_revision(&records, authors, WRITE_TIMEOUT, &|writer, records| {
+            .write_revision(&records, authors, &|writer, records| {
                 Box::pin(writer.ingest(records, now(), dry_run))
             })
             .await?;
@@ -143,33 +176,61 @@ impl WriterTask {
         &mut self,
         input: &Input,
         authors: Authors,
-        timeout: Duration,
         write: &impl WriteFn<Input, (T, Commit)>,
     ) -> Result<(T, Revision)> {
         self.writer.write_for(authors);
-        let (value, commit) = self.write(input, timeout, write).await?;
-        self.freshness.committed(&commit).await;
+        let (value, commit) = self.write(Lane::Bulk, input, write).await?;
+        self.announce(&commit).await;
         Ok((value, commit.revision))
+    }
+
+    pub(super) async fn write_without_revision<Input, T>(
+        &mut self,
+        lane: Lane,
+        input: &Input,
+        write: &impl WriteFn<Input, T>,
+    ) -> Result<T> {
+        let value = self.write(lane, input, write).await?;
+        self.note_working();
+        Ok(value)
+    }
+
+    pub(super) async fn announce(&mut self, commit: &Commit) {
+        if commit.changed {
+            self.note_working();
+        }
+        self.freshness.committed(commit).await;
+    }
+
+    fn note_working(&self) {
+        if matches!(*self.state.borrow(), WriterState::Working) {
+            return;
+        }
+        self.state.send_replace(WriterState::Working);
     }
 
     /// Runs a write, and tries again for a while if another process has the lock.
     pub(super) async fn write<Input, T>(
         &mut self,
+        lane: Lane,
         input: &Input,
-        timeout: Duration,
         write: &impl WriteFn<Input, T>,
     ) -> Result<T> {
         let started = Instant::now();
         loop {
-            let error = match self.try_write(input, timeout, write).await {
+            let error = match self.try_write(input, write).await {
                 Ok(value) => return Ok(value),
                 Err(error) => error,
             };
             if !self.writer.should_retry(&error, started) {
                 tracing::warn!("a write failed: {error}");
+                self.state.send_replace(WriterState::Failing(error.clone()));
                 return Err(error.into());
             }
-            tokio::task::yield_now().await;
+            match lane {
+                Lane::Urgent => tokio::task::yield_now().await,
+                Lane::Bulk => self.make_way().await,
+            }
         }
     }
 
@@ -177,10 +238,9 @@ impl WriterTask {
     ///
     /// A commit that is given up may still go through. The poll then finds it, and the caller's
     /// resend adds nothing.
-    async fn try_write<Input, T>(
+    pub(super) async fn try_write<Input, T>(
         &mut self,
         input: &Input,
-        timeout: Duration,
         write: &impl WriteFn<Input, T>,
     ) -> store::Result<T> {
         if self.reconnections.has_changed().unwrap_or(false) {
@@ -193,10 +253,17 @@ impl WriterTask {
             biased;
             outcome = write(&mut self.writer, input) => outcome,
             _ = reconnections.changed() => Err(store::Error::silent()),
-            () = tokio::time::sleep(timeout) => {
+            () = tokio::time::sleep(self.timeout) => {
                 self.store.reconnect();
                 Err(store::Error::silent())
             }
         }
+    }
+}
+
+/// This also runs if the thread panics.
+impl Drop for WriterTask {
+    fn drop(&mut self) {
+        self.state.send_replace(WriterState::Dead);
     }
 }

@@ -13,12 +13,13 @@ use sqlx::{Connection, SqliteConnection, sqlite::SqliteConnectOptions};
 use tempfile::TempDir;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Ingested, Queue, WriterTask, writing_as};
+use super::{Ingested, Queue, WriterState, WriterTask, writing_as};
 use crate::{
-    model::limits::QUEUED_BYTES,
+    model::{Filter, limits::QUEUED_BYTES},
     service::{Error, freshness::Freshness, metrics::Metrics},
     store::{
-        self, Author, Commit, IngestOutcome, Location, NewRecord, Store,
+        self, AmendOutcome, Amending, Amendment, Author, ChangeInProgress, Commit, IngestOutcome,
+        Location, NewRecord, Store,
         tests::{open, trial},
     },
 };
@@ -254,11 +255,12 @@ async fn a_write_is_run_again_while_the_database_is_busy() {
 #[tokio::test]
 async fn a_write_that_hangs_is_given_up_and_the_next_one_runs() {
     let mut fixture = Fixture::new().await;
+    fixture.task.as_mut().unwrap().timeout = Duration::from_secs(2);
     fixture.start_writer();
 
     let hung = fixture
         .queue
-        .run_within(Duration::ZERO, (), |_, ()| {
+        .run((), |_, ()| {
             future::pending::<store::Result<((), Commit)>>().boxed()
         })
         .await;
@@ -268,4 +270,134 @@ async fn a_write_that_hangs_is_given_up_and_the_next_one_runs() {
         Err(Error::Store(store::Error::Unavailable(_)))
     ));
     assert_eq!(spell(fixture.ingest(&[1.0]).await), "added at 1");
+}
+
+/// Retracts the records that [`records`] makes.
+fn retraction() -> Amending {
+    let filter = Filter {
+        source: "/logs/a.log".into(),
+        ..Filter::default()
+    };
+    let reason = "a hot room".into();
+    Amending::new(filter, Amendment::Retract { reason })
+}
+
+/// Stores more records than a long change moves in one transaction, as revision 1.
+async fn fill(fixture: &Fixture) {
+    let costs: Vec<f64> = (1..=4200).map(f64::from).collect();
+    let records = records(&costs);
+    let mut writer = fixture.store.writer();
+    let stored = writer.ingest(&Vec::from_iter(&records), 0.0, false).await;
+    stored.unwrap();
+}
+
+/// Sends urgent writes until one runs while a long change is half done. That one calls `then`.
+async fn amid_long_change(fixture: &Fixture, then: impl Fn() + Clone + Send + Sync + 'static) {
+    let options = SqliteConnectOptions::new().filename(fixture.folder.path().join(FILE_NAME));
+    loop {
+        let input = (options.clone(), then.clone());
+        let head = fixture.queue.run_urgent(input, |_, (options, then)| {
+            Box::pin(async move {
+                let mut connection = SqliteConnection::connect_with(options).await?;
+                let query = sqlx::query_as("SELECT revision, claim FROM head");
+                let (revision, claim): (i64, i64) = query.fetch_one(&mut connection).await?;
+                if claim != 0 {
+                    then();
+                }
+                Ok((revision, claim))
+            })
+        });
+        let (revision, claim) = head.await.unwrap();
+        assert_eq!(revision, 1, "no urgent write ran during the change");
+        if claim != 0 {
+            return;
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_urgent_write_overtakes_a_full_bulk_lane() {
+    let mut fixture = Fixture::new().await;
+    let all_room = fixture.queue.reserve(QUEUED_BYTES).unwrap();
+    let batch = fixture.queue.ingest(records(&[1.0]), false, Some(all_room));
+    let (queue, store) = (fixture.queue.clone(), fixture.store.clone());
+    let mut urgent = Box::pin(queue.run_urgent(store, |_, store| Box::pin(store.head())));
+    assert!((&mut urgent).now_or_never().is_none());
+
+    fixture.start_writer();
+
+    assert_eq!(urgent.await.unwrap(), 0);
+    assert_eq!(spell(batch.await), "added at 1");
+}
+
+#[tokio::test]
+async fn urgent_writes_run_during_a_long_change_and_bulk_writes_after_it() {
+    let mut fixture = Fixture::new().await;
+    fill(&fixture).await;
+    let queue = fixture.queue.clone();
+    let mut change = Box::pin(queue.run_long(retraction()));
+    assert!((&mut change).now_or_never().is_none());
+    let batch = fixture.ingest(&[0.5]);
+
+    fixture.start_writer();
+    amid_long_change(&fixture, || {}).await;
+
+    assert_eq!(change.await.unwrap(), (AmendOutcome::Changed(4200), 2));
+    assert_eq!(spell(batch.await), "added at 3");
+}
+
+#[tokio::test]
+async fn a_long_change_is_taken_back_when_its_caller_goes() {
+    let mut fixture = Fixture::new().await;
+    fill(&fixture).await;
+    let queue = fixture.queue.clone();
+    let mut change = Box::pin(async move { queue.run_long(retraction()).await });
+    assert!((&mut change).now_or_never().is_none());
+    let change = Arc::new(Mutex::new(Some(change)));
+
+    fixture.start_writer();
+    amid_long_change(&fixture, move || drop(change.lock().unwrap().take())).await;
+
+    assert_eq!(spell(fixture.ingest(&[0.5]).await), "added at 2");
+    assert_eq!(fixture.store.record_count().await.unwrap(), 4201);
+}
+
+#[tokio::test]
+async fn a_write_takes_back_what_a_dead_process_left() {
+    let mut fixture = Fixture::new().await;
+    fill(&fixture).await;
+    let mut run = ChangeInProgress::new(retraction());
+    fixture.store.writer().advance(&mut run).await.unwrap();
+    drop(run);
+
+    fixture.start_writer();
+
+    assert_eq!(spell(fixture.ingest(&[0.5]).await), "added at 2");
+    assert_eq!(fixture.store.record_count().await.unwrap(), 4201);
+}
+
+#[tokio::test]
+async fn the_writer_says_when_it_fails_and_when_it_has_died() {
+    let mut fixture = Fixture::new().await;
+    let mut state = fixture.queue.writer_state();
+    fixture.start_writer();
+
+    let failed = fixture
+        .queue
+        .run_urgent::<(), ()>((), |_, ()| future::ready(Err(store::Error::Full)).boxed());
+    failed.await.unwrap_err();
+    assert!(matches!(
+        *state.borrow(),
+        WriterState::Failing(store::Error::Full)
+    ));
+
+    fixture.ingest(&[1.0]).await.unwrap();
+    assert!(matches!(*state.borrow(), WriterState::Working));
+
+    let panicked = fixture
+        .queue
+        .run_urgent::<(), ()>((), |_, ()| panic!("a bug"));
+    panicked.await.unwrap_err();
+    let is_dead = |state: &WriterState| matches!(state, WriterState::Dead);
+    state.wait_for(is_dead).await.unwrap();
 }

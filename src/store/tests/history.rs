@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::*;
 use crate::{
     model::{DeviceFilter, WorkloadId},
-    store::{AmendOutcome, Amendment, Snapshot},
+    store::{AmendOutcome, Amending, Amendment, Snapshot},
 };
 
 on_both_engines!(
@@ -21,7 +21,7 @@ on_both_engines!(
 
 /// All that can be read at a revision: the ranked records, each series' best and count, and how
 /// many workloads there are on how many devices.
-async fn view(store: &Store, revision: Revision) -> String {
+pub(super) async fn view(store: &Store, revision: Revision) -> String {
     let all = Filter::default();
     let ranked = scan(store, all.clone(), ScanOrder::RANKED, revision).await;
     let describe = |record: &Record| match &record.device {
@@ -49,9 +49,7 @@ async fn view(store: &Store, revision: Revision) -> String {
 
 async fn amend(store: &Store, source: &str, amendment: Amendment) -> AmendOutcome {
     let from_source = filter(|by| by.source = source.into());
-    let mut writer = store.writer();
-    let (outcome, _) = writer.amend(&from_source, &amendment, false).await.unwrap();
-    outcome
+    run_to_end(store, Amending::new(from_source, amendment)).await
 }
 
 fn retract() -> Amendment {

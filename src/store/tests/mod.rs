@@ -2,13 +2,16 @@
 
 mod filters;
 mod history;
+mod long_changes;
 mod opening;
 mod records;
 mod renewals;
 
 use std::sync::Arc;
 
-use super::{IngestOutcome, Location, NewRecord, OpenMode, ScanOrder, Store};
+use super::{
+    ChangeInProgress, IngestOutcome, Location, LongChange, NewRecord, OpenMode, ScanOrder, Store,
+};
 use crate::model::{
     Device, Filter, Key, Measurement, Record, Revision, Setup, SetupParts, Source, Target, Trial,
     Workload,
@@ -43,6 +46,16 @@ pub(crate) use on_both_engines;
 
 pub(crate) async fn open(location: Location) -> Store {
     Store::open(&location, OpenMode::Create).await.unwrap()
+}
+
+pub(crate) async fn run_to_end<C: LongChange>(store: &Store, change: C) -> C::Outcome {
+    let mut writer = store.writer();
+    let mut run = ChangeInProgress::new(change);
+    loop {
+        if let Some((outcome, _)) = writer.advance(&mut run).await.unwrap() {
+            return outcome;
+        }
+    }
 }
 
 /// Builds a new record, filling in whatever the test is not about.

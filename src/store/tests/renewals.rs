@@ -3,7 +3,10 @@
 use itertools::Itertools;
 
 use super::*;
-use crate::{model::Verdict, store::Amendment};
+use crate::{
+    model::Verdict,
+    store::{Amending, Amendment},
+};
 
 on_both_engines!(
     an_untimed_record_that_comes_again_takes_the_lead,
@@ -62,11 +65,7 @@ async fn only_visible_records_of_one_device_are_rivals(store: Store) {
     let second_log = filter(|filter| filter.source = "/logs/b.log".into());
     let reason = "wrong".to_owned();
     let retract = Amendment::Retract { reason };
-    store
-        .writer()
-        .amend(&second_log, &retract, false)
-        .await
-        .unwrap();
+    run_to_end(&store, Amending::new(second_log, retract)).await;
     assert_eq!(ingest(&store, &respelt).await, ("D".into(), 5));
 }
 
