@@ -68,7 +68,6 @@ pub(super) struct RecordMove {
 struct HeadRow {
     revision: Revision,
     last_seq: i64,
-    claim: i64,
 }
 
 impl PendingRevision {
@@ -154,18 +153,15 @@ impl WriteTransaction<'_> {
         let update = sql!(
             "UPDATE head
              SET revision = revision + 1, checked = revision + 1, last_seq = last_seq + {seqs}
-             RETURNING revision, last_seq, claim",
+             WHERE claim = {claim} RETURNING revision, last_seq",
             seqs,
+            claim = own_claim.map_or(NO_CLAIM, |claim| claim.id),
         );
-        let head: HeadRow = update.fetch_one(&mut self.transaction).await?;
-        match own_claim {
-            None if head.claim != NO_CLAIM => return Err(Error::Busy),
-            Some(own) if own.id != head.claim => {
-                let cause = "another process took over from a long change, so nothing was changed";
-                return Err(Error::Unavailable(cause.into()));
-            }
-            _ => {}
-        }
+        let mut rows: Vec<HeadRow> = update.fetch_all(&mut self.transaction).await?;
+        let Some(head) = rows.pop() else {
+            let lost = "another process took over from a long change, so nothing was changed";
+            return Err(own_claim.map_or(Error::Busy, |_| Error::Unavailable(lost.into())));
+        };
         Ok(PendingRevision {
             revision: head.revision,
             first_seq: head.last_seq - seqs as i64 + 1,

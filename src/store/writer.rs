@@ -56,10 +56,10 @@ impl Store {
 impl StoreWriter {
     /// Whether to run a write again after it failed with `error`. It was first tried at `started`.
     pub fn should_retry(&mut self, error: &Error, started: Instant) -> bool {
-        if matches!(error, Error::Busy) {
-            return started.elapsed() < LOCK_TIMEOUT;
+        if matches!(error, Error::Busy) && started.elapsed() < LOCK_TIMEOUT {
+            return true;
         }
-        // The connection may be broken. The pool tests each one that it takes back.
+        // The connection may be broken, or have a rollback to send. The pool sees to both.
         self.connection = None;
         false
     }
