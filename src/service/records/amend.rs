@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::Records;
 use crate::{
     model::{Invalid, Revision, shorten},
-    service::{RecordQuery, Result, naming},
+    service::{RecordQuery, Result, bulk, naming},
     store::{AmendOutcome, Amending, Amendment},
 };
 
@@ -26,7 +26,9 @@ impl Records {
         let amending = Amending::new(filter, amendment);
         let (outcome, revision) = if dry_run {
             let head = self.store.head().await?;
-            (amending.rehearse(&self.store, head).await?, head)
+            let store = self.store.clone();
+            let rehearsal = bulk::run(async move { amending.rehearse(&store, head).await });
+            (rehearsal.await??, head)
         } else {
             self.writes.run_long(amending).await?
         };
