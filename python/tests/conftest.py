@@ -5,7 +5,7 @@ import pytest
 import tunedb
 from old_server import OldServer
 from support import Server
-from tunedb._spool import outbox
+from tunedb._spool import outboxes
 
 pytest.register_assert_rewrite("adapter_suite")
 
@@ -19,9 +19,9 @@ def spool(tmp_path, monkeypatch):
     """A spool for one test and the processes that it starts. No sender is left running."""
     monkeypatch.setenv("TUNEDB_SPOOL", str(tmp_path / "spool"))
     yield tmp_path / "spool"
-    while outbox._outboxes:
-        _, used = outbox._outboxes.popitem()
-        used._stopped.set()
+    while outboxes._outboxes:
+        _, used = outboxes._outboxes.popitem()
+        used.stop()
 
 
 @pytest.fixture

@@ -14,6 +14,8 @@ from typing import NamedTuple
 
 import pytest
 
+import tunedb
+
 ROOT = Path(__file__).resolve().parents[2]
 DATA = ROOT / "tests" / "data"
 BINARY = os.environ.get("TUNEDB_BIN") or str(ROOT / "target" / "debug" / "tunedb")
@@ -61,6 +63,9 @@ class Server:
     def freeze(self):
         """Leaves the server's connections open, but unanswered."""
         self._process.send_signal(signal.SIGSTOP)
+
+    def thaw(self):
+        self._process.send_signal(signal.SIGCONT)
 
     def stop(self):
         self._process.kill()
@@ -149,6 +154,12 @@ def python_command(*arguments, status=0):
     """The one JSON object that a command of `python -m tunedb` prints."""
     process = start_python("-m", "tunedb", *arguments, "--json")
     return json.loads(finish(process, status).output)
+
+
+def stored(server):
+    """The server's configs. The reader has a spool of its own, so that reading sends nothing."""
+    reader = tunedb.Client(server.address, spool=server.database.parent / "reader", timeout=60)
+    return sorted(record.config for record in reader.records())
 
 
 def wait_until(condition, seconds=60):

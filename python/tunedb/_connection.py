@@ -1,44 +1,32 @@
-"""The one place that opens channels and makes gRPC calls.
+"""The one place that makes gRPC calls.
 
 A call is named by its request's type, which belongs to exactly one method of the API. With several
-servers, a call that one cannot answer goes to the next. Channels open lazily and never cross a
-`fork`. gRPC's errors leave here as `tunedb.Error`. No request goes to a server that is too old to
+servers, a call that one cannot answer goes to the next. A call that a `fork` cuts off is made
+again. gRPC's errors leave here as `tunedb.Error`. No request goes to a server that is too old to
 understand all of it.
 """
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
-import itertools
 import os
 import pkgutil
 import time
-from contextlib import contextmanager
-from typing import Any, Callable, Generator, Iterable, Iterator, NamedTuple, TypeVar
+from typing import Callable, Generator, Iterable, Iterator, TypeVar
 
 import grpc
 from google.protobuf.message import Message
 
-from . import _capabilities, _errors, v1
+from . import _capabilities, _errors, _forks, _statuses, v1
+from ._channels import Channel, Channels
 from ._endpoint import Endpoint
+from ._forks import CutOffByFork
 from .v1 import catalog_service_pb2 as catalog
 
 Reply = TypeVar("Reply", bound=Message)
 Answer = TypeVar("Answer")
-
-_ERRORS: dict[str, type[_errors.Error]] = {
-    "UNAVAILABLE": _errors.Unavailable,
-    # The server's own timeout arrives as CANCELLED.
-    "CANCELLED": _errors.DeadlineExceeded,
-    "DEADLINE_EXCEEDED": _errors.DeadlineExceeded,
-    "INVALID_ARGUMENT": _errors.InvalidArgument,
-    "OUT_OF_RANGE": _errors.InvalidArgument,
-    "NOT_FOUND": _errors.NotFound,
-    "ALREADY_EXISTS": _errors.AlreadyExists,
-    "UNAUTHENTICATED": _errors.PermissionDenied,
-    "PERMISSION_DENIED": _errors.PermissionDenied,
-}
 
 # A call that fails only after this long has hung. The server then counts as down for a multiple of
 # that time, so that a silent server costs a tuning run only a bounded share of its time.
@@ -46,31 +34,54 @@ _HUNG_SECONDS = 0.2
 _DOWN_FACTOR = 5
 _LONGEST_DOWN_SECONDS = 100
 
+# A larger request may keep a slow link busy for so long that its server only seems to be silent.
+_SMALL_REQUEST_BYTES = 16 << 10
+
+# How the requests start whose calls a fork may cut off, since a repeat gives the same result.
+_REPEATABLE = (
+    *("Get", "BatchGet", "List", "Find", "Suggest", "Describe", "Export", "Stream", "Watch"),
+    *("Submit", "Heartbeat"),
+)
+# The seconds that a fork lets a call run if its server may be silent.
+_FORK_GRACE = 0.3
+# The seconds for which forks are then left in peace.
+_REST_AFTER_CUT_OFF = 1.0
+
 SHORTEST_TIMEOUT = 0.001
 
 
-class _Route(NamedTuple):
-    """The server that calls go to, and its channel. It is one value, since threads share it."""
+class _Call:
+    """One call, over all of its tries."""
 
-    server_index: int
-    channel: grpc.Channel | None = None
+    def __init__(self, request: Message, timeout: float | None, is_stream: bool) -> None:
+        self.request = request
+        self.is_large = request.ByteSize() > _SMALL_REQUEST_BYTES
+        self.needs_patience = is_stream or self.is_large
+        self.was_cut_off = False
+        self.started = time.monotonic()
+        self._deadline = None if timeout is None else self.started + timeout
 
+    def time_left(self) -> float | None:
+        if self._deadline is None:
+            return None
+        return max(self._deadline - time.monotonic(), SHORTEST_TIMEOUT)
 
-class _Offer(NamedTuple):
-    """The capabilities of the server behind a channel."""
-
-    channel: grpc.Channel | None = None
-    capabilities: frozenset[str] = frozenset()
+    def cut_off_after(self) -> float | None:
+        if not self.request.DESCRIPTOR.name.startswith(_REPEATABLE):
+            return None
+        # A repeat follows an answer from the server, which is therefore slow and not silent.
+        return _forks.LONGEST_WAIT if self.was_cut_off else _FORK_GRACE
 
 
 class Connection:
-    """This process's channel to one endpoint. `connect` gives the shared one."""
+    """This process's way to one endpoint. `connect` gives the shared one."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self.successful_calls = 0
-        self._route = _Route(0)
-        self._offer = _Offer()
+        self._channels = Channels(endpoint)
+        self._server_index = 0
+        self._is_in_outage = False
         self._down_until = 0.0
 
     @property
@@ -79,31 +90,59 @@ class Connection:
         return time.monotonic() < self._down_until
 
     def call(self, request: Message, reply_type: type[Reply], timeout: float | None) -> Reply:
-        def attempt(channel: grpc.Channel, time_left: float | None) -> Reply:
-            self._check_capabilities(request, channel, time_left)
-            return self._call_on(channel, request, reply_type, time_left)
+        call = _Call(request, timeout, is_stream=False)
 
-        return self._on_any_server(attempt, timeout)
+        def attempt(channel: Channel) -> Reply:
+            self._check_capabilities(call, channel)
+            with channel.in_use(call.cut_off_after()):
+                return self._call_on(channel, request, reply_type, call.time_left())
+
+        channel, reply = self._on_any_server(call, attempt)
+        self._channels.give_back(channel)
+        return reply
 
     def download(
-        self, request: Message, reply_type: type[Reply], timeout: float | None
+        self,
+        request: Message,
+        reply_type: type[Reply],
+        timeout: float | None,
+        resumable: bool = False,
     ) -> Generator[Reply, None, None]:
-        """Makes a call whose reply is a stream. Once a server has begun it, no other is tried."""
+        """Makes a call whose reply is a stream. Once a server has begun it, no other is tried.
 
-        def attempt(channel: grpc.Channel, time_left: float | None) -> tuple[Any, list[Reply]]:
-            self._check_capabilities(request, channel, time_left)
-            method = channel.unary_stream(_path(request), _serialize, reply_type.FromString)
-            replies = method(request, timeout=time_left, metadata=self.endpoint.metadata)
-            first = list(itertools.islice(replies, 1))
-            return replies, first
+        A `resumable` one raises CutOffByFork rather than hold up a fork.
+        """
+        call = _Call(request, timeout, is_stream=True)
 
-        replies, first = self._on_any_server(attempt, timeout)
+        def attempt(channel: Channel) -> Reply | None:
+            self._check_capabilities(call, channel)
+            with channel.in_use(call.cut_off_after()):
+                path = _path(request)
+                method = channel.grpc.unary_stream(path, _serialize, reply_type.FromString)
+                replies = method(request, timeout=call.time_left(), metadata=self.endpoint.metadata)
+                channel.start_stream(replies)
+                first: Reply | None = channel.next_reply()
+                return first
+
+        channel, reply = self._on_any_server(call, attempt)
         try:
-            yield from first
-            with self._calling():
-                yield from replies
-        finally:
-            replies.cancel()
+            while reply is not None:
+                yield reply
+                with channel.in_use(_FORK_GRACE if resumable else None):
+                    reply = channel.next_reply()
+        except grpc.RpcError as failure:
+            channel.close()
+            raise _statuses.translate(failure, channel.server) from None
+        except CutOffByFork:
+            channel.close()
+            if resumable:
+                raise
+            message = "this stream belongs to the process that this one was forked from"
+            raise _errors.Unavailable(message, "UNAVAILABLE") from None
+        except BaseException:
+            channel.close()
+            raise
+        self._channels.give_back(channel)
 
     def upload(
         self,
@@ -113,10 +152,7 @@ class Connection:
         timeout: float | None,
     ) -> Reply:
         """Makes a call whose request is a stream. It is tried once, since `rest` is read once."""
-        # That one try must meet neither a stale channel nor a server that is away.
-        self.forget_channel()
-        if len(self.endpoint.servers) > 1:
-            self.call(catalog.GetServerInfoRequest(), catalog.GetServerInfoResponse, timeout)
+        call = _Call(first, timeout, is_stream=True)
         read_errors: list[Exception] = []
 
         def requests() -> Iterator[Message]:
@@ -127,51 +163,52 @@ class Connection:
                 read_errors.append(error)
                 raise
 
-        with self._calling() as channel:
-            self._check_capabilities(first, channel, timeout)
-            method = channel.stream_unary(_path(first), _serialize, reply_type.FromString)
-            try:
-                return method(requests(), timeout=timeout, metadata=self.endpoint.metadata)
-            except grpc.RpcError:
-                # gRPC would hide the cause behind "Exception iterating requests!".
-                if read_errors:
-                    raise read_errors[0] from None
-                raise
+        def prepare(channel: Channel) -> None:
+            # That one try must meet neither a stale channel nor a server that is away.
+            self._ask_capabilities(call, channel)
+            self._check_capabilities(call, channel)
 
-    def forget_channel(self) -> grpc.Channel | None:
-        """Makes the next call open a new channel to the same server. Gives the old channel."""
-        route = self._route
-        self._route = _Route(route.server_index)
-        return route.channel
+        channel, _ = self._on_any_server(call, prepare)
+        try:
+            with channel.in_use(cut_off_after=None):
+                method = channel.grpc.stream_unary(_path(first), _serialize, reply_type.FromString)
+                return method(requests(), timeout=call.time_left(), metadata=self.endpoint.metadata)
+        except grpc.RpcError as failure:
+            # gRPC would hide the cause behind "Exception iterating requests!".
+            if read_errors:
+                raise read_errors[0] from None
+            raise _statuses.translate(failure, channel.server) from None
+        finally:
+            channel.close()
+
+    def forget_channels(self) -> None:
+        self._channels = Channels(self.endpoint)
 
     def _call_on(
-        self,
-        channel: grpc.Channel,
-        request: Message,
-        reply_type: type[Reply],
-        timeout: float | None,
+        self, channel: Channel, request: Message, reply_type: type[Reply], timeout: float | None
     ) -> Reply:
-        method = channel.unary_unary(_path(request), _serialize, reply_type.FromString)
+        method = channel.grpc.unary_unary(_path(request), _serialize, reply_type.FromString)
         return method(request, timeout=timeout, metadata=self.endpoint.metadata)
 
-    def _check_capabilities(
-        self, request: Message, channel: grpc.Channel, timeout: float | None
-    ) -> None:
+    def _ask_capabilities(self, call: _Call, channel: Channel) -> None:
+        question = catalog.GetServerInfoRequest()
+        with channel.in_use(_FORK_GRACE):
+            info = self._call_on(channel, question, catalog.GetServerInfoResponse, call.time_left())
+        channel.capabilities = frozenset(info.capabilities)
+
+    def _check_capabilities(self, call: _Call, channel: Channel) -> None:
         """Raises Unsupported if the server behind `channel` would ignore a part of the request."""
-        needs = _capabilities.needs(request)
+        needs = _capabilities.needs(call.request)
         if not needs:
             return
-        # A channel outlives a restart of its server, which may come back newer or older. So the
-        # remembered offer is enough only to allow a request that changes no record.
-        offer = self._offer
-        is_offered = all(need.capability in offer.capabilities for need in needs)
-        if offer.channel is channel and is_offered and not _capabilities.changes_records(request):
+        # A channel outlives a restart of its server, which may come back newer or older. So what
+        # it remembers is enough only to allow a request that changes no record.
+        is_offered = all(need.capability in channel.capabilities for need in needs)
+        if is_offered and not _capabilities.changes_records(call.request):
             return
-        question = catalog.GetServerInfoRequest()
-        info = self._call_on(channel, question, catalog.GetServerInfoResponse, timeout)
-        self._offer = _Offer(channel, frozenset(info.capabilities))
+        self._ask_capabilities(call, channel)
         for need in needs:
-            if need.capability not in info.capabilities:
+            if need.capability not in channel.capabilities:
                 raise _errors.Unsupported(
                     f"{need.part}: the server at {self.endpoint.address} lacks the capability "
                     f'"{need.capability}", so the request was not sent; upgrade the server',
@@ -179,73 +216,86 @@ class Connection:
                 )
 
     def _on_any_server(
-        self, attempt: Callable[[grpc.Channel, float | None], Answer], timeout: float | None
-    ) -> Answer:
-        """Tries each server in turn, all within `timeout`."""
-        started = time.monotonic()
+        self, call: _Call, attempt: Callable[[Channel], Answer]
+    ) -> tuple[Channel, Answer]:
+        """Tries each server in turn. The caller must give the channel back, or close it."""
         server_count = len(self.endpoint.servers)
         tries = server_count
-        if self._route.channel is not None:
+        if self._channels.has_idle:
             # An idle channel learns that its server has restarted only by failing a call.
             tries += 1
         failures: list[str] = []
         while True:
+            index = self._server_index
             try:
-                with self._calling() as channel:
-                    return attempt(channel, _time_left(started, timeout))
+                return self._on_server(index, call, attempt)
+            except CutOffByFork:
+                if call.was_cut_off:
+                    time.sleep(min(_REST_AFTER_CUT_OFF, call.time_left() or _REST_AFTER_CUT_OFF))
+                call.was_cut_off = True
             except _errors.Unavailable as error:
+                # Another thread may have moved on already.
+                if self._server_index == index:
+                    self._server_index = (index + 1) % server_count
                 failures.append(str(error))
-                if len(failures) == tries or isinstance(error, _errors.DeadlineExceeded):
+                is_refused_by_all = _statuses.is_overload(error) and len(failures) == server_count
+                is_late = isinstance(error, _errors.DeadlineExceeded)
+                if len(failures) == tries or is_refused_by_all or is_late:
                     message = "; ".join(failures[-server_count:])
                     raise type(error)(message, error.code, error.reason) from None
 
-    @contextmanager
-    def _calling(self) -> Iterator[grpc.Channel]:
-        """Gives the channel for one call, and notes how that call ends."""
-        index, channel = self._route
+    def _on_server(
+        self, index: int, call: _Call, attempt: Callable[[Channel], Answer]
+    ) -> tuple[Channel, Answer]:
         server = self.endpoint.servers[index]
-        if channel is None:
-            channel = self.endpoint.open(server)
-            self._route = _Route(index, channel)
-        started = time.monotonic()
+        if self._should_ask_first(call):
+            with self._lent(call, server, patient=False) as channel:
+                self._ask_capabilities(call, channel)
+            self._channels.give_back(channel)
+        with self._lent(call, server, call.needs_patience) as channel:
+            return channel, attempt(channel)
+
+    def _should_ask_first(self, call: _Call) -> bool:
+        """Whether to see with a small question that the server answers, before making the call."""
+        # A repeat may hold up a fork, and a large request cannot tell silence from a slow link.
+        if call.was_cut_off or call.is_large:
+            return True
+        # A stream is slow to fail over, and gRPC leaks memory for each one that cannot connect.
+        return call.needs_patience and (len(self.endpoint.servers) > 1 or self._is_in_outage)
+
+    @contextlib.contextmanager
+    def _lent(self, call: _Call, server: str, patient: bool) -> Iterator[Channel]:
+        """Gives a channel for one try, and notes how that ends. It takes it back after an error."""
+        channel = self._channels.take(server, patient)
         try:
             yield channel
         except grpc.RpcError as failure:
-            error = _translate(failure, server)
-            if isinstance(error, _errors.Unavailable):
-                self._note_outage(_Route(index, channel), time.monotonic() - started)
+            error = _statuses.translate(failure, server)
+            if isinstance(error, _errors.Unavailable) and not _statuses.is_overload(error):
+                self._note_outage(call, channel)
+            self._channels.give_back(channel)
             raise error from None
+        except _errors.Unsupported:
+            self._channels.give_back(channel)
+            raise
+        except BaseException:
+            channel.close()
+            raise
+        self._is_in_outage = False
         self._down_until = 0.0
         self.successful_calls += 1
 
-    def _note_outage(self, failed: _Route, seconds_lost: float) -> None:
+    def _note_outage(self, call: _Call, channel: Channel) -> None:
         # A failed channel waits ever longer to reconnect, while a new one finds a restarted server
-        # at once. Another thread may have replaced it already.
-        if self._route.channel is failed.channel:
-            next_index = (failed.server_index + 1) % len(self.endpoint.servers)
-            self._route = _Route(next_index)
-        if seconds_lost > _HUNG_SECONDS:
+        # at once.
+        channel.close()
+        self._channels.close_idle()
+        self._is_in_outage = True
+        seconds_lost = time.monotonic() - call.started
+        may_be_slow_link = call.is_large and channel.patient
+        if seconds_lost > _HUNG_SECONDS and not may_be_slow_link:
             down_seconds = min(_DOWN_FACTOR * seconds_lost, _LONGEST_DOWN_SECONDS)
             self._down_until = time.monotonic() + down_seconds
-
-
-def _time_left(started: float, timeout: float | None) -> float | None:
-    if timeout is None:
-        return None
-    spent = time.monotonic() - started
-    return max(timeout - spent, SHORTEST_TIMEOUT)
-
-
-def _translate(failure: Any, server: str) -> _errors.Error:
-    code = failure.code().name
-    kind = _ERRORS.get(code, _errors.Error)
-    message = failure.details() or code
-    if issubclass(kind, _errors.Unavailable):
-        # gRPC puts a line of its own detail before the cause.
-        cause = message.rpartition("Failed to connect to remote host: ")[2]
-        message = f"no answer from {server}: {cause}"
-    metadata = dict(failure.trailing_metadata() or ())
-    return kind(message, code, metadata.get("tunedb-reason", ""))
 
 
 def _serialize(message: Message) -> bytes:
@@ -269,9 +319,6 @@ def _path(request: Message) -> str:
 
 
 _connections: dict[Endpoint, Connection] = {}
-# A forked child keeps its parent's channels alive, since closing one would shut down a socket that
-# the parent still uses.
-_inherited_channels: list[grpc.Channel | None] = []
 
 
 def connect(endpoint: Endpoint) -> Connection:
@@ -281,7 +328,7 @@ def connect(endpoint: Endpoint) -> Connection:
 
 def _forget_inherited_channels() -> None:
     for connection in _connections.values():
-        _inherited_channels.append(connection.forget_channel())
+        connection.forget_channels()
 
 
 os.register_at_fork(after_in_child=_forget_inherited_channels)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import codecs
+import contextlib
+import functools
 import os
 import re
 from dataclasses import dataclass, field
@@ -19,16 +21,24 @@ _OPTIONS = {
     "grpc.use_local_subchannel_pool": 1,
     "grpc.keepalive_time_ms": 60_000,
     "grpc.http2.max_pings_without_data": 0,
+    # A stream is then inside gRPC only while its reader waits, so a fork between replies is safe.
+    "SingleThreadedUnaryStream": 1,
 }
 
 # With another server to go to, a silent one is given up well within a call's usual timeout.
 _FAILOVER_OPTIONS = {
-    "grpc.keepalive_time_ms": 2000,
-    "grpc.keepalive_timeout_ms": 2000,
-    "grpc.http2.ping_timeout_ms": 2000,
     # Despite its name, this is the time that connecting may take.
     "grpc.min_reconnect_backoff_ms": 3000,
 }
+# These are for small calls only: a ping queues behind an upload, and proxies limit a stream's.
+_IMPATIENT_OPTIONS = {
+    "grpc.keepalive_time_ms": 2000,
+    "grpc.keepalive_timeout_ms": 2000,
+    "grpc.http2.ping_timeout_ms": 2000,
+}
+
+_IGNORED_PROXY_VARIABLES = ("https_proxy", "http_proxy")
+_CERTIFICATE = re.compile(b"-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE-----", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -70,15 +80,52 @@ class Endpoint:
             return ()
         return (("authorization", f"Bearer {self.token}"),)
 
-    def open(self, server: str) -> grpc.Channel:
-        options = list(_OPTIONS.items())
+    def open(self, server: str, patient: bool) -> grpc.Channel:
+        options = dict(_OPTIONS)
         if len(self.servers) > 1:
-            options = list({**_OPTIONS, **_FAILOVER_OPTIONS}.items())
+            options.update(_FAILOVER_OPTIONS)
+            if not patient:
+                options.update(_IMPATIENT_OPTIONS)
+        # gRPC would also obey the variables that are meant for the web, even for a local server.
+        options["grpc.enable_http_proxy"] = int(bool(os.environ.get("grpc_proxy")))  # noqa: SIM112
         target = re.sub("^https?://", "", server)
         if not server.startswith("https://"):
-            return grpc.insecure_channel(target, options)
-        credentials = grpc.ssl_channel_credentials(self.ca_cert, self.client_key, self.client_cert)
-        return grpc.secure_channel(target, credentials, options)
+            return grpc.insecure_channel(target, list(options.items()))
+        authorities = self.ca_cert or _system_authorities()
+        credentials = grpc.ssl_channel_credentials(authorities, self.client_key, self.client_cert)
+        return grpc.secure_channel(target, credentials, list(options.items()))
+
+
+def proxy_hint(server: str) -> str:
+    """What to add to a failure to reach `server`, for a user who may expect a proxy to be used."""
+    is_local = re.match(r"(https://)?(localhost:|127\.|\[::1\])", server)
+    ignored = [name for name in _IGNORED_PROXY_VARIABLES if os.environ.get(name)]
+    if is_local or not ignored or os.environ.get("grpc_proxy"):  # noqa: SIM112
+        return ""
+    return f" (${ignored[0]} is not used; set $grpc_proxy to go through a proxy)"
+
+
+def _system_authorities() -> bytes | None:
+    """Those that OpenSSL trusts or gRPC is told to. With none, gRPC uses a bundle of its own."""
+    # Loading OpenSSL takes a while, and most clients never need it.
+    import ssl
+
+    paths = ssl.get_default_verify_paths()
+    files = (paths.cafile, os.environ.get("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"))
+    return _read_authorities(files, paths.capath) or None
+
+
+@functools.lru_cache(maxsize=None)
+def _read_authorities(files: tuple[str | None, ...], folder: str | None) -> bytes:
+    paths = [Path(file) for file in files if file]
+    if folder:
+        # OpenSSL trusts only the files that are named by a hash.
+        paths += Path(folder).glob("????????.[0-9]")
+    certificates: list[bytes] = []
+    for path in paths:
+        with contextlib.suppress(OSError):
+            certificates += _CERTIFICATE.findall(path.read_bytes())
+    return b"\n".join(dict.fromkeys(certificates))
 
 
 def _token(given: str | None) -> str:

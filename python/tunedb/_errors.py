@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import sys
 import warnings
 
@@ -66,3 +68,9 @@ def report(message: str) -> None:
         warn(message)
     except TunedbWarning as warning:
         print(warning, file=sys.stderr)
+
+
+def announce(message: str) -> None:
+    """Writes to standard error, whatever the warning filters say and however far exit has come."""
+    with contextlib.suppress(OSError):
+        os.write(2, f"tunedb: {message}\n".encode(errors="backslashreplace"))

@@ -3,9 +3,12 @@
 //! A watch holds a position in the feed and one short page, and reads on only when its caller asks.
 //! Catching up and following use the same code, so no change can fall between them.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore},
+    time::timeout,
+};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -26,6 +29,8 @@ const PAGE_POSITIONS: usize = 32;
 const PAGE_REVISIONS: Revision = 1024;
 /// How many watches read at once. It is low, so that queries always find a connection.
 const READS_AT_ONCE: usize = 2;
+/// A quiet watch repeats its mark this often, since proxies cut off a stream that sends nothing.
+const MARK_EVERY: Duration = Duration::from_secs(20);
 
 #[derive(Debug)]
 pub struct WatchEvent {
@@ -161,7 +166,10 @@ impl Watch {
             if given_until >= self.until {
                 return Ok(None);
             }
-            self.page = self.next_page().await?;
+            let Ok(latest) = timeout(MARK_EVERY, self.later_revision()).await else {
+                return Ok(Some(self.event(None)));
+            };
+            self.page = self.next_page(latest?).await?;
         }
     }
 
@@ -174,13 +182,18 @@ impl Watch {
         }
     }
 
-    /// Waits until the feed goes on past the current page, and reads the next one.
-    async fn next_page(&self) -> Result<Page> {
+    /// Waits until the feed goes on past the current page, and gives its latest revision.
+    async fn later_revision(&self) -> Result<Revision> {
         let given_until = self.page.given_until();
         let mut seen = self.shared.freshness.subscribe();
         let waiting = seen.wait_for(|&latest| latest > given_until);
         let latest = *waiting.await.map_err(|_| Error::Stopping)?;
+        Ok(latest)
+    }
 
+    /// Reads the page after the current one.
+    async fn next_page(&self, latest: Revision) -> Result<Page> {
+        let given_until = self.page.given_until();
         let after = self.page.end;
         let until = latest.min(self.until).min(given_until + PAGE_REVISIONS);
         let store = self.shared.store.clone();

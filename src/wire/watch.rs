@@ -1,10 +1,15 @@
 //! Requests to watch best configs, and the events that answer them.
 
+use prost::Message;
+
 use super::{best, filter::query_of, pb, record::record};
 use crate::{
     model::Invalid,
     service::{At, Rank, RecordQuery, WatchEvent},
 };
+
+/// The largest message that a gRPC client takes by default.
+const REPLY_BYTES: usize = 4 << 20;
 
 /// What to watch, and between which revisions.
 pub struct WatchQuery {
@@ -44,8 +49,16 @@ pub fn response(event: WatchEvent, include_original: bool) -> pb::WatchBestRespo
         record: change.record.map(|best| record(&best, include_original)),
         previous: change.previous.map(|previous| record(&previous, false)),
     });
-    pb::WatchBestResponse {
+    let mut response = pb::WatchBestResponse {
         change,
         resume_after: Some(event.resume_after as u64),
+    };
+    // Two records at their limits fit a reply only without one's costs. Its mean cost stays.
+    if response.encoded_len() > REPLY_BYTES
+        && let Some(change) = &mut response.change
+        && let Some(previous) = &mut change.previous
+    {
+        previous.costs.clear();
     }
+    response
 }

@@ -100,6 +100,24 @@ def test_tls_with_a_client_certificate(tmp_path, start, monkeypatch):
         tunedb.Client(server.address)
 
 
+@pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "SSL_CERT_DIR"])
+def test_tls_trusts_the_systems_authorities(tmp_path, start, variable, monkeypatch):
+    folder = tmp_path / "authorities"
+    folder.mkdir()
+    authority = certify(folder, "ca")
+    subprocess.run(["openssl", "rehash", folder], check=True)
+    own = certify(tmp_path, "server", authority)
+    server = start("--tls-cert", own.certificate, "--tls-key", own.key)
+    client = tunedb.Client(f"https://{server.address}", timeout=60)
+    with pytest.raises(tunedb.Unavailable):
+        client.info()
+
+    places = {"SSL_CERT_FILE": authority.certificate, "SSL_CERT_DIR": folder}
+    monkeypatch.setenv(variable, str(places[variable]))
+
+    assert client.info().revision == 0
+
+
 def test_calls_go_on_when_servers_die_or_freeze(tmp_path, start):
     servers = [start() for _ in range(4)]
     addresses = ", ".join(server.address for server in servers)

@@ -9,7 +9,7 @@ import warnings
 import pytest
 
 import tunedb
-from support import finish, python_command, run_script, start_script, wait_until
+from support import finish, python_command, run_script, start_script, stored, wait_until
 
 # Its arguments are an address, a first config and a count. Some tests append to it.
 WORKER = """
@@ -20,12 +20,6 @@ for config in range(first, first + count):
     client.submit("gemm", config, 0.1)
 """
 KILLED = WORKER + "os.kill(os.getpid(), signal.SIGKILL)"
-
-
-def stored(server):
-    """The server's configs. The reader has a spool of its own, so that reading sends nothing."""
-    reader = tunedb.Client(server.address, spool=server.database.parent / "reader", timeout=60)
-    return sorted(record.config for record in reader.records())
 
 
 def largest_file(spool):

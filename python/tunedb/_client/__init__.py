@@ -21,7 +21,7 @@ from .._connection import Reply, connect
 from .._endpoint import Endpoint
 from .._errors import Error, InvalidArgument, Unavailable, report, warn
 from .._spool.folder import spool_root
-from .._spool.outbox import outbox_for
+from .._spool.outboxes import adopt_orphans, outbox_for
 from . import (
     banning,
     catalog,
@@ -223,16 +223,21 @@ class Client:
             at = self.at
         return "" if at is None else str(at)
 
+    def _send_before_read(self) -> None:
+        """Lets a read see what this process has submitted, and its children that have ended."""
+        adopt_orphans()
+        self._outbox.send_before_read(self.timeout)
+
     def _call(self, request: Message, reply_type: type[Reply]) -> Reply:
         """Makes a call that sees whatever this process has submitted."""
-        self._outbox.send_before_read(self.timeout)
+        self._send_before_read()
         return self._connection.call(request, reply_type, self.timeout)
 
     def _download(
         self, request: Message, reply_type: type[Reply], timeout: float | None
     ) -> Generator[Reply, None, None]:
         """Like `_call`, for a reply that is a stream."""
-        self._outbox.send_before_read(self.timeout)
+        self._send_before_read()
         return self._connection.download(request, reply_type, timeout)
 
     def _pages(self, request: Any, reply_type: type[Reply]) -> Iterator[Reply]:

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Iterable, Iterator
 
-from .. import _enums, _json, _wire
+from .. import _disk, _enums, _json, _wire
 from .._errors import AlreadyExists, InvalidArgument, report
 from .._values import Exported, Imported, Policy, Problem, Rank
 from .._wire import Filter
@@ -60,7 +60,7 @@ def import_log(
         code=client.code if code is None else code,
         dry_run=dry_run,
     )
-    client._outbox.send_before_read(client.timeout)
+    client._send_before_read()
     companion_path = found.companion or Path(os.devnull)
     with found.data.open("rb") as data_file, companion_path.open("rb") as companion_file:
         pieces = _import_pieces(companion_file, data_file)
@@ -124,8 +124,7 @@ def backup(client: Client, path: str | os.PathLike[str], *, timeout: float | Non
         with partial.open("wb") as file:
             for piece in pieces:
                 file.write(piece.data)
-            file.flush()
-            os.fsync(file.fileno())
+            _disk.sync(file)
         partial.replace(path)
     return path.stat().st_size
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Iterable
 from .. import _wire
 from .._errors import warn
 from .._spool import entries
+from .._spool.outboxes import adopt_orphans
 from .._tuners import TUNERS
 from .._values import Delivery, Workload, WorkloadId
 
@@ -137,6 +138,7 @@ def flush(client: Client, timeout: float | None = None) -> Delivery:
     share the spool. Raises Unavailable after `timeout` seconds (default: the client's); the records
     then stay in the spool. So they do after Unsupported, from a server that is too old for them.
     """
+    adopt_orphans()
     return client._outbox.flush(client.timeout if timeout is None else timeout)
 
 

@@ -6,9 +6,10 @@ import time
 from typing import TYPE_CHECKING, Any, Iterator, NamedTuple
 
 from .. import _enums, _wire
-from .._connection import Connection
+from .._backoff import Backoff
 from .._errors import Unavailable, warn
 from .._fleet_values import BestChange
+from .._forks import CutOffByFork
 from .._values import Rank
 from ..v1 import best_pb2
 from ..v1 import watch_pb2 as pb
@@ -16,7 +17,9 @@ from ..v1 import watch_pb2 as pb
 if TYPE_CHECKING:
     from . import Client
 
-_RECONNECT_SECONDS = 0.5
+# The seconds between tries to resume.
+_SHORTEST_PAUSE = 0.5
+_LONGEST_PAUSE = 4.0
 
 
 def watch(
@@ -58,12 +61,14 @@ def watch(
     )
     if rank is not None:
         request.rank = _enums.number(best_pb2.Rank, "rank", rank)
-    # On the shared connection, a stream that breaks after hours would count as a call that hung.
-    connection = Connection(client._connection.endpoint)
     # The stream starts here, since the generator below runs only when it is first asked.
-    events = connection.download(request, pb.WatchBestResponse, None)
+    events = _stream(client, request)
     request.after = str(next(events).resume_after)
-    return _follow(client, connection, request, events)
+    return _follow(client, request, events)
+
+
+def _stream(client: Client, request: pb.WatchBestRequest) -> Iterator[pb.WatchBestResponse]:
+    return client._connection.download(request, pb.WatchBestResponse, None, resumable=True)
 
 
 class _Position(NamedTuple):
@@ -81,18 +86,19 @@ class _Position(NamedTuple):
 
 def _follow(
     client: Client,
-    connection: Connection,
     request: pb.WatchBestRequest,
     events: Iterator[pb.WatchBestResponse],
 ) -> Iterator[BestChange]:
     """A resumed stream repeats the start of an unfinished revision, which is skipped here."""
     last_given = _Position()
     connected = True
+    backoff = Backoff(_SHORTEST_PAUSE, _LONGEST_PAUSE)
     while True:
         position = _Position()
         try:
             for event in events:
                 connected = True
+                backoff.reset()
                 request.after = str(event.resume_after)
                 if not event.HasField("change"):
                     continue
@@ -101,14 +107,17 @@ def _follow(
                     last_given = position
                     yield _change(event)
             return
+        except CutOffByFork:
+            # Nothing is wrong with the server, so this resumes quietly, even if strict.
+            pass
         except Unavailable as error:
             if client.strict:
                 raise
             if connected:
                 warn(f"{error}. The watch will resume after revision {request.after}")
             connected = False
-        time.sleep(_RECONNECT_SECONDS)
-        events = connection.download(request, pb.WatchBestResponse, None)
+        time.sleep(backoff.next_pause())
+        events = _stream(client, request)
 
 
 def _change(event: pb.WatchBestResponse) -> BestChange:

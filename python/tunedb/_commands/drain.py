@@ -6,14 +6,21 @@ import argparse
 import dataclasses
 import json
 import sys
+import time
 
+from .._backoff import Backoff
 from .._connection import connect
 from .._endpoint import Endpoint
-from .._errors import Error
+from .._errors import Error, Unavailable
 from .._spool.folder import Folder
 from .._spool.sender import Sender
 from .._values import Delivery
 from . import exit_status, spool
+
+_SHORTEST_PAUSE = 0.25
+_LONGEST_PAUSE = 4.0
+# In a row, with no record stored between them.
+_MOST_FAILURES = 6
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,11 +50,13 @@ def _drain(folder: Folder, arguments: argparse.Namespace) -> int:
     """Sends one server's records, prints the outcome and gives its exit status."""
     if arguments.refused:
         for path in folder.refused_files():
-            path.replace(folder.path / path.name)
+            # A waiting file of that name has the same records, and perhaps more.
+            if not (folder.path / path.name).exists():
+                path.replace(folder.path / path.name)
     connection = connect(Endpoint.of(arguments.to or folder.address))
     sender = Sender(connection, folder, _print_error)
     try:
-        sender.send_files(folder.waiting_files(), lambda: arguments.timeout)
+        _send_all(sender, folder, arguments.timeout)
     except (Error, OSError) as error:
         _print_error(f"error: {error}")
         status = exit_status.ERROR
@@ -55,6 +64,22 @@ def _drain(folder: Folder, arguments: argparse.Namespace) -> int:
         status = exit_status.REFUSED if sender.delivery.refused else exit_status.DONE
     _print_outcome(folder, sender.delivery, arguments.json)
     return status
+
+
+def _send_all(sender: Sender, folder: Folder, timeout: float) -> None:
+    """Outlasts a slow link or a busy server, for as long as records keep arriving."""
+    backoff = Backoff(_SHORTEST_PAUSE, _LONGEST_PAUSE)
+    failures = 0
+    while True:
+        stored_before = sender.stored
+        try:
+            sender.send_files(folder.waiting_files(), lambda _: timeout)
+            return
+        except Unavailable:
+            failures = 1 if sender.stored > stored_before else failures + 1
+            if failures == _MOST_FAILURES or not sender.was_too_much:
+                raise
+        time.sleep(backoff.next_pause())
 
 
 def _print_outcome(folder: Folder, sent: Delivery, as_json: bool) -> None:

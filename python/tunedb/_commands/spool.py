@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import argparse
 import collections
-import contextlib
 import json
-from pathlib import Path
-from typing import Iterator
 
 from .._endpoint import Endpoint
 from .._errors import NotFound
 from .._spool import entries
-from .._spool.folder import Folder, spool_files, spool_root
+from .._spool.folder import Folder, contents, spool_files, spool_root
 from . import exit_status
 
 
@@ -47,13 +44,13 @@ def chosen_folders(arguments: argparse.Namespace) -> list[Folder]:
 
 
 def count_waiting(folder: Folder) -> int:
-    return sum(entries.count(data) for data in _contents(folder.waiting_files()))
+    return sum(entries.count(data) for data in contents(folder.waiting_files()))
 
 
 def _show(folder: Folder, as_json: bool) -> None:
     waiting = count_waiting(folder)
     reasons: collections.Counter[str] = collections.Counter()
-    for data in _contents(folder.refused_files()):
+    for data in contents(folder.refused_files()):
         reasons.update(entries.reasons(data))
     refused = sum(reasons.values())
     if as_json:
@@ -63,10 +60,3 @@ def _show(folder: Folder, as_json: bool) -> None:
     print(f"{folder.address}: {waiting} waiting, {refused} refused, in {folder.path}")
     for reason, count in reasons.most_common():
         print(f"  {count} x {reason}")
-
-
-def _contents(paths: list[Path]) -> Iterator[bytes]:
-    for path in paths:
-        # A running worker may send it meanwhile.
-        with contextlib.suppress(FileNotFoundError):
-            yield path.read_bytes()

@@ -15,7 +15,7 @@ import enum
 import io
 import json
 from dataclasses import dataclass, field
-from typing import Any, Iterator, Tuple
+from typing import Any, Callable, Iterable, Iterator, Tuple
 
 from .. import _json, _wire
 from .._values import WorkloadId
@@ -30,7 +30,7 @@ _RELEASE_1_FIELDS = ("source", "worker", "device", "format", "variant", "context
 _HEADER_FIELDS = (*_RELEASE_1_FIELDS, "code", "toolchain", "client_toolchain", "replace_toolchain")
 
 _BATCH_RECORDS = 2000
-_BATCH_BYTES = 1 << 20
+BATCH_BYTES = 1 << 20
 
 
 class Needs(enum.Enum):
@@ -75,8 +75,10 @@ class Batch:
     entries: list[bytes] = field(default_factory=list)
     size: int = 0
 
-    def has_space_for(self, entry: bytes) -> bool:
-        return len(self.entries) < _BATCH_RECORDS and self.size + len(entry) <= _BATCH_BYTES
+    def has_space_for(self, entry: bytes, most_bytes: int) -> bool:
+        # Every request repeats the header, so batches far below its size would save nothing.
+        most_bytes = min(max(most_bytes, len(self.header)), BATCH_BYTES)
+        return len(self.entries) < _BATCH_RECORDS and self.size + len(entry) <= most_bytes
 
     def request(self) -> pb.SubmitRecordsRequest:
         """A request with no items yet. Like `item`, it raises if the text is damaged."""
@@ -92,12 +94,12 @@ class Batch:
         return "code" in settings or "toolchain" in settings
 
 
-def batches(data: bytes) -> Iterator[Batch]:
-    """Splits a spool file into batches that each fit one request."""
+def batches(data: bytes, most_bytes: Callable[[], int] = lambda: BATCH_BYTES) -> Iterator[Batch]:
+    """Splits a spool file into batches that each fit one request. Their limit may change."""
     batch = Batch(header=b"")
     for entry in _lines(data):
         is_header = entry.startswith(b"H") and entry.endswith(b"\n")
-        if is_header or not batch.has_space_for(entry):
+        if is_header or not batch.has_space_for(entry, most_bytes()):
             if batch.entries:
                 yield batch
             batch = Batch(header=entry if is_header else batch.header)
@@ -109,7 +111,7 @@ def batches(data: bytes) -> Iterator[Batch]:
 
 
 def item(entry: bytes, has_context: bool) -> pb.SubmitItem:
-    """The message for one record. Raises ValueError, TypeError or LookupError if it is damaged."""
+    """The message for one record. What it raises if that is damaged depends on the damage."""
     fields = _fields(entry)
     # A compiler's message may hold bytes that are not text, which must not cost the record.
     error_text = valid_text(fields.pop("error_text", ""))
@@ -140,25 +142,27 @@ def valid_text(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Refusal:
-    """A record that was refused, with the header that it stood under."""
+class Unstored:
+    """A record that the server lacks, with the header that it stood under."""
 
     header: bytes
     entry: bytes
-    reason: str
+    reason: str = ""
+    """Why it was refused, if it was."""
 
 
-def refusals_file(refusals: list[Refusal]) -> bytes:
+def file_of(records: Iterable[Unstored]) -> bytes:
     """A spool file that can be sent again, with each reason above its record."""
     data = bytearray()
     header = b""
-    for refusal in refusals:
-        if refusal.header != header:
-            header = refusal.header
+    for record in records:
+        if record.header != header:
+            header = record.header
             data += header
-        one_line = " ".join(refusal.reason.split())
-        data += f"#{valid_text(one_line)}\n".encode()
-        data += refusal.entry
+        if record.reason:
+            one_line = " ".join(record.reason.split())
+            data += f"#{valid_text(one_line)}\n".encode()
+        data += record.entry
     return bytes(data)
 
 

@@ -6,13 +6,15 @@ import contextlib
 import errno
 import os
 import threading
+import uuid
 from pathlib import Path
 
+from .. import _disk
 from .._errors import report
 from . import entries, folder
 from .entries import Header, Needs
 
-# A file is sent whole or not at all, so this bounds what an interrupted sender repeats.
+# This bounds what a sender holds in memory, and what is repeated after one is killed.
 _FILE_BYTES = 4 << 20
 _NO_FILE = -1
 
@@ -23,6 +25,8 @@ class Writer:
     def __init__(self, spool_folder: folder.Folder) -> None:
         self.sealed: set[Path] = set()
         """The finished files, until they are known to be sent."""
+        self.author = uuid.uuid4().hex[:12]
+        """It ends the name of each file, so that another process can tell whose they are."""
         self._folder = spool_folder
         self._lock = threading.RLock()
         self._path = spool_folder.path
@@ -32,13 +36,18 @@ class Writer:
         self._needs = Needs.NOTHING
         self._memory = bytearray()
         self._memory_header: Header | None = None
+        self._has_reported_memory = False
 
     @property
     def pending(self) -> bool:
         return bool(self._size or self.sealed or self._memory)
 
-    def append(self, header: Header, entry: bytes) -> None:
-        """Makes one system call, after which the record outlives this process."""
+    @property
+    def has_records_in_memory(self) -> bool:
+        return bool(self._memory)
+
+    def append(self, header: Header, entry: bytes) -> bool:
+        """Gives whether the record is in the file, where it outlives this process."""
         with self._lock:
             try:
                 if header != self._header and entries.needs(header) != self._needs:
@@ -59,8 +68,10 @@ class Writer:
                     os.ftruncate(self._descriptor, size_before)
                     raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
                 self._header = header
+                return True
             except OSError as error:
                 self._keep_in_memory(header, entry, error)
+                return False
 
     def seal(self) -> None:
         """Frees the file for sending, and opens the next one so that `append` need not."""
@@ -74,7 +85,7 @@ class Writer:
             paths = [*self.sealed, self._path]
         for path in paths:
             with contextlib.suppress(OSError), path.open("rb") as file:
-                os.fsync(file.fileno())
+                _disk.sync(file)
 
     def close(self) -> None:
         with self._lock:
@@ -104,21 +115,23 @@ class Writer:
             self._memory_header = None
             return bytes(self._memory)
 
-    def forget_in_memory(self, sent: bytes) -> None:
+    def replace_in_memory(self, tried: bytes, left: bytes) -> None:
+        """Of the records that `in_memory` gave, keeps only those that are `left`."""
         with self._lock:
-            del self._memory[: len(sent)]
+            self._memory[: len(tried)] = left
 
     def _next_file(self) -> None:
         self.close()
-        self._path, self._descriptor = self._folder.create(self._needs == Needs.NOTHING)
+        suits_release_1 = self._needs == Needs.NOTHING
+        self._path, self._descriptor = self._folder.create(suits_release_1, self.author)
 
     def _keep_in_memory(self, header: Header, entry: bytes, error: OSError) -> None:
         if header != self._memory_header:
             entry = entries.header_entry(header) + entry
-        is_first = not self._memory
         self._memory += entry
         self._memory_header = header
-        if is_first:
+        if not self._has_reported_memory:
+            self._has_reported_memory = True
             report(
                 f"cannot write to the spool {self._folder.path} ({error.strerror}), "
                 "so records wait in memory only"

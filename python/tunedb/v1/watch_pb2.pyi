@@ -88,7 +88,9 @@ global___WatchBestRequest = WatchBestRequest
 
 @typing_extensions.final
 class WatchBestResponse(google.protobuf.message.Message):
-    """A change, or only a mark of progress. The first message is a mark, and comes at once."""
+    """A change, or only a mark of progress. The first message is a mark, and comes at once. A watch
+    with nothing to say repeats its last mark every 20 seconds, so that proxies keep it open.
+    """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -130,7 +132,9 @@ class BestChange(google.protobuf.message.Message):
         """The best record from that revision on. Unset if none is left."""
     @property
     def previous(self) -> tunedb.v1.record_pb2.Record:
-        """The best record before. Unset if there was none."""
+        """The best record before. Unset if there was none. Its `costs` are left out if the message would
+        pass 4 MiB with them; its `mean_cost` is always there.
+        """
     def __init__(
         self,
         *,
