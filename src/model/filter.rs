@@ -39,7 +39,7 @@ impl TargetFilter {
     pub fn accepts(&self, target: &Target) -> bool {
         match self {
             Self::Having(wanted) => target.has_options_of(wanted),
-            Self::Exactly(wanted) => target.same_options(wanted),
+            Self::Exactly(wanted) => wanted.may_mean(target),
         }
     }
 }

@@ -22,6 +22,7 @@ mod server;
 mod storage_shapes;
 mod structure;
 mod support;
+mod targets;
 mod tensors;
 mod winners;
 

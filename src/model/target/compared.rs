@@ -4,17 +4,22 @@
 
 use itertools::Itertools;
 
-use super::{Target, TargetOptions};
+use super::{Reading, Target, TargetOptions};
 
 /// Options that say nothing about how fast a config runs.
 const IGNORED: [&str; 2] = ["model", "tag"];
 
-pub fn compared_options(kind: &str, options: &TargetOptions) -> TargetOptions {
+pub fn compared_options(kind: &str, options: &TargetOptions, reading: Reading) -> TargetOptions {
     let defaults = constant_defaults(kind);
+    let later_defaults = match reading {
+        Reading::Current => later_defaults(kind),
+        Reading::Release1 => &[],
+    };
     let mut compared = TargetOptions::new();
     for (name, value) in options.iter().filter(|(name, _)| counts(name)) {
         let value = one_spelling(name, value);
-        if !defaults.contains(&(name, &value)) {
+        let option = (name.as_str(), value.as_str());
+        if !defaults.contains(&option) && !later_defaults.contains(&option) {
             compared.insert(name.clone(), value);
         }
     }
@@ -27,7 +32,9 @@ fn counts(name: &str) -> bool {
     !is_derived && !IGNORED.contains(&name) && !Target::OLD_OPTIONS.contains(&name)
 }
 
-/// The options that TVM fills in on any machine. Writing one of them out changes nothing.
+/// The options that TVM 0.16 fills in on any machine. Writing one of them out changes nothing.
+///
+/// Release 1's revisions are read by this list, so a new default goes in the next one.
 fn constant_defaults(kind: &str) -> &'static [(&'static str, &'static str)] {
     match kind {
         "cuda" => &[("max_num_threads", "1024"), ("thread_warp_size", "32")],
@@ -66,6 +73,22 @@ fn constant_defaults(kind: &str) -> &'static [(&'static str, &'static str)] {
             ("supports_int32", "1"),
         ],
         "webgpu" => &[("max_num_threads", "256")],
+        _ => &[],
+    }
+}
+
+/// The options that later TVMs, up to 0.27, fill in as well.
+fn later_defaults(kind: &str) -> &'static [(&'static str, &'static str)] {
+    match kind {
+        "opencl" => &[
+            ("image_base_address_alignment", "64"),
+            ("texture_depth_limit", "2048"),
+        ],
+        "webgpu" => &[
+            ("max_shared_memory_per_block", "32768"),
+            ("supports_subgroups", "0"),
+            ("thread_warp_size", "1"),
+        ],
         _ => &[],
     }
 }

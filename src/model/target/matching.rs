@@ -2,9 +2,12 @@
 //!
 //! No record's id depends on these rules, so they can improve without a migration.
 
-use std::hash::{Hash, Hasher};
+use std::{
+    hash::{Hash, Hasher},
+    iter,
+};
 
-use super::{Digest, Target, instruction_set::InstructionSet};
+use super::{Digest, Reading, Target, TargetOptions, instruction_set::InstructionSet};
 
 impl Target {
     /// The same kind, and the same options however they are spelt.
@@ -12,12 +15,21 @@ impl Target {
         self.same_kind(other) && self.compared == other.compared
     }
 
-    /// A hash that is equal for targets that have the same options.
+    /// As [`Self::same_options`], but a tag that TVMs read differently may mean either target.
     ///
-    /// It changes when the matching rules do, so store it only with what may then be forgotten.
+    /// This is for what a caller asks. Unlike that test, it cannot sort targets into groups.
+    pub fn may_mean(&self, other: &Self) -> bool {
+        let is_shared = |options| other.meanings().any(|others| others == options);
+        self.same_kind(other) && self.meanings().any(is_shared)
+    }
+
+    /// A hash that is equal for targets that have the same options as release 1 read them.
+    ///
+    /// The ids of stored misses and jobs are made from it.
     pub fn options_digest(&self) -> [u8; 16] {
-        let mut digest = Digest::new("options/1").field(&self.kind);
-        for (name, value) in &self.compared {
+        let frozen = self.frozen();
+        let mut digest = Digest::new("options/1").field(&frozen.kind);
+        for (name, value) in &frozen.compared {
             digest = digest.field(name).field(value);
         }
         digest.finish()
@@ -35,13 +47,15 @@ impl Target {
 
     /// The same kind, and at least the options that `wanted` gives.
     pub fn has_options_of(&self, wanted: &Self) -> bool {
-        self.same_kind(wanted) && wanted.options_missing_from(self) == 0
+        let has_all = |wanted| self.meanings().any(|own| count_missing(wanted, own) == 0);
+        self.same_kind(wanted) && wanted.meanings().any(has_all)
     }
 
     /// The same kind, and both give the same `arch` or `mcpu`.
     pub fn same_arch(&self, other: &Self) -> bool {
-        let agree = |name| self.option(name).is_some() && self.option(name) == other.option(name);
-        let same_name = self.same_kind(other) && (agree("arch") || agree("mcpu"));
+        let mut pairs = iter::zip(self.architectures(), other.architectures());
+        let agree = pairs.any(|(own, others)| own.is_some() && own == others);
+        let same_name = self.same_kind(other) && agree;
         // A CPU's name is not enough, since every instruction set has `-mcpu=generic`.
         same_name && (!self.is_cpu() || self.same_family(other))
     }
@@ -59,7 +73,8 @@ impl Target {
 
     /// How many options one has that the other lacks or gives another value.
     pub fn option_distance(&self, other: &Self) -> usize {
-        self.options_missing_from(other) + other.options_missing_from(self)
+        count_missing(&self.compared, &other.compared)
+            + count_missing(&other.compared, &self.compared)
     }
 
     /// How far apart two numbered architectures are, such as `sm_75` and `sm_86`.
@@ -67,16 +82,23 @@ impl Target {
         Some(self.arch_number()?.abs_diff(other.arch_number()?))
     }
 
-    /// How many of this target's options `other` lacks or gives another value.
-    fn options_missing_from(&self, other: &Self) -> usize {
-        self.compared
-            .iter()
-            .filter(|(name, value)| other.compared.get(*name) != Some(value))
-            .count()
+    /// Its `arch` and its `mcpu`, each as the hardware that it names.
+    pub(super) fn architectures(&self) -> [Option<&str>; 2] {
+        let written = [self.option("arch"), self.option("mcpu")];
+        match self.reading {
+            Reading::Current => written.map(|name| name.map(without_feature_letter)),
+            Reading::Release1 => written,
+        }
+    }
+
+    /// The compared options under each TVM that reads the text in its own way.
+    fn meanings(&self) -> impl Iterator<Item = &TargetOptions> {
+        iter::once(&self.compared).chain(&self.later_compared)
     }
 
     fn arch_number(&self) -> Option<u32> {
-        let arch = self.option("arch").or(self.option("mcpu"))?;
+        let [arch, cpu] = self.architectures();
+        let arch = arch.or(cpu)?;
         if let Some(digits) = arch.strip_prefix("sm_") {
             return digits.parse().ok();
         }
@@ -86,5 +108,19 @@ impl Target {
 
     pub fn is_cpu(&self) -> bool {
         matches!(self.kind.as_str(), "llvm" | "c")
+    }
+}
+
+/// How many of the `wanted` options `found` lacks or gives another value.
+fn count_missing(wanted: &TargetOptions, found: &TargetOptions) -> usize {
+    let is_missing = |(name, value): &(&String, &String)| found.get(*name) != Some(*value);
+    wanted.iter().filter(is_missing).count()
+}
+
+/// `sm_90` of `sm_90a`. NVIDIA's letter allows more instructions on the same hardware.
+fn without_feature_letter(name: &str) -> &str {
+    match name.strip_suffix(|last: char| last.is_ascii_lowercase()) {
+        Some(numbered) if numbered.starts_with("sm_") => numbered,
+        _ => name,
     }
 }

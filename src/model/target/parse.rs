@@ -7,11 +7,9 @@ use std::mem;
 use itertools::Itertools;
 use serde_json::{Map, Value};
 
-use super::{Target, TargetOptions, compared::compared_options, keys::keys};
+use super::{Reading, Target, TargetOptions, compared::compared_options, keys::keys, tags::Tag};
 use crate::model::{Device, excerpt};
 
-/// Each line has a tag's name, a tab, and the target that the tag stands for.
-const TAGS: &str = include_str!("tags.tsv");
 /// A target's host is a target too. This many may be nested.
 const HOST_DEPTH: usize = 4;
 const LIST_OPTIONS: [&str; 4] = ["keys", "libs", "mattr", "cl-opt"];
@@ -25,7 +23,7 @@ const INTEGER_OPTIONS: [&str; 6] = [
 ];
 
 /// `depth` is how deep this target is nested as a host. The error is worded for the user.
-pub fn target(text: &str, depth: usize) -> Result<Target, String> {
+pub fn target(text: &str, reading: Reading, depth: usize) -> Result<Target, String> {
     if depth > HOST_DEPTH {
         return Err(format!(
             "hosts are nested deeper than the limit of {HOST_DEPTH}"
@@ -36,10 +34,10 @@ pub fn target(text: &str, depth: usize) -> Result<Target, String> {
         return Err(format!("the control character {control:?} is not allowed"));
     }
     let trimmed = text.trim_start();
-    let parts = match expand_tag(trimmed.trim_end()) {
-        Some(expansion) => TargetParts::from_words(expansion, depth)?,
-        None if trimmed.starts_with('{') => TargetParts::from_json(trimmed, depth)?,
-        None => TargetParts::from_words(trimmed, depth)?,
+    let parts = match Tag::named(trimmed.trim_end(), reading) {
+        Some(tag) => TargetParts::from_tag(&tag, reading, depth)?,
+        None if trimmed.starts_with('{') => TargetParts::from_json(trimmed, reading, depth)?,
+        None => TargetParts::from_words(trimmed, reading, depth)?,
     };
     parts.check()?;
     parts.into_target(text)
@@ -50,27 +48,39 @@ struct TargetParts {
     kind: String,
     options: TargetOptions,
     host: Option<Target>,
+    /// As [`Tag::later_arch`], unless an `arch` is written beside the tag.
+    later_arch: Option<&'static str>,
+    reading: Reading,
     depth: usize,
 }
 
 impl TargetParts {
-    fn new(kind: String, depth: usize) -> Self {
+    fn new(kind: String, reading: Reading, depth: usize) -> Self {
         Self {
             kind,
             options: TargetOptions::new(),
             host: None,
+            later_arch: None,
+            reading,
             depth,
         }
     }
 
+    fn from_tag(tag: &Tag, reading: Reading, depth: usize) -> Result<Self, String> {
+        Ok(Self {
+            later_arch: tag.later_arch,
+            ..Self::from_words(tag.words, reading, depth)?
+        })
+    }
+
     /// Reads a kind and then options, each as `-name=value`, `-name value` or a bare `-name`.
-    fn from_words(text: &str, depth: usize) -> Result<Self, String> {
+    fn from_words(text: &str, reading: Reading, depth: usize) -> Result<Self, String> {
         let mut words = split_words(text)?.into_iter().peekable();
         let kind = words.next().unwrap_or_default();
         if kind.starts_with('-') {
             return Err("the kind, such as llvm or cuda, must come first".into());
         }
-        let mut parts = Self::new(kind, depth);
+        let mut parts = Self::new(kind, reading, depth);
         while let Some(word) = words.next() {
             if !word.starts_with('-') {
                 return Err(format!("the option {} has no leading dash", excerpt(&word)));
@@ -92,14 +102,14 @@ impl TargetParts {
         Ok(parts)
     }
 
-    fn from_json(text: &str, depth: usize) -> Result<Self, String> {
+    fn from_json(text: &str, reading: Reading, depth: usize) -> Result<Self, String> {
         let mut members: Map<String, Value> =
             serde_json::from_str(text).map_err(|error| format!("bad JSON ({error})"))?;
         let kind = members.remove("kind");
         let tag = members.get("tag").and_then(Value::as_str);
-        let mut parts = match (kind, tag.and_then(expand_tag)) {
-            (Some(Value::String(kind)), _) if !kind.is_empty() => Self::new(kind, depth),
-            (None, Some(expansion)) => Self::from_words(expansion, depth)?,
+        let mut parts = match (kind, tag.and_then(|name| Tag::named(name, reading))) {
+            (Some(Value::String(kind)), _) if !kind.is_empty() => Self::new(kind, reading, depth),
+            (None, Some(tag)) => Self::from_tag(&tag, reading, depth)?,
             _ => return Err("\"kind\" is missing or is not a string".into()),
         };
         for (name, value) in &members {
@@ -129,7 +139,7 @@ impl TargetParts {
             other => other,
         };
         let was_set = if name == "host" {
-            let host = target(value, self.depth + 1)?;
+            let host = target(value, self.reading, self.depth + 1)?;
             self.host.replace(host).is_some()
         } else {
             self.options.insert(name.into(), value.into()).is_some()
@@ -141,6 +151,9 @@ impl TargetParts {
     }
 
     fn unset(&mut self, name: &str) {
+        if name == "arch" {
+            self.later_arch = None;
+        }
         if name == "host" {
             self.host = None;
         } else {
@@ -171,26 +184,25 @@ impl TargetParts {
         let model = self.options.get("model").map_or("", String::as_str);
         let device = Device::parse(model).map_err(|error| format!("the model {}", error.cause))?;
         let listed_keys = self.options.remove("keys");
+        let compared = compared_options(&self.kind, &self.options, self.reading);
+        let later_compared = self.later_arch.map(|arch| {
+            let mut options = compared.clone();
+            options.insert("arch".into(), arch.into());
+            options
+        });
         Ok(Target {
             text: text.into(),
             keys: keys(&self.kind, listed_keys.as_deref(), &self.options),
-            compared: compared_options(&self.kind, &self.options),
+            compared,
+            later_compared,
             kind: self.kind,
             options: self.options,
             host: self.host.map(Box::new),
             device,
+            reading: self.reading,
+            in_release_1: None,
         })
     }
-}
-
-/// The target that a tag such as `nvidia/nvidia-t4` stands for.
-fn expand_tag(name: &str) -> Option<&'static str> {
-    // Every tag has a slash, so most targets need no search.
-    if !name.contains('/') {
-        return None;
-    }
-    TAGS.lines()
-        .find_map(|line| line.strip_prefix(name)?.strip_prefix('\t'))
 }
 
 /// Splits at white space. Single quotes group words, and a backslash escapes a character.

@@ -1,9 +1,14 @@
 //! Targets against TVM's own reading of them, and the rules by which they compare.
 
+use std::{collections::HashSet, sync::Arc};
+
 use serde_json::Value;
 
 use super::{Target, TargetOptions};
-use crate::testing::shared_lines;
+use crate::{
+    model::{Digest, RuleBook},
+    testing::shared_lines,
+};
 
 fn target(text: &str) -> Target {
     Target::parse(text).unwrap()
@@ -161,6 +166,102 @@ fn any_text_is_parsed_or_refused() {
                 assert!(parsed.same_family(&parsed), "{text}");
             }
             Err(invalid) => assert_eq!(invalid.field, "target"),
+        }
+    }
+}
+
+const H100_OPTIONS: &str = "-l2_cache_size_bytes=52428800 -max_shared_memory_per_block=49152 \
+                            -max_threads_per_block=1024 -registers_per_block=65536";
+
+#[test]
+fn every_tag_is_read_and_is_in_one_table() {
+    let lines = include_str!("tags.tsv").lines();
+    let lines = lines.chain(include_str!("later_tags.tsv").lines());
+    let mut names = HashSet::new();
+    for line in lines {
+        let (name, words) = line.split_once('\t').unwrap();
+        assert!(names.insert(name), "{name} is listed twice");
+        assert!(target(name).same_options(&target(words)), "{name}");
+        assert!(!target(name).is_unknown_tag(), "{name}");
+        assert_eq!(target(name).device(), None, "{name}");
+    }
+    assert!(target("acme/widget").is_unknown_tag());
+}
+
+#[test]
+fn a_later_tag_is_hashed_as_a_kind_with_no_options() {
+    let as_kind = |kind| Digest::new("target/1").field(kind).field("").finish();
+    for line in include_str!("later_tags.tsv").lines() {
+        let (name, _) = line.split_once('\t').unwrap();
+        assert_eq!(target(name).digest(), as_kind(name), "{name}");
+        let no_options = Digest::new("options/1").field(name).finish();
+        assert_eq!(target(name).options_digest(), no_options, "{name}");
+
+        let host_only = Digest::new("target/1").field("c").field("cpu");
+        let with_host = target(&format!("c -host={name}"));
+        assert_eq!(with_host.digest(), host_only.field(as_kind(name)).finish());
+    }
+}
+
+#[test]
+fn the_h100s_tag_means_either_arch_and_the_two_stay_apart() {
+    let [plain, lettered] =
+        ["sm_90", "sm_90a"].map(|arch| target(&format!("cuda -arch={arch} {H100_OPTIONS}")));
+    for text in ["nvidia/nvidia-h100", r#"{"tag": "nvidia/nvidia-h100"}"#] {
+        let tag = target(text);
+        for spelt_out in [&plain, &lettered] {
+            assert!(tag.may_mean(spelt_out) && spelt_out.may_mean(&tag));
+            assert!(tag.has_options_of(spelt_out) && spelt_out.has_options_of(&tag));
+        }
+        assert!(tag.same_options(&plain));
+    }
+    assert!(!plain.may_mean(&lettered) && !plain.has_options_of(&lettered));
+    let overridden = target(r#"{"tag": "nvidia/nvidia-h100", "arch": "sm_90"}"#);
+    assert!(!overridden.may_mean(&lettered));
+}
+
+#[test]
+fn only_nvidias_letter_is_no_part_of_an_architecture() {
+    for (left, right, distance) in [
+        ("cuda -arch=sm_90", "cuda -arch=sm_90a", 0),
+        ("cuda -arch=sm_100f", "cuda -arch=sm_90a", 10),
+        ("nvptx -mcpu=sm_100a", "nvptx -mcpu=sm_100f", 0),
+        ("rocm -mcpu=gfx90a", "rocm -mcpu=gfx90c", 2),
+    ] {
+        let (left, right) = (target(left), target(right));
+        assert_eq!(left.arch_distance(&right), Some(distance), "{left:?}");
+        assert_eq!(left.same_arch(&right), distance == 0, "{left:?}");
+    }
+}
+
+#[test]
+fn release_1s_revisions_know_none_of_the_later_rules() {
+    let book = Arc::new(RuleBook::new(5, Vec::new(), Vec::new()));
+    let h100 = format!("cuda -arch=sm_90a {H100_OPTIONS}");
+    type Test = fn(&Target, &Target) -> bool;
+    let cases: [(&str, &str, Test); 5] = [
+        (
+            "opencl",
+            "opencl -texture_depth_limit=2048",
+            Target::same_options,
+        ),
+        (
+            "webgpu",
+            "webgpu -supports_subgroups=false",
+            Target::same_options,
+        ),
+        ("nvidia/nvidia-b100", "cuda", Target::same_kind),
+        ("nvidia/nvidia-h100", &h100, Target::may_mean),
+        ("cuda -arch=sm_90", "cuda -arch=sm_90a", Target::same_arch),
+    ];
+    for (left, right, test) in cases {
+        for (revision, holds) in [(5, false), (6, true)] {
+            let seen = |text| Arc::new(target(text)).seen_by(&book.at(revision));
+            assert_eq!(
+                test(&seen(left), &seen(right)),
+                holds,
+                "{left} at {revision}"
+            );
         }
     }
 }

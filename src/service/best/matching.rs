@@ -36,7 +36,7 @@ impl Match {
             return None;
         }
         if asked.device == series.record.device {
-            let same_options = asked.target.same_options(target);
+            let same_options = asked.target.may_mean(target);
             match (&asked.device, same_options) {
                 (Some(_), true) => return Some(Self::Exact),
                 (Some(_), false) => return Some(Self::Device),

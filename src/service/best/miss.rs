@@ -1,5 +1,7 @@
 //! Says why a query has no answer, and what would give one. These are pure functions.
 
+use std::iter;
+
 use indexmap::IndexMap;
 use itertools::Itertools;
 
@@ -10,7 +12,7 @@ use super::{
     policy::Question,
 };
 use crate::{
-    model::{Device, Machine, Place, SeriesBest, Status, last_line, shorten},
+    model::{Device, Machine, Place, SeriesBest, Status, excerpt, last_line, shorten},
     tuners,
 };
 
@@ -107,10 +109,26 @@ pub fn explain(
         return miss(MissKind::OtherToolchains, reason, &other_toolchains);
     }
 
-    match query.policy {
+    let mut miss = match query.policy {
         Policy::Tvm => unseen_by_tvm(&working),
         Policy::Own | Policy::Closest => tuned_elsewhere(query, asked, &working),
+    };
+    if miss.kind == MissKind::OtherTargets && !question.is_release_1 {
+        miss.reason += &unknown_tag_note(asked, &working).unwrap_or_default();
     }
+    miss
+}
+
+/// Points out a tag that could not be compared, whether it was asked for or is stored.
+fn unknown_tag_note(asked: &Machine, working: &[&SeriesBest]) -> Option<String> {
+    let stored = working.iter().map(|series| &series.record.setup.target);
+    let mut targets = iter::once(&asked.target).chain(stored);
+    let tag = targets.find(|target| target.is_unknown_tag())?;
+    Some(format!(
+        "; the tag {} is unknown to this server and matches only itself, \
+         so use the target that TVM makes of it",
+        excerpt(tag.kind())
+    ))
 }
 
 /// Of series that have no winner.

@@ -11,7 +11,7 @@ use super::{
     statuses::Statuses,
 };
 use crate::{
-    model::{Machine, SeriesBest, Status, Target},
+    model::{Device, Machine, SeriesBest, Status, Target},
     service::{naming::are_different_workloads, winners::of_competing_code},
     tuners,
 };
@@ -86,7 +86,9 @@ fn asked_machine(query: &BestQuery, group: &[&SeriesBest]) -> Result<Machine, Mi
     if !query.target.is_empty() {
         return Ok(Machine {
             target: query.target.clone(),
-            device: device.cloned(),
+            device: device
+                .or_else(|| device_of_tag(&query.target, group))
+                .cloned(),
         });
     }
 
@@ -116,6 +118,15 @@ fn asked_machine(query: &BestQuery, group: &[&SeriesBest]) -> Result<Machine, Mi
     } else {
         Err(miss::several_places(&choices))
     }
+}
+
+/// The device that a tag's target has as its model, if it has records. TVM logs that model.
+fn device_of_tag<'a>(target: &Target, group: &[&'a SeriesBest]) -> Option<&'a Device> {
+    let model = target.implied_device()?;
+    let mut devices = group
+        .iter()
+        .filter_map(|series| series.record.device.as_ref());
+    devices.find(|device| device.is_called(model))
 }
 
 /// Keeps the series that pass the test, unless that would leave none.

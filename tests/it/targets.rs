@@ -1,0 +1,125 @@
+//! TVM's tags and defaults as queries meet them. The Python tests hold the tables to real TVMs.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const H100: &str = "nvidia/nvidia-h100";
+const PI_TAG: &str = "arm/rasp4b64";
+/// What TVM 0.27 makes of that tag.
+const PI: &str = "llvm -keys=arm_cpu,cpu -device=arm_cpu -mattr=+neon -mcpu=cortex-a72 \
+                  -model=bcm2711 -mtriple=aarch64-linux-gnu";
+
+/// What a TVM makes of the H100's tag.
+fn h100(arch: &str) -> String {
+    format!(
+        "cuda -arch={arch} -l2_cache_size_bytes=52428800 -max_shared_memory_per_block=49152 \
+         -max_threads_per_block=1024 -registers_per_block=65536"
+    )
+}
+
+/// Stores a trial for each target and label. The first has tile 1 and is the fastest, and so on.
+fn store(db: &Db, places: &[(&str, &str)]) {
+    let line = |(tile, (target, label))| {
+        let record = json!({
+            "tunedb": 1, "tuner": "mine", "key": ["gemm"], "target": target, "label": label,
+            "config": {"tile": tile}, "costs": [0.001 * f64::from(tile)], "timestamp": 1.7e9,
+        });
+        format!("{record}\n")
+    };
+    let lines: String = (1..).zip(places.iter().copied()).map(line).collect();
+    db.import(&[&db.write_new(lines)]);
+}
+
+fn best(db: &Db, target: &str, flags: &[&str]) -> Value {
+    let query = ["best", "--workload", r#"["gemm"]"#, "--target", target];
+    db.json(&[&query, flags].concat()).one()
+}
+
+/// The answer's match and tile.
+fn hit(db: &Db, target: &str, flags: &[&str]) -> Value {
+    let answer = best(db, target, flags);
+    json!([answer["match"], answer["record"]["config"]["tile"]])
+}
+
+/// The tiles of the records that a filter by target chooses.
+fn tiles(db: &Db, target: &str, flags: &[&str]) -> Value {
+    let listed = db.json(&[&["records", "--target", target], flags].concat());
+    let records = listed.exits(0).lines();
+    let tiles = records.iter().map(|record| &record["config"]["tile"]);
+    tiles.cloned().collect()
+}
+
+#[tokio::test]
+async fn the_h100s_tag_finds_the_records_of_either_tvm() {
+    for db in Db::on_both_engines().await {
+        let (plain, lettered) = (h100("sm_90"), h100("sm_90a"));
+        store(&db, &[(&plain, "old"), (&lettered, "new"), (&plain, "new")]);
+
+        assert_eq!(hit(&db, H100, &["--device", "old"]), json!(["exact", 1]));
+        assert_eq!(hit(&db, H100, &["--device", "new"]), json!(["exact", 2]));
+        assert_eq!(hit(&db, &plain, &["--device", "new"]), json!(["exact", 3]));
+        assert_eq!(tiles(&db, H100, &[]), json!([1, 2, 3]));
+        assert_eq!(tiles(&db, "cuda -arch=sm_90a", &[]), json!([2]));
+    }
+}
+
+#[test]
+fn a_lettered_architecture_lends_by_its_number() {
+    let db = Db::new();
+    store(&db, &[("cuda -arch=sm_60", "p"), (&h100("sm_90a"), "h")]);
+    let borrowed = |target| hit(&db, target, &["--device", "b", "--policy", "closest"]);
+    assert_eq!(borrowed("cuda -arch=sm_90"), json!(["arch", 2]));
+    assert_eq!(borrowed("cuda -arch=sm_100a"), json!(["family", 2]));
+}
+
+#[test]
+fn a_tag_with_a_model_finds_that_device_or_else_the_unnamed_records() {
+    let db = Db::new();
+    store(&db, &[(PI_TAG, "")]);
+    assert_eq!(hit(&db, PI_TAG, &[]), json!(["unnamed", 1]));
+
+    let db = Db::new();
+    store(&db, &[(PI, "shelf"), (PI, "")]);
+    assert_eq!(hit(&db, PI_TAG, &[]), json!(["exact", 2]));
+    assert_eq!(
+        hit(&db, PI_TAG, &["--device", "shelf"]),
+        json!(["exact", 1])
+    );
+    assert_eq!(tiles(&db, PI_TAG, &[]), json!([1, 2]));
+}
+
+#[test]
+fn a_miss_points_out_an_unknown_tag() {
+    let note = r#"the tag "acme/widget" is unknown"#;
+    for (stored, asked, is_noted) in [
+        ("llvm", "acme/widget", true),
+        ("acme/widget", "llvm", true),
+        ("llvm", H100, false),
+    ] {
+        let db = Db::new();
+        store(&db, &[(stored, "box")]);
+        let miss = best(&db, asked, &["--device", "box"]);
+        assert_eq!(miss["miss"], "other_targets");
+        let reason = miss["reason"].as_str().unwrap();
+        assert_eq!(reason.contains(note), is_noted, "{reason}");
+        assert_eq!(hit(&db, stored, &["--device", "box"]), json!(["exact", 1]));
+    }
+}
+
+#[test]
+fn records_have_the_ids_that_they_had_before_these_rules() {
+    for (target, id) in [
+        (PI_TAG, "0900d3de0d361bf2"),
+        (H100, "2df55e67c00cdc6f"),
+        ("cuda -arch=sm_90a", "36598ce151c97f36"),
+        ("opencl -texture_depth_limit=2048", "c0f402d444610736"),
+        ("c -host=riscv/sifive-u74", "e3cee3cc8396169d"),
+    ] {
+        let db = Db::new();
+        store(&db, &[(target, "")]);
+        let record = db.json(&["records"]).one();
+        assert_eq!(record["id"], format!("{id}cb44ab21ff618034"), "{target}");
+        assert_eq!(record["device"], Value::Null, "{target}");
+    }
+}
