@@ -285,7 +285,7 @@ impl Writer for AutotuneWriter {
         let workload = &first.setup.workload;
         let what = "key, which must be [kernel name, values...]";
         let key: Vec<&RawValue> = parse(what, workload.key.json())?;
-        let own_key = python_json::list(key.iter().skip(1).map(|value| value.get()));
+        let own_key = python_json::list(key.iter().skip(1).map(|value| as_python_wrote(value)));
         let own_key = python_json::spaced(&own_key);
         let entries = self.entries.join(", ", "config", summary);
         out.text(&format!(
@@ -300,6 +300,17 @@ impl Writer for AutotuneWriter {
             None => format!("{kernel}{FILE_ENDING}"),
         };
         Ok(())
+    }
+}
+
+/// A value of a key. JSON has no `Infinity` or `NaN`, so a stored key has them as marked strings.
+fn as_python_wrote(value: &RawValue) -> String {
+    if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(value.get()) {
+        return python_json::list(items.into_iter().map(as_python_wrote));
+    }
+    match Number::of(value) {
+        Some(number) if value.get().starts_with('"') => python_json::float(number),
+        _ => value.get().into(),
     }
 }
 

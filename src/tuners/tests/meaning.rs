@@ -206,6 +206,15 @@ fn triton_ranks_by_the_median_and_keeps_its_hash() {
     assert_eq!(exported.data, text(&path));
 }
 
+#[test]
+fn a_triton_key_comes_back_with_its_infinities() {
+    let key = r#"[Infinity, [NaN, -Infinity], "Infinity", 0.125, null]"#;
+    let entry = r#"[{"kwargs": {"BLOCK": 64}}, [0.5, 0.25, 0.75]]"#;
+    let file = format!(r#"{{"key": {key}, "configs_timings": [{entry}]}}"#);
+    let records = read_as("clamp.autotune.json", &file).records();
+    assert_eq!(export("triton", &records).data, file);
+}
+
 /// Reads a file with no hint but its name.
 fn read_without_flags(name: &str) -> Imported {
     let hints = Hints {

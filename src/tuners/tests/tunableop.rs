@@ -132,3 +132,41 @@ fn every_whole_op_is_read_also_one_that_is_not_known() {
         assert_eq!(record.setup.workload.name, op);
     }
 }
+
+#[test]
+fn each_operand_has_the_type_that_the_op_names_for_it() {
+    let (e4m3, e2m1) = ("float8_e4m3fn", "float4_e2m1fn");
+    for (op, types, expected) in [
+        ("Gemm", "Half", ["float16"; 3]),
+        ("Gemm", "tf32", ["float32"; 3]),
+        ("GemmAndBias", "bfx9", ["float32"; 3]),
+        ("Gemm", "c10::complex<float>", ["complex64"; 3]),
+        ("Gemm", "c10::complex<double>", ["complex128"; 3]),
+        ("Gemm", "float128", [""; 3]),
+        (
+            "ScaledGemm",
+            "Float8_e4m3fn_Float4_e2m1fn_x2_BFloat16",
+            [e4m3, e2m1, "bfloat16"],
+        ),
+        (
+            "ScaledGemm",
+            "Float8_e5m3fnu_Float8_e8m0fnu_Float8_e5m2fnuz",
+            ["float8_e5m3fnu", "float8_e8m0fnu", "float8_e5m2fnuz"],
+        ),
+        (
+            "ScaledGemm",
+            "Float8_e4m3fn_unknown_Half",
+            [e4m3, "", "float16"],
+        ),
+        (
+            "ScaledGemm",
+            "Float8_e4m3fn_Float2_e1m0_Half",
+            [e4m3, "", ""],
+        ),
+    ] {
+        let record = read_rows(&format!("{op}TunableOp_{types}_TN,tn_8_8_8,Default,0.01")).first();
+        let tensors = &record.setup.workload.tensors;
+        let dtypes: Vec<&str> = tensors.iter().map(|tensor| tensor.dtype.as_str()).collect();
+        assert_eq!(dtypes, expected, "{types}");
+    }
+}

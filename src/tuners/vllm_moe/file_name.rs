@@ -10,6 +10,8 @@ const ENDING: &str = ".json";
 const DEVICE_FIELD: &str = ",device_name=";
 /// Ends the name of the file for a layer's second projection.
 const DOWN_ENDING: &str = "_down";
+/// The one device name that vLLM looks for on every card of the H200 family.
+pub const H200_FAMILY: &str = "NVIDIA_H200";
 
 #[derive(Debug, PartialEq)]
 pub struct FileName {
@@ -60,6 +62,17 @@ fn without_ending<'a>(name: &'a str, ending: &str) -> &'a str {
         return &name[..name.len() - ending.len()];
     }
     name
+}
+
+/// Whether vLLM looks for [`H200_FAMILY`] on this device, and not for the device's own name.
+pub fn is_renamed_by_vllm(device: &str) -> bool {
+    let mut words = device.split([' ', '/', '_']);
+    words.any(|word| word == "H200") && device.replace(' ', "_") != H200_FAMILY
+}
+
+/// Whether only SGLang spells a shape like this.
+pub fn is_sglangs_shape(shape: &str) -> bool {
+    shape.contains(", ") || shape.ends_with(DOWN_ENDING)
 }
 
 /// The name of the file for a shape on a device.

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{
     choice::{Candidates, Entry},
-    file_name,
+    file_name::{self, H200_FAMILY},
     read::ConfigsContext,
     version::{self, VersionHome},
 };
@@ -136,7 +136,7 @@ impl Writer for ConfigsWriter {
         for entry in &entries {
             check_same_toolchain(&entry.record, &model.record)?;
         }
-        summary.file_name = path_of(model)?;
+        summary.file_name = path_of(model, &self.rules, summary)?;
 
         out.line("{");
         if model.home.is_member
@@ -184,17 +184,35 @@ fn bytes_of(entry: &Entry) -> usize {
 }
 
 /// The file's name, after its folder if that gives the version.
-fn path_of(entry: &Entry) -> Result<String, FormatError> {
+fn path_of(entry: &Entry, rules: &Rules, summary: &mut Summary) -> Result<String, FormatError> {
     let record = &entry.record;
     let Some(device) = record.setup.file_device.as_ref().or(record.device.as_ref()) else {
         let cause = "the records name no device, which the file's name needs; label them first";
         return Err(cause.into());
     };
-    let name = file_name::compose(&entry.shape, device.name())?;
+    let mut device = device.name();
+    if file_name::is_renamed_by_vllm(device) && is_new_file_for_vllm(entry) && !rules.is_release_1()
+    {
+        summary.warn(format!(
+            "on {device} vLLM reads only files for {H200_FAMILY}, so that is the device in the \
+             file's name; SGLang needs the card's own name there"
+        ));
+        device = H200_FAMILY;
+    }
+    let name = file_name::compose(&entry.shape, device)?;
     Ok(match &entry.home.folder {
         Some(folder) => format!("{folder}/{name}"),
         None => name,
     })
+}
+
+/// Whether the entry came from no file of its device, and nothing shows that it is SGLang's.
+fn is_new_file_for_vllm(entry: &Entry) -> bool {
+    let Record { setup, trial, .. } = &entry.record;
+    // A record that is lent to another device loses its original text.
+    let has_own_file = setup.file_device.is_some() && !trial.original.is_empty();
+    let is_sglangs = entry.home.folder.is_some() || file_name::is_sglangs_shape(&entry.shape);
+    !has_own_file && !is_sglangs
 }
 
 fn note_failures(count: u64, summary: &mut Summary) {

@@ -130,6 +130,47 @@ fn sglangs_folder_gives_the_toolchain_and_the_export_goes_under_it() {
 }
 
 #[test]
+fn a_new_file_for_an_h200_has_the_name_that_its_engine_reads() {
+    let named = |device: &str| NAME.replace("X100", device);
+    for (shape, label, expected) in [
+        ("E=12,N=768", "NVIDIA H200 NVL", named("NVIDIA_H200")),
+        ("E=12,N=768", "H200", named("NVIDIA_H200")),
+        ("E=12,N=768", "NVIDIA GH200", named("NVIDIA_GH200")),
+        (
+            "E=12,N=768,block_shape=[128, 128]",
+            "NVIDIA H200 NVL",
+            SPACED.replace("X100", "NVIDIA_H200_NVL"),
+        ),
+    ] {
+        let db = Db::new();
+        let record = json!({
+            "tunedb": 1, "tuner": "vllm_moe", "key": [shape, 8], "label": label,
+            "config": {"BLOCK_SIZE_M": 16}, "costs": [0.001],
+        });
+        db.import(&[&db.write_new(record.to_string())]);
+        assert_eq!(exported_file(&db, &[]).0, expected);
+    }
+
+    let borrow = [
+        "--best",
+        "--policy",
+        "closest",
+        "--device",
+        "NVIDIA H200 NVL",
+    ];
+    let sglangs = |device| format!("triton_3_5_1/{}", named(device));
+    for (path, flags, expected) in [
+        (named("NVIDIA_H200_NVL"), &[][..], named("NVIDIA_H200_NVL")),
+        (named("NVIDIA_H100"), &borrow, named("NVIDIA_H200")),
+        (sglangs("NVIDIA_H100"), &borrow, sglangs("NVIDIA_H200_NVL")),
+    ] {
+        let db = Db::new();
+        db.import(&[&db.write(&path, configs(&[(8, 16)]))]);
+        assert_eq!(exported_file(&db, flags).0, expected, "{path}");
+    }
+}
+
+#[test]
 fn a_file_gains_no_version_and_its_own_outranks_its_folders() {
     let file = configs(&[(1, 16)]);
     let db = Db::new();
