@@ -123,6 +123,24 @@ def test_measured_configs_are_skipped(client, new_tuner):
     assert "no room" in next(client.records(status="failed")).error_text
 
 
+@pytest.mark.parametrize(
+    ("seconds", "message"),
+    [(0.1, "Nothing was left to measure"), (None, "Could not find any valid schedule")],
+)
+def test_a_run_with_every_config_stored_says_whether_one_works(client, seconds, message):
+    task = new_task()
+    for index in range(len(task.config_space)):
+        send(client, task, index, seconds)
+    measurer = FakeMeasurer()
+
+    tuner = tunedb.autotvm.skip_measured(autotvm.tuner.GridSearchTuner(task), client)
+    with unittest.TestCase().assertLogs(level="WARNING") as log:
+        tuner.tune(100, {"builder": measurer, "runner": measurer})
+
+    assert measurer.indexes == []
+    assert [entry.getMessage()[: len(message)] for entry in log.records] == [message]
+
+
 def test_a_tuners_own_best_is_not_a_stored_config_that_is_banned_or_failing(client):
     task = new_task(48)
     for index in range(3):

@@ -1,8 +1,11 @@
 """The real Kernel Tuner, on a C kernel, against a real server."""
 
+import random
+
 import kernel_tuner
 import numpy
 import pytest
+from kernel_tuner.interface import strategy_map
 
 import tunedb
 from support import run_example
@@ -85,6 +88,42 @@ def test_only_what_is_new_here_is_measured(client, compiled):
     tune(client, {"tile": [1], "unroll": [1]}, size=(8, 8))
     tune(client, {"tile": [1], "unroll": [1], "extra": [0]})
     assert compiled == [(2, 1), (1, 1), (1, 1), (1, 1)]
+
+
+@pytest.mark.parametrize(("first", "second"), [(64, (64,)), ([64], numpy.int32(64))])
+def test_a_size_and_a_list_of_that_size_share_results_and_bans(client, compiled, first, second):
+    tune(client, {"tile": [1, 2], "unroll": [1]}, size=first)
+    client.ban(workload=["work", first], config={"tile": 1, "unroll": 1}, reason="wrong results")
+    compiled.clear()
+
+    _, best_tile = tune(client, {"tile": [1, 2, 3], "unroll": [1]}, size=second)
+
+    assert (compiled, best_tile) == ([(3, 1)], 2)
+    assert [record.config["tile"] for record in client.records(workload=["work", second])] == [3]
+
+
+@pytest.fixture
+def timed_without_compiling(monkeypatch):
+    def measure(self, source, arguments, config, *options):
+        no_work = {"compile_time": 0, "verification_time": 0, "benchmark_time": 0}
+        return {"time": config["tile"] + config["unroll"] / 4, **no_work}
+
+    monkeypatch.setattr(kernel_tuner.core.DeviceInterface, "compile_and_benchmark", measure)
+
+
+# The two that are left out need packages that Kernel Tuner does not install.
+@pytest.mark.parametrize("strategy", sorted(set(strategy_map) - {"skopt", "pyatf_strategies"}))
+@pytest.mark.filterwarnings("ignore:scipy.optimize:DeprecationWarning")
+def test_every_strategy_works(client, timed_without_compiling, strategy):
+    random.seed(1)
+    numpy.random.seed(1)
+    space = {"tile": list(range(1, 11)), "unroll": list(range(1, 9))}
+    options = {} if strategy == "brute_force" else {"max_fevals": 40}
+
+    times, _ = tune(client, space, strategy=strategy, strategy_options=options)
+
+    assert times
+    assert {tile for tile, _ in times} == {record.config["tile"] for record in client.records()}
 
 
 def test_what_was_measured_before_a_crash_is_sent(client, compiled):

@@ -333,5 +333,19 @@ def test_the_cost_model_starts_from_stored_records(client):
     assert model.data_size == len(database) == 8
 
 
+def test_the_default_cost_model_keeps_to_the_runs_cores(client):
+    # XGBoost's own default is one thread for each core.
+    cores = ms.utils.cpu_count(logical=False) + 1
+    context = ms.TuneContext(module(matmul(32)), target=TARGET, num_threads=cores)
+    default = open_database(client).warm_start()
+    given = ms.cost_model.XGBModel(num_tuning_cores=1)
+
+    for warm in (default, open_database(client).warm_start(given)):
+        warm.update(context, [], [])
+
+    assert default._model.config.nthread == cores
+    assert given.config.nthread == 1
+
+
 def test_the_example_runs(server):
     assert "compiled the best of 4 stored trials" in run_example("tune_meta_schedule.py", server)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import time
 from typing import TYPE_CHECKING, Any, NamedTuple, Sequence, TypeVar
 
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 AnyTuner = TypeVar("AnyTuner")
+
+# How the warning starts that AutoTVM logs after a run in which no trial succeeded.
+_NO_SCHEDULE = "Could not find any valid schedule"
 
 
 def skip_measured(
@@ -39,20 +43,33 @@ class _Trial(NamedTuple):
 
 
 class _Skipper:
-    """Wraps a tuner's `next_batch` and `update`."""
+    """Wraps a tuner's `tune`, `next_batch` and `update`."""
 
     def __init__(self, tuner: Any, client: TunerClient, retry_failed: bool) -> None:
         self._tuner = tuner
         self._client = client
         self._retry_failed = retry_failed
+        self._own_tune = tuner.tune
         self._own_next_batch = tuner.next_batch
         self._own_update = tuner.update
         # The batch as the tuner drew it: a stored trial, or None for one that is being measured.
         self._drawn: list[_Trial | None] = []
+        self._skipped = 0
+        self._measured = 0
 
     def install(self) -> None:
+        self._tuner.tune = self.tune
         self._tuner.next_batch = self.next_batch
         self._tuner.update = self.update
+
+    def tune(self, *args: Any, **kwargs: Any) -> Any:
+        self._skipped = self._measured = 0
+        root_logger = logging.getLogger()
+        root_logger.addFilter(self._correct_warning)
+        try:
+            return self._own_tune(*args, **kwargs)
+        finally:
+            root_logger.removeFilter(self._correct_warning)
 
     def next_batch(self, batch_size: int) -> list[Any]:
         """Draws batches until one has a config that is not stored."""
@@ -67,6 +84,8 @@ class _Skipper:
             self._drawn = list(map(self._stored_trial, configs, known, banned))
             self._update_best(known)
             new_configs = [config for config, trial in zip(configs, self._drawn) if trial is None]
+            self._skipped += len(configs) - len(new_configs)
+            self._measured += len(new_configs)
             if new_configs:
                 return new_configs
             self.update([], [])
@@ -81,6 +100,22 @@ class _Skipper:
         if trials:
             all_inputs = [trial.measure_input for trial in trials]
             self._own_update(all_inputs, [trial.result for trial in trials])
+
+    def _correct_warning(self, entry: logging.LogRecord) -> bool:
+        """AutoTVM takes a run with no trials for one in which all of them failed."""
+        task = self._tuner.task
+        is_about_task = isinstance(entry.args, tuple) and any(arg is task for arg in entry.args)
+        was_all_stored = self._skipped > 0 and self._measured == 0
+        has_best = self._tuner.best_config is not None
+        if (
+            str(entry.msg).startswith(_NO_SCHEDULE)
+            and is_about_task
+            and was_all_stored
+            and has_best
+        ):
+            entry.msg = "Nothing was left to measure for task %s. Its best config is a stored one."
+            entry.args = (task,)
+        return True
 
     def _stored_trial(self, config: Any, measured: Measured, is_banned: bool) -> _Trial | None:
         """The trial that stands in for measuring `config`, or None if it has to be measured."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import inspect
+import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ import kernel_tuner
 from kernel_tuner.interface import strategy_map
 
 from .. import Record
-from .._adapter import Address, Options, TunerClient, report, warn
+from .._adapter import Address, Options, TunerClient, dumps, report, warn
 from ._cache import TUNER, SendingCache, load_stored, mark_banned, stored_records
 from ._cache_file import make_current, version_members
 from ._code import code_hash
@@ -84,7 +85,9 @@ class _SharingStrategy:
             options.cachefile = None
         elif options.cachefile:
             make_current(options, header)
-        points = (to_point(config, options.tune_params) for config in reader.banned(key))
+        spellings = _key_spellings(key)
+        banned_configs = [config for spelling in spellings for config in reader.banned(spelling)]
+        points = (to_point(config, options.tune_params) for config in banned_configs)
         banned = {point for point in points if point}
         if callable(self.arguments["problem_size"]):
             warn(
@@ -92,9 +95,12 @@ class _SharingStrategy:
                 "and none are reused"
             )
         else:
-            records = stored_records(reader, key, version)
+            records: list[Record] = []
+            for spelling in spellings:
+                stored = stored_records(reader, spelling, version)
+                _show_caveats(reader, spelling, stored)
+                records += stored
             load_stored(records, options)
-            _show_caveats(reader, key, records)
         mark_banned(banned, options)
         if not options.simulation_mode:
             options.cache = SendingCache(options.cache, self.client, header)
@@ -102,6 +108,8 @@ class _SharingStrategy:
         suggested = measure_suggestions(
             reader, key, self.suggestion_count, searchspace, runner, options
         )
+        # Some strategies share one module, which reads here which of them was meant.
+        options["strategy"] = self.arguments.get("strategy")
         searched = self.strategy.tune(searchspace, runner, options)
         results = merge_results(suggested, searched or [], options.tune_params)
         return without(results, banned, options.tune_params)
@@ -129,6 +137,19 @@ class _SharingStrategy:
             "objective": options.objective,
             **version,
         }
+
+
+def _key_spellings(key: list[Any]) -> list[list[Any]]:
+    """The keys that Kernel Tuner's own cache takes for one, with this one last.
+
+    To it the sizes `64` and `(64,)` are the same, but each is a workload with an id of its own.
+    """
+    kernel_name, size = json.loads(dumps(key))
+    if not isinstance(size, list):
+        return [[kernel_name, [size]], key]
+    if len(size) == 1:
+        return [[kernel_name, size[0]], key]
+    return [key]
 
 
 def _show_caveats(reader: TunerClient, key: Any, reused: list[Record]) -> None:

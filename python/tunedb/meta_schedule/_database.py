@@ -60,8 +60,6 @@ class Database(ms.database.PyDatabase):  # type: ignore[misc]
 
     def warm_start(self, cost_model: Any = "xgb", *, limit: int = 1000) -> Any:
         """A `cost_model=` that first learns from at most `limit` stored records of each task."""
-        if isinstance(cost_model, str):
-            cost_model = ms.CostModel.create(cost_model)
         return WarmStart(cost_model, self._remote, limit)
 
     def skip_measured(self, strategy: Any = "evolutionary", *, retry_failed: bool = False) -> Any:

@@ -21,7 +21,9 @@ class WarmStart(ms.cost_model.PyCostModel):  # type: ignore[misc]
     """Teaches another cost model a task's stored records before it first predicts for that task."""
 
     def __init__(self, model: Any, remote: RemoteRecords, limit: int) -> None:
-        self._model = model
+        """`model` is a cost model, or the name of one."""
+        self._takes_runs_cores = isinstance(model, str) and model == "xgb"
+        self._model = ms.CostModel.create(model) if isinstance(model, str) else model
         self._remote = remote
         self._limit = limit
         self._taught: set[str] = set()
@@ -33,9 +35,11 @@ class WarmStart(ms.cost_model.PyCostModel):  # type: ignore[misc]
         self._model.save(path)
 
     def update(self, context: Any, candidates: Sequence[Any], results: Sequence[Any]) -> None:
+        self._limit_cores(context)
         self._model.update(context, candidates, results)
 
     def predict(self, context: Any, candidates: Sequence[Any]) -> Any:
+        self._limit_cores(context)
         key = self._remote.key(ms.database.Workload(context.mod))
         if key not in self._taught:
             self._taught.add(key)
@@ -44,6 +48,11 @@ class WarmStart(ms.cost_model.PyCostModel):  # type: ignore[misc]
             results = [ms.runner.RunnerResult(record.run_secs, None) for record in records]
             self._model.update(context, stored_candidates, results)
         return self._model.predict(context, candidates)
+
+    def _limit_cores(self, context: Any) -> None:
+        """TVM gives `num_tuning_cores` only to a model that it makes itself."""
+        if self._takes_runs_cores:
+            self._model.config = self._model.config._replace(nthread=context.num_threads)
 
 
 @derived_object
