@@ -7,7 +7,7 @@ from old_server import OldServer
 from support import Server
 from tunedb._spool import outboxes
 
-pytest.register_assert_rewrite("adapter_suite")
+pytest.register_assert_rewrite("adapter_suite", "target_suite")
 
 
 def pytest_configure(config):
