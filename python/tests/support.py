@@ -130,6 +130,13 @@ def finish(process, status=0, timeout=300):
     return Printed(output, errors)
 
 
+def has_ended(pid):
+    done = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
+    state = done.stdout.strip()
+    is_zombie = state.startswith("Z")
+    return not state or is_zombie
+
+
 def start_script(source, *arguments):
     return start_python("-c", textwrap.dedent(source), *arguments)
 

@@ -17,6 +17,10 @@ NEW_CALLS = {
     "AliasDevicesRequest": "aliases",
     "BanConfigRequest": "bans",
     "ListBansRequest": "bans",
+    "RemoveMissesRequest": "fleet_upkeep",
+    "RemoveWorkerRequest": "fleet_upkeep",
+    "ResumeWorkerRequest": "fleet_upkeep",
+    "StopWorkerRequest": "fleet_upkeep",
     "UnaliasDeviceRequest": "aliases",
     "UnbanConfigRequest": "bans",
 }
@@ -30,6 +34,7 @@ NEW_FIELDS = {
     "GetBestRequest.code": "code",
     "ImportLogRequest.code": "code",
     "ImportLogRequest.toolchain": "code",
+    "JobTerms.time_limit": "fleet_upkeep",
     "RecordFilter.code": "code",
     "SubmitRecordsRequest.code": "code",
     "SubmitRecordsRequest.replace_toolchain": "code",
@@ -40,7 +45,7 @@ NEW_FIELDS = {
 }
 
 # The fields that hold a message which may have a new field.
-_HOLDERS = ("filter", "queries")
+_HOLDERS = ("filter", "queries", "terms")
 
 _CHANGES_RECORDS = (
     "ImportLogRequest",

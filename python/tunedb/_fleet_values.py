@@ -11,6 +11,17 @@ from typing import Any, Literal
 from ._values import Record, WorkloadId
 
 JobState = Literal["queued", "running", "done", "parked", "cancelled"]
+Wait = Literal[
+    "",
+    "no_worker",
+    "tuner",
+    "device",
+    "target",
+    "toolchain",
+    "resources",
+    "set_aside",
+    "backing_off",
+]
 
 
 @dataclass(frozen=True)
@@ -31,11 +42,12 @@ class BestChange:
 class Worker:
     """A worker, with its records of the last 15 minutes.
 
-    `resources` is what it has, and `held` what its jobs use, as Kubernetes quantities.
+    `resources` is what it has, and `held` what its jobs use, as Kubernetes quantities. If it is
+    set aside, `reason` says why, and `probe_time` when it may next try a job.
     """
 
     name: str
-    state: Literal["alive", "silent", "unregistered"]
+    state: Literal["alive", "set_aside", "silent", "stopped", "unregistered"]
     device: str
     targets: list[str]
     tuners: list[str]
@@ -48,6 +60,8 @@ class Worker:
     records: int
     failures: int
     records_per_minute: float
+    reason: str = ""
+    probe_time: float | None = None
 
 
 @dataclass(frozen=True)
@@ -80,7 +94,11 @@ class MissedLookup(Need):
 
 @dataclass(frozen=True)
 class Job(Need):
-    """A workload to tune. Only a leased job has `lease_id`, and its module's `context_id`."""
+    """A workload to tune. Only a leased job has `lease_id`, and its module's `context_id`.
+
+    If it is queued and no worker takes it, `wait` says why in a word and `reason` in a sentence.
+    Those two describe the fleet, and so do not count when jobs are compared.
+    """
 
     id: int
     state: JobState
@@ -96,3 +114,6 @@ class Job(Need):
     lease_id: str = field(default="", repr=False)
     context_id: str = ""
     code: str = ""
+    time_limit: float | None = None
+    wait: Wait = field(default="", compare=False)
+    reason: str = field(default="", compare=False)

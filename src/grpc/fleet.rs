@@ -67,6 +67,42 @@ impl FleetService for Api {
         }))
     }
 
+    async fn stop_worker(
+        &self,
+        request: Request<pb::StopWorkerRequest>,
+    ) -> Reply<pb::StopWorkerResponse> {
+        let fleet = self.fleet()?;
+        let name = required_name("name", &request.get_ref().name)?;
+        let status = fleet.stop_worker(name, now()).await?;
+        Ok(Response::new(pb::StopWorkerResponse {
+            worker: Some((&status).into()),
+        }))
+    }
+
+    async fn resume_worker(
+        &self,
+        request: Request<pb::ResumeWorkerRequest>,
+    ) -> Reply<pb::ResumeWorkerResponse> {
+        let fleet = self.fleet()?;
+        let name = required_name("name", &request.get_ref().name)?;
+        let status = fleet.resume_worker(name, now()).await?;
+        Ok(Response::new(pb::ResumeWorkerResponse {
+            worker: Some((&status).into()),
+        }))
+    }
+
+    async fn remove_worker(
+        &self,
+        request: Request<pb::RemoveWorkerRequest>,
+    ) -> Reply<pb::RemoveWorkerResponse> {
+        let fleet = self.fleet()?;
+        let name = required_name("name", &request.get_ref().name)?;
+        let status = fleet.remove_worker(name, now()).await?;
+        Ok(Response::new(pb::RemoveWorkerResponse {
+            worker: Some((&status).into()),
+        }))
+    }
+
     async fn get_worker(
         &self,
         request: Request<pb::GetWorkerRequest>,
@@ -111,6 +147,20 @@ impl FleetService for Api {
         Ok(Response::new(pb::ListMissesResponse {
             misses,
             next_page_token,
+        }))
+    }
+
+    async fn remove_misses(
+        &self,
+        request: Request<pb::RemoveMissesRequest>,
+    ) -> Reply<pb::RemoveMissesResponse> {
+        let fleet = self.fleet()?;
+        let (filter, workload) = wire::fleet::misses_to_remove(request.into_inner())?;
+        let removed = fleet
+            .remove_misses(filter, workload.as_ref(), now())
+            .await?;
+        Ok(Response::new(pb::RemoveMissesResponse {
+            removed: Some(removed as u64),
         }))
     }
 

@@ -66,6 +66,7 @@ fn role(service: &str, method: &str) -> Option<Role> {
             "RegisterWorker" | "Heartbeat" | "SetWorkerResource" => Some(Role::Write),
             "OfferModule" | "CreateJob" | "CreateJobsFromMisses" => Some(Role::Write),
             "CancelJob" | "RetryJob" | "LeaseJob" | "FinishJob" => Some(Role::Write),
+            "StopWorker" | "ResumeWorker" | "RemoveWorker" | "RemoveMisses" => Some(Role::Write),
             _ => None,
         },
         "LearningService" => match method {

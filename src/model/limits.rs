@@ -80,14 +80,21 @@ pub const WORKER_LEASES: usize = 256;
 pub const WORKER_TIMEOUT_SECONDS: usize = 3600;
 /// The names in one worker's or one job's resources.
 pub const RESOURCES: usize = 64;
-/// The misses that are counted. Past this the rarest are forgotten.
+/// The misses that are counted. Past this those of a sweep are forgotten first.
 pub const MISSES: usize = 10_000;
+/// The keys, targets and other text of all misses together.
+pub const MISS_BYTES: usize = 32 * MIB;
+/// How fast one server stores misses, once it has used up its burst.
+pub const MISS_BYTES_PER_SECOND: usize = 256 * KIB;
+pub const MISS_BURST_BYTES: usize = 8 * MIB;
 /// Jobs that are queued or running.
 pub const OPEN_JOBS: usize = 10_000;
 /// A job that has ended is forgotten once this many newer ones have been made.
 pub const KEPT_JOBS: usize = 100_000;
 pub const JOB_TRIALS: usize = 1_000_000;
 pub const JOB_ATTEMPTS: usize = 100;
+/// The longest time limit that a job may have.
+pub const JOB_SECONDS: usize = 365 * 86_400;
 /// Longer errors are cut, not refused.
 pub const JOB_ERROR_BYTES: usize = 4 * KIB;
 
@@ -106,9 +113,13 @@ pub const REPORTED: &[(&str, usize)] = &[
     ("import_streams", IMPORT_STREAMS),
     ("in_flight_bytes", IN_FLIGHT_BYTES),
     ("job_attempts", JOB_ATTEMPTS),
+    ("job_seconds", JOB_SECONDS),
     ("job_trials", JOB_TRIALS),
     ("json_levels", JSON_DEPTH),
     ("key_bytes", KEY_BYTES),
+    ("miss_burst_bytes", MISS_BURST_BYTES),
+    ("miss_bytes", MISS_BYTES),
+    ("miss_bytes_per_second", MISS_BYTES_PER_SECOND),
     ("misses", MISSES),
     ("name_bytes", NAME_BYTES),
     ("open_jobs", OPEN_JOBS),

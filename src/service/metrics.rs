@@ -139,8 +139,13 @@ impl Metrics {
         self.revision.set(gauges.revision);
         self.database_up.set(if gauges.database_up { 1 } else { 0 });
         match gauges.workers {
-            Some(WorkerCounts { alive, silent }) => {
-                for (state, count) in [("alive", alive), ("silent", silent)] {
+            Some(counts) => {
+                for (state, count) in [
+                    ("alive", counts.alive),
+                    ("set_aside", counts.set_aside),
+                    ("silent", counts.silent),
+                    ("stopped", counts.stopped),
+                ] {
                     self.workers.get_or_create(&[("state", state)]).set(count);
                 }
             }

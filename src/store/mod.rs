@@ -73,7 +73,7 @@ pub use feed::{FeedPosition, FeedSeries, Watched};
 pub use file_end::FileEnd;
 pub use fleet::{
     ACTIVE_MINUTES, Activity, FleetTransaction, JoinedMisses, MissCount, MissFilter, MissRank,
-    StoredModule, WorkerCounts,
+    MissWeight, StoredModule, WorkerCounts,
 };
 pub use ingest::{IngestOutcome, NewRecord, StoredRecord};
 pub use listings::FileEntries;

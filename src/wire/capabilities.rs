@@ -14,10 +14,11 @@ const CODE: &str = "code";
 const RANKS: &str = "ranks";
 const BANS: &str = "bans";
 const ALIASES: &str = "aliases";
+const FLEET_UPKEEP: &str = "fleet_upkeep";
 const STORAGE_OPTIONS: &str = "storage_options";
 
 /// Every server of this release has these.
-pub const ALWAYS: [&str; 5] = [CODE, RANKS, BANS, ALIASES, STORAGE_OPTIONS];
+pub const ALWAYS: [&str; 6] = [CODE, RANKS, BANS, ALIASES, STORAGE_OPTIONS, FLEET_UPKEEP];
 
 /// The last field that release 1 has in `DescribeTensorRequest`.
 const LAST_PLAIN_TENSOR_FIELD: u32 = 7;
@@ -49,6 +50,7 @@ fn of_method(method: &str) -> Option<&'static str> {
     match method {
         "BanConfig" | "UnbanConfig" | "ListBans" => Some(BANS),
         "AliasDevices" | "UnaliasDevice" => Some(ALIASES),
+        "StopWorker" | "ResumeWorker" | "RemoveWorker" | "RemoveMisses" => Some(FLEET_UPKEEP),
         _ => None,
     }
 }
@@ -65,6 +67,7 @@ fn of_field(field: &Field) -> Option<&'static str> {
             Some(RANKS)
         }
         ("ExportLogRequest", "policy") => Some(RANKS),
+        ("JobTerms", "time_limit") => Some(FLEET_UPKEEP),
         ("DescribeTensorRequest", _) if field.number > LAST_PLAIN_TENSOR_FIELD => {
             Some(STORAGE_OPTIONS)
         }

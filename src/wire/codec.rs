@@ -14,7 +14,7 @@ use crate::model::{Invalid, limits::REQUEST_VALUES};
 
 /// These requests change what is stored already. A field from a later release may narrow what they
 /// choose, so to ignore it would change too much.
-const STRICT_REQUESTS: [&str; 7] = [
+const STRICT_REQUESTS: [&str; 9] = [
     "RelabelRecordsRequest",
     "RetractRecordsRequest",
     "RestoreRecordsRequest",
@@ -22,6 +22,8 @@ const STRICT_REQUESTS: [&str; 7] = [
     "UnbanConfigRequest",
     "AliasDevicesRequest",
     "UnaliasDeviceRequest",
+    "RemoveWorkerRequest",
+    "RemoveMissesRequest",
 ];
 
 /// `build.rs` makes every generated client and server use this.

@@ -6,11 +6,11 @@ use super::{filter, pb, record::device_name};
 use crate::{
     model::{
         Device, Invalid, Search, checked_text,
-        fleet::{Need, Resources, Worker},
+        fleet::{Need, Resources, Standing, Worker, WorkerState},
         id_rules,
         limits::{NAME_BYTES, WORKER_LIST_ITEMS, WORKER_TIMEOUT_SECONDS},
     },
-    service::{MissedLookup, WorkerStatus},
+    service::{MissedLookup, WorkerStatus, WorkloadRef},
     store::MissFilter,
 };
 
@@ -36,8 +36,10 @@ pub fn worker(request: &pb::RegisterWorkerRequest) -> Result<Worker, Invalid> {
         toolchains: list("toolchains", &request.toolchains, filter::toolchain)?,
         resources: Resources::parse(&request.resources)?,
         timeout,
-        // The service sets this when it registers the worker.
+        is_stopped: false,
+        // The service sets these when it registers the worker.
         heartbeat_time: 0.0,
+        standing: Standing::default(),
     })
 }
 
@@ -80,6 +82,25 @@ pub fn miss_filter(tuner: String, device: String) -> Result<MissFilter, Invalid>
     })
 }
 
+/// Reads which misses to remove: a filter, and perhaps one workload.
+pub fn misses_to_remove(
+    request: pb::RemoveMissesRequest,
+) -> Result<(MissFilter, Option<WorkloadRef>), Invalid> {
+    let has_text = |text: &&String| !text.trim().is_empty();
+    let texts = [&request.tuner, &request.device, &request.name];
+    if !request.all && request.workload.is_none() && !texts.iter().any(has_text) {
+        let cause = "is required, unless a tuner, device, workload or name chooses the misses";
+        return Err(Invalid::new("all", cause));
+    }
+    let mut chosen = miss_filter(request.tuner, request.device)?;
+    chosen.search.operator = checked_text("name", &request.name, NAME_BYTES)?.into();
+    let workload = match &request.workload {
+        Some(reference) => Some(filter::workload(Some(reference))?),
+        None => None,
+    };
+    Ok((chosen, workload))
+}
+
 pub(super) fn amounts(resources: &Resources) -> BTreeMap<String, String> {
     resources
         .iter()
@@ -103,10 +124,12 @@ impl From<&WorkerStatus> for pb::Worker {
         let Some(worker) = &status.registered else {
             return unregistered;
         };
-        let state = if status.alive {
-            pb::WorkerState::Alive
-        } else {
-            pb::WorkerState::Silent
+        let state = match status.state {
+            Some(WorkerState::Alive) => pb::WorkerState::Alive,
+            Some(WorkerState::SetAside) => pb::WorkerState::SetAside,
+            Some(WorkerState::Silent) => pb::WorkerState::Silent,
+            Some(WorkerState::Stopped) => pb::WorkerState::Stopped,
+            None => pb::WorkerState::Unregistered,
         };
         let targets = worker.targets.iter().map(|target| target.text().into());
         Self {
@@ -118,6 +141,8 @@ impl From<&WorkerStatus> for pb::Worker {
             resources: amounts(&worker.resources),
             heartbeat_time: Some(worker.heartbeat_time),
             timeout: Some(worker.timeout),
+            reason: worker.standing.reason().unwrap_or_default(),
+            probe_time: worker.standing.set_aside.map(|times| times.probe_time),
             ..unregistered
         }
     }

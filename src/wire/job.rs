@@ -8,8 +8,8 @@ use super::{
 use crate::{
     model::{
         Invalid,
-        fleet::{Ending, Job, JobState, JobTerms, Resources},
-        limits::{JOB_ATTEMPTS, JOB_TRIALS, PAGE_ITEMS, WORKER_LEASES},
+        fleet::{Ending, Job, JobState, JobTerms, Resources, WaitCause},
+        limits::{JOB_ATTEMPTS, JOB_SECONDS, JOB_TRIALS, PAGE_ITEMS, WORKER_LEASES},
     },
     service::Lease,
 };
@@ -49,9 +49,18 @@ pub fn terms(terms: Option<pb::JobTerms>) -> Result<JobTerms, Invalid> {
             priority: terms.priority,
             resources: Resources::parse(terms.resources)?,
             attempts: count("attempts", terms.attempts, DEFAULT_ATTEMPTS, JOB_ATTEMPTS)?,
+            time_limit: time_limit(terms.time_limit)?,
         })
     };
     read(terms.unwrap_or_default()).map_err(|invalid| invalid.within("terms"))
+}
+
+fn time_limit(seconds: f64) -> Result<Option<f64>, Invalid> {
+    if !(0.0..=JOB_SECONDS as f64).contains(&seconds) {
+        let cause = format!("is {seconds}, but must be 0 to {JOB_SECONDS} seconds");
+        return Err(Invalid::new("time_limit", cause));
+    }
+    Ok((seconds > 0.0).then_some(seconds))
 }
 
 /// Reads a count for which 0 means `default`.
@@ -106,6 +115,21 @@ impl From<JobState> for pb::JobState {
     }
 }
 
+impl From<WaitCause> for pb::Wait {
+    fn from(cause: WaitCause) -> Self {
+        match cause {
+            WaitCause::NoWorker => Self::NoWorker,
+            WaitCause::Tuner => Self::Tuner,
+            WaitCause::Device => Self::Device,
+            WaitCause::Target => Self::Target,
+            WaitCause::Toolchain => Self::Toolchain,
+            WaitCause::Resources => Self::Resources,
+            WaitCause::SetAside => Self::SetAside,
+            WaitCause::BackingOff => Self::BackingOff,
+        }
+    }
+}
+
 impl From<&JobTerms> for pb::JobTerms {
     fn from(terms: &JobTerms) -> Self {
         Self {
@@ -113,12 +137,14 @@ impl From<&JobTerms> for pb::JobTerms {
             priority: terms.priority,
             resources: amounts(&terms.resources),
             attempts: terms.attempts,
+            time_limit: terms.time_limit.unwrap_or_default(),
         }
     }
 }
 
 impl From<&Job> for pb::Job {
     fn from(job: &Job) -> Self {
+        let wait = job.wait.as_ref();
         Self {
             id: job.id as u64,
             need: Some(pb::Need::from(&job.need)),
@@ -129,6 +155,10 @@ impl From<&Job> for pb::Job {
             error: job.error.clone(),
             create_time: job.create_time,
             update_time: job.update_time,
+            wait: wait
+                .map_or(pb::Wait::Unspecified, |wait| wait.cause.into())
+                .into(),
+            reason: wait.map(|wait| wait.reason.clone()).unwrap_or_default(),
         }
     }
 }

@@ -278,6 +278,19 @@ async fn every_list_pages_without_gaps_and_can_be_searched() {
             site.shows(&search, &["op07x"], &["op08x", "Next page"]);
         }
         site.shows("/fleet/jobs?state=done", &["Nothing matches"], &[]);
+
+        site.shows(
+            "/fleet/jobs",
+            &["no live worker for mine has the device b"],
+            &[],
+        );
+        let mut fleet = FleetServiceClient::new(site.server.channel.clone());
+        let name = names[7].clone();
+        fleet
+            .stop_worker(pb::StopWorkerRequest { name })
+            .await
+            .unwrap();
+        site.shows("/fleet/workers?q=op07x", &["stopped"], &["silent"]);
     }
 }
 

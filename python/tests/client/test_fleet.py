@@ -2,14 +2,13 @@
 
 import os
 import signal
-import subprocess
 import time
 from pathlib import Path
 
 import pytest
 
 import tunedb
-from support import Server, finish, start_python, wait_until
+from support import Server, finish, has_ended, start_python, wait_until
 
 
 def tune(job, client):
@@ -60,13 +59,6 @@ def wait_for_hang(job):
     file = Path(job.key[1])
     wait_until(lambda: file.exists() and file.read_text())
     return int(file.read_text())
-
-
-def has_ended(pid):
-    done = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
-    state = done.stdout.strip()
-    is_zombie = state.startswith("Z")
-    return not state or is_zombie
 
 
 def test_a_fresh_worker_has_two_resources_and_no_external_one(client):

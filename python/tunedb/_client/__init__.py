@@ -99,8 +99,12 @@ class Client:
     resources = fleet_workers.resources
     external_resources = fleet_workers.external_resources
     workers = fleet_workers.workers
+    stop_worker = fleet_workers.stop_worker
+    resume_worker = fleet_workers.resume_worker
+    remove_worker = fleet_workers.remove_worker
 
     misses = fleet_jobs.misses
+    remove_misses = fleet_jobs.remove_misses
     create_job = fleet_jobs.create_job
     create_jobs_from_misses = fleet_jobs.create_jobs_from_misses
     jobs = fleet_jobs.jobs

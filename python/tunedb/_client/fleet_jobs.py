@@ -34,6 +34,8 @@ class JobTerms(TypedDict, total=False):
     """What a worker must have. Default: nothing."""
     attempts: int
     """How many failures park the job. Default: 3."""
+    time_limit: float | None
+    """The seconds after which an attempt has failed. Default: no limit."""
 
 
 class JobOptions(LookupOptions, JobTerms, total=False):
@@ -52,6 +54,25 @@ def misses(
         return list(itertools.islice(found, top))
 
     return ask_fleet(client, "listing misses", ask) or []
+
+
+def remove_misses(
+    client: Client,
+    workload: Any = None,
+    *,
+    tuner: str = "",
+    device: str = "",
+    name: str = "",
+    all: bool = False,
+) -> int:
+    """Forgets the misses that fit every argument, and counts them. With none, `all` is required.
+
+    `name` is a workload's whole name. A later lookup is counted anew.
+    """
+    request = pb.RemoveMissesRequest(tuner=tuner, device=device, name=name, all=all)
+    if workload is not None:
+        request.workload.CopyFrom(_wire.workload_ref(workload, tuner or client.tuner))
+    return client._call(request, pb.RemoveMissesResponse).removed
 
 
 def create_job(client: Client, workload: Any, **options: Unpack[JobOptions]) -> Job:
@@ -114,7 +135,8 @@ def retry_job(client: Client, id: int) -> Job:
 def lease_job(client: Client, *, request_id: str | None = None) -> Job | None:
     """Takes the next job that fits this client's registered worker.
 
-    A repeated `request_id` gets the same job, so a call that timed out is safe to repeat.
+    A repeated `request_id` gets the same job, so a call that timed out is safe to repeat. If there
+    is no job but a retry is due within a few seconds, this waits for it.
     """
     request = pb.LeaseJobRequest(worker=client.worker, request_id=request_id or uuid.uuid4().hex)
     reply = client._connection.call(request, pb.LeaseJobResponse, client.timeout)
@@ -153,6 +175,7 @@ def _terms(terms: JobTerms) -> pb.JobTerms:
         priority=terms.get("priority", 0),
         resources=quantities(terms.get("resources")),
         attempts=terms.get("attempts", 0),
+        time_limit=terms.get("time_limit") or 0,
     )
 
 
@@ -179,6 +202,7 @@ def _job(message: pb.Job, lease_id: str = "", context_id: str = "") -> Job:
         priority=message.terms.priority,
         resources=dict(message.terms.resources),
         attempts=message.terms.attempts,
+        time_limit=message.terms.time_limit or None,
         lease_id=lease_id,
         context_id=context_id,
         **_need_fields(message.need),

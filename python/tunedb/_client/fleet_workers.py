@@ -1,6 +1,7 @@
 """The client's methods for workers and their resources.
 
-A server without the fleet is no error here: a change is logged and dropped, and lists are empty.
+A server without the fleet is no error to a worker that announces itself: the change is logged and
+dropped, and lists are empty.
 """
 
 from __future__ import annotations
@@ -90,6 +91,36 @@ def workers(client: Client) -> list[Worker]:
         return [_wire.to_dataclass(Worker, message) for page in pages for message in page.workers]
 
     return ask_fleet(client, "listing workers", ask) or []
+
+
+def stop_worker(client: Client) -> None:
+    """Says that this client's worker exits, so that it does not show as silent.
+
+    Its jobs are queued again, which does not count as a failure.
+    """
+    request = pb.StopWorkerRequest(name=client.worker)
+    ask_fleet(client, "stopping a worker", lambda: client._call(request, pb.StopWorkerResponse))
+
+
+def resume_worker(client: Client, name: str) -> Worker:
+    """Lets a worker that is set aside take jobs again. Raises NotFound if it is not registered."""
+    reply = client._call(pb.ResumeWorkerRequest(name=name), pb.ResumeWorkerResponse)
+    return _wire.to_dataclass(Worker, reply.worker)
+
+
+def remove_worker(client: Client, name: str) -> Worker:
+    """Forgets a worker, and gives it as it was. Its jobs are queued again, and its records stay.
+
+    Raises NotFound if there is none of this name.
+    """
+    reply = client._call(pb.RemoveWorkerRequest(name=name), pb.RemoveWorkerResponse)
+    return _wire.to_dataclass(Worker, reply.worker)
+
+
+def own_worker(client: Client) -> Worker:
+    """This client's worker as the server sees it."""
+    reply = client._call(pb.GetWorkerRequest(name=client.worker), pb.GetWorkerResponse)
+    return _wire.to_dataclass(Worker, reply.worker)
 
 
 def ask_fleet(client: Client, action: str, ask: Callable[[], Answer]) -> Answer | None:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import argparse
 import functools
 import logging
-import os
+import math
 import signal
 from typing import Iterable
 
@@ -16,6 +16,7 @@ from .. import _tuners
 from .._client import Client
 from .._device import local_device
 from .._errors import Error, InvalidArgument
+from .._worker import machine
 from .._worker.attempt import load_function
 from .._worker.loop import Loop
 from . import exit_status
@@ -53,7 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "take jobs that need this toolchain (default: a built-in tuner's version, else any)",
     )
     add_repeated(
-        "--resource", "NAME=QUANTITY", "what it has (default: this machine's cpu and memory)"
+        "--resource", "NAME=QUANTITY", "what it has (default: the cpu and memory that it may use)"
     )
     parser.add_argument(
         "--timeout",
@@ -61,6 +62,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=float,
         default=60.0,
         help="it loses its job after this long without a heartbeat (default: 60)",
+    )
+    parser.add_argument(
+        "--time-limit",
+        metavar="SECONDS",
+        type=float,
+        default=math.inf,
+        help="fail an attempt that takes longer, whatever its job allows (default: no limit)",
     )
     parser.add_argument(
         "--from-misses",
@@ -88,12 +96,15 @@ def run(arguments: argparse.Namespace) -> int:
         loop.run(arguments.until_idle)
     except KeyboardInterrupt:
         _log.info("stopped")
+    loop.leave()
     return exit_status.DONE
 
 
 def _new_loop(arguments: argparse.Namespace) -> Loop:
     if not arguments.timeout >= 1:
         raise InvalidArgument(f"--timeout: {arguments.timeout} is below 1 second")
+    if not arguments.time_limit > 0:
+        raise InvalidArgument(f"--time-limit: {arguments.time_limit} is not above 0 seconds")
     functions = dict(map(_parse_tuner, arguments.tuner or [_tuners.DEFAULT_WORKER_TUNER]))
     device = local_device() if arguments.device is None else arguments.device
     client = Client(arguments.server, worker=arguments.name, device=device, strict=True)
@@ -103,7 +114,7 @@ def _new_loop(arguments: argparse.Namespace) -> Loop:
             "it is older, or runs with --no-fleet"
         )
 
-    resources = _machine_resources()
+    resources = machine.resources()
     resources.update(map(_parse_resource, arguments.resource))
     register = functools.partial(
         client.register_worker,
@@ -113,7 +124,8 @@ def _new_loop(arguments: argparse.Namespace) -> Loop:
         toolchains=arguments.toolchain + _installed_toolchains(functions),
         timeout=arguments.timeout,
     )
-    return Loop(client, functions, register, arguments.from_misses or 0, arguments.timeout)
+    trials = arguments.from_misses or 0
+    return Loop(client, functions, register, trials, arguments.timeout, arguments.time_limit)
 
 
 def _parse_tuner(text: str) -> tuple[str, str]:
@@ -138,14 +150,6 @@ def _parse_resource(text: str) -> tuple[str, str]:
     if not equals_sign:
         raise InvalidArgument(f"--resource: {text!r} is not NAME=QUANTITY, as in nvidia.com/gpu=1")
     return name.strip(), quantity
-
-
-def _machine_resources() -> dict[str, str]:
-    cores = os.cpu_count() or 1
-    if hasattr(os, "sched_getaffinity"):
-        cores = len(os.sched_getaffinity(0))
-    memory_bytes = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    return {"cpu": str(cores), "memory": f"{memory_bytes // 2**20}Mi"}
 
 
 def _installed_toolchains(names: Iterable[str]) -> list[str]:

@@ -8,39 +8,69 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import os
 import pickle
-import signal
 import sys
 import threading
+import time
 import traceback
+from typing import Callable
 
 from .._client import Client
 from .._errors import Unavailable
 from .._fleet_values import Job
-from .attempt import load_function
+from . import budget
+from .attempt import kill_attempt, load_function
+
+# How long a function has to end by itself once a trial has been refused.
+_GRACE_SECONDS = 3.0
+_BUDGET_POLL_SECONDS = 0.5
 
 
 def _main(worker_pipe: int, error_file: int) -> int:
     threading.Thread(target=_end_with_worker, args=(worker_pipe,), daemon=True).start()
+    return _exit_status(lambda: _run(error_file), error_file)
+
+
+def _exit_status(step: Callable[[], None], error_file: int) -> int:
     try:
-        function, job, worker = pickle.load(sys.stdin.buffer)
-        _tune(function, job, worker)
+        step()
     except Exception:
         os.write(error_file, traceback.format_exc().encode(errors="replace"))
         return 1
     return 0
 
 
+def _run(error_file: int) -> None:
+    function, job, worker = pickle.load(sys.stdin.buffer)
+    client = _client_for(job, worker)
+    trials_left = _trials_left(job, client)
+    budget.allow(trials_left)
+    threading.Thread(target=_end_overrun, args=(job, client, error_file), daemon=True).start()
+    if trials_left > 0:
+        _tune(function, dataclasses.replace(job, trials=trials_left), client)
+    _conclude(job, client)
+
+
 def _end_with_worker(worker_pipe: int) -> None:
     """Waits for the pipe to close, which it does even if the worker is killed outright."""
     os.read(worker_pipe, 1)
-    os.killpg(os.getpid(), signal.SIGKILL)
+    tally = budget.tally_file()
+    tally.unlink(missing_ok=True)
+    kill_attempt(os.getpid(), str(tally))
 
 
-def _tune(function: str, job: Job, worker: Client) -> None:
-    """Raises unless the job's workload has a working config in the end."""
-    client = worker.replace(
+def _end_overrun(job: Job, client: Client, error_file: int) -> None:
+    """Ends a function that ignores the refusal of a trial, or waits for a child that died of it."""
+    while not budget.refused_trials():
+        time.sleep(_BUDGET_POLL_SECONDS)
+    time.sleep(_GRACE_SECONDS)
+    os._exit(_exit_status(lambda: _conclude(job, client), error_file))
+
+
+def _client_for(job: Job, worker: Client) -> Client:
+    return budget.BudgetedClient(worker.address, **worker._settings()).replace(
         tuner=job.tuner,
         target=job.target,
         device=job.device,
@@ -49,13 +79,28 @@ def _tune(function: str, job: Job, worker: Client) -> None:
         source=f"job-{job.id}",
         at=None,
     )
-    # An earlier attempt may have spent part of the budget.
+
+
+def _trials_left(job: Job, client: Client) -> int:
+    """An earlier attempt may have spent part of the budget."""
     earlier = client.records(workload=job.workload_id, source=client.source, status="timed")
-    trials_spent = sum(1 for _ in earlier)
-    trials_left = job.trials - trials_spent
-    if trials_left > 0:
-        tune = load_function(function)
-        tune(dataclasses.replace(job, trials=trials_left), client)
+    return max(0, job.trials - sum(1 for _ in earlier))
+
+
+def _tune(function: str, job: Job, client: Client) -> None:
+    try:
+        load_function(function)(job, client)
+    except Exception:
+        # The refusal of a trial may have been wrapped in any other error on its way here.
+        if not budget.refused_trials():
+            raise
+
+
+def _conclude(job: Job, client: Client) -> None:
+    """Raises unless the job's workload has a working config."""
+    if refused := budget.refused_trials():
+        message = f"its budget of {job.trials} trials is spent; {refused} more were refused"
+        print(f"job {job.id}: {message}", file=sys.stderr, flush=True)
     _flush(client)
     _check_tuned(job, client)
 
@@ -69,10 +114,12 @@ def _flush(client: Client) -> None:
 
 
 def _check_tuned(job: Job, client: Client) -> None:
-    fastest = client.records(
-        top=1, workload=job.workload_id, target=job.target, device=job.device, code=job.code
+    fastest = functools.partial(
+        client.records, top=1, workload=job.workload_id, device=job.device, code=job.code
     )
-    if next(fastest, None) is not None:
+    # The job's own records count whatever their target, since the tuner may know a tag, or fill in
+    # options, that the server does not.
+    if list(fastest(source=client.source)) or list(fastest(target=job.target)):
         return
     failures = client.records(source=client.source, status="failed")
     error_texts = [failure.error_text for failure in failures]

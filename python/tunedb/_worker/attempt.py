@@ -1,4 +1,4 @@
-"""One attempt at a job, in a process group of its own."""
+"""One attempt at a job, in a process of its own."""
 
 from __future__ import annotations
 
@@ -6,15 +6,17 @@ import contextlib
 import importlib
 import os
 import pickle
-import signal
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 from typing import Any, Callable
 
 from .._client import Client
 from .._errors import InvalidArgument
 from .._fleet_values import Job
+from . import process_tree
+from .budget import TALLY_VARIABLE
 
 
 def load_function(path: str) -> Callable[..., Any]:
@@ -27,6 +29,11 @@ def load_function(path: str) -> Callable[..., Any]:
     return function
 
 
+def kill_attempt(pid: int, tally: str) -> None:
+    """No two attempts have the same tally, so its variable marks all that this one has started."""
+    process_tree.kill(pid, f"{TALLY_VARIABLE}={tally}")
+
+
 class Attempt:
     """The tuning process, with all that it starts.
 
@@ -36,6 +43,9 @@ class Attempt:
     def __init__(self, function: str, job: Job, client: Client) -> None:
         with contextlib.ExitStack() as stack:
             self._error_file = stack.enter_context(tempfile.TemporaryFile("w+", errors="replace"))
+            descriptor, self._tally = tempfile.mkstemp(prefix="tunedb-attempt-")
+            os.close(descriptor)
+            stack.callback(Path(self._tally).unlink, missing_ok=True)
             # Nothing is written to this pipe. The tuning process ends itself when it closes.
             child_end, worker_end = os.pipe()
             stack.callback(os.close, worker_end)
@@ -43,7 +53,11 @@ class Attempt:
                 descriptors = (child_end, self._error_file.fileno())
                 command = [sys.executable, "-m", __package__, *map(str, descriptors)]
                 self._process = subprocess.Popen(
-                    command, stdin=subprocess.PIPE, pass_fds=descriptors, start_new_session=True
+                    command,
+                    stdin=subprocess.PIPE,
+                    pass_fds=descriptors,
+                    start_new_session=True,
+                    env={**os.environ, TALLY_VARIABLE: self._tally},
                 )
             stack.callback(self._kill)
             assert self._process.stdin
@@ -75,6 +89,5 @@ class Attempt:
         return f"the tuning process exited with status {status}"
 
     def _kill(self) -> None:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, signal.SIGKILL)
+        kill_attempt(self._process.pid, self._tally)
         self._process.wait()

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import math
 import time
 import uuid
 from dataclasses import dataclass
 from typing import Callable
 
 from .._client import Client
+from .._client.fleet_workers import own_worker
 from .._errors import Error, NotFound, Unavailable
 from .._fleet_values import Job
 from .attempt import Attempt
 
 _POLL_SECONDS = 2.0
+# A worker that exits waits this long for each of its last calls.
+_LEAVING_SECONDS = 3.0
 _log = logging.getLogger("tunedb.worker")
 
 
@@ -31,6 +35,8 @@ class Loop:
     """The size of the jobs that an idle worker makes from misses. With 0 it makes none."""
     timeout: float
     """The seconds without a heartbeat after which a lease is lost."""
+    time_limit: float = math.inf
+    """The seconds that an attempt may take, unless its job allows fewer."""
 
     def run(self, until_idle: bool) -> None:
         # The id changes only after an answer, so a lease whose reply was lost is given again.
@@ -50,11 +56,22 @@ class Loop:
                     continue
                 if until_idle:
                     return
+            except NotFound:
+                # This worker was removed after its heartbeat. The next one registers it again.
+                pass
             except Unavailable as error:
                 if not server_is_away:
                     _log.warning("%s; waiting for it", error)
                 server_is_away = True
             time.sleep(min(_POLL_SECONDS, self.timeout / 3))
+
+    def leave(self) -> None:
+        """Tells the server that this worker exits. It does no harm if that fails."""
+        client = self.client.replace(timeout=_LEAVING_SECONDS)
+        with contextlib.suppress(Error):
+            client.stop_worker()
+        # A tuning process that was killed may have left records in the spool.
+        self._send_leftovers(client)
 
     def _announce(self) -> None:
         """Sends a heartbeat, or registers anew if the server has forgotten this worker."""
@@ -79,40 +96,78 @@ class Loop:
 
     def _work(self, job: Job, expiry: float) -> None:
         _log.info("job %d: tuning %s for %d trials", job.id, job.workload_name, job.trials)
+        time_limit = min(self.time_limit, job.time_limit or math.inf)
+        deadline = time.monotonic() + time_limit
         try:
             with Attempt(self.functions[job.tuner], job, self.client) as attempt:
-                lease_kept = self._keep_lease(job, attempt, expiry)
-                error = attempt.error() if lease_kept else None
+                lease_kept = self._keep_lease(job, attempt, expiry, deadline)
+                if attempt.ends_within(0):
+                    error = attempt.error()
+                else:
+                    error = f"it passed its time limit of {time_limit:g} s"
         except KeyboardInterrupt:
             with contextlib.suppress(Error):
                 self.client.finish_job(job, release=True)
                 _log.info("job %d: given back", job.id)
             raise
         finished = self._finish(job, error) if lease_kept else None
+        self._send_leftovers(self.client)
         if finished is None:
-            _log.warning("job %d: the lease is lost", job.id)
+            self._log_lost_lease(job)
         elif error is None:
             _log.info("job %d: done", job.id)
         else:
             _log.warning("job %d: failed, and is %s\n%s", job.id, finished.state, error.rstrip())
+        if error is not None:
+            self._log_if_set_aside()
 
-    def _keep_lease(self, job: Job, attempt: Attempt, expiry: float) -> bool:
-        """Waits for the attempt to end. False once the server may have given the job to another."""
+    def _send_leftovers(self, client: Client) -> None:
+        try:
+            client.flush()
+        except Error as error:
+            _log.warning("%s", error)
+
+    def _log_lost_lease(self, job: Job) -> None:
+        outcome = ""
+        with contextlib.suppress(Error):
+            stored = self.client.job(job.id)
+            has_failed = stored.failures > job.failures
+            outcome = f", and the job is {stored.state}"
+            outcome += f": {stored.error}" if has_failed else ""
+        _log.warning("job %d: the lease is lost%s", job.id, outcome)
+
+    def _log_if_set_aside(self) -> None:
+        with contextlib.suppress(Error):
+            if reason := own_worker(self.client).reason:
+                _log.warning("this worker is set aside, because %s", reason)
+
+    def _keep_lease(self, job: Job, attempt: Attempt, expiry: float, deadline: float) -> bool:
+        """Waits for the attempt to end, or for the deadline.
+
+        It gives False once the server may have given the job to another worker.
+        """
         while True:
             # Heartbeats come more often as the lease nears its end.
-            interval = min(self.timeout / 4, (expiry - time.monotonic()) / 2)
+            now = time.monotonic()
+            interval = min(self.timeout / 4, (expiry - now) / 2, deadline - now)
             if attempt.ends_within(interval):
                 return True
             sent_at = time.monotonic()
+            if sent_at >= deadline:
+                return True
             time_left = expiry - sent_at
             if time_left < self.timeout / 100:
                 return False
-            with contextlib.suppress(Unavailable):
-                client = self.client.replace(timeout=min(self.client.timeout, time_left))
-                lost = client.heartbeat([job])
-                if lost:
+            timeout = min(self.client.timeout, time_left, deadline - sent_at)
+            try:
+                if self.client.replace(timeout=timeout).heartbeat([job]):
                     return False
-                expiry = sent_at + self.timeout
+            except Unavailable:
+                continue
+            except NotFound:
+                # This worker has been removed.
+                return False
+            expiry = sent_at + self.timeout
 
     def _finish(self, job: Job, error: str | None) -> Job | None:
         """The job as it is afterwards, or None if the lease was lost."""

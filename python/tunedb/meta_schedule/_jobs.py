@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import importlib.util
-import json
 import tempfile
 from typing import Any
 
-import tvm
 from tvm.s_tir import meta_schedule as ms
 
 from .. import Client, InvalidArgument, Job
 from .._adapter import TunerClient
 from . import _codec
 from ._database import Database
+from ._job_targets import read_target
 
 # A lease that is lost costs the batch in progress.
 _BATCH_TRIALS = 32
@@ -28,8 +27,7 @@ def tune_job(job: Job, client: Client, **keywords: Any) -> None:
     """
     if not job.target:
         raise InvalidArgument("target: MetaSchedule needs one, and this job has none")
-    is_json = job.target.lstrip().startswith("{")
-    target = tvm.target.Target(json.loads(job.target) if is_json else job.target)
+    target = read_target(job.target)
     # A variant is "version/equality".
     equality = job.variant.rpartition("/")[2]
     workload = _fetch_workload(job, client, equality)

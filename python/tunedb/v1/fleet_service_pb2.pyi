@@ -34,6 +34,10 @@ class _WorkerStateEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._En
     """Its heartbeats have stopped. It is forgotten after 7 days."""
     WORKER_STATE_UNREGISTERED: _WorkerState.ValueType  # 3
     """It sends records, but has not registered."""
+    WORKER_STATE_STOPPED: _WorkerState.ValueType  # 4
+    """It said that it exits. It is forgotten after 7 days."""
+    WORKER_STATE_SET_ASIDE: _WorkerState.ValueType  # 5
+    """It is alive, but has failed so many jobs in a row that it only gets one now and then."""
 
 class WorkerState(_WorkerState, metaclass=_WorkerStateEnumTypeWrapper):
     """Whether a worker is heard from."""
@@ -46,6 +50,10 @@ WORKER_STATE_SILENT: WorkerState.ValueType  # 2
 """Its heartbeats have stopped. It is forgotten after 7 days."""
 WORKER_STATE_UNREGISTERED: WorkerState.ValueType  # 3
 """It sends records, but has not registered."""
+WORKER_STATE_STOPPED: WorkerState.ValueType  # 4
+"""It said that it exits. It is forgotten after 7 days."""
+WORKER_STATE_SET_ASIDE: WorkerState.ValueType  # 5
+"""It is alive, but has failed so many jobs in a row that it only gets one now and then."""
 global___WorkerState = WorkerState
 
 class _JobState:
@@ -83,6 +91,56 @@ JOB_STATE_PARKED: JobState.ValueType  # 4
 JOB_STATE_CANCELLED: JobState.ValueType  # 5
 """It was withdrawn."""
 global___JobState = JobState
+
+class _Wait:
+    ValueType = typing.NewType("ValueType", builtins.int)
+    V: typing_extensions.TypeAlias = ValueType
+
+class _WaitEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_Wait.ValueType], builtins.type):
+    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+    WAIT_UNSPECIFIED: _Wait.ValueType  # 0
+    """It is not queued, or only waits for its turn."""
+    WAIT_NO_WORKER: _Wait.ValueType  # 1
+    """No worker is alive."""
+    WAIT_TUNER: _Wait.ValueType  # 2
+    """None has its tuner."""
+    WAIT_DEVICE: _Wait.ValueType  # 3
+    """None has its device."""
+    WAIT_TARGET: _Wait.ValueType  # 4
+    """None takes its target."""
+    WAIT_TOOLCHAIN: _Wait.ValueType  # 5
+    """None has its toolchain."""
+    WAIT_RESOURCES: _Wait.ValueType  # 6
+    """None has its resources, even when idle."""
+    WAIT_SET_ASIDE: _Wait.ValueType  # 7
+    """All are set aside."""
+    WAIT_BACKING_OFF: _Wait.ValueType  # 8
+    """It has failed, and waits for another worker or for its retry."""
+
+class Wait(_Wait, metaclass=_WaitEnumTypeWrapper):
+    """Why a queued job is not taken. Each value is about the live workers that pass the tests of those
+    before it.
+    """
+
+WAIT_UNSPECIFIED: Wait.ValueType  # 0
+"""It is not queued, or only waits for its turn."""
+WAIT_NO_WORKER: Wait.ValueType  # 1
+"""No worker is alive."""
+WAIT_TUNER: Wait.ValueType  # 2
+"""None has its tuner."""
+WAIT_DEVICE: Wait.ValueType  # 3
+"""None has its device."""
+WAIT_TARGET: Wait.ValueType  # 4
+"""None takes its target."""
+WAIT_TOOLCHAIN: Wait.ValueType  # 5
+"""None has its toolchain."""
+WAIT_RESOURCES: Wait.ValueType  # 6
+"""None has its resources, even when idle."""
+WAIT_SET_ASIDE: Wait.ValueType  # 7
+"""All are set aside."""
+WAIT_BACKING_OFF: Wait.ValueType  # 8
+"""It has failed, and waits for another worker or for its retry."""
+global___Wait = Wait
 
 @typing_extensions.final
 class Worker(google.protobuf.message.Message):
@@ -136,6 +194,8 @@ class Worker(google.protobuf.message.Message):
     RECORDS_FIELD_NUMBER: builtins.int
     FAILURES_FIELD_NUMBER: builtins.int
     RECORDS_PER_MINUTE_FIELD_NUMBER: builtins.int
+    REASON_FIELD_NUMBER: builtins.int
+    PROBE_TIME_FIELD_NUMBER: builtins.int
     name: builtins.str
     """Its name, which is also the `worker` of the records that it sends."""
     state: global___WorkerState.ValueType
@@ -174,6 +234,10 @@ class Worker(google.protobuf.message.Message):
     """How many of those are failed trials."""
     records_per_minute: builtins.float
     """Those records per minute, since the first of them."""
+    reason: builtins.str
+    """Why it is set aside, as a sentence. Empty if it is not."""
+    probe_time: builtins.float
+    """When it may next try a job, in Unix seconds. Unset unless it is set aside."""
     def __init__(
         self,
         *,
@@ -191,11 +255,15 @@ class Worker(google.protobuf.message.Message):
         records: builtins.int = ...,
         failures: builtins.int = ...,
         records_per_minute: builtins.float = ...,
+        reason: builtins.str = ...,
+        probe_time: builtins.float | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing_extensions.Literal["_heartbeat_time", b"_heartbeat_time", "_timeout", b"_timeout", "heartbeat_time", b"heartbeat_time", "timeout", b"timeout"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["_heartbeat_time", b"_heartbeat_time", "_timeout", b"_timeout", "device", b"device", "failures", b"failures", "heartbeat_time", b"heartbeat_time", "held", b"held", "job_ids", b"job_ids", "name", b"name", "records", b"records", "records_per_minute", b"records_per_minute", "resources", b"resources", "state", b"state", "targets", b"targets", "timeout", b"timeout", "toolchains", b"toolchains", "tuners", b"tuners"]) -> None: ...
+    def HasField(self, field_name: typing_extensions.Literal["_heartbeat_time", b"_heartbeat_time", "_probe_time", b"_probe_time", "_timeout", b"_timeout", "heartbeat_time", b"heartbeat_time", "probe_time", b"probe_time", "timeout", b"timeout"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing_extensions.Literal["_heartbeat_time", b"_heartbeat_time", "_probe_time", b"_probe_time", "_timeout", b"_timeout", "device", b"device", "failures", b"failures", "heartbeat_time", b"heartbeat_time", "held", b"held", "job_ids", b"job_ids", "name", b"name", "probe_time", b"probe_time", "reason", b"reason", "records", b"records", "records_per_minute", b"records_per_minute", "resources", b"resources", "state", b"state", "targets", b"targets", "timeout", b"timeout", "toolchains", b"toolchains", "tuners", b"tuners"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing_extensions.Literal["_heartbeat_time", b"_heartbeat_time"]) -> typing_extensions.Literal["heartbeat_time"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing_extensions.Literal["_probe_time", b"_probe_time"]) -> typing_extensions.Literal["probe_time"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing_extensions.Literal["_timeout", b"_timeout"]) -> typing_extensions.Literal["timeout"] | None: ...
 
@@ -382,6 +450,120 @@ class SetWorkerResourceResponse(google.protobuf.message.Message):
     def ClearField(self, field_name: typing_extensions.Literal["worker", b"worker"]) -> None: ...
 
 global___SetWorkerResourceResponse = SetWorkerResourceResponse
+
+@typing_extensions.final
+class StopWorkerRequest(google.protobuf.message.Message):
+    """Says that a worker exits."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """Its name. Required."""
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["name", b"name"]) -> None: ...
+
+global___StopWorkerRequest = StopWorkerRequest
+
+@typing_extensions.final
+class StopWorkerResponse(google.protobuf.message.Message):
+    """The worker as it now stands."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    WORKER_FIELD_NUMBER: builtins.int
+    @property
+    def worker(self) -> global___Worker:
+        """The worker."""
+    def __init__(
+        self,
+        *,
+        worker: global___Worker | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing_extensions.Literal["worker", b"worker"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing_extensions.Literal["worker", b"worker"]) -> None: ...
+
+global___StopWorkerResponse = StopWorkerResponse
+
+@typing_extensions.final
+class ResumeWorkerRequest(google.protobuf.message.Message):
+    """Brings back a worker that is set aside."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """Its name. Required."""
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["name", b"name"]) -> None: ...
+
+global___ResumeWorkerRequest = ResumeWorkerRequest
+
+@typing_extensions.final
+class ResumeWorkerResponse(google.protobuf.message.Message):
+    """The worker as it now stands."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    WORKER_FIELD_NUMBER: builtins.int
+    @property
+    def worker(self) -> global___Worker:
+        """The worker."""
+    def __init__(
+        self,
+        *,
+        worker: global___Worker | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing_extensions.Literal["worker", b"worker"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing_extensions.Literal["worker", b"worker"]) -> None: ...
+
+global___ResumeWorkerResponse = ResumeWorkerResponse
+
+@typing_extensions.final
+class RemoveWorkerRequest(google.protobuf.message.Message):
+    """Forgets a worker."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """Its name. Required."""
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["name", b"name"]) -> None: ...
+
+global___RemoveWorkerRequest = RemoveWorkerRequest
+
+@typing_extensions.final
+class RemoveWorkerResponse(google.protobuf.message.Message):
+    """The worker that was removed."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    WORKER_FIELD_NUMBER: builtins.int
+    @property
+    def worker(self) -> global___Worker:
+        """The worker as it stood before."""
+    def __init__(
+        self,
+        *,
+        worker: global___Worker | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing_extensions.Literal["worker", b"worker"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing_extensions.Literal["worker", b"worker"]) -> None: ...
+
+global___RemoveWorkerResponse = RemoveWorkerResponse
 
 @typing_extensions.final
 class GetWorkerRequest(google.protobuf.message.Message):
@@ -623,6 +805,64 @@ class ListMissesResponse(google.protobuf.message.Message):
 global___ListMissesResponse = ListMissesResponse
 
 @typing_extensions.final
+class RemoveMissesRequest(google.protobuf.message.Message):
+    """Chooses misses to forget. Every condition that is set must hold, and one of the fields is
+    required.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    TUNER_FIELD_NUMBER: builtins.int
+    DEVICE_FIELD_NUMBER: builtins.int
+    WORKLOAD_FIELD_NUMBER: builtins.int
+    NAME_FIELD_NUMBER: builtins.int
+    ALL_FIELD_NUMBER: builtins.int
+    tuner: builtins.str
+    """Only this tuner's. Default: all. At most 256 bytes."""
+    device: builtins.str
+    """Only this device's; "unknown" means lookups that named none. Default: all. At most 256 bytes."""
+    @property
+    def workload(self) -> tunedb.v1.record_pb2.WorkloadRef:
+        """Only this workload's. Default: all."""
+    name: builtins.str
+    """Only those of the workloads with exactly this name. Default: all. At most 256 bytes."""
+    all: builtins.bool
+    """Allows a request with no condition, which forgets every miss. Default: false."""
+    def __init__(
+        self,
+        *,
+        tuner: builtins.str = ...,
+        device: builtins.str = ...,
+        workload: tunedb.v1.record_pb2.WorkloadRef | None = ...,
+        name: builtins.str = ...,
+        all: builtins.bool = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing_extensions.Literal["workload", b"workload"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing_extensions.Literal["all", b"all", "device", b"device", "name", b"name", "tuner", b"tuner", "workload", b"workload"]) -> None: ...
+
+global___RemoveMissesRequest = RemoveMissesRequest
+
+@typing_extensions.final
+class RemoveMissesResponse(google.protobuf.message.Message):
+    """What was forgotten."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    REMOVED_FIELD_NUMBER: builtins.int
+    removed: builtins.int
+    """How many misses. Each name of a device counts. Always set."""
+    def __init__(
+        self,
+        *,
+        removed: builtins.int | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing_extensions.Literal["_removed", b"_removed", "removed", b"removed"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing_extensions.Literal["_removed", b"_removed", "removed", b"removed"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing_extensions.Literal["_removed", b"_removed"]) -> typing_extensions.Literal["removed"] | None: ...
+
+global___RemoveMissesResponse = RemoveMissesResponse
+
+@typing_extensions.final
 class OfferModuleRequest(google.protobuf.message.Message):
     """Offers a MetaSchedule module. Ask without `module` first, so that it is uploaded only once."""
 
@@ -694,8 +934,11 @@ class JobTerms(google.protobuf.message.Message):
     PRIORITY_FIELD_NUMBER: builtins.int
     RESOURCES_FIELD_NUMBER: builtins.int
     ATTEMPTS_FIELD_NUMBER: builtins.int
+    TIME_LIMIT_FIELD_NUMBER: builtins.int
     trials: builtins.int
-    """How many trials to measure. Default: 64. At most 1,000,000."""
+    """How many trials to measure. A heartbeat ends the job as done once the source "job-ID" has more
+    timed records than this. Default: 64. At most 1,000,000.
+    """
     priority: builtins.int
     """Higher goes first. Default: 0."""
     @property
@@ -703,6 +946,10 @@ class JobTerms(google.protobuf.message.Message):
         """What it holds while it runs, as Kubernetes quantities by name. Default: nothing. At most 64."""
     attempts: builtins.int
     """It is parked after this many failed or lapsed leases. Default: 3. At most 100."""
+    time_limit: builtins.float
+    """The seconds after which a lease ends as a failure, whatever its heartbeats say.
+    Default: no limit. At most 31,536,000, which is 365 days.
+    """
     def __init__(
         self,
         *,
@@ -710,8 +957,9 @@ class JobTerms(google.protobuf.message.Message):
         priority: builtins.int = ...,
         resources: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
         attempts: builtins.int = ...,
+        time_limit: builtins.float = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing_extensions.Literal["attempts", b"attempts", "priority", b"priority", "resources", b"resources", "trials", b"trials"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["attempts", b"attempts", "priority", b"priority", "resources", b"resources", "time_limit", b"time_limit", "trials", b"trials"]) -> None: ...
 
 global___JobTerms = JobTerms
 
@@ -730,6 +978,8 @@ class Job(google.protobuf.message.Message):
     ERROR_FIELD_NUMBER: builtins.int
     CREATE_TIME_FIELD_NUMBER: builtins.int
     UPDATE_TIME_FIELD_NUMBER: builtins.int
+    WAIT_FIELD_NUMBER: builtins.int
+    REASON_FIELD_NUMBER: builtins.int
     id: builtins.int
     """Its number, from 1."""
     @property
@@ -750,6 +1000,10 @@ class Job(google.protobuf.message.Message):
     """When it was made, in Unix seconds."""
     update_time: builtins.float
     """When its state last changed, in Unix seconds."""
+    wait: global___Wait.ValueType
+    """Why it is not taken. FinishJob's reply does not say."""
+    reason: builtins.str
+    """The same as a sentence. Empty if `wait` is unspecified."""
     def __init__(
         self,
         *,
@@ -762,9 +1016,11 @@ class Job(google.protobuf.message.Message):
         error: builtins.str = ...,
         create_time: builtins.float = ...,
         update_time: builtins.float = ...,
+        wait: global___Wait.ValueType = ...,
+        reason: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing_extensions.Literal["need", b"need", "terms", b"terms"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["create_time", b"create_time", "error", b"error", "failures", b"failures", "id", b"id", "need", b"need", "state", b"state", "terms", b"terms", "update_time", b"update_time", "worker", b"worker"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["create_time", b"create_time", "error", b"error", "failures", b"failures", "id", b"id", "need", b"need", "reason", b"reason", "state", b"state", "terms", b"terms", "update_time", b"update_time", "wait", b"wait", "worker", b"worker"]) -> None: ...
 
 global___Job = Job
 
@@ -786,7 +1042,9 @@ class CreateJobRequest(google.protobuf.message.Message):
         FAILED_PRECONDITION if it is MetaSchedule's and the server lacks its module.
         """
     target: builtins.str
-    """A TVM target as a string, JSON object or tag. Default: none. At most 16 KiB."""
+    """A TVM target as a string, JSON object or tag. At most 16 KiB. Default: none, but a MetaSchedule
+    job gets the only target of its workload's records or misses, and is refused without one.
+    """
     device: builtins.str
     """Only a worker with this device takes it.
     Default: the target's model, else any worker. At most 256 bytes.
@@ -892,7 +1150,7 @@ class CreateJobsFromMissesResponse(google.protobuf.message.Message):
         about 1 MiB.
         """
     incomplete: builtins.int
-    """How many misses were skipped because they need their module or name no tuner."""
+    """How many misses were skipped because they lack the module, target or tuner that a job needs."""
     def __init__(
         self,
         *,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use clap::builder::RangedI64ValueParser;
+use jiff::SignedDuration;
 use serde::Serialize;
 
 use super::{NEED_TITLES, NeedJson, need_cells, parse_resource, resources_cell};
@@ -19,7 +20,7 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  tunedb jobs create --from-misses --top 20 --trials 500
+  tunedb jobs create --from-misses --top 20 --trials 500 --time-limit 2h
   tunedb jobs create --workload 3fa9 --target cuda --device t4 \
 --resource nvidia.com/gpu=1 --priority 5
   tunedb jobs --state parked
@@ -89,7 +90,7 @@ struct CreateArgs {
     /// The workload's tuner, or the one whose misses to take
     #[arg(long)]
     tuner: Option<String>,
-    /// The TVM target to tune for
+    /// The TVM target to tune for [default: the workload's only one, if its tuner needs one]
     #[arg(long)]
     target: Option<String>,
     /// The device to tune on, or the one whose misses to take
@@ -118,6 +119,18 @@ struct CreateArgs {
     /// Park it after this many failures
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = at_least_one())]
     attempts: u32,
+    /// Fail an attempt that takes longer than this, such as 90s, 30m or 2h [default: no limit]
+    #[arg(long, value_name = "TIME", value_parser = parse_seconds)]
+    time_limit: Option<f64>,
+}
+
+/// Reads a number of seconds, or a time with its unit.
+fn parse_seconds(text: &str) -> Result<f64, &'static str> {
+    let with_unit = || Some(text.parse::<SignedDuration>().ok()?.as_secs_f64());
+    let seconds = text.parse::<f64>().ok().or_else(with_unit);
+    seconds
+        .filter(|seconds| *seconds > 0.0)
+        .ok_or("give a time above 0, as in 90s, 30m or 2h")
 }
 
 /// Refuses 0, which the API would take to mean its default.
@@ -143,7 +156,7 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> Result<Exit> {
     } else {
         let mut titles = vec!["ID>", "STATE"];
         titles.extend(NEED_TITLES);
-        titles.extend(["TRIALS>", "PRIORITY>", "NEEDS", "WORKER", "ERROR"]);
+        titles.extend(["TRIALS>", "PRIORITY>", "NEEDS", "WORKER", "NOTE"]);
         output::table(&titles, jobs.iter().map(row))?;
     }
     Ok(Exit::Done)
@@ -163,6 +176,7 @@ async fn create(client: &Client, args: CreateArgs) -> Result<Vec<pb::Job>> {
         priority: args.priority,
         resources: args.resources.into_iter().collect(),
         attempts: args.attempts,
+        time_limit: args.time_limit.unwrap_or_default(),
     };
     if let Some(workload) = args.workload {
         let request = pb::CreateJobRequest {
@@ -205,7 +219,7 @@ async fn create_from_misses(
     if reply.incomplete > 0 {
         let count = output::count(reply.incomplete, "missed workload");
         output::note(format_args!(
-            "passed over {count} with no module or no tuner; see `tunedb misses`"
+            "passed over {count} with no module, target or tuner; see `tunedb misses`"
         ));
     }
     Ok(reply.jobs)
@@ -242,11 +256,14 @@ struct JobJson<'a> {
     priority: i32,
     resources: BTreeMap<String, String>,
     attempts: u32,
+    time_limit: Option<f64>,
     failures: u32,
     worker: Option<&'a str>,
     error: Option<&'a str>,
     create_time: f64,
     update_time: f64,
+    wait: Option<String>,
+    reason: Option<&'a str>,
 }
 
 impl<'a> From<&'a pb::Job> for JobJson<'a> {
@@ -260,11 +277,14 @@ impl<'a> From<&'a pb::Job> for JobJson<'a> {
             priority: terms.priority,
             resources: terms.resources,
             attempts: terms.attempts,
+            time_limit: (terms.time_limit > 0.0).then_some(terms.time_limit),
             failures: job.failures,
             worker: json::non_empty(&job.worker),
             error: json::non_empty(&job.error),
             create_time: job.create_time,
             update_time: job.update_time,
+            wait: enum_word(job.wait().as_str_name()),
+            reason: json::non_empty(&job.reason),
         }
     }
 }
@@ -279,7 +299,15 @@ fn row(job: &pb::Job) -> Vec<String> {
         terms.priority.to_string(),
         resources_cell(&terms.resources),
         output::or_dash(&job.worker),
-        shorten(last_line(&job.error), 100).into_owned(),
+        note_cell(job),
     ]);
     cells
+}
+
+/// Why it is not taken, and the cause of its last failure.
+fn note_cell(job: &pb::Job) -> String {
+    let error = shorten(last_line(&job.error), 100);
+    let mut notes = vec![job.reason.as_str(), &error];
+    notes.retain(|note| !note.is_empty());
+    notes.join("; ")
 }

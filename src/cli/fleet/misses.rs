@@ -1,12 +1,13 @@
-//! `tunedb misses`: lists what is most often asked for and not yet tuned.
+//! `tunedb misses`: lists what is most often asked for and not yet tuned, or forgets it.
 
 use serde::Serialize;
+use serde_json::json;
 
 use super::{NEED_TITLES, NeedJson, need_cells};
 use crate::{
-    cli::{Backend, Exit, json, output, pages},
+    cli::{Backend, Exit, args, json, output, pages},
     text::words::enum_word,
-    wire::pb,
+    wire::pb::{self, workload_ref::By},
 };
 
 /// Rank the lookups that missed or had to borrow, and are still untuned
@@ -14,20 +15,75 @@ use crate::{
 #[command(after_help = "\
 Examples:
   tunedb misses --device jetson-nano --top 20
-  tunedb jobs create --from-misses --device jetson-nano --top 20")]
+  tunedb jobs create --from-misses --device jetson-nano --top 20
+  tunedb misses remove --name conv2d --device jetson-nano")]
 pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
     /// Only this tuner's
-    #[arg(long)]
+    #[arg(long, global = true)]
     tuner: Option<String>,
     /// Only this device's
-    #[arg(long)]
+    #[arg(long, global = true)]
     device: Option<String>,
     /// Only the K most frequent
     #[arg(long, value_name = "K")]
     top: Option<usize>,
 }
 
-pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Forget the counts of misses; a later lookup is counted anew
+    Remove(RemoveArgs),
+}
+
+#[derive(clap::Args)]
+struct RemoveArgs {
+    /// Only this workload's: its id, a prefix of the id, or its key as JSON
+    #[arg(long, value_name = "W", value_parser = args::parse_workload)]
+    workload: Option<By>,
+    /// Only those of the workloads with exactly this name
+    #[arg(long)]
+    name: Option<String>,
+    /// Every miss, if no other flag chooses some
+    #[arg(long)]
+    all: bool,
+}
+
+pub async fn run(mut args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
+    match args.action.take() {
+        None => list(args, backend, as_json).await,
+        Some(Action::Remove(chosen)) => remove(args, chosen, backend, as_json).await,
+    }
+}
+
+async fn remove(
+    args: Args,
+    chosen: RemoveArgs,
+    backend: &Backend,
+    as_json: bool,
+) -> anyhow::Result<Exit> {
+    anyhow::ensure!(args.top.is_none(), "--top only chooses what is listed");
+    let client = backend.connect().await?;
+    let request = pb::RemoveMissesRequest {
+        tuner: args.tuner.unwrap_or_default(),
+        device: args.device.unwrap_or_default(),
+        workload: chosen.workload.map(|by| args::workload_ref(by, None)),
+        name: chosen.name.unwrap_or_default(),
+        all: chosen.all,
+    };
+    let reply = client.fleet().remove_misses(request).await?;
+    let removed = reply.into_inner().removed();
+    if as_json {
+        json::print(&json!({ "removed": removed }))?;
+    } else {
+        let count = output::count(removed, "missed lookup");
+        output::line(format_args!("removed {count}"))?;
+    }
+    Ok(Exit::Done)
+}
+
+async fn list(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
     let client = backend.connect().await?;
     let request = pb::ListMissesRequest {
         tuner: args.tuner.unwrap_or_default(),

@@ -1,4 +1,4 @@
-//! `tunedb workers`: lists workers, or changes what one of them has.
+//! `tunedb workers`: lists, changes, resumes and removes workers.
 
 use itertools::Itertools;
 use serde_json::{Value, json};
@@ -29,12 +29,14 @@ const TITLES: [&str; 10] = [
     "NOTE",
 ];
 
-/// Show who is alive, what they hold, their rate, and who sends only failures
+/// Show who is alive, what they hold, their rate, and who fails
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   tunedb workers
   tunedb workers set rig-3 nvidia.com/gpu=2 memory=64Gi
+  tunedb workers resume rig-3
+  tunedb workers remove rig-4 rig-5
 
 Records and failures are those of the last 15 minutes. \
 `python -m tunedb worker` starts a worker.")]
@@ -54,6 +56,16 @@ enum Action {
         #[arg(required = true, value_name = "NAME=QUANTITY", value_parser = parse_resource)]
         resources: Vec<(String, String)>,
     },
+    /// Let workers that are set aside take jobs again
+    Resume {
+        #[arg(required = true)]
+        workers: Vec<String>,
+    },
+    /// Forget workers, and queue their jobs again; one that still runs registers anew
+    Remove {
+        #[arg(required = true)]
+        workers: Vec<String>,
+    },
 }
 
 pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
@@ -63,6 +75,8 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
         Action::Set { worker, resources } => {
             Vec::from_iter(set_resources(&client, &worker, resources).await?)
         }
+        Action::Resume { workers } => resume(&client, workers).await?,
+        Action::Remove { workers } => remove(&client, workers).await?,
     };
     if as_json {
         json::print_each(workers.iter().map(to_json))?;
@@ -91,6 +105,28 @@ async fn set_resources(
     Ok(worker)
 }
 
+async fn resume(client: &Client, names: Vec<String>) -> anyhow::Result<Vec<pb::Worker>> {
+    let mut workers = Vec::new();
+    for name in names {
+        let request = pb::ResumeWorkerRequest { name };
+        let reply = client.fleet().resume_worker(request).await?;
+        workers.extend(reply.into_inner().worker);
+    }
+    Ok(workers)
+}
+
+/// Gives the workers as they were.
+async fn remove(client: &Client, names: Vec<String>) -> anyhow::Result<Vec<pb::Worker>> {
+    let mut workers = Vec::new();
+    for name in names {
+        let request = pb::RemoveWorkerRequest { name: name.clone() };
+        let reply = client.fleet().remove_worker(request).await?;
+        workers.extend(reply.into_inner().worker);
+        output::note(format_args!("removed {name}"));
+    }
+    Ok(workers)
+}
+
 fn to_json(worker: &pb::Worker) -> Value {
     json!({
         "name": worker.name,
@@ -108,6 +144,8 @@ fn to_json(worker: &pb::Worker) -> Value {
         "failures": worker.failures,
         "records_per_minute": worker.records_per_minute,
         "only_failures": sends_only_failures(worker.records, worker.failures),
+        "reason": json::non_empty(&worker.reason),
+        "probe_time": worker.probe_time,
     })
 }
 
@@ -128,6 +166,10 @@ fn row(worker: &pb::Worker) -> Vec<String> {
 
 fn note_cell(worker: &pb::Worker) -> String {
     let mut notes = Vec::new();
+    if let Some(time) = worker.probe_time {
+        notes.push(worker.reason.clone());
+        notes.push(format!("it may try a job from {}", output::date(time)));
+    }
     if sends_only_failures(worker.records, worker.failures) {
         notes.push("sends only failures".to_owned());
     }

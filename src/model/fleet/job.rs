@@ -2,7 +2,10 @@
 //! cancelled.
 
 use super::{Need, Resources, Worker};
-use crate::model::{invalid::last_bytes, limits::JOB_ERROR_BYTES};
+use crate::model::{
+    invalid::last_bytes,
+    limits::{JOB_ATTEMPTS, JOB_ERROR_BYTES},
+};
 
 /// The numbers are stored.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,6 +50,28 @@ pub struct JobTerms {
     pub resources: Resources,
     /// How many leases may fail or lapse before it is parked.
     pub attempts: u32,
+    /// The seconds that one lease may last.
+    pub time_limit: Option<f64>,
+}
+
+/// Why no worker takes a queued job.
+#[derive(Debug, Clone)]
+pub struct Wait {
+    pub cause: WaitCause,
+    /// The cause as a sentence.
+    pub reason: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum WaitCause {
+    NoWorker,
+    Tuner,
+    Device,
+    Target,
+    Toolchain,
+    Resources,
+    SetAside,
+    BackingOff,
 }
 
 /// How a holder ends its lease.
@@ -64,6 +89,8 @@ pub struct Job {
     pub terms: JobTerms,
     pub state: JobState,
     pub failures: u32,
+    /// The worker of each failed lease, also of those that `failures` does not count.
+    pub failed_by: Vec<String>,
     /// The cause of the last failure.
     pub error: String,
     /// Who holds it, or held it last.
@@ -74,7 +101,10 @@ pub struct Job {
     pub lease_request: String,
     pub expire_time: f64,
     pub create_time: f64,
+    /// When it came into its state, and so when a running job's lease began.
     pub update_time: f64,
+    /// It is not stored, but worked out for a reply.
+    pub wait: Option<Wait>,
 }
 
 impl Job {
@@ -85,6 +115,7 @@ impl Job {
             terms,
             state: JobState::Queued,
             failures: 0,
+            failed_by: Vec::new(),
             error: String::new(),
             worker: String::new(),
             lease: String::new(),
@@ -92,24 +123,41 @@ impl Job {
             expire_time: 0.0,
             create_time: now,
             update_time: now,
+            wait: None,
         }
+    }
+
+    /// The source that its records are stored under.
+    pub fn source(&self) -> String {
+        format!("job-{}", self.id)
     }
 
     pub fn lease_to(&mut self, worker: &Worker, lease: &str, request: &str, now: f64) {
         self.worker = worker.name.clone();
         self.lease = lease.into();
         self.lease_request = request.into();
-        self.expire_time = now + worker.timeout;
         self.enter(JobState::Running, now);
+        self.expire_time = self.deadline().min(now + worker.timeout);
+    }
+
+    /// When the running lease reaches the time limit. No heartbeat renews it past this.
+    fn deadline(&self) -> f64 {
+        self.update_time + self.terms.time_limit.unwrap_or(f64::INFINITY)
     }
 
     /// Takes away a lease that has expired, which counts as a failure.
     pub fn lapse(&mut self, now: f64) {
-        if self.state == JobState::Running && self.expire_time <= now {
-            self.lease.clear();
-            let error = format!("the heartbeats of {} stopped", self.worker);
-            self.fail(&error, self.expire_time);
+        if self.state != JobState::Running || now < self.expire_time {
+            return;
         }
+        let error = match self.terms.time_limit {
+            Some(seconds) if self.expire_time >= self.deadline() => {
+                format!("it passed its time limit of {seconds} s")
+            }
+            _ => format!("the heartbeats of {} stopped", self.worker),
+        };
+        self.lease.clear();
+        self.fail(&error, self.expire_time);
     }
 
     /// False if `lease` is not this job's. Ending a lease again changes nothing.
@@ -127,6 +175,28 @@ impl Job {
         true
     }
 
+    /// Takes the lease from a worker that leaves, which is no failure.
+    pub fn take_back(&mut self, now: f64) {
+        self.lease.clear();
+        self.enter(JobState::Queued, now);
+    }
+
+    /// Gives back attempts that a bad worker has used. A parked job is queued again.
+    pub fn refund(&mut self, attempts: u32, now: f64) {
+        self.failures = self.failures.saturating_sub(attempts);
+        if self.state == JobState::Parked {
+            self.enter(JobState::Queued, now);
+        }
+    }
+
+    pub fn was_failed_by(&self, worker: &Worker) -> bool {
+        self.failed_by.contains(&worker.name)
+    }
+
+    pub fn is_at_last_attempt(&self) -> bool {
+        self.failures + 1 >= self.terms.attempts
+    }
+
     pub fn cancel(&mut self, now: f64) {
         self.lease.clear();
         self.enter(JobState::Cancelled, now);
@@ -134,6 +204,7 @@ impl Job {
 
     pub fn retry(&mut self, now: f64) {
         self.failures = 0;
+        self.failed_by.clear();
         self.enter(JobState::Queued, now);
     }
 
@@ -141,6 +212,10 @@ impl Job {
         // PostgreSQL cannot hold NUL.
         self.error = last_bytes(error, JOB_ERROR_BYTES).replace('\0', " ");
         self.failures += 1;
+        if self.failed_by.len() >= JOB_ATTEMPTS {
+            self.failed_by.remove(0);
+        }
+        self.failed_by.push(self.worker.clone());
         if self.failures < self.terms.attempts {
             self.enter(JobState::Queued, now);
         } else {

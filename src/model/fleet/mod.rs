@@ -6,10 +6,12 @@ mod job;
 mod need;
 mod quantity;
 mod resources;
+mod standing;
 mod worker;
 
-pub use job::{Ending, Job, JobState, JobTerms};
+pub use job::{Ending, Job, JobState, JobTerms, Wait, WaitCause};
 pub use need::{Need, NeedId, NeedParts};
 pub use quantity::Quantity;
 pub use resources::Resources;
-pub use worker::{Worker, sends_only_failures};
+pub use standing::{SetAsideTimes, Standing};
+pub use worker::{Worker, WorkerState, sends_only_failures};

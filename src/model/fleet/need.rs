@@ -33,6 +33,22 @@ impl Need {
         self.parts(Device::folded).id()
     }
 
+    /// The size of its key, target and names together.
+    pub fn text_bytes(&self) -> usize {
+        let workload = &self.workload;
+        let texts = [
+            workload.key.json(),
+            &workload.tuner,
+            &workload.variant,
+            &workload.name,
+            self.target.text(),
+            self.device.as_ref().map_or("", Device::name),
+            &self.toolchain,
+            &self.code,
+        ];
+        texts.iter().map(|text| text.len()).sum()
+    }
+
     fn parts(&self, spelling: fn(&Device) -> &str) -> NeedParts<'_> {
         NeedParts {
             workload: self.workload.id,

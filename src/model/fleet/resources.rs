@@ -80,6 +80,13 @@ impl Resources {
         })
     }
 
+    /// Whether `wanted` fits while nothing is held.
+    pub fn covers(&self, wanted: &Self) -> bool {
+        wanted
+            .iter()
+            .all(|(name, amount)| self.amount(name).covers(amount))
+    }
+
     fn amount(&self, name: &str) -> Quantity {
         self.0.get(name).copied().unwrap_or_default()
     }

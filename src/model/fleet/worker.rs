@@ -2,8 +2,17 @@
 
 use std::sync::Arc;
 
-use super::{Need, Resources};
+use super::{Need, Resources, Standing};
 use crate::model::{Device, Target};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum WorkerState {
+    Alive,
+    /// It is alive, but only gets a job now and then.
+    SetAside,
+    Silent,
+    Stopped,
+}
 
 /// An empty list of targets, tuners or toolchains means that the worker takes any.
 #[derive(Debug, Clone)]
@@ -17,22 +26,41 @@ pub struct Worker {
     /// Seconds without a heartbeat after which it is silent and loses its leases.
     pub timeout: f64,
     pub heartbeat_time: f64,
+    /// Whether it has said that it exits, and has not been heard from since.
+    pub is_stopped: bool,
+    pub standing: Standing,
 }
 
 impl Worker {
-    pub fn is_alive(&self, now: f64) -> bool {
-        now < self.heartbeat_time + self.timeout
+    pub fn state(&self, now: f64) -> WorkerState {
+        if self.is_stopped {
+            WorkerState::Stopped
+        } else if now >= self.heartbeat_time + self.timeout {
+            WorkerState::Silent
+        } else if self.standing.is_set_aside() {
+            WorkerState::SetAside
+        } else {
+            WorkerState::Alive
+        }
     }
 
     /// `toolchain` is the one that the job must be tuned under, if any.
     pub fn can_tune(&self, need: &Need, toolchain: Option<&str>) -> bool {
         self.has_device_for(need)
             && self.takes_target(&need.target)
-            && allows(&self.tuners, &need.workload.tuner)
-            && toolchain.is_none_or(|wanted| allows(&self.toolchains, wanted))
+            && self.has_tuner(&need.workload.tuner)
+            && self.has_toolchain(toolchain)
     }
 
-    fn has_device_for(&self, need: &Need) -> bool {
+    pub fn has_tuner(&self, tuner: &str) -> bool {
+        allows(&self.tuners, tuner)
+    }
+
+    pub fn has_toolchain(&self, toolchain: Option<&str>) -> bool {
+        toolchain.is_none_or(|wanted| allows(&self.toolchains, wanted))
+    }
+
+    pub fn has_device_for(&self, need: &Need) -> bool {
         match (&need.device, &self.device) {
             (Some(wanted), Some(own)) => wanted.is_called(own),
             (Some(_), None) => false,
@@ -40,7 +68,7 @@ impl Worker {
         }
     }
 
-    fn takes_target(&self, wanted: &Target) -> bool {
+    pub fn takes_target(&self, wanted: &Target) -> bool {
         if self.targets.is_empty() || wanted.is_empty() {
             return true;
         }

@@ -19,11 +19,18 @@ use tokio::{
 };
 
 use super::{
+    backlog::Backlog,
+    crowding,
     pending::{CountedLookup, CountsBatch, PendingCounts},
     policy,
+    repeats::Repeats,
 };
 use crate::{
-    model::{Device, Status, WorkloadId, fleet::NeedId, limits::MISSES},
+    model::{
+        Device, Key, Status, WorkloadId,
+        fleet::NeedId,
+        limits::{MISS_BYTES, MISSES},
+    },
     service::{Answer, BestQuery, Error, IdOrKey, Result, health::Health, now, writes::Queue},
     store::{self, Activity, StoreWriter},
 };
@@ -44,7 +51,9 @@ pub struct FleetCounter {
     writes: Queue,
     is_on: AtomicBool,
     hasher: RandomState,
+    repeats: Mutex<Repeats>,
     pending: Mutex<PendingCounts>,
+    backlog: Mutex<Backlog>,
     flush_early: Notify,
     /// What an earlier flush could not store. It stays locked for the whole of a flush.
     unwritten: AsyncMutex<Option<Arc<CountsBatch>>>,
@@ -57,7 +66,9 @@ impl FleetCounter {
             writes: writes.clone(),
             is_on: AtomicBool::new(true),
             hasher: RandomState::new(),
+            repeats: Mutex::default(),
             pending: Mutex::default(),
+            backlog: Mutex::default(),
             flush_early: Notify::new(),
             unwritten: AsyncMutex::default(),
         }
@@ -84,13 +95,15 @@ impl FleetCounter {
             // An id that no workload has does not say what to tune.
             (None, IdOrKey::Id(_)) => return,
         };
+        let workload = answer.workload.as_ref();
+        let spelling = self.spelling(query, workload.map(|workload| workload.id), key);
         let lookup = CountedLookup {
             query,
-            workload: answer.workload.as_ref(),
+            workload,
             key,
             shortfall,
+            is_repeat: locked(&self.repeats).note(spelling),
         };
-        let spelling = self.spelling(&lookup);
         self.add(|pending| pending.add_lookup(spelling, lookup));
     }
 
@@ -113,7 +126,12 @@ impl FleetCounter {
 
     /// Has the next flush delete the stored count of a need that no longer misses.
     pub(super) fn forget_miss(&self, need: NeedId) {
-        self.pending().add_tuned(need);
+        locked(&self.pending).add_tuned(need);
+    }
+
+    /// Drops the misses that the limit on the rate holds back. There are some only after a flood.
+    pub(super) fn drop_backlog(&self) {
+        locked(&self.backlog).clear();
     }
 
     /// Flushes regularly, and sooner when much has been counted. It never ends.
@@ -146,8 +164,11 @@ impl FleetCounter {
         if unwritten.is_some() {
             return;
         }
-        let pending = mem::take(&mut *self.pending());
-        if let Some(batch) = pending.into_batch(now) {
+        locked(&self.repeats).next_round();
+        let pending = mem::take(&mut *locked(&self.pending));
+        let mut batch = pending.into_batch(now);
+        batch.misses = locked(&self.backlog).pass(batch.misses, now);
+        if !batch.is_empty() {
             *unwritten = self.write_or_keep(Arc::new(batch), deadline).await;
         }
     }
@@ -183,11 +204,10 @@ impl FleetCounter {
     }
 
     /// A hash that is equal for lookups that are spelt alike.
-    fn spelling(&self, lookup: &CountedLookup) -> u64 {
-        let query = lookup.query;
+    fn spelling(&self, query: &BestQuery, workload: Option<WorkloadId>, key: &Key) -> u64 {
         self.hasher.hash_one(Spelling {
-            workload: lookup.workload.map(|workload| workload.id),
-            key: lookup.key.json(),
+            workload,
+            key: key.json(),
             tuner: &query.workload.tuner,
             variant: query.workload.variant.as_deref(),
             target: query.target.text(),
@@ -198,7 +218,7 @@ impl FleetCounter {
     }
 
     fn add(&self, count: impl FnOnce(&mut PendingCounts)) {
-        let mut pending = self.pending();
+        let mut pending = locked(&self.pending);
         let was_half_full = pending.is_half_full();
         count(&mut pending);
         // Only once: while a flush keeps failing, each new count must not make it try again.
@@ -206,10 +226,10 @@ impl FleetCounter {
             self.flush_early.notify_one();
         }
     }
+}
 
-    fn pending(&self) -> MutexGuard<'_, PendingCounts> {
-        self.pending.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// All that a lookup's need depends on, as the caller wrote it.
@@ -240,7 +260,11 @@ async fn write_batch(writer: &mut StoreWriter, batch: &CountsBatch) -> store::Re
     if !batch.misses.is_empty() {
         fleet.add_misses(&batch.misses).await?;
         let oldest_kept = batch.time - MISS_KEPT_SECONDS;
-        fleet.trim_misses(oldest_kept, MISSES).await?;
+        fleet.forget_old_misses(oldest_kept).await?;
+        if fleet.misses_exceed(MISSES, MISS_BYTES).await? {
+            let surplus = crowding::surplus(fleet.miss_weights().await?);
+            fleet.forget_misses(&surplus).await?;
+        }
     }
     if !batch.sent.is_empty() {
         fleet.add_activity(&batch.sent).await?;

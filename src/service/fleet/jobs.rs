@@ -2,9 +2,17 @@
 //!
 //! A need has at most one open job, which is one that is queued or running.
 
-use std::sync::Arc;
+use std::{slice, sync::Arc};
 
-use super::{Fleet, misses::MissPages, modules::module_of, needs::need_of, plan::JobPlan, policy};
+use super::{
+    Fleet,
+    misses::MissPages,
+    modules::module_of,
+    needs::{need_of, only_target},
+    plan::JobPlan,
+    policy,
+    waits::wait_of,
+};
 use crate::{
     model::{
         Invalid, Search, Workload,
@@ -24,15 +32,22 @@ impl Fleet {
         now: f64,
     ) -> Result<(Job, bool)> {
         let workload = self.known_workload(&query.workload, now).await?;
-        let need = need_of(query, workload)?;
+        let mut need = need_of(query, workload)?;
         if need.workload.tuner.is_empty() {
             let cause = "is required, since no record of this workload says";
             return Err(Invalid::new("workload.tuner", cause).into());
         }
-        self.change(now, (need, terms), |fleet, (need, terms)| {
+        if policy::lacks_target(&need) {
+            self.counter.flush_before_read(now).await;
+            let mut fleet = self.store.fleet(now).await?;
+            need.target = only_target(&need.workload, fleet.targets_of(need.workload.id).await?)?;
+            need.device = need.target.device_for(need.device.as_ref()).cloned();
+        }
+        let adding = self.change(now, (need, terms), |fleet, (need, terms)| {
             Box::pin(find_or_add_job(fleet, need, terms))
-        })
-        .await
+        });
+        let (job, is_new) = adding.await?;
+        Ok((self.explained(job, now).await?, is_new))
     }
 
     /// Queues jobs for up to `limit` of the most frequent misses that want one.
@@ -63,12 +78,14 @@ impl Fleet {
         let added = self.change(now, (plan.needs, terms), |fleet, (needs, terms)| {
             Box::pin(add_missing_jobs(fleet, needs, terms))
         });
-        Ok((added.await?, plan.incomplete))
+        let mut jobs = added.await?;
+        explain(&mut self.store.fleet(now).await?, &mut jobs).await?;
+        Ok((jobs, plan.incomplete))
     }
 
     pub async fn job(&self, id: i64, now: f64) -> Result<Job> {
-        let mut fleet = self.store.fleet(now).await?;
-        stored_job(&mut fleet, id).await
+        let job = stored_job(&mut self.store.fleet(now).await?, id).await?;
+        self.explained(job, now).await
     }
 
     /// Up to `limit` jobs with ids below `before`, the newest first. No `states` means all.
@@ -84,7 +101,9 @@ impl Fleet {
         let is_wanted = |state: &JobState| states.is_empty() || states.contains(state);
         let states: Vec<JobState> = JobState::ALL.into_iter().filter(is_wanted).collect();
         let mut fleet = self.store.fleet(now).await?;
-        Ok(fleet.jobs(search, &states, before, limit).await?)
+        let mut jobs = fleet.jobs(search, &states, before, limit).await?;
+        explain(&mut fleet, &mut jobs).await?;
+        Ok(jobs)
     }
 
     /// Cancels a job that is not done. If it is running, its worker loses the lease.
@@ -95,8 +114,14 @@ impl Fleet {
 
     /// Queues a parked or cancelled job again. An open job stays as it is.
     pub async fn retry_job(&self, id: i64, now: f64) -> Result<Job> {
-        self.change(now, id, |fleet, id| Box::pin(retry(fleet, *id)))
-            .await
+        let retrying = self.change(now, id, |fleet, id| Box::pin(retry(fleet, *id)));
+        self.explained(retrying.await?, now).await
+    }
+
+    async fn explained(&self, mut job: Job, now: f64) -> Result<Job> {
+        let mut fleet = self.store.fleet(now).await?;
+        explain(&mut fleet, slice::from_mut(&mut job)).await?;
+        Ok(job)
     }
 
     /// The one workload that `reference` names among the stored ones, or else the missed ones.
@@ -118,13 +143,26 @@ pub(super) async fn stored_job(fleet: &mut FleetTransaction<'_>, id: i64) -> Res
     job.ok_or_else(|| Error::NotFound(format!("id: there is no job {id}")))
 }
 
+/// Says of each queued job why no worker takes it.
+async fn explain(fleet: &mut FleetTransaction<'_>, jobs: &mut [Job]) -> Result<()> {
+    let is_queued = |job: &Job| job.state == JobState::Queued;
+    if !jobs.iter().any(is_queued) {
+        return Ok(());
+    }
+    let live = fleet.live_workers().await?;
+    for job in jobs.iter_mut().filter(|job| is_queued(job)) {
+        job.wait = wait_of(job, &live, fleet.now);
+    }
+    Ok(())
+}
+
 /// It also says if the job is new.
 async fn find_or_add_job(
     fleet: &mut FleetTransaction<'_>,
     need: &Need,
     terms: &JobTerms,
 ) -> Result<(Job, bool)> {
-    if let Some(open) = open_job(fleet, need).await? {
+    if let Some(open) = fleet.open_job(need).await? {
         return Ok((open, false));
     }
     let mut need = need.clone();
@@ -147,7 +185,7 @@ async fn add_missing_jobs(
     let mut jobs = Vec::new();
     for need in needs {
         // Another caller may have made the job since the misses were read.
-        if open_job(fleet, need).await?.is_none() {
+        if fleet.open_job(need).await?.is_none() {
             jobs.push(add_job(fleet, need.clone(), terms).await?);
         }
     }
@@ -168,7 +206,7 @@ async fn retry(fleet: &mut FleetTransaction<'_>, id: i64) -> Result<Job> {
     if job.state.is_open() {
         return Ok(job);
     }
-    if let Some(other) = open_job(fleet, &job.need).await? {
+    if let Some(other) = fleet.open_job(&job.need).await? {
         return Err(Error::Precondition(format!(
             "id: job {} tunes the same, and is {}",
             other.id,
@@ -187,11 +225,6 @@ async fn unfinished_job(fleet: &mut FleetTransaction<'_>, id: i64) -> Result<Job
         return Err(Error::Precondition(format!("id: job {id} is done")));
     }
     Ok(job)
-}
-
-async fn open_job(fleet: &mut FleetTransaction<'_>, need: &Need) -> Result<Option<Job>> {
-    let job = fleet.jobs_for(&[need]).await?.pop().flatten();
-    Ok(job.filter(|job| job.state.is_open()))
 }
 
 /// Refuses if `more` open jobs would be too many.

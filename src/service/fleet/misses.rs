@@ -1,4 +1,4 @@
-//! Lists the misses that are still untuned, the most frequent first.
+//! Lists the misses that are still untuned, the most frequent first, and removes misses.
 //!
 //! Storing a record does not touch the misses. Instead, each miss is looked up again when it is
 //! listed, and is forgotten if it has an answer by then.
@@ -85,6 +85,42 @@ impl Fleet {
         }
         misses.truncate(limit);
         Ok(misses)
+    }
+
+    /// Forgets the misses that the filter chooses, or only those of `workload`, and counts them.
+    pub async fn remove_misses(
+        &self,
+        filter: MissFilter,
+        workload: Option<&WorkloadRef>,
+        now: f64,
+    ) -> Result<usize> {
+        // What is still in memory would bring them back.
+        self.counter.flush(now).await;
+        self.counter.drop_backlog();
+
+        let is_chosen = |count: &&MissCount| {
+            workload.is_none_or(|reference| needs::is_named(reference, &count.need.workload))
+        };
+        let mut pages = MissPages::new(&self.store, filter, now);
+        // Each name of a device has a row to remove, so none are joined.
+        pages.joined = Some(JoinedMisses::default());
+        let mut chosen = Vec::new();
+        while let Some(counts) = pages.next().await? {
+            chosen.extend(counts.iter().filter(is_chosen).map(|count| count.need.id()));
+        }
+
+        let removed = chosen.len();
+        let removing = self
+            .writes
+            .run_without_revision(chosen, move |writer, chosen| {
+                Box::pin(async move {
+                    let mut fleet = writer.fleet_counts(now).await?;
+                    fleet.forget_misses(chosen).await?;
+                    fleet.commit().await
+                })
+            });
+        removing.await?;
+        Ok(removed)
     }
 
     /// The counts whose lookups would miss again. The others are forgotten.

@@ -1,9 +1,14 @@
 //! Workers, misses and jobs.
 //!
 //! Nothing here makes a revision. Calls are given the time, so that no rule depends on a clock of
-//! its own. The rules are in `policy` and on the model's `Job` and `Worker`.
+//! its own. The rules are in `policy`, `retries`, `waits` and `crowding`, and on the model's `Job`
+//! and `Standing`.
 
+mod backlog;
+mod blame;
+mod budgets;
 mod counter;
+mod crowding;
 mod jobs;
 mod leases;
 mod misses;
@@ -12,10 +17,13 @@ mod needs;
 mod pending;
 mod plan;
 mod policy;
+mod repeats;
+mod retries;
 #[cfg(test)]
 mod samples;
 #[cfg(test)]
 mod tests;
+mod waits;
 mod workers;
 
 use std::sync::Arc;
@@ -83,6 +91,7 @@ impl Fleet {
         let committed = self.writes.run_urgent(input, move |writer, input| {
             Box::pin(async move {
                 let mut fleet = writer.fleet(now).await?;
+                blame::end_expired_leases(&mut fleet).await?;
                 let outcome = change(&mut fleet, input).await;
                 if let Err(Error::Store(error)) = outcome {
                     return Err(error);

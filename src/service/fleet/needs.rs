@@ -7,13 +7,15 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use crate::{
-    model::{Invalid, Workload, fleet::Need},
+    model::{Invalid, Target, Workload, excerpt, fleet::Need},
     service::{BestQuery, Error, IdOrKey, Policy, Rank, Result, WorkloadRef},
     tuners,
 };
 
 /// It stands in for the tuner in the id of a workload whose tuner nobody has named.
 const UNKNOWN_TUNER: &str = "unknown";
+/// How many of a workload's targets a message lists.
+const LISTED_TARGETS: usize = 5;
 
 /// What a query is about. `known` is its workload, if that is stored or has been missed.
 pub fn need_of(query: &BestQuery, known: Option<Arc<Workload>>) -> Result<Need> {
@@ -74,6 +76,37 @@ pub fn unstored_workload(reference: &WorkloadRef) -> Result<Workload> {
     }
 }
 
+/// The target for a job that needs one and names none, given all that its workload is known on.
+pub fn only_target(workload: &Workload, known: Vec<Arc<Target>>) -> Result<Arc<Target>, Invalid> {
+    let named = known.into_iter().filter(|target| !target.is_empty());
+    let identity = |target: &Arc<Target>| {
+        let model = target.device().map(|device| device.lowercase().to_owned());
+        (target.options_digest(), model)
+    };
+    let distinct = named.unique_by(identity).collect_vec();
+    let found = match distinct.as_slice() {
+        [only] => return Ok(only.clone()),
+        [] => "none".to_owned(),
+        several => {
+            let listed = several.iter().take(LISTED_TARGETS);
+            let listed = listed.map(|target| excerpt(&target.brief())).join(", ");
+            format!("{}, such as {listed}", several.len())
+        }
+    };
+    let tuner = &workload.tuner;
+    let cause = format!("is required by {tuner}, and this workload has {found}");
+    Err(Invalid::new("target", cause))
+}
+
+/// Whether `reference` names a workload that need not be stored.
+pub fn is_named(reference: &WorkloadRef, workload: &Workload) -> bool {
+    let has_lookup = || match &reference.by {
+        IdOrKey::Key(key) => key.lookup_hash() == workload.key.lookup_hash(),
+        IdOrKey::Id(_) => true,
+    };
+    reference.names(workload) && has_lookup()
+}
+
 /// The one workload that `reference` names among those of some misses.
 ///
 /// Workloads with no tuner are passed over, since they cannot be tuned.
@@ -81,15 +114,9 @@ pub fn named_among_missed(
     reference: &WorkloadRef,
     missed: impl Iterator<Item = Arc<Workload>>,
 ) -> Result<Option<Arc<Workload>>, Invalid> {
-    let lookup = match &reference.by {
-        IdOrKey::Key(key) => Some(key.lookup_hash()),
-        IdOrKey::Id(_) => None,
-    };
-    let has_lookup =
-        |workload: &Workload| lookup.is_none_or(|hash| hash == workload.key.lookup_hash());
     missed
         .filter(|workload| !workload.tuner.is_empty())
-        .filter(|workload| reference.names(workload) && has_lookup(workload))
+        .filter(|workload| is_named(reference, workload))
         .unique_by(|workload| workload.joined_id())
         .at_most_one()
         .map_err(|_| Invalid::new("workload", "fits several misses; name one by its whole id"))

@@ -1,21 +1,36 @@
 //! The counts that are not yet in the database. It does no I/O, and its memory is bounded.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{HashMap, HashSet},
     sync::Arc,
 };
 
-use super::{needs::need_of, policy::Shortfall};
+use itertools::Itertools;
+
+use super::{
+    crowding::{self, Arrival},
+    needs::need_of,
+    policy::Shortfall,
+};
 use crate::{
     model::{Key, Workload, fleet::NeedId},
     service::BestQuery,
     store::{Activity, MissCount},
 };
 
-/// Past this size, only the queries and workers that already have an entry are counted.
-const LIMIT_BYTES: usize = 8 << 20;
+// Each kind of entry has room of its own, so that a sweep of lookups leaves some for the others.
+// Past its size, only the queries or workers that already have an entry are counted.
+const NEW_BYTES: usize = 6 << 20;
+const REPEATED_BYTES: usize = 4 << 20;
+const WORKER_BYTES: usize = 4 << 20;
 /// About what an entry takes beside its text.
 const ENTRY_BYTES: usize = 512;
+
+/// About the memory of an entry with this much text.
+pub fn entry_bytes(text_bytes: usize) -> usize {
+    // A key or a target is held both as it was written and as it is compared.
+    ENTRY_BYTES + 2 * text_bytes
+}
 
 /// One lookup that is to be counted.
 pub struct CountedLookup<'a> {
@@ -24,12 +39,17 @@ pub struct CountedLookup<'a> {
     pub workload: Option<&'a Arc<Workload>>,
     pub key: &'a Key,
     pub shortfall: Shortfall,
+    /// Whether it was missed before an earlier flush too.
+    pub is_repeat: bool,
 }
 
 /// The lookups of one spelling of a query.
 struct QueryCount {
     query: BestQuery,
     workload: Option<Arc<Workload>>,
+    is_repeat: bool,
+    /// How many other spellings came before it.
+    position: usize,
     lookups: u64,
     borrowed: u64,
 }
@@ -49,11 +69,14 @@ pub struct PendingCounts {
     by_spelling: HashMap<u64, QueryCount>,
     by_worker: HashMap<String, Activity>,
     tuned: HashSet<NeedId>,
-    bytes: usize,
+    new_bytes: usize,
+    repeated_bytes: usize,
+    worker_bytes: usize,
 }
 
 /// Counts in the form in which they are stored.
 pub struct CountsBatch {
+    /// A need may be there twice until they have passed the backlog.
     pub misses: Vec<MissCount>,
     pub sent: Vec<(String, Activity)>,
     /// The needs that no longer miss, and whose counts are to be forgotten.
@@ -61,10 +84,18 @@ pub struct CountsBatch {
     pub time: f64,
 }
 
+impl CountsBatch {
+    pub fn is_empty(&self) -> bool {
+        self.misses.is_empty() && self.sent.is_empty() && self.tuned.is_empty()
+    }
+}
+
 impl PendingCounts {
     /// Whether it is time to store the counts, before new ones have to be dropped.
     pub fn is_half_full(&self) -> bool {
-        self.bytes >= LIMIT_BYTES / 2
+        self.new_bytes >= NEW_BYTES / 2
+            || self.repeated_bytes >= REPEATED_BYTES / 2
+            || self.worker_bytes >= WORKER_BYTES / 2
     }
 
     /// `spelling` is a hash that is equal for queries that are spelt alike.
@@ -74,15 +105,21 @@ impl PendingCounts {
             return;
         }
         let query = lookup.query;
-        // A key is held both as it was written and in its canonical form.
-        let key_bytes = 2 * lookup.key.json().len();
         let version_bytes = query.toolchain.len() + query.code.len();
-        if !self.try_reserve(key_bytes + query.target.text().len() + version_bytes) {
+        let text_bytes = lookup.key.json().len() + query.target.text().len() + version_bytes;
+        let has_room = if lookup.is_repeat {
+            try_reserve(&mut self.repeated_bytes, REPEATED_BYTES, text_bytes)
+        } else {
+            try_reserve(&mut self.new_bytes, NEW_BYTES, text_bytes)
+        };
+        if !has_room {
             return;
         }
         let mut count = QueryCount {
             query: query.clone(),
             workload: lookup.workload.cloned(),
+            is_repeat: lookup.is_repeat,
+            position: self.by_spelling.len(),
             lookups: 0,
             borrowed: 0,
         };
@@ -91,7 +128,9 @@ impl PendingCounts {
     }
 
     pub fn add_sent(&mut self, worker: &str, sent: Activity) {
-        if self.by_worker.contains_key(worker) || self.try_reserve(worker.len()) {
+        if self.by_worker.contains_key(worker)
+            || try_reserve(&mut self.worker_bytes, WORKER_BYTES, worker.len())
+        {
             let total = self.by_worker.entry(worker.into()).or_default();
             total.records += sent.records;
             total.failures += sent.failures;
@@ -102,47 +141,49 @@ impl PendingCounts {
         self.tuned.insert(need);
     }
 
-    /// `None` if there is nothing to store.
-    pub fn into_batch(self, time: f64) -> Option<CountsBatch> {
-        let misses = sum_by_need(self.by_spelling.into_values(), time);
-        if misses.is_empty() && self.by_worker.is_empty() && self.tuned.is_empty() {
-            return None;
-        }
-        Some(CountsBatch {
-            misses,
+    pub fn into_batch(self, time: f64) -> CountsBatch {
+        CountsBatch {
+            misses: weighed_misses(self.by_spelling.into_values(), time),
             sent: self.by_worker.into_iter().collect(),
             tuned: self.tuned.into_iter().collect(),
             time,
-        })
-    }
-
-    /// Accounts for a new entry, unless the limit has been reached.
-    fn try_reserve(&mut self, text_bytes: usize) -> bool {
-        if self.bytes >= LIMIT_BYTES {
-            return false;
         }
-        self.bytes += ENTRY_BYTES + text_bytes;
-        true
     }
 }
 
-/// Adds up the spellings of each need. A query that makes no valid need is dropped.
-fn sum_by_need(counts: impl Iterator<Item = QueryCount>, time: f64) -> Vec<MissCount> {
-    let mut by_need = BTreeMap::new();
-    for count in counts {
-        let Ok(need) = need_of(&count.query, count.workload) else {
-            continue;
-        };
-        let sum = by_need.entry(need.id()).or_insert(MissCount {
-            need,
-            lookups: 0,
-            borrowed: 0,
-            last_time: time,
-        });
-        sum.lookups += count.lookups;
-        sum.borrowed += count.borrowed;
+/// Accounts for a new entry, unless the limit has been reached.
+fn try_reserve(used_bytes: &mut usize, limit: usize, text_bytes: usize) -> bool {
+    if *used_bytes >= limit {
+        return false;
     }
-    by_need.into_values().collect()
+    *used_bytes += entry_bytes(text_bytes);
+    true
+}
+
+/// A miss for each spelling. A query that makes no valid need is dropped.
+fn weighed_misses(counts: impl Iterator<Item = QueryCount>, time: f64) -> Vec<MissCount> {
+    let with_need = |count: QueryCount| {
+        let need = need_of(&count.query, count.workload.clone()).ok()?;
+        Some((need, count))
+    };
+    let in_order = counts.sorted_by_key(|count| count.position);
+    let counted = in_order.filter_map(with_need).collect_vec();
+
+    let arrivals = counted.iter().map(|(need, count)| Arrival {
+        need,
+        is_repeat: count.is_repeat,
+    });
+    let weights = crowding::weights(&arrivals.collect_vec());
+
+    let weighed = counted.into_iter().zip(weights);
+    let misses = weighed.map(|((need, count), weight)| MissCount {
+        need,
+        lookups: count.lookups,
+        borrowed: count.borrowed,
+        last_time: time,
+        weight,
+    });
+    misses.collect()
 }
 
 #[cfg(test)]
@@ -150,58 +191,41 @@ mod tests {
     use super::*;
     use crate::service::fleet::samples::{need, query};
 
-    fn add(pending: &mut PendingCounts, spelling: u64, size: usize, shortfall: Shortfall) {
+    fn add(pending: &mut PendingCounts, size: usize, is_repeat: bool) {
         let lookup = CountedLookup {
             query: &query(size),
             workload: None,
             key: &need(size).workload.key,
-            shortfall,
+            shortfall: Shortfall::Missed,
+            is_repeat,
         };
-        pending.add_lookup(spelling, lookup);
+        pending.add_lookup(size as u64, lookup);
     }
 
     #[test]
-    fn no_counts_make_no_batch() {
-        assert!(PendingCounts::default().into_batch(0.0).is_none());
+    fn no_counts_make_an_empty_batch() {
+        assert!(PendingCounts::default().into_batch(0.0).is_empty());
     }
 
     #[test]
-    fn the_spellings_of_one_need_are_added_up() {
+    fn when_new_misses_have_filled_their_room_all_else_is_still_counted() {
         let mut pending = PendingCounts::default();
-        add(&mut pending, 1, 8, Shortfall::Missed);
-        add(&mut pending, 1, 8, Shortfall::Borrowed);
-        add(&mut pending, 2, 8, Shortfall::Borrowed);
-
-        let misses = pending.into_batch(5.0).unwrap().misses;
-
-        assert_eq!(misses.len(), 1);
-        assert_eq!(misses[0].lookups, 3);
-        assert_eq!(misses[0].borrowed, 2);
-        assert_eq!(misses[0].last_time, 5.0);
-    }
-
-    #[test]
-    fn when_it_is_full_only_what_has_an_entry_is_counted() {
-        let one_record = Activity {
-            records: 1,
-            ..Activity::default()
-        };
-        let mut pending = PendingCounts::default();
-        add(&mut pending, 1, 8, Shortfall::Missed);
-        pending.add_sent("early", one_record);
+        add(&mut pending, 1, false);
         assert!(!pending.is_half_full());
-        assert!(pending.try_reserve(LIMIT_BYTES));
+        pending.new_bytes = NEW_BYTES;
         assert!(pending.is_half_full());
 
-        add(&mut pending, 1, 8, Shortfall::Missed);
-        add(&mut pending, 2, 16, Shortfall::Missed);
-        pending.add_sent("early", one_record);
-        pending.add_sent("late", one_record);
+        add(&mut pending, 1, false);
+        add(&mut pending, 2, false);
+        add(&mut pending, 3, true);
+        pending.add_sent("late", Activity::default());
 
-        let batch = pending.into_batch(0.0).unwrap();
-        assert_eq!(batch.misses.len(), 1);
-        assert_eq!(batch.misses[0].lookups, 2);
+        let batch = pending.into_batch(0.0);
+        let counts = batch
+            .misses
+            .iter()
+            .map(|miss| (miss.need.id(), miss.lookups));
+        assert_eq!(counts.collect_vec(), [(need(1).id(), 2), (need(3).id(), 1)]);
         assert_eq!(batch.sent.len(), 1);
-        assert_eq!(batch.sent[0].1.records, 2);
     }
 }

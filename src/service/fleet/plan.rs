@@ -6,13 +6,13 @@ use crate::model::{
     limits::CHUNK_BYTES,
 };
 
-/// About what a job takes in a reply, beside its key, target, toolchain, code and resources.
+/// About what a job takes in a reply, beside its need and its resources.
 const JOB_BYTES: usize = 512;
 
 /// It is full when it has enough needs, or when their jobs would fill one reply.
 pub struct JobPlan {
     pub needs: Vec<Need>,
-    /// How many misses want a job, but lack the tuner's name or the module that a worker needs.
+    /// How many misses want a job, but lack the tuner, module or target that a worker needs.
     pub incomplete: u64,
     limit: usize,
     reply_bytes: usize,
@@ -41,23 +41,13 @@ impl JobPlan {
             return;
         }
         let need = miss.count.need;
-        if miss.needs_module || need.workload.tuner.is_empty() {
+        if miss.needs_module || need.workload.tuner.is_empty() || policy::lacks_target(&need) {
             self.incomplete += 1;
             return;
         }
-        self.reply_bytes += self.bytes_per_job + text_bytes(&need);
+        self.reply_bytes += self.bytes_per_job + need.text_bytes();
         self.needs.push(need);
     }
-}
-
-fn text_bytes(need: &Need) -> usize {
-    let texts = [
-        need.workload.key.json(),
-        need.target.text(),
-        &need.toolchain,
-        &need.code,
-    ];
-    texts.iter().map(|text| text.len()).sum()
 }
 
 #[cfg(test)]
@@ -80,6 +70,7 @@ mod tests {
                 lookups: 1,
                 borrowed: 0,
                 last_time: 1.0,
+                weight: 1.0,
             },
             kind: MissKind::NeverTried,
             needs_module: false,
@@ -90,6 +81,7 @@ mod tests {
             "ready" => {}
             "huge" => need.toolchain = "x".repeat(CHUNK_BYTES),
             "no-tuner" => Arc::make_mut(&mut need.workload).tuner.clear(),
+            "no-target" => Arc::make_mut(&mut need.workload).tuner = "meta_schedule".into(),
             "no-module" => miss.needs_module = true,
             "queued" => miss.job = Some(job()),
             other => panic!("no miss is {other}"),
@@ -106,6 +98,7 @@ mod tests {
             ("queued ready queued", 1, 0),
             ("no-tuner ready no-module ready", 2, 2),
             ("ready ready no-module", 2, 0),
+            ("no-target ready", 1, 1),
             ("huge ready", 1, 0),
         ];
         for (misses, planned, incomplete) in cases {

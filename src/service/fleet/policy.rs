@@ -47,6 +47,11 @@ pub fn needs_module(workload: &Workload) -> bool {
     tuners::named(&workload.tuner).needs().module
 }
 
+/// A module says nothing of the hardware, so its tuner has to be told what to compile it for.
+pub fn lacks_target(need: &Need) -> bool {
+    need.target.is_empty() && needs_module(&need.workload)
+}
+
 /// Whether a miss should get a new job, given its open job or else its newest.
 pub fn wants_job(last_job: Option<&Job>, last_miss_time: f64) -> bool {
     let Some(job) = last_job else {
@@ -66,20 +71,23 @@ pub enum Offer<'a> {
     Again(&'a Job),
     /// The most urgent queued job that [`fits`].
     NextThatFits,
+    /// One job for a worker that is set aside, which shows whether it works again.
+    Probe,
     Nothing,
 }
 
 /// `running` are the jobs that the worker holds. An empty `request_id` never repeats another.
-pub fn offer<'a>(running: &'a [Job], request_id: &str) -> Offer<'a> {
+pub fn offer<'a>(worker: &Worker, running: &'a [Job], request_id: &str, now: f64) -> Offer<'a> {
     if !request_id.is_empty()
         && let Some(job) = running.iter().find(|job| job.lease_request == request_id)
     {
         return Offer::Again(job);
     }
-    if running.len() >= WORKER_LEASES {
-        return Offer::Nothing;
+    match worker.standing.set_aside {
+        Some(times) if running.is_empty() && times.probe_time <= now => Offer::Probe,
+        None if running.len() < WORKER_LEASES => Offer::NextThatFits,
+        Some(_) | None => Offer::Nothing,
     }
-    Offer::NextThatFits
 }
 
 /// Whether the worker can tune the job, and has the resources for it beside those that are `held`.
@@ -88,8 +96,18 @@ pub fn fits(worker: &Worker, held: &Resources, job: &Job) -> bool {
         && worker.resources.has_room(held, &job.terms.resources)
 }
 
+/// Whether the job fits the worker once it holds no other.
+pub fn fits_when_idle(worker: &Worker, job: &Job) -> bool {
+    worker.can_tune(&job.need, required_toolchain(&job.need)) && has_resources(worker, job)
+}
+
+/// Whether the worker has what the job holds, however much of it is in use.
+pub fn has_resources(worker: &Worker, job: &Job) -> bool {
+    worker.resources.covers(&job.terms.resources)
+}
+
 /// The toolchain that a worker must have, if any: the one asked for, or else the workload's own.
-fn required_toolchain(need: &Need) -> Option<&str> {
+pub fn required_toolchain(need: &Need) -> Option<&str> {
     if !need.toolchain.is_empty() {
         return Some(&need.toolchain);
     }
@@ -189,9 +207,10 @@ mod tests {
                 lease_request: leased_with.into(),
                 ..job()
             };
-            let offered = match offer(&vec![leased; held], request_id) {
+            let offered = match offer(&worker("a"), &vec![leased; held], request_id, 0.0) {
                 Offer::Again(_) => "again",
                 Offer::NextThatFits => "next",
+                Offer::Probe => "probe",
                 Offer::Nothing => "nothing",
             };
             assert_eq!(offered, wanted, "{held} held, {request_id:?}");

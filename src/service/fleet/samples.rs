@@ -6,7 +6,7 @@ use super::needs::need_of;
 use crate::{
     model::{
         Device, Key,
-        fleet::{Job, JobTerms, Need, Resources, Worker},
+        fleet::{Job, JobTerms, Need, Resources, Standing, Worker},
     },
     service::{BestQuery, IdOrKey, Policy, Rank, WorkloadRef},
 };
@@ -44,6 +44,7 @@ pub fn terms() -> JobTerms {
         priority: 0,
         resources: cores("1"),
         attempts: 2,
+        time_limit: None,
     }
 }
 
@@ -62,5 +63,7 @@ pub fn worker(name: &str) -> Worker {
         resources: cores("1"),
         timeout: 10.0,
         heartbeat_time: 0.0,
+        is_stopped: false,
+        standing: Standing::default(),
     }
 }

@@ -1,10 +1,12 @@
-//! Registers workers, and says what each holds and what each has sent.
+//! Registers and removes workers, and says what each holds and what each has sent.
+
+use std::slice;
 
 use super::{Fleet, policy};
 use crate::{
     model::{
         excerpt,
-        fleet::{Job, Resources, Worker},
+        fleet::{Job, Resources, Standing, Worker, WorkerState},
         limits::WORKERS,
     },
     service::{Error, Result},
@@ -19,7 +21,8 @@ pub struct WorkerStatus {
     pub name: String,
     /// `None` for one that only sends records.
     pub registered: Option<Worker>,
-    pub alive: bool,
+    /// `None` likewise.
+    pub state: Option<WorkerState>,
     pub job_ids: Vec<i64>,
     pub held: Resources,
     /// Its new records of the last quarter of an hour.
@@ -35,6 +38,8 @@ struct ResourceUpdate {
 
 impl Fleet {
     /// Registers a worker, in place of any earlier one of its name. It counts as a heartbeat.
+    ///
+    /// The name keeps its standing.
     pub async fn register_worker(&self, mut worker: Worker, now: f64) -> Result<WorkerStatus> {
         worker.heartbeat_time = now;
         self.change(now, worker, |fleet, worker| {
@@ -60,6 +65,26 @@ impl Fleet {
             Box::pin(update_resource(fleet, update))
         })
         .await
+    }
+
+    /// Notes that a worker exits, and queues its jobs again.
+    pub async fn stop_worker(&self, name: String, now: f64) -> Result<WorkerStatus> {
+        self.change(now, name, |fleet, name| Box::pin(stop(fleet, name)))
+            .await
+    }
+
+    /// Forgets a worker's failures, so that it is not set aside.
+    pub async fn resume_worker(&self, name: String, now: f64) -> Result<WorkerStatus> {
+        self.change(now, name, |fleet, name| Box::pin(resume(fleet, name)))
+            .await
+    }
+
+    /// Forgets a worker and queues its jobs again. It gives the worker as it was.
+    pub async fn remove_worker(&self, name: String, now: f64) -> Result<WorkerStatus> {
+        // Counts that were stored afterwards would list it again.
+        self.counter.flush_before_read(now).await;
+        self.change(now, name, |fleet, name| Box::pin(remove(fleet, name)))
+            .await
     }
 
     /// A worker that is registered, or that has sent records lately.
@@ -102,8 +127,43 @@ async fn register(fleet: &mut FleetTransaction<'_>, worker: &Worker) -> Result<W
             "{WORKERS} workers are registered, which is the limit"
         )));
     }
-    fleet.save_worker(worker).await?;
+    let mut worker = worker.clone();
+    if let Some(earlier) = fleet.workers(slice::from_ref(&worker.name)).await?.pop() {
+        worker.standing = earlier.standing;
+        worker.standing.note_restart(fleet.now);
+    }
+    fleet.save_worker(&worker).await?;
     status(fleet, &worker.name).await
+}
+
+async fn stop(fleet: &mut FleetTransaction<'_>, name: &str) -> Result<WorkerStatus> {
+    let mut worker = registered_worker(fleet, name).await?;
+    take_jobs_back(fleet, name).await?;
+    worker.is_stopped = true;
+    fleet.save_worker(&worker).await?;
+    status(fleet, name).await
+}
+
+async fn resume(fleet: &mut FleetTransaction<'_>, name: &str) -> Result<WorkerStatus> {
+    let mut worker = registered_worker(fleet, name).await?;
+    worker.standing = Standing::default();
+    fleet.save_worker(&worker).await?;
+    status(fleet, name).await
+}
+
+async fn remove(fleet: &mut FleetTransaction<'_>, name: &str) -> Result<WorkerStatus> {
+    let before = status(fleet, name).await?;
+    take_jobs_back(fleet, name).await?;
+    fleet.remove_worker(name).await?;
+    Ok(before)
+}
+
+async fn take_jobs_back(fleet: &mut FleetTransaction<'_>, name: &str) -> Result<()> {
+    for mut job in fleet.jobs_held_by(&[name.into()]).await? {
+        job.take_back(fleet.now);
+        fleet.save_job(&job).await?;
+    }
+    Ok(())
 }
 
 async fn update_resource(
@@ -140,7 +200,7 @@ async fn statuses(
         WorkerStatus {
             name,
             registered: registered.cloned(),
-            alive: registered.is_some_and(|worker| worker.is_alive(now)),
+            state: registered.map(|worker| worker.state(now)),
             job_ids: own_jobs.iter().map(|job| job.id).collect(),
             held: policy::held_by(own_jobs),
             sent,

@@ -55,9 +55,11 @@ struct JobRow {
     resources: String,
     #[sqlx(try_from = "i64")]
     attempts: u32,
+    time_limit: f64,
     state: JobState,
     #[sqlx(try_from = "i64")]
     failures: u32,
+    failed_by: String,
     error: String,
     worker: String,
     lease: String,
@@ -153,6 +155,12 @@ impl FleetTransaction<'_> {
         Ok(needs.iter().map(job_of).collect())
     }
 
+    /// The need's job that is queued or running.
+    pub async fn open_job(&mut self, need: &Need) -> Result<Option<Job>> {
+        let job = self.jobs_for(&[need]).await?.pop().flatten();
+        Ok(job.filter(|job| job.state.is_open()))
+    }
+
     /// The jobs on which these workers hold a lease, the oldest first.
     pub async fn jobs_held_by(&mut self, workers: &[String]) -> Result<Vec<Job>> {
         let clauses = sql!(
@@ -176,7 +184,7 @@ impl FleetTransaction<'_> {
     pub async fn next_job(
         &mut self,
         worker: &Worker,
-        fits: impl Fn(&Job) -> bool,
+        mut fits: impl FnMut(&Job) -> bool,
     ) -> Result<Option<Job>> {
         let mut position = QueuePosition::START;
         let mut page_size = FIRST_PAGE_JOBS;
@@ -225,6 +233,7 @@ impl FleetTransaction<'_> {
             priority,
             resources,
             attempts,
+            time_limit,
         } = &job.terms;
         let fixed_columns = columns![
             id = job.id,
@@ -232,6 +241,7 @@ impl FleetTransaction<'_> {
             priority = *priority,
             resources = resources.to_string(),
             attempts = *attempts,
+            time_limit = time_limit.unwrap_or_default(),
             create_time = job.create_time,
         ];
         let row = chain!(need_columns(&job.need), fixed_columns, state_columns(job));
@@ -250,13 +260,19 @@ impl FleetTransaction<'_> {
     }
 
     /// Renews those of `leases` that the worker holds, and returns them.
+    ///
+    /// None is renewed past its job's time limit.
     pub async fn renew_leases(
         &mut self,
         worker: &Worker,
         leases: &[String],
     ) -> Result<Vec<String>> {
         let update = sql!(
-            "UPDATE jobs SET expire_time = {expire_time}
+            "UPDATE jobs
+             SET expire_time = CASE
+                 WHEN time_limit > 0 AND update_time + time_limit < {expire_time}
+                 THEN update_time + time_limit
+                 ELSE {expire_time} END
              WHERE state = {RUNNING} AND worker = {worker} AND lease IN {leases}
              RETURNING lease",
             expire_time = worker.heartbeat_time + worker.timeout,
@@ -267,12 +283,9 @@ impl FleetTransaction<'_> {
         self.read_column(update).await
     }
 
-    pub(super) async fn end_expired_leases(&mut self) -> Result<()> {
-        // Reading a job ends its expired lease, so it only has to be saved.
-        for job in self.jobs_where(has_expired_lease(self.now)).await? {
-            self.save_job(&job).await?;
-        }
-        Ok(())
+    /// The jobs whose lease has expired. Reading one ends its lease, so it only has to be saved.
+    pub async fn expired_jobs(&mut self) -> Result<Vec<Job>> {
+        self.jobs_where(has_expired_lease(self.now)).await
     }
 
     /// The next `limit` queued jobs after `after` that are for the worker's device and tuners.
@@ -306,8 +319,9 @@ impl FleetTransaction<'_> {
     /// Reads jobs `s`. `clauses` is all that follows `WHERE`.
     async fn jobs_where(&mut self, clauses: Sql) -> Result<Vec<Job>> {
         let query = sql!(
-            "SELECT {NEED_COLUMNS}, id, trials, priority, resources, attempts, state, failures,
-                    error, worker, lease, lease_request, expire_time, create_time, update_time
+            "SELECT {NEED_COLUMNS}, id, trials, priority, resources, attempts, time_limit, state,
+                    failures, failed_by, error, worker, lease, lease_request, expire_time,
+                    create_time, update_time
              FROM jobs s WHERE {clauses}",
             NEED_COLUMNS,
             clauses,
@@ -332,9 +346,11 @@ impl JobRow {
                 priority: self.priority,
                 resources: stored_resources(&self.resources)?,
                 attempts: self.attempts,
+                time_limit: (self.time_limit > 0.0).then_some(self.time_limit),
             },
             state: self.state,
             failures: self.failures,
+            failed_by: self.failed_by.lines().map(String::from).collect(),
             error: self.error,
             worker: self.worker,
             lease: self.lease,
@@ -342,15 +358,17 @@ impl JobRow {
             expire_time: self.expire_time,
             create_time: self.create_time,
             update_time: self.update_time,
+            wait: None,
         })
     }
 }
 
 /// The columns that change in a job's life.
-fn state_columns(job: &Job) -> [Column<'static>; 8] {
+fn state_columns(job: &Job) -> [Column<'static>; 9] {
     columns![
         state = job.state,
         failures = job.failures,
+        failed_by = job.failed_by.join("\n"),
         error = &job.error,
         worker = &job.worker,
         lease = &job.lease,

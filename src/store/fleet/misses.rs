@@ -30,6 +30,9 @@ const SEARCHED: SearchedColumns = SearchedColumns {
     other_text: SqlText("replace(s.key_json, ' ', '')"),
 };
 
+/// About what a row and its index entries take beside their text.
+const ROW_BYTES: usize = 128;
+
 #[derive(Debug, Clone)]
 pub struct MissCount {
     pub need: Need,
@@ -37,9 +40,25 @@ pub struct MissCount {
     pub lookups: u64,
     pub borrowed: u64,
     pub last_time: f64,
+    /// Its claim to a place in a full table.
+    pub weight: f64,
+}
+
+/// All that decides whether a miss is kept.
+#[derive(Debug, Clone, Copy, FromRow)]
+pub struct MissWeight {
+    pub need: NeedId,
+    pub weight: f64,
+    #[sqlx(try_from = "i64")]
+    pub bytes: usize,
 }
 
 impl MissCount {
+    /// About what its row takes.
+    pub fn bytes(&self) -> usize {
+        ROW_BYTES + self.need.text_bytes()
+    }
+
     pub fn rank(&self) -> MissRank {
         MissRank {
             lookups: self.lookups,
@@ -114,6 +133,15 @@ struct MissRow {
     #[sqlx(try_from = "i64")]
     borrowed: u64,
     last_time: f64,
+    weight: f64,
+}
+
+#[derive(FromRow)]
+struct TableSize {
+    #[sqlx(try_from = "i64")]
+    misses: usize,
+    #[sqlx(try_from = "i64")]
+    bytes: usize,
 }
 
 impl FleetTransaction<'_> {
@@ -157,7 +185,8 @@ impl FleetTransaction<'_> {
 
     async fn misses_where(&mut self, is_chosen: Sql, limit: usize) -> Result<Vec<MissCount>> {
         let query = sql!(
-            "SELECT {NEED_COLUMNS}, lookups, borrowed, last_time FROM misses s WHERE {is_chosen}
+            "SELECT {NEED_COLUMNS}, lookups, borrowed, last_time, weight
+             FROM misses s WHERE {is_chosen}
              ORDER BY lookups DESC, need DESC LIMIT {limit}",
             NEED_COLUMNS,
             is_chosen,
@@ -171,6 +200,7 @@ impl FleetTransaction<'_> {
                 lookups: row.lookups,
                 borrowed: row.borrowed,
                 last_time: row.last_time,
+                weight: row.weight,
             });
         }
         Ok(misses)
@@ -185,6 +215,7 @@ impl FleetTransaction<'_> {
                  ON CONFLICT (need) DO UPDATE
                  SET lookups = misses.lookups + excluded.lookups,
                      borrowed = misses.borrowed + excluded.borrowed,
+                     weight = misses.weight + excluded.weight,
                      last_time = excluded.last_time",
                 misses = rows.for_insert("misses"),
             );
@@ -193,25 +224,27 @@ impl FleetTransaction<'_> {
         Ok(())
     }
 
-    /// Forgets the misses that were last seen before `time`, and then keeps at most `most`.
-    ///
-    /// The rarest go first, and among them the oldest.
-    pub async fn trim_misses(&mut self, time: f64, most: usize) -> Result<()> {
-        let forget_old = sql!("DELETE FROM misses WHERE last_time < {time}", time);
-        self.execute(forget_old).await?;
+    /// Forgets the misses that were last seen before `time`.
+    pub async fn forget_old_misses(&mut self, time: f64) -> Result<()> {
+        let forget = sql!("DELETE FROM misses WHERE last_time < {time}", time);
+        self.execute(forget).await
+    }
 
-        let count = sql!("SELECT count(*) FROM misses");
-        let excess = self.read_number(count).await? - most as i64;
-        if excess > 0 {
-            let forget_rare = sql!(
-                "DELETE FROM misses WHERE need IN (
-                     SELECT need FROM misses ORDER BY lookups, last_time, need LIMIT {excess}
-                 )",
-                excess,
-            );
-            self.execute(forget_rare).await?;
-        }
-        Ok(())
+    /// Whether the table has more misses or more bytes than this.
+    pub async fn misses_exceed(&mut self, misses: usize, bytes: usize) -> Result<bool> {
+        let query = sql!(
+            "SELECT count(*) AS misses, CAST(coalesce(sum(bytes), 0) AS BIGINT) AS bytes
+             FROM misses"
+        );
+        let size: TableSize = query.fetch_one(self.connection()).await?;
+        Ok(size.misses > misses || size.bytes > bytes)
+    }
+
+    /// The weight of every miss, the one that was seen last first.
+    pub async fn miss_weights(&mut self) -> Result<Vec<MissWeight>> {
+        let query =
+            sql!("SELECT need, weight, bytes FROM misses ORDER BY last_time DESC, need DESC");
+        self.read(query).await
     }
 
     pub async fn forget_misses(&mut self, needs: &[NeedId]) -> Result<()> {
@@ -226,6 +259,8 @@ fn miss_columns(miss: &MissCount) -> impl Iterator<Item = Column<'static>> + use
         lookups = capped(miss.lookups),
         borrowed = capped(miss.borrowed),
         last_time = miss.last_time,
+        weight = miss.weight,
+        bytes = miss.bytes(),
     ];
     chain(need_columns(&miss.need), counts)
 }

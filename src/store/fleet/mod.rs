@@ -7,10 +7,11 @@ mod joined_misses;
 mod misses;
 mod modules;
 mod needs;
+mod records;
 mod workers;
 
 pub use joined_misses::JoinedMisses;
-pub use misses::{MissCount, MissFilter, MissRank};
+pub use misses::{MissCount, MissFilter, MissRank, MissWeight};
 pub use modules::StoredModule;
 use sqlx::{Any, AnyConnection, Transaction, pool::PoolConnection};
 pub use workers::{ACTIVE_MINUTES, Activity, WorkerCounts};
@@ -55,12 +56,10 @@ impl Store {
 impl StoreWriter {
     /// For changing workers and jobs. No other process can until this is committed or dropped.
     ///
-    /// It first ends the leases that have expired, so that a server with a slower clock cannot
-    /// renew them afterwards.
+    /// The caller must first save the [expired jobs](FleetTransaction::expired_jobs), so that a
+    /// server with a slower clock cannot renew their leases afterwards.
     pub async fn fleet(&mut self, now: f64) -> Result<FleetTransaction<'_>> {
-        let mut fleet = self.lock_fleet(LOCK_JOBS, now).await?;
-        fleet.end_expired_leases().await?;
-        Ok(fleet)
+        self.lock_fleet(LOCK_JOBS, now).await
     }
 
     /// For adding to counts. It fails as busy instead of waiting for another process.

@@ -8,7 +8,7 @@ use sqlx::FromRow;
 
 use super::{FleetTransaction, stored_resources};
 use crate::{
-    model::fleet::Worker,
+    model::fleet::{SetAsideTimes, Standing, Worker},
     store::{
         Error, Result, Store,
         conditions::contains,
@@ -35,7 +35,9 @@ pub struct Activity {
 #[derive(Debug, Clone, Copy, FromRow)]
 pub struct WorkerCounts {
     pub alive: i64,
+    pub set_aside: i64,
     pub silent: i64,
+    pub stopped: i64,
 }
 
 #[derive(FromRow)]
@@ -47,6 +49,11 @@ struct WorkerRow {
     resources: String,
     timeout: f64,
     heartbeat_time: f64,
+    stopped: i64,
+    strikes: String,
+    error: String,
+    set_aside_time: f64,
+    probe_time: f64,
 }
 
 /// The column `takes_json`. Serde reads an array into the fields in this order.
@@ -71,6 +78,16 @@ impl WorkerRow {
     fn into_worker(self) -> Result<Worker> {
         let takes: TakenWork = serde_json::from_str(&self.takes_json).map_err(Error::damaged)?;
         let targets = takes.targets.iter().map(|text| stored_target(text));
+        let strikes = self.strikes.split_whitespace().map(str::parse::<i64>);
+        let times = SetAsideTimes {
+            since: self.set_aside_time,
+            probe_time: self.probe_time,
+        };
+        let standing = Standing {
+            strikes: strikes.try_collect().map_err(Error::damaged)?,
+            error: self.error,
+            set_aside: (self.probe_time > 0.0).then_some(times),
+        };
         Ok(Worker {
             name: self.name,
             device: stored_device(&self.device)?,
@@ -80,18 +97,22 @@ impl WorkerRow {
             resources: stored_resources(&self.resources)?,
             timeout: self.timeout,
             heartbeat_time: self.heartbeat_time,
+            is_stopped: self.stopped != 0,
+            standing,
         })
     }
 }
 
 impl Store {
-    /// How many registered workers are alive at `now`, and how many have fallen silent.
+    /// How many registered workers are in each state at `now`.
     pub async fn worker_counts(&self, now: f64) -> Result<WorkerCounts> {
         let query = sql!(
-            "SELECT count(CASE WHEN heartbeat_time + timeout > {now} THEN 1 END) AS alive,
-                    count(CASE WHEN heartbeat_time + timeout <= {now} THEN 1 END) AS silent
+            "SELECT count(CASE WHEN {is_live} AND probe_time = 0 THEN 1 END) AS alive,
+                    count(CASE WHEN {is_live} AND probe_time > 0 THEN 1 END) AS set_aside,
+                    count(CASE WHEN stopped = 0 AND NOT ({is_live}) THEN 1 END) AS silent,
+                    count(CASE WHEN stopped <> 0 THEN 1 END) AS stopped
              FROM workers",
-            now,
+            is_live = is_live(now),
         );
         query.fetch_one(&mut *self.reader().await?).await
     }
@@ -100,10 +121,21 @@ impl Store {
 impl FleetTransaction<'_> {
     /// Those of `names` that are registered.
     pub async fn workers(&mut self, names: &[String]) -> Result<Vec<Worker>> {
+        let is_named = sql!("name IN {names}", names = Sql::list(names));
+        self.workers_where(is_named).await
+    }
+
+    /// The workers that are alive, with those among them that are set aside.
+    pub async fn live_workers(&mut self) -> Result<Vec<Worker>> {
+        self.workers_where(is_live(self.now)).await
+    }
+
+    async fn workers_where(&mut self, condition: Sql) -> Result<Vec<Worker>> {
         let query = sql!(
-            "SELECT name, device, takes_json, resources, timeout, heartbeat_time
-             FROM workers WHERE name IN {names}",
-            names = Sql::list(names),
+            "SELECT name, device, takes_json, resources, timeout, heartbeat_time, stopped,
+                    strikes, error, set_aside_time, probe_time
+             FROM workers WHERE {condition} ORDER BY name",
+            condition,
         );
         let rows: Vec<WorkerRow> = self.read(query).await?;
         rows.into_iter().map(WorkerRow::into_worker).collect()
@@ -136,6 +168,7 @@ impl FleetTransaction<'_> {
     pub async fn save_worker(&mut self, worker: &Worker) -> Result<()> {
         let targets: Vec<&str> = worker.targets.iter().map(|target| target.text()).collect();
         let takes = serde_json::json!([targets, worker.tuners, worker.toolchains]);
+        let set_aside = worker.standing.set_aside;
         let row = columns![
             name = &worker.name,
             device = device_name(worker.device.as_ref()),
@@ -143,6 +176,11 @@ impl FleetTransaction<'_> {
             resources = worker.resources.to_string(),
             timeout = worker.timeout,
             heartbeat_time = worker.heartbeat_time,
+            stopped = i64::from(worker.is_stopped),
+            strikes = worker.standing.strikes.iter().join(" "),
+            error = &worker.standing.error,
+            set_aside_time = set_aside.map_or(0.0, |times| times.since),
+            probe_time = set_aside.map_or(0.0, |times| times.probe_time),
         ];
         let upsert = sql!(
             "INSERT INTO {worker}
@@ -151,10 +189,23 @@ impl FleetTransaction<'_> {
                  takes_json = excluded.takes_json,
                  resources = excluded.resources,
                  timeout = excluded.timeout,
-                 heartbeat_time = excluded.heartbeat_time",
+                 heartbeat_time = excluded.heartbeat_time,
+                 stopped = excluded.stopped,
+                 strikes = excluded.strikes,
+                 error = excluded.error,
+                 set_aside_time = excluded.set_aside_time,
+                 probe_time = excluded.probe_time",
             worker = Rows::of([row]).for_insert("workers"),
         );
         self.execute(upsert).await
+    }
+
+    /// Forgets a worker's registration, and how many records it has sent.
+    pub async fn remove_worker(&mut self, name: &str) -> Result<()> {
+        let unregister = sql!("DELETE FROM workers WHERE name = {name}", name);
+        self.execute(unregister).await?;
+        let forget_activity = sql!("DELETE FROM activity WHERE worker = {name}", name);
+        self.execute(forget_activity).await
     }
 
     /// Forgets the workers that were last heard from before `time`.
@@ -212,6 +263,11 @@ impl FleetTransaction<'_> {
     fn expired_minute(&self) -> i64 {
         self.minute() - ACTIVE_MINUTES
     }
+}
+
+/// It must agree with [`Worker::state`].
+fn is_live(now: f64) -> Sql {
+    sql!("stopped = 0 AND heartbeat_time + timeout > {now}", now)
 }
 
 fn contains_all(text: SqlText, words: &[String]) -> Sql {

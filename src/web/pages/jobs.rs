@@ -80,9 +80,15 @@ fn row(job: &Job, now: f64) -> Markup {
     html! {
         tr {
             td.number { (job.id) }
-            td { (state_badge(job.state)) }
+            td {
+                (state_badge(job.state))
+                @if let Some(wait) = &job.wait { small { (wait.reason) } }
+            }
             (need_cells(&job.need, link))
-            td.number { (number(job.terms.trials)) }
+            td.number {
+                (number(job.terms.trials))
+                @if let Some(seconds) = job.terms.time_limit { small { "within " (seconds) " s" } }
+            }
             td.number { (job.terms.priority) }
             td {
                 (cut(&job.worker, 32))

@@ -5,7 +5,10 @@ use itertools::Itertools;
 use maud::{Markup, html};
 
 use crate::{
-    model::{fleet::sends_only_failures, split_page},
+    model::{
+        fleet::{WorkerState, sends_only_failures},
+        split_page,
+    },
     service::WorkerStatus,
     text::words::amounts_above_zero,
     web::{
@@ -81,15 +84,20 @@ fn row(status: &WorkerStatus, now: f64) -> Markup {
 }
 
 fn state_badges(status: &WorkerStatus) -> Markup {
-    let state = match &status.registered {
-        Some(_) if status.alive => badge(Tone::Good, "alive"),
-        Some(_) => badge(Tone::Bad, "silent"),
+    let state = match status.state {
+        Some(WorkerState::Alive) => badge(Tone::Good, "alive"),
+        Some(WorkerState::SetAside) => badge(Tone::Bad, "set aside"),
+        Some(WorkerState::Silent) => badge(Tone::Bad, "silent"),
+        Some(WorkerState::Stopped) => badge(Tone::Plain, "stopped"),
         None => badge(Tone::Plain, "unregistered"),
     };
+    let registered = status.registered.as_ref();
+    let reason = registered.and_then(|worker| worker.standing.reason());
     html! {
         (state)
         @if sends_only_failures(status.sent.records, status.sent.failures) {
             " " (badge(Tone::Bad, "sends only failures"))
         }
+        @if let Some(reason) = reason { small.error { (cut(&reason, 120)) } }
     }
 }

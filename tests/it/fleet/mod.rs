@@ -4,6 +4,7 @@ mod client;
 mod jobs;
 mod misses;
 mod simulation;
+mod upkeep;
 mod watch;
 mod workers;
 

@@ -82,6 +82,7 @@ async fn create_jobs(servers: &[Fleet; 2], random: &mut Rng) -> HashMap<u64, Siz
             priority: random.i32(0..3),
             attempts: 100,
             trials: 1,
+            time_limit: 0.0,
         };
         let request = pb::CreateJobRequest {
             terms: Some(terms),
@@ -167,7 +168,13 @@ async fn no_job_has_two_holders_and_no_worker_more_than_it_has() {
         });
         let workers = register_workers(&servers, &mut random).await;
 
-        join_all(workers.iter().map(|worker| work(worker, &servers, &ledger))).await;
+        // A job that has failed waits for another worker, and all of those may have stopped.
+        let jobs_done = || ledger.lock().unwrap().done.len();
+        for _round in 0..20 {
+            if jobs_done() < JOBS {
+                join_all(workers.iter().map(|worker| work(worker, &servers, &ledger))).await;
+            }
+        }
 
         let mut done = ledger.into_inner().unwrap().done;
         done.sort_unstable();

@@ -2,6 +2,9 @@
 //!
 //! Each test runs on both engines.
 
+mod bad_members;
+mod sweeps;
+
 use itertools::Itertools;
 
 use super::{
@@ -11,11 +14,10 @@ use super::{
 use crate::{
     model::{
         Search,
-        fleet::{Ending, Job, JobState},
-        limits::MISSES,
+        fleet::{Ending, Job, JobState, JobTerms, WorkerState},
     },
-    service::{At, Error, Result, Service, now},
-    store::{MissFilter, Store, tests::on_both_engines},
+    service::{At, Error, Result, Service},
+    store::{Store, tests::on_both_engines},
 };
 
 const DAY: f64 = 86_400.0;
@@ -50,6 +52,10 @@ async fn heartbeat_without_leases(fleet: &Fleet, worker: &str, now: f64) {
     assert!(lost.unwrap().is_empty());
 }
 
+async fn state(fleet: &Fleet, worker: &str, now: f64) -> WorkerState {
+    fleet.worker(worker, now).await.unwrap().state.unwrap()
+}
+
 async fn finish(fleet: &Fleet, job: &Job, now: f64) -> Result<Job> {
     let lease_id = job.lease.clone();
     fleet.finish_job(job.id, lease_id, Ending::Done, now).await
@@ -78,7 +84,7 @@ async fn a_lease_lasts_while_heartbeats_name_it(store: Store) {
     let first = lease(fleet, "a", 1.0).await.unwrap();
     assert!(renews(fleet, &first, 10.0).await);
     assert!(lease(fleet, "b", 19.9).await.is_none());
-    assert!(fleet.worker("a", 19.9).await.unwrap().alive);
+    assert_eq!(state(fleet, "a", 19.9).await, WorkerState::Alive);
     heartbeat_without_leases(fleet, "a", 19.9).await;
 
     let second = lease(fleet, "b", 20.0).await.unwrap();
@@ -94,14 +100,14 @@ async fn a_lease_lasts_while_heartbeats_name_it(store: Store) {
         assert_eq!(done.state, JobState::Done);
         assert_eq!(done.worker, "b");
     }
-    assert!(!fleet.worker("a", 31.0).await.unwrap().alive);
+    assert_eq!(state(fleet, "a", 31.0).await, WorkerState::Silent);
     assert_eq!(service.revisions.resolve(&At::Latest).await.unwrap(), 0);
 }
 
 async fn reads_show_an_expired_lease_as_ended(store: Store) {
     let service = service_with_jobs(store, 1).await;
     let fleet = &service.fleet;
-    for (leased_at, afterwards) in [(0.0, JobState::Queued), (10.0, JobState::Parked)] {
+    for (leased_at, afterwards) in [(0.0, JobState::Queued), (11.0, JobState::Parked)] {
         lease(fleet, "a", leased_at).await.unwrap();
         assert_shown_as(fleet, JobState::Running, leased_at + 9.0).await;
         assert_shown_as(fleet, afterwards, leased_at + 10.0).await;
@@ -121,28 +127,28 @@ async fn a_server_with_a_slow_clock_cannot_revive_a_lease(store: Store) {
     assert!(finish(fleet, &job, 9.0).await.is_err());
 }
 
-async fn misses_take_bounded_space_and_the_frequent_stay(store: Store) {
-    let service = service_with_jobs(store.clone(), 0).await;
+async fn no_heartbeat_renews_a_lease_past_its_time_limit(store: Store) {
+    let service = service_with_jobs(store, 0).await;
     let fleet = &service.fleet;
-    let missed = service.best.answer(&query(0), &At::Latest).await.unwrap();
-    let sizes = [0, 0].into_iter().chain(0..MISSES + 50).collect_vec();
-    // Few enough at a time that none is dropped before it reaches the database.
-    for sizes in sizes.chunks(4000) {
-        for size in sizes {
-            fleet.count_lookup(&query(*size), &missed);
-        }
-        fleet.counter.flush(now()).await;
-    }
+    let terms = JobTerms {
+        time_limit: Some(20.0),
+        ..terms()
+    };
+    fleet.create_job(&query(0), terms, 0.0).await.unwrap();
 
-    let mut stored = store.fleet(now()).await.unwrap();
-    let all = MissFilter::default();
-    let kept = stored
-        .misses(&all, &Default::default(), 2 * MISSES)
-        .await
-        .unwrap();
-    assert_eq!(kept.len(), MISSES);
-    assert_eq!(kept[0].lookups, 3);
-    assert_eq!(kept[0].need.workload.key.json(), r#"["gemm", 0]"#);
+    // Each attempt has the whole of the limit.
+    for (worker, start, afterwards) in [("a", 1.0, JobState::Queued), ("b", 30.0, JobState::Parked)]
+    {
+        let job = lease(fleet, worker, start).await.unwrap();
+        for seconds in [8.0, 16.0, 19.9] {
+            assert!(renews(fleet, &job, start + seconds).await);
+        }
+        let ended = fleet.job(job.id, start + 20.0).await.unwrap();
+        assert_eq!(ended.state, afterwards);
+        assert_eq!(ended.error, "it passed its time limit of 20 s");
+        assert!(!renews(fleet, &job, start + 20.0).await);
+        assert!(finish(fleet, &job, start + 20.0).await.is_err());
+    }
 }
 
 async fn workers_that_have_long_been_silent_are_forgotten(store: Store) {
@@ -153,9 +159,12 @@ async fn workers_that_have_long_been_silent_are_forgotten(store: Store) {
     fleet.register_worker(worker("c"), 8.0 * DAY).await.unwrap();
 
     let listed = fleet.workers(&[], "", 10, 8.0 * DAY).await.unwrap();
-    let alive = listed
-        .iter()
-        .map(|status| (status.name.as_str(), status.alive));
+    let alive = listed.iter().map(|status| {
+        (
+            status.name.as_str(),
+            status.state == Some(WorkerState::Alive),
+        )
+    });
     assert_eq!(alive.collect_vec(), [("b", false), ("c", true)]);
 }
 
@@ -163,6 +172,6 @@ on_both_engines!(
     a_lease_lasts_while_heartbeats_name_it,
     reads_show_an_expired_lease_as_ended,
     a_server_with_a_slow_clock_cannot_revive_a_lease,
-    misses_take_bounded_space_and_the_frequent_stay,
+    no_heartbeat_renews_a_lease_past_its_time_limit,
     workers_that_have_long_been_silent_are_forgotten,
 );

@@ -1,0 +1,77 @@
+//! What the fleet reads about records: the targets of a workload, and the trials of a job.
+
+use std::{collections::HashMap, sync::Arc};
+
+use sqlx::FromRow;
+
+use super::FleetTransaction;
+use crate::{
+    model::{Status, Target, WorkloadId, fleet::Job},
+    store::{
+        Result,
+        series::SERIES_TABLES,
+        sql::{Sql, sql, stored_target},
+    },
+};
+
+#[derive(FromRow)]
+struct SourceStart {
+    name: String,
+    first_record: i64,
+}
+
+impl FleetTransaction<'_> {
+    /// The targets, as written, of a workload's records and misses.
+    pub async fn targets_of(&mut self, workload: WorkloadId) -> Result<Vec<Arc<Target>>> {
+        let query = sql!(
+            "SELECT u.target FROM {SERIES_TABLES} WHERE w.id = {workload} AND s.records > 0
+             UNION
+             SELECT target FROM misses WHERE workload = {workload}",
+            SERIES_TABLES,
+            workload,
+        );
+        let mut texts: Vec<String> = self.read_column(query).await?;
+        texts.sort_unstable();
+        texts.iter().map(|text| stored_target(text)).collect()
+    }
+
+    /// How many timed records of its workload each job's source has.
+    pub async fn timed_trials(&mut self, jobs: &[Job]) -> Result<Vec<i64>> {
+        // A source has the number of its first record, so no earlier record needs to be read.
+        let query = sql!(
+            "SELECT name, min(seq) AS first_record FROM sources WHERE name IN {names}
+             GROUP BY name",
+            names = Sql::list(jobs.iter().map(Job::source)),
+        );
+        let starts: Vec<SourceStart> = self.read(query).await?;
+        let first_records: HashMap<String, i64> = starts
+            .into_iter()
+            .map(|start| (start.name, start.first_record))
+            .collect();
+
+        let mut counts = Vec::new();
+        for job in jobs {
+            let count = match first_records.get(&job.source()) {
+                Some(first) => self.read_number(count_timed(job, *first)).await?,
+                None => 0,
+            };
+            counts.push(count);
+        }
+        Ok(counts)
+    }
+}
+
+/// A record that is retracted has a series below zero, and does not count.
+fn count_timed(job: &Job, first_record: i64) -> Sql {
+    // Adding zero makes both engines search by the workload.
+    sql!(
+        "SELECT count(*) FROM records
+         WHERE workload = (SELECT seq FROM workloads WHERE id = {workload})
+           AND seq + 0 >= {first_record} AND series + 0 > 0 AND status = {timed}
+           AND source IN (SELECT seq FROM sources WHERE name = {source})",
+        workload = job.need.workload.id,
+        first_record,
+        timed = Status::Timed,
+        source = job.source(),
+    )
+}
