@@ -87,6 +87,7 @@ async fn a_retry_goes_to_another_worker_and_a_bad_one_is_set_aside_until_it_is_r
 #[tokio::test]
 async fn a_time_limit_is_read_with_its_unit_and_checked() {
     let db = Db::new();
+    let _server = db.serve(&[]).await;
     let create = |limit: &str| {
         let command = ["jobs", "create", "--workload", GEMM, "--tuner", "mine"];
         db.json(&[&command[..], &["--device", limit, "--time-limit", limit]].concat())
@@ -141,17 +142,20 @@ async fn a_heartbeat_ends_a_job_that_is_past_its_budget_and_its_records_stay() {
 async fn a_meta_schedule_job_takes_its_workloads_only_target_or_is_refused() {
     for db in Db::on_both_engines().await {
         db.import(&[&data("meta-schedule")]);
-        let record = &db.json(&["records"]).lines()[0];
-        let workload = ["--workload", record["workload_id"].as_str().unwrap()];
+        let first = &db.json(&["workloads"]).lines()[0];
+        let workload = ["--workload", first["id"].as_str().unwrap()];
         let run = |command: &[&str]| db.json(&[command, &workload].concat());
-
-        let job = run(&["jobs", "create"]).exits(0).one();
-        assert_eq!(job["target"], record["target"]);
-
+        // A miss names a target too.
         run(&["best", "--target", "vulkan"]).exits(3);
         let refused = run(&["jobs", "create"]).exits(1);
         assert!(refused.stderr.contains("target: is required"));
         assert!(refused.stderr.contains("vulkan"));
+
+        run(&["misses", "remove"]).exits(0);
+        let one_of_two = ["--target", "llvm -mcpu=haswell", "--reason", "noisy"];
+        db.run(&[&["retract"], &one_of_two[..]].concat()).exits(0);
+        let job = run(&["jobs", "create"]).exits(0).one();
+        assert_eq!(job["target"], run(&["records"]).lines()[0]["target"]);
     }
 }
 
