@@ -16,7 +16,7 @@ from tunedb.v1 import record_service_pb2 as pb
 
 
 class SlowLink:
-    """Carries a client's bytes to the server at a fixed rate, and the replies at once."""
+    """Carries bytes between clients and the server at a fixed rate in each direction."""
 
     def __init__(self, server_address, bytes_per_second):
         host, _, port = server_address.rpartition(":")
@@ -39,7 +39,7 @@ class SlowLink:
             while True:
                 near, _ = self._listener.accept()
                 far = socket.create_connection(self._server)
-                for way in [(near, far, self._rate), (far, near, float("inf"))]:
+                for way in [(near, far, self._rate), (far, near, self._rate)]:
                     threading.Thread(target=_carry, args=way, daemon=True).start()
 
 

@@ -23,8 +23,9 @@ _MOST_IDLE = 16
 # down a socket that the parent still uses.
 _open: set[Channel] = set()
 # gRPC shuts down in the background when its last channel goes, and a fork at that moment leaves
-# the child with half of it. One channel that is never used keeps it running.
-_anchor: list[grpc.Channel] = []
+# the child with half of it. One channel that is never used keeps it running. Its key is the id of
+# the process that opened it.
+_anchor: dict[int, grpc.Channel] = {}
 
 
 class Channel:
@@ -41,7 +42,7 @@ class Channel:
         self._pid = os.getpid()
         with Visit():
             if not _anchor:
-                _anchor.append(endpoint.open(server, patient))
+                _anchor[self._pid] = endpoint.open(server, patient)
             self.grpc = endpoint.open(server, patient)
             _open.add(self)
 
@@ -133,3 +134,9 @@ class Channels:
             idle, self._idle = self._idle, []
         for channel in idle:
             channel.close()
+
+
+def let_grpc_shut_down() -> None:
+    with Visit():
+        if anchor := _anchor.pop(os.getpid(), None):
+            anchor.close()

@@ -20,7 +20,7 @@ import grpc
 from google.protobuf.message import Message
 
 from . import _capabilities, _errors, _forks, _statuses, v1
-from ._channels import Channel, Channels
+from ._channels import Channel, Channels, let_grpc_shut_down
 from ._endpoint import Endpoint
 from ._forks import CutOffByFork
 from .v1 import catalog_service_pb2 as catalog
@@ -36,6 +36,9 @@ _LONGEST_DOWN_SECONDS = 100
 
 # A larger request may keep a slow link busy for so long that its server only seems to be silent.
 _SMALL_REQUEST_BYTES = 16 << 10
+
+# How the requests start whose replies are often as large.
+_LARGE_REPLIES = ("List", "BatchGet")
 
 # How the requests start whose calls a fork may cut off, since a repeat gives the same result.
 _REPEATABLE = (
@@ -91,6 +94,8 @@ class Connection:
 
     def call(self, request: Message, reply_type: type[Reply], timeout: float | None) -> Reply:
         call = _Call(request, timeout, is_stream=False)
+        if len(self.endpoint.servers) > 1 and request.DESCRIPTOR.name.startswith(_LARGE_REPLIES):
+            call.needs_patience = True
 
         def attempt(channel: Channel) -> Reply:
             self._check_capabilities(call, channel)
@@ -181,6 +186,9 @@ class Connection:
         finally:
             channel.close()
 
+    def close_idle_channels(self) -> None:
+        self._channels.close_idle()
+
     def forget_channels(self) -> None:
         self._channels = Channels(self.endpoint)
 
@@ -238,6 +246,8 @@ class Connection:
                 if self._server_index == index:
                     self._server_index = (index + 1) % server_count
                 failures.append(str(error))
+                # The server may only have seemed silent, behind a large reply on a slow link.
+                call.needs_patience |= server_count > 1
                 is_refused_by_all = _statuses.is_overload(error) and len(failures) == server_count
                 is_late = isinstance(error, _errors.DeadlineExceeded)
                 if len(failures) == tries or is_refused_by_all or is_late:
@@ -324,6 +334,13 @@ _connections: dict[Endpoint, Connection] = {}
 def connect(endpoint: Endpoint) -> Connection:
     """The connection that all of this process's clients of `endpoint` share."""
     return _connections.setdefault(endpoint, Connection(endpoint))
+
+
+def disconnect_all() -> None:
+    """For exit. If a channel with TLS is still open then, grpcio 1.70 waits and logs an error."""
+    for connection in list(_connections.values()):
+        connection.close_idle_channels()
+    let_grpc_shut_down()
 
 
 def _forget_inherited_channels() -> None:

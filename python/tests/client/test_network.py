@@ -86,6 +86,14 @@ def test_an_upload_to_several_servers_outlasts_their_pings(server, tmp_path):
         assert client.import_log(log).added == 1
 
 
+def test_a_large_reply_from_several_servers_outlasts_their_pings(server, client):
+    client.submit("gemm", "x" * 400_000, 0.1)
+    client.flush()
+    with SlowLink(server.address, 100_000) as link:
+        far = tunedb.Client(f"{link.address},{link.address}", device="box", strict=True, timeout=60)
+        assert len(far.best("gemm").config) == 400_000
+
+
 def test_drain_sends_a_file_that_takes_longer_than_one_call_may(server):
     script = """
         import os, sys, tunedb

@@ -9,7 +9,7 @@ import os
 import time
 from pathlib import Path
 
-from .._connection import Connection, connect
+from .._connection import Connection, connect, disconnect_all
 from .._endpoint import Endpoint
 from .._errors import Error, announce
 from . import family
@@ -67,6 +67,7 @@ def _finish() -> None:
         if outbox.is_in_use or family.is_head():
             outbox.finish(time.monotonic() + EXIT_TIMEOUT)
     family.tidy_up()
+    disconnect_all()
 
 
 def _finish_last(_: object = None) -> None:
