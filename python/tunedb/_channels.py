@@ -37,8 +37,8 @@ class Channel:
         self.capabilities: frozenset[str] = frozenset()
         """What the server offered when it was last asked."""
         # The stream of replies is kept here, so that a forked child never frees it.
-        self._replies: Iterator[Any] = iter(())
-        self._is_between_replies = False
+        self._replies: Any = None
+        self._stream_visit: Visit | None = None
         self._pid = os.getpid()
         with Visit():
             if not _anchor:
@@ -71,27 +71,57 @@ class Channel:
             if visit.forbid_cut_off():
                 raise CutOffByFork
 
-    def start_stream(self, replies: Iterator[Any]) -> None:
+    def begin_stream(self, replies: Any, cut_off_after: float | None) -> None:
+        """A thread inside gRPC serves a stream even while nobody reads, so it is one visit."""
+        visit = Visit()
+        visit.begin()
         self._replies = replies
+        self._stream_visit = visit
+
+        def cut_off() -> None:
+            self._disconnect()
+            visit.end()
+
+        if cut_off_after is not None:
+            visit.allow_cut_off(cut_off, cut_off_after)
 
     def next_reply(self) -> Any:
-        """None at the end of the stream."""
-        self._is_between_replies = False
-        reply = next(self._replies, None)
-        self._is_between_replies = reply is not None
+        """None at the end of the stream, after which the channel can be used again."""
+        visit = self._stream_visit
+        if visit is None or self.is_inherited:
+            raise CutOffByFork
+        visit.thread = threading.get_ident()
+        try:
+            reply = next(self._replies, None)
+        except grpc.RpcError:
+            if visit.forbid_cut_off():
+                raise CutOffByFork from None
+            raise
+        if reply is None:
+            if visit.forbid_cut_off():
+                self._disconnect()
+            self._end_stream()
         return reply
 
     def close(self) -> None:
         # At the very end of the interpreter, a frozen thread may hold what a visit waits for.
         if self.is_inherited or sys.is_finalizing():
             return
-        with Visit():
-            self._disconnect()
-            # gRPC keeps the socket until it has told the stream's reader of the end.
-            with contextlib.suppress(grpc.RpcError):
-                while self._is_between_replies:
-                    self.next_reply()
-            self._replies = iter(())
+        visit = self._stream_visit
+        if visit and visit.thread != threading.get_ident():
+            # The garbage collector may be on the stream's own thread, which closing waits for.
+            self._replies.cancel()
+            _open.discard(self)
+        else:
+            with Visit():
+                self._disconnect()
+        self._end_stream()
+
+    def _end_stream(self) -> None:
+        if self._stream_visit:
+            self._stream_visit.end()
+        self._stream_visit = None
+        self._replies = None
 
     def _disconnect(self) -> None:
         if self.is_open:

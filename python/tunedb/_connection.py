@@ -84,7 +84,6 @@ class Connection:
         self.successful_calls = 0
         self._channels = Channels(endpoint)
         self._server_index = 0
-        self._is_in_outage = False
         self._down_until = 0.0
 
     @property
@@ -125,16 +124,16 @@ class Connection:
                 path = _path(request)
                 method = channel.grpc.unary_stream(path, _serialize, reply_type.FromString)
                 replies = method(request, timeout=call.time_left(), metadata=self.endpoint.metadata)
-                channel.start_stream(replies)
-                first: Reply | None = channel.next_reply()
+                first: Reply | None = next(replies, None)
+                if first is not None:
+                    channel.begin_stream(replies, _FORK_GRACE if resumable else None)
                 return first
 
         channel, reply = self._on_any_server(call, attempt)
         try:
             while reply is not None:
                 yield reply
-                with channel.in_use(_FORK_GRACE if resumable else None):
-                    reply = channel.next_reply()
+                reply = channel.next_reply()
         except grpc.RpcError as failure:
             channel.close()
             raise _statuses.translate(failure, channel.server) from None
@@ -270,8 +269,8 @@ class Connection:
         # A repeat may hold up a fork, and a large request cannot tell silence from a slow link.
         if call.was_cut_off or call.is_large:
             return True
-        # A stream is slow to fail over, and gRPC leaks memory for each one that cannot connect.
-        return call.needs_patience and (len(self.endpoint.servers) > 1 or self._is_in_outage)
+        # A patient channel would be slow to fail over.
+        return call.needs_patience and len(self.endpoint.servers) > 1
 
     @contextlib.contextmanager
     def _lent(self, call: _Call, server: str, patient: bool) -> Iterator[Channel]:
@@ -291,7 +290,6 @@ class Connection:
         except BaseException:
             channel.close()
             raise
-        self._is_in_outage = False
         self._down_until = 0.0
         self.successful_calls += 1
 
@@ -300,7 +298,6 @@ class Connection:
         # at once.
         channel.close()
         self._channels.close_idle()
-        self._is_in_outage = True
         seconds_lost = time.monotonic() - call.started
         may_be_slow_link = call.is_large and channel.patient
         if seconds_lost > _HUNG_SECONDS and not may_be_slow_link:

@@ -21,8 +21,6 @@ _OPTIONS = {
     "grpc.use_local_subchannel_pool": 1,
     "grpc.keepalive_time_ms": 60_000,
     "grpc.http2.max_pings_without_data": 0,
-    # A stream is then inside gRPC only while its reader waits, so a fork between replies is safe.
-    "SingleThreadedUnaryStream": 1,
 }
 
 # With another server to go to, a silent one is given up well within a call's usual timeout.

@@ -24,19 +24,27 @@ class CutOffByFork(Exception):
 
 
 class Visit:
-    """One thread's stay in gRPC, as a `with` block."""
+    """A stay in gRPC: a `with` block, or for a stream all the time from `begin` to `end`."""
 
     def __init__(self) -> None:
         self.thread = threading.get_ident()
+        self.is_given_up = False
+        """Whether a fork has gone ahead beside it. Later forks then do not wait for it."""
         self._cut_off: Callable[[], None] | None = None
         self._cut_off_at = 0.0
         self._was_cut_off = False
 
     def __enter__(self) -> Visit:
-        _gate.enter(self)
+        self.begin()
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.end()
+
+    def begin(self) -> None:
+        _gate.enter(self)
+
+    def end(self) -> None:
         _gate.leave(self)
 
     def allow_cut_off(self, cut_off: Callable[[], None], after_seconds: float) -> None:
@@ -51,9 +59,13 @@ class Visit:
             return self._was_cut_off
 
     def cut_off_if_due(self) -> None:
-        if self._cut_off and not self._was_cut_off and time.monotonic() >= self._cut_off_at:
-            self._was_cut_off = True
-            self._cut_off()
+        with _gate.changed:
+            # The forking thread's own call cannot get any further meanwhile.
+            is_due = time.monotonic() >= self._cut_off_at or self.thread == threading.get_ident()
+            cut_off = self._cut_off if is_due and not self._was_cut_off else None
+            self._was_cut_off |= bool(cut_off)
+        if cut_off:
+            cut_off()
 
 
 class _Gate:
@@ -75,35 +87,37 @@ class _Gate:
                 self.changed.notify_all()
 
     def close(self) -> None:
-        """Returns once no other thread is in gRPC, or has stayed for too long."""
+        """Returns once no visit is left that is worth waiting for."""
         # The margin lets a visit that is cut off at the last moment leave.
         deadline = time.monotonic() + LONGEST_WAIT + 1
         with self.changed:
             self._forking_threads.add(threading.get_ident())
-            while visits := self._visits_of_other_threads():
-                if time.monotonic() > deadline:
-                    announce(
-                        "this process forks while another thread is in a long call, such as an "
-                        "import. The child's own calls may hang or fail; start it with `spawn`"
-                    )
-                    return
-                for visit in visits:
-                    visit.cut_off_if_due()
+        while True:
+            for visit in self._visits.copy():
+                visit.cut_off_if_due()
+            with self.changed:
+                left = [visit for visit in self._visits.copy() if not visit.is_given_up]
+                may_end = any(visit.thread not in self._forking_threads for visit in left)
+                if not may_end or time.monotonic() > deadline:
+                    break
                 self.changed.wait(_POLL_SECONDS)
+        for visit in left:
+            visit.is_given_up = True
+        if left:
+            announce(
+                "this process forks during a long call, such as an import or an export. "
+                "The child's own calls may hang or fail; start it with `spawn`"
+            )
 
     def open(self) -> None:
         with self.changed:
             self._forking_threads.discard(threading.get_ident())
             self.changed.notify_all()
 
-    def _visits_of_other_threads(self) -> list[Visit]:
-        visits = self._visits.copy()
-        return [visit for visit in visits if visit.thread not in self._forking_threads]
-
     def _is_awaited(self, thread: int) -> bool:
-        """A signal handler or a finalizer may call from a thread that the fork depends on."""
-        is_inside = any(visit.thread == thread for visit in self._visits.copy())
-        return is_inside or thread in self._forking_threads
+        """A fork must not hold back a thread that it depends on, such as a stream's reader."""
+        visits = [visit for visit in self._visits.copy() if not visit.is_given_up]
+        return thread in self._forking_threads or any(visit.thread == thread for visit in visits)
 
 
 _gate = _Gate()

@@ -62,7 +62,7 @@ print(seen)
     assert output == "[1, 2, 3, 4, 5]\n"
 
 
-def test_a_stream_that_its_reader_has_paused_outlives_a_fork(server):
+def test_a_watch_that_its_reader_has_paused_outlives_a_fork(server):
     script = """
 changes = client.watch()
 assert fork(lambda: client.best("gemm")) == 0
@@ -72,6 +72,21 @@ print(next(changes).record.config)
     output, errors = run_script(PRELUDE + script, server.address)
     assert output == "1\n"
     assert UNPREPARED not in errors
+
+
+def test_a_fork_in_the_middle_of_a_download_says_so_once_and_leaves_it_whole(server):
+    script = """
+from tunedb.v1 import record_service_pb2 as pb
+for number in range(3):
+    client.submit("gemm", str(number) * 900_000, 0.1)
+pieces = client._download(pb.ExportLogRequest(format="tunedb"), pb.ExportLogResponse, None)
+next(pieces)
+assert [fork(int), fork(int)] == [0, 0]
+print(list(pieces)[-1].records)
+"""
+    output, errors = run_script(PRELUDE + script, server.address)
+    assert output == "3\n"
+    assert errors.count("long call") == 1
 
 
 def test_a_fork_cuts_off_calls_to_a_silent_server_and_they_end_well_later(server):
