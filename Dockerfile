@@ -1,6 +1,6 @@
 # The runtime image needs a C library at least as new as the builder's, and nothing else.
-ARG BUILDER_IMAGE=rust:1-bookworm
-ARG RUNTIME_IMAGE=gcr.io/distroless/cc-debian12
+ARG BUILDER_IMAGE=rust:1-trixie
+ARG RUNTIME_IMAGE=gcr.io/distroless/cc-debian13
 
 FROM ${BUILDER_IMAGE} AS build
 WORKDIR /src

@@ -13,7 +13,8 @@ x-server: &server
   command: [serve, --insecure]
   restart: unless-stopped
   read_only: true
-  tmpfs: [/tmp]
+  # A training set's temporary file would count as memory on a tmpfs.
+  volumes: [scratch:/tmp]
   cap_drop: [ALL]
   healthcheck:
     test: [CMD, tunedb, health]
@@ -39,6 +40,7 @@ services:
       - ${TUNEDB_BIND:-127.0.0.1}:8051:8051
     volumes:
       - sqlite:/data
+      - scratch:/tmp
 
   server-a:
     <<: *server-on-postgres
@@ -57,7 +59,11 @@ services:
     image: ${POSTGRES_IMAGE:-postgres:15-bookworm}
     profiles: [postgres]
     restart: unless-stopped
+    # Parallel queries outgrow Docker's 64 MB.
+    shm_size: 256m
     environment:
+      # From version 18 on, the image's default is another folder.
+      PGDATA: /var/lib/postgresql/data
       POSTGRES_USER: tunedb
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-tunedb}
     volumes:
@@ -71,3 +77,4 @@ services:
 volumes:
   sqlite:
   postgres:
+  scratch:

@@ -53,6 +53,8 @@ pub struct Backend {
     typed_flag: Option<String>,
     #[arg(skip)]
     service: SetOnce<Service>,
+    #[arg(skip)]
+    is_serve: bool,
 }
 
 impl Backend {
@@ -61,8 +63,8 @@ impl Backend {
     /// A `--db` that was typed beats `TUNEDB_SERVER`. Typing both flags is a mistake.
     pub fn resolve_flags(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
         let was_typed = |flag| matches.value_source(flag) == Some(ValueSource::CommandLine);
-        let is_serve = matches.subcommand_name() == Some("serve");
-        if was_typed("server") && (was_typed("db") || is_serve) {
+        self.is_serve = matches.subcommand_name() == Some("serve");
+        if was_typed("server") && (was_typed("db") || self.is_serve) {
             return Err(clap::Error::raw(
                 ErrorKind::ArgumentConflict,
                 "--server cannot go with --db or with `serve`",
@@ -94,8 +96,13 @@ impl Backend {
     }
 
     /// The comma-separated addresses, for a command that works only on servers.
-    pub fn servers(&self) -> &str {
-        self.server.as_deref().unwrap_or(DEFAULT_ADDRESS)
+    pub fn servers(&self) -> Option<&str> {
+        self.server.as_deref()
+    }
+
+    /// The database that `serve` opens, whatever `TUNEDB_SERVER` says.
+    pub fn own_database(&self) -> &Location {
+        &self.db
     }
 
     /// The database, for a command that cannot work through a server.
@@ -142,16 +149,23 @@ impl Backend {
                 self.db
             ));
         }
+        if let Some(caution) = store.caution() {
+            output::warning(caution);
+        }
         let service = Service::start(store, cache_mib).await?;
         tracing::info!(database = %self.db, "opened");
         self.service.set(service).ok();
         Ok(self.service.wait().await)
     }
 
-    /// Ends if a newer build upgrades the database that this process has open.
-    pub async fn database_upgraded(&self) -> anyhow::Error {
-        let service = self.service.wait().await;
-        service.health.database_upgraded().await.into()
+    /// Ends if the database that this process has open is upgraded by a newer build, or replaced.
+    pub async fn database_unusable(&self) -> anyhow::Error {
+        let health = &self.service.wait().await.health;
+        tokio::select! {
+            error = health.database_upgraded() => error.into(),
+            // A server stays, to answer lookups and to say what is wrong.
+            error = health.database_replaced(), if !self.is_serve => error.into(),
+        }
     }
 
     pub async fn close(&self) {

@@ -19,7 +19,7 @@ Stop the servers on the file first: the exit status is 3 if records changed in i
 pub struct Args {
     /// The PostgreSQL database, which must exist and be empty
     #[arg(long, value_name = "URL")]
-    to: Location,
+    pub to: Location,
 }
 
 pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {

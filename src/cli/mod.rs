@@ -29,6 +29,7 @@ mod serve;
 mod snapshot;
 mod suggest;
 mod token;
+mod trust;
 mod watch;
 mod workloads;
 
@@ -121,6 +122,7 @@ impl Exit {
 /// Runs the `tunedb` command with this process's arguments.
 pub fn main() -> ExitCode {
     let cli = parse_arguments().unwrap_or_else(|error| error.exit());
+    trust::hide_system_authorities_if_needed(&cli);
     match &cli.command {
         Command::Serve(args) => logs::start_for_server(args.log_format),
         _ => logs::start_for_command(),
@@ -150,7 +152,7 @@ fn run_in_runtime(cli: Cli) -> anyhow::Result<Exit> {
     let outcome = runtime.block_on(async {
         let outcome = tokio::select! {
             outcome = run(cli.command, &cli.backend, cli.json) => outcome,
-            error = cli.backend.database_upgraded() => Err(error),
+            error = cli.backend.database_unusable() => Err(error),
         };
         cli.backend.close().await;
         outcome

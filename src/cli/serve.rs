@@ -10,7 +10,9 @@ use std::{
 
 use anyhow::{bail, ensure};
 use clap::builder::BoolishValueParser;
+use rustix::process::Signal;
 use serde_json::json;
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::{Backend, Exit, backend::DEFAULT_ADDRESS, import, logs::LogFormat, output};
 use crate::{
@@ -97,6 +99,8 @@ struct Protection {
 
 pub async fn run(args: Args, backend: &Backend) -> anyhow::Result<Exit> {
     let stop = stop_on_signal()?;
+    // With a handler, a write past the limit on a file's size fails instead of killing the server.
+    let _too_large = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
     let tls = load_tls(&args)?;
     let uses_tls = tls.is_some();
     // The ports are bound first, so that a clash shows before a long import.
@@ -106,6 +110,9 @@ pub async fn run(args: Args, backend: &Backend) -> anyhow::Result<Exit> {
     let Some(service) = stop.run_until_cancelled(opening).await.transpose()? else {
         return Ok(Exit::Done);
     };
+    if let Some(cause) = service.health.read_only_cause() {
+        tracing::warn!("the database is read-only, so writes are refused: {cause}");
+    }
     if args.no_fleet {
         service.fleet.switch_off();
     }
@@ -129,6 +136,7 @@ pub async fn run(args: Args, backend: &Backend) -> anyhow::Result<Exit> {
     announce(&server, &client, protection()).await?;
     tokio::select! {
         served = server.run(service, stop) => served?,
+        never = service.health.keep_checking() => never,
         () = service.health.database_went_back() => bail!(
             "the database is at an earlier revision than before, as after a restore; \
              start the server again"

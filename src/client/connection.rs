@@ -74,6 +74,11 @@ impl Connection {
             " (if it uses TLS, write https://)"
         } else if cause.contains("UnknownIssuer") {
             " (--ca-cert names the authority to trust)"
+        } else if cause.contains("CaUsedAsEndEntity") {
+            " (its certificate is an authority's; make it with `openssl req -x509 -addext \
+             basicConstraints=critical,CA:FALSE`)"
+        } else if cause.contains("not valid for") {
+            " (its certificate's subjectAltName must list the name in the address)"
         } else if cause.contains("corrupt message") {
             " (it may not use TLS)"
         } else if cause.contains("peer certificate") {

@@ -27,7 +27,7 @@ pub async fn serve(
 ) -> anyhow::Result<()> {
     let (reporter, health_service) = health_reporter();
     let routes = grpc::routes(service)
-        .add_service(health_service)
+        .add_service(super::health::with_cause(health_service, service))
         .add_service(reflection().build_v1()?)
         .add_service(reflection().build_v1alpha()?);
 

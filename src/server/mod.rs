@@ -1,6 +1,7 @@
 //! Binds the gRPC port and the HTTP port, serves both, and stops cleanly.
 
 mod grpc_port;
+mod health;
 mod tls;
 
 use std::{
@@ -180,7 +181,8 @@ async fn serve_http(
 /// Each worker holds a connection, and the usual soft limit is 1,024 files.
 fn raise_open_file_limit() {
     let mut limit = getrlimit(Resource::Nofile);
-    limit.current = Some(limit.maximum.unwrap_or(OPEN_FILES));
+    let wanted = limit.maximum.unwrap_or(OPEN_FILES);
+    limit.current = limit.current.map(|current| current.max(wanted));
     // If the system refuses, the server still works for fewer workers.
     setrlimit(Resource::Nofile, limit).ok();
 }

@@ -2,7 +2,7 @@
 
 use std::{io, net::SocketAddr, path::Path, sync::Arc, time::Duration};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use axum::serve::Listener;
 use itertools::Itertools;
 use tokio::{
@@ -43,17 +43,17 @@ impl Tls {
             None => builder.with_no_client_auth(),
         };
         let private_key = PrivateKeyDer::from_pem_slice(&pem::read_key(key)?)?;
-        let mismatch = || {
-            format!(
-                "cannot use the key {} with {}",
-                key.display(),
-                certificate.display()
-            )
-        };
-        let config = builder
-            .with_single_cert(certificates(certificate)?, private_key)
-            .with_context(mismatch)?;
-        Ok(Self(config))
+        let config = builder.with_single_cert(certificates(certificate)?, private_key);
+        let (key, certificate) = (key.display(), certificate.display());
+        match config {
+            Err(error) if error.to_string().contains("UnsupportedCertVersion") => bail!(
+                "{certificate} is of X.509 version 1, so it names no host; sign it again with a \
+                 subjectAltName, as `openssl x509 -req -copy_extensions copy` does"
+            ),
+            other => other
+                .map(Self)
+                .with_context(|| format!("cannot use the key {key} with {certificate}")),
+        }
     }
 
     /// `protocol` is the one to offer in ALPN.

@@ -19,6 +19,7 @@ use prometheus_client::{
     registry::Registry,
 };
 
+use super::health::FaultKind;
 use crate::{model::Revision, store::WorkerCounts, text::words::enum_word};
 
 /// `N` pairs of a label's name and its value.
@@ -51,6 +52,8 @@ pub(super) struct Gauges {
     pub queued_bytes: usize,
     pub revision: Revision,
     pub database_up: bool,
+    pub is_read_only: bool,
+    pub fault: Option<FaultKind>,
     /// `None` if the database did not say.
     pub workers: Option<WorkerCounts>,
 }
@@ -68,6 +71,8 @@ pub struct Metrics {
     workers: Family<Labels<1>, Gauge>,
     revision: Gauge,
     database_up: Gauge,
+    read_only: Gauge,
+    faults: Family<Labels<1>, Gauge>,
 }
 
 impl Default for Metrics {
@@ -84,6 +89,8 @@ impl Default for Metrics {
             workers: Family::default(),
             revision: Gauge::default(),
             database_up: Gauge::default(),
+            read_only: Gauge::default(),
+            faults: Family::default(),
         }
     }
 }
@@ -138,6 +145,11 @@ impl Metrics {
         self.queued_bytes.set(gauges.queued_bytes as i64);
         self.revision.set(gauges.revision);
         self.database_up.set(if gauges.database_up { 1 } else { 0 });
+        self.read_only.set(gauges.is_read_only.into());
+        for kind in FaultKind::ALL {
+            let gauge = self.faults.get_or_create(&[("fault", kind.name())]);
+            gauge.set((gauges.fault == Some(kind)).into());
+        }
         match gauges.workers {
             Some(counts) => {
                 for (state, count) in [
@@ -210,6 +222,16 @@ impl Metrics {
             "database_up",
             "1 if the database answered when last polled",
             self.database_up.clone(),
+        );
+        registry.register(
+            "database_read_only",
+            "1 if the database is set up to take no writes from this server",
+            self.read_only.clone(),
+        );
+        registry.register(
+            "health_fault",
+            "1 for the fault that keeps the server from serving",
+            self.faults.clone(),
         );
         registry
     }

@@ -97,8 +97,8 @@ impl Service {
         let stopping = CancellationToken::new();
         let metrics = Arc::new(Metrics::default());
         let freshness = Arc::new(Freshness::new(&store, store.head().await?));
-        let health = Arc::new(Health::new(&store, &freshness));
         let (writes, writer) = Queue::new(&store, &freshness, &metrics);
+        let health = Arc::new(Health::new(&store, &freshness, &writes).await);
         // Exports, datasets, profiles, backups and contexts share one limit.
         let streams = Slots::new("outgoing streams", EXPORT_STREAMS);
 

@@ -45,6 +45,8 @@ impl Scraper {
             queued_bytes: self.writes.queued_bytes(),
             revision: self.revisions.latest_seen(),
             database_up: self.health.is_up(),
+            is_read_only: self.health.read_only_cause().is_some(),
+            fault: self.health.fault().map(|fault| fault.kind),
             workers: self.worker_counts().await,
         };
         self.metrics.encode(gauges)

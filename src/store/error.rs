@@ -1,15 +1,23 @@
 //! Database failures, sorted by whether trying again can help.
 
-use std::fmt::Display;
+use std::{
+    fmt::Display,
+    sync::{Mutex, PoisonError},
+};
 
 use libsqlite3_sys::{
-    SQLITE_BUSY, SQLITE_CANTOPEN, SQLITE_FULL, SQLITE_IOERR, SQLITE_LOCKED, SQLITE_PROTOCOL,
+    SQLITE_BUSY, SQLITE_CANTOPEN, SQLITE_CORRUPT, SQLITE_FULL, SQLITE_IOERR, SQLITE_LOCKED,
+    SQLITE_NOTADB, SQLITE_PROTOCOL, SQLITE_READONLY,
 };
 use sqlx::{error::DatabaseError, sqlite::SqliteError};
 
 use super::schema::known_version;
 
 pub type Result<T> = std::result::Result<T, Error>;
+
+/// The latest damage that any statement has met. A server has one database, and every failure of a
+/// statement passes through this file, so no query has to report damage itself.
+static DAMAGE_MET: Mutex<Option<Error>> = Mutex::new(None);
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
@@ -26,6 +34,18 @@ pub enum Error {
         known_version()
     )]
     NewerSchema { found: i64 },
+    /// It counts as transient, as the next two do, since another server may take the same call.
+    #[error("the database is read-only: {0}")]
+    ReadOnly(String),
+    #[error("the database does not allow its role this: {0}")]
+    Denied(String),
+    #[error("the database's {0} while it was open; start tunedb again")]
+    Replaced(&'static str),
+    #[error("the database is damaged ({0}); restore it from a backup")]
+    Damaged(String),
+    /// The database cannot be opened in the way that it is named or set up.
+    #[error("{0}")]
+    Setup(String),
     #[error("the database failed: {0}")]
     Broken(String),
 }
@@ -33,12 +53,23 @@ pub enum Error {
 impl Error {
     /// Whether the same call may succeed later.
     pub fn is_transient(&self) -> bool {
-        !matches!(self, Self::Broken(_))
+        !matches!(self, Self::Damaged(_) | Self::Setup(_) | Self::Broken(_))
     }
 
     /// The database has not answered in time.
     pub fn silent() -> Self {
         Self::Unavailable("it does not answer".into())
+    }
+
+    /// The damage that this process has met since the last call, if any.
+    pub fn take_damage_met() -> Option<Self> {
+        let mut met = DAMAGE_MET.lock().unwrap_or_else(PoisonError::into_inner);
+        met.take()
+    }
+
+    fn met_damage(message: String) -> Self {
+        let mut met = DAMAGE_MET.lock().unwrap_or_else(PoisonError::into_inner);
+        met.insert(Self::Damaged(message)).clone()
     }
 
     /// A stored row that this build cannot make sense of.
@@ -79,6 +110,8 @@ fn from_sqlite(extended_code: &str, message: String) -> Error {
         SQLITE_BUSY | SQLITE_LOCKED | SQLITE_PROTOCOL => Error::Busy,
         SQLITE_FULL => Error::Full,
         SQLITE_IOERR | SQLITE_CANTOPEN => Error::Unavailable(message),
+        SQLITE_READONLY => Error::ReadOnly(message),
+        SQLITE_CORRUPT | SQLITE_NOTADB => Error::met_damage(message),
         _ => Error::Broken(message),
     }
 }
@@ -89,6 +122,10 @@ fn from_postgres(code: &str, message: String) -> Error {
     const DEADLOCK: &str = "40P01";
     const DISK_FULL: &str = "53100";
     const IDLE_TRANSACTION_ENDED: &str = "25P03";
+    const LONG_TRANSACTION_ENDED: &str = "25P04";
+    const NO_PRIVILEGE: &str = "42501";
+    const DAMAGED_TABLE: &str = "XX001";
+    const DAMAGED_INDEX: &str = "XX002";
     /// A standby answers so until it is promoted.
     const READ_ONLY: &str = "25006";
     /// The function `check_schema_version` raises this, with the version as its message.
@@ -99,13 +136,34 @@ fn from_postgres(code: &str, message: String) -> Error {
     let is_outage = OUTAGE_CLASSES.iter().any(|class| code.starts_with(class));
     match code {
         LOCK_NOT_AVAILABLE | SERIALIZATION_FAILURE | DEADLOCK => Error::Busy,
+        // A full /dev/shm has the same code.
+        DISK_FULL if message.contains("shared memory") => Error::Unavailable(message),
         DISK_FULL => Error::Full,
         NEWER_SCHEMA => match message.parse() {
             Ok(found) => Error::NewerSchema { found },
             Err(_) => Error::Broken(message),
         },
-        IDLE_TRANSACTION_ENDED | READ_ONLY => Error::Unavailable(message),
+        IDLE_TRANSACTION_ENDED | LONG_TRANSACTION_ENDED => Error::Unavailable(message),
+        READ_ONLY => Error::ReadOnly(message),
+        NO_PRIVILEGE => Error::Denied(message),
+        DAMAGED_TABLE | DAMAGED_INDEX => Error::met_damage(message),
         _ if is_outage => Error::Unavailable(message),
         _ => Error::Broken(message),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_timeout_or_a_lack_of_shared_memory_is_an_outage() {
+        for (code, message) in [
+            ("25P04", "terminating connection due to transaction timeout"),
+            ("53100", "could not resize shared memory segment"),
+        ] {
+            let error = from_postgres(code, message.into());
+            assert!(matches!(error, Error::Unavailable(_)), "{code}: {error}");
+        }
     }
 }

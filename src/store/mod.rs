@@ -16,6 +16,7 @@ mod bests;
 mod body;
 mod bulk;
 mod catalog;
+mod checkup;
 mod claim;
 mod conditions;
 mod copy;
@@ -23,6 +24,7 @@ mod device_names;
 mod error;
 mod exclusive;
 mod feed;
+mod file;
 mod file_end;
 mod file_records;
 mod fleet;
@@ -70,6 +72,7 @@ pub use catalog::{DeviceCounts, SeriesCounts};
 pub use copy::{Copied, copy};
 pub use error::{Error, Result};
 pub use feed::{FeedPosition, FeedSeries, Watched};
+pub use file::FileStamp;
 pub use file_end::FileEnd;
 pub use fleet::{
     ACTIVE_MINUTES, Activity, FleetTransaction, JoinedMisses, MissCount, MissFilter, MissRank,
@@ -79,7 +82,7 @@ pub use ingest::{IngestOutcome, NewRecord, StoredRecord};
 pub use listings::FileEntries;
 pub use location::Location;
 pub use long_change::{ChangeInProgress, LongChange};
-pub use open::{OpenError, OpenMode};
+pub use open::{NO_AUTHORITIES, OpenError, OpenMode};
 pub use revision::Commit;
 pub use scan::ScanOrder;
 pub use selection::Selection;
@@ -105,6 +108,7 @@ use self::{
 #[derive(Clone)]
 pub struct Store {
     location: Arc<Location>,
+    opened: Arc<open::Opened>,
     schema: Schema,
     /// For lookups, and all else but bulk work.
     readers: Pool,
@@ -130,6 +134,9 @@ impl Store {
 
     /// Waits for the connections in use. Closing the last one to a SQLite file empties its WAL.
     pub async fn close(&self) {
+        if let Err(Error::Replaced(_)) = self.check_in_place() {
+            return self.abandon().await;
+        }
         self.bulk_readers.pool.close().await;
         for pool in [&self.probe, &self.readers, &self.writers] {
             pool.close().await;

@@ -1,5 +1,7 @@
 //! Turns a search into a condition on a row `s` that has a device: a series, a miss or a job.
 
+use itertools::Itertools;
+
 use super::{
     conditions::{contains, id_in_range},
     device_names::{UNDERSCORED, device_condition, has_one_of},
@@ -44,7 +46,6 @@ impl SearchedColumns {
     }
 
     fn has_word(&self, word: &str, rules: &Rules) -> Sql {
-        // The name as written is there too, because SQLite's `lower` changes only ASCII letters.
         let text = sql!(
             "{name} || ' ' || {tuner} || ' ' || s.device || ' ' || {UNDERSCORED} || ' ' ||
              {other_text}",
@@ -53,7 +54,7 @@ impl SearchedColumns {
             UNDERSCORED,
             other_text = self.other_text,
         );
-        let mut is_found = contains(text, word);
+        let mut is_found = contains_in_any_case(text, word);
         if let Some(ids) = WorkloadId::starting_with(word)
             && word.len() >= ID_DIGITS
         {
@@ -65,6 +66,20 @@ impl SearchedColumns {
         }
         is_found
     }
+}
+
+/// SQL's `lower` may change only ASCII letters, so the word's other letters are lowered one by one.
+pub(super) fn contains_in_any_case(mut text: Sql, word: &str) -> Sql {
+    let lowercase: String = word.chars().flat_map(char::to_lowercase).collect();
+    let cased = word.chars().filter(|letter| !letter.is_ascii());
+    for capital in cased.flat_map(char::to_uppercase).unique() {
+        let small = capital.to_lowercase().to_string();
+        if !capital.is_ascii() && capital.is_uppercase() {
+            let capital = capital.to_string();
+            text = sql!("replace({text}, {capital}, {small})", text, capital, small);
+        }
+    }
+    contains(text, &lowercase)
 }
 
 fn either(first: Sql, second: Sql) -> Sql {

@@ -6,12 +6,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use sqlx::{Any, AnyConnection, FromRow, Transaction, pool::PoolConnection};
+use sqlx::{Any, AnyConnection, FromRow, Transaction};
 
 use super::{
-    Authors, Error, Location, Result, Store,
+    Authors, Error, Result, Store,
     intern::Interned,
     location::Engine,
+    pool::HeldConnection,
     schema::begin_checked,
     sql::{Column, Rows, Sql, chunks, sql},
 };
@@ -27,7 +28,7 @@ const CHECKPOINT_ATTEMPTS: usize = 20;
 /// Writes to the store, one transaction at a time.
 pub struct StoreWriter {
     store: Store,
-    connection: Option<PoolConnection<Any>>,
+    connection: HeldConnection,
     interned: Interned,
     pub(super) authors: Authors,
     wal_checked_at: Instant,
@@ -45,7 +46,7 @@ impl Store {
     pub fn writer(&self) -> StoreWriter {
         StoreWriter {
             store: self.clone(),
-            connection: None,
+            connection: HeldConnection::default(),
             interned: Interned::default(),
             authors: Authors::default(),
             wal_checked_at: Instant::now(),
@@ -60,13 +61,13 @@ impl StoreWriter {
             return true;
         }
         // The connection may be broken, or have a rollback to send. The pool sees to both.
-        self.connection = None;
+        self.connection.give_up();
         false
     }
 
     /// Gives up the connection, and what was learnt through it.
     pub fn forget_connection(&mut self) {
-        self.connection = None;
+        self.connection.give_up();
         self.interned = Interned::default();
     }
 
@@ -76,47 +77,22 @@ impl StoreWriter {
 
     /// For a statement outside a transaction.
     pub(super) async fn connection(&mut self) -> Result<&mut AnyConnection> {
-        connect(&mut self.connection, &self.store).await
+        self.connection.get(&self.store).await
     }
 
     pub(super) async fn begin(&mut self) -> Result<WriteTransaction<'_>> {
         self.interned.forget_if_unsafe_or_full();
-        self.limit_wal().await;
-        let connection = connect(&mut self.connection, &self.store).await?;
+        let connection = self.connection.get(&self.store).await?;
+        if self.wal_checked_at.elapsed() >= WAL_CHECK_INTERVAL {
+            limit_wal(&self.store, connection).await;
+            self.wal_checked_at = Instant::now();
+        }
         Ok(WriteTransaction {
             store: &self.store,
             transaction: begin_checked(connection).await?,
             authors: &self.authors,
             interned: &mut self.interned,
         })
-    }
-
-    /// Empties SQLite's WAL if it has grown too large.
-    async fn limit_wal(&mut self) {
-        let Location::File(database) = &*self.store.location else {
-            return;
-        };
-        let Some(connection) = &mut self.connection else {
-            return;
-        };
-        if self.wal_checked_at.elapsed() < WAL_CHECK_INTERVAL {
-            return;
-        }
-        let wal = wal_path(database).and_then(fs::metadata);
-        if wal.is_ok_and(|file| file.len() > WAL_BYTES) {
-            empty_wal(connection).await;
-        }
-        self.wal_checked_at = Instant::now();
-    }
-}
-
-async fn connect<'a>(
-    held: &'a mut Option<PoolConnection<Any>>,
-    store: &Store,
-) -> Result<&'a mut AnyConnection> {
-    match held {
-        Some(connection) => Ok(connection),
-        empty => Ok(empty.insert(store.writers.acquire().await?)),
     }
 }
 
@@ -127,21 +103,34 @@ pub(super) fn wal_path(database: &Path) -> io::Result<PathBuf> {
     Ok(wal.into())
 }
 
-/// Gives up if a reader outlasts all the attempts, as a backup does. The next check tries again.
-async fn empty_wal(connection: &mut AnyConnection) {
+/// Empties SQLite's WAL if it has grown too large.
+///
+/// It gives up if a reader outlasts all the attempts, as a backup does. The next check tries again.
+async fn limit_wal(store: &Store, connection: &mut AnyConnection) {
+    if store
+        .file()
+        .is_none_or(|file| file.wal_bytes() <= WAL_BYTES)
+    {
+        return;
+    }
+    for _ in 0..CHECKPOINT_ATTEMPTS {
+        let was_blocked = matches!(try_empty_wal(connection).await, Ok(false));
+        if !was_blocked {
+            return;
+        }
+    }
+}
+
+/// Moves the WAL's commits into the file. It gives `false` if another connection was in the way.
+pub(super) async fn try_empty_wal(connection: &mut AnyConnection) -> Result<bool> {
     #[derive(FromRow)]
     struct CheckpointRow {
         busy: i64,
     }
 
-    for _ in 0..CHECKPOINT_ATTEMPTS {
-        let checkpoint = sql!("PRAGMA wal_checkpoint(TRUNCATE)");
-        let outcome = checkpoint.fetch_one::<CheckpointRow>(connection).await;
-        let was_blocked = outcome.is_ok_and(|row| row.busy == 1);
-        if !was_blocked {
-            return;
-        }
-    }
+    let checkpoint = sql!("PRAGMA wal_checkpoint(TRUNCATE)");
+    let outcome: CheckpointRow = checkpoint.fetch_one(connection).await?;
+    Ok(outcome.busy == 0)
 }
 
 impl WriteTransaction<'_> {
@@ -167,7 +156,8 @@ impl WriteTransaction<'_> {
     pub async fn commit(self) -> Result<()> {
         self.transaction.commit().await?;
         self.interned.note_committed();
-        Ok(())
+        // The file may have been replaced since the transaction began.
+        self.store.check_in_place()
     }
 }
 

@@ -61,6 +61,7 @@ pub fn router(service: &Service, api: ApiAddress, on_loopback: bool) -> Router {
         .route("/metrics", get(metrics))
         .layer(from_fn_with_state(service.clone(), guards::require_token))
         .route("/healthz", get(health))
+        .route("/healthz/reads", get(health_of_reads))
         .with_state(Site {
             service: service.clone(),
             api,
@@ -101,10 +102,25 @@ async fn metrics(State(site): State<Site>) -> impl IntoResponse {
     (headers, site.service.scraper.scrape().await)
 }
 
-async fn health(State(site): State<Site>) -> (StatusCode, &'static str) {
-    if *site.service.health.subscribe().borrow() {
-        (StatusCode::OK, "serving\n")
-    } else {
-        (StatusCode::SERVICE_UNAVAILABLE, "not serving\n")
+async fn health(State(site): State<Site>) -> (StatusCode, String) {
+    let health = &site.service.health;
+    match (health.fault(), health.read_only_cause()) {
+        (Some(fault), _) => not_serving(&fault.cause),
+        (None, Some(cause)) => (StatusCode::OK, format!("serving\nread-only: {cause}\n")),
+        (None, None) => (StatusCode::OK, "serving\n".into()),
     }
+}
+
+/// For a load balancer that should go on sending lookups while writes fail.
+async fn health_of_reads(State(site): State<Site>) -> (StatusCode, String) {
+    let health = &site.service.health;
+    match health.fault() {
+        Some(fault) if !health.answers_reads() => not_serving(&fault.cause),
+        _ => (StatusCode::OK, "serving\n".into()),
+    }
+}
+
+fn not_serving(cause: &str) -> (StatusCode, String) {
+    let text = format!("not serving\n{cause}\n");
+    (StatusCode::SERVICE_UNAVAILABLE, text)
 }

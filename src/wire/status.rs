@@ -57,7 +57,14 @@ impl From<Error> for Status {
             Error::Store(store::Error::Unavailable(_)) => {
                 (Code::Unavailable, "DATABASE_UNAVAILABLE")
             }
-            Error::Store(store::Error::Broken(_)) | Error::Internal(_) => {
+            Error::Store(store::Error::ReadOnly(_) | store::Error::Denied(_)) => {
+                (Code::Unavailable, "DATABASE_READ_ONLY")
+            }
+            Error::Store(store::Error::Replaced(_)) => (Code::Unavailable, "DATABASE_REPLACED"),
+            Error::Store(
+                store::Error::Damaged(_) | store::Error::Setup(_) | store::Error::Broken(_),
+            )
+            | Error::Internal(_) => {
                 tracing::error!("{error}");
                 (Code::Internal, "INTERNAL")
             }

@@ -95,6 +95,21 @@ fn on(device: &str, key: &str, tile: u64, cost: f64) -> pb::SubmitItem {
 }
 
 #[tokio::test]
+async fn a_search_ignores_the_case_of_letters_outside_ascii() {
+    for db in Db::on_both_engines().await {
+        let site = Site::start(db, &[]).await;
+        let trial = on("Übungsrechner", r#"["Faltung", "Größe_Ω"]"#, 1, 0.1);
+        site.server.submit([trial]).await;
+
+        // These are Übungs, übungs and GRÖßE_ω.
+        for word in ["%C3%9Cbungs", "%C3%BCbungs", "GR%C3%96%C3%9FE_%CF%89"] {
+            site.shows(&format!("/workloads?q={word}"), &["Faltung"], &[]);
+        }
+        site.shows("/workloads?q=%C3%96bungs", &[], &["Faltung"]);
+    }
+}
+
+#[tokio::test]
 async fn coverage_counts_workloads_that_are_tuned_failed_or_missed() {
     for db in Db::on_both_engines().await {
         let site = Site::start(db, &[]).await;

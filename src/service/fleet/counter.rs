@@ -153,7 +153,7 @@ impl FleetCounter {
     /// Stores what has been counted. What cannot be stored yet is kept for the next flush.
     pub async fn flush(&self, now: f64) {
         // Trying a database that is down would only keep a server from stopping.
-        if !self.health.is_up() {
+        if !self.health.may_take_writes() {
             return;
         }
         let deadline = Instant::now() + LOCK_TIMEOUT;

@@ -3,7 +3,9 @@
 mod access;
 mod copy;
 mod faults;
+mod health;
 mod metrics;
+mod read_only;
 mod replicas;
 mod revisions;
 mod roles;
@@ -19,6 +21,7 @@ use std::{
 
 use futures_util::{Stream, stream};
 use prost::Message;
+use serde_json::Value;
 use tokio::time::sleep;
 use tonic::{Code, Request, client::Grpc};
 use tonic_prost::ProstCodec;
@@ -94,6 +97,22 @@ async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
         );
         sleep(WAIT_STEP).await;
     }
+}
+
+/// What `tunedb health --json` says of a server.
+fn health_of(db: &Db, server: &Server) -> Value {
+    run_on(db, &server.address, &["health"]).one()
+}
+
+/// Waits until health names the fault, or for null until it is serving, and gives what it said.
+async fn wait_for_fault(db: &Db, server: &Server, fault: Value) -> Value {
+    let mut health = Value::Null;
+    eventually(&format!("the fault is {fault}"), async || {
+        health = health_of(db, server);
+        health["fault"] == fault && health["serving"] == fault.is_null()
+    })
+    .await;
+    health
 }
 
 /// A new database on PostgreSQL, if there is a server.

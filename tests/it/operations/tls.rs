@@ -1,6 +1,6 @@
 //! TLS on both ports, client certificates, and the errors for files that are wrong.
 
-use std::{path::Path, sync::Arc};
+use std::{path::Path, process::Command, sync::Arc};
 
 use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
 use tokio::{
@@ -21,7 +21,7 @@ use crate::support::*;
 const TLS_FLAGS: [&str; 4] = ["--tls-cert", "server.pem", "--tls-key", "server.key"];
 
 /// Writes `AUTHORITY.pem`, and `NAME.pem` and `NAME.key` for each name, all valid for 127.0.0.1.
-fn certify(db: &Db, authority: &str, names: &[&str]) {
+pub(super) fn certify(db: &Db, authority: &str, names: &[&str]) {
     let authority_key = KeyPair::generate().unwrap();
     let mut params = CertificateParams::default();
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
@@ -137,4 +137,41 @@ fn a_wrong_file_is_named() {
     let missing = serve_with("none.pem", "server.key");
     fails_with(missing, "cannot read none.pem");
     serve(&["--tls-client-ca", "ca.pem"]).exits(2);
+}
+
+fn openssl(db: &Db, line: &str) {
+    let mut command = Command::new("openssl");
+    command
+        .current_dir(db.path(""))
+        .args(line.split_whitespace());
+    Ran::of(&mut command, b"").exits(0);
+}
+
+#[tokio::test]
+async fn what_the_usual_openssl_lines_make_is_refused_with_a_cure_that_works() {
+    if Command::new("openssl").arg("version").output().is_err() {
+        return skip("openssl is not on the PATH");
+    }
+    let db = Db::new();
+    let request = "req -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout server.key \
+                   -subj /CN=tunedb";
+    let self_signed =
+        format!("{request} -x509 -out server.pem -addext subjectAltName=IP:127.0.0.1");
+    let list_workloads = async || {
+        let server = db.serve(&TLS_FLAGS).await;
+        run_on(
+            &db,
+            &server.address,
+            &["workloads", "--ca-cert", "server.pem"],
+        )
+    };
+    let cure = "-addext basicConstraints=critical,CA:FALSE";
+
+    openssl(
+        &db,
+        &format!("{self_signed} -addext basicConstraints=CA:TRUE -config /dev/null"),
+    );
+    fails_with(list_workloads().await, cure);
+    openssl(&db, &format!("{self_signed} {cure}"));
+    list_workloads().await.exits(0);
 }

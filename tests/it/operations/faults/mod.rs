@@ -5,6 +5,7 @@
 mod cable;
 mod load;
 mod own_postgres;
+mod setups;
 
 use std::time::Duration;
 

@@ -1,8 +1,12 @@
 //! A PostgreSQL server that no other test uses, so that it can be stopped.
 
 use std::{
+    fs::{self, Permissions},
     io::{BufRead, BufReader},
-    os::unix::{fs::MetadataExt, process::CommandExt},
+    os::unix::{
+        fs::{MetadataExt, PermissionsExt, chown},
+        process::CommandExt,
+    },
     path::PathBuf,
     process::{Child, Command, Stdio},
 };
@@ -48,6 +52,15 @@ impl OwnPostgres {
             bin_folder: bin_folder.into(),
             data_folder: data_folder.into(),
         })
+    }
+
+    /// Puts a file in the data folder, which only the server can read.
+    pub fn add_file(&self, name: &str, contents: &str) {
+        let path = self.data_folder.join(name);
+        fs::write(&path, contents).unwrap();
+        fs::set_permissions(&path, Permissions::from_mode(0o600)).unwrap();
+        let owner = self.data_folder.metadata().unwrap().uid();
+        chown(&path, Some(owner), None).unwrap();
     }
 
     /// Runs `pg_ctl` as the owner of the data, and waits until it has had its effect.

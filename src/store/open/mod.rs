@@ -1,19 +1,21 @@
 //! Connects to a database, with settings under which a commit is on disk when it returns.
 
-use std::{
-    path::{self, Path},
-    sync::Arc,
-    time::Duration,
+mod postgres;
+mod postgres_url;
+mod sqlite;
+
+use std::sync::Arc;
+
+use sqlx::any::AnyConnectOptions;
+
+pub use self::postgres_url::NO_AUTHORITIES;
+use super::{
+    Error, Location, Schema, Store,
+    bulk::{BulkReaders, CONNECTIONS},
+    file::DatabaseFile,
+    location::Engine,
+    pool::Pool,
 };
-
-use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
-use sqlx::{ConnectOptions, Connection, any::AnyConnectOptions};
-use tokio::time::timeout;
-
-use super::bulk::{BulkReaders, CONNECTIONS};
-use super::{Error, Location, Schema, Store, location::Engine, pool::Pool, upgrade::update_schema};
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// How the connections to one engine are set up.
 struct EngineSettings {
@@ -113,78 +115,74 @@ impl OpenError {
     }
 }
 
+/// How to connect to a database, and what opening it has found out.
+pub(super) struct Opened {
+    pub options: AnyConnectOptions,
+    /// `None` on PostgreSQL, and for a temporary copy.
+    pub file: Option<DatabaseFile>,
+    /// Only on SQLite. PostgreSQL may start or stop taking writes at any time.
+    pub read_only_cause: Option<String>,
+    caution: Option<String>,
+}
+
+impl Opened {
+    fn with(options: AnyConnectOptions) -> Self {
+        Self {
+            options,
+            file: None,
+            read_only_cause: None,
+            caution: None,
+        }
+    }
+}
+
 impl Store {
     /// Opens a database, and brings its schema up to date.
     pub async fn open(location: &Location, mode: OpenMode) -> Result<Self, OpenError> {
-        let is_missing_file = matches!(location, Location::File(path) if !path.exists());
-        if is_missing_file && mode != OpenMode::Create {
-            return Err(OpenError::Missing(location.clone()));
-        }
+        sqlx::any::install_default_drivers();
+        let store = match location {
+            Location::File(path) => sqlite::open(location, path, mode).await?,
+            Location::Postgres(url) => postgres::open(location, url, mode).await?,
+        };
         let failed = |cause| OpenError::failed(location, cause);
-        let options = connect_options(location, mode).map_err(failed)?;
-        if location.engine() == Engine::Postgres {
-            check_reachable(&options).await.map_err(failed)?;
-        }
-        let schema = update_schema(location, &options, mode).await?;
-        let store = Self::new(location, &options, schema);
         // On SQLite, an open connection is what shows that the file is in use.
-        store.head().await.map_err(failed)?;
+        store.probe_head().await.map_err(failed)?;
+        if let Some(file) = store.file() {
+            file.remember_originals();
+            // Servers open in this mode. Most commands need only one connection.
+            if mode == OpenMode::Create {
+                store.connect_all().await.map_err(failed)?;
+            }
+        }
         Ok(store)
     }
 
-    fn new(location: &Location, options: &AnyConnectOptions, schema: Schema) -> Self {
+    /// What whoever has opened the database should be warned of.
+    pub fn caution(&self) -> Option<&str> {
+        self.opened.caution.as_deref()
+    }
+
+    pub(super) fn file(&self) -> Option<&DatabaseFile> {
+        self.opened.file.as_ref()
+    }
+
+    fn new(location: &Location, opened: Opened, schema: Schema) -> Self {
         let settings = match location.engine() {
             Engine::Sqlite => SQLITE,
             Engine::Postgres => POSTGRES,
         };
+        let opened = Arc::new(opened);
         Self {
             schema,
             location: Arc::new(location.clone()),
-            readers: Pool::new(options, settings.reader_count, settings.for_readers),
-            bulk_readers: BulkReaders::new(Pool::new(options, CONNECTIONS, settings.for_readers)),
-            writers: Pool::new(options, 1, settings.for_writer),
-            probe: Pool::new(options, 1, settings.for_readers),
+            readers: Pool::new(&opened, settings.reader_count, settings.for_readers),
+            bulk_readers: BulkReaders::new(Pool::new(&opened, CONNECTIONS, settings.for_readers)),
+            writers: Pool::new(&opened, 1, settings.for_writer),
+            probe: Pool::new(&opened, 1, settings.for_readers),
+            opened,
             reconnected: Default::default(),
             row_cache: Arc::default(),
             known_rules: Arc::default(),
         }
     }
-}
-
-/// Connects once without a pool. A pool would report only that it timed out, and not the cause.
-async fn check_reachable(options: &AnyConnectOptions) -> Result<(), Error> {
-    let Ok(connected) = timeout(CONNECT_TIMEOUT, options.connect()).await else {
-        return Err(Error::silent());
-    };
-    connected?.close().await.ok();
-    Ok(())
-}
-
-fn connect_options(location: &Location, mode: OpenMode) -> Result<AnyConnectOptions, Error> {
-    sqlx::any::install_default_drivers();
-    let url = match location {
-        Location::File(path) => sqlite_url(path, mode)?,
-        Location::Postgres(url) if is_postgres_url(url) => url.clone(),
-        Location::Postgres(_) => {
-            let remedy = "give a file's path or a postgres:// URL";
-            return Err(Error::Broken(remedy.into()));
-        }
-    };
-    let options: AnyConnectOptions = url.parse()?;
-    Ok(options.disable_statement_logging())
-}
-
-fn is_postgres_url(url: &str) -> bool {
-    url.starts_with("postgres://") || url.starts_with("postgresql://")
-}
-
-fn sqlite_url(file: &Path, mode: OpenMode) -> Result<String, Error> {
-    // An absolute path cannot be mistaken for `:memory:` or a `file:` URI.
-    let absolute = path::absolute(file).map_err(|error| Error::Broken(error.to_string()))?;
-    let encoded = percent_encode(absolute.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
-    let access = match mode {
-        OpenMode::Create => "rwc",
-        OpenMode::Existing | OpenMode::AsItIs => "rw",
-    };
-    Ok(format!("sqlite:{encoded}?mode={access}"))
 }
