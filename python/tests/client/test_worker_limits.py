@@ -146,7 +146,9 @@ def test_a_broken_worker_is_set_aside_and_can_be_resumed_and_removed(mine, start
     for size in range(6):
         mine.create_job(["gemm", size], attempts=1)
 
-    printed = finish(start_worker("--until-idle", function="fail"))
+    assert not mine.best(["gemm", "missed"])
+
+    printed = finish(start_worker("--until-idle", "--from-misses", "3", function="fail"))
 
     assert "this worker is set aside" in printed.errors
     assert [(job.state, job.failures) for job in mine.jobs()] == [("queued", 0)] * 6

@@ -82,7 +82,8 @@ class Loop:
 
     def _create_job_from_misses(self) -> bool:
         """Whether it queued a job."""
-        if not self.trials_for_misses:
+        # A worker that is set aside stays idle, and would make a job of every miss.
+        if not self.trials_for_misses or own_worker(self.client).state == "set_aside":
             return False
         # An empty device would choose every device's misses; "unknown" chooses the unnamed ones.
         device = self.client.device or "unknown"

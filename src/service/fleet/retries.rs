@@ -14,7 +14,7 @@ const LONGEST_SECONDS: f64 = 600.0;
 const LONGEST_HOLD_SECONDS: f64 = 4.0;
 
 /// The best that the workers which have not failed a job, and are not set aside, can offer it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Untried {
     Nobody,
     /// Each has failed the last job that it had.
@@ -29,15 +29,14 @@ impl Untried {
                 && !job.was_failed_by(worker)
                 && policy::fits_when_idle(worker, job)
         };
-        let kind = |worker: &Worker| {
-            if worker.standing.is_failing() {
-                Self::OnlyFailing
-            } else {
-                Self::Sound
+        let mut best = Self::Nobody;
+        for worker in live.iter().filter(could_try) {
+            if !worker.standing.is_failing() {
+                return Self::Sound;
             }
-        };
-        let kinds = live.iter().filter(could_try).map(kind);
-        kinds.max().unwrap_or(Self::Nobody)
+            best = Self::OnlyFailing;
+        }
+        best
     }
 }
 

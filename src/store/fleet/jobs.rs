@@ -12,19 +12,18 @@ use super::{
 };
 use crate::{
     model::{
-        DeviceFilter, Rules, Search,
+        Rules, Search,
         fleet::{Job, JobState, JobTerms, Need, NeedId, Worker},
     },
     store::{
         Result,
-        device_names::device_condition,
         search::SearchedColumns,
         sql::{Column, Rows, Sql, SqlText, columns, sql},
     },
 };
 
 // The states' stored numbers. They are written out instead of bound, so that the planner sees them.
-const QUEUED: SqlText = SqlText("0");
+pub(super) const QUEUED: SqlText = SqlText("0");
 const RUNNING: SqlText = SqlText("1");
 const PARKED: SqlText = SqlText("3");
 const _: () = assert!(JobState::Queued as i64 == 0);
@@ -37,11 +36,6 @@ const SEARCHED: SearchedColumns = SearchedColumns {
     name: SqlText("s.name"),
     other_text: SqlText("s.worker || ' ' || replace(s.key_json, ' ', '')"),
 };
-
-/// A worker's next job is sought in pages that grow, because the first job usually fits.
-const FIRST_PAGE_JOBS: usize = 2;
-const PAGE_GROWTH: usize = 4;
-const LARGEST_PAGE_JOBS: usize = 128;
 
 #[derive(FromRow)]
 struct JobRow {
@@ -67,27 +61,6 @@ struct JobRow {
     expire_time: f64,
     create_time: f64,
     update_time: f64,
-}
-
-/// Where a job stands in the queue, which has the highest priority first and then the oldest job.
-#[derive(Clone, Copy)]
-struct QueuePosition {
-    priority: i64,
-    id: i64,
-}
-
-impl QueuePosition {
-    const START: Self = Self {
-        priority: i64::MAX,
-        id: 0,
-    };
-
-    fn of(job: &Job) -> Self {
-        Self {
-            priority: job.terms.priority.into(),
-            id: job.id,
-        }
-    }
 }
 
 impl FleetTransaction<'_> {
@@ -180,30 +153,6 @@ impl FleetTransaction<'_> {
         Ok(self.read_number(count).await? > 0)
     }
 
-    /// The first job in the queue that is for the worker's device and tuners, and that `fits`.
-    pub async fn next_job(
-        &mut self,
-        worker: &Worker,
-        mut fits: impl FnMut(&Job) -> bool,
-    ) -> Result<Option<Job>> {
-        let mut position = QueuePosition::START;
-        let mut page_size = FIRST_PAGE_JOBS;
-        loop {
-            let page = self.queued_jobs(worker, position, page_size).await?;
-            let is_last_page = page.len() < page_size;
-            for job in page {
-                if fits(&job) {
-                    return Ok(Some(job));
-                }
-                position = QueuePosition::of(&job);
-            }
-            if is_last_page {
-                return Ok(None);
-            }
-            page_size = LARGEST_PAGE_JOBS.min(PAGE_GROWTH * page_size);
-        }
-    }
-
     /// How many jobs are queued or running.
     pub async fn open_jobs(&mut self) -> Result<usize> {
         let count = sql!(
@@ -288,36 +237,8 @@ impl FleetTransaction<'_> {
         self.jobs_where(has_expired_lease(self.now)).await
     }
 
-    /// The next `limit` queued jobs after `after` that are for the worker's device and tuners.
-    async fn queued_jobs(
-        &mut self,
-        worker: &Worker,
-        after: QueuePosition,
-        limit: usize,
-    ) -> Result<Vec<Job>> {
-        let has_tuner = if worker.tuners.is_empty() {
-            sql!("TRUE")
-        } else {
-            sql!("tuner IN {tuners}", tuners = Sql::list(&worker.tuners))
-        };
-        let device = worker.device.clone();
-        let device = device.map_or(DeviceFilter::Unnamed, DeviceFilter::Named);
-        let clauses = sql!(
-            "state = {QUEUED} AND (device_folded = '' OR {has_device}) AND {has_tuner}
-             AND priority <= {priority} AND (priority < {priority} OR id > {id})
-             ORDER BY priority DESC, id LIMIT {limit}",
-            QUEUED,
-            has_device = device_condition(&device, &self.rules().await?),
-            has_tuner,
-            priority = after.priority,
-            id = after.id,
-            limit,
-        );
-        self.jobs_where(clauses).await
-    }
-
     /// Reads jobs `s`. `clauses` is all that follows `WHERE`.
-    async fn jobs_where(&mut self, clauses: Sql) -> Result<Vec<Job>> {
+    pub(super) async fn jobs_where(&mut self, clauses: Sql) -> Result<Vec<Job>> {
         let query = sql!(
             "SELECT {NEED_COLUMNS}, id, trials, priority, resources, attempts, time_limit, state,
                     failures, failed_by, error, worker, lease, lease_request, expire_time,

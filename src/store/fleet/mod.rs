@@ -7,6 +7,7 @@ mod joined_misses;
 mod misses;
 mod modules;
 mod needs;
+mod queue;
 mod records;
 mod workers;
 
