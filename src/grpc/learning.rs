@@ -53,14 +53,14 @@ impl LearningService for Api {
         let read = async move |service: Service| service.learning.dataset(query, revision).await;
         let dataset = self.in_bulk(read).await?;
 
-        let opening = wire::dataset::opening(dataset.schema.clone(), dataset.length, revision);
-        let rows = stream::try_unfold(dataset, async |dataset| {
-            let Some((batch, rest)) = dataset.next().await? else {
+        let header = wire::dataset::header(&dataset.schema, dataset.length, revision);
+        let parts = stream::try_unfold(dataset, async |dataset| {
+            let Some((part, rest)) = dataset.next().await? else {
                 return Ok(None);
             };
-            Ok(Some((wire::dataset::rows(batch, &rest.schema), rest)))
+            Ok(Some((wire::dataset::part(part, &rest.schema), rest)))
         });
-        let messages = stream::iter(opening).map(Ok).chain(rows);
+        let messages = stream::iter([Ok(header)]).chain(parts);
         Ok(Response::new(messages.boxed()))
     }
 }

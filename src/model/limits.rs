@@ -26,7 +26,10 @@ pub const COSTS: usize = 100_000;
 pub const TENSORS: usize = 1024;
 /// A module or a file's header. It is also the longest line that a file may have.
 pub const CONTEXT_BYTES: usize = 24 * MIB;
-/// What one import or export may hold in memory: a companion, or entries that await their header.
+/// The JSON values of one line, entry or header.
+pub const LINE_VALUES: usize = 1_000_000;
+/// What one import or export may hold back in a temporary file: a companion, or entries that await
+/// their header.
 pub const HELD_BYTES: usize = 512 * MIB;
 /// The untimed records whose renewals wait for the end of an import. More are renewed at once.
 pub const HELD_RENEWALS: usize = 100_000;
@@ -56,6 +59,15 @@ pub const IN_FLIGHT_BYTES: usize = 48 * MIB;
 pub const QUEUED_BYTES: usize = 32 * MIB;
 /// Heartbeats, leases and other urgent writes that wait for the disk.
 pub const URGENT_WRITES: usize = 2 * WORKERS;
+/// The lines and entries that are being parsed. Further ones wait.
+pub const PARSING_BYTES: usize = 64 * MIB;
+/// The workloads and contexts that large reads are working on. Further ones wait.
+pub const READING_BYTES: usize = 24 * MIB;
+/// The batches and caches of all imports. Past this they are made smaller.
+pub const BUFFERED_BYTES: usize = 40 * MIB;
+/// What all imports, exports, datasets and profiles must remember. Past this the server answers
+/// UNAVAILABLE.
+pub const KEPT_BYTES: usize = 48 * MIB;
 pub const IMPORT_STREAMS: usize = 16;
 /// Exports and other streams out of the server.
 pub const EXPORT_STREAMS: usize = 32;
@@ -116,7 +128,9 @@ pub const REPORTED: &[(&str, usize)] = &[
     ("job_seconds", JOB_SECONDS),
     ("job_trials", JOB_TRIALS),
     ("json_levels", JSON_DEPTH),
+    ("kept_bytes", KEPT_BYTES),
     ("key_bytes", KEY_BYTES),
+    ("line_values", LINE_VALUES),
     ("miss_burst_bytes", MISS_BURST_BYTES),
     ("miss_bytes", MISS_BYTES),
     ("miss_bytes_per_second", MISS_BYTES_PER_SECOND),

@@ -1,8 +1,8 @@
 //! Where times compete. This is the only definition of which records are comparable.
 
 use std::{
-    hash::{Hash, Hasher},
-    sync::Arc,
+    hash::{BuildHasher, Hash, Hasher, RandomState},
+    sync::{Arc, LazyLock},
 };
 
 use super::{Device, Setup, Target, WorkloadId};
@@ -20,7 +20,16 @@ pub struct Place {
     toolchain: Option<String>,
 }
 
+/// Stands for a place where very many must be remembered. It means nothing to another process.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct PlaceHash([u64; 2]);
+
 impl Place {
+    pub fn hashed(&self) -> PlaceHash {
+        static HASHERS: LazyLock<[RandomState; 2]> = LazyLock::new(Default::default);
+        PlaceHash(HASHERS.each_ref().map(|hasher| hasher.hash_one(self)))
+    }
+
     /// The place of the records that have this setup and device, with all toolchains together.
     ///
     /// Only the tuner knows whether that is right, so use `tuners::place`, which asks it.
@@ -90,8 +99,6 @@ impl Hash for Place {
 
 #[cfg(test)]
 mod tests {
-    use std::hash::{BuildHasher, RandomState};
-
     use super::*;
     use crate::model::{Key, SetupParts, Workload};
 

@@ -59,7 +59,8 @@ pub struct Tensor {
 }
 
 impl Tensor {
-    fn bytes(&self) -> usize {
+    /// Of its names and its shape.
+    pub fn bytes(&self) -> usize {
         self.name.len() + self.dtype.len() + self.layout.len() + size_of_val(&self.shape[..])
     }
 }

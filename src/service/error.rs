@@ -3,7 +3,7 @@
 use tokio::task::JoinError;
 
 use crate::{
-    model::{Invalid, Revision, Role},
+    model::{Invalid, Revision, Role, memory::OverLimit},
     store,
 };
 
@@ -55,6 +55,23 @@ pub enum Error {
     /// A bug, or a failure of the machine that the caller can do nothing about.
     #[error("{0}")]
     Internal(String),
+}
+
+impl From<OverLimit> for Error {
+    fn from(OverLimit { limit }: OverLimit) -> Self {
+        let what = OverLimit::WHAT;
+        Self::Overloaded { what, limit }
+    }
+}
+
+/// The error of a temporary file, or of a reader that was refused memory.
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        match error.downcast::<OverLimit>() {
+            Ok(over_limit) => over_limit.into(),
+            Err(error) => Self::Precondition(error.to_string()),
+        }
+    }
 }
 
 impl From<JoinError> for Error {

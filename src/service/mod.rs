@@ -49,7 +49,9 @@ pub use self::{
     clock::now,
     error::{Error, Result},
     fleet::{Fleet, Lease, MissedLookup, WorkerStatus},
-    learning::{DatasetQuery, Subject, SuggestQuery, Suggestions, knobs_of},
+    learning::{
+        DatasetPart, DatasetQuery, GroupName, Subject, SuggestQuery, Suggestions, knobs_of,
+    },
     naming::{IdOrKey, RecordQuery, WorkloadRef},
     place_summary::PlaceSummary,
     records::{BanQuery, Banned, BannedWorkloads, RecordPage},

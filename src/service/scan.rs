@@ -10,6 +10,8 @@ use crate::{
 
 /// How many records are read at a time.
 pub const PAGE: usize = 1024;
+/// About how much memory a page of whole records takes.
+pub const PAGE_BYTES: usize = 1 << 20;
 
 /// What a selection holds of one config.
 #[derive(Debug, Clone, Copy, Default)]
@@ -81,7 +83,7 @@ pub async fn fold_selection<State: Send + 'static>(
 
 /// Reads the whole records and folds them into `state`.
 ///
-/// `add` runs on a blocking thread, since it may do a lot of arithmetic.
+/// If there are many, the caller must be bulk work, since `add` runs on its thread.
 pub async fn fold_records<State: Send + 'static>(
     store: &Store,
     references: &[RecordRef],
@@ -90,15 +92,11 @@ pub async fn fold_records<State: Send + 'static>(
 ) -> Result<State> {
     let mut unread = references;
     while !unread.is_empty() {
-        let records = store.records(unread).await?;
+        let records = store.records_within(unread, PAGE_BYTES).await?;
         unread = &unread[records.len()..];
-        let fold = move || -> Result<State> {
-            for record in records {
-                add(&mut state, record)?;
-            }
-            Ok(state)
-        };
-        state = tokio::task::spawn_blocking(fold).await??;
+        for record in records {
+            add(&mut state, record)?;
+        }
     }
     Ok(state)
 }

@@ -7,6 +7,7 @@ use std::ops::RangeInclusive;
 use super::{
     device_names::device_condition,
     sql::{Sql, SqlText, sql},
+    targets::AcceptedTargets,
 };
 use crate::model::{
     DeviceFilter, Filter, FilterParts, RecordConditions, Rules, SeriesConditions,
@@ -45,7 +46,7 @@ pub(super) fn workload_conditions(wanted: WorkloadConditions) -> Sql {
 /// SQL cannot compare targets, so the caller gives the stored spellings that the filter accepts.
 pub(super) fn series_conditions(
     wanted: SeriesConditions,
-    accepted_targets: &[String],
+    accepted_targets: &AcceptedTargets,
     rules: &Rules,
 ) -> Sql {
     let SeriesConditions {
@@ -56,8 +57,7 @@ pub(super) fn series_conditions(
     } = wanted;
     let mut conditions = vec![device_condition(device, rules)];
     if target.is_some() {
-        let targets = Sql::list(accepted_targets);
-        conditions.push(sql!("u.target IN {targets}", targets));
+        conditions.push(accepted_targets.condition());
     }
     if !toolchain.is_empty() {
         conditions.push(sql!("u.toolchain = {toolchain}", toolchain));

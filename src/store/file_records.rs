@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::{
     Result, Selection, Store,
     listings::{for_each_own_record, read_listings},
-    sql::{Sql, sql},
+    sql::{Sql, SqlText, sql},
 };
 use crate::model::{RunList, RunSet};
 
@@ -30,10 +30,23 @@ struct NamedSource {
 impl Store {
     /// `None` if the selection names no source, or those hold just the records that they added.
     pub async fn file_records(&self, selection: &Selection) -> Result<Option<FileRecords>> {
-        let Some(sources) = selection.named_sources() else {
+        let Some(chosen) = selection.named_sources() else {
             return Ok(None);
         };
         let connection = &mut *self.reader().await?;
+        let any_listing = sql!(
+            "SELECT l.source FROM listings l WHERE {is_chosen} LIMIT 1",
+            is_chosen = chosen.includes(SqlText("l.source")),
+        );
+        // Most files have no listing, and then their sources need not be read.
+        if any_listing
+            .fetch_column::<i64>(connection)
+            .await?
+            .is_empty()
+        {
+            return Ok(None);
+        }
+        let sources = &chosen.seqs(connection).await?;
         let listings = read_listings(connection, sources, selection.revision).await?;
         if listings.is_empty() {
             return Ok(None);

@@ -46,17 +46,20 @@ mod schema;
 mod search;
 mod selection;
 mod series;
+mod series_pages;
 mod signed_series;
 mod snapshots;
 mod sources;
 mod sql;
 mod survey;
 mod take_back;
+mod targets;
 #[cfg(test)]
 pub(crate) mod tests;
 mod tokens;
 mod twins;
 mod upgrade;
+mod weights;
 mod workloads;
 mod writer;
 
@@ -87,6 +90,7 @@ pub use revision::Commit;
 pub use scan::ScanOrder;
 pub use selection::Selection;
 pub use series::Series;
+pub use series_pages::SeriesOutline;
 pub use snapshots::Snapshot;
 use sqlx::{Any, pool::PoolConnection};
 pub use survey::OperatorCounts;

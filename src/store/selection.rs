@@ -5,16 +5,15 @@ use std::sync::Arc;
 use sqlx::{AnyConnection, FromRow};
 
 use super::{
-    Result, ScanOrder, Series, Store,
+    Result, ScanOrder, Series, SeriesOutline, Store,
     conditions::{record_conditions, series_conditions, workload_conditions},
     series::SERIES_TABLES,
     signed_series::SignedSeries,
     sources::ChosenSources,
-    sql::{Sql, SqlText, sql, stored_target},
+    sql::{Sql, SqlText, sql},
+    targets::AcceptedTargets,
 };
-use crate::model::{
-    ConfigId, Filter, FilterParts, Revision, Rules, RunSet, TargetFilter, WorkloadConditions,
-};
+use crate::model::{ConfigId, Filter, FilterParts, Revision, Rules, RunSet};
 
 /// Up to this many series are named in a statement. With more, each record's series is tested.
 const LISTED_SERIES: usize = 1000;
@@ -33,8 +32,7 @@ pub struct Selection {
     /// They say which names the filter's device has.
     rules: Rules,
     scope: SeriesScope,
-    /// The stored spellings that the filter's target accepts.
-    accepted_targets: Vec<String>,
+    accepted_targets: AcceptedTargets,
     /// `None` if the filter asks nothing of the source.
     sources: Option<ChosenSources>,
     configs: Option<Vec<ConfigId>>,
@@ -85,6 +83,19 @@ impl Selection {
         }
     }
 
+    /// As [`Self::within_series`], for series that have not been read.
+    pub fn within_outlined(&self, series: &[SeriesOutline]) -> Self {
+        let listed = ListedSeries {
+            seqs: series.iter().map(|series| series.seq).collect(),
+            workloads: series.iter().map(|series| series.workload).collect(),
+            records: 0,
+        };
+        Self {
+            scope: SeriesScope::Listed(listed),
+            ..self.clone()
+        }
+    }
+
     /// Only the records of these configs.
     pub fn with_configs(self, configs: impl IntoIterator<Item = ConfigId>) -> Self {
         Self {
@@ -109,11 +120,10 @@ impl Selection {
         retracted
     }
 
-    /// The numbers of the chosen sources, if the filter chooses them by name alone.
-    pub(super) fn named_sources(&self) -> Option<&[i64]> {
+    /// The chosen sources, if the filter chooses them by name alone.
+    pub(super) fn named_sources(&self) -> Option<&ChosenSources> {
         let asks_for_sender = !self.filter.worker.is_empty() || !self.filter.token_id.is_empty();
-        let sources = self.sources.as_ref().filter(|_| !asks_for_sender)?;
-        Some(&sources.seqs)
+        self.sources.as_ref().filter(|_| !asks_for_sender)
     }
 
     /// Looks up the targets, series and sources that a filter means.
@@ -134,7 +144,8 @@ impl Selection {
 
         let mut selection = Self::everything(revision);
         if let Some(target) = series.target {
-            selection.accepted_targets = accepted_targets(connection, workload, target).await?;
+            selection.accepted_targets =
+                AcceptedTargets::find(connection, workload, target).await?;
         }
         if !(workload.is_empty() && series.is_empty()) {
             let is_chosen = Sql::all([
@@ -162,11 +173,27 @@ impl Selection {
         }
     }
 
+    /// Holds if the series `s`, with its setup `u` and its workload `w`, may have chosen records.
+    pub(super) fn series_condition(&self) -> Sql {
+        if let SeriesScope::Listed(listed) = &self.scope {
+            return sql!(
+                "s.seq IN {seqs}",
+                seqs = Sql::list(listed.seqs.iter().copied())
+            );
+        }
+        let parts = self.filter.parts();
+        Sql::all([
+            workload_conditions(parts.workload),
+            series_conditions(parts.series, &self.accepted_targets, &self.rules),
+        ])
+    }
+
     /// Holds if the record `r` is chosen, given the column that has its series at the revision.
     pub(super) fn condition(&self, column: SqlText, order: ScanOrder) -> Sql {
         let FilterParts {
-            workload,
-            series,
+            // `self.scope` goes by these two.
+            workload: _,
+            series: _,
             // `self.sources` holds what this part chooses.
             source: _,
             record,
@@ -184,12 +211,11 @@ impl Selection {
                 conditions.push(sql!(
                     "EXISTS (
                          SELECT 1 FROM {SERIES_TABLES}
-                         WHERE s.seq = {own_series} AND {workload} AND {series}
+                         WHERE s.seq = {own_series} AND {is_chosen}
                      )",
                     SERIES_TABLES,
                     own_series = SignedSeries::seq_in(column),
-                    workload = workload_conditions(workload),
-                    series = series_conditions(series, &self.accepted_targets, &self.rules),
+                    is_chosen = self.series_condition(),
                 ));
             }
         }
@@ -247,7 +273,7 @@ impl Selection {
             filter: Filter::default(),
             rules: Rules::default(),
             scope: SeriesScope::All,
-            accepted_targets: Vec::new(),
+            accepted_targets: AcceptedTargets::default(),
             sources: None,
             configs: None,
             records: None,
@@ -323,25 +349,4 @@ fn visibility_condition(column: SqlText, retracted: bool) -> Sql {
     } else {
         SignedSeries::is_visible_in(column)
     }
-}
-
-/// Of the spellings of targets that the chosen workloads have, those that `wanted` accepts.
-async fn accepted_targets(
-    connection: &mut AnyConnection,
-    workloads: WorkloadConditions<'_>,
-    wanted: &TargetFilter,
-) -> Result<Vec<String>> {
-    let query = sql!(
-        "SELECT DISTINCT u.target FROM {SERIES_TABLES} WHERE {is_chosen}",
-        SERIES_TABLES,
-        is_chosen = workload_conditions(workloads),
-    );
-    let mut accepted = Vec::new();
-    for spelling in query.fetch_column::<String>(connection).await? {
-        let target = stored_target(&spelling)?;
-        if wanted.accepts(&target) {
-            accepted.push(spelling);
-        }
-    }
-    Ok(accepted)
 }

@@ -30,18 +30,18 @@ impl From<SourceRow> for Source {
     }
 }
 
+/// Up to this many sources are named in a statement. With more, each record's source is tested.
+const LISTED_SOURCES: usize = 1000;
+
 /// The sources that a filter chooses.
 #[derive(Debug, Clone)]
 pub(super) struct ChosenSources {
-    pub seqs: Vec<i64>,
+    /// Holds for their rows of `sources`.
+    is_chosen: Sql,
+    /// The lowest of their numbers, in order. It has one more than is listed, if there are more.
+    first_seqs: Vec<i64>,
     /// Their distinct names in order, if the filter gave only the end of their paths.
     pub partly_named: Vec<String>,
-}
-
-#[derive(FromRow)]
-struct SourceNameRow {
-    seq: i64,
-    name: String,
 }
 
 impl Store {
@@ -60,76 +60,115 @@ impl ChosenSources {
         connection: &mut AnyConnection,
         wanted: SourceConditions<'_>,
     ) -> Result<Self> {
-        let query = sql!(
-            "SELECT seq, name FROM sources WHERE {conditions}",
-            conditions = source_conditions(wanted)
-        );
-        let found: Vec<SourceNameRow> = query.fetch_all(connection).await?;
-
-        let folder = as_folder(wanted.name);
-        let is_wholly_named = |row: &&SourceNameRow| {
-            wanted.name.is_empty() || row.name == wanted.name || row.name.starts_with(&folder)
-        };
-        let wholly_named = found.iter().filter(is_wholly_named);
-        let seqs: Vec<i64> = wholly_named.map(|row| row.seq).collect();
-        if !seqs.is_empty() {
-            let partly_named = Vec::new();
-            return Ok(Self { seqs, partly_named });
+        let SourceConditions {
+            name,
+            worker,
+            token_id,
+        } = wanted;
+        let mut conditions = Vec::new();
+        if !worker.is_empty() {
+            conditions.push(sql!("f.worker = {worker}", worker));
+        }
+        if !token_id.is_empty() {
+            conditions.push(sql!("f.token_id = {token_id}", token_id));
+        }
+        let has_sender = Sql::all(conditions);
+        if name.is_empty() {
+            return Self::meeting(connection, has_sender).await;
         }
 
-        let seqs = found.iter().map(|row| row.seq).collect();
-        let names = found.into_iter().map(|row| row.name);
-        let partly_named = names.sorted().dedup().collect();
-        Ok(Self { seqs, partly_named })
+        let is_wholly_named = Sql::all([has_sender.clone(), whole_name_condition(name)]);
+        let wholly_named = Self::meeting(connection, is_wholly_named).await?;
+        if !wholly_named.first_seqs.is_empty() {
+            return Ok(wholly_named);
+        }
+
+        let is_partly_named = Sql::all([has_sender, last_parts_condition(name)]);
+        let mut chosen = Self::meeting(connection, is_partly_named.clone()).await?;
+        let names = sql!(
+            "SELECT DISTINCT f.name FROM sources f WHERE {is_partly_named}",
+            is_partly_named
+        );
+        chosen.partly_named = names.fetch_column(connection).await?;
+        chosen.partly_named.sort();
+        Ok(chosen)
+    }
+
+    async fn meeting(connection: &mut AnyConnection, is_chosen: Sql) -> Result<Self> {
+        let query = sql!(
+            "SELECT f.seq FROM sources f WHERE {is_chosen} ORDER BY f.seq LIMIT {limit}",
+            is_chosen = is_chosen.clone(),
+            limit = LISTED_SOURCES + 1,
+        );
+        Ok(Self {
+            is_chosen,
+            first_seqs: query.plan_afresh().fetch_column(connection).await?,
+            partly_named: Vec::new(),
+        })
     }
 
     /// Holds if the record `r` came from one of them.
     pub fn condition(&self) -> Sql {
         // A source has the number of its first record, so no earlier record has to be looked at.
-        let first_record = self.seqs.iter().copied().min().unwrap_or(i64::MAX);
+        let first_record = self.first_seqs.first().copied().unwrap_or(i64::MAX);
         sql!(
-            "r.source IN {sources} AND r.seq >= {first_record}",
-            sources = Sql::list(self.seqs.iter().copied()),
+            "{is_among} AND r.seq >= {first_record}",
+            is_among = self.includes(SqlText("r.source")),
             first_record,
         )
     }
+
+    /// Holds if `column` is the number of one of them.
+    pub fn includes(&self, column: SqlText) -> Sql {
+        if self.first_seqs.len() <= LISTED_SOURCES {
+            let seqs = Sql::list(self.first_seqs.iter().copied());
+            return sql!("{column} IN {seqs}", column, seqs);
+        }
+        // Unlike EXISTS, this is never made into a join that reads all sources for each page.
+        sql!(
+            "(SELECT {is_chosen} FROM sources f WHERE f.seq = {column})",
+            is_chosen = self.is_chosen.clone(),
+            column,
+        )
+    }
+
+    /// The numbers of all of them.
+    pub async fn seqs(&self, connection: &mut AnyConnection) -> Result<Vec<i64>> {
+        if self.first_seqs.len() <= LISTED_SOURCES {
+            return Ok(self.first_seqs.clone());
+        }
+        let query = sql!(
+            "SELECT f.seq FROM sources f WHERE {is_chosen}",
+            is_chosen = self.is_chosen.clone()
+        );
+        query.fetch_column(connection).await
+    }
 }
 
-fn source_conditions(wanted: SourceConditions) -> Sql {
-    let SourceConditions {
-        name,
-        worker,
-        token_id,
-    } = wanted;
-    let mut conditions = Vec::new();
-    if !worker.is_empty() {
-        conditions.push(sql!("worker = {worker}", worker));
-    }
-    if !token_id.is_empty() {
-        conditions.push(sql!("token_id = {token_id}", token_id));
-    }
-    if !name.is_empty() {
-        conditions.push(name_condition(name));
-    }
-    Sql::all(conditions)
-}
-
-/// Holds if the source has this name, is in this folder, or has a path with these last parts.
-fn name_condition(name: &str) -> Sql {
-    let length = |text: &str| Sql::literal(text.chars().count() as i64);
+/// Holds if the source `f` has this name, or is in this folder.
+fn whole_name_condition(name: &str) -> Sql {
     let folder = as_folder(name);
-    let ending = format!("/{name}");
     // LIKE will not do, because it ignores letter case on SQLite alone.
     sql!(
-        "(name = {name}
-          OR substr(name, 1, {folder_length}) = {folder}
-          OR substr(name, length(name) + 1 - {ending_length}) = {ending})",
+        "(f.name = {name} OR substr(f.name, 1, {length}) = {folder})",
         name,
-        folder_length = length(&folder),
+        length = length_of(&folder),
         folder,
-        ending_length = length(&ending),
+    )
+}
+
+/// Holds if the path of the source `f` has these last parts.
+fn last_parts_condition(name: &str) -> Sql {
+    let ending = format!("/{name}");
+    sql!(
+        "substr(f.name, length(f.name) + 1 - {length}) = {ending}",
+        length = length_of(&ending),
         ending,
     )
+}
+
+fn length_of(text: &str) -> Sql {
+    Sql::literal(text.chars().count() as i64)
 }
 
 /// The name with exactly one slash at its end.

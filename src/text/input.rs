@@ -1,7 +1,7 @@
 //! Reads a file's text by line or by byte, and counts its lines.
 //!
-//! A line ends in LF, CRLF or CR. No line is held in memory beyond its limit, and a bad line costs
-//! only itself.
+//! A line ends in LF, CRLF or CR. A line is in memory only while there is a workspace for it, and a
+//! bad line costs only itself.
 
 use std::io::{self, ErrorKind, Read};
 
@@ -9,8 +9,12 @@ use super::{
     FormatError,
     decode::{MARK, checked_utf8, decode},
     unpack::{BoxedReader, Unpacked, describe_damage, unpack},
+    unparsed::{Unparsed, check_values},
 };
-use crate::model::limits::CONTEXT_BYTES;
+use crate::model::{
+    limits::CONTEXT_BYTES,
+    memory::{KEPT, Share, Workspace},
+};
 
 const BUFFER_BYTES: usize = 64 << 10;
 
@@ -27,6 +31,11 @@ pub struct Input<'a> {
     /// Whether the last byte taken was a CR. An LF right after it ends no second line.
     after_cr: bool,
     foreign: Option<&'static str>,
+    longest_line: usize,
+    /// The size of the largest context that the file's lines may be read with.
+    context_bytes: usize,
+    /// For that context, since a reader keeps the one that it used last.
+    context_memory: Share,
     /// The line that the next byte is on, from 1.
     pub line: u64,
     /// Why the text ended before the file did.
@@ -34,12 +43,15 @@ pub struct Input<'a> {
 }
 
 /// What [`Input::read_line`] knows about a line, beside its bytes.
+///
+/// It holds the memory for parsing the line. Drop it before any more is read.
 pub struct InputLine {
     pub number: u64,
     /// False for a last line with no line ending.
     pub ended: bool,
     /// If so, only its start was kept.
     too_long: bool,
+    _workspace: Workspace,
 }
 
 impl InputLine {
@@ -56,6 +68,7 @@ impl InputLine {
         if bytes.is_empty() {
             return Ok(None);
         }
+        check_values(bytes)?;
         checked_utf8(bytes).map(Some)
     }
 }
@@ -70,6 +83,9 @@ impl<'a> Input<'a> {
             end: 0,
             after_cr: false,
             foreign: None,
+            longest_line: 0,
+            context_bytes: 0,
+            context_memory: KEPT.share(),
             line: line_offset.saturating_add(1),
             damage: None,
         };
@@ -87,6 +103,22 @@ impl<'a> Input<'a> {
     /// What the file is, if it is of a known kind that cannot be read. Such a file has no text.
     pub fn foreign(&self) -> Option<&'static str> {
         self.foreign
+    }
+
+    /// The length of the longest line so far.
+    pub fn longest_line(&self) -> usize {
+        self.longest_line
+    }
+
+    /// Notes a text that later ones may be read with. It fails if there is no memory to keep it.
+    pub fn note_context(&mut self, bytes: usize) -> io::Result<()> {
+        self.context_bytes = self.context_bytes.max(bytes);
+        Ok(self.context_memory.resize(self.context_bytes)?)
+    }
+
+    /// The size of the largest context that was noted.
+    pub fn context_bytes(&self) -> usize {
+        self.context_bytes
     }
 
     /// The bytes that were read and are not yet taken.
@@ -135,37 +167,53 @@ impl<'a> Input<'a> {
 
     /// Reads a line into `text`, without its line ending. Gives `None` at the end of the text.
     pub fn read_line(&mut self, text: &mut Vec<u8>) -> io::Result<Option<InputLine>> {
-        text.clear();
+        // The last line may have been long, and the next may be long in coming.
+        *text = Vec::new();
         self.start_line()?;
-        let mut line = InputLine {
-            number: self.line,
-            ended: false,
-            too_long: false,
-        };
+        let number = self.line;
+        let mut unparsed = Unparsed::default();
+        let ended = self.take_line(|bytes| unparsed.push(bytes))?;
+        // A line that damage cut short is dropped, since it could pass for one with other values.
+        if !ended && (unparsed.is_empty() || self.damage.is_some()) {
+            return Ok(None);
+        }
+
+        let too_long = unparsed.is_too_long();
+        let (bytes, workspace) = unparsed.load(self.context_bytes)?;
+        self.longest_line = self.longest_line.max(bytes.len());
+        *text = bytes;
+        Ok(Some(InputLine {
+            number,
+            ended,
+            too_long,
+            _workspace: workspace,
+        }))
+    }
+
+    pub fn skip_line(&mut self) -> io::Result<()> {
+        self.start_line()?;
+        self.take_line(|_| Ok(()))?;
+        Ok(())
+    }
+
+    /// Gives the rest of the line to `keep`, piece by piece. Says whether it had a line ending.
+    fn take_line(&mut self, mut keep: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<bool> {
         loop {
             let bytes = self.fill()?;
             if bytes.is_empty() {
-                break;
+                return Ok(false);
             }
             let line_ending = memchr::memchr2(b'\n', b'\r', bytes);
             let length = line_ending.unwrap_or(bytes.len());
-            let room = CONTEXT_BYTES - text.len();
-            text.extend_from_slice(&bytes[..length.min(room)]);
-            line.too_long |= length > room;
+            keep(&bytes[..length])?;
             // These bytes hold no line ending, so `take` need not search them again.
             self.start += length;
             self.after_cr = false;
             if line_ending.is_some() {
                 self.take(1);
-                line.ended = true;
-                return Ok(Some(line));
+                return Ok(true);
             }
         }
-        // A line that damage cut short is dropped, since it could pass for one with other values.
-        if text.is_empty() || self.damage.is_some() {
-            return Ok(None);
-        }
-        Ok(Some(line))
     }
 
     /// Takes `expected` if it comes next. It waits for no byte beyond the first that differs.

@@ -5,8 +5,13 @@
 
 use std::io;
 
-use super::{FormatError, decode::checked_utf8, input::Input};
-use crate::model::{json::StringTracker, limits::CONTEXT_BYTES};
+use super::{
+    FormatError,
+    decode::checked_utf8,
+    input::Input,
+    unparsed::{Unparsed, check_values},
+};
+use crate::model::{json::StringTracker, limits::CONTEXT_BYTES, memory::Workspace};
 
 /// What is being cut out, which decides where it ends.
 #[derive(Clone, Copy, PartialEq)]
@@ -23,9 +28,7 @@ pub enum JsonPiece {
 pub fn next_byte(input: &mut Input) -> io::Result<Option<u8>> {
     loop {
         match input.peek(0)? {
-            Some(b'#') => {
-                input.read_line(&mut Vec::new())?;
-            }
+            Some(b'#') => input.skip_line()?,
             Some(byte) if byte == b',' || byte.is_ascii_whitespace() => input.take(1),
             other => return Ok(other),
         }
@@ -34,12 +37,15 @@ pub fn next_byte(input: &mut Input) -> io::Result<Option<u8>> {
 
 /// Takes the next piece. It may be cut short or malformed, which parsing it will show.
 ///
-/// The outer error is the reader's. The inner one is for a piece that is too long or not UTF-8.
-pub fn take(input: &mut Input, piece: JsonPiece) -> io::Result<Result<String, FormatError>> {
+/// The outer error is the reader's. The inner one is for a piece that is too large or not UTF-8.
+/// The workspace is for parsing the piece, and must be dropped before any more is read.
+pub fn take(
+    input: &mut Input,
+    piece: JsonPiece,
+) -> io::Result<(Result<String, FormatError>, Workspace)> {
     let first_byte = input.peek(0)?.unwrap_or_default();
     let mut scanner = PieceScanner::new(piece, first_byte);
-    let mut text = Vec::new();
-    let mut length: usize = 0;
+    let mut unparsed = Unparsed::default();
     loop {
         let bytes = input.fill()?;
         if bytes.is_empty() {
@@ -47,21 +53,21 @@ pub fn take(input: &mut Input, piece: JsonPiece) -> io::Result<Result<String, Fo
         }
         let end = scanner.find_end(bytes);
         let count = end.unwrap_or(bytes.len());
-        length = length.saturating_add(count);
-        // A piece that is too long is still skipped to its end, so that the next one can be read.
-        if length <= CONTEXT_BYTES {
-            text.extend_from_slice(&bytes[..count]);
-        }
+        unparsed.push(&bytes[..count])?;
         input.take(count);
         if end.is_some() {
             break;
         }
     }
-    if length > CONTEXT_BYTES {
+
+    let is_too_long = unparsed.is_too_long();
+    let (bytes, workspace) = unparsed.load(input.context_bytes())?;
+    if is_too_long {
         let cause = format!("the entry is longer than the limit of {CONTEXT_BYTES} bytes");
-        return Ok(Err(cause.into()));
+        return Ok((Err(cause.into()), workspace));
     }
-    Ok(checked_utf8(text.trim_ascii()).map(str::to_owned))
+    let text = check_values(&bytes).and_then(|()| checked_utf8(bytes.trim_ascii()));
+    Ok((text.map(str::to_owned), workspace))
 }
 
 /// Looks for the end of one piece, through as many buffers as it takes.

@@ -9,8 +9,10 @@ pub mod lenient_json;
 pub mod millis;
 pub mod pickle;
 pub mod python_json;
+pub mod spill;
 pub mod timestamp;
 mod unpack;
+pub mod unparsed;
 pub mod words;
 
 use std::fmt::Display;

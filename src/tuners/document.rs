@@ -1,6 +1,7 @@
 //! Reads a file that is one JSON object: a header, and entries that are records.
 //!
 //! Entries stream. They are held only while a part of the header that they need may yet follow.
+//! Each text is parsed in a workspace, which is given back before the next is taken.
 
 use std::io;
 
@@ -8,21 +9,28 @@ use super::{
     detect,
     format::{DocumentFormat, FormatRef, MemberRole},
     header::Header,
+    held::{FileText, HeldTexts},
     reader::{Parsed, ReadDefaults, Reader},
     report::Report,
 };
 use crate::{
-    model::{Context, limits::HELD_BYTES},
+    model::{
+        Context,
+        limits::{HELD_BYTES, RECORD_BYTES},
+    },
     text::{
         FormatError,
         input::Input,
         json_items::{self, JsonPiece},
         lenient_json::{self, parse, quoted},
+        unparsed::workspace_for,
     },
 };
 
 /// About what it takes to hold an entry, beside its text.
 const ENTRY_OVERHEAD_BYTES: usize = 64;
+/// A header is kept as its members, and as the context that is made of them.
+const COPIES_OF_HEADER: usize = 2;
 
 type DocumentRef = &'static dyn DocumentFormat;
 
@@ -41,7 +49,7 @@ pub fn read(
         format: None,
         header: Header::default(),
         reader: None,
-        held: Vec::new(),
+        held: HeldTexts::default(),
         held_bytes: 0,
     };
 
@@ -53,12 +61,11 @@ pub fn read(
         Err(Stop::Unreadable(error)) => return Err(error),
         Err(Stop::Malformed(error)) => {
             // The rest of the line would only be refused a second time.
-            input.read_line(&mut Vec::new())?;
+            input.skip_line()?;
             Some(error)
         }
     };
-    document.finish(first_line, last_line, error);
-    Ok(())
+    document.finish(first_line, last_line, error)
 }
 
 /// Why a document was not read to its end.
@@ -79,12 +86,6 @@ impl From<FormatError> for Stop {
     }
 }
 
-/// An entry's text, or why it could not be cut out of the file.
-struct EntryText {
-    line: u64,
-    text: Result<String, FormatError>,
-}
-
 struct Document<'a, 'b> {
     defaults: &'a ReadDefaults,
     report: &'a mut Report<'b>,
@@ -95,7 +96,7 @@ struct Document<'a, 'b> {
     header: Header,
     /// Made once the header is complete. Until then, entries wait in `held`.
     reader: Option<Box<dyn Reader>>,
-    held: Vec<EntryText>,
+    held: HeldTexts,
     held_bytes: usize,
 }
 
@@ -125,13 +126,14 @@ impl Document<'_, '_> {
         match self.take_role(&name, value_start) {
             MemberRole::Entries => self.read_entries(input)?,
             MemberRole::Entry => {
-                let value = json_items::take(input, JsonPiece::Value)?;
+                let (value, _workspace) = json_items::take(input, JsonPiece::Value)?;
                 let text = value.map(|value| format!("{}: {value}", quoted(&name)));
-                self.add_entry(EntryText { line, text });
+                self.add_entry(FileText { line, text })?;
             }
             MemberRole::Header => {
-                let value = json_items::take(input, JsonPiece::Value)??;
-                self.header.add(name, value)?;
+                let (value, _workspace) = json_items::take(input, JsonPiece::Value)?;
+                self.header.add(name, value?)?;
+                input.note_context(COPIES_OF_HEADER * self.header.bytes())?;
             }
         }
         Ok(())
@@ -146,7 +148,7 @@ impl Document<'_, '_> {
         let may_overrule = self.reader.is_none() && !self.has_chosen_format();
         if may_overrule && let Some(chosen) = self.chosen.filter(holds_entries) {
             self.format = Some(chosen);
-            self.held.clear();
+            self.held = HeldTexts::default();
             self.held_bytes = 0;
             return role_in(chosen);
         }
@@ -163,9 +165,10 @@ impl Document<'_, '_> {
 
     /// Reads the array or object at whose opening bracket the input is.
     fn read_entries(&mut self, input: &mut Input) -> io::Result<()> {
-        let streamable = self
-            .format
-            .filter(|format| format.is_header_complete(&self.header));
+        let streamable = self.format.filter(|format| {
+            let _workspace = workspace_for(self.header.bytes(), 0);
+            self.header.check_values().is_ok() && format.is_header_complete(&self.header)
+        });
         input.take(1);
         while let Some(byte) = json_items::next_byte(input)?
             && !self.report.is_over()
@@ -175,21 +178,22 @@ impl Document<'_, '_> {
                 break;
             }
             let line = input.line;
-            let text = json_items::take(input, JsonPiece::Item)?;
-            self.add_entry(EntryText { line, text });
+            let (text, workspace) = json_items::take(input, JsonPiece::Item)?;
+            self.add_entry(FileText { line, text })?;
+            drop(workspace);
 
             // The first entry is the last thing that can confirm the format.
             if let Some(format) = streamable
                 && self.held.len() == 1
-                && self.is_confirmed(format)
+                && self.is_confirmed(format)?
             {
-                self.open_reader(format);
+                self.open_reader(format)?;
             }
         }
         Ok(())
     }
 
-    fn add_entry(&mut self, entry: EntryText) {
+    fn add_entry(&mut self, entry: FileText) -> io::Result<()> {
         let (Some(format), Some(reader)) = (self.format, &mut self.reader) else {
             return self.hold(entry);
         };
@@ -202,20 +206,22 @@ impl Document<'_, '_> {
             }
             Err(error) => self.report.refuse(entry.line, error),
         }
+        Ok(())
     }
 
-    fn hold(&mut self, entry: EntryText) {
+    fn hold(&mut self, entry: FileText) -> io::Result<()> {
         let text_bytes = entry
             .text
             .as_ref()
             .map_or(ENTRY_OVERHEAD_BYTES, String::len);
         self.held_bytes += ENTRY_OVERHEAD_BYTES + text_bytes;
-        self.held.push(entry);
+        self.held.push(entry.line, entry.text.as_deref())?;
         if self.held_bytes > HELD_BYTES {
             self.report.give_up(FormatError(format!(
                 "over {HELD_BYTES} bytes of entries come before the header; put it first"
             )));
         }
+        Ok(())
     }
 
     fn has_chosen_format(&self) -> bool {
@@ -227,28 +233,44 @@ impl Document<'_, '_> {
             .is_some_and(|chosen| chosen.name() == format.name())
     }
 
-    fn is_confirmed(&self, format: DocumentRef) -> bool {
-        let first_entry = self
-            .held
-            .first()
-            .and_then(|entry| entry.text.as_deref().ok());
+    fn is_confirmed(&self, format: DocumentRef) -> io::Result<bool> {
         let has_its_name = format.claims_file_name(self.report.hints().base_name());
-        self.is_chosen(format) || has_its_name || format.confirms(&self.header, first_entry)
+        if self.is_chosen(format) || has_its_name {
+            return Ok(true);
+        }
+        if self.held.len() == 0 {
+            let _workspace = workspace_for(self.header.bytes(), 0);
+            return Ok(format.confirms(&self.header, None));
+        }
+        let _workspace = workspace_for(self.header.bytes() + self.held.length_of(0)?, 0);
+        let first_entry = self.held.get(0)?.text.ok();
+        Ok(format.confirms(&self.header, first_entry.as_deref()))
     }
 
     /// Makes the context, and reads the entries that waited for it.
-    fn open_reader(&mut self, format: DocumentRef) {
+    fn open_reader(&mut self, format: DocumentRef) -> io::Result<()> {
         match self.new_reader(format) {
             Ok(reader) => self.reader = Some(reader),
-            Err(error) => return self.report.give_up(error),
+            Err(error) => {
+                self.report.give_up(error);
+                return Ok(());
+            }
         }
         self.report.recognize();
-        for entry in std::mem::take(&mut self.held) {
-            self.add_entry(entry);
+        let held = std::mem::take(&mut self.held);
+        for position in 0..held.len() {
+            if self.report.is_over() {
+                break;
+            }
+            let _workspace = workspace_for(held.length_of(position)?, self.header.bytes());
+            self.add_entry(held.get(position)?)?;
         }
+        Ok(())
     }
 
     fn new_reader(&mut self, format: DocumentRef) -> Result<Box<dyn Reader>, FormatError> {
+        let _workspace = workspace_for(self.header.bytes(), 0);
+        self.header.check_values()?;
         let hints = self.report.hints();
         let text = format.context(&self.header, hints)?;
         if hints.key.is_some() {
@@ -262,21 +284,29 @@ impl Document<'_, '_> {
     }
 
     /// `error` is what ended the document early, on its `last_line`.
-    fn finish(mut self, first_line: u64, last_line: u64, error: Option<FormatError>) {
+    fn finish(
+        mut self,
+        first_line: u64,
+        last_line: u64,
+        error: Option<FormatError>,
+    ) -> io::Result<()> {
         if self.format.is_none() && error.is_none() {
-            self.take_as_one_record(first_line);
+            self.take_as_one_record(first_line)?;
         }
         match self.format {
             // Its entries were read as they came.
             Some(_) if self.reader.is_some() => {}
-            Some(format) if self.is_confirmed(format) => {
+            Some(format) if self.is_confirmed(format)? => {
                 if !self.report.is_over() {
-                    self.open_reader(format);
+                    self.open_reader(format)?;
                 }
             }
             // It is a tuner's file with no entries yet, so only the error is reported.
             _ if error.is_some() && self.is_unfinished_header() => {}
-            _ => return self.refuse_as_unknown(first_line, last_line),
+            _ => {
+                self.refuse_as_unknown(first_line, last_line);
+                return Ok(());
+            }
         }
 
         if let Some(error) = error {
@@ -285,21 +315,25 @@ impl Document<'_, '_> {
         if let Some(reader) = &self.reader {
             self.report.end_of_reader(reader.as_ref());
         }
+        Ok(())
     }
 
     /// Holds an object with no entries as an entry itself, if some format's records are like it.
-    fn take_as_one_record(&mut self, line: u64) {
-        let mut candidates = self.chosen.into_iter().chain(detect::document_formats());
-        self.format =
-            candidates.find(|format| format.is_one_record() && self.is_confirmed(*format));
-        if self.format.is_some() {
-            let text = Ok(self.header.json());
-            self.hold(EntryText { line, text });
+    fn take_as_one_record(&mut self, line: u64) -> io::Result<()> {
+        for format in self.chosen.into_iter().chain(detect::document_formats()) {
+            if format.is_one_record() && self.is_confirmed(format)? {
+                self.format = Some(format);
+                let _workspace = workspace_for(self.header.bytes(), 0);
+                let text = Ok(self.header.json());
+                return self.hold(FileText { line, text });
+            }
         }
+        Ok(())
     }
 
     /// Whether this is the header of a file that its tuner has only begun to write.
     fn is_unfinished_header(&self) -> bool {
+        let _workspace = workspace_for(self.header.bytes(), 0);
         detect::document_formats()
             .any(|format| format.may_be_unclosed() && format.confirms(&self.header, None))
     }
@@ -326,7 +360,13 @@ impl Document<'_, '_> {
 
 /// Reads a member's name, and the colon after it.
 fn read_name(input: &mut Input) -> Result<String, Stop> {
-    let text = json_items::take(input, JsonPiece::Name)??;
+    let (text, _workspace) = json_items::take(input, JsonPiece::Name)?;
+    let text = text?;
+    // A name stays in memory for as long as its value takes to arrive.
+    if text.len() > RECORD_BYTES {
+        let cause = format!("a member's name is longer than the limit of {RECORD_BYTES} bytes");
+        return Err(Stop::Malformed(cause.into()));
+    }
     let name: String = lenient_json::retrying(&text, |json| parse("name", json))?;
     if input.peek(0)? != Some(b':') {
         let cause = format!("{} has no value", quoted(&name));

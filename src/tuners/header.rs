@@ -8,6 +8,7 @@ use crate::{
         FormatError,
         lenient_json::{self, Members, parse},
         python_json,
+        unparsed::check_values,
     },
 };
 
@@ -32,6 +33,16 @@ impl Header {
         lenient_json::retrying(&value, |json| parse::<IgnoredAny>(&name, json))?;
         self.members.push((name, value));
         Ok(())
+    }
+
+    /// About how much memory it holds.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Refuses members that are too much to parse together.
+    pub fn check_values(&self) -> Result<(), FormatError> {
+        check_values(self.json().as_bytes())
     }
 
     pub fn has(&self, name: &str) -> bool {

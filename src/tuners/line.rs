@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     model::{Context, ContextId},
-    text::{FormatError, decode::without_mark},
+    text::{FormatError, decode::without_mark, unparsed::check_values},
 };
 
 /// The line number of a record that is in no file.
@@ -59,6 +59,7 @@ impl LineReader {
         text: &str,
         context: Option<&Context>,
     ) -> Result<(FormatRef, Parsed), FormatError> {
+        check_values(text.as_bytes())?;
         let wanted = self.wanted;
         // A document's entries have no sure start, and may span lines.
         if let Some(format) = wanted.filter(|format| is_document(*format)) {

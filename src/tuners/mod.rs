@@ -10,6 +10,7 @@
 // The traits, and what tuners build on. These use no tuner and not the list.
 mod format;
 mod header;
+mod held;
 mod leftovers;
 mod one_file;
 mod reader;

@@ -19,7 +19,8 @@ use crate::text::{
 
 /// Tells `sink` what `data` holds, in order. `companion` is read first, and may be empty.
 ///
-/// Fails only if one of the two streams does: whatever is wrong with their content is an event.
+/// It fails only if one of the two streams or a temporary file does, or if it is refused memory.
+/// Whatever is wrong with the content is an event. It blocks while it waits for a workspace.
 pub fn read(
     companion: &mut dyn Read,
     data: &mut dyn Read,
@@ -34,7 +35,10 @@ pub fn read(
     let mut report = Report::new(hints, sink);
     let mut readers = LineReaders::new(chosen, hints, &defaults);
 
-    readers.read_companion(&mut Input::open(companion, 0)?, &mut report)?;
+    let mut companion_input = Input::open(companion, 0)?;
+    readers.read_companion(&mut companion_input, &mut report)?;
+    let longest_context = companion_input.longest_line();
+    drop(companion_input);
     io::copy(companion, &mut io::sink())?;
 
     let mut input = Input::open(data, hints.line_offset)?;
@@ -43,17 +47,22 @@ pub fn read(
         return Ok(());
     }
 
-    let mut bytes = Vec::new();
+    input.note_context(longest_context)?;
     while !report.is_over() {
         if !readers.has_read_a_line && detect::starts_document(&mut input, hints)? {
             document::read(&mut input, chosen, &defaults, &mut report)?;
             continue;
         }
+        let mut bytes = Vec::new();
         let Some(line) = input.read_line(&mut bytes)? else {
             break;
         };
         match line.text(&bytes) {
-            Ok(Some(text)) => readers.read(text, &line, &mut report),
+            Ok(Some(text)) => {
+                if let LineUse::Context = readers.read(text, &line, &mut report) {
+                    input.note_context(text.len())?;
+                }
+            }
             Ok(None) => {}
             Err(error) => report.refuse_unknown(line.number, error),
         }
@@ -77,6 +86,12 @@ struct LineReaders {
     likeliest: Option<FormatRef>,
     /// Once a line was good the file is a log, and no document is looked for in it.
     has_read_a_line: bool,
+}
+
+/// Whether later lines may be read with a line.
+enum LineUse {
+    Context,
+    Finished,
 }
 
 struct FormatReader {
@@ -132,29 +147,38 @@ impl LineReaders {
         Ok(())
     }
 
-    fn read(&mut self, text: &str, line: &InputLine, report: &mut Report) {
+    fn read(&mut self, text: &str, line: &InputLine, report: &mut Report) -> LineUse {
         let candidates = || detect::line_formats().map(|format| format as FormatRef);
         let read = detect::read_line(text, self.likeliest, candidates, |format| {
             self.reader(format)?.read(text)
         });
-        let (format, parsed) = match read {
-            Ok(found) => found,
-            Err(LineError::Damaged(error)) => return report.refuse(line.number, error),
-            Err(LineError::Unknown(error)) => return report.refuse_unknown(line.number, error),
-        };
-        if let Parsed::Blank = parsed {
-            return;
+        match read {
+            Ok((_, Parsed::Blank)) => {}
+            Ok((format, parsed)) => return self.accept(format, parsed, line, report),
+            Err(LineError::Damaged(error)) => report.refuse(line.number, error),
+            Err(LineError::Unknown(error)) => report.refuse_unknown(line.number, error),
         }
+        LineUse::Finished
+    }
 
+    fn accept(
+        &mut self,
+        format: FormatRef,
+        parsed: Parsed,
+        line: &InputLine,
+        report: &mut Report,
+    ) -> LineUse {
         report.recognize();
-        if let Some(entry) = parsed.into_entry(line.number) {
-            report.record(format, line.number, entry);
-            if !line.ended {
-                warn_of_possible_cut(format, line.number, report);
-            }
-        }
         self.likeliest = Some(format);
         self.has_read_a_line = true;
+        let Some(entry) = parsed.into_entry(line.number) else {
+            return LineUse::Context;
+        };
+        report.record(format, line.number, entry);
+        if !line.ended {
+            warn_of_possible_cut(format, line.number, report);
+        }
+        LineUse::Finished
     }
 }
 

@@ -20,6 +20,8 @@ use crate::{
 
 /// A file that starts with this many lines of something else is taken not to be a tuning file.
 const MAX_UNKNOWN_LINES: usize = 10_000;
+/// Of those, only so many keep their own reasons. An import lists no more.
+const EXPLAINED_UNKNOWN_LINES: usize = 1000;
 const REASON_BYTES: usize = 1000;
 /// The line number of a problem with the file as a whole.
 const WHOLE_FILE: u64 = 0;
@@ -185,7 +187,13 @@ impl<'a> Report<'a> {
         if self.is_recognized {
             return self.refuse(line, error);
         }
-        self.unknown_lines.push((line, error));
+        let FormatError(cause) = error;
+        let cause = if self.unknown_lines.len() < EXPLAINED_UNKNOWN_LINES {
+            shorten(&cause, REASON_BYTES)
+        } else {
+            detect::NOT_A_RECORD.into()
+        };
+        self.unknown_lines.push((line, cause.into()));
         if self.unknown_lines.len() >= MAX_UNKNOWN_LINES {
             self.finish();
         }

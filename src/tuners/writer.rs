@@ -1,8 +1,10 @@
 //! One format's side of an export: turning stored records into the bytes of a file.
 
+use std::{io, mem};
+
 use crate::{
     model::{ContextId, Record, Rules},
-    text::FormatError,
+    text::{FormatError, spill::SpillQueue},
 };
 
 /// Writes one file. An error means that one file cannot hold these records, and ends the export.
@@ -43,9 +45,21 @@ pub struct WriteOptions {
 pub struct Output {
     pub data: Vec<u8>,
     pub companion: Vec<u8>,
+    /// If the caller has set it, it holds bytes that come before `data`.
+    pub earlier_data: Option<SpillQueue>,
 }
 
 impl Output {
+    /// Moves the data out of memory, if the caller allows that.
+    ///
+    /// A writer that writes a whole file at once must call it as it goes.
+    pub fn spill(&mut self) -> io::Result<()> {
+        if let Some(earlier) = &mut self.earlier_data {
+            earlier.push(&mem::take(&mut self.data))?;
+        }
+        Ok(())
+    }
+
     pub fn text(&mut self, text: &str) {
         self.data.extend_from_slice(text.as_bytes());
     }

@@ -1,14 +1,10 @@
 //! Requests for datasets, and the messages that carry them.
 
-use std::{iter, sync::Arc};
-
 use itertools::Itertools;
 
 use super::{
     filter::{enum_value, record_query},
-    page::fill_page,
     pb::{self, order_step, stream_dataset_response::Part},
-    record::device_name,
 };
 use crate::{
     learning::{
@@ -16,7 +12,7 @@ use crate::{
         order::OrderStep,
     },
     model::{Invalid, Revision, limits::PAGE_ITEMS},
-    service::DatasetQuery,
+    service::{DatasetPart, DatasetQuery, GroupName},
 };
 
 /// Readers number the rows with 32-bit integers.
@@ -101,12 +97,8 @@ fn step(message: &pb::OrderStep) -> Result<OrderStep, Invalid> {
     }
 }
 
-/// The messages that come before any row: the header, and then the groups.
-pub fn opening(
-    schema: Arc<DatasetSchema>,
-    rows: u64,
-    revision: Revision,
-) -> impl Iterator<Item = pb::StreamDatasetResponse> {
+/// The first message.
+pub fn header(schema: &DatasetSchema, rows: u64, revision: Revision) -> pb::StreamDatasetResponse {
     let header = pb::DatasetHeader {
         revision: Some(revision as u64),
         rows,
@@ -117,25 +109,20 @@ pub fn opening(
         sparse: schema.options.sparse,
         label: pb::Label::from(schema.label).into(),
     };
-    let groups = pages_of_groups(schema).map(Part::Groups);
-    iter::once(Part::Header(header)).chain(groups).map(response)
+    response(Part::Header(header))
 }
 
-/// Each page is made only when it is to be sent.
-fn pages_of_groups(schema: Arc<DatasetSchema>) -> impl Iterator<Item = pb::DatasetGroups> {
-    let mut sent = 0;
-    iter::from_fn(move || {
-        let unsent = &schema.groups[sent..];
-        if unsent.is_empty() {
-            return None;
+pub fn part(part: DatasetPart, schema: &DatasetSchema) -> pb::StreamDatasetResponse {
+    match part {
+        DatasetPart::Groups(groups) => {
+            let groups = groups.into_iter().map(group).collect();
+            response(Part::Groups(pb::DatasetGroups { groups }))
         }
-        let groups = fill_page(unsent.iter().map(Into::into), unsent.len());
-        sent += groups.len();
-        Some(pb::DatasetGroups { groups })
-    })
+        DatasetPart::Rows(batch) => rows(batch, schema),
+    }
 }
 
-pub fn rows(batch: RowBatch, schema: &DatasetSchema) -> pb::StreamDatasetResponse {
+fn rows(batch: RowBatch, schema: &DatasetSchema) -> pb::StreamDatasetResponse {
     response(Part::Rows(pb::DatasetRows {
         count: batch.rows as u32,
         dtype: pb::DataType::from(schema.options.float).into(),
@@ -171,18 +158,15 @@ impl From<LabelKind> for pb::Label {
     }
 }
 
-impl From<&RowGroup> for pb::DatasetGroup {
-    fn from(group: &RowGroup) -> Self {
-        let workload = &group.setup.workload;
-        Self {
-            workload_id: workload.id.to_string(),
-            workload_name: workload.name.clone(),
-            key_json: workload.key.json().into(),
-            target: group.setup.target.text().into(),
-            device: device_name(group.device.as_ref()),
-            code: group.setup.code.clone(),
-            rows: group.rows,
-            best_cost: group.best_cost,
-        }
+fn group((name, group): (GroupName, RowGroup)) -> pb::DatasetGroup {
+    pb::DatasetGroup {
+        workload_id: name.workload_id,
+        workload_name: name.workload_name,
+        key_json: name.key_json,
+        target: name.target,
+        device: name.device,
+        code: name.code,
+        rows: group.rows,
+        best_cost: group.best_cost,
     }
 }

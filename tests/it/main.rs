@@ -2,6 +2,7 @@
 
 mod bans;
 mod best;
+mod bulk_memory;
 mod caveats_cli;
 mod cli;
 mod dashboard;

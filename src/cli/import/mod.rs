@@ -3,6 +3,7 @@
 mod find;
 mod follow;
 mod pairs;
+mod pipe;
 mod report;
 mod tail;
 mod upload;

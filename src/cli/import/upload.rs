@@ -1,6 +1,6 @@
 //! Sends a file, or a part of one, through `ImportLog`. Only a few chunks are in memory at a time.
 
-use std::{convert::Infallible, future, io, pin::Pin};
+use std::{convert::Infallible, future, io, path::Path, pin::Pin};
 
 use futures_util::{StreamExt, stream};
 use indicatif::ProgressBar;
@@ -11,7 +11,10 @@ use tokio::{
 };
 use tokio_stream::wrappers::ReceiverStream;
 
-use super::find::{self, InputFile};
+use super::{
+    find::{self, InputFile},
+    pipe::Pipe,
+};
 use crate::{
     cli::{
         args::{is_standard_stream, source_name},
@@ -77,7 +80,7 @@ pub struct Uploader<'a> {
     backend_flag: Option<String>,
 }
 
-type ByteSource = Pin<Box<dyn AsyncRead + Send>>;
+pub type ByteSource = Pin<Box<dyn AsyncRead + Send>>;
 
 impl<'a> Uploader<'a> {
     pub fn new(client: &'a Client, settings: pb::ImportLogRequest) -> Self {
@@ -139,9 +142,29 @@ impl<'a> Uploader<'a> {
             settings.source = source_name(&file.path);
         }
         self.bar.set_message(output::printable(file.name()));
-        let companion = open_companion(file).await?;
         let data = open_data(file, part).await?;
+        if file.companion.is_none() && is_pipe(file) {
+            return Pipe::new(self, settings).send(data).await;
+        }
+        self.call(settings, open_companion(file).await?, data).await
+    }
 
+    /// Makes one call, for data that has no companion.
+    pub async fn send_data(
+        &self,
+        settings: pb::ImportLogRequest,
+        data: ByteSource,
+    ) -> Result<Uploaded, UploadError> {
+        self.call(settings, Box::pin(tokio::io::empty()), data)
+            .await
+    }
+
+    async fn call(
+        &self,
+        settings: pb::ImportLogRequest,
+        companion: ByteSource,
+        data: ByteSource,
+    ) -> Result<Uploaded, UploadError> {
         let (sender, receiver) = mpsc::channel(1);
         let requests = stream::iter([settings]).chain(ReceiverStream::new(receiver));
         let mut records = self.client.records();
@@ -230,6 +253,14 @@ fn refusal_of_database() -> Uploaded {
         ..Default::default()
     };
     Uploaded { response, lines: 0 }
+}
+
+/// Whether reading may have to wait for another program.
+fn is_pipe(file: &InputFile) -> bool {
+    if is_standard_stream(&file.path) {
+        return !Path::new("/dev/stdin").is_file();
+    }
+    !file.path.is_file()
 }
 
 async fn open_companion(file: &InputFile) -> io::Result<ByteSource> {

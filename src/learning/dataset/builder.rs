@@ -10,25 +10,29 @@ use indexmap::IndexMap;
 use super::{
     batch::{DatasetOptions, DatasetSchema},
     columns::FeatureColumns,
-    labels::{GroupScales, Labelling},
+    labels::{GroupLabels, Labelling},
     row::{RowGroup, TrainingRow},
 };
 use crate::{
     learning::knobs::{KnobReader, parse_config},
-    model::{Invalid, Place, Record, SetAside, SetAsideRecords, Status, Workload},
+    model::{
+        Invalid, PlaceHash, Record, SetAside, SetAsideRecords, Status, Workload,
+        memory::table_bytes,
+    },
 };
 
 const MAX_COLUMNS: usize = 10_000;
 /// A shuffle holds four bytes for each row.
 const MAX_ROWS: usize = 100_000_000;
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct DatasetBuilder {
     /// The `seq` of each place's winner.
     winners: HashSet<i64>,
     set_aside: SetAsideRecords,
     columns: FeatureColumns,
-    groups: IndexMap<Place, GrowingGroup>,
+    groups: IndexMap<PlaceHash, GrowingGroup>,
+    labels: GroupLabels,
     rows: usize,
     skipped: u64,
 }
@@ -36,7 +40,7 @@ pub struct DatasetBuilder {
 /// A group that may get more rows.
 ///
 /// Its best row is its place's winner. If the winner gives no row, the fastest row stands in.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct GrowingGroup {
     group: RowGroup,
     has_winner: bool,
@@ -44,11 +48,19 @@ struct GrowingGroup {
 
 impl DatasetBuilder {
     /// `winners` has the `seq` of the winner of each place that the records are from.
-    pub fn new(winners: HashSet<i64>, set_aside: SetAsideRecords) -> Self {
+    pub fn new(
+        winners: HashSet<i64>,
+        set_aside: SetAsideRecords,
+        labelling_of: fn(&Workload) -> Labelling,
+    ) -> Self {
         Self {
             winners,
             set_aside,
-            ..Self::default()
+            columns: FeatureColumns::default(),
+            groups: IndexMap::new(),
+            labels: GroupLabels::new(labelling_of),
+            rows: 0,
+            skipped: 0,
         }
     }
 
@@ -61,7 +73,7 @@ impl DatasetBuilder {
     pub fn add(
         &mut self,
         record: &Record,
-        place: Place,
+        place: PlaceHash,
         reader: &dyn KnobReader,
     ) -> Result<Option<TrainingRow>, Invalid> {
         let set_aside = self.set_aside.get(&record.seq).copied();
@@ -84,14 +96,25 @@ impl DatasetBuilder {
         let is_winner = self.winners.contains(&record.seq);
         let entry = self.groups.entry(place);
         let group = entry.index() as u32;
-        entry
-            .or_insert_with(|| GrowingGroup::new(record))
-            .add(cost, is_winner);
+        let growing = entry.or_insert_with(|| {
+            self.labels.add_group(&record.setup.workload);
+            GrowingGroup::default()
+        });
+        growing.add(cost, is_winner);
         Ok(Some(TrainingRow {
             group,
             cost,
             values,
         }))
+    }
+
+    /// About how much memory it holds.
+    pub fn bytes(&self) -> usize {
+        // A group also has a hash, a position and a count of operations.
+        let group_bytes = size_of::<(PlaceHash, GrowingGroup, [u64; 3])>();
+        group_bytes * self.groups.len()
+            + table_bytes::<i64>(self.winners.capacity())
+            + table_bytes::<(i64, SetAside)>(self.set_aside.capacity())
     }
 
     /// How many records gave no row.
@@ -100,17 +123,13 @@ impl DatasetBuilder {
     }
 
     /// `None` if there are no rows. An error means that the wanted label cannot be worked out.
-    pub fn finish(
-        self,
-        options: DatasetOptions,
-        labelling_of: impl Fn(&Workload) -> Labelling,
-    ) -> Result<Option<DatasetSchema>, Invalid> {
+    pub fn finish(self, options: DatasetOptions) -> Result<Option<DatasetSchema>, Invalid> {
         let Some(rows) = NonZeroU32::new(self.rows as u32) else {
             return Ok(None);
         };
         let groups = self.groups.into_values().map(|growing| growing.group);
         let groups: Vec<RowGroup> = groups.collect();
-        let labels = GroupScales::new(&groups, options.label, labelling_of)?;
+        let labels = self.labels.scales(&groups, options.label)?;
         Ok(Some(DatasetSchema {
             names: self.columns.into_names(),
             groups,
@@ -124,19 +143,6 @@ impl DatasetBuilder {
 }
 
 impl GrowingGroup {
-    fn new(first: &Record) -> Self {
-        let group = RowGroup {
-            setup: first.setup.clone(),
-            device: first.device.clone(),
-            rows: 0,
-            best_cost: None,
-        };
-        Self {
-            group,
-            has_winner: false,
-        }
-    }
-
     fn add(&mut self, cost: Option<f64>, is_winner: bool) {
         self.group.rows += 1;
         let Some(cost) = cost else {

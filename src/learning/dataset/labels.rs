@@ -3,10 +3,8 @@
 //! A label is at most 1, and higher is faster. Of either kind, it is a number that the row's whole
 //! group shares, called the group's scale, divided by the row's cost.
 
-use itertools::Itertools;
-
 use super::row::RowGroup;
-use crate::model::{Invalid, Workload};
+use crate::model::{Invalid, Workload, WorkloadId};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum LabelKind {
@@ -34,48 +32,64 @@ pub struct GroupScales {
     pub scales: Vec<f64>,
 }
 
-impl GroupScales {
+/// What the workloads of a dataset's groups say about its labels.
+#[derive(Debug)]
+pub struct GroupLabels {
+    labelling_of: fn(&Workload) -> Labelling,
+    /// The floating-point operations of each group's workload, as far as they are known.
+    flops: Vec<f64>,
+    /// About the first workload whose count is not known.
+    unknown_flop: Option<Invalid>,
+    first_workload: Option<WorkloadId>,
+    has_one_workload: bool,
+    all_use_throughput: bool,
+}
+
+impl GroupLabels {
+    pub fn new(labelling_of: fn(&Workload) -> Labelling) -> Self {
+        Self {
+            labelling_of,
+            flops: Vec::new(),
+            unknown_flop: None,
+            first_workload: None,
+            has_one_workload: true,
+            all_use_throughput: true,
+        }
+    }
+
+    pub fn add_group(&mut self, workload: &Workload) {
+        let labelling = (self.labelling_of)(workload);
+        self.all_use_throughput &= labelling.usual == LabelKind::Throughput;
+        self.has_one_workload &= *self.first_workload.get_or_insert(workload.id) == workload.id;
+        self.flops.extend(labelling.flop);
+        if labelling.flop.is_none() && self.unknown_flop.is_none() {
+            self.unknown_flop = Some(unknown_flop(workload));
+        }
+    }
+
     /// With no `wanted` kind, it is throughput if every tuner uses that and it can be worked out.
-    pub fn new(
+    pub fn scales(
+        self,
         groups: &[RowGroup],
         wanted: Option<LabelKind>,
-        labelling_of: impl Fn(&Workload) -> Labelling,
-    ) -> Result<Self, Invalid> {
-        let labelling = |group: &RowGroup| labelling_of(&group.setup.workload);
-        let labellings = groups.iter().map(labelling).collect_vec();
-        let flops = flops(groups, &labellings);
-
-        let uses_throughput = |labelling: &Labelling| labelling.usual == LabelKind::Throughput;
+    ) -> Result<GroupScales, Invalid> {
+        let flops = match self.unknown_flop {
+            // The count is on both sides of each label's division, so any number will do.
+            _ if self.has_one_workload => Ok(vec![1.0; groups.len()]),
+            Some(unknown) => Err(unknown),
+            None => Ok(self.flops),
+        };
         let kind = match wanted {
             Some(kind) => kind,
-            None if flops.is_ok() && labellings.iter().all(uses_throughput) => {
-                LabelKind::Throughput
-            }
+            None if flops.is_ok() && self.all_use_throughput => LabelKind::Throughput,
             None => LabelKind::Relative,
         };
         let scales = match kind {
             LabelKind::Relative => relative_scales(groups),
             LabelKind::Throughput => throughput_scales(groups, &flops?),
         };
-        Ok(Self { kind, scales })
+        Ok(GroupScales { kind, scales })
     }
-}
-
-/// The floating-point operations of each group's workload.
-fn flops(groups: &[RowGroup], labellings: &[Labelling]) -> Result<Vec<f64>, Invalid> {
-    let mut workloads = groups.iter().map(|group| group.setup.workload.id);
-    if workloads.all_equal() {
-        // The count is on both sides of each label's division, so any number will do.
-        return Ok(vec![1.0; groups.len()]);
-    }
-    let mut flops = Vec::new();
-    for (group, labelling) in groups.iter().zip(labellings) {
-        let Some(flop) = labelling.flop else {
-            return Err(unknown_flop(&group.setup.workload));
-        };
-        flops.push(flop);
-    }
-    Ok(flops)
 }
 
 fn unknown_flop(Workload { name, id, .. }: &Workload) -> Invalid {

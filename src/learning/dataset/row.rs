@@ -1,9 +1,5 @@
 //! A dataset's rows before they are labelled, and the groups that they are in.
 
-use std::sync::Arc;
-
-use crate::model::{Device, Setup};
-
 #[derive(Debug)]
 pub struct TrainingRow {
     /// The position of its group among the dataset's.
@@ -21,11 +17,8 @@ pub struct ColumnValue {
 }
 
 /// The rows of one place, whose times can therefore be compared.
-#[derive(Debug)]
+#[derive(Debug, Default, Clone, Copy)]
 pub struct RowGroup {
-    /// That of its first row.
-    pub setup: Arc<Setup>,
-    pub device: Option<Device>,
     pub rows: u64,
     /// The seconds of its best row, if that is timed.
     ///

@@ -3,19 +3,25 @@
 //! Once the winners are known, one scan writes the rows to temporary files. Any order is then read
 //! from those, without the database and without holding the rows in memory.
 
-use std::sync::Arc;
-
-use tokio::{sync::OwnedSemaphorePermit, task::spawn_blocking};
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::places::Places;
-use super::{Learning, spool::RowSpool};
+use super::{
+    Learning,
+    groups::{GroupName, GroupNames},
+    spool::RowSpool,
+};
 use crate::{
     learning::{
-        dataset::{DatasetBuilder, DatasetOptions, DatasetSchema, Labelling, RowBatch},
+        dataset::{DatasetBuilder, DatasetOptions, DatasetSchema, Labelling, RowBatch, RowGroup},
         order::{OrderStep, RowSequence},
     },
-    model::{Record, Revision, Workload, limits::CHUNK_BYTES},
-    service::{Error, RecordQuery, Result, naming, scan::fold_selection, winners::set_aside_in},
+    model::{
+        Record, Revision, Workload,
+        limits::CHUNK_BYTES,
+        memory::{KEPT, Share},
+    },
+    service::{Error, RecordQuery, Result, bulk, naming, scan::fold_selection},
     store::{ScanOrder, Selection, Store},
     tuners,
 };
@@ -30,12 +36,20 @@ pub struct DatasetQuery {
 
 /// A dataset whose rows are ready to be sent.
 pub struct Dataset {
-    pub schema: Arc<DatasetSchema>,
+    pub schema: DatasetSchema,
     /// How many rows will be sent, which the steps decide.
     pub length: u64,
     sequence: RowSequence,
+    names: GroupNames,
     spool: RowSpool,
+    _memory: Share,
     _slot: OwnedSemaphorePermit,
+}
+
+/// The groups come first, and then the rows.
+pub enum DatasetPart {
+    Groups(Vec<(GroupName, RowGroup)>),
+    Rows(RowBatch),
 }
 
 impl Learning {
@@ -43,34 +57,59 @@ impl Learning {
     pub async fn dataset(&self, query: DatasetQuery, revision: Revision) -> Result<Dataset> {
         let slot = self.outgoing_streams.take()?;
         let selection = naming::select(&self.store, query.records, revision).await?;
-        let SpooledRows { builder, spool, .. } = SpooledRows::read(&self.store, &selection).await?;
+        let SpooledRows {
+            builder,
+            names,
+            spool,
+            mut memory,
+            ..
+        } = SpooledRows::read(&self.store, &selection).await?;
 
         let skipped = builder.skipped();
-        let Some(schema) = builder.finish(query.options, labelling)? else {
+        let Some(schema) = builder.finish(query.options)? else {
             return Err(no_rows(skipped, revision));
         };
+        // Each group has a scale, and a shuffle holds the position of each row.
+        let shuffles = query
+            .steps
+            .iter()
+            .any(|step| matches!(step, OrderStep::Shuffle(_)));
+        let shuffled_rows = if shuffles {
+            schema.rows.get() as usize
+        } else {
+            0
+        };
+        let group_bytes = schema.groups.len() * size_of::<(RowGroup, f64)>();
+        memory.resize(group_bytes + shuffled_rows * size_of::<u32>())?;
+
         let rows_of = |step: &OrderStep| step.count(schema.rows.get());
         Ok(Dataset {
             length: query.steps.iter().map(rows_of).sum(),
             sequence: RowSequence::new(schema.rows, query.seed, query.steps),
-            schema: Arc::new(schema),
+            schema,
+            names,
             spool,
+            _memory: memory,
             _slot: slot,
         })
     }
 }
 
 impl Dataset {
-    /// The next rows and the rest of the dataset, or `None` at the end.
-    pub async fn next(mut self) -> Result<Option<(RowBatch, Self)>> {
-        let read = move || {
-            let batch = self.read_batch()?;
-            if batch.rows == 0 {
-                return Ok(None);
-            }
-            Ok(Some((batch, self)))
-        };
-        spawn_blocking(read).await?
+    /// The next part and the rest of the dataset, or `None` at the end.
+    pub async fn next(mut self) -> Result<Option<(DatasetPart, Self)>> {
+        bulk::run(async move { Ok(self.read_part()?.map(|part| (part, self))) }).await?
+    }
+
+    fn read_part(&mut self) -> Result<Option<DatasetPart>> {
+        let names = self.names.take_page()?;
+        if !names.is_empty() {
+            let with_group = |(number, name)| (name, self.schema.groups[number]);
+            let groups = names.into_iter().map(with_group).collect();
+            return Ok(Some(DatasetPart::Groups(groups)));
+        }
+        let batch = self.read_batch()?;
+        Ok((batch.rows > 0).then_some(DatasetPart::Rows(batch)))
     }
 
     fn read_batch(&mut self) -> Result<RowBatch> {
@@ -89,18 +128,25 @@ impl Dataset {
 /// The rows of the records read so far.
 struct SpooledRows {
     builder: DatasetBuilder,
+    names: GroupNames,
     spool: RowSpool,
     places: Places,
+    memory: Share,
 }
 
 impl SpooledRows {
     async fn read(store: &Store, selection: &Selection) -> Result<Self> {
         let places = Places::of(store, selection).await?;
-        let winners = places.winners(store, selection).await?;
-        let winning_seqs = winners.values().map(|winner| winner.record.seq).collect();
-        let set_aside = set_aside_in(store, selection).await?;
+        let judgement = places.judge(store, selection).await?;
+        let winning_seqs = judgement
+            .winners
+            .into_values()
+            .map(|winner| winner.seq)
+            .collect();
         let empty = Self {
-            builder: DatasetBuilder::new(winning_seqs, set_aside),
+            builder: DatasetBuilder::new(winning_seqs, judgement.set_aside, labelling),
+            names: GroupNames::default(),
+            memory: KEPT.share(),
             spool: RowSpool::new()?,
             places,
         };
@@ -118,7 +164,11 @@ impl SpooledRows {
     fn add(&mut self, record: Record) -> Result<()> {
         let place = self.places.place(&record.setup, record.device.as_ref());
         let reader = tuners::named(&record.setup.workload.tuner).knobs();
-        if let Some(row) = self.builder.add(&record, place, reader)? {
+        if let Some(row) = self.builder.add(&record, place.hashed(), reader)? {
+            if row.group as usize == self.names.len() {
+                self.names.push(&record)?;
+                self.memory.resize(self.builder.bytes())?;
+            }
             self.spool.push(&row)?;
         }
         Ok(())

@@ -1,11 +1,12 @@
 //! Suggestions, profiles and datasets.
 //!
 //! This part reads the records that [`crate::learning`] works on, and asks their tuners how to read
-//! them. The arithmetic runs on blocking threads, so that it holds up no other call.
+//! them. Its callers run it as bulk work, so that the arithmetic holds up no lookup.
 
 mod asker;
 mod dataset;
 mod donors;
+mod groups;
 mod machine_records;
 mod other_hashes;
 mod places;
@@ -19,7 +20,8 @@ use std::sync::Arc;
 use tokio::sync::Semaphore;
 
 pub use self::{
-    dataset::DatasetQuery,
+    dataset::{DatasetPart, DatasetQuery},
+    groups::GroupName,
     profile::{knobs_of, near_best_profile},
     subject::Subject,
     suggest::{SuggestQuery, Suggestions},

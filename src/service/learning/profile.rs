@@ -3,17 +3,16 @@
 use std::collections::HashMap;
 
 use super::Learning;
-use super::places::Places;
+use super::places::{Judgement, Places, TimedWinner};
 use crate::{
     learning::{
         knobs::{Knob, KnobReader, parse_config},
         profile::{NEAR_BEST, OperatorProfile, ProfileOptions, Profiler},
     },
-    model::{Place, Record, RecordRef, Revision, SetAsideRecords},
+    model::{PlaceHash, Record, RecordRef, Revision, SetAsideRecords, memory::KEPT},
     service::{
         RecordQuery, Result, naming,
         scan::{fold_records, fold_selection},
-        winners::set_aside_in,
     },
     store::{ScanOrder, Selection, Store},
     tuners,
@@ -39,38 +38,27 @@ impl Learning {
         let _slot = self.outgoing_streams.take()?;
         let selection = naming::select(&self.store, query, revision).await?;
         let places = Places::of(&self.store, &selection).await?;
-        let mut best_costs = HashMap::new();
-        let mut set_aside = SetAsideRecords::new();
-        // Otherwise every record is watched, so the rules make no difference.
-        if options.within.is_some() {
-            best_costs = winning_costs(&self.store, &selection, places).await?;
-            set_aside = set_aside_in(&self.store, &selection).await?;
-        }
+        // Without a margin every record is watched, so the rules make no difference.
+        let judgement = match options.within {
+            Some(_) => places.judge(&self.store, &selection).await?,
+            None => Judgement::default(),
+        };
+        let mut memory = KEPT.share();
+        memory.resize(judgement.bytes())?;
         let scan = ManyPlaces {
-            profiler: Profiler::new(options, set_aside),
+            profiler: Profiler::new(options, judgement.set_aside),
             places,
-            best_costs,
+            winners: judgement.winners,
         };
         scan.read(&self.store, &selection).await
     }
-}
-
-/// The time of each place's winner, where that winner is timed.
-async fn winning_costs(
-    store: &Store,
-    selection: &Selection,
-    places: Places,
-) -> Result<HashMap<Place, f64>> {
-    let winners = places.winners(store, selection).await?.into_iter();
-    let costs = winners.filter_map(|(place, winner)| Some((place, winner.cost()?)));
-    Ok(costs.collect())
 }
 
 /// A profile in the making, of records from any places.
 struct ManyPlaces {
     profiler: Profiler,
     places: Places,
-    best_costs: HashMap<Place, f64>,
+    winners: HashMap<PlaceHash, TimedWinner>,
 }
 
 impl ManyPlaces {
@@ -82,7 +70,7 @@ impl ManyPlaces {
 
     fn add(&mut self, record: Record) -> Result<()> {
         let place = self.places.place(&record.setup, record.device.as_ref());
-        let best_cost = self.best_costs.get(&place).copied();
+        let best_cost = self.winners.get(&place.hashed()).map(|winner| winner.cost);
         Ok(self.profiler.add(&record, best_cost, reader_of(&record))?)
     }
 }

@@ -4,7 +4,6 @@
 //! A row is its group and cost, then the column and value of each feature that is not 0.
 
 use std::{
-    env,
     fs::File,
     io::{self, BufWriter, Write},
     os::unix::fs::FileExt,
@@ -13,6 +12,7 @@ use std::{
 use crate::{
     learning::dataset::{ColumnValue, TrainingRow},
     service::{Error, Result},
+    text::spill,
 };
 
 /// A row is made of pairs of an integer and a float.
@@ -106,7 +106,5 @@ fn decode_pair(bytes: &[u8; PAIR_BYTES]) -> (u32, f64) {
 }
 
 fn spool_error(error: io::Error) -> Error {
-    let folder = env::temp_dir();
-    let folder = folder.display();
-    Error::Internal(format!("cannot use a temporary file in {folder}: {error}"))
+    spill::explain(error).into()
 }

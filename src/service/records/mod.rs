@@ -20,6 +20,9 @@ use crate::{
     store::{ScanOrder, Store},
 };
 
+/// About the most memory that a page takes. A reply is smaller still, so it is usually full.
+const LISTED_BYTES: usize = 4 << 20;
+
 pub struct ListedRecord {
     pub reference: RecordRef,
     pub record: Record,
@@ -63,7 +66,7 @@ impl Records {
 
         // The store gives fewer records than are wanted if they are large.
         let wanted = &references[..references.len().min(limit)];
-        let records = self.store.records(wanted).await?;
+        let records = self.store.records_within(wanted, LISTED_BYTES).await?;
         let has_more = records.len() < references.len();
         references.truncate(records.len());
 

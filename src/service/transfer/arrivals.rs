@@ -86,6 +86,14 @@ impl Arrivals {
         self.may_need_listing && self.entries.is_none()
     }
 
+    /// About how much memory it holds.
+    pub fn bytes(&self) -> usize {
+        let runs = |entries: &FileEntries| {
+            size_of_val(entries.records.runs()) + size_of_val(entries.lines.runs())
+        };
+        size_of_val(&self.untimed[..]) + self.entries.as_ref().map_or(0, runs)
+    }
+
     pub fn is_full(&self) -> bool {
         self.untimed.len() >= HELD_RENEWALS
     }

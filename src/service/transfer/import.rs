@@ -17,21 +17,23 @@ use tokio::runtime::Handle;
 use super::{
     ImportChunk, ImportReport, Transfer,
     arrivals::{Arrivals, LISTED_RUNS, QueuedEntry},
+    batch::OpenBatch,
     retracted::RetractedEntries,
     upload,
 };
 use crate::{
-    model::{Device, Measurement, RecordId, Revision, Source, Status, Trial},
+    model::{
+        Device, RecordId, Revision, Source,
+        memory::{BUFFERS, KEPT, Share, table_bytes},
+    },
     service::{
-        Error, Result,
+        Result,
         writes::{Ingested, Queue},
     },
     store::{FileEnd, NewRecord},
     tuners::{self, Entry, Event, Hints},
 };
 
-const BATCH_RECORDS: usize = 4096;
-const BATCH_BYTES: usize = 3 << 20;
 /// How many batches may wait for the writer while the next is parsed.
 const BATCHES_AHEAD: usize = 2;
 /// How many ids a dry run remembers. They take about 70 MB.
@@ -61,16 +63,22 @@ impl Transfer {
         let (companion_sender, companion) = upload::pipe();
         let (data_sender, data) = upload::pipe();
         let importer = Importer::new(&self.writes, options, self.revisions.latest_seen());
-        let parsing = tokio::task::spawn_blocking(move || {
+        let mut parsing = tokio::task::spawn_blocking(move || {
             // The thread outlives this call if that is cancelled, so the thread holds the slot.
             let _slot = slot;
             importer.run(companion, data)
         });
 
-        let uploaded = upload::forward(chunks, companion_sender, data_sender).await;
-        let imported = parsing.await?;
-        // If the upload broke, its error says more than the parser's.
-        uploaded?;
+        let imported = tokio::select! {
+            biased;
+            uploaded = upload::forward(chunks, companion_sender, data_sender) => {
+                let imported = parsing.await?;
+                // If the upload broke, its error says more than the parser's.
+                uploaded.and(imported)
+            }
+            // A refusal must not wait for the next message, which may be long in coming.
+            imported = &mut parsing => imported?,
+        };
         let (mut report, retracted) = imported?;
         for warning in retracted.warnings(&self.store).await? {
             report.warn_with_command(warning);
@@ -79,58 +87,10 @@ impl Transfer {
     }
 }
 
-/// Records that have been parsed and are not yet queued.
-#[derive(Default)]
-struct OpenBatch {
-    records: Vec<NewRecord>,
-    entries: Vec<QueuedEntry>,
-    /// About how much memory they hold.
-    bytes: usize,
-}
-
-impl OpenBatch {
-    fn push(&mut self, record: NewRecord, has_own_source: bool) {
-        self.entries.push(QueuedEntry {
-            line: record.line,
-            is_untimed: record.measurement.trial.status() == Status::Untimed,
-            has_own_source,
-        });
-        self.bytes += trial_bytes(&record.measurement.trial);
-        self.bytes += self.new_context_bytes(&record.measurement);
-        self.records.push(record);
-    }
-
-    fn is_full(&self) -> bool {
-        self.records.len() >= BATCH_RECORDS || self.bytes >= BATCH_BYTES
-    }
-
-    /// The size of the measurement's context, unless the record before it has the same one.
-    ///
-    /// A batch keeps its contexts alive, and a module can be megabytes.
-    fn new_context_bytes(&self, measurement: &Measurement) -> usize {
-        let Some(context) = &measurement.setup.context else {
-            return 0;
-        };
-        if let Some(previous) = self.records.last()
-            && let Some(previous_context) = &previous.measurement.setup.context
-            && previous_context.id == context.id
-        {
-            return 0;
-        }
-        context.text.as_deref().map_or(0, str::len)
-    }
-}
-
-/// The size of the trial's original text, or of its fields if they are larger.
-fn trial_bytes(trial: &Trial) -> usize {
-    let cost_bytes = size_of::<f64>() * trial.costs.len();
-    let field_bytes = trial.config.len() + trial.error_text.len() + cost_bytes;
-    field_bytes.max(trial.original.len())
-}
-
 /// A batch that the writer has not yet acknowledged.
 struct QueuedBatch {
     entries: Vec<QueuedEntry>,
+    memory: usize,
     ingested: BoxFuture<'static, Ingested>,
 }
 
@@ -142,6 +102,10 @@ struct Importer {
     batch: OpenBatch,
     /// The oldest comes first.
     queued: VecDeque<QueuedBatch>,
+    /// For the open batch and the queued ones.
+    batch_memory: Share,
+    /// For the ids and the arrivals.
+    kept_memory: Share,
     /// A dry run stores no batch, so only these ids show that a file repeats an earlier record.
     dry_run_ids: HashSet<RecordId>,
     arrivals: Arrivals,
@@ -160,6 +124,8 @@ impl Importer {
             options,
             batch: OpenBatch::default(),
             queued: VecDeque::new(),
+            batch_memory: BUFFERS.share(),
+            kept_memory: KEPT.share(),
             dry_run_ids: HashSet::new(),
             report: ImportReport {
                 revision,
@@ -183,10 +149,13 @@ impl Importer {
             }
         };
         let read = tuners::read(&mut companion, &mut data, &hints, &mut handle_event);
-        if let Some(error) = write_error {
+        if let Some(error) = write_error.or(read.err().map(Into::into)) {
+            // Queued batches are stored all the same, and their memory counts until they are.
+            for batch in self.queued {
+                self.runtime.block_on(batch.ingested).ok();
+            }
             return Err(error);
         }
-        read.map_err(|error| Error::Precondition(format!("the file was cut off: {error}")))?;
 
         self.queue_batch();
         self.wait_until_queued_at_most(0)?;
@@ -237,6 +206,9 @@ impl Importer {
             self.queue_batch();
             self.wait_until_queued_at_most(BATCHES_AHEAD)?;
         }
+        self.fit_batches_in_memory()?;
+        let id_bytes = table_bytes::<RecordId>(self.dry_run_ids.capacity());
+        self.kept_memory.resize(id_bytes + self.arrivals.bytes())?;
         if self.arrivals.is_full() {
             self.wait_until_queued_at_most(0)?;
             if let Some(overflow) = self.arrivals.take_overflow() {
@@ -244,6 +216,20 @@ impl Importer {
             }
         }
         Ok(())
+    }
+
+    /// While other imports have the memory, this one goes on with fewer and smaller batches.
+    fn fit_batches_in_memory(&mut self) -> Result<()> {
+        loop {
+            let queued: usize = self.queued.iter().map(|batch| batch.memory).sum();
+            if self.batch_memory.try_resize(queued + self.batch.memory) {
+                return Ok(());
+            }
+            if self.queued.is_empty() {
+                self.queue_batch();
+            }
+            self.wait_until_queued_at_most(self.queued.len() - 1)?;
+        }
     }
 
     /// It also remembers the id, up to the limit.
@@ -257,14 +243,21 @@ impl Importer {
 
     fn queue_batch(&mut self) {
         let OpenBatch {
-            records, entries, ..
+            records,
+            entries,
+            memory,
+            ..
         } = mem::take(&mut self.batch);
         if records.is_empty() {
             return;
         }
         // It needs no permit, since an import has only a few batches in the queue.
         let ingested = Box::pin(self.writes.ingest(records, self.options.dry_run, None));
-        self.queued.push_back(QueuedBatch { entries, ingested });
+        self.queued.push_back(QueuedBatch {
+            entries,
+            memory,
+            ingested,
+        });
     }
 
     /// Waits for the oldest batches, and counts their outcomes.

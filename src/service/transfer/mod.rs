@@ -4,6 +4,7 @@
 
 mod arrivals;
 mod backup;
+mod batch;
 mod export;
 mod import;
 mod items;
@@ -36,7 +37,7 @@ pub struct Transfer {
     best: Arc<Best>,
     fleet_counter: Arc<FleetCounter>,
     /// One permit for each core. More parsing threads would only take the cores from reads.
-    parsers: Semaphore,
+    parsers: Arc<Semaphore>,
     /// Held while a backup is copied, which keeps a connection for a long time.
     copying: Arc<Mutex<()>>,
     imports: Slots,
@@ -59,7 +60,7 @@ impl Transfer {
             revisions: revisions.clone(),
             best: best.clone(),
             fleet_counter: fleet_counter.clone(),
-            parsers: Semaphore::new(cores),
+            parsers: Arc::new(Semaphore::new(cores)),
             copying: Arc::default(),
             imports: Slots::new("imports", IMPORT_STREAMS),
             outgoing_streams: outgoing_streams.clone(),

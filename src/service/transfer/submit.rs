@@ -7,12 +7,13 @@ use super::{
     items::{self, ParsedItems, Refusal, WorkloadsById},
 };
 use crate::{
-    model::{Revision, Status},
+    model::{Revision, Status, memory::PARSING},
     service::{
         Error, IdOrKey, Result, naming,
         writes::{Ingested, QueuePermit},
     },
     store::{IngestOutcome, NewRecord},
+    text::unparsed::bytes_to_parse,
 };
 
 /// A larger submission is parsed off the runtime's threads, since reads are waiting for them.
@@ -37,8 +38,13 @@ impl Transfer {
         if submission.bytes <= INLINE_BYTES {
             return Ok(items::parse(submission, &by_id)?);
         }
-        let _turn = self.parsers.acquire().await;
-        let parsing = tokio::task::spawn_blocking(move || items::parse(submission, &by_id));
+        let turn = self.parsers.clone().acquire_owned().await;
+        let workspace = PARSING.take(parsing_bytes(&submission)).await;
+        let parsing = tokio::task::spawn_blocking(move || {
+            // The thread outlives this call if that is cancelled, so the thread holds both.
+            let _held = (turn, workspace);
+            items::parse(submission, &by_id)
+        });
         Ok(parsing.await??)
     }
 
@@ -85,6 +91,17 @@ impl Transfer {
         self.fleet_counter.count_sent(worker, added);
         Ok((outcomes, revision))
     }
+}
+
+/// The most memory that it takes to parse one of the submission's lines.
+fn parsing_bytes(submission: &Submission) -> usize {
+    let line_bytes = |item: &Item| match item {
+        Item::Line { text, .. } => text.len(),
+        Item::Fields(_) => 0,
+    };
+    let longest_line = submission.items.iter().flatten().map(line_bytes).max();
+    let longest_context = submission.contexts.iter().map(String::len).max();
+    bytes_to_parse(longest_line.unwrap_or(0), longest_context.unwrap_or(0))
 }
 
 /// About how much memory the submission's records hold while they wait for the writer.

@@ -2,7 +2,7 @@
 //!
 //! - An upload that breaks or is cancelled gives the readers an error, never an end of file.
 //!   Otherwise half of its last line could be stored as a record.
-//! - The upload is read no faster than it is parsed.
+//! - The upload is read no faster than it is parsed, and only one of its messages is held.
 
 use std::{
     io::{self, Read},
@@ -15,6 +15,8 @@ use tokio::sync::mpsc;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use crate::{model::Invalid, service::Result};
+
+const PIECE_BYTES: usize = 128 << 10;
 
 /// The next bytes of a file and of its companion.
 pub struct ImportChunk {
@@ -35,8 +37,12 @@ struct ReaderGone;
 
 impl PipeSender {
     async fn send(&self, bytes: Vec<u8>) -> Result<(), ReaderGone> {
-        let sent = self.0.send(PipeMessage::Bytes(bytes.into())).await;
-        sent.map_err(|_| ReaderGone)
+        // Each piece is a copy, so that none keeps a large message alive.
+        for piece in bytes.chunks(PIECE_BYTES) {
+            let piece = PipeMessage::Bytes(Bytes::copy_from_slice(piece));
+            self.0.send(piece).await.map_err(|_| ReaderGone)?;
+        }
+        Ok(())
     }
 
     async fn finish(self) {
@@ -44,7 +50,7 @@ impl PipeSender {
     }
 }
 
-/// A pipe that holds one chunk. Reading blocks, so it must be done off the runtime's threads.
+/// A pipe that holds one piece. Reading blocks, so it must be done off the runtime's threads.
 pub fn pipe() -> (PipeSender, impl Read + Send) {
     let (sender, mut receiver) = mpsc::channel(1);
     let chunks = stream::poll_fn(move |context| {

@@ -10,11 +10,12 @@ use super::{
     codes::{CodedSeries, keep_competing_code},
     contest::Contest,
     place_of,
+    set_aside::set_aside_in_place,
     standing::FAILURES_IN_A_ROW,
-    tally::{Tally, tally_series},
+    tally::{Tally, tally_outlined},
 };
 use crate::{
-    model::{Place, Revision, Status},
+    model::{Place, Revision, SetAsideRecords, Status, WorkloadId},
     service::Result,
     store::{Selection, Series, Store},
     tuners,
@@ -65,14 +66,28 @@ struct Entrant {
 }
 
 impl Contenders {
-    /// Any selection. It reads the rank of every record, which settles most places.
-    pub async fn of_selection(store: &Store, selection: &Selection) -> Result<Self> {
+    /// The part of a selection that is of a few workloads. [`super::ContenderPages`] is for more.
+    pub async fn of_workloads(
+        store: &Store,
+        selection: &Selection,
+        ids: &[WorkloadId],
+    ) -> Result<Self> {
+        let series = store.series_of_workloads(selection, ids).await?;
+        let tallies = tally_outlined(store, selection, &series).await?;
+        Self::of_tallies(store, tallies.with_series(store).await?, selection).await
+    }
+
+    /// The tallied series of a selection. Their tallies settle most places.
+    pub(super) async fn of_tallies(
+        store: &Store,
+        tallies: Vec<(Arc<Series>, Tally)>,
+        selection: &Selection,
+    ) -> Result<Self> {
         let entrant = |(series, tally): (Arc<Series>, Tally)| Entrant {
             series,
             last_turn: tally.last_turn,
             tally: Some(tally),
         };
-        let tallies = tally_series(store, selection).await?;
         let entrants = tallies.into_iter().map(entrant).collect();
         Self::new(store, entrants, selection.clone()).await
     }
@@ -144,6 +159,29 @@ impl Contenders {
         let has_worked =
             |rivals: &Vec<&Entrant>| !rivals.iter().all(|rival| rival.has_only_failures());
         self.rivals().into_iter().filter(has_worked).count()
+    }
+
+    /// The records that the rules keep from winning. It holds the records of one place at a time.
+    pub async fn set_aside(&self, store: &Store) -> Result<SetAsideRecords> {
+        let mut set_aside = SetAsideRecords::new();
+        let places = self
+            .entrants
+            .iter()
+            .into_group_map_by(|entrant| place_of(&entrant.series));
+        for place in places.into_values() {
+            let series = place
+                .iter()
+                .map(|entrant| entrant.series.clone())
+                .collect_vec();
+            let tallies = place
+                .iter()
+                .flat_map(|entrant| &entrant.tally)
+                .collect_vec();
+            let rules = &self.ruling.rules;
+            let here = set_aside_in_place(store, &self.selection, &series, &tallies, rules);
+            set_aside.extend(here.await?);
+        }
+        Ok(set_aside)
     }
 
     /// The entrants, in groups that each give one winner.

@@ -9,6 +9,9 @@ mod codes;
 mod contenders;
 mod contest;
 mod known;
+#[cfg(test)]
+mod page_tests;
+mod pages;
 mod set_aside;
 mod shortlist;
 mod stable;
@@ -23,7 +26,8 @@ pub use self::{
     codes::{Wanted, of_competing_code},
     contenders::{Contenders, winners},
     known::KnownSeries,
-    set_aside::{failing_configs, histories, set_aside_among, set_aside_in},
+    pages::ContenderPages,
+    set_aside::{failing_configs, histories, set_aside_among},
 };
 use crate::{
     model::{ConfigId, Place, RecordRef, Repeats, Revision, Rules, Span, Workload},
@@ -161,7 +165,8 @@ mod tests {
             ..Filter::default()
         };
         let selection = store.select(filter, revision).await.unwrap();
-        let contenders = Contenders::of_selection(&store, &selection).await.unwrap();
+        let mut pages = ContenderPages::new(&store, &selection);
+        let contenders = pages.next().await.unwrap().unwrap();
 
         for (rank, cost) in [(Rank::Lowest, 0.1), (Rank::Median, 0.5)] {
             let found = winners(&store, &contenders, rank).await.unwrap();

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::{
     place_of,
     standing::{FAILURES_IN_A_ROW, Field, is_failing},
-    tally::{Tally, tally_series},
+    tally::Tally,
 };
 use crate::{
     model::{ConfigId, RecordRef, Rules, SetAside, SetAsideRecords, Status, last_untimed},
@@ -16,24 +16,20 @@ use crate::{
     store::{Selection, Series, Store},
 };
 
-/// Those of any selection. It holds the records of one place at a time.
-pub async fn set_aside_in(store: &Store, selection: &Selection) -> Result<SetAsideRecords> {
-    let mut set_aside = SetAsideRecords::new();
-    let rules = store.rules(selection.revision).await?;
-    if rules.is_release_1() {
-        return Ok(set_aside);
+/// Those of a selection in one place, given the tally of each of its series there.
+pub(super) async fn set_aside_in_place(
+    store: &Store,
+    selection: &Selection,
+    series: &[Arc<Series>],
+    tallies: &[&Tally],
+    rules: &Rules,
+) -> Result<SetAsideRecords> {
+    if rules.is_release_1() || !could_set_aside(series, tallies, rules) {
+        return Ok(SetAsideRecords::new());
     }
-    let tallies = tally_series(store, selection).await?.into_iter();
-    let by_place = tallies.into_group_map_by(|(series, _)| place_of(series));
-    for place in by_place.into_values() {
-        let (series, tallies): (Vec<_>, Vec<_>) = place.into_iter().unzip();
-        if could_set_aside(&series, &tallies, &rules) {
-            let within = selection.within_series(series.iter().map(Arc::as_ref));
-            let records = all_refs(store, &within).await?;
-            set_aside.extend(set_aside_among(&series, &records, &rules));
-        }
-    }
-    Ok(set_aside)
+    let within = selection.within_series(series.iter().map(Arc::as_ref));
+    let records = all_refs(store, &within).await?;
+    Ok(set_aside_among(series, &records, rules))
 }
 
 /// Those among `records`, which are in these series of one workload.
@@ -152,7 +148,7 @@ impl Judge {
 }
 
 /// Whether any rule could apply in a place. In most none can, which saves reading them again.
-fn could_set_aside(series: &[Arc<Series>], tallies: &[Tally], rules: &Rules) -> bool {
+fn could_set_aside(series: &[Arc<Series>], tallies: &[&Tally], rules: &Rules) -> bool {
     let failed: u64 = tallies
         .iter()
         .flat_map(|tally| tally.failures.values())

@@ -7,8 +7,11 @@ use itertools::Itertools;
 use crate::{
     model::{ConfigId, RecordRef, Status},
     service::{Result, scan::PAGE},
-    store::{Selection, Series, Store},
+    store::{ScanOrder, Selection, Series, SeriesOutline, Store},
 };
+
+/// How many records are ranked in one statement.
+const READ_AT_ONCE: usize = 10_000;
 
 /// What the records of one series show.
 pub struct Tally {
@@ -45,25 +48,84 @@ impl Tally {
     }
 }
 
-/// Each series in which the selection has records, in no promised order.
-pub async fn tally_series(
+/// The tally of each series that has records, by its number.
+#[derive(Default)]
+pub struct Tallies(HashMap<i64, Tally>);
+
+impl Tallies {
+    pub fn series(&self) -> Vec<i64> {
+        self.0.keys().copied().collect()
+    }
+
+    /// Reads the series. They come in no promised order.
+    pub async fn with_series(mut self, store: &Store) -> Result<Vec<(Arc<Series>, Tally)>> {
+        let bests = self.0.values().map(|tally| tally.best).collect_vec();
+        let mut tallies = Vec::with_capacity(bests.len());
+        for page in bests.chunks(PAGE) {
+            for (seq, series) in store.series_for(page).await? {
+                tallies.extend(self.0.remove(&seq).map(|tally| (series, tally)));
+            }
+        }
+        Ok(tallies)
+    }
+
+    /// Adds the next records of a scan, and gives the rest of it.
+    async fn add_page(
+        &mut self,
+        store: &Store,
+        selection: &Selection,
+        order: ScanOrder,
+    ) -> Result<Option<ScanOrder>> {
+        let page = store.record_refs(selection, order, READ_AT_ONCE).await?;
+        for &record in &page {
+            let tally = self.0.entry(record.series);
+            tally
+                .or_insert_with(|| Tally::starting_with(record))
+                .add(record);
+        }
+        Ok(order.after_page(&page, READ_AT_ONCE))
+    }
+}
+
+/// Those of the whole selection. It gives up as soon as there are over `limit` series.
+pub async fn tally_few_series(
     store: &Store,
     selection: &Selection,
-) -> Result<Vec<(Arc<Series>, Tally)>> {
-    let mut by_series: HashMap<i64, Tally> = HashMap::new();
-    let add = |record: RecordRef| {
-        let tally = by_series
-            .entry(record.series)
-            .or_insert_with(|| Tally::starting_with(record));
-        tally.add(record);
-    };
-    store.for_each_ref(selection, add).await?;
+    limit: usize,
+) -> Result<Option<Tallies>> {
+    let mut tallies = Tallies::default();
+    let mut rest = Some(ScanOrder::STORED);
+    while let Some(order) = rest {
+        rest = tallies.add_page(store, selection, order).await?;
+        if tallies.0.len() > limit {
+            return Ok(None);
+        }
+    }
+    Ok(Some(tallies))
+}
 
-    let bests = by_series.values().map(|tally| tally.best).collect_vec();
-    let mut tallies = Vec::with_capacity(bests.len());
-    for page in bests.chunks(PAGE) {
-        for (seq, series) in store.series_for(page).await? {
-            tallies.extend(by_series.remove(&seq).map(|tally| (series, tally)));
+/// Those of some of the selection's series. It reads no record of any other series.
+pub async fn tally_outlined(
+    store: &Store,
+    selection: &Selection,
+    mut series: &[SeriesOutline],
+) -> Result<Tallies> {
+    let mut tallies = Tallies::default();
+    while !series.is_empty() {
+        // Small series are read together in one statement. A large one is read alone, since the
+        // index has its records in ranked order.
+        let mut records = 0;
+        let fits = |next: &&SeriesOutline| {
+            records += next.records as usize;
+            records < READ_AT_ONCE
+        };
+        let count = series.iter().take_while(fits).count().max(1);
+        let within = selection.within_outlined(&series[..count]);
+        series = &series[count..];
+
+        let mut rest = Some(ScanOrder::RANKED);
+        while let Some(order) = rest {
+            rest = tallies.add_page(store, &within, order).await?;
         }
     }
     Ok(tallies)

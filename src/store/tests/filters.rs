@@ -7,6 +7,8 @@ on_both_engines!(
     filters_choose_the_same_records,
     a_name_is_found_in_any_letter_case,
     a_filter_over_many_series_is_tested_record_by_record,
+    a_target_may_fit_more_spellings_than_a_statement_binds,
+    more_sources_than_are_listed_are_tested_record_by_record,
 );
 
 async fn filters_choose_the_same_records(store: Store) {
@@ -78,4 +80,32 @@ async fn a_filter_over_many_series_is_tested_record_by_record(store: Store) {
 
     let gemms = filter(|by| by.name = "gemm".into());
     assert_eq!(costs(&store, gemms, 1).await, gemm_costs);
+}
+
+async fn a_target_may_fit_more_spellings_than_a_statement_binds(store: Store) {
+    const UNITS: usize = 8200;
+    let unit = |number| trial(1.0).target(format!("cuda -model=unit{number}").leak());
+    let mut trials: Vec<Builder> = (0..UNITS).map(unit).collect();
+    trials.push(trial(2.0));
+    ingest(&store, &trials).await;
+
+    let cuda = TargetFilter::Having(Arc::new(Target::parse("cuda").unwrap()));
+    let chosen = costs(&store, filter(|by| by.target = Some(cuda)), 1).await;
+    assert_eq!(chosen, [1.0; UNITS]);
+}
+
+async fn more_sources_than_are_listed_are_tested_record_by_record(store: Store) {
+    let folder_of = |number: u32| ["/a/runs", "/b/runs"][usize::from(number.is_multiple_of(10))];
+    let in_own_file = |number: u32| {
+        let source = format!("{}/{number}/tune.log", folder_of(number));
+        trial(number.into()).source(source.leak())
+    };
+    ingest(&store, &Vec::from_iter((1..=1200).map(in_own_file))).await;
+
+    let in_a = (1..=1200).filter(|&number| folder_of(number) == "/a/runs");
+    let chosen = costs(&store, filter(|by| by.source = "/a".into()), 1).await;
+    assert_eq!(chosen, Vec::from_iter(in_a.map(f64::from)));
+
+    let chosen = costs(&store, filter(|by| by.source = "tune.log".into()), 1).await;
+    assert_eq!(chosen.len(), 1200);
 }

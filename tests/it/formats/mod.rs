@@ -6,6 +6,7 @@ mod export;
 mod follow;
 mod import;
 mod pairs;
+mod pipes;
 mod real;
 mod shipping;
 mod sources;

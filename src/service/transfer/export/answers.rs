@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 use itertools::Itertools;
 
 use super::{
@@ -11,16 +11,22 @@ use super::{
     scope::{Scope, named_device},
 };
 use crate::{
-    model::{DeviceFilter, Filter, Revision, RunList, TargetFilter, Workload},
-    service::{
-        BestQuery, IdOrKey, Policy, Rank, Result, WorkloadRef, best::Hit, scan::PAGE,
-        winners::Caveat,
+    model::{
+        DeviceFilter, Filter, Revision, RunList, TargetFilter, Workload,
+        memory::{KEPT, READING},
     },
-    store::Store,
+    service::{BestQuery, IdOrKey, Policy, Rank, Result, WorkloadRef, best::Hit, winners::Caveat},
+    store::{ScanOrder, Selection, Store},
 };
 
 /// How many of the devices that have lent are named.
 const NAMED_DONORS: usize = 5;
+const SCANNED_AT_ONCE: usize = 10_000;
+const ASKED_AT_ONCE: usize = 256;
+/// About what is remembered for a series: its number, its workload's id and that one's answer.
+const SERIES_BYTES: usize = 64;
+/// About how much more memory a series takes with its query and its answer.
+const COPIES_OF_SERIES: usize = 4;
 
 #[derive(Default)]
 pub struct Answers {
@@ -52,20 +58,42 @@ pub async fn ask(scope: &Scope<'_>, policy: Policy, rank: Rank) -> Result<Answer
         filter,
         revision,
     } = scope;
+    let selection = anywhere(store, filter, revision).await?;
     let mut answers = Answers::default();
-    for page in chosen_workloads(store, filter, revision)
-        .await?
-        .chunks(PAGE)
-    {
-        let query = |workload: &Arc<Workload>| query_about(workload, filter, policy, rank);
-        let queries = page.iter().map(query).collect_vec();
-        let answered = best
-            .answer_many(&Vec::from_iter(&queries), revision)
+    let mut seen_series = HashSet::new();
+    let mut seen_workloads = HashSet::new();
+    let mut memory = KEPT.share();
+    let mut rest = Some(ScanOrder::STORED);
+    while let Some(order) = rest {
+        let mut firsts = store
+            .record_refs(&selection, order, SCANNED_AT_ONCE)
             .await?;
-        for (workload, answer) in page.iter().zip(answered) {
-            match answer?.outcome {
-                Ok(hit) => answers.add(&hit),
-                Err(miss) => answers.add_miss(workload, &miss.reason),
+        rest = order.after_page(&firsts, SCANNED_AT_ONCE);
+        firsts.retain(|record| seen_series.insert(record.series));
+        memory.resize(SERIES_BYTES * seen_series.len())?;
+
+        for page in firsts.chunks(ASKED_AT_ONCE) {
+            let seqs = page.iter().map(|record| record.series).collect();
+            let series_bytes = store.series_bytes(seqs).await?;
+            let _workspace = READING.take(COPIES_OF_SERIES * series_bytes).await;
+            let series = store.series_for(page).await?;
+            let workloads = page
+                .iter()
+                .map(|record| &series[&record.series].setup.workload);
+            let workloads = workloads
+                .filter(|workload| seen_workloads.insert(workload.joined_id()))
+                .collect_vec();
+
+            let query = |workload: &&Arc<Workload>| query_about(workload, filter, policy, rank);
+            let queries = workloads.iter().map(query).collect_vec();
+            let answered = best
+                .answer_many(&Vec::from_iter(&queries), revision)
+                .await?;
+            for (workload, answer) in workloads.iter().zip(answered) {
+                match answer?.outcome {
+                    Ok(hit) => answers.add(&hit),
+                    Err(miss) => answers.add_miss(workload, &miss.reason),
+                }
             }
         }
     }
@@ -91,11 +119,8 @@ pub fn query_about(workload: &Workload, filter: &Filter, policy: Policy, rank: R
     }
 }
 
-async fn chosen_workloads(
-    store: &Store,
-    filter: &Filter,
-    revision: Revision,
-) -> Result<Vec<Arc<Workload>>> {
+/// The records that choose the workloads, whichever machine they are from.
+async fn anywhere(store: &Store, filter: &Filter, revision: Revision) -> Result<Selection> {
     let anywhere = Filter {
         target: None,
         device: DeviceFilter::Any,
@@ -104,22 +129,7 @@ async fn chosen_workloads(
         ..filter.clone()
     };
     let selection = store.select(anywhere, revision).await?;
-    let selection = files::entries_of(store, selection).await?.selection;
-
-    let mut by_id = IndexMap::new();
-    for page in files::one_record_of_each_series(store, &selection)
-        .await?
-        .chunks(PAGE)
-    {
-        let series = store.series_for(page).await?;
-        for record in page {
-            let workload = &series[&record.series].setup.workload;
-            by_id
-                .entry(workload.joined_id())
-                .or_insert_with(|| workload.clone());
-        }
-    }
-    Ok(by_id.into_values().collect())
+    Ok(files::entries_of(store, selection).await?.selection)
 }
 
 impl Answers {

@@ -10,6 +10,7 @@ use super::{
 use crate::{
     model::{Filter, Invalid},
     service::{Error, Policy, Rank, Result},
+    store::Selection,
     tuners::FormatRef,
 };
 
@@ -74,15 +75,14 @@ impl Scope<'_> {
         let BestOptions { policy, rank } = options;
         let entries = self.chosen_entries().await?;
         let mut warnings = entries.warnings;
-        let found = if policy == Policy::Tvm {
+        let winning = if policy == Policy::Tvm {
             winners::like_tvm(self.store, &entries.selection, rank).await?
         } else {
-            let (found, own_warnings) = winners::own(self, &entries.selection, rank).await?;
-            warnings.extend(own_warnings);
-            found
+            winners::own(self, &entries.selection, rank).await?
         };
+        warnings.extend(winning.warnings);
         Ok(Choice {
-            pages: Pages::Known(winners::in_stored_order(&found)),
+            pages: Pages::listed(Selection::everything(self.revision), &winning.records),
             adoption: None,
             is_for_one_machine: false,
             warnings,

@@ -107,10 +107,7 @@ async fn devices_by_series(
 }
 
 /// The first record of each series, in stored order.
-pub async fn one_record_of_each_series(
-    store: &Store,
-    selection: &Selection,
-) -> Result<Vec<RecordRef>> {
+async fn one_record_of_each_series(store: &Store, selection: &Selection) -> Result<Vec<RecordRef>> {
     let mut by_series = HashMap::new();
     let keep_first = |record: RecordRef| {
         by_series.entry(record.series).or_insert(record);

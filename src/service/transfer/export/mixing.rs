@@ -1,15 +1,12 @@
 //! Notices what a tuner's file mixes without showing it, so that the tuner may pick wrongly.
 
-use std::{
-    collections::{HashMap, hash_map::Entry},
-    sync::Arc,
-};
+use std::collections::HashMap;
 
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 
 use crate::{
-    model::{Device, Record, Rules, Setup, Status, WorkloadId},
+    model::{Device, Record, Rules, Status, WorkloadId, memory::table_bytes},
     tuners::{self, FormatRef, layout},
 };
 
@@ -22,8 +19,11 @@ pub struct Mixing {
     writer_chooses: bool,
     /// By the kind of target, since a tuner never takes one kind's record for another's.
     devices: IndexMap<String, Devices>,
-    /// The first setup of each workload on each device.
-    first_setups: HashMap<(WorkloadId, Option<Device>), Arc<Setup>>,
+    /// The code and the toolchain that each workload first had on each device. There is an entry
+    /// for every workload, so it has only positions in `all_devices` and `versions`.
+    first_versions: HashMap<(WorkloadId, u32), [u32; 2]>,
+    all_devices: IndexSet<Option<Device>>,
+    versions: IndexSet<String>,
     codes: IndexSet<String>,
     toolchains: IndexSet<String>,
     banned: u64,
@@ -42,11 +42,18 @@ impl Mixing {
             rules,
             writer_chooses: layout::names_its_files(format) && !layout::has_companion(format),
             devices: IndexMap::new(),
-            first_setups: HashMap::new(),
+            first_versions: HashMap::new(),
+            all_devices: IndexSet::new(),
+            versions: IndexSet::new(),
             codes: IndexSet::new(),
             toolchains: IndexSet::new(),
             banned: 0,
         }
+    }
+
+    /// About how much memory it holds.
+    pub fn bytes(&self) -> usize {
+        table_bytes::<((WorkloadId, u32), [u32; 2])>(self.first_versions.capacity())
     }
 
     pub fn note(&mut self, record: &Record) {
@@ -81,18 +88,20 @@ impl Mixing {
 
     fn note_versions(&mut self, record: &Record) {
         let setup = &record.setup;
-        let first = match self
-            .first_setups
-            .entry((setup.workload.joined_id(), record.device.clone()))
-        {
-            Entry::Occupied(first) => first.into_mut(),
-            Entry::Vacant(vacant) => vacant.insert(setup.clone()),
-        };
-        if first.code != setup.code {
-            self.codes.extend([first.code.clone(), setup.code.clone()]);
+        let (device, _) = self.all_devices.insert_full(record.device.clone());
+        let own = [&setup.code, &setup.toolchain].map(|version| {
+            let (position, _) = self.versions.insert_full(version.clone());
+            position as u32
+        });
+        let key = (setup.workload.joined_id(), device as u32);
+        let first = *self.first_versions.entry(key).or_insert(own);
+
+        let [first_code, first_toolchain] = first.map(|at| &self.versions[at as usize]);
+        if *first_code != setup.code {
+            self.codes.extend([first_code.clone(), setup.code.clone()]);
         }
-        if first.toolchain != setup.toolchain {
-            let both = [first.toolchain.clone(), setup.toolchain.clone()];
+        if *first_toolchain != setup.toolchain {
+            let both = [first_toolchain.clone(), setup.toolchain.clone()];
             self.toolchains.extend(both);
         }
     }

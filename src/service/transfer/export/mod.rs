@@ -11,6 +11,7 @@ mod files;
 mod mixing;
 mod pages;
 mod scope;
+mod unsent;
 mod winners;
 
 use std::collections::VecDeque;
@@ -18,14 +19,22 @@ use std::collections::VecDeque;
 use tokio::sync::OwnedSemaphorePermit;
 
 pub use self::choice::BestOptions;
-use self::{choice::Choice, mixing::Mixing, scope::Scope};
+use self::{choice::Choice, mixing::Mixing, scope::Scope, unsent::Unsent};
 use super::Transfer;
 use crate::{
-    model::{RecordRef, Revision, limits::CHUNK_BYTES},
+    model::{
+        ContextId, Record, RecordRef, Revision,
+        memory::{KEPT, READING, Share, Workspace},
+    },
     service::{At, Error, RecordQuery, Result, bulk, naming},
     store::Store,
-    tuners::{Exporter, FormatRef, Output, Summary},
+    tuners::{Exporter, FormatRef, Summary},
 };
+
+/// About how much memory the records take that are written at one time.
+const PAGE_BYTES: usize = 512 << 10;
+/// A context is read, checked, written as a line and queued.
+const COPIES_OF_CONTEXT: usize = 4;
 
 pub struct ExportOptions {
     pub format: FormatRef,
@@ -49,15 +58,18 @@ pub struct Export {
     revision: Revision,
     choice: Choice,
     /// The records to write next.
+    loaded: VecDeque<Record>,
+    /// Those that follow them.
     pending: VecDeque<RecordRef>,
     /// `None` if the format shows everything about each record.
     mixing: Option<Mixing>,
-    /// It is `None` once the whole file has been written to `output`.
+    /// It is `None` once the whole file has been written.
     exporter: Option<Exporter>,
     /// How many records the exporter has been given. It may leave some out.
     pushed: u64,
-    /// The bytes that are written and not yet sent.
-    output: Output,
+    unsent: Unsent,
+    /// For `choice` and `mixing`.
+    memory: Share,
     /// It is set when the exporter finishes, and leaves with the last chunk.
     summary: Option<Summary>,
     _slot: OwnedSemaphorePermit,
@@ -97,11 +109,13 @@ impl Transfer {
             store: self.store.clone(),
             revision,
             choice,
+            loaded: VecDeque::new(),
             pending: pending.into(),
             mixing: may_mix.then(|| Mixing::new(format, rules)),
             exporter: Some(exporter),
             pushed: 0,
-            output: Output::default(),
+            unsent: Unsent::default(),
+            memory: KEPT.share(),
             summary: None,
             _slot: slot,
         })
@@ -125,11 +139,11 @@ impl Export {
             return Ok(None);
         }
 
-        let data = take_chunk(&mut self.output.data);
-        let companion = take_chunk(&mut self.output.companion);
-        let is_all_sent = self.output.data.is_empty() && self.output.companion.is_empty();
+        let (data, companion) = self.unsent.take_chunk()?;
         let mut end = None;
-        if is_all_sent && let Some(summary) = self.summary.take() {
+        if self.unsent.is_empty()
+            && let Some(summary) = self.summary.take()
+        {
             end = Some((self.pushed - summary.left_out, summary));
         }
         Ok(Some(ExportChunk {
@@ -139,57 +153,59 @@ impl Export {
         }))
     }
 
-    /// Writes until there is a whole chunk to send, or the file is finished.
+    /// Writes until there is enough to send, or the file is finished.
     async fn fill_output(&mut self) -> Result<()> {
-        while self.exporter.is_some() && !self.has_whole_chunk() {
-            if self.pending.is_empty() {
-                self.pending = self.choice.pages.next(&self.store).await?.into();
+        while self.exporter.is_some() && !self.unsent.has_enough_to_send() {
+            let mixing_bytes = self.mixing.as_ref().map_or(0, Mixing::bytes);
+            self.memory
+                .resize(self.choice.pages.bytes() + mixing_bytes)?;
+            if self.loaded.is_empty() {
+                self.load_page().await?;
             }
-            if self.pending.is_empty() {
-                self.finish_file()?;
-            } else {
-                self.write_pending().await?;
+            match self.loaded.pop_front() {
+                Some(record) => self.write(record).await?,
+                None => self.finish_file()?,
             }
         }
         Ok(())
     }
 
-    fn has_whole_chunk(&self) -> bool {
-        self.output.data.len() >= CHUNK_BYTES || self.output.companion.len() >= CHUNK_BYTES
+    /// Loads some of the next records, and at least one unless there are no more.
+    async fn load_page(&mut self) -> Result<()> {
+        if self.pending.is_empty() {
+            self.pending = self.choice.pages.next(&self.store).await?.into();
+        }
+        let pending = self.pending.make_contiguous();
+        self.loaded = self.store.records_within(pending, PAGE_BYTES).await?.into();
+        self.pending.drain(..self.loaded.len());
+        Ok(())
     }
 
-    /// Writes some of the pending records, and at least one.
-    async fn write_pending(&mut self) -> Result<()> {
+    async fn write(&mut self, mut record: Record) -> Result<()> {
         let Some(exporter) = &mut self.exporter else {
             return Ok(());
         };
-        for mut record in self.store.records(self.pending.make_contiguous()).await? {
-            if let Some(adoption) = &self.choice.adoption {
-                adoption.adopt(&mut record)?;
-            }
-            if let Some(mixing) = &mut self.mixing {
-                mixing.note(&record);
-            }
-            let context = match exporter.needs_context(&record) {
-                Some(id) => self.store.context(id).await?,
-                None => None,
-            };
-            exporter
-                .push(&record, context.as_deref(), &mut self.output)
-                .map_err(Error::Precondition)?;
-            self.pending.pop_front();
-            self.pushed += 1;
-            // The store bounds the size of the records, but each may bring a module of megabytes.
-            if self.output.companion.len() >= CHUNK_BYTES {
-                break;
-            }
+        if let Some(adoption) = &self.choice.adoption {
+            adoption.adopt(&mut record)?;
         }
-        Ok(())
+        if let Some(mixing) = &mut self.mixing {
+            mixing.note(&record);
+        }
+        let context = match exporter.needs_context(&record) {
+            Some(id) => read_context(&self.store, id).await?,
+            None => None,
+        };
+        let context_text = context.as_ref().map(|(text, _)| text.as_str());
+        let pushed = self
+            .unsent
+            .add(|out| exporter.push(&record, context_text, out))?;
+        self.pushed += 1;
+        pushed.map_err(Error::Precondition)
     }
 
     fn finish_file(&mut self) -> Result<()> {
         if let Some(exporter) = self.exporter.take() {
-            let summary = exporter.finish(&mut self.output);
+            let summary = self.unsent.add(|out| exporter.finish(out))?;
             let mut summary = summary.map_err(Error::Precondition)?;
             summary.warnings.append(&mut self.choice.warnings);
             summary
@@ -201,8 +217,9 @@ impl Export {
     }
 }
 
-/// Removes up to one chunk from the start of `bytes`.
-fn take_chunk(bytes: &mut Vec<u8>) -> Vec<u8> {
-    let length = bytes.len().min(CHUNK_BYTES);
-    bytes.drain(..length).collect()
+/// A context's text, with a workspace in which to write it.
+async fn read_context(store: &Store, id: ContextId) -> Result<Option<(String, Workspace)>> {
+    let bytes = store.context_length(id).await?;
+    let workspace = READING.take(COPIES_OF_CONTEXT * bytes).await;
+    Ok(store.context(id).await?.map(|text| (text, workspace)))
 }

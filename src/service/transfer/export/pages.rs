@@ -15,7 +15,6 @@ use crate::{
 };
 
 pub enum Pages {
-    Known(Vec<RecordRef>),
     Scan(Scan),
     Listed(Listed),
 }
@@ -52,10 +51,18 @@ impl Pages {
         Self::Listed(Listed { selection, runs })
     }
 
+    /// About how much memory it holds.
+    pub fn bytes(&self) -> usize {
+        match self {
+            // The nodes of a tree are about half full.
+            Self::Scan(scan) => 2 * scan.waiting.len() * size_of::<(i64, RecordRef)>(),
+            Self::Listed(listed) => listed.runs.capacity() * size_of::<Range<i64>>(),
+        }
+    }
+
     /// The next records. There are none only at the end.
     pub async fn next(&mut self, store: &Store) -> Result<Vec<RecordRef>> {
         match self {
-            Self::Known(records) => Ok(mem::take(records)),
             Self::Scan(scan) => scan.next(store).await,
             Self::Listed(listed) => listed.next(store).await,
         }

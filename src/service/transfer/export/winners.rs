@@ -9,42 +9,82 @@ use super::{
     scope::Scope,
 };
 use crate::{
-    model::{DeviceFilter, Filter, RecordRef, Revision, WorkloadId},
+    model::{
+        DeviceFilter, Filter, Revision, RunList, WorkloadId,
+        memory::{KEPT, Share},
+    },
     service::{
         BestQuery, Policy, Rank, Result,
         scan::PAGE,
-        winners::{Contenders, Winner, set_aside_in, winners},
+        winners::{ContenderPages, Contenders, Winner, winners},
     },
     store::{Selection, Store},
     tuners,
 };
 
-/// The winner of each place, of the code that its device stored last, and what to know of them.
-pub async fn own(
-    scope: &Scope<'_>,
-    selection: &Selection,
-    rank: Rank,
-) -> Result<(Vec<Winner>, Vec<String>)> {
-    let contenders = Contenders::of_selection(scope.store, selection).await?;
-    let contenders = contenders.latest_code_only();
-    let found = winners(scope.store, &contenders, rank).await?;
+/// The numbers of the winning records, in stored order, and what to know of them.
+pub struct Winning {
+    pub records: RunList,
+    pub warnings: Vec<String>,
+}
 
-    let mut warnings = Vec::from_iter(doubtful(scope, &found, rank).await?.warning());
-    let without_winner = contenders.working_places() - found.len();
+/// The numbers of the winners that have been found so far.
+struct WinnerNumbers {
+    seqs: Vec<i64>,
+    memory: Share,
+}
+
+impl WinnerNumbers {
+    fn new() -> Self {
+        Self {
+            seqs: Vec::new(),
+            memory: KEPT.share(),
+        }
+    }
+
+    fn add(&mut self, winners: &[Winner]) -> Result<()> {
+        self.seqs
+            .extend(winners.iter().map(|winner| winner.record.seq));
+        Ok(self.memory.resize(size_of_val(&self.seqs[..]))?)
+    }
+
+    fn in_stored_order(mut self) -> RunList {
+        self.seqs.sort_unstable();
+        self.seqs.into_iter().collect()
+    }
+}
+
+/// The winner of each place, of the code that its device stored last.
+pub async fn own(scope: &Scope<'_>, selection: &Selection, rank: Rank) -> Result<Winning> {
+    let mut numbers = WinnerNumbers::new();
+    let mut doubtful = DoubtfulWinners::default();
+    let mut without_winner = 0;
+    let mut overruled = 0;
+    let mut pages = ContenderPages::new(scope.store, selection);
+    while let Some(contenders) = pages.next().await? {
+        let contenders = contenders.latest_code_only();
+        let found = winners(scope.store, &contenders, rank).await?;
+        without_winner += contenders.working_places() - found.len();
+        count_doubtful(scope, &found, rank, &mut doubtful).await?;
+        overruled += overruled_outside_filter(scope, &found).await?;
+        numbers.add(&found)?;
+    }
+
+    let mut warnings = Vec::from_iter(doubtful.warning());
     if without_winner > 0 {
         warnings.push(format!(
             "{without_winner} workloads are left out, since each config that worked is banned or \
              has failed since"
         ));
     }
-    let overruled = overruled_outside_filter(scope, &found).await?;
     if overruled > 0 {
         warnings.push(format!(
             "{overruled} of the configs have failed or been replaced since, in records that the \
              filters leave out"
         ));
     }
-    Ok((found, warnings))
+    let records = numbers.in_stored_order();
+    Ok(Winning { records, warnings })
 }
 
 /// Counts the winners that would not compete if the filter chose all records of their places.
@@ -58,14 +98,16 @@ async fn overruled_outside_filter(scope: &Scope<'_>, winners: &[Winner]) -> Resu
         let ids = page
             .iter()
             .flat_map(|winner| winner.series.setup.workload.ids());
+        let ids = ids.unique().collect_vec();
         let whole_places = Filter {
-            workloads: Some(ids.unique().collect()),
+            workloads: Some(ids.clone()),
             device: scope.filter.device.clone(),
             toolchain: scope.filter.toolchain.clone(),
             ..Filter::default()
         };
         let selection = scope.store.select(whole_places, scope.revision).await?;
-        let set_aside = set_aside_in(scope.store, &selection).await?;
+        let contenders = Contenders::of_workloads(scope.store, &selection, &ids);
+        let set_aside = contenders.await?.set_aside(scope.store).await?;
         let is_set_aside = |winner: &&Winner| set_aside.contains_key(&winner.record.seq);
         overruled += page.iter().filter(is_set_aside).count();
     }
@@ -73,9 +115,20 @@ async fn overruled_outside_filter(scope: &Scope<'_>, winners: &[Winner]) -> Resu
 }
 
 /// Those that TVM would take from a log of the selection, for one target or another.
-pub async fn like_tvm(store: &Store, selection: &Selection, rank: Rank) -> Result<Vec<Winner>> {
-    let contenders = Contenders::of_selection(store, selection).await?;
-    let mut found = winners(store, &contenders.like_tvm(), rank).await?;
+pub async fn like_tvm(store: &Store, selection: &Selection, rank: Rank) -> Result<Winning> {
+    let mut numbers = WinnerNumbers::new();
+    let mut pages = ContenderPages::new(store, selection);
+    while let Some(contenders) = pages.next().await? {
+        let found = winners(store, &contenders.like_tvm(), rank).await?;
+        numbers.add(&fastest_in_each_slot(found))?;
+    }
+    Ok(Winning {
+        records: numbers.in_stored_order(),
+        warnings: Vec::new(),
+    })
+}
+
+fn fastest_in_each_slot(mut found: Vec<Winner>) -> Vec<Winner> {
     found.retain(|winner| winner.cost().is_some());
     let cost = |winner: &Winner| winner.median_cost.unwrap_or(winner.record.cost);
     found.sort_by(|a, b| {
@@ -91,7 +144,7 @@ pub async fn like_tvm(store: &Store, selection: &Selection, rank: Rank) -> Resul
         }
         is_first
     });
-    Ok(found)
+    found
 }
 
 /// TVM keeps a workload's fastest record in each of these.
@@ -113,20 +166,19 @@ fn slots_of(winner: &Winner) -> Vec<Slot> {
         .collect()
 }
 
-pub fn in_stored_order(winners: &[Winner]) -> Vec<RecordRef> {
-    let records = winners.iter().map(|winner| winner.record);
-    records.sorted_by_key(|record| record.seq).collect()
-}
-
 /// Counts the winners that `best` gives with a caveat about their toolchain or code.
-async fn doubtful(scope: &Scope<'_>, winners: &[Winner], rank: Rank) -> Result<DoubtfulWinners> {
+async fn count_doubtful(
+    scope: &Scope<'_>,
+    winners: &[Winner],
+    rank: Rank,
+    doubtful: &mut DoubtfulWinners,
+) -> Result<()> {
     let &Scope {
         store,
         best,
         filter,
         revision,
     } = scope;
-    let mut doubtful = DoubtfulWinners::default();
     for page in winners.chunks(PAGE) {
         // No other workload can have such a caveat, so `best` is seldom asked.
         let mixed = with_several_versions(store, page, revision).await?;
@@ -149,7 +201,7 @@ async fn doubtful(scope: &Scope<'_>, winners: &[Winner], rank: Rank) -> Result<D
             }
         }
     }
-    Ok(doubtful)
+    Ok(())
 }
 
 /// The winners' workloads that have records of several toolchains or codes.
