@@ -8,6 +8,7 @@
 //! file or folder of its own. Then add it to `TUNERS`.
 
 // The traits, and what tuners build on. These use no tuner and not the list.
+mod contexts;
 mod format;
 mod header;
 mod held;

@@ -1,13 +1,23 @@
 //! For writers whose file holds one workload on one device, or one entry for each config.
 
-use indexmap::{IndexMap, map::Entry};
-use itertools::Itertools;
+use std::ops::Range;
 
-use super::writer::Summary;
+use indexmap::IndexMap;
+
+use super::writer::{Output, Summary};
 use crate::{
-    model::{Device, RankKey, Record, Workload, limits::HELD_BYTES},
-    text::FormatError,
+    model::{
+        Device, Digest, RankKey, Record, Workload,
+        limits::HELD_BYTES,
+        memory::{KEPT, Share},
+    },
+    text::{FormatError, spill::Spill},
 };
+
+/// The most memory that one file may take while it is written.
+const HELD_MEMORY_BYTES: usize = 160 << 20;
+/// About what is in memory for an entry whose text is not.
+const ENTRY_BYTES: usize = 80;
 
 /// Refuses a second value of something that a file has once. `flag` is the option that picks one.
 pub fn check_same(what: &str, flag: &str, first: &str, other: &str) -> Result<(), FormatError> {
@@ -56,11 +66,26 @@ pub fn required<T>(first: Option<T>) -> Result<T, FormatError> {
     first.ok_or_else(|| "no record was chosen, and a file of this format cannot be empty".into())
 }
 
-/// Refuses to hold more of a file than the limit.
-pub fn check_held(bytes: usize) -> Result<(), FormatError> {
-    if bytes > HELD_BYTES {
+/// The memory in which a writer holds a file until its end.
+pub struct HeldMemory(Share);
+
+impl Default for HeldMemory {
+    fn default() -> Self {
+        Self(KEPT.share())
+    }
+}
+
+impl HeldMemory {
+    pub fn resize(&mut self, bytes: usize) -> Result<(), FormatError> {
+        check_size(bytes, HELD_MEMORY_BYTES)?;
+        Ok(self.0.resize(bytes)?)
+    }
+}
+
+fn check_size(bytes: usize, limit: usize) -> Result<(), FormatError> {
+    if bytes > limit {
         return Err(FormatError(format!(
-            "the file would be over the limit of {HELD_BYTES} bytes; choose fewer records"
+            "the file would be over the limit of {limit} bytes; choose fewer records"
         )));
     }
     Ok(())
@@ -78,43 +103,63 @@ pub fn note_outranked(count: u64, what: &str, summary: &mut Summary) {
 }
 
 /// Keeps the entry of the best record under each name, in the order in which the names came.
+///
+/// The entries are in a temporary file.
 #[derive(Default)]
 pub struct BestEntries {
-    by_name: IndexMap<String, RankedText>,
+    /// By a hash of the name, which may be long.
+    by_name: IndexMap<[u8; 16], RankedText>,
+    texts: Spill,
+    /// Of the texts that are kept.
     bytes: usize,
+    memory: HeldMemory,
     left_out: u64,
 }
 
 struct RankedText {
     rank: RankKey,
-    text: String,
+    /// Where it is in the file.
+    place: Range<u64>,
 }
 
 impl BestEntries {
     /// Keeps `text`, the entry of `record`, unless a better record has the same name.
     pub fn add(&mut self, name: String, record: &Record, text: String) -> Result<(), FormatError> {
+        let name = Digest::new("entry").field(name).finish();
         let rank = RankKey::of(record);
-        match self.by_name.entry(name) {
-            Entry::Vacant(vacant) => {
-                self.bytes += text.len();
-                vacant.insert(RankedText { rank, text });
+        if let Some(kept) = self.by_name.get(&name) {
+            self.left_out += 1;
+            if rank >= kept.rank {
+                return Ok(());
             }
-            Entry::Occupied(mut kept) => {
-                self.left_out += 1;
-                if rank < kept.get().rank {
-                    self.bytes += text.len();
-                    let loser = kept.insert(RankedText { rank, text });
-                    self.bytes -= loser.text.len();
-                }
-            }
+            self.bytes -= (kept.place.end - kept.place.start) as usize;
         }
-        check_held(self.bytes)
+        self.bytes += text.len();
+        check_size(self.bytes, HELD_BYTES)?;
+
+        let start = self.texts.len();
+        self.texts.push(text.as_bytes())?;
+        let place = start..self.texts.len();
+        self.by_name.insert(name, RankedText { rank, place });
+        self.memory.resize(ENTRY_BYTES * self.by_name.len())
     }
 
-    /// Joins the entries, and warns of those left out. The file has one entry for each `what`.
-    pub fn join(self, separator: &str, what: &str, summary: &mut Summary) -> String {
+    /// Writes the entries, and warns of those left out. The file has one entry for each `what`.
+    pub fn write(
+        self,
+        separator: &str,
+        what: &str,
+        out: &mut Output,
+        summary: &mut Summary,
+    ) -> Result<(), FormatError> {
         note_outranked(self.left_out, what, summary);
-        let entries = self.by_name.into_values();
-        entries.map(|entry| entry.text).join(separator)
+        for (position, entry) in self.by_name.into_values().enumerate() {
+            if position > 0 {
+                out.text(separator);
+            }
+            out.data.extend(self.texts.read(entry.place)?);
+            out.spill()?;
+        }
+        Ok(())
     }
 }

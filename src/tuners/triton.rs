@@ -287,10 +287,9 @@ impl Writer for AutotuneWriter {
         let key: Vec<&RawValue> = parse(what, workload.key.json())?;
         let own_key = python_json::list(key.iter().skip(1).map(|value| as_python_wrote(value)));
         let own_key = python_json::spaced(&own_key);
-        let entries = self.entries.join(", ", "config", summary);
-        out.text(&format!(
-            r#"{{"key": {own_key}, "configs_timings": [{entries}]}}"#
-        ));
+        out.text(&format!(r#"{{"key": {own_key}, "configs_timings": ["#));
+        self.entries.write(", ", "config", out, summary)?;
+        out.text("]}");
 
         let kernel = workload.name.replace(['/', '\\'], "_");
         // Records that came as fields have no context, but their code may be the hash.

@@ -220,7 +220,7 @@ impl Writer for CacheWriter {
         out.line("{");
         self.write_header(&first, out)?;
         out.line("\"cache\": {");
-        out.text(&self.entries.join(",\n", "config", summary));
+        self.entries.write(",\n", "config", out, summary)?;
         // To add to a cache, the tool cuts off exactly these three characters.
         out.text("}\n}");
         Ok(())

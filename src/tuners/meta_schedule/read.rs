@@ -17,7 +17,10 @@ use crate::{
         input::Input,
         lenient_json::{self, parse},
     },
-    tuners::reader::{Parsed, ReadDefaults, Reader},
+    tuners::{
+        contexts::HeldContexts,
+        reader::{Parsed, ReadDefaults, Reader},
+    },
 };
 
 /// About what it takes to hold a module, beside its text.
@@ -25,7 +28,9 @@ const MODULE_OVERHEAD_BYTES: usize = 256;
 
 pub struct DatabaseReader {
     defaults: ReadDefaults,
-    modules: Vec<Result<ModuleReader, FormatError>>,
+    modules: HeldContexts<Result<ModuleReader, FormatError>>,
+    /// Why a module could not be kept. None after it is, since each would get a wrong index.
+    failure: Option<FormatError>,
     /// The size of all modules so far. Those that come after the limit is passed are not kept.
     bytes: usize,
     /// Whether the data's last line was a module, and not a record.
@@ -36,7 +41,8 @@ impl DatabaseReader {
     pub fn new(defaults: &ReadDefaults) -> Self {
         Self {
             defaults: defaults.clone(),
-            modules: Vec::new(),
+            modules: HeldContexts::default(),
+            failure: None,
             bytes: 0,
             awaits_records: false,
         }
@@ -47,42 +53,50 @@ impl DatabaseReader {
         self.bytes = self
             .bytes
             .saturating_add(MODULE_OVERHEAD_BYTES + text_bytes);
-        if self.bytes <= HELD_BYTES {
-            let module = line.and_then(|text| self.open_module(text));
-            self.modules.push(module);
+        if self.bytes <= HELD_BYTES && self.failure.is_none() {
+            let pushed = self.modules.push(line.as_ref().copied());
+            self.failure = pushed.err().map(Into::into);
         }
-    }
-
-    fn open_module(&self, line: &str) -> Result<ModuleReader, FormatError> {
-        lenient_json::retrying(line, |json| {
-            parse::<(IgnoredAny, IgnoredAny)>("workload line", json)
-        })?;
-        ModuleReader::new(&Context::new(line)?, &self.defaults)
     }
 
     /// The module that a record's line points at.
     fn module_of(&mut self, record: &str) -> Result<&mut ModuleReader, FormatError> {
         let first_item = record.trim_start_matches('[').split(',').next();
         let index: usize = first_item.unwrap_or_default().trim().parse()?;
-        let count = self.modules.len();
-        let cause = match self.modules.get_mut(index) {
-            Some(Ok(module)) => return Ok(module),
-            Some(Err(FormatError(cause))) => {
-                format!("workload {index} of {WORKLOAD_FILE} is bad: {cause}")
-            }
-            None if self.bytes > HELD_BYTES => {
+        if index >= self.modules.len() {
+            return Err(self.why_missing(index));
+        }
+        let open = |line: Result<String, FormatError>| open_module(&line?, &self.defaults);
+        let module = self.modules.get(index, open)?.as_mut();
+        module.map_err(|FormatError(cause)| {
+            format!("workload {index} of {WORKLOAD_FILE} is bad: {cause}").into()
+        })
+    }
+
+    fn why_missing(&self, index: usize) -> FormatError {
+        if let Some(failure) = &self.failure {
+            return failure.clone();
+        }
+        FormatError(match self.modules.len() {
+            _ if self.bytes > HELD_BYTES => {
                 format!("{WORKLOAD_FILE} is over the limit of {HELD_BYTES} bytes")
             }
-            None if count == 0 => format!(
+            0 => format!(
                 "a MetaSchedule record needs {WORKLOAD_FILE} beside its file; \
                  if that has another name or folder, name both files"
             ),
-            None => format!(
+            count => format!(
                 "it is of workload {index}, but {WORKLOAD_FILE} has only {count}, counted from 0"
             ),
-        };
-        Err(cause.into())
+        })
     }
+}
+
+fn open_module(line: &str, defaults: &ReadDefaults) -> Result<ModuleReader, FormatError> {
+    lenient_json::retrying(line, |json| {
+        parse::<(IgnoredAny, IgnoredAny)>("workload line", json)
+    })?;
+    ModuleReader::new(&Context::new(line)?, defaults)
 }
 
 impl Reader for DatabaseReader {
@@ -106,7 +120,7 @@ impl Reader for DatabaseReader {
         let mut has_title = false;
         while let Some(line) = input.read_line(&mut bytes)? {
             match line.text(&bytes).transpose() {
-                Some(Ok(text)) if self.modules.is_empty() && !text.starts_with('[') => {
+                Some(Ok(text)) if self.modules.len() == 0 && !text.starts_with('[') => {
                     has_title = true;
                 }
                 Some(text) => self.add_module(text),

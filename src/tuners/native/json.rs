@@ -133,7 +133,7 @@ impl<'de> Deserialize<'de> for StrictFloat {
     }
 }
 
-/// Bounds the memory that a file's contexts take in its reader.
+/// Bounds what a reader keeps of a file's contexts.
 ///
 /// The writer counts in the same way, and so repeats a context that the reader has forgotten.
 #[derive(Default)]

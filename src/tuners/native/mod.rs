@@ -2,6 +2,7 @@
 //!
 //! A context has a line of its own, before the first record that has it.
 
+mod contexts;
 mod json;
 mod read;
 mod write;

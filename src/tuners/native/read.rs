@@ -1,14 +1,17 @@
 //! Reads tunedb's own lines. A line cannot pass off another record's text as its original.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::json::{ContextBudget, FORMAT, RecordLine, VERSION};
+use super::{
+    contexts::FileContexts,
+    json::{FORMAT, RecordLine, VERSION},
+};
 use crate::{
     model::{
-        Context, ContextId, Device, Invalid, Key, Measurement, Setup, SetupParts, Source, Target,
-        Tensor, Trial, Verdict, Workload,
+        Context, Device, Invalid, Key, Measurement, Setup, SetupParts, Source, Target, Tensor,
+        Trial, Verdict, Workload,
     },
     text::{
         FormatError,
@@ -36,8 +39,7 @@ struct Versioned {
 pub struct LinesReader {
     workload_of: WorkloadOf,
     format_named: FormatNamed,
-    contexts: HashMap<ContextId, Context>,
-    budget: ContextBudget,
+    contexts: FileContexts,
     /// The source of the lines that name none.
     file_name: String,
 }
@@ -64,12 +66,10 @@ impl LinesReader {
         format_named: FormatNamed,
         context: Option<&Context>,
     ) -> Self {
-        let known = context.map(|context| (context.id, context.clone()));
         Self {
             workload_of,
             format_named,
-            contexts: known.into_iter().collect(),
-            budget: ContextBudget::default(),
+            contexts: FileContexts::starting_with(context),
             file_name: String::new(),
         }
     }
@@ -83,7 +83,8 @@ impl LinesReader {
 
     fn read_line(&mut self, line: RecordLine) -> Result<Parsed, FormatError> {
         if let Some(text) = line.context_text {
-            self.add_context(&parse::<String>("context_text", text.get())?)?;
+            self.contexts
+                .add(&parse::<String>("context_text", text.get())?)?;
             return Ok(Parsed::Context);
         }
 
@@ -119,27 +120,9 @@ impl LinesReader {
         })
     }
 
-    fn add_context(&mut self, text: &str) -> Result<(), FormatError> {
-        let context = Context::new(text)?;
-        if self.budget.overflows_with(text) {
-            self.contexts.clear();
-        }
-        self.contexts.insert(context.id, context);
-        Ok(())
-    }
-
-    fn context(&self, id: &str) -> Result<Option<&Context>, FormatError> {
-        if id.is_empty() {
-            return Ok(None);
-        }
-        match self.contexts.get(&id.parse()?) {
-            Some(context) => Ok(Some(context)),
-            None => Err(format!("no earlier line holds its context, {id}").into()),
-        }
-    }
-
-    fn setup(&self, line: &RecordLine) -> Result<Arc<Setup>, FormatError> {
-        let context = self.context(&line.context)?;
+    fn setup(&mut self, line: &RecordLine) -> Result<Arc<Setup>, FormatError> {
+        let context = self.contexts.get(&line.context)?;
+        let context = context.as_ref();
         let key = line.key.ok_or("the record has no \"key\"")?.get();
         let texts = [
             key,

@@ -33,6 +33,7 @@ pub struct ConfigsWriter {
     context: Option<(ContextId, VersionHome)>,
     candidates: Candidates,
     held_bytes: usize,
+    memory: one_file::HeldMemory,
     has_timed: bool,
     /// The first difference in toolchain or code, which only untimed records may have.
     difference: Option<FormatError>,
@@ -120,7 +121,7 @@ impl Writer for ConfigsWriter {
         if let Some(loser) = self.candidates.add(entry, &self.rules) {
             self.held_bytes -= bytes_of(&loser);
         }
-        one_file::check_held(self.held_bytes)
+        self.memory.resize(self.held_bytes)
     }
 
     fn finish(self: Box<Self>, out: &mut Output, summary: &mut Summary) -> Result<(), FormatError> {
