@@ -1,4 +1,4 @@
-//! A long change's hold on the next revision, and how other writers tell that it has been abandoned.
+//! A long change's hold on the next revision, and how other writers tell that it is abandoned.
 //!
 //! To take a live claim for an abandoned one does no damage: each of its transactions checks that
 //! the claim is still its own, so the change fails whole.
@@ -29,7 +29,7 @@ const SILENT_SECONDS: f64 = 30.0;
 /// Dropping it abandons the change.
 pub(super) struct Claim {
     pub id: i64,
-    /// On SQLite, a lock on the WAL shows that the owner lives. SQLite itself never locks that file.
+    /// On SQLite, a lock on the WAL shows that the owner lives. SQLite itself never locks it.
     _locked_wal: Option<File>,
 }
 

@@ -1,8 +1,8 @@
 //! Makes one revision of any size in many short transactions, so other writes can run in between.
 //!
-//! Every read names a revision, and passes over whatever later revisions have done. So a long change
-//! commits its moves as those of the next revision, and only its last transaction raises the head.
-//! Until then it holds a [`Claim`], which keeps every other writer from making that revision.
+//! Every read names a revision, and passes over whatever later revisions have done. So a long
+//! change commits its moves as those of the next revision, and only its last transaction raises the
+//! head. Until then it holds a [`Claim`], which keeps every other writer from making that revision.
 
 use super::{
     Commit, Error, Result, StoreWriter, claim::Claim, revision::PendingRevision,

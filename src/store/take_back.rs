@@ -57,7 +57,8 @@ impl StoreWriter {
 impl WriteTransaction<'_> {
     async fn take_back_page(&mut self, revision: Revision) -> Result<()> {
         let query = sql!(
-            "SELECT record FROM moves WHERE until = {revision} ORDER BY record LIMIT {PAGE_RECORDS}",
+            "SELECT record FROM moves WHERE until = {revision}
+             ORDER BY record LIMIT {PAGE_RECORDS}",
             revision,
             PAGE_RECORDS,
         );
@@ -80,7 +81,8 @@ impl WriteTransaction<'_> {
     async fn move_back(&mut self, revision: Revision, last: i64) -> Result<()> {
         let update = sql!(
             "UPDATE records SET series = m.series, since = m.since
-             FROM moves m WHERE m.until = {revision} AND m.record <= {last} AND records.seq = m.record",
+             FROM moves m
+             WHERE m.until = {revision} AND m.record <= {last} AND records.seq = m.record",
             revision,
             last,
         );
