@@ -4,7 +4,7 @@ use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use tonic::{Request, Response};
 
-use super::{Api, Replies, Reply, describe_tensor};
+use super::{Api, Replies, Reply, admission, describe_tensor};
 use crate::{
     model::{
         Device,
@@ -147,14 +147,16 @@ impl CatalogService for Api {
         request: Request<pb::GetContextRequest>,
     ) -> Reply<Self::GetContextStream> {
         let id = request.get_ref().id.parse()?;
-        let (text, slot) = self.service.catalog.context(id).await?;
-        // The slot is part of the stream's state, so it is held for as long as the text is.
-        let chunks = stream::unfold((Bytes::from(text), slot), async |(mut rest, slot)| {
+        let catalog = &self.service.catalog;
+        // The database's driver has a copy of its own while the text is read.
+        admission::hold(&request, 2 * catalog.context_bytes(id).await?)?;
+        let text = catalog.context(id).await?;
+        let chunks = stream::unfold(Bytes::from(text), async |mut rest| {
             if rest.is_empty() {
                 return None;
             }
             let data = rest.split_to(rest.len().min(CHUNK_BYTES)).to_vec();
-            Some((pb::GetContextResponse { data }, (rest, slot)))
+            Some((pb::GetContextResponse { data }, rest))
         });
         Ok(Response::new(chunks.map(Ok).boxed()))
     }

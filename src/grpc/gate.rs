@@ -1,22 +1,23 @@
-//! Every call from the network passes here: its token is checked before its body is read, and it is
-//! counted in the metrics.
+//! Every call from the network passes here: its token is checked before its body is read, it is
+//! counted in the metrics, and it goes to its handler by way of admission.
 //!
 //! A call is cut off if the database is lost, and a stream also if its token is revoked.
 
 use std::{
-    pin::{Pin, pin},
+    convert::Infallible,
+    future::pending,
     sync::Arc,
     task::{Context, Poll},
     time::Instant,
 };
 
-use bytes::Bytes;
 use futures_util::{FutureExt, future::BoxFuture};
-use http_body::{Body as HttpBody, Frame};
 use tonic::{Code, Status, body::Body};
-use tower::ServiceExt;
 
-use super::methods::{Method, method};
+use super::{
+    admission::{Admission, Handlers},
+    methods::{Method, method},
+};
 use crate::{
     model::{Role, TokenHash},
     service::{Error, Service, writing_as},
@@ -35,83 +36,93 @@ pub fn token_id<T>(request: &tonic::Request<T>) -> String {
 
 #[derive(Clone)]
 pub struct Gate<S> {
-    inner: S,
-    service: Arc<Service>,
+    handlers: S,
+    shared: Arc<Shared>,
+}
+
+/// What the gates of all connections share.
+struct Shared {
+    service: Service,
+    admission: Admission,
 }
 
 pub fn layer<S>(service: &Service) -> impl tower::Layer<S, Service = Gate<S>> + Clone + use<S> {
-    let service = Arc::new(service.clone());
-    tower::layer::layer_fn(move |inner| Gate {
-        inner,
+    let shared = Arc::new(Shared {
         service: service.clone(),
+        admission: Admission::start(),
+    });
+    tower::layer::layer_fn(move |handlers| Gate {
+        handlers,
+        shared: shared.clone(),
     })
 }
 
-impl<S> tower::Service<Request> for Gate<S>
-where
-    S: tower::Service<Request, Response = Response, Future: Send, Error: Send>
-        + Clone
-        + Send
-        + 'static,
-{
+impl<S: Handlers> tower::Service<Request> for Gate<S> {
     type Response = Response;
-    type Error = S::Error;
-    type Future = BoxFuture<'static, Result<Response, S::Error>>;
+    type Error = Infallible;
+    type Future = BoxFuture<'static, Result<Response, Infallible>>;
 
-    fn poll_ready(&mut self, _: &mut Context) -> Poll<Result<(), S::Error>> {
+    fn poll_ready(&mut self, _: &mut Context) -> Poll<Result<(), Infallible>> {
         Poll::Ready(Ok(()))
     }
 
     fn call(&mut self, request: Request) -> Self::Future {
-        let Self { inner, service } = self.clone();
+        let Self { handlers, shared } = self.clone();
         let Some(method) = method(request.uri().path()) else {
-            return inner.oneshot(request).boxed();
+            return Box::pin(async move {
+                let answer = shared.admission.answer(handlers, request).await;
+                Ok(answer.map_or_else(Status::into_http, |answer| answer.send(pending())))
+            });
         };
         Box::pin(async move {
-            let mut timer = CallTimer::start(&service, method);
-            let response = call_if_allowed(inner, &service, method, request).await?;
+            let mut timer = CallTimer::start(&shared.service, method);
+            let outcome = call_if_allowed(handlers, &shared, method, request).await;
+            let response = outcome.unwrap_or_else(Status::into_http);
             timer.code = opening_code(&response);
             Ok(response)
         })
     }
 }
 
-async fn call_if_allowed<S: tower::Service<Request, Response = Response>>(
-    inner: S,
-    service: &Service,
+async fn call_if_allowed(
+    handlers: impl Handlers,
+    shared: &Shared,
     method: &Method,
     mut request: Request,
-) -> Result<Response, S::Error> {
+) -> Result<Response, Status> {
     let presented = wire::token::presented(request.headers());
-    let token = match service.access.authorize(presented, method.needs).await {
-        Ok(token) => token,
-        Err(refusal) => return Ok(Status::from(refusal).into_http()),
-    };
+    let access = &shared.service.access;
+    let token = access.authorize(presented, method.needs).await?;
     // Only writes have an author, so a read is spared the allocations.
     if method.needs <= Role::Read {
-        return call_until_cut_off(inner, service, method, presented, request).await;
+        return call_until_cut_off(handlers, shared, method, presented, request).await;
     }
     let author = wire::author::of_call(request.uri().path(), token.as_ref());
     if let Some(token) = token {
         request.extensions_mut().insert(token);
     }
-    let call = call_until_cut_off(inner, service, method, presented, request);
+    // Boxing keeps a second copy of this future out of every read's.
+    let call = call_until_cut_off(handlers, shared, method, presented, request).boxed();
     writing_as(author, call).await
 }
 
-async fn call_until_cut_off<S: tower::Service<Request, Response = Response>>(
-    inner: S,
-    service: &Service,
+async fn call_until_cut_off(
+    handlers: impl Handlers,
+    shared: &Shared,
     method: &Method,
     presented: Option<TokenHash>,
     request: Request,
-) -> Result<Response, S::Error> {
-    let call = inner.oneshot(request);
-    let cut_off = cut_off(service, method, presented);
+) -> Result<Response, Status> {
+    let cut_off = || cut_off(&shared.service, method, presented);
+    let answer = tokio::select! {
+        biased;
+        answer = shared.admission.answer(handlers, request) => answer?,
+        error = cut_off() => return Err(error.into()),
+    };
     if method.streams_replies {
-        stream_until_cut_off(call, cut_off.boxed()).await
+        Ok(answer.send(cut_off()))
     } else {
-        unless_cut_off(call, pin!(cut_off)).await
+        Ok(answer.send(pending()))
     }
 }
 
@@ -133,65 +144,6 @@ fn cut_off(
             error = token_refused => error,
         }
     }
-}
-
-/// The call's response, or an error response if `cut_off` ends first.
-async fn unless_cut_off<E>(
-    call: impl Future<Output = Result<Response, E>>,
-    cut_off: impl Future<Output = Error>,
-) -> Result<Response, E> {
-    tokio::select! {
-        biased;
-        response = call => response,
-        error = cut_off => Ok(Status::from(error).into_http()),
-    }
-}
-
-/// As `unless_cut_off`, and `cut_off` also ends the stream of replies that follows.
-async fn stream_until_cut_off<E>(
-    call: impl Future<Output = Result<Response, E>>,
-    mut cut_off: BoxFuture<'static, Error>,
-) -> Result<Response, E> {
-    let response = unless_cut_off(call, &mut cut_off).await?;
-    // A status in the headers means that the call has already ended.
-    if response.headers().contains_key(Status::GRPC_STATUS) {
-        return Ok(response);
-    }
-    Ok(response.map(|body| Body::new(ReplyBody::Open { body, cut_off })))
-}
-
-/// A stream of replies that ends with an error as soon as `cut_off` gives one.
-enum ReplyBody {
-    Open {
-        body: Body,
-        cut_off: BoxFuture<'static, Error>,
-    },
-    CutOff,
-}
-
-impl HttpBody for ReplyBody {
-    type Data = Bytes;
-    type Error = Status;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        context: &mut Context,
-    ) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
-        let Self::Open { body, cut_off } = &mut *self else {
-            return Poll::Ready(None);
-        };
-        let Poll::Ready(error) = cut_off.poll_unpin(context) else {
-            return Pin::new(body).poll_frame(context);
-        };
-        *self = Self::CutOff;
-        Poll::Ready(Some(trailers(error.into())))
-    }
-}
-
-fn trailers(status: Status) -> Result<Frame<Bytes>, Status> {
-    let mut headers = http::HeaderMap::new();
-    status.add_header(&mut headers)?;
-    Ok(Frame::trailers(headers))
 }
 
 /// The code that a response begins with. A stream may still end with another.

@@ -14,6 +14,8 @@ const PUBLIC_SERVICES: [&str; 3] = [
     "/grpc.reflection.v1alpha.ServerReflection/",
 ];
 
+static BY_PATH: LazyLock<HashMap<String, Method>> = LazyLock::new(methods_by_path);
+
 pub struct Method {
     pub name: String,
     pub needs: Role,
@@ -23,7 +25,6 @@ pub struct Method {
 
 /// The method that a request's path names. `None` for those that anyone may call.
 pub fn method(path: &str) -> Option<&'static Method> {
-    static BY_PATH: LazyLock<HashMap<String, Method>> = LazyLock::new(methods_by_path);
     static UNKNOWN: LazyLock<Method> = LazyLock::new(|| Method {
         name: "unknown".into(),
         needs: Role::Admin,
@@ -36,6 +37,11 @@ pub fn method(path: &str) -> Option<&'static Method> {
     }
     let is_public = PUBLIC_SERVICES.iter().any(|start| path.starts_with(start));
     if is_public { None } else { Some(&UNKNOWN) }
+}
+
+/// Each method of the API, after its path.
+pub fn all() -> impl Iterator<Item = (&'static str, &'static Method)> {
+    BY_PATH.iter().map(|(path, method)| (path.as_str(), method))
 }
 
 /// The full name of each service, such as `tunedb.v1.RecordService`.

@@ -38,6 +38,10 @@ pub const JSON_DEPTH: usize = 64;
 // Requests and replies.
 
 pub const REQUEST_BYTES: usize = 32 * MIB;
+/// A request to health or reflection, which needs no token.
+pub const PUBLIC_REQUEST_BYTES: usize = 16 * KIB;
+/// The memory that one request takes once it is decoded, at every depth.
+pub const DECODED_BYTES: usize = 64 * MIB;
 /// The fields and list items at the top level of a request.
 pub const REQUEST_VALUES: usize = 50_000;
 pub const BATCH_RECORDS: usize = 10_000;
@@ -53,8 +57,16 @@ pub const ATTACHED_BYTES: usize = 512 * KIB;
 
 // What one server does at once.
 
-/// Requests that are being received or answered. Past this the server answers UNAVAILABLE.
-pub const IN_FLIGHT_BYTES: usize = 48 * MIB;
+/// The memory of all requests and replies. Past this a large call gets UNAVAILABLE.
+pub const IN_FLIGHT_BYTES: usize = 100 * MIB;
+/// The same, as far as a large lookup may take it.
+pub const LARGE_LOOKUPS_BYTES: usize = 112 * MIB;
+/// The same, as far as any small call may take it.
+pub const SMALL_CALLS_BYTES: usize = 120 * MIB;
+/// The same, as far as a small lookup, heartbeat or revocation may take it.
+pub const ALL_CALLS_BYTES: usize = 128 * MIB;
+/// A call that holds no more than this is small.
+pub const SMALL_CALL_BYTES: usize = 64 * KIB;
 /// Submitted records that wait for the disk. Past this the server answers UNAVAILABLE.
 pub const QUEUED_BYTES: usize = 32 * MIB;
 /// Heartbeats, leases and other urgent writes that wait for the disk.
@@ -73,6 +85,25 @@ pub const IMPORT_STREAMS: usize = 16;
 pub const EXPORT_STREAMS: usize = 32;
 pub const CALLS_PER_CONNECTION: usize = 256;
 pub const WATCH_STREAMS: usize = 1024;
+/// Past this the connection that has been idle longest is closed.
+pub const GRPC_CONNECTIONS: usize = 4096;
+pub const HTTP_CONNECTIONS: usize = 256;
+/// What a client may send on one call before the server has read it.
+pub const STREAM_WINDOW_BYTES: usize = 256 * KIB;
+
+// How long the server waits for a client.
+
+/// A call that falls `STALLED_SECONDS` behind this rate gives way to one that needs its place.
+pub const STEADY_BYTES_PER_SECOND: usize = 16 * KIB;
+pub const STALLED_SECONDS: usize = 5;
+/// For the first words on a connection, and for the head of each HTTP request.
+pub const GREETING_SECONDS: usize = 10;
+/// For more of a message that has begun, or of a call that has only one.
+pub const SILENT_REQUEST_SECONDS: usize = 30;
+/// For a socket to take any of what is written to it.
+pub const UNREAD_CONNECTION_SECONDS: usize = 120;
+/// For the next message of an import, and for a reply to be read.
+pub const IDLE_STREAM_SECONDS: usize = 3600;
 
 /// The device names that have an alias.
 pub const ALIASED_NAMES: usize = 1000;
@@ -119,9 +150,12 @@ pub const REPORTED: &[(&str, usize)] = &[
     ("batch_queries", BATCH_QUERIES),
     ("batch_records", BATCH_RECORDS),
     ("connection_calls", CALLS_PER_CONNECTION),
+    ("connections", GRPC_CONNECTIONS),
     ("context_bytes", CONTEXT_BYTES),
+    ("decoded_bytes", DECODED_BYTES),
     ("export_streams", EXPORT_STREAMS),
     ("filter_ids", FILTER_IDS),
+    ("idle_stream_seconds", IDLE_STREAM_SECONDS),
     ("import_streams", IMPORT_STREAMS),
     ("in_flight_bytes", IN_FLIGHT_BYTES),
     ("job_attempts", JOB_ATTEMPTS),

@@ -8,20 +8,32 @@ use axum::serve::Listener;
 use futures_util::stream;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
-use tonic::transport::{Server, server::Connected};
+use tonic::transport::Server;
 use tonic_health::{
     ServingStatus,
     server::{HealthReporter, health_reporter},
 };
 use tonic_reflection::server::Builder as ReflectionBuilder;
 
-use crate::{grpc, model::limits::CALLS_PER_CONNECTION, service::Service, wire::DESCRIPTORS};
+use super::connections::{Connections, Rules};
+use crate::{
+    grpc,
+    model::limits::{CALLS_PER_CONNECTION, GRPC_CONNECTIONS, STREAM_WINDOW_BYTES},
+    service::Service,
+    wire::DESCRIPTORS,
+};
 
-const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(60);
+const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(30);
+/// On a slow link, a ping waits behind all that is in the socket's buffers.
+const KEEPALIVE_TIMEOUT: Duration = Duration::from_secs(60);
+/// HTTP/2's preface. Pings start only after it, so until then a timer has to watch the connection.
+const GREETING_BYTES: usize = 24;
+/// With more than a stream's window, a busy import leaves room for the calls beside it.
+const CONNECTION_WINDOW_BYTES: usize = 4 * STREAM_WINDOW_BYTES;
 
 /// Serves until `stop` is cancelled and the calls in progress have ended.
 pub async fn serve(
-    listener: impl Listener<Io: Connected>,
+    listener: impl Listener,
     service: &Service,
     stop: &CancellationToken,
 ) -> anyhow::Result<()> {
@@ -34,15 +46,18 @@ pub async fn serve(
     let mut health = HealthRelay::new(service, reporter);
     health.report_current().await;
 
+    let listener = Connections::new(listener, Rules::new(GRPC_CONNECTIONS, GREETING_BYTES));
     let connections = stream::unfold(listener, async |mut listener| {
-        let (connection, _peer) = listener.accept().await;
+        let connection = listener.accept().await;
         Some((Ok::<_, Infallible>(connection), listener))
     });
     Server::builder()
         .max_concurrent_streams(CALLS_PER_CONNECTION as u32)
         .http2_keepalive_interval(Some(KEEPALIVE_INTERVAL))
+        .http2_keepalive_timeout(Some(KEEPALIVE_TIMEOUT))
+        .initial_stream_window_size(STREAM_WINDOW_BYTES as u32)
+        .initial_connection_window_size(CONNECTION_WINDOW_BYTES as u32)
         .layer(grpc::gate::layer(service))
-        .layer(grpc::admission::layer())
         .add_routes(routes)
         .serve_with_incoming_shutdown(connections, health.report_until(stop))
         .await?;

@@ -1,7 +1,10 @@
 //! Binds the gRPC port and the HTTP port, serves both, and stops cleanly.
 
+mod allocator;
+mod connections;
 mod grpc_port;
 mod health;
+mod http_port;
 mod tls;
 
 use std::{
@@ -11,10 +14,7 @@ use std::{
 };
 
 use anyhow::Context;
-use axum::{
-    Router,
-    serve::{Listener, ListenerExt},
-};
+use axum::{Router, serve::ListenerExt};
 use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::{
     net::TcpListener,
@@ -45,6 +45,7 @@ impl Server {
     /// `http` is an address, or `off`. Without it, the usual or else a free port on loopback.
     pub async fn bind(grpc: &str, http: Option<&str>, tls: Option<Tls>) -> anyhow::Result<Self> {
         raise_open_file_limit();
+        allocator::return_freed_memory();
         Ok(Self {
             grpc: listen(grpc).await?,
             http: match http {
@@ -162,19 +163,9 @@ async fn run_http_port(
         return Ok(());
     };
     match tls {
-        Some(tls) => serve_http(tls.listener(tcp, "http/1.1"), site, stop).await,
-        None => serve_http(tcp, site, stop).await,
+        Some(tls) => http_port::serve(tls.listener(tcp, "http/1.1"), site, stop).await,
+        None => http_port::serve(tcp, site, stop).await,
     }
-}
-
-async fn serve_http(
-    listener: impl Listener<Addr = SocketAddr>,
-    site: Router,
-    stop: &CancellationToken,
-) -> anyhow::Result<()> {
-    axum::serve(listener, site)
-        .with_graceful_shutdown(stop.clone().cancelled_owned())
-        .await?;
     Ok(())
 }
 

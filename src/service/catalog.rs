@@ -9,7 +9,6 @@ use super::{
     best::Best,
     naming::{named_workload, unknown_workload},
     place_summary::{PlaceSummary, summarize_places},
-    slots::Slots,
     winners::place_of,
     writes::Queue,
 };
@@ -89,16 +88,14 @@ pub struct Catalog {
     store: Store,
     best: Arc<Best>,
     writes: Queue,
-    outgoing_streams: Slots,
 }
 
 impl Catalog {
-    pub fn new(store: &Store, best: &Arc<Best>, writes: &Queue, outgoing_streams: &Slots) -> Self {
+    pub fn new(store: &Store, best: &Arc<Best>, writes: &Queue) -> Self {
         Self {
             store: store.clone(),
             best: best.clone(),
             writes: writes.clone(),
-            outgoing_streams: outgoing_streams.clone(),
         }
     }
 
@@ -203,13 +200,15 @@ impl Catalog {
         })
     }
 
-    /// A context's text, and a slot that the caller must hold for as long as it holds the text.
-    pub async fn context(&self, id: ContextId) -> Result<(String, impl Send + use<>)> {
-        let slot = self.outgoing_streams.take()?;
-        match self.store.context(id).await? {
-            Some(text) => Ok((text, slot)),
-            None => Err(Error::NotFound(format!("id: there is no context {id}"))),
-        }
+    /// The length of a context's text, so that a caller can make room before it loads it.
+    pub async fn context_bytes(&self, id: ContextId) -> Result<usize> {
+        let bytes = self.store.context_bytes(id).await?;
+        bytes.ok_or_else(|| unknown_context(id))
+    }
+
+    pub async fn context(&self, id: ContextId) -> Result<String> {
+        let text = self.store.context(id).await?;
+        text.ok_or_else(|| unknown_context(id))
     }
 
     /// Attaches a worker's own encoded tensors to a workload, which need not have records yet.
@@ -249,4 +248,8 @@ impl Catalog {
         }
         stored
     }
+}
+
+fn unknown_context(id: ContextId) -> Error {
+    Error::NotFound(format!("id: there is no context {id}"))
 }

@@ -30,6 +30,10 @@ pub enum Error {
     #[error("the server is at its limit of {limit} {what}; try again shortly")]
     Overloaded { what: &'static str, limit: usize },
 
+    /// The call's client has stopped sending or reading.
+    #[error("the server ended this call because {0}")]
+    Stalled(String),
+
     #[error(
         "this server needs a token: give --token, TUNEDB_TOKEN, \
          or the header `authorization: Bearer TOKEN`"

@@ -39,8 +39,8 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use self::{
     access::Access, best::Best, catalog::Catalog, fleet::FleetCounter, freshness::Freshness,
     health::Health, learning::Learning, likeness::Distances, metrics::Metrics, records::Records,
-    revisions::Revisions, scrape::Scraper, slots::Slots, survey::Survey, transfer::Transfer,
-    watch::Watches, writes::Queue,
+    revisions::Revisions, scrape::Scraper, survey::Survey, transfer::Transfer, watch::Watches,
+    writes::Queue,
 };
 pub use self::{
     best::{Answer, BestQuery, Choice, Match, MissKind, Policy},
@@ -57,6 +57,7 @@ pub use self::{
     records::{BanQuery, Banned, BannedWorkloads, RecordPage},
     revisions::At,
     scan::Measured,
+    slots::Slots,
     survey::{Cell, Operator, Progress, Tried},
     transfer::{
         BestOptions, ExportChunk, ExportOptions, Fields, ImportChunk, ImportOptions, ImportReport,
@@ -101,7 +102,7 @@ impl Service {
         let freshness = Arc::new(Freshness::new(&store, store.head().await?));
         let (writes, writer) = Queue::new(&store, &freshness, &metrics);
         let health = Arc::new(Health::new(&store, &freshness, &writes).await);
-        // Exports, datasets, profiles, backups and contexts share one limit.
+        // Exports, datasets, profiles and backups share one limit.
         let streams = Slots::new("outgoing streams", EXPORT_STREAMS);
 
         let access = Arc::new(Access::load(&store, &writes).await?);
@@ -116,7 +117,7 @@ impl Service {
             cache_bytes,
         ));
         let records = Arc::new(Records::new(&store, &writes));
-        let catalog = Arc::new(Catalog::new(&store, &best, &writes, &streams));
+        let catalog = Arc::new(Catalog::new(&store, &best, &writes));
         let fleet_counter = Arc::new(FleetCounter::new(&health, &writes));
         let fleet = Arc::new(Fleet::new(
             &store,

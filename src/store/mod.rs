@@ -19,6 +19,7 @@ mod catalog;
 mod checkup;
 mod claim;
 mod conditions;
+mod contexts;
 mod copy;
 mod device_names;
 mod error;

@@ -58,14 +58,13 @@ impl<Out, In: Name + Default> Decoder for Checking<Out, In> {
 
     fn decode(&mut self, buffer: &mut DecodeBuf) -> Result<Option<In>, Status> {
         let bytes = buffer.copy_to_bytes(buffer.remaining());
-        // An empty list item is two bytes on the wire and hundreds in memory, so the size limit
-        // alone does not bound memory. A field takes at least two bytes, so a short message
-        // cannot have too many.
+        // A field takes at least two bytes, so a short message cannot have too many.
         if bytes.len() > 2 * REQUEST_VALUES {
             let count = fields::count(&bytes);
             Invalid::check_limit("request", count, REQUEST_VALUES, "fields and list items")?;
         }
-        let message = In::decode(&*bytes).map_err(|error| Invalid::new("request", error))?;
+        // From a slice, prost would copy each field of bytes twice.
+        let message = In::decode(bytes.clone()).map_err(|error| Invalid::new("request", error))?;
         if STRICT_REQUESTS.contains(&In::NAME) {
             refuse_unknown_fields(&In::full_name(), &bytes)?;
         }

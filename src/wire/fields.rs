@@ -15,7 +15,7 @@ static API: LazyLock<Api> = LazyLock::new(Api::load);
 /// Messages go by their full names, such as `tunedb.v1.RecordFilter`.
 #[derive(Default)]
 struct Api {
-    fields_by_message: HashMap<String, Vec<FieldDescriptorProto>>,
+    messages: HashMap<String, DescriptorProto>,
     request_by_path: HashMap<String, String>,
 }
 
@@ -41,7 +41,7 @@ impl Api {
         for message in messages {
             let name = format!("{scope}.{}", message.name());
             self.add_messages(&name, &message.nested_type);
-            self.fields_by_message.insert(name, message.field.clone());
+            self.messages.insert(name, message.clone());
         }
     }
 }
@@ -57,6 +57,11 @@ pub struct Field<'a> {
     pub name: Option<&'static str>,
     /// The value of a whole number, a flag or an enum.
     pub integer: Option<u64>,
+}
+
+/// Every message of the API, by its full name.
+pub fn messages() -> &'static HashMap<String, DescriptorProto> {
+    &API.messages
 }
 
 /// The full name of the message that a method takes.
@@ -77,12 +82,12 @@ fn visit_within(
     mut bytes: &[u8],
     visitor: &mut impl FnMut(Field),
 ) {
-    let Some(known_fields) = API.fields_by_message.get(message) else {
+    let Some(descriptor) = API.messages.get(message) else {
         return;
     };
     while let Some((number, value)) = next_field(&mut bytes) {
         let has_number = |field: &&FieldDescriptorProto| field.number() as u32 == number;
-        let known = known_fields.iter().find(has_number);
+        let known = descriptor.field.iter().find(has_number);
         visitor(Field {
             parents,
             message,
@@ -101,7 +106,7 @@ fn visit_within(
 }
 
 #[derive(Clone, Copy)]
-enum Value<'a> {
+pub enum Value<'a> {
     Integer(u64),
     Bytes(&'a [u8]),
     Other,
@@ -117,7 +122,7 @@ impl Value<'_> {
 }
 
 /// Takes a field from the start of `bytes`, and gives its number and value.
-fn next_field<'a>(bytes: &mut &'a [u8]) -> Option<(u32, Value<'a>)> {
+pub fn next_field<'a>(bytes: &mut &'a [u8]) -> Option<(u32, Value<'a>)> {
     let (number, wire_type) = decode_key(bytes).ok()?;
     let value = match wire_type {
         WireType::Varint => Value::Integer(decode_varint(bytes).ok()?),

@@ -15,6 +15,7 @@ mod fields;
 pub mod file;
 pub mod filter;
 pub mod fleet;
+pub mod footprint;
 pub mod health;
 pub mod job;
 mod json;

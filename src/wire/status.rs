@@ -25,6 +25,25 @@ pub fn fleet_off() -> Status {
     status(Code::Unimplemented, "FLEET_OFF", message, None)
 }
 
+/// The error for a message that states a length above the limit.
+pub fn too_long(found: usize, limit: usize) -> Status {
+    Status::out_of_range(format!(
+        "request: has {found} bytes, but the limit is {limit}"
+    ))
+}
+
+/// The error for a compressed message that unpacks to more than the limit.
+pub fn too_long_unpacked(limit: usize) -> Status {
+    Status::resource_exhausted(format!(
+        "request: passes the limit of {limit} bytes once it is unpacked"
+    ))
+}
+
+/// The error for a request that breaks gRPC's own rules, with the code that they give it.
+pub fn malformed(cause: &str) -> Status {
+    Status::internal(format!("request: {cause}"))
+}
+
 /// `reason` goes in an `ErrorInfo`, and also in plain metadata for clients without Google's protos.
 fn status(code: Code, reason: &'static str, message: &str, field: Option<&str>) -> Status {
     let mut about = HashMap::new();
@@ -47,6 +66,7 @@ impl From<Error> for Status {
             Error::Precondition(_) => (Code::FailedPrecondition, "FAILED_PRECONDITION"),
             Error::FutureRevision { .. } => (Code::OutOfRange, "FUTURE_REVISION"),
             Error::Overloaded { .. } => (Code::Unavailable, "OVERLOADED"),
+            Error::Stalled(_) => (Code::Unavailable, "STALLED"),
             Error::NoToken => (Code::Unauthenticated, "NO_TOKEN"),
             Error::UnknownToken => (Code::Unauthenticated, "UNKNOWN_TOKEN"),
             Error::RoleTooLow { .. } => (Code::PermissionDenied, "ROLE_TOO_LOW"),

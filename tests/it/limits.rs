@@ -1,5 +1,10 @@
 //! A request over a limit is refused quickly, with the limit named. Overload takes bounded memory.
 
+mod load;
+mod memory;
+mod raw;
+mod stalls;
+
 use std::{collections::BTreeMap, fs, iter, process::Command, time::Duration};
 
 use futures_util::future::join_all;
@@ -176,14 +181,18 @@ async fn a_request_of_a_million_empty_items_is_refused_before_it_is_unpacked() {
         "/tunedb.v1.RecordService/SubmitRecords",
         "/tunedb.v1.RecordService/BatchGetBest",
     ] {
-        let mut client = Grpc::new(server.channel.clone());
-        client.ready().await.unwrap();
-        let request = Request::new(EmptyItems {
-            items: vec![(); 3_000_000],
-        });
-        let codec = ProstCodec::<_, ()>::default();
-        let reply = client.unary(request, method.parse().unwrap(), codec).await;
-        limits.assert_named("request_values", reply.unwrap_err().message());
+        for (name, count) in [
+            ("request_values", limits.over("request_values")),
+            ("decoded_bytes", 3_000_000),
+        ] {
+            let mut client = Grpc::new(server.channel.clone());
+            client.ready().await.unwrap();
+            let items = vec![(); count];
+            let request = Request::new(EmptyItems { items });
+            let codec = ProstCodec::<_, ()>::default();
+            let reply = client.unary(request, method.parse().unwrap(), codec).await;
+            limits.assert_named(name, reply.unwrap_err().message());
+        }
     }
 }
 
