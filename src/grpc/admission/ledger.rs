@@ -5,6 +5,7 @@
 
 use std::{
     collections::{BinaryHeap, HashMap},
+    mem,
     sync::{Mutex, MutexGuard, PoisonError},
     time::Instant,
 };
@@ -185,7 +186,7 @@ impl Entries {
             }
             let ceiling = ceiling(entry.kind, after);
             self.make_room(id, after - before, ceiling, now)
-                .inspect_err(|refusal| self.by_id[&id].end(refusal.clone()))?;
+                .inspect_err(|refusal| self.refuse(id, refusal.clone()))?;
         }
         self.entry(id).holding = holding;
         self.bytes = self.bytes + after - before;
@@ -239,6 +240,15 @@ impl Entries {
     fn entry(&mut self, id: CallId) -> &mut Entry {
         let entry = self.by_id.get_mut(&id);
         entry.expect("a call is in the ledger until it is dropped")
+    }
+
+    /// Its request stops counting at once. Otherwise calls that grow side by side could all be
+    /// refused, though the first refusal has made room for the rest.
+    fn refuse(&mut self, id: CallId, refusal: Error) {
+        let entry = self.entry(id);
+        entry.end(refusal);
+        let freed = mem::take(&mut entry.holding.request);
+        self.bytes -= freed;
     }
 
     /// Sees to it that `more` bytes fit under `ceiling`. It evicts nobody unless that is enough.

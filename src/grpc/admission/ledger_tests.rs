@@ -108,6 +108,22 @@ fn a_call_that_has_ended_gives_its_memory_back() {
 }
 
 #[test]
+fn of_two_calls_that_grow_side_by_side_only_one_is_refused() {
+    let mut server = Server::new();
+    let calls = [(); 2].map(|()| server.call(Ordinary, 45 * MIB).unwrap());
+
+    let has_grown = calls.map(|call| {
+        let holding = Holding {
+            request: 90 * MIB,
+            ..server.entries.holding(call.id)
+        };
+        server.entries.resize(call.id, holding, server.now).is_ok()
+    });
+
+    assert_eq!(has_grown, [false, true]);
+}
+
+#[test]
 fn only_as_many_stalled_calls_give_way_as_are_needed() {
     let mut server = Server::new();
     let busy = server.call(Ordinary, 50 * MIB).unwrap();

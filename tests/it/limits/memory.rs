@@ -105,18 +105,19 @@ async fn unfinished_first_messages_of_imports_count_and_lookups_still_get_in() {
 async fn replies_that_nobody_reads_count() {
     let db = Db::new();
     let (server, limits) = capped_server(&db).await;
-    store_bulky_records(&server, 1).await;
+    store_bulky_records(&server, 2).await;
     let list = Sent::message(&pb::ListRecordsRequest::default());
     let channel = channel_with_no_buffer(&server);
 
+    // About a hundred fit.
     let unread = join_all((0..250).map(|_| list.start(&channel, LIST_RECORDS))).await;
 
     assert_eq!(server.best(query("", "")).await.found, Some(true));
     assert!(peak_mib(&server) < 220, "{}", peak_mib(&server));
-    let last = final_status(unread.into_iter().next_back().unwrap()).await;
-    if last.code() != Code::Ok {
-        limits.assert_named("in_flight_bytes", last.message());
-    }
+    let statuses = join_all(unread.into_iter().map(final_status)).await;
+    let failures = statuses.iter().filter(|status| status.code() != Code::Ok);
+    assert!((140..250).contains(&failures.clone().count()));
+    failures.for_each(|status| limits.assert_named("in_flight_bytes", status.message()));
 }
 
 /// A key of 40 numbers, as a protobuf value.

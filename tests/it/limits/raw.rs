@@ -68,9 +68,10 @@ impl Sent {
     ) -> impl Future<Output = http::Response<Body>> + use<> {
         let frames = stream::iter([Ok::<_, Status>(Frame::data(self.bytes.clone()))]);
         let silence = stream::pending().take(usize::from(!self.is_finished));
+        let is_packed = self.bytes[0] == 1;
         let request = http::Request::post(path)
             .header("content-type", "application/grpc")
-            .header("grpc-encoding", "gzip")
+            .header("grpc-encoding", if is_packed { "gzip" } else { "identity" })
             .body(Body::new(StreamBody::new(frames.chain(silence))));
         let response = channel.clone().oneshot(request.unwrap());
         async { response.await.unwrap() }
