@@ -14,6 +14,8 @@ use crate::{
 /// The metadata that holds the reason of every error that the service gives.
 pub const REASON_HEADER: &str = "tunedb-reason";
 
+const OVERLOADED: &str = "OVERLOADED";
+
 /// Python's client turns a status of more than a few kilobytes into RESOURCE_EXHAUSTED. The message
 /// counts twice, since the details repeat it.
 const MESSAGE_BYTES: usize = 1000;
@@ -23,6 +25,14 @@ const FIELD_BYTES: usize = 200;
 pub fn fleet_off() -> Status {
     let message = "this server runs with --no-fleet";
     status(Code::Unimplemented, "FLEET_OFF", message, None)
+}
+
+/// The status in a response's headers or trailers, if it says that the server is at a limit.
+pub fn overload_in(headers: &http::HeaderMap) -> Option<Status> {
+    if headers.get(REASON_HEADER)? != OVERLOADED {
+        return None;
+    }
+    Status::from_header_map(headers)
 }
 
 /// The error for a message that states a length above the limit.
@@ -65,7 +75,7 @@ impl From<Error> for Status {
             Error::AlreadyExists(_) => (Code::AlreadyExists, "ALREADY_EXISTS"),
             Error::Precondition(_) => (Code::FailedPrecondition, "FAILED_PRECONDITION"),
             Error::FutureRevision { .. } => (Code::OutOfRange, "FUTURE_REVISION"),
-            Error::Overloaded { .. } => (Code::Unavailable, "OVERLOADED"),
+            Error::Overloaded { .. } => (Code::Unavailable, OVERLOADED),
             Error::Stalled(_) => (Code::Unavailable, "STALLED"),
             Error::NoToken => (Code::Unauthenticated, "NO_TOKEN"),
             Error::UnknownToken => (Code::Unauthenticated, "UNKNOWN_TOKEN"),

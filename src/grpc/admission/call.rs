@@ -5,6 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use http::HeaderMap;
 use tokio::sync::watch;
 
 use super::{
@@ -16,6 +17,7 @@ use super::{
 use crate::{
     model::limits::SMALL_CALL_BYTES,
     service::{Error, Slots},
+    wire::status,
 };
 
 /// A request or reply this short is part of `CALL_BYTES`, so it needs no visit to the ledger.
@@ -89,6 +91,15 @@ impl Call {
 
     pub fn note_slot(&self, slots: &Slots) {
         self.ledger.lock().note_slot(self.id, Some(slots));
+    }
+
+    /// If `headers` say that the service had no room for this stream, a stalled one gives way, so
+    /// that another try finds room.
+    pub fn note_outcome(&self, headers: &HeaderMap) {
+        if let Some(refusal) = status::overload_in(headers) {
+            let mut entries = self.ledger.lock();
+            entries.relieve_the_service(refusal.message(), Instant::now());
+        }
     }
 
     pub fn note(&self, event: Event) {

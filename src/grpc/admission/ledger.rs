@@ -5,6 +5,7 @@
 
 use std::{
     collections::{BinaryHeap, HashMap},
+    fmt::Display,
     mem,
     sync::{Mutex, MutexGuard, PoisonError},
     time::Instant,
@@ -203,16 +204,30 @@ impl Entries {
 
     /// Ends the stream in one of `slots` that has stalled the most. False if none has stalled.
     pub fn free_a_slot(&mut self, slots: &Slots, now: Instant) -> bool {
+        let holder = self.most_stalled(|entry| entry.slots.as_ref() == Some(slots), now);
+        let ended = holder.inspect(|holder| holder.end(gave_way(slots.refusal())));
+        ended.is_some()
+    }
+
+    /// Ends the large stream that has stalled the most, after the service has refused another.
+    ///
+    /// What a stream holds inside the service is not known here, so each refusal ends one more.
+    pub fn relieve_the_service(&mut self, refusal: &str, now: Instant) {
+        let is_large_stream =
+            |entry: &Entry| entry.slots.is_some() && entry.holding.total() > SMALL_CALL_BYTES;
+        if let Some(stream) = self.most_stalled(is_large_stream, now) {
+            stream.end(gave_way(refusal));
+        }
+    }
+
+    fn most_stalled(&self, is_wanted: impl Fn(&Entry) -> bool, now: Instant) -> Option<&Entry> {
         let entries = self.by_id.values();
         let stalled = entries
-            .filter(|entry| entry.slots.as_ref() == Some(slots) && entry.is_open())
+            .filter(|entry| is_wanted(entry) && entry.is_open())
             .filter_map(|entry| Some((entry.pace.lag(now)?, entry)))
             .filter(|(lag, _)| *lag >= STALLED_SECONDS as f64);
-        let Some((_, entry)) = stalled.max_by(|(one, _), (other, _)| one.total_cmp(other)) else {
-            return false;
-        };
-        entry.end(gave_way(&slots.refusal()));
-        true
+        let (_, entry) = stalled.max_by(|(one, _), (other, _)| one.total_cmp(other))?;
+        Some(entry)
     }
 
     /// Ends the calls whose clients have passed a limit on silence.
@@ -324,7 +339,7 @@ fn ceiling(kind: Kind, bytes: usize) -> usize {
 }
 
 /// The error for a call that is ended so that another need not get `refusal`.
-fn gave_way(refusal: &Error) -> Error {
+fn gave_way(refusal: impl Display) -> Error {
     let rate = STEADY_BYTES_PER_SECOND;
     Error::Stalled(format!(
         "it was moving less than {rate} bytes a second, and {refusal}"

@@ -197,6 +197,28 @@ fn a_slot_is_taken_from_the_stream_that_has_stalled_longest() {
 }
 
 #[test]
+fn a_refusal_by_the_service_ends_a_large_stream_that_has_stalled() {
+    let mut server = Server::new();
+    let slots = Slots::new("streams", 3);
+    let streams = [
+        server.unread(0),
+        server.call(Ordinary, MIB).unwrap(),
+        server.unread(MIB),
+    ];
+    for stream in &streams {
+        server.entries.note_slot(stream.id, Some(&slots));
+    }
+    server.pass(STALL);
+
+    for _ in 0..3 {
+        server.entries.relieve_the_service("it is full", server.now);
+    }
+
+    let have_ended = streams.map(|stream| stream.error().is_some());
+    assert_eq!(have_ended, [false, false, true]);
+}
+
+#[test]
 fn silent_clients_time_out_but_quiet_watches_and_slow_handlers_do_not() {
     let mut server = Server::new();
     let half_sent = server.half_sent(MIB);

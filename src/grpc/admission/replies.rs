@@ -50,6 +50,9 @@ impl Answer {
         let content = if response.headers().contains_key(Status::GRPC_STATUS) {
             // All that a handler knows of an ended call is that its request broke off.
             call.check()?;
+            if slot.is_some() {
+                call.note_outcome(response.headers());
+            }
             Content::Nothing
         } else if terms.streams_replies {
             let may_be_quiet = terms.may_be_quiet;
@@ -149,6 +152,9 @@ impl Pump {
             error = call.ended() => Err(error.into()),
             outcome = self.send_all(source) => outcome,
         };
+        if let (Some(_), Ok(trailers)) = (&slot, &outcome) {
+            call.note_outcome(trailers);
+        }
         // The source is gone, so whoever gets the slot finds the service's own slot free too.
         call.release_handler();
         drop(slot);
