@@ -6,16 +6,15 @@
 use std::{
     fs::{File, TryLockError},
     io,
-    path::Path,
 };
 
 use sqlx::{AnyConnection, FromRow};
 
 use super::{
-    Error, Location, Result, Store,
+    Error, Result, Store,
     location::Engine,
     sql::{SqlText, sql},
-    writer::{WriteTransaction, wal_path},
+    writer::WriteTransaction,
 };
 
 /// `head.claim` when there is none.
@@ -45,10 +44,7 @@ pub(super) struct SeenClaim {
 impl Claim {
     pub fn new(store: &Store) -> Result<Self> {
         let random = getrandom::u32().map_err(|error| Error::Broken(error.to_string()))?;
-        let locked_wal = match &*store.location {
-            Location::File(database) => Some(lock_wal(database).map_err(cannot_lock)?),
-            Location::Postgres(_) => None,
-        };
+        let locked_wal = lock_wal(store).map_err(cannot_lock)?;
         Ok(Self {
             id: i64::from(random) + 1,
             _locked_wal: locked_wal,
@@ -81,9 +77,9 @@ impl SeenClaim {
         if self.id == TAKING_BACK || self.silent_seconds > SILENT_SECONDS {
             return Ok(true);
         }
-        match &*store.location {
-            Location::File(database) => is_wal_free(database).map_err(cannot_lock),
-            Location::Postgres(_) => Ok(self.other_sessions == 0),
+        match store.location.engine() {
+            Engine::Sqlite => is_wal_free(store).map_err(cannot_lock),
+            Engine::Postgres => Ok(self.other_sessions == 0),
         }
     }
 }
@@ -123,15 +119,24 @@ pub(super) fn database_time(engine: Engine) -> SqlText {
     }
 }
 
+/// `None` on PostgreSQL, and for a backup that has never been served.
+fn open_wal(store: &Store) -> io::Result<Option<File>> {
+    let wal = store.file().map(|file| &file.wal);
+    wal.filter(|wal| wal.exists()).map(File::open).transpose()
+}
+
 /// The lock is shared, so that a frozen owner does not keep the next one out.
-fn lock_wal(database: &Path) -> io::Result<File> {
-    let wal = File::open(wal_path(database)?)?;
-    wal.lock_shared()?;
+fn lock_wal(store: &Store) -> io::Result<Option<File>> {
+    let wal = open_wal(store)?;
+    wal.iter().try_for_each(File::lock_shared)?;
     Ok(wal)
 }
 
-fn is_wal_free(database: &Path) -> io::Result<bool> {
-    match File::open(wal_path(database)?)?.try_lock() {
+fn is_wal_free(store: &Store) -> io::Result<bool> {
+    let Some(wal) = open_wal(store)? else {
+        return Ok(true);
+    };
+    match wal.try_lock() {
         Ok(()) => Ok(true),
         Err(TryLockError::WouldBlock) => Ok(false),
         Err(TryLockError::Error(error)) => Err(error),

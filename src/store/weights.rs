@@ -13,7 +13,7 @@ use super::{
     series::SERIES_TABLES,
     sql::{Sql, SqlText, sql},
 };
-use crate::model::{ContextId, Record, RecordRef};
+use crate::model::{Record, RecordRef};
 
 const PAGE_RECORDS: usize = 1024;
 
@@ -63,15 +63,5 @@ impl Store {
         };
         let count = refs.iter().take_while(has_room).count();
         self.records(&refs[..count]).await
-    }
-
-    /// The length of a context's text, or 0 if it is not stored.
-    pub async fn context_length(&self, id: ContextId) -> Result<usize> {
-        let query = sql!(
-            "SELECT CAST(length(body) AS BIGINT) FROM contexts WHERE id = {id}",
-            id
-        );
-        let length = self.read_column::<i64>(query).await?.pop();
-        Ok(length.unwrap_or(0) as usize)
     }
 }

@@ -1,10 +1,6 @@
 //! The one connection that a process writes through, and its transactions.
 
-use std::{
-    fs, io,
-    path::{Path, PathBuf},
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use sqlx::{Any, AnyConnection, FromRow, Transaction};
 
@@ -94,13 +90,6 @@ impl StoreWriter {
             interned: &mut self.interned,
         })
     }
-}
-
-/// SQLite keeps the WAL beside the real file, and not beside a symbolic link to it.
-pub(super) fn wal_path(database: &Path) -> io::Result<PathBuf> {
-    let mut wal = fs::canonicalize(database)?.into_os_string();
-    wal.push("-wal");
-    Ok(wal.into())
 }
 
 /// Empties SQLite's WAL if it has grown too large.

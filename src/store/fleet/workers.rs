@@ -11,7 +11,7 @@ use crate::{
     model::fleet::{SetAsideTimes, Standing, Worker},
     store::{
         Error, Result, Store,
-        conditions::contains,
+        search::contains_in_any_case,
         sql::{
             Rows, Sql, SqlText, chunks, columns, device_name, sql, stored_device, stored_target,
         },
@@ -271,7 +271,11 @@ fn is_live(now: f64) -> Sql {
 }
 
 fn contains_all(text: SqlText, words: &[String]) -> Sql {
-    Sql::all(words.iter().map(|word| contains(text, word)))
+    Sql::all(
+        words
+            .iter()
+            .map(|word| contains_in_any_case(text.into(), word)),
+    )
 }
 
 fn add_to_minute(sent: &[(String, Activity)], minute: i64) -> Sql {

@@ -162,3 +162,17 @@ async fn a_rehearsal_counts_what_the_change_would(store: Store) {
     assert_eq!(rehearsed, AmendOutcome::Changed(RECORDS.into()));
     assert_eq!(run_to_end(&store, relabelling()).await, rehearsed);
 }
+
+#[tokio::test]
+async fn a_backup_takes_a_long_change_though_it_has_no_wal() {
+    let folder = tempfile::tempdir().unwrap();
+    let original = open(Location::File(folder.path().join("original"))).await;
+    fill(&original).await;
+    let path = folder.path().join("backup");
+    original.copy_to(&path).await.unwrap();
+    let backup = Store::open(&Location::File(path), OpenMode::Existing).await;
+
+    let outcome = run_to_end(&backup.unwrap(), relabelling()).await;
+
+    assert_eq!(outcome, AmendOutcome::Changed(RECORDS.into()));
+}

@@ -219,7 +219,7 @@ impl Export {
 
 /// A context's text, with a workspace in which to write it.
 async fn read_context(store: &Store, id: ContextId) -> Result<Option<(String, Workspace)>> {
-    let bytes = store.context_length(id).await?;
+    let bytes = store.context_bytes(id).await?.unwrap_or(0);
     let workspace = READING.take(COPIES_OF_CONTEXT * bytes).await;
     Ok(store.context(id).await?.map(|text| (text, workspace)))
 }
