@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use super::{Device, RecordId, Setup, Status, Target, WorkloadId};
+use super::{Device, RecordId, Rules, Setup, Status, Target, WorkloadId};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum DeviceFilter {
@@ -36,6 +36,14 @@ pub enum TargetFilter {
 }
 
 impl TargetFilter {
+    /// The filter as the rules of a revision see it, for targets that are seen by the same.
+    pub fn seen_by(&self, rules: &Rules) -> Self {
+        match self {
+            Self::Having(wanted) => Self::Having(wanted.seen_by(rules)),
+            Self::Exactly(wanted) => Self::Exactly(wanted.seen_by(rules)),
+        }
+    }
+
     pub fn accepts(&self, target: &Target) -> bool {
         match self {
             Self::Having(wanted) => target.has_options_of(wanted),

@@ -151,7 +151,11 @@ async fn chosen_winners(
     series: &[Arc<Series>],
     revision: Revision,
 ) -> Result<Vec<Winner>> {
-    let chosen = series.iter().filter(|series| chooses(query, series));
+    let mut query = query.clone();
+    if let Some(target) = &mut query.filter.target {
+        *target = target.seen_by(&store.rules(revision).await?);
+    }
+    let chosen = series.iter().filter(|series| chooses(&query, series));
     let contenders = Contenders::of_series(store, &chosen.cloned().collect_vec(), revision).await?;
     winners(store, &contenders.latest_code_only(), rank).await
 }

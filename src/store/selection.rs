@@ -145,7 +145,7 @@ impl Selection {
         let mut selection = Self::everything(revision);
         if let Some(target) = series.target {
             selection.accepted_targets =
-                AcceptedTargets::find(connection, workload, target).await?;
+                AcceptedTargets::find(connection, workload, target, &rules).await?;
         }
         if !(workload.is_empty() && series.is_empty()) {
             let is_chosen = Sql::all([

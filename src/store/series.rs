@@ -56,7 +56,9 @@ impl Series {
     pub fn seen_by(self: &Arc<Self>, rules: &Rules) -> Result<Arc<Self>> {
         let device = self.device.as_ref();
         let keeps_device = device.is_none_or(|device| rules.leaves_alone(device));
-        let is_plain = self.setup.code.is_empty() && !self.setup.workload.has_other_spellings();
+        let is_plain = self.setup.code.is_empty()
+            && !self.setup.workload.has_other_spellings()
+            && self.setup.target.has_one_reading();
         let keeps_setup = is_plain || !rules.is_release_1();
         if keeps_device && keeps_setup {
             return Ok(self.clone());
@@ -86,6 +88,7 @@ impl Series {
 fn as_in_release_1(setup: &SetupParts, rules: &Rules) -> Result<Arc<Setup>> {
     let parts = SetupParts {
         workload: Workload::clone(&setup.workload).seen_by(rules).into(),
+        target: setup.target.seen_by(rules),
         code: String::new(),
         file_code: String::new(),
         ..setup.clone()

@@ -8,7 +8,7 @@ use super::{
     series::SERIES_TABLES,
     sql::{Sql, sql, stored_target},
 };
-use crate::model::{TargetFilter, WorkloadConditions};
+use crate::model::{Rules, TargetFilter, WorkloadConditions};
 
 /// Up to this many spellings are bound in a statement. The engines limit bound values.
 const BOUND_SPELLINGS: usize = 256;
@@ -38,7 +38,9 @@ impl AcceptedTargets {
         connection: &mut AnyConnection,
         workloads: WorkloadConditions<'_>,
         wanted: &TargetFilter,
+        rules: &Rules,
     ) -> Result<Self> {
+        let wanted = wanted.seen_by(rules);
         let query = sql!(
             "SELECT u.target, max(u.seq) AS setup FROM {SERIES_TABLES}
              WHERE {is_chosen} GROUP BY u.target",
@@ -47,7 +49,7 @@ impl AcceptedTargets {
         );
         let mut accepted = Vec::new();
         for row in query.fetch_all::<SpellingRow>(connection).await? {
-            if wanted.accepts(&*stored_target(&row.target)?) {
+            if wanted.accepts(&stored_target(&row.target)?.seen_by(rules)) {
                 accepted.push(row);
             }
         }

@@ -123,3 +123,51 @@ fn records_have_the_ids_that_they_had_before_these_rules() {
         assert_eq!(record["device"], Value::Null, "{target}");
     }
 }
+
+#[tokio::test]
+async fn a_revision_of_release_1_keeps_its_reading_of_targets() {
+    let opencl = "opencl -texture_depth_limit=2048";
+    let lettered = h100("sm_90a");
+    let places = [
+        ("opencl", "g"),
+        (opencl, "g"),
+        ("cuda -arch=sm_60", "p"),
+        (&lettered, "h"),
+        (PI, "shelf"),
+        (PI_TAG, "shelf"),
+    ];
+    for db in Db::on_both_engines().await {
+        store(&db, &places);
+        let mark = "UPDATE head SET release_1_until = revision RETURNING revision";
+        let marked: Vec<(i64,)> = db.rows(mark).await;
+        assert_eq!(marked, [(1,)]);
+        store(&db, &[("llvm", "later")]);
+
+        for (target, device, then, now) in [
+            (opencl, "g", json!(["exact", 2]), json!(["exact", 1])),
+            (H100, "h", json!(["device", 4]), json!(["exact", 4])),
+            (PI_TAG, "shelf", json!(["exact", 6]), json!(["exact", 5])),
+            (
+                "cuda -arch=sm_90",
+                "b",
+                json!(["family", 3]),
+                json!(["arch", 4]),
+            ),
+        ] {
+            let flags = ["--policy", "closest", "--device", device, "--at", "1"];
+            assert_eq!(hit(&db, target, &flags), then, "{target}");
+            assert_eq!(hit(&db, target, &flags[..4]), now, "{target}");
+        }
+        for (target, then, now) in [
+            (opencl, json!([2]), json!([1, 2])),
+            (H100, json!([]), json!([4])),
+            (PI_TAG, json!([6]), json!([5, 6])),
+        ] {
+            assert_eq!(tiles(&db, target, &["--at", "1"]), then, "{target}");
+            assert_eq!(tiles(&db, target, &[]), now, "{target}");
+        }
+        let export = ["export", "--format", "tunedb", "--best", "--device", "g"];
+        let winners = |pin: &[&str]| db.run(&[&export, pin].concat()).exits(0).lines().len();
+        assert_eq!((winners(&["--at", "1"]), winners(&[])), (2, 1));
+    }
+}

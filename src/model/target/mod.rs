@@ -17,7 +17,7 @@ mod tests;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Device, Digest, Invalid, excerpt, limits::TARGET_BYTES};
+use super::{Device, Digest, Invalid, Rules, excerpt, limits::TARGET_BYTES};
 
 /// Each option's value, by its name.
 type TargetOptions = BTreeMap<String, String>;
@@ -65,6 +65,19 @@ impl Target {
         let if_different = in_release_1.filter(|earlier| !earlier.reads_like(&target));
         target.in_release_1 = if_different.map(Arc::new);
         Ok(target)
+    }
+
+    /// The target as the rules of a revision see it. Usually that is the very same one.
+    pub fn seen_by(self: &Arc<Self>, rules: &Rules) -> Arc<Self> {
+        match &self.in_release_1 {
+            Some(earlier) if rules.is_release_1() => earlier.clone(),
+            _ => self.clone(),
+        }
+    }
+
+    /// Whether [`Self::seen_by`] gives the target as it is under all rules.
+    pub fn has_one_reading(&self) -> bool {
+        self.in_release_1.is_none()
     }
 
     /// The reading that stored hashes are made from.

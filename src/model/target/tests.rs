@@ -1,11 +1,14 @@
 //! Targets against TVM's own reading of them, and the rules by which they compare.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
 
 use serde_json::Value;
 
 use super::{Target, TargetOptions};
-use crate::{model::Digest, testing::shared_lines};
+use crate::{
+    model::{Digest, RuleBook},
+    testing::shared_lines,
+};
 
 fn target(text: &str) -> Target {
     Target::parse(text).unwrap()
@@ -228,5 +231,37 @@ fn only_nvidias_letter_is_no_part_of_an_architecture() {
         let (left, right) = (target(left), target(right));
         assert_eq!(left.arch_distance(&right), Some(distance), "{left:?}");
         assert_eq!(left.same_arch(&right), distance == 0, "{left:?}");
+    }
+}
+
+#[test]
+fn release_1s_revisions_know_none_of_the_later_rules() {
+    let book = Arc::new(RuleBook::new(5, Vec::new(), Vec::new()));
+    let h100 = format!("cuda -arch=sm_90a {H100_OPTIONS}");
+    type Test = fn(&Target, &Target) -> bool;
+    let cases: [(&str, &str, Test); 5] = [
+        (
+            "opencl",
+            "opencl -texture_depth_limit=2048",
+            Target::same_options,
+        ),
+        (
+            "webgpu",
+            "webgpu -supports_subgroups=false",
+            Target::same_options,
+        ),
+        ("nvidia/nvidia-b100", "cuda", Target::same_kind),
+        ("nvidia/nvidia-h100", &h100, Target::may_mean),
+        ("cuda -arch=sm_90", "cuda -arch=sm_90a", Target::same_arch),
+    ];
+    for (left, right, test) in cases {
+        for (revision, holds) in [(5, false), (6, true)] {
+            let seen = |text| Arc::new(target(text)).seen_by(&book.at(revision));
+            assert_eq!(
+                test(&seen(left), &seen(right)),
+                holds,
+                "{left} at {revision}"
+            );
+        }
     }
 }

@@ -38,15 +38,19 @@ impl BestQuery {
         self.target.device_for(self.label.as_ref())
     }
 
-    /// The query with its device as the rules see it. Usually that changes nothing.
+    /// The query with its target and device as the rules see them. Usually that changes nothing.
     pub(super) fn seen_by(&self, rules: &Rules) -> Cow<'_, Self> {
-        match self.device() {
-            Some(device) if !rules.leaves_alone(device) => Cow::Owned(Self {
-                label: Some(rules.device(device)),
-                ..self.clone()
-            }),
-            _ => Cow::Borrowed(self),
+        let keeps_device = self
+            .device()
+            .is_none_or(|device| rules.leaves_alone(device));
+        if keeps_device && !rules.is_release_1() {
+            return Cow::Borrowed(self);
         }
+        Cow::Owned(Self {
+            target: self.target.seen_by(rules),
+            label: self.device().map(|device| rules.device(device)),
+            ..self.clone()
+        })
     }
 
     pub(super) fn wanted(&self) -> Wanted<'_> {

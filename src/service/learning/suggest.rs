@@ -90,7 +90,7 @@ impl SuggestQuery {
     fn asker(&self, workload: &Workload, rules: &Rules, last_turns: HashMap<i64, i64>) -> Asker {
         let device = self.target.device_for(self.label.as_ref());
         let machine = Machine {
-            target: self.target.clone(),
+            target: self.target.seen_by(rules),
             device: device.map(|device| rules.device(device)),
         };
         Asker {
