@@ -16,11 +16,12 @@ ALTER TABLE series ADD COLUMN last_turn BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE series ADD COLUMN last_time DOUBLE PRECISION NOT NULL DEFAULT 0;
 
 -- An untimed record that came again after another. It takes that later turn from `revision` on.
+-- A revert gives it an earlier turn back.
 CREATE TABLE renewals (
     record BIGINT NOT NULL,
     turn BIGINT NOT NULL,
     revision BIGINT NOT NULL,
-    PRIMARY KEY (record, turn)
+    PRIMARY KEY (record, revision)
 );
 
 -- A ban and an alias each hold from `since` up to, but not at, `until`.

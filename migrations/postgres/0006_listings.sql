@@ -22,3 +22,4 @@ CREATE TABLE listings (
     runs BYTEA NOT NULL,
     PRIMARY KEY (source, revision)
 );
+CREATE INDEX listings_by_revision ON listings (revision, source);

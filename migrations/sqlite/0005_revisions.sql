@@ -1,16 +1,72 @@
 -- Who made each revision, and a guard against release 1's writes.
 
 -- Batches that wait together share a revision, which then has a row for each token and action.
--- Release 1's revisions have no row.
 CREATE TABLE revisions (
     revision BIGINT NOT NULL,
     -- Empty if the write came with no token.
     token_id TEXT NOT NULL,
     -- Such as `submit` or `retract`.
     action TEXT NOT NULL,
-    time DOUBLE PRECISION NOT NULL,
+    -- NULL if release 1 wrote the revision.
+    time DOUBLE PRECISION,
+    -- How many records it changed in each way.
+    added BIGINT NOT NULL DEFAULT 0,
+    relabelled BIGINT NOT NULL DEFAULT 0,
+    retracted BIGINT NOT NULL DEFAULT 0,
+    restored BIGINT NOT NULL DEFAULT 0,
+    renewed BIGINT NOT NULL DEFAULT 0,
+    -- If it added records, none of them has a higher number, and no later record a lower one.
+    last_record BIGINT NOT NULL DEFAULT 0,
     PRIMARY KEY (revision, token_id, action)
 ) WITHOUT ROWID;
+CREATE INDEX revisions_by_token ON revisions (token_id, revision, action);
+CREATE INDEX revisions_by_action ON revisions (action, revision, token_id);
+
+-- What each revert undid, and how many records it changed in each way.
+CREATE TABLE reverts (
+    revision INTEGER PRIMARY KEY,
+    first_revision BIGINT NOT NULL,
+    last_revision BIGINT NOT NULL,
+    -- Empty if it undid every token's part.
+    token_id TEXT NOT NULL,
+    relabelled BIGINT NOT NULL,
+    retracted BIGINT NOT NULL,
+    restored BIGINT NOT NULL,
+    renewed BIGINT NOT NULL
+);
+
+-- The token that sent the record again.
+ALTER TABLE renewals ADD COLUMN token_id TEXT NOT NULL DEFAULT '';
+
+-- A revert finds by these what a revision changed.
+CREATE INDEX renewals_by_revision ON renewals (revision, record);
+CREATE INDEX attachments_by_revision ON attachments (revision, workload);
+
+-- Release 1 kept no log, but its tables tell what each revision did, and who added each record.
+INSERT INTO revisions (revision, token_id, action, added, last_record)
+SELECT revision, token_id, action, count(*), max(seq)
+FROM (
+    SELECT coalesce((SELECT min(m.since) FROM moves m WHERE m.record = r.seq), r.since) AS revision,
+           f.token_id, CASE WHEN r.line > 0 THEN 'import' ELSE 'submit' END AS action, r.seq
+    FROM records r JOIN sources f ON f.seq = r.source
+) additions
+GROUP BY revision, token_id, action;
+
+INSERT INTO revisions (revision, token_id, action, relabelled, retracted, restored)
+SELECT until, '', action,
+       count(*) FILTER (WHERE action = 'relabel'),
+       count(*) FILTER (WHERE action = 'retract'),
+       count(*) FILTER (WHERE action = 'restore')
+FROM (
+    SELECT until, CASE WHEN series < 0 THEN 'restore'
+                       WHEN until IN (SELECT revision FROM retractions) THEN 'retract'
+                       ELSE 'relabel' END AS action
+    FROM moves
+) amendments
+GROUP BY until, action;
+
+INSERT INTO revisions (revision, token_id, action)
+SELECT DISTINCT revision, '', 'attach' FROM attachments;
 
 INSERT INTO revisions (revision, token_id, action, time)
 SELECT revision, '', 'upgrade', unixepoch('subsec') FROM head WHERE revision > 0;

@@ -21,3 +21,4 @@ CREATE TABLE listings (
     runs BLOB NOT NULL,
     PRIMARY KEY (source, revision)
 );
+CREATE INDEX listings_by_revision ON listings (revision, source);

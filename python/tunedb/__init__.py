@@ -26,6 +26,7 @@ from ._errors import (
 )
 from ._fleet_values import BestChange, Job, MissedLookup, Worker
 from ._learning_values import DimensionProfile, KnobProfile, Profile, Suggestion, Suggestions
+from ._undo_values import Checked, LogEntry, Reverted
 from ._values import (
     Ban,
     Banned,
@@ -54,6 +55,7 @@ __all__ = [
     "Banned",
     "Best",
     "BestChange",
+    "Checked",
     "Choice",
     "Client",
     "Coverage",
@@ -69,6 +71,7 @@ __all__ = [
     "InvalidArgument",
     "Job",
     "KnobProfile",
+    "LogEntry",
     "Measured",
     "MissedLookup",
     "NotFound",
@@ -76,6 +79,7 @@ __all__ = [
     "Problem",
     "Profile",
     "Record",
+    "Reverted",
     "ServerInfo",
     "Snapshot",
     "Suggestion",

@@ -16,11 +16,14 @@ from .v1 import best_pb2
 NEW_CALLS = {
     "AliasDevicesRequest": "aliases",
     "BanConfigRequest": "bans",
+    "CheckDatabaseRequest": "undo",
     "ListBansRequest": "bans",
     "RemoveMissesRequest": "fleet_upkeep",
     "RemoveWorkerRequest": "fleet_upkeep",
     "ResumeWorkerRequest": "fleet_upkeep",
     "StopWorkerRequest": "fleet_upkeep",
+    "ListRevisionsRequest": "undo",
+    "RevertRevisionRequest": "undo",
     "UnaliasDeviceRequest": "aliases",
     "UnbanConfigRequest": "bans",
 }

@@ -179,7 +179,7 @@ pub async fn list(args: ListArgs, backend: &Backend, as_json: bool) -> anyhow::R
 }
 
 #[derive(Serialize)]
-struct BanJson<'a> {
+pub struct BanJson<'a> {
     workload: Option<Box<RawValue>>,
     tuner: Option<&'a str>,
     variant: Option<&'a str>,
@@ -222,7 +222,7 @@ fn key_of(ban: &pb::Ban) -> Option<&str> {
     }
 }
 
-fn workloads_of(ban: &pb::Ban) -> String {
+pub fn workloads_of(ban: &pb::Ban) -> String {
     match key_of(ban) {
         Some(key) => shorten(&compact(key), SHOWN_BYTES).into(),
         None => format!("names with {:?}", ban.name),

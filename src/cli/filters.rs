@@ -125,7 +125,7 @@ impl FiltersExceptDevice {
 }
 
 /// Reads Unix seconds, or a date and time that is in UTC unless it gives an offset.
-fn parse_time(text: &str) -> Result<f64, &'static str> {
+pub fn parse_time(text: &str) -> Result<f64, &'static str> {
     if let Ok(seconds) = text.parse::<f64>()
         && seconds.is_finite()
     {

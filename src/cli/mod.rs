@@ -10,6 +10,7 @@ mod backend;
 mod backup;
 mod ban;
 mod best;
+mod check;
 mod copy;
 mod dataset;
 mod describe;
@@ -20,11 +21,13 @@ mod fleet;
 mod health;
 mod import;
 mod json;
+mod log;
 mod logs;
 mod output;
 mod pages;
 mod profile;
 mod records;
+mod revert;
 mod serve;
 mod snapshot;
 mod suggest;
@@ -80,6 +83,8 @@ enum Command {
     Relabel(amend::RelabelArgs),
     Retract(amend::RetractArgs),
     Restore(amend::RestoreArgs),
+    Log(log::Args),
+    Revert(revert::Args),
     Ban(ban::BanArgs),
     Unban(ban::UnbanArgs),
     Bans(ban::ListArgs),
@@ -89,6 +94,7 @@ enum Command {
     Misses(fleet::misses::Args),
     Jobs(fleet::jobs::Args),
     Backup(backup::Args),
+    Check(check::Args),
     Copy(copy::Args),
     Token(token::Args),
     Health(health::Args),
@@ -184,6 +190,8 @@ async fn run(command: Command, backend: &Backend, json: bool) -> anyhow::Result<
         Command::Relabel(args) => amend::relabel(args, backend, json).await,
         Command::Retract(args) => amend::retract(args, backend, json).await,
         Command::Restore(args) => amend::restore(args, backend, json).await,
+        Command::Log(args) => log::run(args, backend, json).await,
+        Command::Revert(args) => revert::run(args, backend, json).await,
         Command::Ban(args) => ban::ban(args, backend, json).await,
         Command::Unban(args) => ban::unban(args, backend, json).await,
         Command::Bans(args) => ban::list(args, backend, json).await,
@@ -193,6 +201,7 @@ async fn run(command: Command, backend: &Backend, json: bool) -> anyhow::Result<
         Command::Misses(args) => fleet::misses::run(args, backend, json).await,
         Command::Jobs(args) => fleet::jobs::run(args, backend, json).await,
         Command::Backup(args) => backup::run(args, backend, json).await,
+        Command::Check(_) => check::run(backend, json).await,
         Command::Copy(args) => copy::run(args, backend, json).await,
         Command::Token(args) => token::run(args, backend, json).await,
         Command::Health(_) => health::run(backend, json).await,

@@ -1,4 +1,4 @@
-//! The handlers of `AdminService`: backups and tokens.
+//! The handlers of `AdminService`: backups, the log, reverts, checks and tokens.
 
 use futures_util::{StreamExt, stream};
 use tonic::{Request, Response};
@@ -8,6 +8,7 @@ use crate::wire::{
     self,
     page::{NameKey, Paging},
     pb::{self, admin_service_server::AdminService},
+    undo::EntryKey,
 };
 
 #[tonic::async_trait]
@@ -24,6 +25,39 @@ impl AdminService for Api {
             Ok(Some((pb::BackupResponse { data, total_bytes }, backup)))
         });
         Ok(Response::new(chunks.boxed()))
+    }
+
+    async fn list_revisions(
+        &self,
+        request: Request<pb::ListRevisionsRequest>,
+    ) -> Reply<pb::ListRevisionsResponse> {
+        let mut request = request.into_inner();
+        let paging = Paging::take_from(&mut request)?;
+        let filter = wire::undo::log_filter(request)?;
+        let (after, limit) = (paging.after.stored(), paging.fetch_limit());
+        let fetched = self.service.undo.log(filter, after, limit).await?;
+        let (entries, next_page_token) = paging.page(&fetched, EntryKey::of);
+        Ok(Response::new(pb::ListRevisionsResponse {
+            entries,
+            next_page_token,
+        }))
+    }
+
+    async fn revert_revision(
+        &self,
+        request: Request<pb::RevertRevisionRequest>,
+    ) -> Reply<pb::RevertRevisionResponse> {
+        let (request, dry_run) = wire::undo::revert_request(request.into_inner())?;
+        let (reverted, revision) = self.service.undo.revert(request, dry_run).await?;
+        let reply = wire::undo::revert_response(&reverted, revision);
+        Ok(Response::new(reply))
+    }
+
+    async fn check_database(
+        &self,
+        _: Request<pb::CheckDatabaseRequest>,
+    ) -> Reply<pb::CheckDatabaseResponse> {
+        Ok(Response::new(self.service.undo.check().await?.into()))
     }
 
     async fn create_token(

@@ -216,9 +216,7 @@ impl RecordService for Api {
         let fetched = records
             .bans(revision, paging.after.number, paging.fetch_limit())
             .await?;
-        let (bans, next_page_token) = paging.page(&fetched, |last| NumberKey {
-            number: last.span.since,
-        });
+        let (bans, next_page_token) = paging.page(&fetched, |last| NumberKey { number: last.seq });
         Ok(Response::new(pb::ListBansResponse {
             bans,
             next_page_token,

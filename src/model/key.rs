@@ -45,7 +45,7 @@ impl Key {
         LookupHash(Digest::new("lookup/1").field(flat).finish_u64())
     }
 
-    pub(super) fn canonical(&self) -> &str {
+    pub fn canonical(&self) -> &str {
         &self.canonical
     }
 

@@ -25,6 +25,8 @@ impl Span {
 /// A config that must not win or be suggested, on any device.
 #[derive(Debug, Clone)]
 pub struct Ban {
+    /// Its number in the order in which bans were made.
+    pub seq: i64,
     pub scope: BanScope,
     pub config_json: String,
     pub reason: String,
@@ -41,15 +43,31 @@ pub struct BannedConfig<'a> {
 /// Two names of one device.
 #[derive(Debug, Clone)]
 pub struct Alias {
+    /// Its number in the order in which aliases were made.
+    pub seq: i64,
     pub device: Device,
     pub alias: Device,
     pub span: Span,
 }
 
 impl Alias {
-    fn names(&self) -> [&Device; 2] {
+    pub fn names(&self) -> [&Device; 2] {
         [&self.device, &self.alias]
     }
+
+    /// Whether the two join the same names, in the same order.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.names() == other.names()
+    }
+}
+
+/// What one revision did to the bans and the aliases.
+#[derive(Debug, Default)]
+pub struct RuleChanges {
+    pub banned: Vec<Ban>,
+    pub unbanned: Vec<Ban>,
+    pub aliased: Vec<Alias>,
+    pub unaliased: Vec<Alias>,
 }
 
 /// Every ban and alias that has ever held.
@@ -106,6 +124,11 @@ impl Rules {
         (1..=self.book.release_1_until).contains(&self.revision)
     }
 
+    /// What held at a revision that is not later than this one.
+    pub fn earlier(&self, revision: Revision) -> Self {
+        self.book.at(revision)
+    }
+
     /// The same name, equal to every name that it is joined with.
     pub fn device(&self, device: &Device) -> Device {
         if self.is_release_1() {
@@ -125,10 +148,44 @@ impl Rules {
 
     /// Each name that has an alias, as [`Self::device`] gives it.
     pub fn aliased(&self) -> impl Iterator<Item = Device> {
-        let holds = |alias: &&Alias| alias.span.contains(self.revision);
-        let aliases = self.book.aliases.iter().filter(holds);
-        let names = aliases.flat_map(Alias::names).unique();
+        let names = self.aliases().flat_map(Alias::names).unique();
         names.map(|name| self.device(name))
+    }
+
+    /// The aliases that hold, in the order in which they were made.
+    pub fn aliases(&self) -> impl Iterator<Item = &Alias> {
+        let all = self.book.aliases.iter();
+        all.filter(|alias| alias.span.contains(self.revision))
+    }
+
+    /// The revisions up to this one that changed a ban or an alias, in order.
+    pub fn changing_revisions(&self) -> Vec<Revision> {
+        let of_bans = self.book.bans.iter().map(|ban| ban.span);
+        let of_aliases = self.book.aliases.iter().map(|alias| alias.span);
+        let spans = of_bans.chain(of_aliases);
+        let ends = spans.flat_map(|span| [Some(span.since), span.until]);
+        let past = ends.flatten().filter(|&end| end <= self.revision);
+        past.sorted().dedup().collect()
+    }
+
+    /// What `revision` changed. It must not be later than this one.
+    pub fn changes_of(&self, revision: Revision) -> RuleChanges {
+        let mut changes = RuleChanges::default();
+        for ban in &self.book.bans {
+            if ban.span.since == revision {
+                changes.banned.push(ban.clone());
+            } else if ban.span.until == Some(revision) {
+                changes.unbanned.push(ban.clone());
+            }
+        }
+        for alias in &self.book.aliases {
+            if alias.span.since == revision {
+                changes.aliased.push(alias.clone());
+            } else if alias.span.until == Some(revision) {
+                changes.unaliased.push(alias.clone());
+            }
+        }
+        changes
     }
 
     /// The names that have had an alias at this revision or an earlier one. They may repeat.

@@ -27,6 +27,9 @@ pub enum Error {
     #[error("at: revision {asked} does not exist yet; the latest is {latest}")]
     FutureRevision { asked: Revision, latest: Revision },
 
+    #[error("revision: {asked} does not exist yet; the latest is {latest}")]
+    FutureRevert { asked: Revision, latest: Revision },
+
     #[error("the server is at its limit of {limit} {what}; try again shortly")]
     Overloaded { what: &'static str, limit: usize },
 

@@ -28,6 +28,7 @@ mod survey;
 mod transfer;
 #[cfg(test)]
 mod tuner_tests;
+mod undo;
 mod watch;
 mod winners;
 mod writes;
@@ -36,6 +37,7 @@ use std::sync::Arc;
 
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
+use self::undo::Undo;
 use self::{
     access::Access, best::Best, catalog::Catalog, fleet::FleetCounter, freshness::Freshness,
     health::Health, learning::Learning, likeness::Distances, metrics::Metrics, records::Records,
@@ -63,6 +65,7 @@ pub use self::{
         BestOptions, ExportChunk, ExportOptions, Fields, ImportChunk, ImportOptions, ImportReport,
         Item, ItemOutcome, Submission,
     },
+    undo::revert_warnings,
     watch::WatchEvent,
     winners::{Caveat, Rank},
     writes::writing_as,
@@ -87,6 +90,7 @@ pub struct Service {
     pub scraper: Arc<Scraper>,
     pub survey: Arc<Survey>,
     pub transfer: Arc<Transfer>,
+    pub undo: Arc<Undo>,
     pub watches: Arc<Watches>,
     fleet_counter: Arc<FleetCounter>,
     store: Store,
@@ -118,6 +122,7 @@ impl Service {
         ));
         let records = Arc::new(Records::new(&store, &writes));
         let catalog = Arc::new(Catalog::new(&store, &best, &writes));
+        let undo = Arc::new(Undo::new(&store, &writes));
         let fleet_counter = Arc::new(FleetCounter::new(&health, &writes));
         let fleet = Arc::new(Fleet::new(
             &store,
@@ -154,6 +159,7 @@ impl Service {
             scraper,
             survey,
             transfer,
+            undo,
             watches,
             fleet_counter,
             store,

@@ -7,11 +7,10 @@ use super::{
     Commit, Result, StoreWriter,
     device_names::has_one_of,
     revision::PendingRevision,
-    rules::named_device,
     sql::{Sql, columns, sql},
     writer::WriteTransaction,
 };
-use crate::model::{Device, LookupHash, Rules, limits::ALIASED_NAMES};
+use crate::model::{Alias, Device, LookupHash, Rules, limits::ALIASED_NAMES};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum AliasOutcome {
@@ -53,14 +52,17 @@ impl StoreWriter {
     pub async fn unalias_device(&mut self, name: &Device) -> Result<(AliasOutcome, Commit)> {
         let mut write = self.begin().await?;
         let mut pending = write.start_revision(0).await?;
-        let device = write.rules_before(&pending).await?.device(name);
+        let rules = write.rules_before(&pending).await?;
+        let device = rules.device(name);
         let others = device.aliases().cloned().collect_vec();
         let Some((main, aliases)) = others.split_first() else {
             return Ok((AliasOutcome::Unchanged, write.roll_back(pending).await?));
         };
 
         // The others may be joined only through this name, so they are all joined afresh.
-        write.end_aliases(&pending, &device).await?;
+        let is_of_device = |alias: &&Alias| device.is_called(&alias.alias);
+        let ended = rules.aliases().filter(is_of_device).collect_vec();
+        write.end_aliases(&pending, &ended).await?;
         write.add_aliases(&pending, main, aliases).await?;
         write.note_renamed(&mut pending, device.names()).await?;
         Ok((AliasOutcome::Changed, write.commit_revision(pending).await?))
@@ -74,7 +76,7 @@ impl WriteTransaction<'_> {
         self.store.rules_on(&mut self.transaction, head).await
     }
 
-    async fn add_aliases(
+    pub async fn add_aliases(
         &mut self,
         pending: &PendingRevision,
         device: &Device,
@@ -94,32 +96,18 @@ impl WriteTransaction<'_> {
         Ok(())
     }
 
-    /// Ends every alias between the names of `device`.
-    async fn end_aliases(&mut self, pending: &PendingRevision, device: &Device) -> Result<()> {
-        #[derive(FromRow)]
-        struct AliasRow {
-            seq: i64,
-            alias: String,
-        }
-
-        let query = sql!("SELECT seq, alias FROM aliases WHERE until IS NULL");
-        let mut ended = Vec::new();
-        for row in query.fetch_all::<AliasRow>(&mut self.transaction).await? {
-            if device.is_called(&named_device(&row.alias)?) {
-                ended.push(row.seq);
-            }
-        }
+    pub async fn end_aliases(&mut self, pending: &PendingRevision, ended: &[&Alias]) -> Result<()> {
         let update = sql!(
             "UPDATE aliases SET until = {revision} WHERE seq IN {ended}",
             revision = pending.revision,
-            ended = Sql::list(ended),
+            ended = Sql::list(ended.iter().map(|alias| alias.seq)),
         );
         update.execute(&mut self.transaction).await?;
         Ok(())
     }
 
     /// Puts the series on these names in the feed, so that every cache and watch reads them again.
-    async fn note_renamed(
+    pub async fn note_renamed(
         &mut self,
         pending: &mut PendingRevision,
         names: &[Device],

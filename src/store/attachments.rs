@@ -1,6 +1,9 @@
 //! Tensors that a worker has attached to a workload. At each revision, the latest ones count.
 
-use super::{Commit, Result, Store, StoreWriter, sql::sql};
+use super::{
+    Commit, Result, Store, StoreWriter,
+    sql::{Sql, sql},
+};
 use crate::model::{Revision, WorkloadId};
 
 impl Store {
@@ -10,15 +13,18 @@ impl Store {
         workload: WorkloadId,
         revision: Revision,
     ) -> Result<Option<Vec<u8>>> {
-        let query = sql!(
-            "SELECT tensors FROM attachments
-             WHERE workload = {workload} AND revision <= {revision}
-             ORDER BY revision DESC LIMIT 1",
-            workload,
-            revision,
-        );
+        let query = select_attachment(workload, revision);
         Ok(self.read_column(query).await?.pop())
     }
+}
+
+pub(super) fn select_attachment(workload: impl Into<Sql>, revision: Revision) -> Sql {
+    sql!(
+        "SELECT tensors FROM attachments WHERE workload = {workload} AND revision <= {revision}
+         ORDER BY revision DESC LIMIT 1",
+        workload = workload.into(),
+        revision,
+    )
 }
 
 impl StoreWriter {

@@ -1,6 +1,6 @@
 //! Records who made each revision, by what kind of write, and when.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use super::{
     Result, StoreWriter,
@@ -19,12 +19,21 @@ pub struct Author {
     pub action: String,
 }
 
+/// Stands in where a writer has been told of no author, so that the log has every revision.
+static NOBODY: Author = Author {
+    token_id: String::new(),
+    action: String::new(),
+};
+
 /// The authors of one transaction. There are several if batches of records share it.
 #[derive(Debug, Default)]
 pub struct Authors {
     /// Each with the position after its last record, in the order of the records.
     batches: Vec<(Author, usize)>,
 }
+
+/// An author, and how many times its records were added, labelled or renewed.
+pub(super) type Share<'a> = (&'a Author, i64);
 
 impl Authors {
     pub fn only(author: Author) -> Self {
@@ -38,18 +47,28 @@ impl Authors {
         self.batches.push((author, start + records));
     }
 
-    /// Those who sent the records at these positions. With no positions, all of them.
-    fn of(&self, positions: &[usize]) -> BTreeSet<&Author> {
-        let mut has_part = vec![positions.is_empty(); self.batches.len()];
-        for position in positions {
-            let batch = self.batches.partition_point(|(_, end)| end <= position);
-            if let Some(has_part) = has_part.get_mut(batch) {
-                *has_part = true;
-            }
+    /// The token that sent the record at a position.
+    pub(super) fn token_at(&self, position: usize) -> &str {
+        &self.at(position).token_id
+    }
+
+    fn at(&self, position: usize) -> &Author {
+        let batch = self.batches.partition_point(|(_, end)| *end <= position);
+        self.batches
+            .get(batch)
+            .map_or(&NOBODY, |(author, _)| author)
+    }
+
+    /// Those who sent the records at these positions. A write with no records has one author.
+    fn shares(&self, positions: &[usize]) -> Vec<Share<'_>> {
+        if positions.is_empty() {
+            return vec![(self.at(0), 0)];
         }
-        let batches = self.batches.iter().zip(has_part);
-        let with_part = batches.filter(|(_, has_part)| *has_part);
-        with_part.map(|((author, _), _)| author).collect()
+        let mut shares = BTreeMap::new();
+        for &position in positions {
+            *shares.entry(self.at(position)).or_default() += 1;
+        }
+        Vec::from_iter(shares)
     }
 }
 
@@ -69,22 +88,48 @@ impl WriteTransaction<'_> {
         revision: Revision,
         effective: &[usize],
     ) -> Result<()> {
-        let authors = Vec::from_iter(self.authors.of(effective));
-        // The clock is read while `head` is locked, so times are in the order of revisions.
-        let now = database_time(self.store.location.engine());
-        for chunk in chunks(&authors) {
-            let row =
-                |author: &&Author| columns![token_id = &author.token_id, action = &author.action];
+        let shares = self.authors.shares(effective);
+        let only_added = self.insert_authors(revision, &shares).await?;
+        if only_added {
+            Ok(())
+        } else if effective.is_empty() {
+            self.count_amended(revision).await
+        } else {
+            self.count_sent(revision, &shares).await
+        }
+    }
+
+    /// Counts each share as records that were added, and says whether that is right.
+    ///
+    /// It nearly always is, so most commits need only this one statement.
+    async fn insert_authors(&mut self, revision: Revision, shares: &[Share<'_>]) -> Result<bool> {
+        let row = |&(author, records): &Share| {
+            columns![
+                token_id = &author.token_id,
+                action = &author.action,
+                added = records,
+            ]
+        };
+        let mut only_added = true;
+        for chunk in chunks(shares) {
+            // The clock is read while `head` is locked, so times are in the order of revisions.
             let insert = sql!(
                 "WITH {authors}
-                 INSERT INTO revisions (revision, token_id, action, time)
-                 SELECT {revision}, token_id, action, {now} FROM authors",
+                 INSERT INTO revisions (revision, token_id, action, time, added, last_record)
+                 SELECT {revision}, token_id, action, {now}, added,
+                        coalesce((SELECT max(seq) FROM records), 0)
+                 FROM authors
+                 RETURNING CAST(CASE
+                     WHEN (SELECT max(until) FROM moves) = {revision}
+                       OR (SELECT max(n.revision) FROM renewals n) = {revision}
+                     THEN 1 ELSE 0 END AS BIGINT)",
                 authors = Rows::of(chunk.iter().map(row)).into_table("authors"),
                 revision,
-                now,
+                now = database_time(self.store.location.engine()),
             );
-            insert.execute(&mut self.transaction).await?;
+            let did_more: Vec<i64> = insert.fetch_column(&mut self.transaction).await?;
+            only_added &= !did_more.contains(&1);
         }
-        Ok(())
+        Ok(only_added)
     }
 }

@@ -21,6 +21,15 @@ pub struct BanSubject {
     pub config_json: String,
 }
 
+impl BanSubject {
+    fn of(ban: &Ban) -> Self {
+        Self {
+            scope: ban.scope.clone(),
+            config_json: ban.config_json.clone(),
+        }
+    }
+}
+
 /// How much of what is stored a ban is about.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct BanReach {
@@ -80,7 +89,8 @@ impl StoreWriter {
         } else if rules.bans().count() >= BANS {
             BanOutcome::TooMany
         } else {
-            write.insert_ban(&pending, subject, reason).await?;
+            let seq = pending.first_seq;
+            write.insert_ban(&pending, seq, subject, reason).await?;
             covered.note_change(&mut pending);
             BanOutcome::Added
         };
@@ -112,9 +122,19 @@ impl StoreWriter {
 }
 
 impl WriteTransaction<'_> {
+    /// Makes a ban like one that has been lifted.
+    pub async fn ban_again(&mut self, pending: &mut PendingRevision, ban: &Ban) -> Result<()> {
+        let subject = BanSubject::of(ban);
+        let seq = self.reserve_seqs(1).await?;
+        self.insert_ban(pending, seq, &subject, &ban.reason).await?;
+        self.find_covered(&subject).await?.note_change(pending);
+        Ok(())
+    }
+
     async fn insert_ban(
         &mut self,
         pending: &PendingRevision,
+        seq: i64,
         subject: &BanSubject,
         reason: &str,
     ) -> Result<()> {
@@ -125,7 +145,7 @@ impl WriteTransaction<'_> {
         let variant = workload.and_then(|workload| workload.variant.as_ref());
         let row_of = |subject: &&BanSubject| {
             columns![
-                seq = pending.first_seq,
+                seq = seq,
                 key_json = workload.map_or("", |workload| workload.key.json()),
                 tuner = workload.map_or("", |workload| workload.tuner.as_str()),
                 variant = variant.map_or(SqlValue::Null, SqlValue::from),
@@ -139,20 +159,16 @@ impl WriteTransaction<'_> {
         Ok(())
     }
 
-    async fn lift(&mut self, pending: &mut PendingRevision, ban: &Ban) -> Result<()> {
-        // A revision makes at most one ban, so `since` names it.
+    pub async fn lift(&mut self, pending: &mut PendingRevision, ban: &Ban) -> Result<()> {
         let update = sql!(
-            "UPDATE bans SET until = {revision} WHERE since = {since}",
+            "UPDATE bans SET until = {revision} WHERE seq = {seq}",
             revision = pending.revision,
-            since = ban.span.since,
+            seq = ban.seq,
         );
         update.execute(&mut self.transaction).await?;
 
         // A ban for any tuner may reach further than the request that lifts it.
-        let lifted = BanSubject {
-            scope: ban.scope.clone(),
-            config_json: ban.config_json.clone(),
-        };
+        let lifted = BanSubject::of(ban);
         self.find_covered(&lifted).await?.note_change(pending);
         Ok(())
     }

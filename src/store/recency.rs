@@ -21,7 +21,8 @@ pub(super) fn turn_at(revision: impl Into<Sql>) -> Sql {
     // Only an untimed record is ever renewed, so the others need no lookup.
     sql!(
         "CASE WHEN r.status = {untimed} THEN coalesce((
-             SELECT max(n.turn) FROM renewals n WHERE n.record = r.seq AND n.revision <= {revision}
+             SELECT n.turn FROM renewals n WHERE n.record = r.seq AND n.revision <= {revision}
+             ORDER BY n.revision DESC LIMIT 1
          ), r.seq) ELSE r.seq END",
         untimed = Sql::literal(Status::Untimed as i64),
         revision = revision.into(),
@@ -86,7 +87,7 @@ impl WriteTransaction<'_> {
             columns![seq = *series, turn = latest.turn, time = latest.time]
         };
         for chunk in chunks(&arrivals) {
-            // Turns only grow, but an old log may well be imported after a new one.
+            // An arrival has the latest turn, but an old log may well be imported after a new one.
             let update = sql!(
                 "WITH {arrivals}
                  UPDATE series

@@ -102,9 +102,16 @@ impl WriteTransaction<'_> {
         renewals: &[Renewal],
     ) -> Result<()> {
         let revision = pending.revision;
+        let authors = self.authors;
         self.insert_new("renewals", renewals, |renewal| {
             let Arrival { record, turn } = renewal.arrival;
-            columns![record = record, turn = turn, revision = revision]
+            let position = (turn - pending.first_seq) as usize;
+            columns![
+                record = record,
+                turn = turn,
+                revision = revision,
+                token_id = authors.token_at(position),
+            ]
         })
         .await?;
         for renewal in renewals {

@@ -115,6 +115,7 @@ struct SpanRow {
 
 #[derive(FromRow)]
 struct BanRow {
+    seq: i64,
     /// Empty if the ban is for a name.
     key_json: String,
     tuner: String,
@@ -128,6 +129,7 @@ struct BanRow {
 
 #[derive(FromRow)]
 struct AliasRow {
+    seq: i64,
     device: String,
     alias: String,
     #[sqlx(flatten)]
@@ -146,7 +148,7 @@ async fn read_book(connection: &mut AnyConnection, head: RulesHead) -> Result<Ru
     };
 
     let query = sql!(
-        "SELECT key_json, tuner, variant, name, config_json, reason, since, until
+        "SELECT seq, key_json, tuner, variant, name, config_json, reason, since, until
          FROM bans WHERE since <= {ruled} ORDER BY seq",
         ruled,
     );
@@ -162,6 +164,7 @@ async fn read_book(connection: &mut AnyConnection, head: RulesHead) -> Result<Ru
             })
         };
         bans.push(Ban {
+            seq: row.seq,
             scope,
             config_json: row.config_json,
             reason: row.reason,
@@ -170,12 +173,14 @@ async fn read_book(connection: &mut AnyConnection, head: RulesHead) -> Result<Ru
     }
 
     let query = sql!(
-        "SELECT device, alias, since, until FROM aliases WHERE since <= {ruled} ORDER BY seq",
+        "SELECT seq, device, alias, since, until FROM aliases
+         WHERE since <= {ruled} ORDER BY seq",
         ruled,
     );
     let mut aliases = Vec::new();
     for row in query.fetch_all::<AliasRow>(connection).await? {
         aliases.push(Alias {
+            seq: row.seq,
             device: named_device(&row.device)?,
             alias: named_device(&row.alias)?,
             span: span(row.span),
@@ -184,6 +189,6 @@ async fn read_book(connection: &mut AnyConnection, head: RulesHead) -> Result<Ru
     Ok(RuleBook::new(release_1_until, bans, aliases))
 }
 
-pub(super) fn named_device(name: &str) -> Result<Device> {
+fn named_device(name: &str) -> Result<Device> {
     stored_device(name)?.ok_or_else(|| Error::damaged("an alias names no device"))
 }

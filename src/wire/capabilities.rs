@@ -15,10 +15,19 @@ const RANKS: &str = "ranks";
 const BANS: &str = "bans";
 const ALIASES: &str = "aliases";
 const FLEET_UPKEEP: &str = "fleet_upkeep";
+const UNDO: &str = "undo";
 const STORAGE_OPTIONS: &str = "storage_options";
 
 /// Every server of this release has these.
-pub const ALWAYS: [&str; 6] = [CODE, RANKS, BANS, ALIASES, STORAGE_OPTIONS, FLEET_UPKEEP];
+pub const ALWAYS: [&str; 7] = [
+    CODE,
+    RANKS,
+    BANS,
+    ALIASES,
+    STORAGE_OPTIONS,
+    FLEET_UPKEEP,
+    UNDO,
+];
 
 /// The last field that release 1 has in `DescribeTensorRequest`.
 const LAST_PLAIN_TENSOR_FIELD: u32 = 7;
@@ -50,6 +59,7 @@ fn of_method(method: &str) -> Option<&'static str> {
     match method {
         "BanConfig" | "UnbanConfig" | "ListBans" => Some(BANS),
         "AliasDevices" | "UnaliasDevice" => Some(ALIASES),
+        "ListRevisions" | "RevertRevision" | "CheckDatabase" => Some(UNDO),
         "StopWorker" | "ResumeWorker" | "RemoveWorker" | "RemoveMisses" => Some(FLEET_UPKEEP),
         _ => None,
     }

@@ -14,10 +14,11 @@ use crate::model::{Invalid, limits::REQUEST_VALUES};
 
 /// These requests change what is stored already. A field from a later release may narrow what they
 /// choose, so to ignore it would change too much.
-const STRICT_REQUESTS: [&str; 9] = [
+const STRICT_REQUESTS: [&str; 10] = [
     "RelabelRecordsRequest",
     "RetractRecordsRequest",
     "RestoreRecordsRequest",
+    "RevertRevisionRequest",
     "BanConfigRequest",
     "UnbanConfigRequest",
     "AliasDevicesRequest",

@@ -30,6 +30,7 @@ pub mod submit;
 pub mod suggest;
 mod tensor;
 pub mod token;
+pub mod undo;
 pub mod watch;
 
 /// Messages, clients and servers generated from `proto/tunedb/v1`.

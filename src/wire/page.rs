@@ -54,6 +54,7 @@ list_requests! {
     ListJobsRequest by NumberKey,
     ListMissesRequest by MissKey,
     ListRecordsRequest by RecordKey,
+    ListRevisionsRequest by super::undo::EntryKey,
     ListSnapshotsRequest by NameKey,
     ListTokensRequest by NameKey,
     ListWorkersRequest by NameKey,

@@ -77,6 +77,7 @@ impl From<Error> for Status {
             Error::FutureRevision { .. } => (Code::OutOfRange, "FUTURE_REVISION"),
             Error::Overloaded { .. } => (Code::Unavailable, OVERLOADED),
             Error::Stalled(_) => (Code::Unavailable, "STALLED"),
+            Error::FutureRevert { .. } => (Code::OutOfRange, "FUTURE_REVISION"),
             Error::NoToken => (Code::Unauthenticated, "NO_TOKEN"),
             Error::UnknownToken => (Code::Unauthenticated, "UNKNOWN_TOKEN"),
             Error::RoleTooLow { .. } => (Code::PermissionDenied, "ROLE_TOO_LOW"),

@@ -25,6 +25,7 @@ mod structure;
 mod support;
 mod targets;
 mod tensors;
+mod undo;
 mod winners;
 
 #[allow(clippy::large_enum_variant, dead_code)]

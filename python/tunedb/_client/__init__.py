@@ -33,6 +33,7 @@ from . import (
     stored_records,
     submitting,
     tensors,
+    undoing,
     watching,
 )
 from .settings import Settings
@@ -70,6 +71,10 @@ class Client:
     ban = banning.ban
     unban = banning.unban
     bans = banning.bans
+
+    log = undoing.log
+    revert = undoing.revert
+    check = undoing.check
 
     workloads = catalog.workloads
     workload = catalog.workload

@@ -45,14 +45,14 @@ def unban(
     """Lifts a ban. Give the `workload` or the `name` that it was made with."""
     fields = _ban_fields(client, workload, config, name, tuner, variant)
     reply = client._call(pb.UnbanConfigRequest(**fields), pb.UnbanConfigResponse)
-    return _wire.to_dataclass(Unbanned, reply, remaining=list(map(_ban, reply.remaining)))
+    return _wire.to_dataclass(Unbanned, reply, remaining=list(map(to_ban, reply.remaining)))
 
 
 def bans(client: Client, *, at: int | str | None = None) -> Iterator[Ban]:
     """The bans that are in force, the oldest first."""
     request = pb.ListBansRequest(at=client._read_at(at))
     for page in client._pages(request, pb.ListBansResponse):
-        yield from map(_ban, page.bans)
+        yield from map(to_ban, page.bans)
 
 
 def _ban_fields(
@@ -66,7 +66,7 @@ def _ban_fields(
     return fields
 
 
-def _ban(message: pb.Ban) -> Ban:
+def to_ban(message: pb.Ban) -> Ban:
     workload = message.workload
     return _wire.to_dataclass(
         Ban,

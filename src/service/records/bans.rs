@@ -51,15 +51,10 @@ impl Records {
             .await
     }
 
-    /// Up to `limit` of the bans in force at `revision` that were made later than `after`.
-    pub async fn bans(
-        &self,
-        revision: Revision,
-        after: Revision,
-        limit: usize,
-    ) -> Result<Vec<Ban>> {
+    /// Up to `limit` of the bans in force at `revision` whose numbers come after `after`.
+    pub async fn bans(&self, revision: Revision, after: i64, limit: usize) -> Result<Vec<Ban>> {
         let rules = self.store.rules(revision).await?;
-        let later = rules.bans().filter(|ban| ban.span.since > after);
+        let later = rules.bans().filter(|ban| ban.seq > after);
         Ok(later.take(limit).cloned().collect())
     }
 

@@ -6,6 +6,7 @@ mod long_changes;
 mod opening;
 mod records;
 mod renewals;
+mod reverts;
 
 use std::sync::Arc;
 

@@ -1,7 +1,7 @@
 //! Two servers on one database, with their caches, must agree with a plain list of records.
 //!
-//! The test takes random steps: it submits, amends, bans, joins names, queries and kills a server.
-//! Set `TUNEDB_TEST_SEED` to take other steps.
+//! The test takes random steps: it submits, amends, bans, joins names, reverts, queries and kills
+//! a server. Set `TUNEDB_TEST_SEED` to take other steps.
 
 mod answers;
 mod choices;
@@ -138,6 +138,9 @@ async fn the_service_agrees_with_a_plain_model() {
                     *server = db.serve(&[]).await;
                     history.len() as u64 - 1
                 }
+                32..36 if history.len() > 1 => {
+                    writes::revert_one(server, &mut model, &history, random).await
+                }
                 _ => {
                     let hit = check_a_query(server, &history, acknowledged[which], random).await;
                     shown.extend(hit.into_iter().flat_map(rules_shown));
@@ -154,6 +157,7 @@ async fn the_service_agrees_with_a_plain_model() {
             );
             acknowledged[which] = revision;
         }
+        db.run(&["check"]).exits(0);
         let all_rules = [
             "kept",
             "old_toolchain",

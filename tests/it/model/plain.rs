@@ -33,6 +33,8 @@ pub struct Values {
 pub struct Stored {
     pub values: Values,
     pub device: &'static str,
+    /// The device that it was first stored with.
+    pub first_device: &'static str,
     pub visible: bool,
     /// Grows with each arrival that counts.
     pub turn: usize,
@@ -48,6 +50,8 @@ pub struct Model {
     /// The key and the tile of each.
     pub bans: Vec<(&'static str, u64)>,
     pub has_alias: bool,
+    /// The latest turn that has been given out.
+    pub last_turn: usize,
 }
 
 impl Model {
@@ -61,11 +65,13 @@ impl Model {
     }
 
     pub fn submit(&mut self, values: Values, device: &'static str) -> Outcome {
-        let turn = 1 + self.records.iter().map(|it| it.turn).max().unwrap_or(0);
+        let turn = self.last_turn + 1;
         let Some(position) = self.records.iter().position(|it| it.values == values) else {
+            self.last_turn = turn;
             self.records.push(Stored {
                 values,
                 device,
+                first_device: device,
                 visible: true,
                 turn,
             });
@@ -76,6 +82,7 @@ impl Model {
         if device.is_empty() || self.is_one_device(device, stored.device) {
             if self.is_overtaken(stored) {
                 self.records[position].turn = turn;
+                self.last_turn = turn;
             }
             Outcome::Duplicate
         } else if !stored.device.is_empty() {
@@ -98,6 +105,38 @@ impl Model {
                 && other.turn > stored.turn
         };
         stored.visible && stored.values.run == Run::Untimed && self.visible().any(is_later_rival)
+    }
+
+    /// Takes back the step from `before` to `after`, wherever things stand as it left them.
+    pub fn revert(&mut self, before: &Self, after: &Self) {
+        for (position, then) in after.records.iter().enumerate() {
+            let never_stored = Stored {
+                device: then.first_device,
+                visible: false,
+                ..then.clone()
+            };
+            let earlier = before.records.get(position).unwrap_or(&never_stored);
+            let stored = &mut self.records[position];
+            if (stored.device, stored.visible) == (then.device, then.visible) {
+                (stored.device, stored.visible) = (earlier.device, earlier.visible);
+            } else if position >= before.records.len() && stored.device == then.first_device {
+                // It was added and labelled at once, and has lost that label since.
+                stored.visible = false;
+            }
+            if stored.turn == then.turn {
+                stored.turn = earlier.turn;
+            }
+        }
+        self.bans
+            .retain(|ban| before.bans.contains(ban) || !after.bans.contains(ban));
+        for ban in &before.bans {
+            if !after.bans.contains(ban) && !self.bans.contains(ban) {
+                self.bans.push(*ban);
+            }
+        }
+        if before.has_alias != after.has_alias {
+            self.has_alias = before.has_alias;
+        }
     }
 
     /// Changes each record that was measured in this second, and counts those that then differ.

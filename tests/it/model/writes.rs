@@ -6,7 +6,10 @@ use super::{
     choices::{self, one_in},
     plain::{ALIAS, Model, Run, Values},
 };
-use crate::{support::*, v1 as pb};
+use crate::{
+    support::*,
+    v1::{self as pb, admin_service_client::AdminServiceClient},
+};
 
 fn item(values: &Values, device: &str) -> pb::SubmitItem {
     let costs = match values.run {
@@ -171,4 +174,22 @@ pub async fn alias_or_unalias(server: &Server, model: &mut Model) -> u64 {
             .get_ref()
             .revision()
     }
+}
+
+/// Reverts one of the last few revisions. `history` has the model at each revision.
+pub async fn revert_one(
+    server: &Server,
+    model: &mut Model,
+    history: &[Model],
+    random: &mut Rng,
+) -> u64 {
+    let revision = random.usize(history.len().saturating_sub(8).max(1)..history.len());
+    model.revert(&history[revision - 1], &history[revision]);
+    let request = pb::RevertRevisionRequest {
+        revision: Some(revision as u64),
+        ..Default::default()
+    };
+    let mut admin = AdminServiceClient::new(server.channel.clone());
+    let reply = admin.revert_revision(request).await.unwrap();
+    reply.get_ref().revision()
 }

@@ -119,7 +119,7 @@ async fn servers_that_start_together_on_an_old_database_all_come_up() {
         let servers = join_all((0..6).map(|_| db.serve(&[]))).await;
 
         assert_eq!(servers.len(), 6);
-        let log = "SELECT revision, token_id, action FROM revisions";
+        let log = "SELECT revision, token_id, action FROM revisions WHERE time IS NOT NULL";
         let upgrade = (released + 1, String::new(), "upgrade".to_owned());
         assert_eq!(db.rows::<(i64, String, String)>(log).await, [upgrade]);
     }
