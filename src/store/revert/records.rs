@@ -95,20 +95,25 @@ impl RecordScan {
         scope: &RevertScope,
         head: Revision,
     ) -> Result<Vec<MoveBack>> {
-        let (records, found_by) = if self.after_record < self.last_record {
-            (self.next_added(connection, scope).await?, FoundBy::Addition)
-        } else {
-            (self.next_moved(connection, scope).await?, FoundBy::Move)
-        };
-        let query = select_histories(&records, scope);
-        let rows: Vec<HistoryRow> = query.fetch_all(connection).await?;
+        let mut pages = Vec::new();
+        if self.after_record < self.last_record {
+            pages.push((self.next_added(connection, scope).await?, FoundBy::Addition));
+        }
+        // The step that ends the additions goes on, so that a small revert is one transaction.
+        if self.after_record >= self.last_record {
+            pages.push((self.next_moved(connection, scope).await?, FoundBy::Move));
+        }
 
         let mut moves = Vec::new();
-        for history in rows.chunk_by(|a, b| a.seq == b.seq) {
-            let stays = stays_until(head, history, scope);
-            let is_added = stays.first().is_some_and(|first| first.is_undone);
-            if is_added == (found_by == FoundBy::Addition) {
-                moves.extend(self.undo(&history[0], &stays));
+        for (records, found_by) in pages {
+            let query = select_histories(&records, scope);
+            let rows: Vec<HistoryRow> = query.fetch_all(connection).await?;
+            for history in rows.chunk_by(|a, b| a.seq == b.seq) {
+                let stays = stays_until(head, history, scope);
+                let is_added = stays.first().is_some_and(|first| first.is_undone);
+                if is_added == (found_by == FoundBy::Addition) {
+                    moves.extend(self.undo(&history[0], &stays));
+                }
             }
         }
         Ok(moves)
@@ -185,6 +190,7 @@ impl RecordScan {
     /// Counts what becomes of a record, and gives its move if it has one.
     fn undo(&mut self, record: &HistoryRow, stays: &[Stay]) -> Option<MoveBack> {
         let (first, present) = (stays.first()?, stays.last()?.series);
+        // A purged record is in series 0 until its row is deleted.
         if present.seq() == 0 {
             return None;
         }

@@ -76,6 +76,7 @@ impl RenewalScan {
             Some(last) => self.before = (last.revision, last.record),
             None => self.is_done = true,
         }
+        // A purged record is in series 0 until its row is deleted.
         for row in rows.iter().filter(|row| row.series.seq() != 0) {
             let turn = self.turns.entry(row.record);
             let turn = turn.or_insert_with(|| Rewind::from(row.present_turn));

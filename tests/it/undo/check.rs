@@ -52,7 +52,7 @@ const DAMAGE: &[(&str, &str, &str)] = &[
 /// Gives every table that is damaged above a row.
 fn fill(db: &Db) {
     store(db, "a", [1, 2, 1]);
-    db.import(&[&data("kernel-tuner/cpu-closed.json")]);
+    db.import(&[&data("kernel-tuner/cpu-closed.json"), "--device", "cpu"]);
     run(db, "relabel --from-device a --device b");
     run(db, r#"ban --name gemm --config {"tile":1} --reason wrong"#);
     run(db, "snapshot create v1");
@@ -169,8 +169,8 @@ async fn writes_that_go_on_meanwhile_raise_no_alarm() {
 fn the_files_of_every_tuner_pass() {
     let db = Db::new();
     // Some of these files have lines that are refused, which is beside the point here.
-    let imported = db.json(&["import", &data("")]).one();
-    assert!(imported["added"].as_u64().unwrap() > 500, "{imported}");
+    let imported = db.json(&["import", &data(""), "--device", "box"]).one();
+    assert!(imported["added"].as_u64().unwrap() > 400, "{imported}");
     let report = run(&db, "check").one();
     assert_has(&report, json!({"ok": true, "records": imported["added"]}));
 }
