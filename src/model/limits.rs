@@ -88,6 +88,8 @@ pub const WATCH_STREAMS: usize = 1024;
 /// Past this the connection that has been idle longest is closed.
 pub const GRPC_CONNECTIONS: usize = 4096;
 pub const HTTP_CONNECTIONS: usize = 256;
+/// The TLS handshakes that one port is in the middle of. Past this the oldest is given up.
+pub const TLS_HANDSHAKES: usize = 1024;
 /// What a client may send on one call before the server has read it.
 pub const STREAM_WINDOW_BYTES: usize = 256 * KIB;
 

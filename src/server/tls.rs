@@ -1,13 +1,13 @@
 //! TLS for both ports, from PEM files. A slow or failed handshake holds up no other client.
 
-use std::{io, net::SocketAddr, path::Path, sync::Arc, time::Duration};
+use std::{collections::VecDeque, io, net::SocketAddr, path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, bail, ensure};
 use axum::serve::Listener;
 use itertools::Itertools;
 use tokio::{
     net::{TcpListener, TcpStream},
-    task::JoinSet,
+    task::{AbortHandle, JoinSet},
     time::timeout,
 };
 use tokio_rustls::{
@@ -21,7 +21,7 @@ use tokio_rustls::{
     server::TlsStream,
 };
 
-use crate::client::pem;
+use crate::{client::pem, model::limits::TLS_HANDSHAKES};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -64,6 +64,7 @@ impl Tls {
             tcp,
             acceptor: Arc::new(config).into(),
             handshakes: JoinSet::new(),
+            started: VecDeque::new(),
         }
     }
 }
@@ -93,16 +94,27 @@ pub(super) struct TlsListener {
     tcp: TcpListener,
     acceptor: TlsAcceptor,
     handshakes: JoinSet<(io::Result<TlsStream<TcpStream>>, SocketAddr)>,
+    /// The oldest first. Some may have ended.
+    started: VecDeque<AbortHandle>,
 }
 
 impl TlsListener {
+    /// At the limit the oldest gives way, so that silent clients cannot keep a new one out.
     fn start_handshake(&mut self, stream: TcpStream, peer: SocketAddr) {
+        self.started.retain(|handshake| !handshake.is_finished());
+        if self.started.len() >= TLS_HANDSHAKES
+            && let Some(oldest) = self.started.pop_front()
+        {
+            oldest.abort();
+        }
+
         stream.set_nodelay(true).ok();
         let handshake = timeout(HANDSHAKE_TIMEOUT, self.acceptor.accept(stream));
-        self.handshakes.spawn(async move {
+        let started = self.handshakes.spawn(async move {
             let outcome = handshake.await.unwrap_or_else(|late| Err(late.into()));
             (outcome, peer)
         });
+        self.started.push_back(started);
     }
 }
 
@@ -116,9 +128,12 @@ impl Listener for TlsListener {
                 (stream, peer) = Listener::accept(&mut self.tcp) => {
                     self.start_handshake(stream, peer);
                 }
-                Some(Ok((handshake, peer))) = self.handshakes.join_next() => match handshake {
-                    Ok(stream) => return (stream, peer),
-                    Err(error) => tracing::debug!(%peer, "a TLS handshake failed: {error}"),
+                Some(ended) = self.handshakes.join_next() => match ended {
+                    Ok((Ok(stream), peer)) => return (stream, peer),
+                    Ok((Err(error), peer)) => {
+                        tracing::debug!(%peer, "a TLS handshake failed: {error}");
+                    }
+                    Err(_gave_way) => {}
                 },
             }
         }

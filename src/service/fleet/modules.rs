@@ -38,10 +38,11 @@ impl Fleet {
         }
 
         // The text is copied once, and can be megabytes.
-        let _permit = self.writes.reserve(2 * text.len())?;
-        let checking = tokio::task::spawn_blocking(move || check_module(tuner, &wanted, &text));
-        let checked = checking.await??;
-        self.change(now, checked, |fleet, checked| {
+        let permit = self.writes.reserve(2 * text.len())?;
+        // The permit goes with the text, which outlives this call if that is cancelled.
+        let check = move || (check_module(tuner, &wanted, &text), permit);
+        let (checked, permit) = tokio::task::spawn_blocking(check).await?;
+        self.change(now, (checked?, permit), |fleet, (checked, _)| {
             Box::pin(save(fleet, checked))
         })
         .await?;
