@@ -6,7 +6,8 @@
 -- The latest revision that is a purge, and the latest of those whose rows are all deleted.
 ALTER TABLE head ADD COLUMN purged BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE head ADD COLUMN swept BIGINT NOT NULL DEFAULT 0;
--- How many setups have been retired. A writer forgets the rows that it remembers when this grows.
+-- How many setups have been retired, which leaves a setup a digest of 8 bytes and no basis or context.
+-- A writer forgets the rows that it remembers when this grows.
 ALTER TABLE head ADD COLUMN retired BIGINT NOT NULL DEFAULT 0;
 
 CREATE TABLE purges (
@@ -50,3 +51,5 @@ CREATE TABLE purged_stays (
     source BIGINT NOT NULL,
     PRIMARY KEY (series, seq, until)
 ) WITHOUT ROWID;
+
+CREATE INDEX snapshots_by_revision ON snapshots (revision);

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from . import _tuners
 from ._client import Client
+from ._client.purging import Purged
 from ._dataset import Dataset, DatasetGroup
 from ._device import local_device
 from ._errors import (
@@ -78,6 +79,7 @@ __all__ = [
     "PermissionDenied",
     "Problem",
     "Profile",
+    "Purged",
     "Record",
     "Reverted",
     "ServerInfo",

@@ -26,6 +26,7 @@ mod logs;
 mod output;
 mod pages;
 mod profile;
+mod purge;
 mod records;
 mod revert;
 mod serve;
@@ -85,6 +86,7 @@ enum Command {
     Restore(amend::RestoreArgs),
     Log(log::Args),
     Revert(revert::Args),
+    Purge(purge::Args),
     Ban(ban::BanArgs),
     Unban(ban::UnbanArgs),
     Bans(ban::ListArgs),
@@ -192,6 +194,7 @@ async fn run(command: Command, backend: &Backend, json: bool) -> anyhow::Result<
         Command::Restore(args) => amend::restore(args, backend, json).await,
         Command::Log(args) => log::run(args, backend, json).await,
         Command::Revert(args) => revert::run(args, backend, json).await,
+        Command::Purge(args) => purge::run(args, backend, json).await,
         Command::Ban(args) => ban::ban(args, backend, json).await,
         Command::Unban(args) => ban::unban(args, backend, json).await,
         Command::Bans(args) => ban::list(args, backend, json).await,

@@ -1,4 +1,4 @@
-//! `tunedb snapshot`: names a revision, or lists the names.
+//! `tunedb snapshot`: names a revision, or lists or deletes the names.
 
 use serde_json::{Value, json};
 
@@ -10,7 +10,8 @@ use crate::wire::pb;
 #[command(after_help = "\
 Examples:
   tunedb snapshot create release-1.4
-  tunedb best --workload 3fa9 --at release-1.4")]
+  tunedb best --workload 3fa9 --at release-1.4
+  tunedb snapshot delete release-1.4")]
 pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
@@ -24,6 +25,8 @@ enum Action {
         #[command(flatten)]
         at: At,
     },
+    /// Remove a name, so that `purge` can delete the records that it shows
+    Delete { name: String },
     /// List snapshots (the default)
     List,
 }
@@ -37,6 +40,11 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
                 at: at.revision,
             };
             let reply = client.catalog().create_snapshot(request).await?;
+            Vec::from_iter(reply.into_inner().snapshot)
+        }
+        Action::Delete { name } => {
+            let request = pb::DeleteSnapshotRequest { name };
+            let reply = client.catalog().delete_snapshot(request).await?;
             Vec::from_iter(reply.into_inner().snapshot)
         }
         Action::List => pages::all(&client, pb::ListSnapshotsRequest::default()).await?,

@@ -98,4 +98,13 @@ impl AdminService for Api {
             token: Some((&token).into()),
         }))
     }
+
+    async fn purge_records(
+        &self,
+        request: Request<pb::PurgeRecordsRequest>,
+    ) -> Reply<pb::PurgeRecordsResponse> {
+        let query = wire::purge::query(request.into_inner())?;
+        let purged = self.service.purges.purge(query).await?;
+        Ok(Response::new(purged.into()))
+    }
 }

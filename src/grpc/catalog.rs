@@ -173,6 +173,17 @@ impl CatalogService for Api {
         }))
     }
 
+    async fn delete_snapshot(
+        &self,
+        request: Request<pb::DeleteSnapshotRequest>,
+    ) -> Reply<pb::DeleteSnapshotResponse> {
+        let name = request.into_inner().name;
+        let deleted = self.service.revisions.delete_snapshot(&name).await?;
+        Ok(Response::new(pb::DeleteSnapshotResponse {
+            snapshot: Some((&deleted).into()),
+        }))
+    }
+
     async fn list_snapshots(
         &self,
         mut request: Request<pb::ListSnapshotsRequest>,

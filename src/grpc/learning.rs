@@ -23,9 +23,12 @@ impl LearningService for Api {
     ) -> Reply<pb::SuggestConfigsResponse> {
         let request = request.into_inner();
         let at = At::parse(&request.at)?;
-        let query = wire::suggest::query(request)?;
-        let suggest = async move |service: Service| service.learning.suggest(query, &at).await;
-        let suggestions = self.in_bulk(suggest).await?;
+        let suggest = || async {
+            let (query, at) = (wire::suggest::query(request.clone())?, at.clone());
+            let suggest = async move |service: Service| service.learning.suggest(query, &at).await;
+            self.in_bulk(suggest).await
+        };
+        let suggestions = self.despite_purges(&request.at, suggest).await?;
         Ok(Response::new(suggestions.into()))
     }
 

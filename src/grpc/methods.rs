@@ -64,6 +64,7 @@ fn role(service: &str, method: &str) -> Option<Role> {
             "ListWorkloads" | "GetWorkload" | "ListDevices" | "ListSnapshots" => Some(Role::Read),
             "DescribeTensor" | "GetContext" | "GetServerInfo" => Some(Role::Read),
             "AttachTensors" | "CreateSnapshot" => Some(Role::Write),
+            "DeleteSnapshot" => Some(Role::Admin),
             "AliasDevices" | "UnaliasDevice" => Some(Role::Write),
             _ => None,
         },

@@ -9,6 +9,7 @@ mod fleet;
 pub mod gate;
 mod learning;
 pub mod methods;
+mod purged;
 mod records;
 
 use futures_util::stream::BoxStream;

@@ -85,14 +85,18 @@ impl RecordService for Api {
     }
 
     async fn get_best(&self, request: Request<pb::GetBestRequest>) -> Reply<pb::GetBestResponse> {
-        Ok(Response::new(self.best(request.get_ref()).await?))
+        let request = request.get_ref();
+        let reply = self.despite_purges(&request.at, || self.best(request));
+        Ok(Response::new(reply.await?))
     }
 
     async fn batch_get_best(
         &self,
         request: Request<pb::BatchGetBestRequest>,
     ) -> Reply<pb::BatchGetBestResponse> {
-        Ok(Response::new(self.best_of_many(request.get_ref()).await?))
+        let request = request.get_ref();
+        let reply = self.despite_purges(&request.at, || self.best_of_many(request));
+        Ok(Response::new(reply.await?))
     }
 
     async fn list_records(
@@ -118,10 +122,14 @@ impl RecordService for Api {
     ) -> Reply<pb::FindMeasuredResponse> {
         let request = request.into_inner();
         let query = wire::record::measured_query(&request)?;
-        let revision = self.revision_at(&request.at).await?;
         let records = &self.service.records;
         let configs = &request.configs_json;
-        let results = records.find_measured(query, configs, revision).await?;
+        let find = || async {
+            let revision = self.revision_at(&request.at).await?;
+            let results = records.find_measured(query.clone(), configs, revision);
+            Ok((results.await?, revision))
+        };
+        let (results, revision) = self.despite_purges(&request.at, find).await?;
         Ok(Response::new(pb::FindMeasuredResponse {
             results: results.into_iter().map(Into::into).collect(),
             revision: Some(revision as u64),
@@ -231,6 +239,10 @@ impl RecordService for Api {
         let request = request.into_inner();
         let include_original = request.include_original;
         let query = wire::watch::query(request)?;
+        let revisions = &self.service.revisions;
+        revisions
+            .check_replayable(&query.records, &query.after, &query.until)
+            .await?;
         let watches = &self.service.watches;
         let watch = watches
             .start(query.records, query.rank, &query.after, &query.until)

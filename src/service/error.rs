@@ -64,6 +64,12 @@ pub enum Error {
     Internal(String),
 }
 
+impl Error {
+    pub fn is_purged(&self) -> bool {
+        matches!(self, Self::Store(store::Error::Purged(_)))
+    }
+}
+
 impl From<OverLimit> for Error {
     fn from(OverLimit { limit }: OverLimit) -> Self {
         let what = OverLimit::WHAT;

@@ -19,6 +19,7 @@ mod metrics;
 mod naming;
 mod place_summary;
 mod poll;
+mod purge;
 mod records;
 mod revisions;
 mod scan;
@@ -56,6 +57,7 @@ pub use self::{
     },
     naming::{IdOrKey, RecordQuery, WorkloadRef},
     place_summary::PlaceSummary,
+    purge::{PurgeQuery, Purged, Purges, Unwanted},
     records::{BanQuery, Banned, BannedWorkloads, RecordPage},
     revisions::At,
     scan::Measured,
@@ -85,6 +87,7 @@ pub struct Service {
     pub health: Arc<Health>,
     pub learning: Arc<Learning>,
     pub metrics: Arc<Metrics>,
+    pub purges: Arc<Purges>,
     pub records: Arc<Records>,
     pub revisions: Arc<Revisions>,
     pub scraper: Arc<Scraper>,
@@ -120,6 +123,7 @@ impl Service {
             &distances,
             cache_bytes,
         ));
+        let purges = Arc::new(Purges::new(&store, &writes));
         let records = Arc::new(Records::new(&store, &writes));
         let catalog = Arc::new(Catalog::new(&store, &best, &writes));
         let undo = Arc::new(Undo::new(&store, &writes));
@@ -154,6 +158,7 @@ impl Service {
             health,
             learning,
             metrics,
+            purges,
             records,
             revisions,
             scraper,
@@ -168,6 +173,7 @@ impl Service {
         };
         writer.start(service.stopping.clone(), &service.tasks)?;
         service.run_until_stopped(service.access.clone().poll());
+        service.run_until_stopped(service.purges.clone().keep_resuming());
         service.run_until_stopped(service.health.clone().poll());
         service.run_until_stopped(service.fleet_counter.clone().keep_flushing());
         Ok(service)

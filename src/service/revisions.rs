@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use super::{Error, Result, freshness::Freshness, now, writes::Queue};
+use super::{Error, RecordQuery, Result, freshness::Freshness, naming, now, writes::Queue};
 use crate::{
     model::{Invalid, Revision, checked_text, excerpt, limits::NAME_BYTES},
     store::{Snapshot, Store},
@@ -91,6 +91,35 @@ impl Revisions {
             )));
         }
         Ok(stored)
+    }
+
+    pub async fn delete_snapshot(&self, name: &str) -> Result<Snapshot> {
+        let name = checked_snapshot_name(name)?;
+        let unknown = format!("name: there is no snapshot named {}", excerpt(&name));
+        let deleted = self
+            .writes
+            .run_without_revision(name, |writer, name| Box::pin(writer.delete_snapshot(name)))
+            .await?;
+        deleted.ok_or(Error::NotFound(unknown))
+    }
+
+    /// Fails if a purge has taken records that the query's winners between two revisions rest on.
+    pub async fn check_replayable(
+        &self,
+        query: &RecordQuery,
+        after: &At,
+        until: &At,
+    ) -> Result<()> {
+        if *after == At::Latest {
+            return Ok(());
+        }
+        let (after, until) = (self.resolve(after).await?, self.resolve(until).await?);
+        let selection = match naming::select(&self.store, query.clone(), after).await {
+            // A watch may name several workloads at once, by a key or a prefix that they share.
+            Err(Error::Invalid(_)) => self.store.select(query.filter.clone(), after).await?,
+            selection => selection?,
+        };
+        Ok(self.store.check_no_gap(&selection, until).await?)
     }
 
     /// Up to `limit` snapshots whose names come after `after`.

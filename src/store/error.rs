@@ -46,6 +46,8 @@ pub enum Error {
     /// The database cannot be opened in the way that it is named or set up.
     #[error("{0}")]
     Setup(String),
+    #[error("{0} cannot be read, because records of it have been purged")]
+    Purged(String),
     #[error("the database failed: {0}")]
     Broken(String),
 }
@@ -53,7 +55,10 @@ pub enum Error {
 impl Error {
     /// Whether the same call may succeed later.
     pub fn is_transient(&self) -> bool {
-        !matches!(self, Self::Damaged(_) | Self::Setup(_) | Self::Broken(_))
+        !matches!(
+            self,
+            Self::Damaged(_) | Self::Setup(_) | Self::Purged(_) | Self::Broken(_)
+        )
     }
 
     /// The database has not answered in time.

@@ -6,6 +6,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use itertools::izip;
+use sqlx::FromRow;
 
 use super::{
     Commit, Error, Result, StoreWriter, body,
@@ -13,7 +14,7 @@ use super::{
     renewals::Arrival,
     revision::{PendingRevision, RecordMove},
     signed_series::SignedSeries,
-    sql::{Column, chunks, columns},
+    sql::{Column, chunks, columns, sql},
     twins::{FollowUp, Relabelling},
     writer::WriteTransaction,
 };
@@ -38,6 +39,8 @@ pub struct StoredRecord {
     /// The number of the source that it was first stored from.
     pub source: i64,
     pub is_retracted: bool,
+    /// Whether only its tombstone is left. Its source is then 0.
+    pub is_purged: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -88,6 +91,7 @@ impl PreparedRecord<'_> {
             seq: self.seq,
             source: self.source,
             is_retracted: false,
+            is_purged: false,
         })
     }
 }
@@ -124,8 +128,13 @@ impl StoreWriter {
             revision: pending.revision,
             time: now,
         };
+        let has_purges = write.catch_up_with_purges().await?;
         let prepared = write.prepare(records, pending.first_seq).await?;
-        let doubtful = write.insert_all(&prepared, at).await?;
+        let doubtful = if has_purges {
+            write.insert_unless_purged(&prepared, at).await?
+        } else {
+            write.insert_all(&prepared, at).await?
+        };
 
         let mut outcomes: Vec<_> = prepared.iter().map(PreparedRecord::added).collect();
         let mut follow_up = FollowUp::default();
@@ -204,6 +213,20 @@ fn note_outcome(
 }
 
 impl WriteTransaction<'_> {
+    /// Forgets what a purge may have outdated, and gives whether there has ever been one.
+    async fn catch_up_with_purges(&mut self) -> Result<bool> {
+        #[derive(FromRow)]
+        struct PurgesRow {
+            purged: Revision,
+            retired: i64,
+        }
+
+        let query = sql!("SELECT purged, retired FROM head");
+        let head: PurgesRow = query.fetch_one(&mut self.transaction).await?;
+        self.interned.forget_retired(head.retired);
+        Ok(head.purged > 0)
+    }
+
     /// Numbers the records from `first_seq` on, and finds or makes the rows that they refer to.
     async fn prepare<'a>(
         &mut self,
@@ -261,6 +284,22 @@ impl WriteTransaction<'_> {
             start = end;
         }
         Ok(doubtful)
+    }
+
+    /// As [`Self::insert_all`], but a record that has a tombstone is in doubt, and is not inserted.
+    async fn insert_unless_purged(
+        &mut self,
+        records: &[PreparedRecord<'_>],
+        at: StoredAt,
+    ) -> Result<Vec<usize>> {
+        let purged = self.find_tombstones(records).await?;
+        if purged.is_empty() {
+            return self.insert_all(records, at).await;
+        }
+        let indexes = (0..records.len()).filter(|index| !purged.contains(index));
+        let others: Vec<_> = indexes.map(|index| records[index].clone()).collect();
+        self.insert_records(&others, at).await?;
+        Ok((0..records.len()).collect())
     }
 
     async fn insert_twins(&mut self, twins: &[PreparedRecord<'_>], at: StoredAt) -> Result<()> {

@@ -82,6 +82,8 @@ pub(super) struct Interned {
     sources: HashMap<Source, i64>,
     /// Whether some of these rows were made by a transaction that has not been committed.
     has_uncommitted: bool,
+    /// How many setups purges had retired when these rows were read.
+    retired: i64,
 }
 
 impl Interned {
@@ -90,6 +92,14 @@ impl Interned {
         let rows = self.setups.len() + self.series.len() + self.sources.len();
         if self.has_uncommitted || rows > REMEMBERED_ROWS {
             *self = Self::default();
+        }
+    }
+
+    /// Forgets the setups if some of them may have been retired. `retired` is `head.retired`.
+    pub fn forget_retired(&mut self, retired: i64) {
+        if retired != self.retired {
+            self.setups.clear();
+            self.retired = retired;
         }
     }
 

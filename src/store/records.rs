@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use sqlx::FromRow;
+use sqlx::{AnyConnection, FromRow};
 
 use super::{
     Error, Result, Series, Store, body,
@@ -86,9 +86,16 @@ impl Store {
             let series = self.series(connection, series_seqs, run[0].read_at).await?;
             for wanted in run {
                 let Some(row) = rows.get(&wanted.seq) else {
-                    return Err(Error::damaged("a record has vanished"));
+                    return Err(why_missing(connection, wanted).await?);
                 };
-                records.push(row.to_record(wanted.turn, &series[&wanted.series], &sources)?);
+                match row.to_record(wanted.turn, &series[&wanted.series], &sources) {
+                    Ok(record) => records.push(record),
+                    // A purge may have taken the setup's basis since the row was read.
+                    Err(_) if !is_stored(connection, wanted).await? => {
+                        return Err(why_missing(connection, wanted).await?);
+                    }
+                    Err(damage) => return Err(damage),
+                }
             }
         }
         Ok(records)
@@ -98,11 +105,33 @@ impl Store {
     pub async fn context(&self, id: ContextId) -> Result<Option<String>> {
         let query = sql!("SELECT body FROM contexts WHERE id = {id}", id);
         let Some(bytes) = self.read_column::<Vec<u8>>(query).await?.pop() else {
+            if self.was_context_purged(id).await? {
+                return Err(Error::Purged(format!("the context {id}")));
+            }
             return Ok(None);
         };
         let text = String::from_utf8(bytes).map_err(Error::damaged)?;
         Ok(Some(text))
     }
+}
+
+async fn is_stored(connection: &mut AnyConnection, record: &RecordRef) -> Result<bool> {
+    let query = sql!(
+        "SELECT count(*) FROM records WHERE seq = {seq}",
+        seq = record.seq
+    );
+    Ok(query.fetch_number(connection).await? > 0)
+}
+
+/// The error for a record that a scan has given, and that is not there.
+async fn why_missing(connection: &mut AnyConnection, record: &RecordRef) -> Result<Error> {
+    let last_purge = sql!("SELECT purged FROM head")
+        .fetch_number(connection)
+        .await?;
+    if last_purge > record.read_at {
+        return Ok(Error::purged_at(record.read_at));
+    }
+    Ok(Error::damaged("a record has vanished"))
 }
 
 fn first_page(refs: &[RecordRef]) -> &[RecordRef] {

@@ -1,6 +1,7 @@
 //! Pages through a selection by key, without reading the records' bodies.
 //!
 //! A scan sees each record where it was at the selection's revision, whatever has happened since.
+//! If a purge has taken one of them, the scan fails.
 
 use sqlx::{AnyConnection, FromRow};
 
@@ -16,6 +17,8 @@ use crate::model::{ConfigId, RankKey, RecordRef, Revision, Status, Stay};
 const VISITED_AT_ONCE: usize = 10_000;
 /// The fewest records that are read at a time when only some of them are wanted.
 const SIFTED_AT_ONCE: usize = 1024;
+/// Records are numbered from 1.
+pub const NO_RECORD: i64 = 0;
 
 /// The order of a scan, and how far it has come.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -142,6 +145,8 @@ impl Store {
     }
 
     /// The times for which records were in the selection, but had left it by its revision.
+    ///
+    /// Those of purged records are there only where rank `stable` could tell the difference.
     pub async fn ended_stays(&self, selection: &Selection) -> Result<Vec<Stay>> {
         #[derive(FromRow)]
         struct StayRow {
@@ -155,10 +160,14 @@ impl Store {
             "SELECT m.record AS seq, m.series, m.since, m.until, r.config, r.status, r.cost, r.time,
                     {turn} AS turn, CAST(length(r.body) AS BIGINT) AS bytes
              FROM moves m CROSS JOIN records r
-             WHERE r.seq = m.record AND m.until <= {revision} AND {is_chosen}",
+             WHERE r.seq = m.record AND m.until <= {revision} AND {is_chosen}
+             UNION ALL
+             SELECT r.seq, r.series, r.since, r.until, r.config, r.status, r.cost, r.time, r.seq, 0
+             FROM purged_stays r WHERE r.until <= {revision} AND {was_chosen}",
             turn = turn_at(revision),
             revision,
             is_chosen = selection.condition(SqlText("m.series"), ScanOrder::RANKED),
+            was_chosen = selection.condition(SqlText("r.series"), ScanOrder::RANKED),
         );
         let rows: Vec<StayRow> = self.read(query.plan_afresh()).await?;
         let stay = |row: StayRow| Stay {
@@ -202,11 +211,19 @@ async fn read_refs(
 ) -> Result<Vec<RecordRef>> {
     // It is one statement, so that a record that moves meanwhile is in exactly one of the halves.
     let query = sql!(
-        "SELECT * FROM ({unmoved}) unmoved UNION ALL SELECT * FROM ({moved}) moved",
+        "SELECT * FROM ({unmoved}) unmoved UNION ALL SELECT * FROM ({moved}) moved
+         UNION ALL {later_purge}",
         unmoved = unmoved_records(selection, order, limit),
         moved = moved_records(selection, order, limit),
+        later_purge = sign_of_later_purge(selection.revision),
     );
-    let rows: Vec<RecordRefRow> = query.plan_afresh().fetch_all(connection).await?;
+    let mut rows: Vec<RecordRefRow> = query.plan_afresh().fetch_all(connection).await?;
+    if let Some(sign) = rows.iter().position(|row| row.seq == NO_RECORD) {
+        rows.swap_remove(sign);
+        selection
+            .check_no_gap(connection, selection.revision)
+            .await?;
+    }
 
     // Each half has given a page of its own. The true page is the start of the two merged.
     let to_ref = |row: RecordRefRow| row.into_ref(selection.revision);
@@ -217,6 +234,18 @@ async fn read_refs(
     }
     page.truncate(limit);
     Ok(page)
+}
+
+/// A row that is no record, if there has been a purge after the revision.
+///
+/// It comes with the page, so the usual read needs no second statement to know that it is whole.
+/// It must have the columns of [`unmoved_records`].
+fn sign_of_later_purge(revision: Revision) -> Sql {
+    sql!(
+        "SELECT {no_record}, 0, 0, 0, 0, 0.0, 0.0, 0, 0 FROM head WHERE purged > {revision}",
+        no_record = Sql::literal(NO_RECORD),
+        revision,
+    )
 }
 
 /// The next records among those that are still where they were at the selection's revision.

@@ -1,5 +1,7 @@
 //! Works out how to find the records that a filter chooses, once for all the pages of a scan.
 
+mod gaps;
+
 use std::sync::Arc;
 
 use sqlx::{AnyConnection, FromRow};
@@ -166,7 +168,7 @@ impl Selection {
     }
 
     /// The names of the chosen sources, if the filter gave only the end of their paths.
-    pub(super) fn partly_named_sources(&self) -> &[String] {
+    pub fn partly_named_sources(&self) -> &[String] {
         match &self.sources {
             Some(sources) => &sources.partly_named,
             None => &[],

@@ -2,6 +2,8 @@
 //!
 //! So a statement that compares that column with a series' number sees only visible records, and
 //! one index serves both kinds. Nothing else relies on the sign.
+//!
+//! A purged record has 0 there until its row is deleted, so no statement sees it as either kind.
 
 use super::sql::{Sql, SqlText, sql};
 
@@ -10,6 +12,8 @@ use super::sql::{Sql, SqlText, sql};
 pub struct SignedSeries(i64);
 
 impl SignedSeries {
+    pub const PURGED: Self = Self(0);
+
     pub fn visible(series: i64) -> Self {
         Self(series)
     }
@@ -31,8 +35,9 @@ impl SignedSeries {
         self.0.abs()
     }
 
+    /// It also holds for [`Self::PURGED`], which counts in no series either.
     pub fn is_retracted(self) -> bool {
-        self.0 < 0
+        self.0 <= 0
     }
 
     /// [`Self::seq`] in SQL.
@@ -40,7 +45,17 @@ impl SignedSeries {
         sql!("abs({column})", column)
     }
 
-    /// [`Self::is_retracted`] in SQL.
+    /// [`Self::retracted`] in SQL.
+    pub fn retracted_in(column: SqlText) -> Sql {
+        sql!("-{column}", column)
+    }
+
+    /// Holds for [`Self::PURGED`]. It uses no index.
+    pub fn is_purged_in(column: SqlText) -> Sql {
+        sql!("({column} + 0 = 0)", column)
+    }
+
+    /// Holds for a retracted record, but not for a purged one.
     pub fn is_retracted_in(column: SqlText) -> Sql {
         sql!("{column} < 0", column)
     }

@@ -1,9 +1,9 @@
-//! Names for revisions. A name, once given, never changes.
+//! Names for revisions. A name never moves to another revision, but it can be deleted.
 
 use sqlx::FromRow;
 
 use super::{
-    Result, Store, StoreWriter,
+    Error, Result, Selection, Store, StoreWriter,
     sql::{Sql, columns, sql},
 };
 use crate::model::Revision;
@@ -34,6 +34,8 @@ impl Store {
 
 impl StoreWriter {
     /// Stores a snapshot unless its name is taken, and returns the one that has the name.
+    ///
+    /// It fails if a record that was visible at the revision has been purged.
     pub async fn create_snapshot(&mut self, new: &Snapshot) -> Result<Snapshot> {
         let row_of = |snapshot: &Snapshot| {
             columns![
@@ -43,12 +45,35 @@ impl StoreWriter {
             ]
         };
         let mut write = self.begin().await?;
+        write.lock_head().await?;
+        // That purge has found that no snapshot needs its records, so this one waits for its end.
+        if write.is_purge_under_way().await? {
+            write.transaction.rollback().await?;
+            return Err(Error::Busy);
+        }
+        let visible = Selection::everything(new.revision);
+        visible
+            .check_no_gap(&mut write.transaction, new.revision)
+            .await?;
+
         let snapshots = std::slice::from_ref(new);
         write.insert_new("snapshots", snapshots, row_of).await?;
         let query = select_named(&new.name);
         let stored = query.fetch_one(&mut write.transaction).await?;
         write.commit().await?;
         Ok(stored)
+    }
+
+    /// Deletes the snapshot with this name, and gives it if there was one.
+    pub async fn delete_snapshot(&mut self, name: &str) -> Result<Option<Snapshot>> {
+        let mut write = self.begin().await?;
+        let delete = sql!(
+            "DELETE FROM snapshots WHERE name = {name} RETURNING name, revision, create_time",
+            name
+        );
+        let deleted = delete.fetch_all(&mut write.transaction).await?.pop();
+        write.commit().await?;
+        Ok(deleted)
     }
 }
 

@@ -3,8 +3,10 @@
 //! Mostly it is a duplicate, or it brings the label that the stored one lacks. But two devices can
 //! give equal measurements if the tuner writes no timestamp, and so can two codes that ids leave
 //! out. Those are twins: each is a record of its own, and takes the next free hash.
+//!
+//! A purged record goes on counting as a twin, so its hash is never free and it stays out.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 use sqlx::FromRow;
@@ -26,8 +28,10 @@ const MOST_TWINS: i64 = 1 << 16;
 #[derive(Clone)]
 pub(super) struct Twin {
     pub seq: i64,
+    /// Where it stands, or stood last if it is purged.
     pub series: SignedSeries,
     pub setup: i64,
+    is_purged: bool,
     hash: i64,
     source: i64,
     device: Option<Device>,
@@ -67,6 +71,8 @@ struct TwinRow {
     seq: i64,
     hash: i64,
     series: SignedSeries,
+    /// 1 or 0.
+    is_purged: i64,
     setup: i64,
     source: i64,
     device: String,
@@ -94,7 +100,17 @@ impl StoredTwins {
         let code = &new.record.measurement.setup.code;
         let has_code =
             |twin: &&mut Twin| code.is_empty() || twin.code.as_ref().is_none_or(|own| own == code);
-        let mut same_code: Vec<&mut Twin> = twins.iter_mut().filter(has_code).collect();
+        let (purged, mut same_code): (Vec<&mut Twin>, Vec<&mut Twin>) = twins
+            .iter_mut()
+            .filter(has_code)
+            .partition(|twin| twin.is_purged);
+        let is_stored = |twin: &&mut Twin| twin.has_label_of(new, &self.rules);
+        if !same_code.iter().any(is_stored)
+            && let Some(purged) = purged.iter().find(|twin| twin.keeps_out(new, &self.rules))
+        {
+            return Ok(purged.duplicate_of(id));
+        }
+
         let first = same_code.first().map(|twin| Twin::clone(twin));
         let found = match &new.record.label {
             None => first.as_ref().map(|twin| twin.duplicate_of(id)),
@@ -170,6 +186,7 @@ fn add_twin<'a>(
         seq: new.seq,
         series: SignedSeries::visible(new.series),
         setup: new.setup.seq,
+        is_purged: false,
         hash: new.hash,
         source: new.source,
         device: new.record.label.as_ref().or(setup.own_device()).cloned(),
@@ -181,6 +198,33 @@ fn add_twin<'a>(
 }
 
 impl Twin {
+    /// Whether the new record names this one's device, or names none.
+    fn has_label_of(&self, new: &PreparedRecord, rules: &Rules) -> bool {
+        let own = self.device.as_ref().map(|device| rules.device(device));
+        let label = new.record.label.as_ref();
+        label.is_none_or(|label| own == Some(rules.device(label)))
+    }
+
+    /// Whether this purged record keeps out a new one that has its values.
+    fn keeps_out(&self, new: &PreparedRecord, rules: &Rules) -> bool {
+        let measurement = &new.record.measurement;
+        let status = measurement.trial.status();
+        if measurement.trial.timestamp.is_some() {
+            return true;
+        }
+        let was_junk = self.series.is_retracted();
+        if was_junk && status == Status::Timed {
+            return true;
+        }
+        // A tuner that submits an old choice has just made it again, whereas a file may be stale.
+        if !was_junk && status == Status::Untimed && !new.record.is_in_file {
+            return false;
+        }
+        // Another device may well have come to the same result.
+        let was_unlabelled = self.device.as_ref() == measurement.setup.own_device();
+        was_unlabelled || self.has_label_of(new, rules)
+    }
+
     /// Its own record, given the id of any of its twins.
     fn record_like(&self, other: RecordId) -> StoredRecord {
         StoredRecord {
@@ -190,7 +234,8 @@ impl Twin {
             },
             seq: self.seq,
             source: self.source,
-            is_retracted: self.series.is_retracted(),
+            is_retracted: self.series.is_retracted() && !self.is_purged,
+            is_purged: self.is_purged,
         }
     }
 
@@ -225,6 +270,7 @@ impl WriteTransaction<'_> {
                     seq: row.seq,
                     series: row.series,
                     setup: row.setup,
+                    is_purged: row.is_purged == 1,
                     hash: row.hash,
                     source: row.source,
                     device: stored_device(&row.device)?,
@@ -240,9 +286,33 @@ impl WriteTransaction<'_> {
             rules: self.rules_before(pending).await?,
         })
     }
+
+    /// The indexes of the records whose first twin has been purged and deleted.
+    pub(super) async fn find_tombstones(
+        &mut self,
+        records: &[PreparedRecord<'_>],
+    ) -> Result<HashSet<usize>> {
+        let indexes = (0..records.len()).collect_vec();
+        let mut purged = HashSet::new();
+        for chunk in chunks(&indexes) {
+            let query = sql!(
+                "WITH {sought}
+                 SELECT sought.new_index FROM sought CROSS JOIN tombstones t
+                 WHERE t.workload = sought.workload AND t.config = sought.config
+                   AND t.hash = sought.first_hash",
+                sought = sought_table(records, chunk),
+            );
+            let found = query
+                .plan_afresh()
+                .fetch_column::<i64>(&mut self.transaction);
+            purged.extend(found.await?.into_iter().map(|index| index as usize));
+        }
+        Ok(purged)
+    }
 }
 
-fn twins_query(records: &[PreparedRecord], indexes: &[usize]) -> Sql {
+/// The table `sought`, with the hashes that the twins of each of these records may have.
+fn sought_table(records: &[PreparedRecord], indexes: &[usize]) -> Sql {
     let sought = indexes.iter().map(|&index| {
         let new = &records[index];
         columns![
@@ -253,17 +323,35 @@ fn twins_query(records: &[PreparedRecord], indexes: &[usize]) -> Sql {
             last_hash = new.hash.saturating_add(MOST_TWINS),
         ]
     });
+    Rows::of(sought).into_table("sought")
+}
+
+fn twins_query(records: &[PreparedRecord], indexes: &[usize]) -> Sql {
+    // Until a purged record's row is deleted, its last move says where it stood.
     // CROSS JOIN makes SQLite visit the tables in this order.
     let query = sql!(
-        "WITH {sought}
-         SELECT sought.new_index, r.seq, r.hash, r.series, r.source, s.setup, s.device,
-                CASE WHEN r.seq > (SELECT release_1_last_seq FROM head) THEN u.code END AS code
-         FROM sought CROSS JOIN records r CROSS JOIN series s CROSS JOIN setups u
-         WHERE r.workload = sought.workload AND r.config = sought.config
-           AND r.hash BETWEEN sought.first_hash AND sought.last_hash
-           AND s.seq = {series_of_record} AND u.seq = s.setup",
-        sought = Rows::of(sought).into_table("sought"),
-        series_of_record = SignedSeries::seq_in(SqlText("r.series")),
+        "WITH {sought}, found AS MATERIALIZED (
+             SELECT sought.new_index, r.seq, r.hash, r.source,
+                    CASE WHEN {is_purged} THEN (
+                        SELECT m.series FROM moves m WHERE m.record = r.seq AND m.until = r.since
+                    ) ELSE r.series END AS series,
+                    CAST(CASE WHEN {is_purged} THEN 1 ELSE 0 END AS BIGINT) AS is_purged
+             FROM sought CROSS JOIN records r
+             WHERE r.workload = sought.workload AND r.config = sought.config
+               AND r.hash BETWEEN sought.first_hash AND sought.last_hash
+             UNION ALL
+             SELECT sought.new_index, t.record, t.hash, 0, t.series, 1
+             FROM sought CROSS JOIN tombstones t
+             WHERE t.workload = sought.workload AND t.config = sought.config
+               AND t.hash BETWEEN sought.first_hash AND sought.last_hash
+         )
+         SELECT found.*, s.setup, s.device,
+                CASE WHEN found.seq > (SELECT release_1_last_seq FROM head) THEN u.code END AS code
+         FROM found CROSS JOIN series s CROSS JOIN setups u
+         WHERE s.seq = {series_of_record} AND u.seq = s.setup",
+        sought = sought_table(records, indexes),
+        is_purged = SignedSeries::is_purged_in(SqlText("r.series")),
+        series_of_record = SignedSeries::seq_in(SqlText("found.series")),
     );
     query.plan_afresh()
 }

@@ -16,6 +16,7 @@ use super::{
     exclusive::{self, Access},
     location::Engine,
     lookups::rehash_keys,
+    purge::make_shrinkable,
     schema::{find_schema, known_version, migrations},
     sql::sql,
 };
@@ -195,6 +196,9 @@ async fn migrate_if_alone(connection: &mut AnyConnection, version: i64) -> Resul
             return Ok(access);
         }
     }
+    if engine == Engine::Sqlite {
+        prepare_for_purges(connection).await?;
+    }
 
     let begin = match engine {
         Engine::Sqlite => "BEGIN IMMEDIATE",
@@ -218,6 +222,17 @@ async fn migrate_if_alone(connection: &mut AnyConnection, version: i64) -> Resul
     rehash_keys(&mut transaction).await?;
     transaction.commit().await?;
     Ok(Access::Alone)
+}
+
+/// Rewriting a file takes as much room again. A disk that lacks it does not stop the upgrade.
+async fn prepare_for_purges(connection: &mut AnyConnection) -> Result<(), Error> {
+    match make_shrinkable(connection).await {
+        Err(error @ (Error::Full | Error::Unavailable(_))) => {
+            tracing::warn!("a purge will not make this file smaller: cannot rewrite it: {error}");
+            Ok(())
+        }
+        outcome => outcome,
+    }
 }
 
 async fn check_unchanged(connection: &mut AnyConnection, version: i64) -> Result<(), Error> {

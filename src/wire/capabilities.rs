@@ -11,6 +11,7 @@ use super::{
 };
 
 const CODE: &str = "code";
+const PURGE: &str = "purge";
 const RANKS: &str = "ranks";
 const BANS: &str = "bans";
 const ALIASES: &str = "aliases";
@@ -19,7 +20,7 @@ const UNDO: &str = "undo";
 const STORAGE_OPTIONS: &str = "storage_options";
 
 /// Every server of this release has these.
-pub const ALWAYS: [&str; 7] = [
+pub const ALWAYS: [&str; 8] = [
     CODE,
     RANKS,
     BANS,
@@ -27,6 +28,7 @@ pub const ALWAYS: [&str; 7] = [
     STORAGE_OPTIONS,
     FLEET_UPKEEP,
     UNDO,
+    PURGE,
 ];
 
 /// The last field that release 1 has in `DescribeTensorRequest`.
@@ -58,6 +60,7 @@ pub fn needed_by(path: &str, request: &[u8]) -> Needs {
 fn of_method(method: &str) -> Option<&'static str> {
     match method {
         "BanConfig" | "UnbanConfig" | "ListBans" => Some(BANS),
+        "PurgeRecords" | "DeleteSnapshot" => Some(PURGE),
         "AliasDevices" | "UnaliasDevice" => Some(ALIASES),
         "ListRevisions" | "RevertRevision" | "CheckDatabase" => Some(UNDO),
         "StopWorker" | "ResumeWorker" | "RemoveWorker" | "RemoveMisses" => Some(FLEET_UPKEEP),

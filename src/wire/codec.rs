@@ -14,10 +14,12 @@ use crate::model::{Invalid, limits::REQUEST_VALUES};
 
 /// These requests change what is stored already. A field from a later release may narrow what they
 /// choose, so to ignore it would change too much.
-const STRICT_REQUESTS: [&str; 10] = [
+const STRICT_REQUESTS: [&str; 12] = [
     "RelabelRecordsRequest",
     "RetractRecordsRequest",
     "RestoreRecordsRequest",
+    "PurgeRecordsRequest",
+    "DeleteSnapshotRequest",
     "RevertRevisionRequest",
     "BanConfigRequest",
     "UnbanConfigRequest",

@@ -23,6 +23,7 @@ pub mod layout;
 pub mod page;
 mod partial_tensor;
 pub mod profile;
+pub mod purge;
 pub mod record;
 pub mod record_list;
 pub mod status;

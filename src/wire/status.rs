@@ -21,6 +21,14 @@ const OVERLOADED: &str = "OVERLOADED";
 const MESSAGE_BYTES: usize = 1000;
 const FIELD_BYTES: usize = 200;
 
+const PURGED: &str = "PURGED";
+
+/// Whether a read failed because records that it needs have been purged.
+pub fn is_purged(status: &Status) -> bool {
+    let reason = status.metadata().get(REASON_HEADER);
+    reason.is_some_and(|reason| reason == PURGED)
+}
+
 /// The error of a call to the fleet while it is off. Its code is what a server without one gives.
 pub fn fleet_off() -> Status {
     let message = "this server runs with --no-fleet";
@@ -83,6 +91,7 @@ impl From<Error> for Status {
             Error::RoleTooLow { .. } => (Code::PermissionDenied, "ROLE_TOO_LOW"),
             Error::Stopping => (Code::Unavailable, "STOPPING"),
             Error::Store(store::Error::Busy) => (Code::Unavailable, "DATABASE_BUSY"),
+            Error::Store(store::Error::Purged(_)) => (Code::OutOfRange, PURGED),
             Error::Store(store::Error::Full) => (Code::Unavailable, "DISK_FULL"),
             Error::Store(store::Error::NewerSchema { .. }) => (Code::Unavailable, "NEWER_SCHEMA"),
             Error::Store(store::Error::Unavailable(_)) => {

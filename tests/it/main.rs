@@ -17,6 +17,7 @@ mod limits;
 mod model;
 mod names;
 mod operations;
+mod purge;
 mod real_logs;
 mod records;
 mod server;

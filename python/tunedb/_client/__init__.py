@@ -30,6 +30,7 @@ from . import (
     fleet_workers,
     learning,
     lookups,
+    purging,
     stored_records,
     submitting,
     tensors,
@@ -67,6 +68,7 @@ class Client:
     relabel = stored_records.relabel
     retract = stored_records.retract
     restore = stored_records.restore
+    purge = purging.purge
 
     ban = banning.ban
     unban = banning.unban
@@ -83,6 +85,7 @@ class Client:
     unalias_device = catalog.unalias_device
     snapshot = catalog.snapshot
     snapshots = catalog.snapshots
+    delete_snapshot = purging.delete_snapshot
     info = catalog.info
 
     import_log = files.import_log

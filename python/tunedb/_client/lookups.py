@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Iterable, TypedDict
 
 from .. import _enums, _json, _wire
+from .._errors import InvalidArgument
 from .._values import Best, Measured, Policy, Rank
 from ..v1 import best_pb2, record_service_pb2
 
@@ -78,7 +79,13 @@ def best_many(
         while len(answers) < len(queries):
             batch = queries[len(answers) : len(answers) + _BATCH_QUERIES]
             request = best_pb2.BatchGetBestRequest(queries=batch, at=revision)
-            reply = client._call(request, best_pb2.BatchGetBestResponse)
+            try:
+                reply = client._call(request, best_pb2.BatchGetBestResponse)
+            except InvalidArgument as error:
+                if error.reason != "PURGED" or revision == client._read_at(at):
+                    raise
+                # A purge has taken the first batch's revision, which the caller did not ask for.
+                return ask()
             revision = str(reply.revision)
             answers.extend(_batch_answer(result, reply.revision) for result in reply.results)
         return answers

@@ -11,36 +11,37 @@ from google.protobuf import symbol_database as _symbol_database
 _sym_db = _symbol_database.Default()
 
 
+from tunedb.v1 import purge_pb2 as tunedb_dot_v1_dot_purge__pb2
 from tunedb.v1 import undo_pb2 as tunedb_dot_v1_dot_undo__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dtunedb/v1/admin_service.proto\x12\ttunedb.v1\x1a\x14tunedb/v1/undo.proto\"\x0f\n\rBackupRequest\"3\n\x0e\x42\x61\x63kupResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\x13\n\x0btotal_bytes\x18\x02 \x01(\x04\"\x7f\n\x05Token\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x1d\n\x04role\x18\x03 \x01(\x0e\x32\x0f.tunedb.v1.Role\x12\x13\n\x0b\x63reate_time\x18\x04 \x01(\x01\x12\x18\n\x0brevoke_time\x18\x05 \x01(\x01H\x00\x88\x01\x01\x42\x0e\n\x0c_revoke_time\"A\n\x12\x43reateTokenRequest\x12\x1d\n\x04role\x18\x01 \x01(\x0e\x32\x0f.tunedb.v1.Role\x12\x0c\n\x04name\x18\x02 \x01(\t\"F\n\x13\x43reateTokenResponse\x12\x1f\n\x05token\x18\x01 \x01(\x0b\x32\x10.tunedb.v1.Token\x12\x0e\n\x06secret\x18\x02 \x01(\t\":\n\x11ListTokensRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"O\n\x12ListTokensResponse\x12 \n\x06tokens\x18\x01 \x03(\x0b\x32\x10.tunedb.v1.Token\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\" \n\x12RevokeTokenRequest\x12\n\n\x02id\x18\x01 \x01(\t\"6\n\x13RevokeTokenResponse\x12\x1f\n\x05token\x18\x01 \x01(\x0b\x32\x10.tunedb.v1.Token*K\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\r\n\tROLE_READ\x10\x01\x12\x0e\n\nROLE_WRITE\x10\x02\x12\x0e\n\nROLE_ADMIN\x10\x03\x32\xb5\x04\n\x0c\x41\x64minService\x12?\n\x06\x42\x61\x63kup\x12\x18.tunedb.v1.BackupRequest\x1a\x19.tunedb.v1.BackupResponse0\x01\x12R\n\rListRevisions\x12\x1f.tunedb.v1.ListRevisionsRequest\x1a .tunedb.v1.ListRevisionsResponse\x12U\n\x0eRevertRevision\x12 .tunedb.v1.RevertRevisionRequest\x1a!.tunedb.v1.RevertRevisionResponse\x12R\n\rCheckDatabase\x12\x1f.tunedb.v1.CheckDatabaseRequest\x1a .tunedb.v1.CheckDatabaseResponse\x12L\n\x0b\x43reateToken\x12\x1d.tunedb.v1.CreateTokenRequest\x1a\x1e.tunedb.v1.CreateTokenResponse\x12I\n\nListTokens\x12\x1c.tunedb.v1.ListTokensRequest\x1a\x1d.tunedb.v1.ListTokensResponse\x12L\n\x0bRevokeToken\x12\x1d.tunedb.v1.RevokeTokenRequest\x1a\x1e.tunedb.v1.RevokeTokenResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dtunedb/v1/admin_service.proto\x12\ttunedb.v1\x1a\x15tunedb/v1/purge.proto\x1a\x14tunedb/v1/undo.proto\"\x0f\n\rBackupRequest\"3\n\x0e\x42\x61\x63kupResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\x13\n\x0btotal_bytes\x18\x02 \x01(\x04\"\x7f\n\x05Token\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x1d\n\x04role\x18\x03 \x01(\x0e\x32\x0f.tunedb.v1.Role\x12\x13\n\x0b\x63reate_time\x18\x04 \x01(\x01\x12\x18\n\x0brevoke_time\x18\x05 \x01(\x01H\x00\x88\x01\x01\x42\x0e\n\x0c_revoke_time\"A\n\x12\x43reateTokenRequest\x12\x1d\n\x04role\x18\x01 \x01(\x0e\x32\x0f.tunedb.v1.Role\x12\x0c\n\x04name\x18\x02 \x01(\t\"F\n\x13\x43reateTokenResponse\x12\x1f\n\x05token\x18\x01 \x01(\x0b\x32\x10.tunedb.v1.Token\x12\x0e\n\x06secret\x18\x02 \x01(\t\":\n\x11ListTokensRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"O\n\x12ListTokensResponse\x12 \n\x06tokens\x18\x01 \x03(\x0b\x32\x10.tunedb.v1.Token\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\" \n\x12RevokeTokenRequest\x12\n\n\x02id\x18\x01 \x01(\t\"6\n\x13RevokeTokenResponse\x12\x1f\n\x05token\x18\x01 \x01(\x0b\x32\x10.tunedb.v1.Token*K\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\r\n\tROLE_READ\x10\x01\x12\x0e\n\nROLE_WRITE\x10\x02\x12\x0e\n\nROLE_ADMIN\x10\x03\x32\x86\x05\n\x0c\x41\x64minService\x12?\n\x06\x42\x61\x63kup\x12\x18.tunedb.v1.BackupRequest\x1a\x19.tunedb.v1.BackupResponse0\x01\x12R\n\rListRevisions\x12\x1f.tunedb.v1.ListRevisionsRequest\x1a .tunedb.v1.ListRevisionsResponse\x12U\n\x0eRevertRevision\x12 .tunedb.v1.RevertRevisionRequest\x1a!.tunedb.v1.RevertRevisionResponse\x12R\n\rCheckDatabase\x12\x1f.tunedb.v1.CheckDatabaseRequest\x1a .tunedb.v1.CheckDatabaseResponse\x12L\n\x0b\x43reateToken\x12\x1d.tunedb.v1.CreateTokenRequest\x1a\x1e.tunedb.v1.CreateTokenResponse\x12I\n\nListTokens\x12\x1c.tunedb.v1.ListTokensRequest\x1a\x1d.tunedb.v1.ListTokensResponse\x12L\n\x0bRevokeToken\x12\x1d.tunedb.v1.RevokeTokenRequest\x1a\x1e.tunedb.v1.RevokeTokenResponse\x12O\n\x0cPurgeRecords\x12\x1e.tunedb.v1.PurgeRecordsRequest\x1a\x1f.tunedb.v1.PurgeRecordsResponseb\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'tunedb.v1.admin_service_pb2', globals())
 if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
-  _ROLE._serialized_start=635
-  _ROLE._serialized_end=710
-  _BACKUPREQUEST._serialized_start=66
-  _BACKUPREQUEST._serialized_end=81
-  _BACKUPRESPONSE._serialized_start=83
-  _BACKUPRESPONSE._serialized_end=134
-  _TOKEN._serialized_start=136
-  _TOKEN._serialized_end=263
-  _CREATETOKENREQUEST._serialized_start=265
-  _CREATETOKENREQUEST._serialized_end=330
-  _CREATETOKENRESPONSE._serialized_start=332
-  _CREATETOKENRESPONSE._serialized_end=402
-  _LISTTOKENSREQUEST._serialized_start=404
-  _LISTTOKENSREQUEST._serialized_end=462
-  _LISTTOKENSRESPONSE._serialized_start=464
-  _LISTTOKENSRESPONSE._serialized_end=543
-  _REVOKETOKENREQUEST._serialized_start=545
-  _REVOKETOKENREQUEST._serialized_end=577
-  _REVOKETOKENRESPONSE._serialized_start=579
-  _REVOKETOKENRESPONSE._serialized_end=633
-  _ADMINSERVICE._serialized_start=713
-  _ADMINSERVICE._serialized_end=1278
+  _ROLE._serialized_start=658
+  _ROLE._serialized_end=733
+  _BACKUPREQUEST._serialized_start=89
+  _BACKUPREQUEST._serialized_end=104
+  _BACKUPRESPONSE._serialized_start=106
+  _BACKUPRESPONSE._serialized_end=157
+  _TOKEN._serialized_start=159
+  _TOKEN._serialized_end=286
+  _CREATETOKENREQUEST._serialized_start=288
+  _CREATETOKENREQUEST._serialized_end=353
+  _CREATETOKENRESPONSE._serialized_start=355
+  _CREATETOKENRESPONSE._serialized_end=425
+  _LISTTOKENSREQUEST._serialized_start=427
+  _LISTTOKENSREQUEST._serialized_end=485
+  _LISTTOKENSRESPONSE._serialized_start=487
+  _LISTTOKENSRESPONSE._serialized_end=566
+  _REVOKETOKENREQUEST._serialized_start=568
+  _REVOKETOKENREQUEST._serialized_end=600
+  _REVOKETOKENRESPONSE._serialized_start=602
+  _REVOKETOKENRESPONSE._serialized_end=656
+  _ADMINSERVICE._serialized_start=736
+  _ADMINSERVICE._serialized_end=1382
 # @@protoc_insertion_point(module_scope)

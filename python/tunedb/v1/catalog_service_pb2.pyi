@@ -528,7 +528,7 @@ global___GetContextResponse = GetContextResponse
 
 @typing_extensions.final
 class Snapshot(google.protobuf.message.Message):
-    """A name for a revision. It never changes."""
+    """A name for a revision. It never moves to another one."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -595,6 +595,44 @@ class CreateSnapshotResponse(google.protobuf.message.Message):
     def ClearField(self, field_name: typing_extensions.Literal["snapshot", b"snapshot"]) -> None: ...
 
 global___CreateSnapshotResponse = CreateSnapshotResponse
+
+@typing_extensions.final
+class DeleteSnapshotRequest(google.protobuf.message.Message):
+    """Names the snapshot to delete."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """Its name. Required."""
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["name", b"name"]) -> None: ...
+
+global___DeleteSnapshotRequest = DeleteSnapshotRequest
+
+@typing_extensions.final
+class DeleteSnapshotResponse(google.protobuf.message.Message):
+    """The snapshot that was deleted."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SNAPSHOT_FIELD_NUMBER: builtins.int
+    @property
+    def snapshot(self) -> global___Snapshot:
+        """The snapshot as it was."""
+    def __init__(
+        self,
+        *,
+        snapshot: global___Snapshot | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing_extensions.Literal["snapshot", b"snapshot"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing_extensions.Literal["snapshot", b"snapshot"]) -> None: ...
+
+global___DeleteSnapshotResponse = DeleteSnapshotResponse
 
 @typing_extensions.final
 class ListSnapshotsRequest(google.protobuf.message.Message):

@@ -134,6 +134,8 @@ class BestChange(google.protobuf.message.Message):
     def previous(self) -> tunedb.v1.record_pb2.Record:
         """The best record before. Unset if there was none. Its `costs` are left out if the message would
         pass 4 MiB with them; its `mean_cost` is always there.
+        It is also unset if it has been purged. But if `record` is unset too, a record that has only
+        the workload, target and device stands in for it.
         """
     def __init__(
         self,

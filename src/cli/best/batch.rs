@@ -29,7 +29,10 @@ use crate::{
         display::percent,
         words::enum_word,
     },
-    wire::pb::{self, best_result::Result as BestResult},
+    wire::{
+        pb::{self, best_result::Result as BestResult},
+        status::is_purged,
+    },
 };
 
 const TITLES: [&str; 8] = [
@@ -56,6 +59,7 @@ pub async fn run(
     let queries = lines.iter().filter_map(|line| line.request.as_ref().ok());
     let mut results = Results {
         client: backend.connect().await?,
+        is_pinned: !at.trim().is_empty(),
         at,
         unanswered: queries.collect(),
         received: VecDeque::new(),
@@ -131,6 +135,8 @@ struct Results<'a> {
     client: Client,
     /// After the first call it is that call's revision, so that later calls read the same data.
     at: String,
+    /// Whether the user named the revision.
+    is_pinned: bool,
     unanswered: VecDeque<&'a pb::GetBestRequest>,
     received: VecDeque<pb::BestResult>,
 }
@@ -146,11 +152,18 @@ impl Results<'_> {
 
     async fn fetch_more(&mut self) -> anyhow::Result<()> {
         let batch = self.unanswered.iter().take(BATCH_QUERIES);
-        let request = pb::BatchGetBestRequest {
+        let mut request = pb::BatchGetBestRequest {
             queries: batch.map(|&query| query.clone()).collect(),
             at: self.at.clone(),
         };
-        let reply = self.client.records().batch_get_best(request).await?;
+        let reply = match self.client.records().batch_get_best(request.clone()).await {
+            Err(status) if !self.is_pinned && is_purged(&status) => {
+                output::warning("a purge has run meanwhile, so the rest is of a later revision");
+                request.at.clear();
+                self.client.records().batch_get_best(request).await?
+            }
+            reply => reply?,
+        };
         let reply = reply.into_inner();
         self.at = reply.revision().to_string();
         // A large reply stops short of the batch's end. The rest is asked again.

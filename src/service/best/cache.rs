@@ -5,7 +5,10 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicI64, Ordering::Relaxed},
+    },
 };
 
 use quick_cache::{Weighter, sync::Cache};
@@ -18,7 +21,7 @@ use crate::{
         freshness::Freshness,
         winners::{Assessment, KnownSeries, Ruling},
     },
-    store::{Store, WorkloadBests},
+    store::{self, Selection, Store, WorkloadBests},
 };
 
 /// An entry's weight does not count its remembered winners, so it keeps only one for each of its
@@ -68,6 +71,8 @@ type Winners = HashMap<WinnerKey, Option<WinningRecord>>;
 pub struct CachedWorkload {
     pub bests: WorkloadBests,
     winners: Mutex<Winners>,
+    /// No purge up to this revision has taken any of its records.
+    unpurged_until: AtomicI64,
 }
 
 impl CachedWorkload {
@@ -155,6 +160,7 @@ impl BestCache {
         let mut missing = Vec::new();
         for &lookup in lookups {
             if let Some(cached) = self.cached_at_or_after(lookup, revision) {
+                self.check_unpurged(lookup, &cached, revision).await?;
                 found.insert(lookup, cached);
             } else {
                 missing.push(lookup);
@@ -173,6 +179,27 @@ impl BestCache {
             }
         }
         Ok(found)
+    }
+
+    /// Fails if an entry that shows `revision` has purged records. A purge is a change like any
+    /// other, so this reads only after the workload has changed.
+    async fn check_unpurged(
+        &self,
+        lookup: LookupHash,
+        cached: &CachedWorkload,
+        revision: Revision,
+    ) -> Result<()> {
+        let checked = cached.unpurged_until.load(Relaxed);
+        let will_be_read = cached.bests.since > revision;
+        if will_be_read || self.freshness.holds_until(lookup, checked).is_some() {
+            return Ok(());
+        }
+        let seen = self.freshness.seen();
+        let series = cached.bests.all_series.iter().map(Arc::as_ref);
+        let selection = Selection::of_series(series, revision);
+        self.store.check_no_gap(&selection, revision).await?;
+        cached.unpurged_until.fetch_max(seen, Relaxed);
+        Ok(())
     }
 
     /// An entry that has every change up to the revision, and perhaps later ones too.
@@ -196,16 +223,23 @@ impl BestCache {
     /// Reads the latest bests from the database, and caches them.
     async fn read_latest(&self, lookups: Vec<LookupHash>) -> Result<ByLookup> {
         let mut found = ByLookup::new();
-        if !lookups.is_empty() {
-            for (lookup, bests) in self.store.workload_bests(&lookups).await? {
-                found.insert(lookup, self.insert(CacheKey::Latest(lookup), bests));
-            }
+        if lookups.is_empty() {
+            return Ok(found);
+        }
+        let read = match self.store.workload_bests(&lookups).await {
+            // A purge has ended during the read, which may be for a revision that it leaves whole.
+            Err(store::Error::Purged(_)) => self.store.workload_bests(&lookups).await,
+            read => read,
+        };
+        for (lookup, bests) in read? {
+            found.insert(lookup, self.insert(CacheKey::Latest(lookup), bests));
         }
         Ok(found)
     }
 
     fn insert(&self, key: CacheKey, bests: WorkloadBests) -> Arc<CachedWorkload> {
         let cached = Arc::new(CachedWorkload {
+            unpurged_until: AtomicI64::new(bests.revision),
             bests,
             winners: Mutex::default(),
         });

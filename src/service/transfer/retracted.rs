@@ -1,4 +1,4 @@
-//! Tells the user that a file holds retracted records, and how to bring them back.
+//! Tells the user that a file holds retracted or purged records, and how to bring the first back.
 
 use std::collections::BTreeSet;
 
@@ -20,6 +20,8 @@ const NAMED_SOURCES: usize = 10;
 #[derive(Default)]
 pub struct RetractedEntries {
     count: u64,
+    /// How many purged ones have come again too.
+    purged: u64,
     /// The first of them. It has one more than can be named, if there are more.
     ids: IndexSet<RecordId>,
     /// The numbers of the sources that they were first stored from.
@@ -28,6 +30,7 @@ pub struct RetractedEntries {
 
 impl RetractedEntries {
     pub fn note(&mut self, record: &StoredRecord) {
+        self.purged += u64::from(record.is_purged);
         if !record.is_retracted {
             return;
         }
@@ -40,8 +43,18 @@ impl RetractedEntries {
         }
     }
 
-    /// Each warning ends in a command that is safe to paste into a shell.
     pub async fn warnings(&self, store: &Store) -> Result<Vec<String>> {
+        let mut warnings = self.ways_to_restore(store).await?;
+        match self.purged {
+            0 => {}
+            1 => warnings.push("1 purged record came again, and stays out".into()),
+            count => warnings.push(format!("{count} purged records came again, and stay out")),
+        }
+        Ok(warnings)
+    }
+
+    /// Each warning ends in a command that is safe to paste into a shell.
+    async fn ways_to_restore(&self, store: &Store) -> Result<Vec<String>> {
         let lead = match self.count {
             0 => return Ok(Vec::new()),
             1 => "1 retracted record came again, and stays hidden".to_owned(),

@@ -14,6 +14,7 @@ mod page_tests;
 mod pages;
 mod set_aside;
 mod shortlist;
+mod sparing;
 mod stable;
 mod standing;
 mod table;
@@ -28,6 +29,8 @@ pub use self::{
     known::KnownSeries,
     pages::ContenderPages,
     set_aside::{failing_configs, histories, set_aside_among},
+    sparing::Sparing,
+    table::STABLE_TIMINGS,
 };
 use crate::{
     model::{ConfigId, Place, RecordRef, Repeats, Revision, Rules, Span, Workload},

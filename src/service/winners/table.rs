@@ -6,7 +6,7 @@ use super::{Rank, standing::Standing};
 use crate::model::{ConfigId, RankKey, RecordRef};
 
 /// Under rank `Stable`, a config has a median once it is timed this often.
-const STABLE_TIMINGS: u64 = 3;
+pub const STABLE_TIMINGS: u64 = 3;
 
 /// A timed config, with the figure that it is ranked by.
 #[derive(Clone, Copy)]

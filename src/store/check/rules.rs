@@ -131,7 +131,11 @@ fn head() -> Vec<Rule> {
 fn setups() -> Vec<Rule> {
     vec![
         ("has no workload", lacks("workloads", "t.workload")),
-        ("has lost its context", lacks_context()),
+        (
+            "has lost its context",
+            // A setup that a purge has retired has a short digest, and needs no context.
+            Sql::all([sql!("length(t.digest) > 8"), lacks_context()]),
+        ),
     ]
 }
 

@@ -4,6 +4,7 @@ mod filters;
 mod history;
 mod long_changes;
 mod opening;
+mod purges;
 mod records;
 mod renewals;
 mod reverts;

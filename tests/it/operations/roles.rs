@@ -45,6 +45,7 @@ const LOWEST_ROLES: &[(&str, Role)] = &[
     ("CatalogService/GetServerInfo", Role::Read),
     ("CatalogService/AttachTensors", Role::Write),
     ("CatalogService/CreateSnapshot", Role::Write),
+    ("CatalogService/DeleteSnapshot", Role::Admin),
     ("CatalogService/AliasDevices", Role::Write),
     ("CatalogService/UnaliasDevice", Role::Write),
     ("FleetService/GetWorker", Role::Read),
@@ -76,6 +77,7 @@ const LOWEST_ROLES: &[(&str, Role)] = &[
     ("AdminService/CreateToken", Role::Admin),
     ("AdminService/ListTokens", Role::Admin),
     ("AdminService/RevokeToken", Role::Admin),
+    ("AdminService/PurgeRecords", Role::Admin),
 ];
 
 /// The methods that anyone may call.
