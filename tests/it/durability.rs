@@ -1,7 +1,9 @@
 //! An acknowledged record is never lost or doubled, whatever happens to the process, the disk or
 //! the callers.
 
-use std::{env, fs, ops::Range, process::Command, time::Duration};
+mod kills;
+
+use std::{fs, ops::Range, process::Command, time::Duration};
 
 use fastrand::Rng;
 use futures_util::future::join_all;
@@ -60,8 +62,13 @@ async fn best_beside(server: &Server, number: u64) -> pb::GetBestResponse {
     server.best(request).await
 }
 
+/// The numbered trials, which name no device.
 async fn all_records(server: &Server, at: &str) -> Vec<pb::Record> {
     let request = pb::ListRecordsRequest {
+        filter: Some(pb::RecordFilter {
+            unnamed: true,
+            ..Default::default()
+        }),
         at: at.into(),
         page_size: 1000,
         ..Default::default()
@@ -72,7 +79,10 @@ async fn all_records(server: &Server, at: &str) -> Vec<pb::Record> {
 /// Checks that the file is sound, and that the server has exactly the trials with these numbers.
 async fn assert_holds_exactly(server: &Server, file: &str, numbers: impl IntoIterator<Item = u64>) {
     assert_file_is_sound(file).await;
+    assert_serves_exactly(server, numbers).await;
+}
 
+async fn assert_serves_exactly(server: &Server, numbers: impl IntoIterator<Item = u64>) {
     let records = all_records(server, "").await;
     let stored = records.iter().map(number_of).sorted().collect_vec();
     let expected = numbers.into_iter().sorted().collect_vec();
@@ -110,6 +120,12 @@ async fn assert_answers_agree(server: &Server, records: &[pb::Record]) {
     assert_eq!(reply.into_inner().devices[0].records, records.len() as u64);
 }
 
+/// Only a broken connection may fail a call. The server's own errors have a reason.
+fn assert_cut_off(status: &tonic::Status) {
+    let reason = status.metadata().get("tunedb-reason");
+    assert!(reason.is_none(), "the server said {status:?}");
+}
+
 /// Sends a batch to the present server, and to each next one, until it is acknowledged.
 async fn send_until_acknowledged(numbers: Range<u64>, servers: &mut watch::Receiver<Channel>) {
     let request = batch(all_numbered(numbers, USUAL_PADDING));
@@ -120,11 +136,7 @@ async fn send_until_acknowledged(numbers: Range<u64>, servers: &mut watch::Recei
                 assert!(!outcomes(reply.get_ref()).contains(&Outcome::Refused));
                 return;
             }
-            Err(status) => {
-                // Only a broken connection may fail a call. The server's own errors have a reason.
-                let reason = status.metadata().get("tunedb-reason");
-                assert!(reason.is_none(), "the server said {status:?}");
-            }
+            Err(status) => assert_cut_off(&status),
         }
         servers.changed().await.unwrap();
     }
@@ -150,31 +162,6 @@ async fn retrying_writer(
 async fn retrying_writers(servers: &watch::Sender<Channel>, done: &CancellationToken) -> Vec<u64> {
     let writers = (0..WRITERS).map(|writer| retrying_writer(writer, servers.subscribe(), done));
     join_all(writers).await.into_iter().flatten().collect()
-}
-
-/// `scripts/kill-test` runs this with 1,000 kills.
-#[tokio::test]
-async fn sigkill_at_random_moments_loses_and_doubles_nothing() {
-    let kills: u32 = env::var("TUNEDB_TEST_KILLS").map_or(25, |kills| kills.parse().unwrap());
-    let db = Db::new();
-    let mut server = db.serve(&[]).await;
-    let servers = watch::Sender::new(server.channel.clone());
-    let done = CancellationToken::new();
-
-    let killer = async {
-        let mut random = Rng::with_seed(1);
-        for _ in 0..kills {
-            tokio::time::sleep(Duration::from_micros(random.u64(..150_000))).await;
-            server.child.kill().unwrap();
-            server = db.serve(&[]).await;
-            servers.send_replace(server.channel.clone());
-        }
-        done.cancel();
-    };
-    let (acknowledged, ()) = tokio::join!(retrying_writers(&servers, &done), killer);
-
-    println!("{kills} kills, {} records acknowledged", acknowledged.len());
-    assert_holds_exactly(&server, &db.location, acknowledged).await;
 }
 
 #[tokio::test]
