@@ -6,7 +6,7 @@
 //!
 //! A file is known by its name, whoever sent it. It may therefore be several rows of `sources`.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
 use prost::encoding::{decode_varint, encode_varint};
 use sqlx::{AnyConnection, FromRow};
@@ -129,11 +129,7 @@ impl WriteTransaction<'_> {
         let runs = listing.records.runs();
         let pairs = runs.iter().zip(previous.records.runs());
         let kept = pairs.take_while(|(new, old)| new == old).count();
-        let mut bytes = Vec::new();
-        for run in &runs[kept..] {
-            encode_varint(run.start.cast_unsigned(), &mut bytes);
-            encode_varint((run.end - run.start).cast_unsigned(), &mut bytes);
-        }
+        let bytes = encode_runs(&runs[kept..]);
 
         let revision = pending.revision;
         self.insert_new("listings", &[bytes], |bytes| {
@@ -207,6 +203,16 @@ pub(super) async fn read_listings(
         }
     }
     Ok(by_name)
+}
+
+/// The column `runs`: for each run, its first number and its length.
+pub(super) fn encode_runs<'a>(runs: impl IntoIterator<Item = &'a Range<i64>>) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    for run in runs {
+        encode_varint(run.start.cast_unsigned(), &mut bytes);
+        encode_varint((run.end - run.start).cast_unsigned(), &mut bytes);
+    }
+    bytes
 }
 
 fn take_number(bytes: &mut &[u8]) -> Result<i64> {

@@ -22,7 +22,7 @@ use super::{
 use crate::model::{Device, RecordId, Rules, Status};
 
 /// The most twins that one measurement can have.
-const MOST_TWINS: i64 = 1 << 16;
+pub(super) const MOST_TWINS: i64 = 1 << 16;
 
 /// A stored record that has the values of a new one.
 #[derive(Clone)]

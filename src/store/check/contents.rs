@@ -12,6 +12,7 @@ use crate::{
         location::Engine,
         signed_series::SignedSeries,
         sql::sql,
+        twins::MOST_TWINS,
         workloads::{WORKLOAD_COLUMNS, WorkloadRow},
     },
 };
@@ -21,8 +22,6 @@ const PAGE_ROWS: usize = 1024;
 const PAGE_BYTES: i64 = 2 << 20;
 /// Each may have a key and tensors of 64 KiB.
 const PAGE_WORKLOADS: usize = 128;
-/// The twins of a record take the hashes that follow its own, up to this many.
-const TWIN_HASHES: u64 = 1 << 16;
 
 #[derive(FromRow)]
 struct RecordRow {
@@ -147,11 +146,10 @@ impl Store {
             let head = read_head(&mut moment).await?;
 
             for run in rows.chunk_by(|a, b| a.series == b.series) {
-                let seq = run[0].series.seq();
-                // A purged record is in series 0 until its row is deleted.
-                if seq == 0 {
+                if run[0].series == SignedSeries::PURGED {
                     continue;
                 }
+                let seq = run[0].series.seq();
                 let series = match self.series(&mut moment, vec![seq], head).await {
                     Err(error) if error.is_transient() => return Err(error),
                     found => found.map(|by_seq| by_seq[&seq].clone()),
@@ -183,7 +181,7 @@ impl RecordRow {
         let trial = &measurement.trial;
 
         let may_be_twin = trial.timestamp.is_none() || !series.setup.code.is_empty();
-        let hashes = if may_be_twin { TWIN_HASHES } else { 1 };
+        let hashes = if may_be_twin { MOST_TWINS as u64 } else { 1 };
         if self.hash.cast_unsigned().wrapping_sub(measurement.id.hash) >= hashes {
             return Some("does not match its id");
         }

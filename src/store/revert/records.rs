@@ -191,7 +191,7 @@ impl RecordScan {
     fn undo(&mut self, record: &HistoryRow, stays: &[Stay]) -> Option<MoveBack> {
         let (first, present) = (stays.first()?, stays.last()?.series);
         // A purged record is in series 0 until its row is deleted.
-        if present.seq() == 0 {
+        if present == SignedSeries::PURGED {
             return None;
         }
         let mut rewind = Rewind::from(present);

@@ -77,7 +77,7 @@ impl RenewalScan {
             None => self.is_done = true,
         }
         // A purged record is in series 0 until its row is deleted.
-        for row in rows.iter().filter(|row| row.series.seq() != 0) {
+        for row in rows.iter().filter(|row| row.series != SignedSeries::PURGED) {
             let turn = self.turns.entry(row.record);
             let turn = turn.or_insert_with(|| Rewind::from(row.present_turn));
             turn.undo(row.revision, row.earlier_turn, &row.turn);

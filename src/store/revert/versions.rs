@@ -4,7 +4,6 @@
 
 use std::collections::BTreeMap;
 
-use prost::encoding::encode_varint;
 use sqlx::{AnyConnection, FromRow};
 
 use super::scope::RevertScope;
@@ -13,7 +12,7 @@ use crate::{
     store::{
         Result,
         attachments::select_attachment,
-        listings::read_listings,
+        listings::{encode_runs, read_listings},
         revision::PendingRevision,
         sql::{Sql, SqlText, columns, sql},
         writer::WriteTransaction,
@@ -171,12 +170,8 @@ impl Versioned {
                 let query = select_sources_of_file(owner.into());
                 let sources = query.fetch_column(connection).await?;
                 let listings = read_listings(connection, &sources, revision).await?;
-                let mut bytes = Vec::new();
-                for run in listings.values().flat_map(|listing| listing.records.runs()) {
-                    encode_varint(run.start.cast_unsigned(), &mut bytes);
-                    encode_varint((run.end - run.start).cast_unsigned(), &mut bytes);
-                }
-                Ok(bytes)
+                let runs = listings.values().flat_map(|listing| listing.records.runs());
+                Ok(encode_runs(runs))
             }
         }
     }

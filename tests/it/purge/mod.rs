@@ -139,3 +139,25 @@ fn a_purge_that_is_not_clearly_meant_is_refused() {
     }
     assert_eq!(tiles(&db, &[]).into_iter().sorted().collect_vec(), [1, 2]);
 }
+
+#[tokio::test]
+async fn a_revert_says_what_a_purge_has_taken_from_it() {
+    for db in Db::on_both_engines().await {
+        import(&db, "good", [timed(1, 0.5)]);
+        import(&db, "junk", [timed(2, 0.1)]);
+        let relabel = ["relabel", "--workload", GEMM, "--device", "other"];
+        db.run(&relabel).exits(0);
+        retract(&db, "junk");
+        assert_eq!(purge(&db, &["--retracted"])["revision"], 5);
+
+        for (revision, words) in [("5", "cannot be undone"), ("4", "have been purged")] {
+            let stderr = db.run(&["revert", revision]).exits(1).stderr;
+            assert!(stderr.contains(words), "{stderr}");
+        }
+        let in_part = db.json(&["revert", "3"]).exits(3).one();
+
+        assert_eq!([&in_part["relabelled"], &in_part["purged"]], [1, 1]);
+        assert_eq!(winner(&db, &[]), Some(1));
+        db.run(&["check"]).exits(0);
+    }
+}
