@@ -10,7 +10,6 @@ use super::{
 };
 
 /// A change that is made a page at a time, and that readers see whole or not at all.
-#[allow(private_interfaces, reason = "only the store implements it")]
 pub trait LongChange: Send + 'static {
     type Outcome: Send + 'static;
 

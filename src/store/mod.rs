@@ -6,6 +6,8 @@
 //! Statements give each table the same letter: `w` for workloads, `u` for setups, `s` for series,
 //! `r` for records, `m` for moves and `c` for changes.
 
+#![allow(private_interfaces, reason = "only the store implements LongChange")]
+
 mod aliases;
 mod amend;
 mod attachments;
