@@ -70,10 +70,16 @@ class _Call:
         return max(self._deadline - time.monotonic(), SHORTEST_TIMEOUT)
 
     def cut_off_after(self) -> float | None:
-        if not self.request.DESCRIPTOR.name.startswith(_REPEATABLE):
+        name = self.request.DESCRIPTOR.name
+        if not name.startswith(_REPEATABLE):
+            return None
+        if not self.was_cut_off:
+            return _FORK_GRACE
+        # With no deadline, frequent forks could make a slow export start again for ever.
+        if self._deadline is None and not name.startswith("Watch"):
             return None
         # A repeat follows an answer from the server, which is therefore slow and not silent.
-        return _forks.LONGEST_WAIT if self.was_cut_off else _FORK_GRACE
+        return _forks.LONGEST_WAIT
 
 
 class Connection:

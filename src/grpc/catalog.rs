@@ -166,8 +166,9 @@ impl CatalogService for Api {
         request: Request<pb::CreateSnapshotRequest>,
     ) -> Reply<pb::CreateSnapshotResponse> {
         let pb::CreateSnapshotRequest { name, at } = request.into_inner();
-        let at = At::parse(&at)?;
-        let snapshot = self.service.revisions.create_snapshot(&name, &at).await?;
+        let revisions = &self.service.revisions;
+        let create = || async { Ok(revisions.create_snapshot(&name, &At::parse(&at)?).await?) };
+        let snapshot = self.despite_purges(&at, create).await?;
         Ok(Response::new(pb::CreateSnapshotResponse {
             snapshot: Some((&snapshot).into()),
         }))

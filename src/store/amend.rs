@@ -16,6 +16,8 @@ use crate::model::{Device, Filter, RecordRef, Revision};
 
 /// How many records are moved at a time.
 const PAGE_RECORDS: usize = 4096;
+/// How many record numbers one step searches, since a filter may choose very few of them.
+const SEARCHED_NUMBERS: i64 = 200_000;
 
 #[derive(Debug, Clone)]
 pub enum Amendment {
@@ -49,7 +51,8 @@ pub struct Amending {
     amendment: Amendment,
     /// It is planned in the first step, when no other revision can come between.
     selection: Option<Selection>,
-    order: ScanOrder,
+    /// The number of the last record that has been searched.
+    after: i64,
     changed: u64,
 }
 
@@ -60,7 +63,7 @@ impl Amending {
             filter,
             amendment,
             selection: None,
-            order: ScanOrder::STORED,
+            after: 0,
             changed: 0,
         }
     }
@@ -72,7 +75,7 @@ impl Amending {
             return Ok(refusal);
         }
         let mut changed = 0;
-        let mut rest = Some(self.order);
+        let mut rest = Some(ScanOrder::STORED);
         while let Some(order) = rest {
             let mut page = store.record_refs(&selection, order, PAGE_RECORDS).await?;
             rest = order.after_page(&page, PAGE_RECORDS);
@@ -94,7 +97,7 @@ impl LongChange for Amending {
         write: &mut WriteTransaction<'_>,
         pending: &mut PendingRevision,
     ) -> Result<Step<AmendOutcome>> {
-        let selection = match &self.selection {
+        let selection = match &mut self.selection {
             Some(selection) => selection,
             None => self
                 .selection
@@ -104,13 +107,18 @@ impl LongChange for Amending {
             return Ok(Step::Refused(refusal));
         }
 
-        let page = next_refs(&mut write.transaction, selection, self.order, PAGE_RECORDS).await?;
-        let rest = self.order.after_page(&page, PAGE_RECORDS);
+        if !selection.is_small() {
+            selection.last_record = write.end_of_search(self.after).await?;
+        }
+        let order = ScanOrder::Stored { after: self.after };
+        let page = next_refs(&mut write.transaction, selection, order, PAGE_RECORDS).await?;
+        let last_of_full_page = page.get(PAGE_RECORDS - 1).map(|last| last.seq);
+        let searched_until = last_of_full_page.or(selection.last_record);
         self.changed += write.amend_page(pending, page, &self.amendment).await?;
-        let Some(rest) = rest else {
+        let Some(searched_until) = searched_until else {
             return Ok(Step::Done);
         };
-        self.order = rest;
+        self.after = searched_until;
         Ok(Step::More)
     }
 
@@ -158,6 +166,19 @@ impl WriteTransaction<'_> {
             pending.revision,
         )
         .await
+    }
+
+    /// The last record number that the next step searches, or `None` if that is all the rest.
+    async fn end_of_search(&mut self, after: i64) -> Result<Option<i64>> {
+        let query = sql!(
+            "SELECT last FROM (
+                 SELECT min(seq) + {SEARCHED_NUMBERS} AS last FROM records WHERE seq > {after}
+             ) stretch
+             WHERE last < (SELECT max(seq) FROM records)",
+            SEARCHED_NUMBERS,
+            after,
+        );
+        Ok(query.fetch_column(&mut self.transaction).await?.pop())
     }
 
     /// Gives the number of records that changed.

@@ -8,7 +8,7 @@ use sqlx::{FromRow, Row, any::AnyRow};
 use super::{
     Error, Result, ScanOrder, Selection, Series, Store,
     recency::turn_at,
-    records::{RECORD_COLUMNS, RecordRow},
+    records::{RECORD_COLUMNS, RecordRow, purge_or},
     rules::RulesHead,
     sql::{Sql, SqlText, sql},
 };
@@ -154,8 +154,11 @@ impl Store {
             bests.all_series.push(series.clone());
             if let Some(best) = best {
                 let rival = rival.and_then(RivalRow::into_rival);
-                let best = best.to_best(series, &sources, rival, revision)?;
-                bests.series_bests.push(best);
+                match best.to_best(series, &sources, rival, revision) {
+                    Ok(best) => bests.series_bests.push(best),
+                    // A purge may have taken the setup's basis since the row was read.
+                    Err(damage) => return Err(purge_or(damage, connection, revision).await?),
+                }
             }
         }
         for bests in by_lookup.values_mut() {

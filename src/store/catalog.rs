@@ -145,6 +145,14 @@ pub(super) const SERIES_AT_HEAD: SqlText = SqlText(
      FROM series s",
 );
 
+/// Holds if the series `s` has visible records at the head.
+pub(super) fn has_records_at_head() -> Sql {
+    sql!(
+        "EXISTS (SELECT 1 FROM ({SERIES_AT_HEAD}) shown WHERE shown.seq = s.seq AND records > 0)",
+        SERIES_AT_HEAD
+    )
+}
+
 /// A query for the series that had visible records at `revision`, with their counts then.
 ///
 /// Those are the present counts, less all that later revisions have changed.

@@ -90,8 +90,10 @@ impl StoreWriter {
         run.phase = match run.phase {
             Phase::Moving => match run.change.step(&mut write, pending).await? {
                 Step::More => Phase::Moving,
-                // A change of one page needs no claim, since it fits in one transaction.
-                Step::Done if run.claim.is_none() => return finish(write, run).await.map(Some),
+                // A small change needs no claim, since it fits in one transaction.
+                Step::Done if run.claim.is_none() && write.is_quick_to_recount(pending).await? => {
+                    return finish(write, run).await.map(Some);
+                }
                 Step::Done => Phase::Recounting(0),
                 Step::Refused(outcome) => {
                     return Ok(Some((outcome, write.roll_back(started).await?)));

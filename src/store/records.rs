@@ -8,7 +8,7 @@ use super::{
     Error, Result, Series, Store, body,
     sql::{Sql, SqlText, sql},
 };
-use crate::model::{ConfigId, ContextId, Record, RecordId, RecordRef, Source};
+use crate::model::{ConfigId, ContextId, Record, RecordId, RecordRef, Revision, Source};
 
 /// [`Store::records`] stops at the record that reaches this many stored bytes.
 const PAGE_BYTES: i64 = 2 << 20;
@@ -125,13 +125,21 @@ async fn is_stored(connection: &mut AnyConnection, record: &RecordRef) -> Result
 
 /// The error for a record that a scan has given, and that is not there.
 async fn why_missing(connection: &mut AnyConnection, record: &RecordRef) -> Result<Error> {
-    let last_purge = sql!("SELECT purged FROM head")
-        .fetch_number(connection)
-        .await?;
-    if last_purge > record.read_at {
-        return Ok(Error::purged_at(record.read_at));
+    let damage = Error::damaged("a record has vanished");
+    purge_or(damage, connection, record.read_at).await
+}
+
+/// What looks like damage to a read is taken for the work of a purge that came after its revision.
+pub(super) async fn purge_or(
+    damage: Error,
+    connection: &mut AnyConnection,
+    read_at: Revision,
+) -> Result<Error> {
+    let last_purge = sql!("SELECT purged FROM head");
+    if last_purge.fetch_number(connection).await? > read_at {
+        return Ok(Error::purged_at(read_at));
     }
-    Ok(Error::damaged("a record has vanished"))
+    Ok(damage)
 }
 
 fn first_page(refs: &[RecordRef]) -> &[RecordRef] {

@@ -252,6 +252,15 @@ impl WriteTransaction<'_> {
         Ok(())
     }
 
+    /// Whether the series that records have left or entered hold few records.
+    pub async fn is_quick_to_recount(&mut self, pending: &PendingRevision) -> Result<bool> {
+        let query = sql!(
+            "SELECT CAST(coalesce(sum(records), 0) AS BIGINT) FROM series WHERE seq IN {seqs}",
+            seqs = Sql::list(pending.moved_series.iter().copied()),
+        );
+        Ok(query.fetch_number(&mut self.transaction).await? < RECOUNTED_RECORDS)
+    }
+
     /// The next of the series that a revision has changed: as many as are quick to recount.
     pub async fn changed_series(
         &mut self,
@@ -265,7 +274,8 @@ impl WriteTransaction<'_> {
         }
 
         let query = sql!(
-            "SELECT s.seq, s.records FROM changes c JOIN series s ON s.seq = c.series
+            "SELECT s.seq, s.records + abs(c.records) AS records
+             FROM changes c JOIN series s ON s.seq = c.series
              WHERE c.revision = {revision} AND c.series > {after}
              ORDER BY c.series LIMIT {RECOUNTED_SERIES}",
             revision,

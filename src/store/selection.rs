@@ -40,6 +40,8 @@ pub struct Selection {
     configs: Option<Vec<ConfigId>>,
     /// The numbers of the only records that may be chosen. [`Self::condition`] may let others by.
     pub(super) records: Option<Arc<RunSet>>,
+    /// No record with a higher number is chosen.
+    pub(super) last_record: Option<i64>,
 }
 
 /// Which series the records are in.
@@ -175,6 +177,11 @@ impl Selection {
         }
     }
 
+    /// Whether an index finds its records, so that no scan of it walks the table.
+    pub(super) fn is_small(&self) -> bool {
+        matches!(&self.scope, SeriesScope::Listed(listed) if listed.records <= SORTED_RECORDS)
+    }
+
     /// Holds if the series `s`, with its setup `u` and its workload `w`, may have chosen records.
     pub(super) fn series_condition(&self) -> Sql {
         if let SeriesScope::Listed(listed) = &self.scope {
@@ -231,6 +238,9 @@ impl Selection {
         if let Some(records) = &self.records {
             conditions.push(records_condition(records));
         }
+        if let Some(last) = self.last_record {
+            conditions.push(sql!("r.seq <= {last}", last));
+        }
         conditions.push(record_conditions(record));
         Sql::all(conditions)
     }
@@ -279,6 +289,7 @@ impl Selection {
             sources: None,
             configs: None,
             records: None,
+            last_record: None,
         }
     }
 }

@@ -5,6 +5,7 @@
 
 use std::io;
 
+use itertools::Itertools;
 use serde::Deserialize;
 
 use super::{
@@ -145,21 +146,39 @@ pub fn is_reserved_member(name: &str) -> bool {
 
 /// How to follow a file that is still being written, judged by its name and its first bytes.
 pub fn growth(file_name: &str, start: &[u8]) -> Growth {
+    let text = String::from_utf8_lossy(start);
+    let first = growth_of_lines(file_name, &text).next();
+    first.unwrap_or(Growth::Whole)
+}
+
+/// Whether the bytes hold records, each of which can be read without any other line.
+pub fn has_independent_lines(file_name: &str, bytes: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    growth_of_lines(file_name, &text)
+        .all_equal_value()
+        .is_ok_and(|growth| growth == Growth::Lines)
+}
+
+/// The growth that each line allows. It passes over the lines that no format knows.
+///
+/// The text is not decoded from UTF-16: such a file can only be read whole, from its mark on.
+fn growth_of_lines<'a>(file_name: &str, text: &'a str) -> impl Iterator<Item = Growth> + use<'a> {
     let hints = Hints {
         file_name: file_name.into(),
         ..Hints::default()
     };
-    if chosen_format(&hints).is_some_and(|format| format.syntax().document().is_some()) {
-        return Growth::Whole;
-    }
-
-    // The bytes are not decoded: a UTF-16 file can only be read whole, from its mark on.
-    let text = String::from_utf8_lossy(start);
-    let safest_growth = |line| {
+    let is_document =
+        chosen_format(&hints).is_some_and(|format| format.syntax().document().is_some());
+    let safest_growth = move |line| {
+        if is_document {
+            return Some(Growth::Whole);
+        }
         line_formats()
             .filter_map(|format| format.growth(line))
             .max()
     };
-    let mut lines = without_mark(&text).lines().map(str::trim);
-    lines.find_map(safest_growth).unwrap_or(Growth::Whole)
+    without_mark(text)
+        .lines()
+        .map(str::trim)
+        .filter_map(safest_growth)
 }

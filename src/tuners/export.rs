@@ -31,6 +31,11 @@ impl Exporter {
         self.writer.keep_order();
     }
 
+    /// The memory in which it holds records until the end.
+    pub fn held_bytes(&self) -> usize {
+        self.writer.held_bytes()
+    }
+
     /// The context whose text `push` needs with this record.
     pub fn needs_context(&self, record: &Record) -> Option<ContextId> {
         let id = record.setup.context.as_ref()?.id;

@@ -46,7 +46,7 @@ mod report;
 #[cfg(test)]
 mod tests;
 
-pub use detect::growth;
+pub use detect::{growth, has_independent_lines};
 pub use export::Exporter;
 pub use format::{Format, FormatRef, Growth, Hints};
 pub use line::LineReader;

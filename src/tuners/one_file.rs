@@ -6,11 +6,7 @@ use indexmap::IndexMap;
 
 use super::writer::{Output, Summary};
 use crate::{
-    model::{
-        Device, Digest, RankKey, Record, Workload,
-        limits::HELD_BYTES,
-        memory::{KEPT, Share},
-    },
+    model::{Device, Digest, RankKey, Record, Workload, limits::HELD_BYTES},
     text::{FormatError, spill::Spill},
 };
 
@@ -67,18 +63,15 @@ pub fn required<T>(first: Option<T>) -> Result<T, FormatError> {
 }
 
 /// The memory in which a writer holds a file until its end.
-pub struct HeldMemory(Share);
-
-impl Default for HeldMemory {
-    fn default() -> Self {
-        Self(KEPT.share())
-    }
+#[derive(Default)]
+pub struct HeldMemory {
+    pub bytes: usize,
 }
 
 impl HeldMemory {
     pub fn resize(&mut self, bytes: usize) -> Result<(), FormatError> {
-        check_size(bytes, HELD_MEMORY_BYTES)?;
-        Ok(self.0.resize(bytes)?)
+        self.bytes = bytes;
+        check_size(bytes, HELD_MEMORY_BYTES)
     }
 }
 
@@ -112,7 +105,7 @@ pub struct BestEntries {
     texts: Spill,
     /// Of the texts that are kept.
     bytes: usize,
-    memory: HeldMemory,
+    pub memory: HeldMemory,
     left_out: u64,
 }
 

@@ -250,6 +250,10 @@ impl AutotuneWriter {
 }
 
 impl Writer for AutotuneWriter {
+    fn held_bytes(&self) -> usize {
+        self.entries.memory.bytes
+    }
+
     fn needs_context(&self, id: ContextId) -> bool {
         self.last_context != Some(id)
     }

@@ -17,6 +17,11 @@ pub trait Writer: Send + Sync {
     /// Says that the records come in their file's own order, which the writer must not change.
     fn keep_order(&mut self) {}
 
+    /// The memory in which it holds records until the end.
+    fn held_bytes(&self) -> usize {
+        0
+    }
+
     /// Takes the next record, in stored order. It may be written now or held until the end.
     fn push(
         &mut self,

@@ -17,17 +17,14 @@ use tokio::{
 use tonic::Status;
 
 use super::upload::{ByteSource, UploadError, Uploaded, Uploader};
-use crate::{
-    cli::output,
-    client::CallFailure,
-    tuners::{self, Growth},
-    wire::pb,
-};
+use crate::{cli::output, client::CallFailure, tuners, wire::pb};
 
 /// How long lines wait for more, before they are sent by themselves.
 const PATIENCE: Duration = Duration::from_secs(3);
 /// No tuner writes this much between two calls. It is a file, so the rest is sent as it comes.
 const GATHERED_BYTES: usize = 32 << 20;
+/// Slow input that cannot be sent in parts is held up to this size, and then sent as it comes.
+const HELD_BYTES: usize = 1 << 20;
 const READ_BYTES: usize = 64 << 10;
 
 pub struct Pipe<'a> {
@@ -39,7 +36,7 @@ pub struct Pipe<'a> {
     sent: Option<Uploaded>,
     /// Whether the input has kept this waiting, so that it may be hard to make again.
     is_slow: bool,
-    has_warned_of_outage: bool,
+    is_in_outage: bool,
 }
 
 impl<'a> Pipe<'a> {
@@ -50,7 +47,7 @@ impl<'a> Pipe<'a> {
             unsent: Vec::new(),
             sent: None,
             is_slow: false,
-            has_warned_of_outage: false,
+            is_in_outage: false,
         }
     }
 
@@ -64,6 +61,9 @@ impl<'a> Pipe<'a> {
                 Err(_elapsed) => {
                     self.is_slow = true;
                     self.send_whole_lines().await?;
+                    if self.unsent.len() > HELD_BYTES && !self.is_in_outage {
+                        break;
+                    }
                     deadline = Instant::now() + PATIENCE;
                 }
             }
@@ -87,15 +87,15 @@ impl<'a> Pipe<'a> {
             Err(UploadError::Server(status))
                 if CallFailure::of(&status) != CallFailure::Refused =>
             {
-                if !self.has_warned_of_outage {
+                if !self.is_in_outage {
                     let cause = status.message();
                     output::warning(format_args!("{cause}; trying again until the input ends"));
                 }
-                self.has_warned_of_outage = true;
+                self.is_in_outage = true;
             }
             Err(error) => return Err(self.with_what_is_left(error)),
             Ok(part) => {
-                self.has_warned_of_outage = false;
+                self.is_in_outage = false;
                 self.sent = Some(joined(self.sent.take(), part));
                 self.unsent.drain(..length);
             }
@@ -168,17 +168,10 @@ impl<'a> Pipe<'a> {
     }
 }
 
-/// The length of the whole lines in `bytes`. It is 0 unless each can be read by itself.
+/// The length of the whole lines in `bytes`. It is 0 unless each record stands alone.
 fn independent_lines(file_name: &str, bytes: &[u8]) -> usize {
     let length = memchr::memrchr(b'\n', bytes).map_or(0, |last| last + 1);
-    let lines = bytes[..length]
-        .split(|&byte| byte == b'\n')
-        .map(<[u8]>::trim_ascii);
-    let mut texts = lines
-        .filter(|line| !line.is_empty() && !line.starts_with(b"#"))
-        .peekable();
-    let is_independent = |line| tuners::growth(file_name, line) == Growth::Lines;
-    if texts.peek().is_some() && texts.all(is_independent) {
+    if tuners::has_independent_lines(file_name, &bytes[..length]) {
         length
     } else {
         0

@@ -55,12 +55,16 @@ impl WriterTask {
     }
 
     /// Runs between two tries of a bulk write that found the database busy.
-    pub(super) async fn make_way(&mut self) {
+    ///
+    /// It gives whether another process is in the middle of a long change.
+    pub(super) async fn make_way(&mut self) -> bool {
         self.run_urgent_writes().await;
-        match self.take_back_abandoned().await {
+        let next = self.take_back_abandoned().await;
+        match next {
             Ok(NextRevision::Free) | Err(store::Error::Busy) => tokio::task::yield_now().await,
             Ok(_) | Err(_) => tokio::time::sleep(CLAIM_POLL).await,
         }
+        matches!(next, Ok(NextRevision::Claimed))
     }
 
     /// A process that is stopping leaves the rest to the next writer.

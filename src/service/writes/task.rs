@@ -216,7 +216,7 @@ impl WriterTask {
         input: &Input,
         write: &impl WriteFn<Input, T>,
     ) -> Result<T> {
-        let started = Instant::now();
+        let mut started = Instant::now();
         loop {
             let error = match self.try_write(input, write).await {
                 Ok(value) => return Ok(value),
@@ -229,7 +229,12 @@ impl WriterTask {
             }
             match lane {
                 Lane::Urgent => tokio::task::yield_now().await,
-                Lane::Bulk => self.make_way().await,
+                Lane::Bulk => {
+                    // A long change may take any time. If its owner freezes, it is taken back.
+                    if self.make_way().await && !self.stopping.is_cancelled() {
+                        started = Instant::now();
+                    }
+                }
             }
         }
     }

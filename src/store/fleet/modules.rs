@@ -9,6 +9,7 @@ use crate::{
     model::{ContextId, WorkloadId},
     store::{
         Error, Result,
+        catalog::has_records_at_head,
         series::SERIES_TABLES,
         sql::{Sql, sql},
     },
@@ -39,11 +40,12 @@ impl FleetTransaction<'_> {
         let query = sql!(
             "SELECT w.id AS workload, u.context, w.name, u.seq AS preference
              FROM {SERIES_TABLES}
-             WHERE length(u.context) > 0 AND s.records > 0 AND w.id IN {workloads}
+             WHERE length(u.context) > 0 AND {has_records} AND w.id IN {workloads}
              UNION ALL
              SELECT workload, context, name, 0 FROM modules WHERE workload IN {workloads}
              ORDER BY preference",
             SERIES_TABLES,
+            has_records = has_records_at_head(),
             workloads = Sql::list(workloads.iter().copied()),
         );
         let mut modules = HashMap::new();

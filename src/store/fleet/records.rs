@@ -9,6 +9,7 @@ use crate::{
     model::{Status, Target, WorkloadId, fleet::Job},
     store::{
         Result,
+        catalog::has_records_at_head,
         series::SERIES_TABLES,
         sql::{Sql, sql, stored_target},
     },
@@ -24,10 +25,11 @@ impl FleetTransaction<'_> {
     /// The targets, as written, of a workload's records and misses.
     pub async fn targets_of(&mut self, workload: WorkloadId) -> Result<Vec<Arc<Target>>> {
         let query = sql!(
-            "SELECT u.target FROM {SERIES_TABLES} WHERE w.id = {workload} AND s.records > 0
+            "SELECT u.target FROM {SERIES_TABLES} WHERE w.id = {workload} AND {has_records}
              UNION
              SELECT target FROM misses WHERE workload = {workload}",
             SERIES_TABLES,
+            has_records = has_records_at_head(),
             workload,
         );
         let mut texts: Vec<String> = self.read_column(query).await?;

@@ -115,31 +115,27 @@ impl StoreWriter {
     /// It gives `false`, and moves none, if the earlier pages have no room for them.
     pub async fn vacate_pages(&mut self, pages: &Range<i64>) -> Result<bool> {
         let first_row_of = |page: i64| Sql::raw(format!("'({page},0)'"));
-        let update = sql!(
-            "UPDATE records SET line = line WHERE ctid >= {start} AND ctid < {end}",
+        let rewrite = sql!(
+            "UPDATE records SET line = line WHERE ctid >= {start} AND ctid < {end}
+             RETURNING CAST(CASE WHEN ctid >= {end} THEN 1 ELSE 0 END AS BIGINT)",
             start = first_row_of(pages.start),
             end = first_row_of(pages.end),
         );
         let mut write = self.begin().await?;
         write.lock_head().await?;
         for _ in 0..MOST_TRIES {
-            let update = update.clone().plan_afresh();
-            if update.execute(&mut write.transaction).await? == 0 {
+            let rewrite = rewrite.clone().plan_afresh();
+            let is_past_end: Vec<i64> = rewrite.fetch_column(&mut write.transaction).await?;
+            if is_past_end.is_empty() {
+                write.commit().await?;
+                return Ok(true);
+            }
+            if is_past_end.contains(&1) {
                 break;
             }
         }
-
-        let query = sql!(
-            "SELECT count(*) FROM records WHERE ctid >= {start}",
-            start = first_row_of(pages.start),
-        );
-        let left = query.plan_afresh().fetch_number(&mut write.transaction);
-        if left.await? > 0 {
-            write.transaction.rollback().await?;
-            return Ok(false);
-        }
-        write.commit().await?;
-        Ok(true)
+        write.transaction.rollback().await?;
+        Ok(false)
     }
 }
 

@@ -68,6 +68,7 @@ impl Selection {
             sources: None,
             configs: None,
             records: None,
+            last_record: None,
             ..self.clone()
         }
     }

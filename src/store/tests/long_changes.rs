@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::{history::view, *};
+use crate::model::DeviceFilter;
 use crate::store::{
     AmendOutcome, Amending, Amendment, Error, NextRevision, Snapshot, StoreWriter, sql::sql,
 };
@@ -12,6 +13,7 @@ on_both_engines!(
     a_change_that_is_given_up_at_any_point_leaves_no_trace,
     another_process_waits_for_a_live_change_and_takes_over_from_a_frozen_one,
     a_rehearsal_counts_what_the_change_would,
+    a_sparse_change_searches_a_stretch_of_numbers_in_each_step,
 );
 
 /// A little more than one page.
@@ -175,4 +177,25 @@ async fn a_backup_takes_a_long_change_though_it_has_no_wal() {
     let outcome = run_to_end(&backup.unwrap(), relabelling()).await;
 
     assert_eq!(outcome, AmendOutcome::Changed(RECORDS.into()));
+}
+
+async fn a_sparse_change_searches_a_stretch_of_numbers_in_each_step(store: Store) {
+    for cost in [1.0, 2.0, 3.0] {
+        ingest(&store, &[trial(cost).label("old")]).await;
+        let skip_numbers = sql!("UPDATE head SET last_seq = last_seq + 1000000");
+        let mut writer = store.writer();
+        let mut write = writer.begin().await.unwrap();
+        skip_numbers.execute(&mut write.transaction).await.unwrap();
+        write.commit().await.unwrap();
+    }
+    let mut writer = store.writer();
+    let mut run = ChangeInProgress::new(relabelling());
+
+    writer.advance(&mut run).await.unwrap();
+    let moved = store.read_number(sql!("SELECT count(*) FROM moves")).await;
+    assert_eq!(moved.unwrap(), 1);
+
+    while writer.advance(&mut run).await.unwrap().is_none() {}
+    let on_new = filter(|by| by.device = DeviceFilter::Named(device("new")));
+    assert_eq!(costs(&store, on_new, 4).await, [1.0, 2.0, 3.0]);
 }

@@ -175,6 +175,10 @@ impl CacheWriter {
 }
 
 impl Writer for CacheWriter {
+    fn held_bytes(&self) -> usize {
+        self.entries.memory.bytes
+    }
+
     fn needs_context(&self, _: ContextId) -> bool {
         self.first.is_none()
     }

@@ -48,15 +48,15 @@ impl DatabaseReader {
         }
     }
 
-    fn add_module(&mut self, line: Result<&str, FormatError>) {
+    fn add_module(&mut self, line: Result<&str, FormatError>) -> io::Result<()> {
         let text_bytes = line.as_ref().map_or(0, |text| text.len());
         self.bytes = self
             .bytes
             .saturating_add(MODULE_OVERHEAD_BYTES + text_bytes);
         if self.bytes <= HELD_BYTES && self.failure.is_none() {
-            let pushed = self.modules.push(line.as_ref().copied());
-            self.failure = pushed.err().map(Into::into);
+            self.modules.push(line.as_ref().copied())?;
         }
+        Ok(())
     }
 
     /// The module that a record's line points at.
@@ -104,7 +104,9 @@ impl Reader for DatabaseReader {
         match LineKind::of(text) {
             Some(LineKind::Module) => {
                 self.awaits_records = true;
-                self.add_module(Ok(text));
+                if let Err(error) = self.add_module(Ok(text)) {
+                    self.failure = Some(error.into());
+                }
                 Ok(Parsed::Context)
             }
             Some(LineKind::Record) => {
@@ -123,7 +125,7 @@ impl Reader for DatabaseReader {
                 Some(Ok(text)) if self.modules.len() == 0 && !text.starts_with('[') => {
                     has_title = true;
                 }
-                Some(text) => self.add_module(text),
+                Some(text) => self.add_module(text)?,
                 None => {}
             }
         }

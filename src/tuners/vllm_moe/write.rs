@@ -85,6 +85,10 @@ impl ConfigsWriter {
 }
 
 impl Writer for ConfigsWriter {
+    fn held_bytes(&self) -> usize {
+        self.memory.bytes
+    }
+
     fn needs_context(&self, id: ContextId) -> bool {
         self.context.as_ref().is_none_or(|(known, _)| *known != id)
     }

@@ -76,6 +76,19 @@ async fn whole_lines_are_stored_while_the_tuner_is_silent_and_counted_as_one_fil
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_tuners_other_output_holds_back_no_record() {
+    let db = Db::new();
+    let server = db.serve(&[]).await;
+    let mut import = import_slowly(&db, &server, &format!("Tuning...\n{}", log_line(1))).await;
+
+    write(&mut import, "Done.\n");
+    let output = import.wait_with_output().unwrap();
+
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(report["added"], 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn lines_that_a_lost_server_never_took_are_saved_and_named() {
     let db = Db::new();
     let server = db.serve(&[]).await;

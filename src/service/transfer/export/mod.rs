@@ -68,7 +68,7 @@ pub struct Export {
     /// How many records the exporter has been given. It may leave some out.
     pushed: u64,
     unsent: Unsent,
-    /// For `choice` and `mixing`.
+    /// For `choice`, `mixing` and `exporter`.
     memory: Share,
     /// It is set when the exporter finishes, and leaves with the last chunk.
     summary: Option<Summary>,
@@ -157,8 +157,9 @@ impl Export {
     async fn fill_output(&mut self) -> Result<()> {
         while self.exporter.is_some() && !self.unsent.has_enough_to_send() {
             let mixing_bytes = self.mixing.as_ref().map_or(0, Mixing::bytes);
+            let held_bytes = self.exporter.as_ref().map_or(0, Exporter::held_bytes);
             self.memory
-                .resize(self.choice.pages.bytes() + mixing_bytes)?;
+                .resize(self.choice.pages.bytes() + mixing_bytes + held_bytes)?;
             if self.loaded.is_empty() {
                 self.load_page().await?;
             }
