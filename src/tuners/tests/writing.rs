@@ -43,7 +43,16 @@ fn a_record_sent_as_fields_is_written_in_its_tuners_format() {
         let imported = short_sample(name);
         let fields = imported.records().iter().map(as_fields).collect_vec();
         let again = export(&imported.first().setup.format, &fields).read_back();
-        assert_eq!(again.ids(), imported.ids(), "{name}");
+        if name == VLLM {
+            // Its card is an H200, so the new file has the name that vLLM reads there.
+            assert_eq!(again.first().device.unwrap().name(), "NVIDIA_H200");
+            let entry = |record: &Record| (record.setup.workload.id, record.config_id);
+            let [before, after] =
+                [&imported, &again].map(|file| file.records().iter().map(entry).collect_vec());
+            assert_eq!(after, before);
+        } else {
+            assert_eq!(again.ids(), imported.ids(), "{name}");
+        }
     }
 }
 
