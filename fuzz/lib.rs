@@ -1,8 +1,10 @@
 //! What each fuzz target asserts of tunedb's parsers.
 //!
 //! The main crate exports no parser, so the layers that hold them are compiled again here from the
-//! same sources. They use no other layer, and none of the server's dependencies.
+//! same sources. They use no other layer, and neither gRPC nor SQL.
 
+// The layers are public only here, so the rules for a public API do not apply.
+#[allow(clippy::len_without_is_empty)]
 #[path = "../src"]
 pub mod layers {
     pub mod learning;
