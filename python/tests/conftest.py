@@ -5,6 +5,7 @@ import pytest
 import tunedb
 from old_server import OldServer
 from support import Server
+from tunedb import _job
 from tunedb._spool import outboxes
 
 pytest.register_assert_rewrite("adapter_suite", "target_suite")
@@ -22,6 +23,13 @@ def spool(tmp_path, monkeypatch):
     while outboxes._outboxes:
         _, used = outboxes._outboxes.popitem()
         used.stop()
+
+
+@pytest.fixture(autouse=True)
+def job():
+    """Each test is a job of its own, which keeps no choice of an earlier test."""
+    yield
+    _job.leave()
 
 
 @pytest.fixture

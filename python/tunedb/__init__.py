@@ -102,8 +102,11 @@ if TYPE_CHECKING:
     # Type checkers cannot follow `__getattr__`. A test holds these lines to the list of tuners.
     from . import auto_scheduler as auto_scheduler
     from . import autotvm as autotvm
+    from . import helion as helion
+    from . import inductor as inductor
     from . import kernel_tuner as kernel_tuner
     from . import meta_schedule as meta_schedule
+    from . import triton as triton
 else:
 
     def __getattr__(name: str) -> object:

@@ -19,7 +19,7 @@ from __future__ import annotations
 import itertools
 from typing import TYPE_CHECKING, Any, Callable, Iterable, TypeVar, Union
 
-from . import _evidence, _wire
+from . import _evidence, _job, _wire
 from ._client import Client
 from ._client.settings import Options, Settings
 from ._errors import Error, NotFound, PermissionDenied, Unavailable, Unsupported, report, warn
@@ -27,6 +27,7 @@ from ._evidence import current_trials, is_failing, same_value_text
 from ._json import dumps
 from ._learning_values import Suggestion
 from ._notices import Caveats, explain_miss
+from ._run import tally
 from ._unusable import TunerError, tuner_errors, usable
 from ._values import Best, Measured, Policy, Rank, Record
 from .v1 import fleet_service_pb2
@@ -130,6 +131,40 @@ class TunerClient:
             error=error,
             replace_toolchain=True,
         )
+
+    def submit_fields(
+        self,
+        key: Any,
+        config: Any,
+        seconds: float | None,
+        *,
+        error: str = "",
+        untimed: bool = False,
+    ) -> None:
+        """Like `submit`, for a tuner that writes no lines. With no `seconds` the trial failed."""
+        self.client.submit(key, config, seconds, error=error or None, untimed=untimed)
+
+    def join_job(self) -> None:
+        """Makes this process a rank of its job. Call it as early as the adapter can."""
+        _job.join()
+
+    def job_choice(self, question: Any) -> Any:
+        """What a rank of this job has chosen for this device, code and toolchain, or None.
+
+        `question` is any JSON value that all ranks would give. This never asks the server.
+        """
+        return _job.join().chosen(self._job_question(question))
+
+    def choose_for_job(self, question: Any, proposal: Any) -> Any:
+        """Proposes a JSON value, and gives the job's choice: the first that any rank proposed.
+
+        The tuner must use what this gives. It never changes, and no rank waits for another.
+        """
+        return _job.join().choose(self._job_question(question), proposal)
+
+    def count(self, *, trials_run: int, trials_saved: int) -> None:
+        """Notes one choice for the summary of `tunedb run`. It is a hit if no trial was run."""
+        tally.add(trials_run, trials_saved)
 
     def best(
         self,
@@ -340,6 +375,9 @@ class TunerClient:
                     f"so no job can tune it: {error}"
                 )
         self._offered_modules.add(key)
+
+    def _job_question(self, question: Any) -> list[Any]:
+        return [self.client.tuner, self.device, self.code, self.toolchain, question]
 
     def _target(self, target: Any) -> Any:
         return self.client.target if target is None else target

@@ -21,6 +21,8 @@ class Tuner:
     """A tuner whose adapter is the module `tunedb.<name>`. Functions are `module:function`."""
 
     name: str
+    run_after: str = ""
+    """Under `tunedb run`, the adapter's `install` is called once this module has been imported."""
     job_function: str = ""
     """Tunes a leased job for `python -m tunedb worker`."""
     toolchain_function: str = ""
@@ -37,6 +39,8 @@ class Tuner:
 TUNERS = (
     Tuner("auto_scheduler"),
     Tuner("autotvm"),
+    Tuner("helion", run_after="helion"),
+    Tuner("inductor", run_after="torch._inductor.compile_fx"),
     # On a CPU, Kernel Tuner gives the instruction set as the device, which names no machine.
     Tuner(
         "kernel_tuner",
@@ -48,6 +52,7 @@ TUNERS = (
         toolchain_function="tunedb.meta_schedule._codec:tvm_version",
         release_1_files=FilePair("database_tuning_record.json", "database_workload.json"),
     ),
+    Tuner("triton", run_after="triton"),
 )
 
 BY_NAME = {tuner.name: tuner for tuner in TUNERS}

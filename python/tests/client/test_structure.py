@@ -15,7 +15,7 @@ PACKAGE = ROOT / "python" / "tunedb"
 ADAPTERS = sorted({path.stem for path in PACKAGE.glob("[!_.]*")} - {"v1", "py"})
 SHARED_BY_ADAPTERS = ["_tvm"]
 # Tuners that have no adapter yet must stay out of the core too.
-OTHER_TUNERS = ["ansor", "triton", "tunableop", "vllm", "inductor", "helion"]
+OTHER_TUNERS = ["ansor", "tunableop", "vllm"]
 
 
 def part_of(path):

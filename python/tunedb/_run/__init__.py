@@ -1,0 +1,1 @@
+"""What `tunedb run` needs, in its own process and in those of its command."""

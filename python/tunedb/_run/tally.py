@@ -1,0 +1,44 @@
+"""Counts the hits and misses of all processes under `tunedb run`.
+
+Each event is appended to one file at once, so it counts however its process ends.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+FILE_VARIABLE = "TUNEDB_RUN_TALLY"
+
+
+@dataclass
+class Tally:
+    hits: int = 0
+    misses: int = 0
+    trials_saved: int = 0
+    trials_run: int = 0
+
+
+def add(trials_run: int, trials_saved: int) -> None:
+    """Notes one choice of a config. Outside `tunedb run` it does nothing."""
+    path = os.environ.get(FILE_VARIABLE)
+    if not path:
+        return
+    # A daemon may outlive the run and its file.
+    with contextlib.suppress(OSError), open(path, "a", encoding="ascii") as file:
+        file.write(f"{trials_run} {trials_saved}\n")
+
+
+def read(path: Path) -> Tally:
+    tally = Tally()
+    for line in path.read_text(encoding="ascii").splitlines():
+        trials_run, trials_saved = map(int, line.split())
+        tally.trials_run += trials_run
+        tally.trials_saved += trials_saved
+        if trials_run == 0:
+            tally.hits += 1
+        else:
+            tally.misses += 1
+    return tally
