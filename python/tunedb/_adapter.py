@@ -22,6 +22,7 @@ from typing import TYPE_CHECKING, Any, Callable, Iterable, TypeVar, Union
 from . import _evidence, _job, _wire
 from ._client import Client
 from ._client.settings import Options, Settings
+from ._device import gpu_name
 from ._errors import Error, NotFound, PermissionDenied, Unavailable, Unsupported, report, warn
 from ._evidence import current_trials, is_failing, same_value_text
 from ._json import dumps
@@ -45,6 +46,7 @@ __all__ = [
     "current_trials",
     "dumps",
     "explain_miss",
+    "gpu_name",
     "is_failing",
     "report",
     "same_value_text",

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import re
+import sys
 from typing import Literal
 
 from .._errors import InvalidArgument, NotFound
@@ -28,6 +30,19 @@ def local_device(kind: Literal["cpu", "gpu"] = "cpu", index: int = 0) -> str:
             "choose a device label yourself"
         )
     return name
+
+
+@functools.lru_cache(maxsize=None)
+def gpu_name(index: int) -> str:
+    """The name of a GPU that this process is running kernels on, or "" if it cannot be named."""
+    cuda = sys.modules.get("torch.cuda")
+    # PyTorch answers at once, but asking it any earlier would start CUDA.
+    if cuda is not None and cuda.is_initialized():
+        return _tidy(cuda.get_device_name(index))
+    try:
+        return local_device("gpu", index)
+    except NotFound:
+        return ""
 
 
 def _tidy(name: str) -> str:
