@@ -12,6 +12,8 @@ from typing import Iterator
 # Every member holds a shared lock on the first for as long as it lives.
 _MEMBERS_BYTE = 0
 _TURN_BYTE = 1
+# A user may name the file, and one that has other content must not be emptied.
+_FIRST_LINE = b"tunedb job\n"
 
 
 class JobFile:
@@ -24,9 +26,15 @@ class JobFile:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._choices: dict[str, str] = {}
-        self._bytes_read = 0
-        while not self._try_to_join():
-            os.close(self._descriptor)
+        self._bytes_read = len(_FIRST_LINE)
+        has_joined = False
+        while not has_joined:
+            self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+            try:
+                has_joined = self._try_to_join()
+            finally:
+                if not has_joined:
+                    os.close(self._descriptor)
 
     def first(self, name: str, proposal: str | None) -> str | None:
         """The first text that was proposed for `name`. With no proposal, it only looks."""
@@ -49,15 +57,16 @@ class JobFile:
 
     def _try_to_join(self) -> bool:
         """False if the last member of an earlier job deleted the file just after it was opened."""
-        self._descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
         if os.fstat(self._descriptor).st_uid != os.geteuid():
-            os.close(self._descriptor)
             raise PermissionError("it belongs to another user")
         with self._turn():
             if self._is_deleted():
                 return False
+            if os.pread(self._descriptor, len(_FIRST_LINE), 0) not in (b"", _FIRST_LINE):
+                raise FileExistsError("it is not a job's file")
             if self._is_alone():
                 os.ftruncate(self._descriptor, 0)
+                os.pwrite(self._descriptor, _FIRST_LINE, 0)
             fcntl.lockf(self._descriptor, fcntl.LOCK_SH, 1, _MEMBERS_BYTE)
         return True
 

@@ -175,7 +175,7 @@ class Client:
         self.device = device or ""
         self.toolchain = toolchain
         self.code = code
-        self.source = source or _new_source()
+        self.source = source or new_source()
         self.worker = socket.gethostname() if worker is None else worker
         self.at = at
         self.timeout = timeout
@@ -302,7 +302,8 @@ def _warn_of_pinned_miss(pin: str, reason: str) -> None:
     )
 
 
-def _new_source() -> str:
+def new_source() -> str:
+    """A name for a run that no other has."""
     started = time.strftime("%Y%m%d-%H%M%S", time.gmtime())
     return f"run-{started}-{uuid.uuid4().hex[:6]}"
 

@@ -20,6 +20,18 @@ class Tally:
     trials_saved: int = 0
     trials_run: int = 0
 
+    def summary(self) -> str:
+        if self.hits + self.misses == 0:
+            return "no kernel asked for a config"
+        return (
+            f"{_counted(self.hits, 'hit', 'hits')}, {_counted(self.misses, 'miss', 'misses')}, "
+            f"{_counted(self.trials_saved, 'trial', 'trials')} saved, {self.trials_run} run"
+        )
+
+
+def _counted(number: int, one: str, several: str) -> str:
+    return f"{number} {one if number == 1 else several}"
+
 
 def add(trials_run: int, trials_saved: int) -> None:
     """Notes one choice of a config. Outside `tunedb run` it does nothing."""
@@ -27,8 +39,10 @@ def add(trials_run: int, trials_saved: int) -> None:
     if not path:
         return
     # A daemon may outlive the run and its file.
-    with contextlib.suppress(OSError), open(path, "a", encoding="ascii") as file:
-        file.write(f"{trials_run} {trials_saved}\n")
+    with contextlib.suppress(OSError):
+        descriptor = os.open(path, os.O_WRONLY | os.O_APPEND)
+        with os.fdopen(descriptor, "w", encoding="ascii") as file:
+            file.write(f"{trials_run} {trials_saved}\n")
 
 
 def read(path: Path) -> Tally:
