@@ -108,6 +108,11 @@ class TunerClient:
         return self.client.toolchain
 
     @property
+    def strict(self) -> bool:
+        """Whether the user wants an error where the adapter would warn and go on."""
+        return self.client.strict
+
+    @property
     def unanswered_lookups(self) -> int:
         """How many lookups found nothing because the server was away. It only grows."""
         return self.client._unanswered_lookups
