@@ -59,6 +59,10 @@ class Driver(abc.ABC):
     """What a failed trial's `error_text` must contain."""
     counts_misses = True
     """False for a tuner that has no compile step of its own, and so tunes whatever it lacks."""
+    names_toolchain = False
+    """True for an adapter that asks for the installed toolchain where the user names none."""
+    needs_code = False
+    """True for an adapter that does without a server of release 1, which keeps no codes."""
 
     @abc.abstractmethod
     def tune(self, client, stopwatch, suggestions):
@@ -171,9 +175,12 @@ class AdapterSuite:
         configs = self.tune(client.replace(toolchain="cc 1"), [0.1, 0.2])
         self.tune(client.replace(toolchain="cc 2"), [0.4, 0.3])
 
-        assert self.driver.winner(client) == configs[1]
+        expected = None if self.driver.names_toolchain else configs[1]
+        assert self.driver.winner(client) == expected
 
     def test_a_winners_caveat_is_shown_unless_it_is_the_usual_one(self, client):
+        if self.driver.names_toolchain:
+            pytest.skip("a lookup that names its code and toolchain gets only the usual caveat")
         configs = self.tune(client.replace(toolchain="cc 1"), [0.1, 0.2, 0.3])
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", tunedb.TunedbWarning)
@@ -207,6 +214,11 @@ class AdapterSuite:
 
     def test_it_works_with_a_server_of_release_1(self, old_server, client):
         old_client = tunedb.Client(old_server.address, device="box", timeout=60)
+        if self.driver.needs_code:
+            with pytest.warns(tunedb.TunedbWarning, match="too old"):
+                self.tune(old_client, [0.3, 0.1])
+            assert list(client.records()) == []
+            return
 
         first = self.tune(old_client, [0.3, 0.1])
         second = self.tune(old_client, [0.4, 0.5])
