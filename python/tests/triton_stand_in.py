@@ -83,7 +83,8 @@ class Gpu:
         names = source.fn.arg_names
         constants = {names[path[0]]: value for path, value in sorted(source.constants.items())}
         launch = Launch(metadata.name, constants, metadata.num_warps, metadata.num_stages)
-        return lambda *_: self.launches.append(launch)
+        # A compiled kernel keeps its launcher, and may outlive this driver.
+        return lambda *_: triton.runtime.driver.active.launches.append(launch)
 
     def get_benchmarker(self) -> Callable[..., list[float]]:
         return self.do_bench
