@@ -63,6 +63,8 @@ class Driver(abc.ABC):
     """True for an adapter that asks for the installed toolchain where the user names none."""
     needs_code = False
     """True for an adapter that does without a server of release 1, which keeps no codes."""
+    suggests = True
+    """False for an adapter that takes no `suggestions`."""
 
     @abc.abstractmethod
     def tune(self, client, stopwatch, suggestions):
@@ -140,6 +142,8 @@ class AdapterSuite:
         assert elsewhere == first, "without stored records the search repeats itself"
 
     def test_suggestions_come_first(self, client):
+        if not self.driver.suggests:
+            pytest.skip("this adapter takes no suggestions")
         donors_configs = self.tune(client.replace(device="other"), [0.4, 0.3, 0.1, 0.2])
 
         configs = self.tune(client, [0.5, 0.6, 0.7, 0.8], suggestions=2)
@@ -157,6 +161,8 @@ class AdapterSuite:
         assert self.driver.winner(client.replace(code="v2")) == first[1]
 
     def test_another_codes_configs_are_suggested(self, client):
+        if not self.driver.suggests:
+            pytest.skip("this adapter takes no suggestions")
         old_configs = self.tune(client.replace(code="v1"), [0.4, 0.3, 0.1, 0.2])
 
         configs = self.tune(client.replace(code="v2"), [0.5, 0.6, 0.7], suggestions=1)
