@@ -7,8 +7,9 @@ WORKDIR /src
 COPY Cargo.toml Cargo.lock build.rs ./
 COPY proto proto
 COPY migrations migrations
+COPY examples examples
 COPY src src
-RUN cargo build --release --locked --bin tunedb && strip target/release/tunedb && mkdir /data
+RUN cargo build --release --locked --bin tunedb && mkdir /data
 
 FROM ${RUNTIME_IMAGE}
 COPY --from=build /src/target/release/tunedb /usr/local/bin/tunedb

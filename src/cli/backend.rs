@@ -4,8 +4,9 @@
 
 use std::path::PathBuf;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use clap::{ArgMatches, error::ErrorKind, parser::ValueSource};
+use tempfile::TempDir;
 use tokio::sync::SetOnce;
 
 use super::output;
@@ -55,6 +56,12 @@ pub struct Backend {
     service: SetOnce<Service>,
     #[arg(skip)]
     is_serve: bool,
+    /// Whether neither `--db` nor its variable was given.
+    #[arg(skip)]
+    is_default_database: bool,
+    /// The folder of a database that is deleted when the command ends.
+    #[arg(skip)]
+    temporary_folder: Option<TempDir>,
 }
 
 impl Backend {
@@ -64,6 +71,7 @@ impl Backend {
     pub fn resolve_flags(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
         let was_typed = |flag| matches.value_source(flag) == Some(ValueSource::CommandLine);
         self.is_serve = matches.subcommand_name() == Some("serve");
+        self.is_default_database = matches.value_source("db") == Some(ValueSource::DefaultValue);
         if was_typed("server") && (was_typed("db") || self.is_serve) {
             return Err(clap::Error::raw(
                 ErrorKind::ArgumentConflict,
@@ -87,6 +95,17 @@ impl Backend {
         };
         self.typed_flag = typed
             .and_then(|(flag, value)| Some(format!("--{flag}={}", shlex::try_quote(&value).ok()?)));
+        Ok(())
+    }
+
+    /// Uses a temporary database, unless the user has named one.
+    pub fn replace_default_database(&mut self) -> anyhow::Result<()> {
+        if self.is_default_database {
+            let folder =
+                TempDir::with_prefix("tunedb-").context("cannot make a temporary database")?;
+            self.db = Location::File(folder.path().join("temporary.sqlite"));
+            self.temporary_folder = Some(folder);
+        }
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 //!
 //! Commands go through the API, whether to a server or to a service in this process, so they give
 //! the same output either way. Only `serve` and `copy` work on a database directly.
+//! The commands in [`python`] are not run here at all.
 
 mod amend;
 mod args;
@@ -27,8 +28,10 @@ mod output;
 mod pages;
 mod profile;
 mod purge;
+mod python;
 mod records;
 mod revert;
+mod samples;
 mod serve;
 mod snapshot;
 mod suggest;
@@ -44,10 +47,13 @@ use std::{
 
 use backend::Backend;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use python::HandOver;
 use tokio::runtime::Runtime;
 
 const EXAMPLES: &str = "\
 Examples:
+  tunedb serve --example
+  tunedb run -- python train.py
   tunedb import logs/ --device jetson-nano
   tunedb workloads --name conv2d
   tunedb best --workload 3fa9 --device jetson-nano
@@ -129,6 +135,13 @@ impl Exit {
 
 /// Runs the `tunedb` command with this process's arguments.
 pub fn main() -> ExitCode {
+    // This comes before anything changes the environment, which a user's program would inherit.
+    let hand_over = HandOver::parse().unwrap_or_else(|error| error.format(&mut parser()).exit());
+    if let Some(hand_over) = hand_over {
+        output::error(&hand_over.exec());
+        return ExitCode::FAILURE;
+    }
+
     let cli = parse_arguments().unwrap_or_else(|error| error.exit());
     trust::hide_system_authorities_if_needed(&cli);
     match &cli.command {
@@ -146,16 +159,23 @@ pub fn main() -> ExitCode {
     }
 }
 
+fn parser() -> clap::Command {
+    Cli::command().subcommands(python::listed_commands())
+}
+
 fn parse_arguments() -> Result<Cli, clap::Error> {
-    let matches = Cli::command().try_get_matches()?;
+    let matches = parser().try_get_matches()?;
     let mut cli = Cli::from_arg_matches(&matches)?;
     cli.backend
         .resolve_flags(&matches)
-        .map_err(|error| error.format(&mut Cli::command()))?;
+        .map_err(|error| error.format(&mut parser()))?;
     Ok(cli)
 }
 
-fn run_in_runtime(cli: Cli) -> anyhow::Result<Exit> {
+fn run_in_runtime(mut cli: Cli) -> anyhow::Result<Exit> {
+    if matches!(&cli.command, Command::Serve(args) if args.example) {
+        cli.backend.replace_default_database()?;
+    }
     let runtime = Runtime::new()?;
     let outcome = runtime.block_on(async {
         let outcome = tokio::select! {
@@ -215,7 +235,7 @@ async fn run(command: Command, backend: &Backend, json: bool) -> anyhow::Result<
 fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<Exit> {
     // `generate` panics if a write fails, so it writes to memory and not to a pipe.
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "tunedb", &mut script);
+    clap_complete::generate(shell, &mut parser(), "tunedb", &mut script);
     io::stdout().write_all(&script)?;
     Ok(Exit::Done)
 }

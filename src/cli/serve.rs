@@ -14,7 +14,7 @@ use rustix::process::Signal;
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{Backend, Exit, backend::DEFAULT_ADDRESS, import, logs::LogFormat, output};
+use super::{Backend, Exit, backend::DEFAULT_ADDRESS, import, logs::LogFormat, output, samples};
 use crate::{
     client::Client,
     grpc,
@@ -28,7 +28,8 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  tunedb serve --import examples
+  tunedb serve --example
+  tunedb serve --import logs/
   tunedb serve --db /var/lib/tunedb/tunedb.sqlite --listen 127.0.0.1:0
   tunedb serve --db postgres://tunedb@db/tunedb --listen 0.0.0.0:50051 \
 --tls-cert cert.pem --tls-key key.pem
@@ -82,6 +83,9 @@ pub struct Args {
     /// Import this file or folder first; may be repeated
     #[arg(long, value_name = "PATH", num_args = 1..)]
     import: Vec<PathBuf>,
+    /// Serve built-in samples, from a temporary database unless --db or TUNEDB_DB names one
+    #[arg(long)]
+    pub example: bool,
     /// Memory for cached best answers; 0 reads the database for each
     #[arg(long, default_value_t = DEFAULT_CACHE_MIB, value_name = "MIB")]
     cache_mib: u64,
@@ -125,6 +129,9 @@ pub async fn run(args: Args, backend: &Backend) -> anyhow::Result<Exit> {
     }
 
     let client = Client::in_process(grpc::routes(service));
+    if args.example {
+        samples::store(&client).await?;
+    }
     if !args.import.is_empty() {
         let import = import::before_serving(&args.import, &client);
         match stop.run_until_cancelled(import).await {
@@ -133,7 +140,16 @@ pub async fn run(args: Args, backend: &Backend) -> anyhow::Result<Exit> {
         }
     }
 
-    announce(&server, &client, protection()).await?;
+    let record = first_timed_record(&client).await?;
+    let address = reachable(server.address()?);
+    let call_to_try = match record {
+        Some(record) if args.example => {
+            let scheme = if uses_tls { "https://" } else { "" };
+            samples::best_command(&record, &format!("{scheme}{address}"))?
+        }
+        record => grpcurl_call(record.as_ref(), address, protection())?,
+    };
+    announce(&server, &call_to_try, protection())?;
     tokio::select! {
         served = server.run(service, stop) => served?,
         never = service.health.keep_checking() => never,
@@ -173,10 +189,10 @@ fn check_exposure(
 }
 
 /// Prints where the server listens, and a call to try.
-async fn announce(server: &Server, client: &Client, protection: Protection) -> anyhow::Result<()> {
+fn announce(server: &Server, call_to_try: &str, protection: Protection) -> anyhow::Result<()> {
     let address = server.address()?;
-    let example = output::printable(example_call(client, address, protection).await?);
-    let mut text = format!("listening on {address}\nTry it:\n  {example}\n");
+    let call_to_try = output::printable(call_to_try);
+    let mut text = format!("listening on {address}\nTry it:\n  {call_to_try}\n");
     if let Some(http_address) = server.http_address()? {
         let scheme = if protection.uses_tls { "https" } else { "http" };
         text += &format!("dashboard on {scheme}://{http_address}\n");
@@ -186,15 +202,28 @@ async fn announce(server: &Server, client: &Client, protection: Protection) -> a
     Ok(())
 }
 
-/// A grpcurl line that gets an answer from what is stored.
-async fn example_call(
-    client: &Client,
-    mut address: SocketAddr,
-    protection: Protection,
-) -> anyhow::Result<String> {
+/// The address by which a client on this machine reaches a server that listens on `address`.
+fn reachable(mut address: SocketAddr) -> SocketAddr {
     if address.ip().is_unspecified() {
         address.set_ip(Ipv4Addr::LOCALHOST.into());
     }
+    address
+}
+
+/// A record whose workload has a best config, if the first page of records has one.
+async fn first_timed_record(client: &Client) -> anyhow::Result<Option<pb::Record>> {
+    let request = pb::ListRecordsRequest::default();
+    let page = client.records().list_records(request).await?.into_inner();
+    let mut records = page.records.into_iter();
+    Ok(records.find(|record| record.mean_cost.is_some()))
+}
+
+/// A grpcurl line that asks about the record's workload, or lists the services if there is none.
+fn grpcurl_call(
+    record: Option<&pb::Record>,
+    address: SocketAddr,
+    protection: Protection,
+) -> anyhow::Result<String> {
     let mut grpcurl = String::from("grpcurl");
     if !protection.uses_tls {
         grpcurl += " -plaintext";
@@ -203,10 +232,10 @@ async fn example_call(
         grpcurl += r#" -H "authorization: Bearer $TUNEDB_TOKEN""#;
     }
 
-    let Some(query) = example_query(client).await? else {
+    let Some(record) = record else {
         return Ok(format!("{grpcurl} {address} list"));
     };
-    let query = query.replace('\'', r"'\''");
+    let query = best_query(record).replace('\'', r"'\''");
     let address = address.to_string();
     let address = shlex::try_quote(&address)?;
     Ok(format!(
@@ -214,18 +243,8 @@ async fn example_call(
     ))
 }
 
-/// A `GetBest` request that will hit, as JSON, if the first page of records has a timed one.
-async fn example_query(client: &Client) -> anyhow::Result<Option<String>> {
-    let request = pb::ListRecordsRequest::default();
-    let records = client
-        .records()
-        .list_records(request)
-        .await?
-        .into_inner()
-        .records;
-    let Some(record) = records.iter().find(|record| record.mean_cost.is_some()) else {
-        return Ok(None);
-    };
+/// A `GetBest` request about the record's workload, as JSON.
+fn best_query(record: &pb::Record) -> String {
     let mut query = json!({"workload": {"id": record.workload_id}});
     let target = record.target.trim();
     if !target.is_empty() {
@@ -234,5 +253,5 @@ async fn example_query(client: &Client) -> anyhow::Result<Option<String>> {
     if !record.device.is_empty() {
         query["device"] = record.device.as_str().into();
     }
-    Ok(Some(query.to_string()))
+    query.to_string()
 }

@@ -42,6 +42,7 @@ mod line;
 pub mod pairs;
 mod read;
 mod report;
+pub mod samples;
 
 #[cfg(test)]
 mod tests;

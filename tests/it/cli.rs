@@ -196,7 +196,7 @@ fn every_command_has_examples_and_completions() {
     let commands = listed_commands(&help);
     assert!(commands.contains(&"best"));
     for command in commands {
-        let own_help = db.run(&[command, "--help"]).exits(0).stdout;
+        let own_help = db.run(&["help", command]).exits(0).stdout;
         assert!(own_help.contains("Example"), "{command}");
         assert!(
             completions.contains(&format!("tunedb,{command})")),

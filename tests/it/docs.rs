@@ -17,6 +17,8 @@ use crate::support::*;
 const SERVER_IN_DOCS: &str = "127.0.0.1:50051";
 const POSTGRES_IN_DOCS: &str = "postgres://tunedb@db.internal/tunedb";
 
+const PYTHON_COMMANDS: [&str; 5] = ["device", "drain", "run", "spool", "worker"];
+
 fn has_grpcurl() -> bool {
     let found = Command::new("grpcurl").arg("-version").output().is_ok();
     if !found {
@@ -135,6 +137,11 @@ fn the_commands_that_are_not_run_have_real_flags() {
         .collect();
     assert!(!commands.is_empty());
     for words in commands {
+        // Python reads these commands' flags, and would hand `--help` to the program that it runs.
+        let is_for_python = |word: &String| PYTHON_COMMANDS.contains(&word.as_str());
+        if words.iter().any(is_for_python) {
+            continue;
+        }
         // Help is given only if everything before it parses.
         Ran::of(tunedb().args(words).arg("--help"), b"").exits(0);
     }
