@@ -8,6 +8,7 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import griffe
 
@@ -40,7 +41,9 @@ def _commands(name, command, indent):
 
 
 def _help(command):
-    environment = {**os.environ, "COLUMNS": "120"}
+    # The binary hands some commands to the `python3` on PATH, which needs the package.
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    environment = {**os.environ, "COLUMNS": "120", "PATH": path, "PYTHONPATH": str(PYTHON)}
     text = subprocess.check_output([*command, "--help"], cwd=PYTHON, env=environment, text=True)
     return text.partition("\nExample")[0]
 
