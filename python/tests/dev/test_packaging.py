@@ -7,6 +7,7 @@ import sys
 import zipfile
 
 import pytest
+import tomllib
 
 from support import ROOT
 
@@ -58,6 +59,19 @@ def test_a_git_url_installs(copy, server, tmp_path):
     author = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
     run("git", *author, "commit", "--quiet", "-m", "Copy", cwd=copy)
     install_and_use(f"git+{copy.as_uri()}#subdirectory=python", server, tmp_path)
+
+
+def test_every_kind_of_package_describes_itself_alike():
+    def read(path):
+        return tomllib.loads((ROOT / path).read_text())
+
+    with_binary = read("pyproject.toml")["project"]
+    pure = read("python/pyproject.toml")["project"]
+    crate = read("Cargo.toml")["package"]
+
+    assert ROOT / with_binary.pop("readme") == ROOT / "python" / pure.pop("readme")
+    assert with_binary == pure
+    assert (pure["name"], pure["version"]) == (crate["name"], crate["version"])
 
 
 def test_the_committed_stubs_match_the_protos():
