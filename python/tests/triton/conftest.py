@@ -4,6 +4,8 @@ import pytest
 
 import tunedb.triton
 from triton_stand_in import Gpu
+from tunedb import _adapter
+from tunedb.triton import _faults
 
 
 @pytest.fixture(scope="session")
@@ -19,6 +21,12 @@ def disk_cache(compiled_kernels, monkeypatch):
     yield compiled_kernels
     for path in compiled_kernels.glob("*/*.autotune.json"):
         path.unlink()
+
+
+@pytest.fixture(autouse=True)
+def loud_faults(monkeypatch):
+    """A fault in the adapter fails any test that does not expect its warning."""
+    monkeypatch.setattr(_faults, "report", _adapter.warn)
 
 
 @pytest.fixture(autouse=True)

@@ -176,7 +176,8 @@ class _Choice:
             return None
         if count <= 0:
             return []
-        return self._chooser.look_up(lambda: self._server.suggested(count, untried), [])
+        nothing: list[str] = []
+        return self._chooser.look_up(lambda: self._server.suggested(count, untried), nothing)
 
     def _race(self, texts: list[str], is_whole: bool = True) -> str | None:
         """Times these configs, sends each trial, and gives the fastest."""

@@ -70,7 +70,7 @@ def write(call: Call, disk_check: DiskCheck, timings: Timings) -> None:
 
 
 def _spare_tuner(call: Call, timings: Timings) -> Any:
-    """A copy, since Triton puts a file's winner straight into the `cache` of the one it is given."""
+    """A copy, since Triton puts a file's winner straight into the tuner's `cache`."""
     tuner = copy.copy(call.tuner)
     tuner.cache = {}
     tuner.configs_timings = call.by_config(timings)

@@ -102,6 +102,6 @@ def _definitions(file_text: str) -> dict[tuple[str, int], list[ast.AST]]:
         if isinstance(node, ast.Lambda):
             found.setdefault(("<lambda>", node.lineno), []).append(node)
         elif isinstance(node, ast.FunctionDef):
-            first_line = min(part.lineno for part in [node, *node.decorator_list])
+            first_line = (node.decorator_list[0] if node.decorator_list else node).lineno
             found[node.name, first_line] = [node]
     return found

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import enum
 import inspect
+import json
+import math
 from typing import Any
 
 import triton.language as tl
@@ -13,6 +15,9 @@ def plain(value: Any) -> Any:
     """A JSON value stays as it is, so a key or a config equals that in Triton's cache file."""
     if isinstance(value, tl.constexpr):
         return plain(value.value)
+    if isinstance(value, float) and not math.isfinite(value):
+        # JSON has no such number. An import, too, turns it into a string such as "Infinity".
+        return json.dumps(value)
     if value is None or isinstance(value, (bool, int, float, str)):
         return value
     if isinstance(value, (list, tuple)):
@@ -33,7 +38,7 @@ def plain(value: Any) -> Any:
         return value.tolist()
     if is_jit_function(value) or inspect.isroutine(value) or inspect.isclass(value):
         return name_of(value)
-    if type(value).__repr__ is object.__repr__:
+    if " at 0x" in str(value):
         # The default text has the object's address in it.
         return {name_of(value): plain(getattr(value, "__dict__", {}))}
     return str(value)
