@@ -51,7 +51,7 @@ def delta_rule() -> Callable[[], None]:
 
 def pod(address: str | None) -> dict[str, Any]:
     """Runs the first step in this process. With no `address`, Triton is on its own."""
-    import triton_stand_in
+    import triton_stand_in  # type: ignore[import-not-found]
 
     gpu = triton_stand_in.Gpu().activate()
     triton_stand_in.answer_torchs_device_queries()
@@ -88,7 +88,7 @@ def run_pod(cache: Path, address: str | None) -> dict[str, Any]:
 
 def launch_micros(address: str) -> dict[str, float]:
     """The median CPU time of a tuned kernel's launch, with rounds of the two cases in turn."""
-    import triton_pods
+    import triton_pods  # type: ignore[import-not-found]
     import triton_stand_in
     import tunedb.triton
 

@@ -154,10 +154,20 @@ def test_the_code_changes_with(code_after, edit):
         "kernel.fn.values['EVEN'] = eval('lambda args: CHOSEN')",
         "kernel.fn.fn._unsafe_update_src('def kernel(x):\\n    CHOSEN(x)')",
         "kernel.configs[0].ir_override = __file__  # CHOSEN",
+        "helpers.__name__ = CHOSEN.fn.__module__ = 'torch.kernels'\nhelpers.shift = CHOSEN\n"
+        "CHOSEN.fn.__name__ = 'shift'",
         "class SCALE:\n    method = CHOSEN",
         "class Settings: pass\nSCALE = Settings()\nSCALE.function = CHOSEN",
     ],
-    ids=["a config", "no source", "a changed src", "ir_override", "a class", "an object"],
+    ids=[
+        "a config",
+        "no source",
+        "a changed src",
+        "ir_override",
+        "PyTorch",
+        "a class",
+        "an object",
+    ],
 )
 def test_the_code_follows_a_function_through(code_after, ending):
     def code_with(name):

@@ -127,6 +127,17 @@ def test_a_subclass_with_its_own_run_and_pruning_is_served(client):
     assert pod(client, subclassed(Library)) == ([], 32)
 
 
+def test_a_library_that_replaces_run_keeps_its_own_choice(client, monkeypatch):
+    def first_config_only(self, *args, **kwargs):
+        self.nargs = dict(zip(self.arg_names, args))
+        return self.fn.run(*args, **kwargs, **self.prune_configs(kwargs)[0].all_kwargs())
+
+    pod(client)
+    monkeypatch.setattr(Autotuner, "run", first_config_only)
+
+    assert pod(client) == ([], 16)
+
+
 def test_a_subclass_with_its_own_disk_cache_does_not_find_it_switched_on(client):
     class Library(Autotuner):
         def check_disk_cache(self, *_):

@@ -70,6 +70,19 @@ def test_a_new_pod_compiles_only_the_winner_until_the_kernel_is_edited(tmp_path)
     assert new_pod("edited", edited, 16) == {"compiled": 4, "timed": 4, "launched": 16}
 
 
+def test_a_moved_cache_folder_keeps_its_timings(tmp_path, monkeypatch):
+    monkeypatch.setenv("TRITON_CACHE_AUTOTUNING", "1")
+    # The kernel must stay on the same line, which is in Triton's hash.
+    alone = write(tmp_path / "alone", f"\n{PROGRAM}")
+    result(start_python(alone, tmp_path / "cache", 64, 100))
+    moved = (tmp_path / "cache").rename(tmp_path / "moved")
+
+    program = write(tmp_path / "installed", INSTALL + PROGRAM)
+    after_move = result(start_python(program, moved, 16, 100))
+
+    assert after_move == {"compiled": 1, "timed": 0, "launched": 64}
+
+
 def test_tunedb_run_needs_no_change_to_the_program(tmp_path):
     program = write(tmp_path / "program", PROGRAM)
 

@@ -25,7 +25,7 @@ from . import _syntax
 from ._call import Call
 from ._values import is_jit_function, is_tritons, name_of, plain
 
-# Their functions, and Python's own, count by name. Triton's version is in the toolchain.
+# Their plain functions, and Python's own, count by name.
 _LIBRARIES = {"numpy", "torch", "triton"}
 # The options of `triton.jit` that change the binary.
 _JIT_OPTIONS = ("debug", "do_not_specialize", "do_not_specialize_on_alignment", "noinline")
@@ -101,7 +101,7 @@ class _Walk:
 
     def _jit_function(self, jitted: Any) -> Any:
         function = jitted.fn
-        if _is_library(function.__module__):
+        if not _is_followed(jitted):
             return _full_name(function)
         if hasattr(jitted, "src"):
             # Generators of kernels change this text after the function is defined.
@@ -141,15 +141,16 @@ class _Walk:
         return [code.co_code.hex(), code.co_names, self.describe(constants)]
 
     def _member(self, value: Any, attributes: tuple[str, ...]) -> Any:
-        """Describes what a dotted name leads to, through the user's modules and classes."""
+        """Describes what a dotted name leads to, through modules and classes."""
+        library_name = ""
         for position, attribute in enumerate(attributes):
-            if inspect.ismodule(value) and _is_library(value.__name__):
-                return ".".join([value.__name__, *attributes[position:]])
+            if not library_name and inspect.ismodule(value) and _is_library(value.__name__):
+                library_name = ".".join([value.__name__, *attributes[position:]])
             is_namespace = inspect.ismodule(value) or inspect.isclass(value)
             if not is_namespace or not hasattr(value, attribute):
                 break
             value = getattr(value, attribute)
-        return self.describe(value)
+        return library_name if library_name and not _is_followed(value) else self.describe(value)
 
     def _class(self, cls: type) -> Any:
         """A class counts by the members that a kernel can use: jit methods and constants."""
@@ -175,6 +176,11 @@ def _jit_functions_in(value: Any) -> Iterator[Any]:
             yield from _jit_functions_in(item)
     elif is_jit_function(value):
         yield value
+
+
+def _is_followed(value: Any) -> bool:
+    """True for any jit function but Triton's own, whose version is in the toolchain."""
+    return is_jit_function(value) and not str(value.fn.__module__).startswith("triton.")
 
 
 def _closure(function: FunctionType) -> dict[str, Any]:
