@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::{EitherOrBoth, Itertools};
 use serde_json::Value;
 
 use crate::model::Workload;
@@ -21,11 +22,15 @@ enum Leaf {
     Word(String),
 }
 
+/// What two shapes have at one path. One of them may have nothing there.
+type LeafPair<'a> = EitherOrBoth<&'a Leaf>;
+
 /// The numbers and words that tell a workload from the others of its operator.
 #[derive(Debug)]
 pub struct WorkloadShape {
     leaves: BTreeMap<LeafPath, Leaf>,
     tie_breaker: Option<f64>,
+    inputs: Option<Box<Self>>,
 }
 
 /// How near two shapes are. The nearer sorts first, and an earlier field counts for more.
@@ -48,6 +53,7 @@ impl WorkloadShape {
         let mut shape = Self {
             leaves: BTreeMap::new(),
             tie_breaker: None,
+            inputs: None,
         };
         shape.add_leaves(&mut LeafPath::new(), value);
         shape
@@ -59,6 +65,17 @@ impl WorkloadShape {
     pub fn with_tie_breaker(self, size: Option<f64>) -> Self {
         Self {
             tie_breaker: size,
+            ..self
+        }
+    }
+
+    /// Adds a description of the real inputs, in which many tensors may repeat one size.
+    ///
+    /// Between two shapes that have one, each change such as "from 64 to 128" counts only once.
+    /// Against a shape that has none, the whole description is one mismatch.
+    pub fn with_inputs(self, inputs: &Value) -> Self {
+        Self {
+            inputs: Some(Box::new(Self::of_json(inputs))),
             ..self
         }
     }
@@ -84,17 +101,22 @@ impl WorkloadShape {
     }
 
     fn doublings_of_leaves(&self, other: &Self) -> f64 {
-        let mut total = 0.0;
-        for (path, leaf) in &self.leaves {
-            total += match (leaf, other.leaves.get(path)) {
-                (Leaf::Number(ours), Some(Leaf::Number(theirs))) => doublings(*ours, *theirs),
-                (ours, Some(theirs)) if ours == theirs => 0.0,
-                _ => MISMATCH,
-            };
+        let pairs = self.leaf_pairs(other);
+        match (&self.inputs, &other.inputs) {
+            (None, None) => total_doublings(pairs),
+            (Some(ours), Some(theirs)) => {
+                let all = pairs.chain(ours.leaf_pairs(theirs));
+                total_doublings(all.unique_by(|pair| pair.clone().map_any(Leaf::id, Leaf::id)))
+            }
+            _ => total_doublings(pairs) + MISMATCH,
         }
-        let is_missing_here = |path: &&LeafPath| !self.leaves.contains_key(*path);
-        let missing_here = other.leaves.keys().filter(is_missing_here).count();
-        total + MISMATCH * missing_here as f64
+    }
+
+    /// A pair for each path that either shape has.
+    fn leaf_pairs<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = LeafPair<'a>> {
+        let ours = self.leaves.iter();
+        let by_path = ours.merge_join_by(&other.leaves, |(a, _), (b, _)| a.cmp(b));
+        by_path.map(|pair| pair.map_any(|(_, leaf)| leaf, |(_, leaf)| leaf))
     }
 
     fn add_leaves(&mut self, path: &mut LeafPath, value: &Value) {
@@ -133,6 +155,25 @@ impl WorkloadShape {
         self.add_leaves(path, child);
         path.pop();
     }
+}
+
+impl Leaf {
+    /// Equal leaves have equal ids. Unlike a float, an id can be hashed.
+    fn id(&self) -> (u64, &str) {
+        match self {
+            Self::Number(number) => (number.to_bits(), ""),
+            Self::Word(word) => (0, word),
+        }
+    }
+}
+
+fn total_doublings<'a>(pairs: impl Iterator<Item = LeafPair<'a>>) -> f64 {
+    let of_pair = |pair: LeafPair| match pair.both() {
+        Some((Leaf::Number(ours), Leaf::Number(theirs))) => doublings(*ours, *theirs),
+        Some((ours, theirs)) if ours == theirs => 0.0,
+        _ => MISMATCH,
+    };
+    pairs.map(of_pair).fold(0.0, |total, more| total + more)
 }
 
 /// Padded with zeros, so that positions sort as numbers do.
@@ -177,6 +218,21 @@ mod tests {
     fn sizes_between_underscores_count() {
         let found = distance(json!(["op", "tn_4096_1"]), json!(["op", "tn_1024_1"]));
         assert_eq!(found, 2.0);
+    }
+
+    #[test]
+    fn a_size_that_the_inputs_repeat_counts_once() {
+        let shape = |length: u32, width: u32| {
+            let inputs = json!({"q": [2, length, width], "k": [2, length, width], "T": length});
+            WorkloadShape::of_json(&json!(["scan", width])).with_inputs(&inputs)
+        };
+        let asked = shape(1024, 64);
+        assert_eq!(asked.nearness(&shape(2048, 64)).doublings, 1.0);
+        assert_eq!(asked.nearness(&shape(4096, 128)).doublings, 3.0);
+
+        let without_inputs = WorkloadShape::of_json(&json!(["scan", 64]));
+        assert_eq!(asked.nearness(&without_inputs).doublings, MISMATCH);
+        assert_eq!(without_inputs.nearness(&asked).doublings, MISMATCH);
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! The records that suggestions are drawn from.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, f64::consts::LN_10};
 
 use crate::{
     learning::{
@@ -46,6 +46,12 @@ pub struct Donor {
 }
 
 impl Donor {
+    /// The log slowdown that a failure here counts as: its slowest config's, and at least tenfold.
+    pub(super) fn failure_slowdown(&self, reader: &dyn KnobReader) -> f64 {
+        let log_slowdowns = self.lendable(reader).map(|lent| lent.log_slowdown);
+        log_slowdowns.fold(LN_10, f64::max)
+    }
+
     /// Its records whose configs ran and choose something.
     pub(super) fn lendable(
         &self,

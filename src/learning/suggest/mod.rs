@@ -7,6 +7,7 @@
 //! Times from different machines or shapes cannot be compared, so the work is done in log
 //! slowdowns: the logarithm of a record's cost over the best cost of its own machine and shape.
 
+mod blend;
 mod candidate;
 mod evidence;
 mod other_machines;

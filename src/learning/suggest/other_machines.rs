@@ -4,7 +4,7 @@
 //! slowdowns. Its gaps are filled with pessimistic guesses. What is expected of a config on the
 //! asking machine is then the mean of its row, in which machines that are more alike weigh more.
 
-use std::f64::consts::{LN_2, LN_10};
+use std::f64::consts::LN_2;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -20,8 +20,6 @@ use crate::{
 
 /// Where a config was never tried, it is taken to be twice as slow as it is on average elsewhere.
 const UNTRIED_PENALTY: f64 = LN_2;
-/// Where it failed, it counts as that machine's slowest config, and as at least ten times its best.
-const LEAST_FAILURE_SLOWDOWN: f64 = LN_10;
 
 /// One row of the table, with its gaps.
 struct ConfigRow<'a> {
@@ -64,7 +62,6 @@ pub fn first_picks(candidates: &[&Candidate], donors: &[Donor], count: usize) ->
 impl<'a> SlowdownTable<'a> {
     fn new(donors: &'a [Donor], reader: &dyn KnobReader) -> Self {
         let mut rows: IndexMap<ConfigId, ConfigRow> = IndexMap::new();
-        let mut failure_slowdowns = vec![LEAST_FAILURE_SLOWDOWN; donors.len()];
         for (column, donor) in donors.iter().enumerate() {
             for lent in donor.lendable(reader) {
                 let new_row = || ConfigRow {
@@ -78,7 +75,6 @@ impl<'a> SlowdownTable<'a> {
                     row.donor = donor;
                     row.best = lent;
                 }
-                failure_slowdowns[column] = failure_slowdowns[column].max(lent.log_slowdown);
             }
         }
 
@@ -86,10 +82,11 @@ impl<'a> SlowdownTable<'a> {
         let mut rows = rows.into_values().collect_vec();
         rows.sort_by(|a, b| a.best.log_slowdown.total_cmp(&b.best.log_slowdown));
         rows.truncate(MAX_CONFIGS);
+        let failure_slowdowns = donors.iter().map(|donor| donor.failure_slowdown(reader));
         Self {
             donors,
             rows,
-            failure_slowdowns,
+            failure_slowdowns: failure_slowdowns.collect(),
         }
     }
 

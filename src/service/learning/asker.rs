@@ -102,6 +102,12 @@ impl Asker {
         machines
     }
 
+    /// Whether its machine has any of these series, under whichever code and toolchain.
+    pub fn machine_has_any(&self, all: &[SeriesCounts]) -> bool {
+        all.iter()
+            .any(|counts| self.machine == counts.series.machine())
+    }
+
     /// Its machine's records under any code and toolchain, if some of them failed.
     pub fn records_with_failures(
         &self,

@@ -253,6 +253,8 @@ impl EvidenceReader<'_> {
     }
 
     /// The asker's nearest shapes. If it has few, the nearest that only others have follow them.
+    ///
+    /// If it has enough, only nearer shapes that its machine has under another toolchain do.
     async fn choose_shapes(&self, shapes: &[OtherShape]) -> Result<Vec<ChosenDonor>> {
         let mut chosen = Vec::new();
         let mut not_own = Vec::new();
@@ -265,9 +267,13 @@ impl EvidenceReader<'_> {
                 break;
             }
         }
-        if chosen.len() < ENOUGH_OWN_SHAPES {
-            chosen.extend(self.borrow_shapes(&not_own).await?);
+        if chosen.len() >= ENOUGH_OWN_SHAPES {
+            let nearest_own = chosen[0].shape_distance;
+            not_own.retain(|shape| {
+                shape.nearness.doublings < nearest_own && self.asker.machine_has_any(&shape.series)
+            });
         }
+        chosen.extend(self.borrow_shapes(&not_own).await?);
         Ok(chosen)
     }
 

@@ -1,5 +1,6 @@
 //! Tests of suggestions, and the workloads and records that they share.
 
+mod blend;
 mod ranking;
 mod refit;
 
@@ -8,13 +9,19 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::{
-    learning::timings::Timings,
-    model::{Key, Measurement, Record, Setup, SetupParts, Trial, Workload},
+    learning::{
+        likeness::Likeness,
+        suggest::{Donor, Evidence, Suggestion, suggest},
+        timings::Timings,
+    },
+    model::{Key, Measurement, Record, Setup, SetupParts, Trial, Verdict, Workload},
     tuners,
 };
 
 /// A trial with this cost counts as a failure.
 const FAILED: f64 = 0.0;
+/// A trial with this cost is a winner whose time was not kept.
+const UNTIMED: f64 = -1.0;
 
 fn workload(tuner: &str, key: Value) -> Workload {
     let key = Key::parse(&key.to_string()).unwrap();
@@ -49,11 +56,15 @@ fn timings(workload: &Workload, trials: impl IntoIterator<Item = (Value, f64)>) 
 
 fn record(workload: &Workload, seq: i64, config: &Value, cost: f64) -> Record {
     let setup = Setup::new(SetupParts::of(workload.clone())).unwrap();
-    let trial = Trial {
+    let mut trial = Trial {
         config: config.to_string(),
-        costs: vec![cost],
         ..Trial::default()
     };
+    if cost == UNTIMED {
+        trial.verdict = Verdict::Untimed;
+    } else {
+        trial.costs.push(cost);
+    }
     let measurement = Measurement::new(setup, trial).unwrap();
     Record {
         turn: seq,
@@ -66,4 +77,36 @@ fn record(workload: &Workload, seq: i64, config: &Value, cost: f64) -> Record {
         source: Arc::default(),
         line: 0,
     }
+}
+
+fn other_machine(timings: Timings) -> Donor {
+    Donor {
+        timings,
+        shape_distance: 0.0,
+        likeness: Likeness {
+            distance: None,
+            same_arch: false,
+        },
+        is_own: false,
+    }
+}
+
+fn own_shape(timings: Timings, shape_distance: f64) -> Donor {
+    Donor {
+        timings,
+        shape_distance,
+        likeness: Likeness::SAME,
+        is_own: true,
+    }
+}
+
+fn suggestions(workload: &Workload, evidence: &Evidence, count: usize) -> Vec<Suggestion> {
+    let tuner = tuners::named(&workload.tuner);
+    suggest(workload, evidence, tuner.knobs(), tuner.splits(), count)
+}
+
+fn configs(workload: &Workload, evidence: &Evidence, count: usize) -> Vec<Value> {
+    let config = |suggestion: &Suggestion| serde_json::from_str(&suggestion.config).unwrap();
+    let suggestions = suggestions(workload, evidence, count);
+    suggestions.iter().map(config).collect()
 }

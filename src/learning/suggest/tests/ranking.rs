@@ -1,49 +1,14 @@
 //! Which configs are suggested, and in what order.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{FAILED, convolution, timings, workload};
-use crate::{
-    learning::{
-        likeness::Likeness,
-        suggest::{Donor, Evidence, Suggestion, suggest},
-        timings::Timings,
-    },
-    model::Workload,
-    tuners,
+use super::{
+    FAILED, configs, convolution, other_machine, own_shape, suggestions, timings, workload,
 };
-
-fn other_machine(timings: Timings) -> Donor {
-    Donor {
-        timings,
-        shape_distance: 0.0,
-        likeness: Likeness {
-            distance: None,
-            same_arch: false,
-        },
-        is_own: false,
-    }
-}
-
-fn own_shape(timings: Timings, shape_distance: f64) -> Donor {
-    Donor {
-        timings,
-        shape_distance,
-        likeness: Likeness::SAME,
-        is_own: true,
-    }
-}
-
-fn suggestions(workload: &Workload, evidence: &Evidence, count: usize) -> Vec<Suggestion> {
-    let tuner = tuners::named(&workload.tuner);
-    suggest(workload, evidence, tuner.knobs(), tuner.splits(), count)
-}
-
-fn configs(workload: &Workload, evidence: &Evidence, count: usize) -> Vec<Value> {
-    let config = |suggestion: &Suggestion| serde_json::from_str(&suggestion.config).unwrap();
-    let suggestions = suggestions(workload, evidence, count);
-    suggestions.iter().map(config).collect()
-}
+use crate::{
+    learning::{suggest::Evidence, timings::Timings},
+    model::Workload,
+};
 
 /// Trials of tiles on a machine that takes one second for the tile `peak`, and longer for others.
 fn peaked(workload: &Workload, peak: i32, tiles: impl IntoIterator<Item = i32>) -> Timings {
