@@ -28,6 +28,7 @@ mod structure;
 mod support;
 mod targets;
 mod tensors;
+mod triton_adapter;
 mod undo;
 mod winners;
 

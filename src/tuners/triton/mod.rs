@@ -2,24 +2,30 @@
 //!
 //! A workload's key is the kernel's name, then the file's own key. The hash changes when the kernel
 //! is edited, so it is the records' code. It cannot be rebuilt, and is kept in the context.
+//!
+//! The adapter ends a key with an object that describes the real inputs, and states a code of its
+//! own. Triton's keys hold no objects, so that tells its workloads from those of files.
+
+mod write;
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 
+use self::write::AutotuneWriter;
 use super::{
     format::{DocumentFormat, Format, FormatRef, Hints, Layout, MemberRole, Syntax},
     header::Header,
     leftovers::without_copy_marks,
-    one_file::{self, BestEntries},
     reader::{Parsed, ReadDefaults, Reader},
     setups,
     tuner::Tuner,
-    writer::{Output, Summary, WriteOptions, Writer, no_time, original_in},
+    writer::{WriteOptions, Writer},
 };
 use crate::{
-    model::{Context, ContextId, Measurement, Record, Setup, SetupParts, Status, Trial, Verdict},
+    learning::shape::WorkloadShape,
+    model::{Context, Measurement, Setup, SetupParts, Trial, Verdict, Workload},
     text::{
         FormatError,
         lenient_json::{self, Members, Number, parse, quoted},
@@ -44,6 +50,15 @@ impl Tuner for Triton {
 
     fn formats(&self) -> &'static [FormatRef] {
         &[&AutotuneFile]
+    }
+
+    fn shape(&self, workload: &Workload) -> WorkloadShape {
+        let mut key: Value = serde_json::from_str(workload.key.json()).unwrap_or_default();
+        let items = key.as_array_mut().filter(|_| names_inputs(workload));
+        match items.and_then(Vec::pop) {
+            Some(inputs) => WorkloadShape::of_json(&key).with_inputs(&inputs),
+            None => WorkloadShape::of_json(&key),
+        }
     }
 
     /// It compares the median, then the 20th percentile, and then the 80th.
@@ -152,6 +167,12 @@ struct AutotuneContext {
     hash: String,
 }
 
+/// Whether the key is a list that ends with an object, as the adapter's keys do.
+fn names_inputs(workload: &Workload) -> bool {
+    let items: Vec<&RawValue> = serde_json::from_str(workload.key.json()).unwrap_or_default();
+    items.last().is_some_and(|last| last.get().starts_with('{'))
+}
+
 fn hash_in(context: &str) -> Option<String> {
     let AutotuneContext { hash, .. } = parse("context", context).ok()?;
     is_hash(&hash).then_some(hash)
@@ -216,115 +237,4 @@ fn read_costs(timings: &RawValue) -> Result<Vec<f64>, FormatError> {
         None => Number::all(parse("timings", timings.get())?),
     };
     Ok(timings.into_iter().map(millis::to_seconds).collect())
-}
-
-#[derive(Default)]
-struct AutotuneWriter {
-    first: Option<Record>,
-    code: Option<String>,
-    hash: Option<String>,
-    /// That of a failure, for a file that has nothing else.
-    fallback_hash: Option<String>,
-    last_context: Option<ContextId>,
-    entries: BestEntries,
-}
-
-impl AutotuneWriter {
-    /// All records that have a code must agree on it.
-    fn note_code(&mut self, code: &str) -> Result<(), FormatError> {
-        if code.is_empty() {
-            return Ok(());
-        }
-        let first = self.code.get_or_insert_with(|| code.into());
-        one_file::check_same("version of a kernel", "--code or --source", first, code)
-    }
-
-    /// Notes the hash in a record's context, if it has one. All records must agree on it.
-    fn note_hash(&mut self, context: &str) -> Result<(), FormatError> {
-        let Some(hash) = hash_in(context) else {
-            return Ok(());
-        };
-        let first = self.hash.get_or_insert_with(|| hash.clone());
-        one_file::check_same("cache hash", "--source", first, &hash)
-    }
-}
-
-impl Writer for AutotuneWriter {
-    fn held_bytes(&self) -> usize {
-        self.entries.memory.bytes
-    }
-
-    fn needs_context(&self, id: ContextId) -> bool {
-        self.last_context != Some(id)
-    }
-
-    fn push(
-        &mut self,
-        record: &Record,
-        context: Option<&str>,
-        _: &mut Output,
-    ) -> Result<(), FormatError> {
-        let first = self.first.get_or_insert_with(|| record.clone());
-        one_file::check_same_workload_and_device(first, record)?;
-        if record.trial.status() == Status::Failed {
-            // Release 1 stored a failure only under the first hash that had it.
-            self.fallback_hash = self.fallback_hash.take().or_else(|| hash_in(context?));
-        } else {
-            self.note_code(&record.setup.code)?;
-            self.last_context = record.setup.context.as_ref().map(|context| context.id);
-            if let Some(context) = context {
-                self.note_hash(context)?;
-            }
-        }
-        let entry = match original_in(NAME, record) {
-            Some(original) => original.into(),
-            None => write_entry(&record.trial)?,
-        };
-        self.entries
-            .add(record.config_id.0.to_string(), record, entry)
-    }
-
-    fn finish(self: Box<Self>, out: &mut Output, summary: &mut Summary) -> Result<(), FormatError> {
-        let first = one_file::required(self.first)?;
-        let workload = &first.setup.workload;
-        let what = "key, which must be [kernel name, values...]";
-        let key: Vec<&RawValue> = parse(what, workload.key.json())?;
-        let own_key = python_json::list(key.iter().skip(1).map(|value| as_python_wrote(value)));
-        let own_key = python_json::spaced(&own_key);
-        out.text(&format!(r#"{{"key": {own_key}, "configs_timings": ["#));
-        self.entries.write(", ", "config", out, summary)?;
-        out.text("]}");
-
-        let kernel = workload.name.replace(['/', '\\'], "_");
-        // Records that came as fields have no context, but their code may be the hash.
-        let hash = self.hash.or(self.code.filter(|code| is_hash(code)));
-        summary.file_name = match hash.or(self.fallback_hash) {
-            Some(hash) => format!("{hash}/{kernel}{FILE_ENDING}"),
-            None => format!("{kernel}{FILE_ENDING}"),
-        };
-        Ok(())
-    }
-}
-
-/// A value of a key. JSON has no `Infinity` or `NaN`, so a stored key has them as marked strings.
-fn as_python_wrote(value: &RawValue) -> String {
-    if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(value.get()) {
-        return python_json::list(items.into_iter().map(as_python_wrote));
-    }
-    match Number::of(value) {
-        Some(number) if value.get().starts_with('"') => python_json::float(number),
-        _ => value.get().into(),
-    }
-}
-
-/// An entry whose three timings are all the trial's one time, or infinite for a failure.
-fn write_entry(trial: &Trial) -> Result<String, FormatError> {
-    parse::<Members>("config", &trial.config)?;
-    let timing = match trial.mean_cost() {
-        Some(seconds) => millis::of_seconds(seconds),
-        None if trial.status() == Status::Untimed => return Err(no_time()),
-        None => python_json::float(f64::INFINITY),
-    };
-    let config = python_json::spaced(&trial.config);
-    Ok(python_json::list([config, python_json::list([&timing; 3])]))
 }
