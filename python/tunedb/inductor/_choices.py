@@ -39,7 +39,7 @@ def device_of(choices: list[Any]) -> torch.device:
 def config(choice: Any) -> Config:
     """The choice's name and settings, and a digest of its code."""
     name = _identity.without_counter(choice.name)
-    request = getattr(choice, "bmreq", None)
+    request: Any = getattr(choice, "bmreq", None)
     # Fused epilogues and a subgraph's options are in no setting, so the code must tell them apart.
     if hasattr(request, "module_path"):
         code = _identity.digest_of_triton_file(request.module_path, request.kernel_name)
