@@ -8,8 +8,8 @@ pub enum SetAside {
     Banned,
     /// The last trials of its config failed.
     Failing,
-    /// Its config has been tried under another toolchain since, or it is an untimed winner that a
-    /// later one has replaced.
+    /// Its config has been tried under another toolchain since, or it is a winner that a later
+    /// one has replaced.
     Outdated,
 }
 

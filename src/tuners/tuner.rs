@@ -105,6 +105,13 @@ pub trait Tuner: Sync {
         false
     }
 
+    /// Whether each record is the winner of a whole search, which replaces the one before it.
+    ///
+    /// The latest then wins under every rank, however fast an earlier one was.
+    fn replaces_winners(&self) -> bool {
+        false
+    }
+
     /// Whether the tuner's own reader loads records of this setup. Policy `tvm` skips the others.
     fn loads(&self, _setup: &Setup) -> bool {
         true

@@ -11,7 +11,7 @@ use super::{
     contest::Contest,
     place_of,
     set_aside::set_aside_in_place,
-    standing::FAILURES_IN_A_ROW,
+    standing::{FAILURES_IN_A_ROW, replaces_winners},
     tally::{Tally, tally_outlined},
 };
 use crate::{
@@ -216,9 +216,11 @@ impl Contenders {
             .iter()
             .map(|rival| &rival.series.setup.toolchain)
             .all_equal();
+        let is_alone = tallies.iter().map(|tally| tally.records).sum::<u64>() == 1;
         let is_clear = match record.status {
+            Status::Timed if replaces_winners(series) => is_alone,
             Status::Timed => !tuners::named(&workload.tuner).breaks_ties_by_costs(),
-            Status::Untimed => tallies.iter().map(|tally| tally.records).sum::<u64>() == 1,
+            Status::Untimed => is_alone,
             Status::Failed => return None,
         };
         let stands = is_clear

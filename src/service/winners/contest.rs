@@ -11,11 +11,11 @@ use super::{
     Assessment, Rank, Ruling, Winner, is_banned_at, margin,
     shortlist::Shortlist,
     stable,
-    standing::Field,
+    standing::{Field, replaces_winners},
     table::{Row, Table},
 };
 use crate::{
-    model::{ConfigId, RecordRef, Span, Status, Stay, last_untimed},
+    model::{ConfigId, RecordRef, Span, Status, Stay},
     service::{Result, scan},
     store::{Selection, Series, Store},
     tuners,
@@ -69,6 +69,9 @@ impl<'a> Contest<'a> {
 
     /// `None` if no config can win. A shortlist that is at hand saves reading one.
     pub async fn assess(&self, rank: Rank, known: Option<Shortlist>) -> Result<Option<Assessment>> {
+        if self.ruling.follows_evidence && replaces_winners(&self.series[0]) {
+            return self.assess_last_choice().await;
+        }
         let judged = match rank {
             Rank::Lowest => self.judge_leaders(known).await?,
             Rank::Median => self.judge(&self.selection, rank).await?,
@@ -91,6 +94,20 @@ impl<'a> Contest<'a> {
         assessment.winner.median_cost = winner.is_median.then_some(winner.cost);
         assessment.margin = runner_up.map(|row| margin(winner.cost, row.cost));
         Ok(Some(assessment))
+    }
+
+    async fn assess_last_choice(&self) -> Result<Option<Assessment>> {
+        let judged = self.judge(&self.selection, Rank::Lowest).await?;
+        let can_win = |record: &RecordRef| {
+            judged.table.has(record.config)
+                && self.field.is_choice(record)
+                && !self.field.is_witness(record)
+        };
+        let records = judged.records.values().flatten().copied();
+        let last = self
+            .field
+            .last_choice(&records.filter(can_win).collect_vec());
+        Ok(last.map(|record| self.assessment(record, &judged)))
     }
 
     /// Reads no more configs than it takes to be sure of the two lowest.
@@ -168,9 +185,7 @@ impl<'a> Contest<'a> {
         if !self.ruling.follows_evidence {
             return table.untimed().min_by_key(|record| record.seq);
         }
-        let untimed = table.untimed().collect_vec();
-        let arrival = |record: &RecordRef| (self.field.toolchain_of(record), record.turn);
-        last_untimed(untimed.iter().map(arrival)).map(|position| untimed[position])
+        self.field.last_choice(&table.untimed().collect_vec())
     }
 
     /// Of the configs that are as fast as the leader, the one that the tuner itself would take.

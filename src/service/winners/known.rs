@@ -78,6 +78,9 @@ fn is_clearly_fastest(best: &SeriesBest, ruling: &Ruling) -> bool {
         return false;
     };
     let workload = &best.record.setup.workload;
+    if tuners::named(&workload.tuner).replaces_winners() {
+        return false;
+    }
     let stands =
         |config, failures| failures < FAILURES_IN_A_ROW && !ruling.is_banned(workload, config);
     let has_clear_rival = lead.rival.is_none_or(|rival| {

@@ -7,11 +7,11 @@ use itertools::Itertools;
 
 use super::{
     place_of,
-    standing::{FAILURES_IN_A_ROW, Field, is_failing},
+    standing::{FAILURES_IN_A_ROW, Field, is_failing, replaces_winners},
     tally::Tally,
 };
 use crate::{
-    model::{ConfigId, RecordRef, Rules, SetAside, SetAsideRecords, Status, last_untimed},
+    model::{ConfigId, RecordRef, Rules, SetAside, SetAsideRecords, Status},
     service::Result,
     store::{Selection, Series, Store},
 };
@@ -106,7 +106,7 @@ impl Judge {
         for (config, history) in by_config {
             self.judge_config(config, &history);
         }
-        self.judge_untimed(records);
+        self.judge_choices(records);
     }
 
     fn judge_config(&mut self, config: ConfigId, history: &[RecordRef]) {
@@ -127,20 +127,17 @@ impl Judge {
         }
     }
 
-    /// Of the untimed records that are left, only the config of the one that would win counts.
-    fn judge_untimed(&mut self, records: &[RecordRef]) {
-        let is_left = |record: &&RecordRef| {
-            record.status == Status::Untimed && !self.set_aside.contains_key(&record.seq)
+    /// Of the choices that are left, only the config of the one that would win counts.
+    fn judge_choices(&mut self, records: &[RecordRef]) {
+        let is_left = |record: &RecordRef| {
+            self.field.is_choice(record) && !self.set_aside.contains_key(&record.seq)
         };
-        let untimed = records.iter().filter(is_left).collect_vec();
-        let arrivals = untimed
-            .iter()
-            .map(|record| (self.field.toolchain_of(record), record.turn));
-        let Some(last) = last_untimed(arrivals) else {
+        let choices = records.iter().copied().filter(is_left).collect_vec();
+        let Some(last) = self.field.last_choice(&choices) else {
             return;
         };
-        for record in &untimed {
-            if record.config != untimed[last].config {
+        for record in &choices {
+            if record.config != last.config {
                 self.set_aside.insert(record.seq, SetAside::Outdated);
             }
         }
@@ -159,7 +156,8 @@ fn could_set_aside(series: &[Arc<Series>], tallies: &[&Tally], rules: &Rules) ->
         .map(|series| &series.setup.toolchain)
         .all_equal();
     let has_bans = !rules.bans_of(&series[0].setup.workload).is_empty();
-    failed >= FAILURES_IN_A_ROW || untimed > 1 || !has_one_toolchain || has_bans
+    let may_be_replaced = untimed > 1 || replaces_winners(&series[0]);
+    failed >= FAILURES_IN_A_ROW || may_be_replaced || !has_one_toolchain || has_bans
 }
 
 async fn all_refs(store: &Store, selection: &Selection) -> Result<Vec<RecordRef>> {

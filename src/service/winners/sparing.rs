@@ -99,7 +99,7 @@ impl<'a> Sparing<'a> {
         }
     }
 
-    /// What sets aside a staying record: later trials of its config, or a later untimed winner.
+    /// What sets aside a staying record: later trials of its config, or a later choice.
     fn against_revived(&self, staying: &[RecordRef]) -> HashSet<Entry> {
         let still_set_aside = set_aside_among(self.series, staying, self.rules);
         let revived = staying.iter().filter(|record| {
@@ -107,18 +107,18 @@ impl<'a> Sparing<'a> {
         });
 
         let mut needed = HashSet::new();
-        let mut untimed_places = HashSet::new();
+        let mut replaced_places = HashSet::new();
         for record in revived {
             needed.insert(self.entry_of(record));
-            if record.status == Status::Untimed {
-                untimed_places.insert(self.places[&record.series]);
+            if self.field.is_choice(record) {
+                replaced_places.insert(self.places[&record.series]);
             }
         }
-        let is_untimed_winner =
-            |record: &&RecordRef| record.status == Status::Untimed && self.counts(record);
-        let untimed_winners = self.records.iter().filter(is_untimed_winner);
-        let entries = untimed_winners.map(|record| self.entry_of(record));
-        needed.extend(entries.filter(|(place, _)| untimed_places.contains(place)));
+        let is_last_choice =
+            |record: &&RecordRef| self.field.is_choice(record) && self.counts(record);
+        let last_choices = self.records.iter().filter(is_last_choice);
+        let entries = last_choices.map(|record| self.entry_of(record));
+        needed.extend(entries.filter(|(place, _)| replaced_places.contains(place)));
         needed
     }
 

@@ -1,6 +1,6 @@
 //! Which of one config's records count, and what they add up to. These are pure functions.
 //!
-//! The rules on toolchains and on failures have their home here.
+//! The rules on toolchains, on failures and on replaced winners have their home here.
 
 use std::{cmp::Ordering, collections::HashMap, sync::Arc};
 
@@ -9,8 +9,9 @@ use itertools::Itertools;
 
 use super::place_of;
 use crate::{
-    model::{RankKey, RecordRef, Repeats, Status},
+    model::{RankKey, RecordRef, Repeats, Status, last_untimed},
     store::Series,
+    tuners,
 };
 
 /// A config stops winning when this many of its trials in a row have failed.
@@ -108,9 +109,31 @@ impl Field {
         records
     }
 
+    /// Whether the record is a winner that a later one replaces, and not one trial of many.
+    pub fn is_choice(&self, record: &RecordRef) -> bool {
+        match record.status {
+            Status::Timed => replaces_winners(self.series_of(record)),
+            Status::Untimed => true,
+            Status::Failed => false,
+        }
+    }
+
+    /// The choice that has replaced the others.
+    pub fn last_choice(&self, choices: &[RecordRef]) -> Option<RecordRef> {
+        if choices.iter().any(is_trial) {
+            return choices.iter().copied().max_by(measuring_order);
+        }
+        let arrival = |record: &RecordRef| (self.toolchain_of(record), record.turn);
+        last_untimed(choices.iter().map(arrival)).map(|position| choices[position])
+    }
+
     fn seat_of(&self, record: &RecordRef) -> &Seat {
         &self.seats[&record.series]
     }
+}
+
+pub fn replaces_winners(series: &Series) -> bool {
+    tuners::named(&series.setup.workload.tuner).replaces_winners()
 }
 
 pub fn is_failing(records: &[RecordRef]) -> bool {

@@ -69,6 +69,11 @@ impl Table {
         Some(row)
     }
 
+    /// Whether the config can win.
+    pub fn has(&self, config: ConfigId) -> bool {
+        self.standings.contains_key(&config)
+    }
+
     /// The standing of a config that is in the table.
     pub fn standing(&self, config: ConfigId) -> &Standing {
         &self.standings[&config]
