@@ -303,6 +303,8 @@ impl Document<'_, '_> {
             }
             // It is a tuner's file with no entries yet, so only the error is reported.
             _ if error.is_some() && self.is_unfinished_header() => {}
+            // Its name or the user says what it is, but its one record is damaged.
+            _ if error.is_some() && self.chosen.is_some_and(|format| format.is_one_record()) => {}
             _ => {
                 self.refuse_as_unknown(first_line, last_line);
                 return Ok(());

@@ -1,6 +1,6 @@
 //! What the paths of an import's files say about which to read, and in which order.
 
-use super::{format::Hints, formats, leftovers::has_leftover_ending};
+use super::{format::Hints, formats, leftovers::has_leftover_ending, unread::UnreadKind};
 
 /// Whether the file is a backup or a temporary copy, which a search of a folder passes over.
 pub fn is_leftover(path: &str) -> bool {
@@ -12,6 +12,11 @@ pub fn is_leftover(path: &str) -> bool {
 pub fn is_ordered_by_time(path: &str) -> bool {
     let hints = hints_of(path);
     formats().any(|format| format.is_ordered_by_time(hints.base_name()))
+}
+
+/// What the file is, if its path alone shows that it is not read.
+pub fn unread_kind(path: &str) -> Option<UnreadKind> {
+    UnreadKind::of_path(&hints_of(path))
 }
 
 fn hints_of(path: &str) -> Hints {

@@ -321,7 +321,8 @@ impl Hints {
         self.path_parts().nth(1)
     }
 
-    fn path_parts(&self) -> impl Iterator<Item = &str> {
+    /// The file's own name, and then those of the folders above it.
+    pub(super) fn path_parts(&self) -> impl Iterator<Item = &str> {
         without_gzip_ending(&self.file_name).rsplit(['/', '\\'])
     }
 }

@@ -25,6 +25,7 @@ mod writer;
 // The tuners, and tunedb's own format. These use only the modules above.
 mod auto_scheduler;
 mod autotvm;
+mod helion;
 mod kernel_tuner;
 mod meta_schedule;
 mod native;
@@ -43,6 +44,7 @@ pub mod pairs;
 mod read;
 mod report;
 pub mod samples;
+pub mod unread;
 
 #[cfg(test)]
 mod tests;
@@ -71,6 +73,7 @@ static TUNERS: &[&dyn Tuner] = &[
     &tunableop::Tunableop,
     &triton::Triton,
     &vllm_moe::VllmMoe,
+    &helion::Helion,
     #[cfg(test)]
     &tests::toy::Toy,
 ];

@@ -11,6 +11,7 @@ use super::{
     format::{FormatRef, Hints},
     reader::{Parsed, ReadDefaults, Reader},
     report::{Event, Report},
+    unread,
 };
 use crate::text::{
     FormatError,
@@ -42,6 +43,10 @@ pub fn read(
     io::copy(companion, &mut io::sink())?;
 
     let mut input = Input::open(data, hints.line_offset)?;
+    if let Some(kind) = unread::identify(hints, &mut input)? {
+        report.unrecognized(kind.reason());
+        return Ok(());
+    }
     if let Some(what) = input.foreign() {
         report.unrecognized(format!("not a supported format: it is {what}"));
         return Ok(());

@@ -13,7 +13,7 @@ use walkdir::{DirEntry, WalkDir};
 use super::pairs::PairFinder;
 use crate::{
     cli::args::{is_standard_stream, resolved},
-    tuners::folder,
+    tuners::{folder, unread::UnreadKind},
 };
 
 #[derive(Clone)]
@@ -67,6 +67,9 @@ pub struct Listing {
     pub files: Vec<InputFile>,
     /// The name of each backup or temporary copy that was found in a folder.
     pub leftovers: Vec<String>,
+    /// The files in a folder whose paths show what they are. A cache has thousands, so they are
+    /// not opened.
+    pub unread: Vec<(String, UnreadKind)>,
     /// The name of each path that could not be searched, and why not.
     pub unreadable: Vec<(String, io::Error)>,
     pairs: PairFinder,
@@ -128,6 +131,8 @@ impl Listing {
         let name = entry.path().display().to_string();
         if in_folder && folder::is_leftover(&name) {
             self.leftovers.push(name);
+        } else if in_folder && let Some(kind) = folder::unread_kind(&name) {
+            self.unread.push((name, kind));
         } else {
             let file = InputFile::at(entry.into_path(), in_folder, &mut self.pairs);
             self.files.push(file);

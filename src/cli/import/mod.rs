@@ -100,6 +100,7 @@ pub async fn before_serving(paths: &[PathBuf], client: &Client) -> Result<()> {
     let uploader = Uploader::new(client, pb::ImportLogRequest::default());
     let mut report = import_once(paths, uploader).await?;
     report.show_new_problems();
+    report.show_unread_kinds();
     output::note(report.summary());
     Ok(())
 }
@@ -153,6 +154,7 @@ async fn import(
         json::print(&report)?;
     } else {
         report.show_new_problems();
+        report.show_unread_kinds();
         output::line(report.summary())?;
     }
     Ok(Exit::incomplete_if(report.refused > 0))
@@ -176,6 +178,7 @@ async fn import_once(paths: &[PathBuf], uploader: Uploader<'_>) -> Result<Import
     let Listing {
         files,
         leftovers,
+        unread,
         unreadable,
         ..
     } = Listing::of(paths);
@@ -183,6 +186,9 @@ async fn import_once(paths: &[PathBuf], uploader: Uploader<'_>) -> Result<Import
     let mut uploader = uploader.with_progress(output::progress(total_bytes));
     let mut report = ImportTotals::default();
     report.add_leftovers(leftovers);
+    for (name, kind) in unread {
+        report.add_skipped(name, Some(kind));
+    }
     for (name, error) in unreadable {
         report.add_unreadable(name, &error);
     }

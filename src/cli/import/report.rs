@@ -1,11 +1,11 @@
 //! Adds up what an import did over all of its files, and shows each problem once.
 
-use std::io;
+use std::{collections::BTreeMap, io};
 
 use serde::Serialize;
 
 use super::find::InputFile;
-use crate::{cli::output, wire::pb};
+use crate::{cli::output, tuners::unread::UnreadKind, wire::pb};
 
 /// How many problems, and how many warnings, people are shown at a time. `--json` has them all.
 const MOST_SHOWN: usize = 20;
@@ -23,6 +23,9 @@ pub struct ImportTotals {
     /// How many of those are backups.
     #[serde(skip)]
     leftovers: usize,
+    /// How many are of each kind that is known and not read.
+    #[serde(skip)]
+    unread: BTreeMap<UnreadKind, u64>,
     warnings: Vec<String>,
     pub revision: u64,
     pub dry_run: bool,
@@ -51,8 +54,9 @@ impl ImportTotals {
         let name = file.name();
         self.revision = self.revision.max(response.revision());
         if response.unrecognized && file.in_folder {
-            self.skipped.push(name);
-            return;
+            let problem = response.problems.first();
+            let kind = problem.and_then(|problem| UnreadKind::with_reason(&problem.reason));
+            return self.add_skipped(name, kind);
         }
         self.added += response.added;
         self.duplicates += response.duplicates;
@@ -67,6 +71,13 @@ impl ImportTotals {
         }
         for warning in response.warnings {
             self.warnings.push(format!("{name}: {warning}"));
+        }
+    }
+
+    pub fn add_skipped(&mut self, file: String, kind: Option<UnreadKind>) {
+        self.skipped.push(file);
+        if let Some(kind) = kind {
+            *self.unread.entry(kind).or_default() += 1;
         }
     }
 
@@ -112,6 +123,14 @@ impl ImportTotals {
             refused: self.refused,
             warnings: self.warnings.len(),
         };
+    }
+
+    /// Explains the skipped files, with one line for each kind.
+    pub fn show_unread_kinds(&self) {
+        for (kind, &count) in &self.unread {
+            let files = output::count(count, "file");
+            output::note(format_args!("skipped {files}: {}", kind.explanation()));
+        }
     }
 
     pub fn summary(&self) -> String {

@@ -3,6 +3,7 @@
 mod damaged;
 mod detection;
 mod harness;
+mod helion;
 mod kernel_tuner;
 mod learning;
 mod meaning;
@@ -11,4 +12,5 @@ mod properties;
 mod samples;
 pub mod toy;
 mod tunableop;
+mod unread;
 mod writing;

@@ -14,8 +14,10 @@ pub const T4: &str = "kernel-tuner/cpu-T4.json";
 pub const TUNABLEOP: &str = "awkward/tunableop-old-library.csv";
 pub const TRITON: &str = "awkward/all_failed_kernel.autotune.json";
 pub const VLLM: &str = "awkward/E=24,N=640,device_name=NVIDIA_H200_NVL.json";
+pub const HELION: &str =
+    "helion/caaba0e4f1d37e2e60f277976512e6e35f5b22813b0af933dbf564e80ab17d27.best_config";
 
-pub const SAMPLES: [&str; 9] = [
+pub const SAMPLES: [&str; 10] = [
     AUTOTVM,
     PICKLE,
     AUTO_SCHEDULER,
@@ -25,6 +27,7 @@ pub const SAMPLES: [&str; 9] = [
     TUNABLEOP,
     TRITON,
     VLLM,
+    HELION,
 ];
 
 /// A MetaSchedule database with real modules, from another version of TVM than the sample's.

@@ -39,7 +39,8 @@ fn as_fields(record: &Record) -> Record {
 
 #[test]
 fn a_record_sent_as_fields_is_written_in_its_tuners_format() {
-    for name in SAMPLES {
+    // Helion's file has hashes that only Helion can work out.
+    for name in SAMPLES.into_iter().filter(|name| *name != HELION) {
         let imported = short_sample(name);
         let fields = imported.records().iter().map(as_fields).collect_vec();
         let again = export(&imported.first().setup.format, &fields).read_back();
@@ -58,8 +59,11 @@ fn a_record_sent_as_fields_is_written_in_its_tuners_format() {
 
 #[test]
 fn a_failure_stays_one_in_a_format_that_has_no_word_for_it() {
-    // vLLM's files leave failures out.
-    for name in SAMPLES.into_iter().filter(|name| *name != VLLM) {
+    // These files hold only winners.
+    for name in SAMPLES
+        .into_iter()
+        .filter(|name| ![VLLM, HELION].contains(name))
+    {
         let record = short_sample(name).first();
         let failed = changed(&as_fields(&record), |_, trial| {
             trial.costs = vec![0.5];

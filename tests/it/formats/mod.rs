@@ -4,6 +4,7 @@ mod awkward;
 mod engines;
 mod export;
 mod follow;
+mod gpu_caches;
 mod import;
 mod pairs;
 mod pipes;
