@@ -65,6 +65,8 @@ class Driver(abc.ABC):
     """True for an adapter that does without a server of release 1, which keeps no codes."""
     suggests = True
     """False for an adapter that takes no `suggestions`."""
+    stores_only_winners = False
+    """True for an adapter that stores one record for a whole search, and then searches no more."""
 
     @abc.abstractmethod
     def tune(self, client, stopwatch, suggestions):
@@ -94,11 +96,16 @@ class AdapterSuite:
         assert stopwatch.trials_left == 0
         return stopwatch.configs
 
+    def stored(self, every_trial, only_winners):
+        """Whichever of two expected values is right for this adapter."""
+        return only_winners if self.driver.stores_only_winners else every_trial
+
     def test_trials_are_stored(self, client):
         self.tune(client, [0.3, 0.1, 0.2])
 
         records = list(client.records())
-        assert [record.mean_cost for record in records] == pytest.approx([0.3, 0.1, 0.2])
+        expected = self.stored([0.3, 0.1, 0.2], [0.1])
+        assert [record.mean_cost for record in records] == pytest.approx(expected)
         for record in records:
             assert record.tuner == self.driver.tuner
             assert record.device == "box"
@@ -107,10 +114,12 @@ class AdapterSuite:
     def test_a_failure_is_stored_as_a_failure_and_never_wins(self, client):
         configs = self.tune(client, [FAILS, 0.2])
 
-        failed, timed = client.records()
-        assert (failed.status, timed.status) == ("failed", "timed")
-        assert failed.mean_cost is None
-        assert self.driver.failure_text in failed.error_text
+        *failures, timed = client.records()
+        assert [failed.status for failed in failures] == self.stored(["failed"], [])
+        assert timed.status == "timed"
+        for failed in failures:
+            assert failed.mean_cost is None
+            assert self.driver.failure_text in failed.error_text
         assert self.driver.winner(client) == configs[1]
 
     def test_the_stored_winner_is_found(self, client):
@@ -135,7 +144,7 @@ class AdapterSuite:
     def test_what_this_device_measured_is_skipped(self, client):
         first = self.tune(client, [0.3, FAILS, 0.2])
 
-        second = self.tune(client, [0.4, 0.5])
+        second = self.tune(client, self.stored([0.4, 0.5], []))
         elsewhere = self.tune(client.replace(device="other"), [0.3, 0.1, 0.2])
 
         assert not any(config in first for config in second)
@@ -148,15 +157,17 @@ class AdapterSuite:
 
         configs = self.tune(client, [0.5, 0.6, 0.7, 0.8], suggestions=2)
 
-        assert configs[:2] == donors_configs[2:]
-        assert len(list(client.records(device="box"))) == 4
+        suggested = self.stored(donors_configs[2:], donors_configs[2:3])
+        assert configs[: len(suggested)] == suggested
+        assert len(list(client.records(device="box"))) == self.stored(4, 1)
 
     def test_each_code_is_measured_and_answered_by_itself(self, client):
         first = self.tune(client.replace(code="v1"), [0.1, 0.2])
         second = self.tune(client.replace(code="v2"), [0.4, 0.3])
 
         assert second == first
-        assert [record.code for record in client.records()] == ["v1", "v1", "v2", "v2"]
+        codes = self.stored(["v1", "v1", "v2", "v2"], ["v1", "v2"])
+        assert [record.code for record in client.records()] == codes
         assert self.driver.winner(client.replace(code="v1")) == first[0]
         assert self.driver.winner(client.replace(code="v2")) == first[1]
 
@@ -205,7 +216,7 @@ class AdapterSuite:
         measure_again(client, fastest, FAILS)
         assert self.driver.winner(client) == configs[0]
         measure_again(client, fastest, FAILS)
-        assert self.driver.winner(client) == configs[1]
+        assert self.driver.winner(client) == self.stored(configs[1], None)
 
     def test_a_banned_config_does_not_win_and_is_not_measured(self, client):
         configs = self.tune(client, [0.1, 0.2])
@@ -213,7 +224,7 @@ class AdapterSuite:
 
         client.ban(fastest.workload_id, fastest.config, "wrong results")
 
-        assert self.driver.winner(client) == configs[1]
+        assert self.driver.winner(client) == self.stored(configs[1], None)
         assert configs[0] not in self.tune(client.replace(device="other"), [0.3, 0.4])
         client.unban(fastest.workload_id, fastest.config)
         assert self.driver.winner(client) == configs[0]
@@ -246,10 +257,10 @@ class AdapterSuite:
 
         with pytest.warns(tunedb.TunedbWarning, match="Lookups miss|Records wait"):
             configs = self.tune(client, [0.3, 0.1, FAILS], suggestions=1)
-        assert python_command("spool")["waiting"] == 3
+        assert python_command("spool")["waiting"] == self.stored(3, 1)
 
         server.start()
-        assert client.flush() == tunedb.Delivery(added=3)
+        assert client.flush() == tunedb.Delivery(added=self.stored(3, 1))
         assert self.driver.winner(client) == configs[1]
 
     def test_without_a_server_a_lookup_warns_and_misses(self, server, client):
