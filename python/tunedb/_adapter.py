@@ -270,6 +270,7 @@ class TunerClient:
 
         They are the first `limit` in stored order, failures included; or the `top` fastest.
         They are of the client's code and toolchain, where it names them; `code` replaces the first.
+        A `key` of None means all workloads.
         """
 
         def ask() -> list[Record]:
