@@ -402,6 +402,26 @@ class OwnBackend(helion.autotuner.RemoteCacheBackend):
         self.files[key] = data
 
 
+def in_a_group(x, group: hl.ProcessGroupName):
+    out = torch.empty_like(x)
+    for tile in hl.tile(x.size()):
+        out[tile] = x[tile]
+    return out
+
+
+def test_a_distributed_kernel_is_left_to_helion(new_pod, client):
+    distributed = torch.distributed
+    distributed.init_process_group("gloo", store=distributed.HashStore(), rank=0, world_size=1)
+    try:
+        arguments = (matrices()[0], distributed.group.WORLD.group_name)
+        new_pod().run(FIRST_WINS, function=in_a_group, arguments=arguments)
+        new_pod().run(FIRST_WINS)
+    finally:
+        distributed.destroy_process_group()
+
+    assert [record.workload_name for record in client.records()] == ["add"]
+
+
 def test_skipping_the_cache_skips_the_server_too(new_pod, client, monkeypatch):
     new_pod().run(FIRST_WINS)
     monkeypatch.setenv("HELION_SKIP_CACHE", "1")
