@@ -1,4 +1,7 @@
-"""What scripts/wheel builds works on Python 3.8, outside the checkout and with no Rust on PATH."""
+"""What scripts/wheel builds works on Python 3.8, outside the checkout and with no Rust on PATH.
+
+The packages are built here, unoptimised, unless $TUNEDB_DIST names a folder that has them.
+"""
 
 import contextlib
 import email
@@ -67,8 +70,10 @@ class User:
 def dist(tmp_path_factory):
     if sys.platform != "linux":
         cannot_run("only the wheels for Linux hold the binary")
-    folder = tmp_path_factory.mktemp("dist")
     subprocess.run([ROOT / "scripts" / "python-envs", "oldest"], check=True)
+    if os.environ.get("TUNEDB_DIST"):
+        return Path(os.environ["TUNEDB_DIST"]).resolve()
+    folder = tmp_path_factory.mktemp("dist")
     options = ["--profile", "dev", "--out", folder]
     subprocess.run([ROOT / "scripts" / "wheel", *options, platform.machine(), "pure"], check=True)
     return folder
@@ -76,7 +81,7 @@ def dist(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def wheel(dist):
-    (found,) = dist.glob("*manylinux*.whl")
+    (found,) = dist.glob(f"*manylinux*{platform.machine()}.whl")
     return found
 
 
@@ -114,16 +119,16 @@ def files_in(wheel):
 
 
 def test_the_binary_needs_no_newer_glibc_than_its_tag_says(wheel):
-    tagged = int(re.search(r"py3-none-manylinux_2_(\d+)_", wheel.name)[1])
+    tagged = int(re.search(r"manylinux_2_(\d+)_", wheel.name)[1])
     (binary,) = (data for name, data in files_in(wheel).items() if name.endswith("scripts/tunedb"))
     needed = max(map(int, re.findall(rb"\0GLIBC_2\.(\d+)", binary)))
     assert needed <= tagged <= NEWEST_GLIBC_ALLOWED
 
 
-def test_both_wheels_hold_the_same_client_with_its_licence_and_description(dist):
+def test_both_wheels_hold_the_same_client_with_its_licence_and_description(dist, wheel):
     clients = []
-    for wheel in dist.glob("*.whl"):
-        files = files_in(wheel)
+    for package in [wheel, *dist.glob("*-any.whl")]:
+        files = files_in(package)
         clients.append({name: data for name, data in files.items() if name.startswith("tunedb/")})
         by_base_name = {Path(name).name: data for name, data in files.items()}
         assert by_base_name["LICENSE"] == (ROOT / "LICENSE").read_bytes()
