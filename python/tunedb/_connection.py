@@ -91,6 +91,7 @@ class Connection:
         self._channels = Channels(endpoint)
         self._server_index = 0
         self._down_until = 0.0
+        self._calls_at_fork: int | None = None
 
     @property
     def hung_recently(self) -> bool:
@@ -196,6 +197,7 @@ class Connection:
 
     def forget_channels(self) -> None:
         self._channels = Channels(self.endpoint)
+        self._calls_at_fork = self.successful_calls
 
     def _call_on(
         self, channel: Channel, request: Message, reply_type: type[Reply], timeout: float | None
@@ -234,8 +236,9 @@ class Connection:
         """Tries each server in turn. The caller must give the channel back, or close it."""
         server_count = len(self.endpoint.servers)
         tries = server_count
-        if self._channels.has_idle:
-            # An idle channel learns that its server has restarted only by failing a call.
+        # An idle channel learns that its server has restarted only by failing a call. And a child's
+        # first channel is sometimes reset, if the fork cut off a call of its parent.
+        if self._channels.has_idle or self._calls_at_fork == self.successful_calls:
             tries += 1
         failures: list[str] = []
         while True:

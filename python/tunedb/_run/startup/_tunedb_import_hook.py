@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 import sys
 
@@ -66,7 +67,7 @@ class _Loader:
 
 def _turn_on_adapters(imported: str) -> None:
     try:
-        from tunedb._run import adapters
+        adapters = importlib.import_module("tunedb._run.adapters")
     except Exception as error:
         # It may be missing, or unable to work with this Python's protobuf.
         print(
