@@ -105,10 +105,10 @@ pub trait Tuner: Sync {
         false
     }
 
-    /// Whether each record is the winner of a whole search, which replaces the one before it.
+    /// Whether each of the workload's records is a whole search's winner, which replaces the last.
     ///
     /// The latest then wins under every rank, however fast an earlier one was.
-    fn replaces_winners(&self) -> bool {
+    fn replaces_winners(&self, _workload: &Workload) -> bool {
         false
     }
 

@@ -73,8 +73,8 @@ impl UnreadKind {
             }
             Self::InductorWinner => {
                 "Inductor's winner for a pointwise or reduction kernel, which names no kernel, \
-                 shape, device or time; keep it in Inductor's own cache, since `tunedb run` \
-                 shares only max-autotune's choices"
+                 shape, device or time; to store the trials behind it, run the program under \
+                 `tunedb run` with an empty cache"
             }
             Self::InductorLog => {
                 "Inductor's printed autotuning summary, which names no device and only the fastest \

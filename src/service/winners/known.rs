@@ -78,7 +78,7 @@ fn is_clearly_fastest(best: &SeriesBest, ruling: &Ruling) -> bool {
         return false;
     };
     let workload = &best.record.setup.workload;
-    if tuners::named(&workload.tuner).replaces_winners() {
+    if tuners::named(&workload.tuner).replaces_winners(workload) {
         return false;
     }
     let stands =

@@ -133,7 +133,8 @@ impl Field {
 }
 
 pub fn replaces_winners(series: &Series) -> bool {
-    tuners::named(&series.setup.workload.tuner).replaces_winners()
+    let workload = &series.setup.workload;
+    tuners::named(&workload.tuner).replaces_winners(workload)
 }
 
 pub fn is_failing(records: &[RecordRef]) -> bool {

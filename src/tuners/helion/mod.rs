@@ -27,7 +27,8 @@ impl Tuner for Helion {
         workload::describe(workload)
     }
 
-    fn replaces_winners(&self) -> bool {
-        true
+    /// A program may store single trials under this tuner's name, with keys of its own.
+    fn replaces_winners(&self, workload: &Workload) -> bool {
+        workload::has_own_key(workload)
     }
 }

@@ -3,7 +3,9 @@
 //! A tensor argument is `[dtype, sizes, strides]`. Nothing in a key names the card, so that devices
 //! can be compared and can lend to each other.
 
-use serde::Deserialize;
+use std::collections::HashMap;
+
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -85,6 +87,12 @@ fn split_off_device(items: &mut Vec<Value>) -> Vec<Value> {
     };
     let after_capability = items.drain(start..).skip(2);
     after_capability.skip_while(Value::is_array).collect()
+}
+
+/// Whether the key has the form that files and the adapter give it.
+pub fn has_own_key(workload: &Workload) -> bool {
+    type OwnKey = (String, Vec<IgnoredAny>, HashMap<String, IgnoredAny>);
+    serde_json::from_str::<OwnKey>(workload.key.json()).is_ok()
 }
 
 /// Adds the tensors among the arguments. A kernel with dynamic shapes states none.

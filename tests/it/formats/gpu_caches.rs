@@ -110,3 +110,19 @@ fn a_named_file_that_is_not_read_is_refused_with_what_to_do() {
     assert_problems(&report, &[(0, "Inductor's cache of max-autotune timings")]);
     assert_problems(&report, &[(0, "run the program under `tunedb run`")]);
 }
+
+#[test]
+fn trials_under_a_programs_own_helion_key_are_ranked_by_time() {
+    let db = Db::new();
+    for (warps, seconds) in [(1, 0.1), (2, 0.5)] {
+        let trial = json!({
+            "tunedb": 1, "tuner": "helion", "key": ["add", 256], "device": "box",
+            "config": {"num_warps": warps}, "costs": [seconds], "timestamp": warps,
+        });
+        db.import(&[&db.write("trial.jsonl", trial.to_string())]);
+    }
+
+    let best = db.json(&["best", "--workload", r#"["add", 256]"#]).one();
+
+    assert_eq!(best["record"]["config"], json!({"num_warps": 1}));
+}
