@@ -116,7 +116,7 @@ fn trials_under_a_programs_own_helion_key_are_ranked_by_time() {
     let db = Db::new();
     for (warps, seconds) in [(1, 0.1), (2, 0.5)] {
         let trial = json!({
-            "tunedb": 1, "tuner": "helion", "key": ["add", 256], "device": "box",
+            "tunedb": 1, "tuner": "helion", "key": ["add", 256], "label": "box",
             "config": {"num_warps": warps}, "costs": [seconds], "timestamp": warps,
         });
         db.import(&[&db.write("trial.jsonl", trial.to_string())]);
