@@ -201,3 +201,17 @@ def test_a_worker_has_what_its_control_group_allows(tmp_path, layout):
         (tmp_path / name).write_text(f"{text}\n")
 
     assert machine.resources(tmp_path) == {"cpu": "500m", "memory": "64Mi"} != whole_machine
+
+
+def test_an_attempt_takes_the_package_from_where_its_worker_did(mine, tmp_path, monkeypatch):
+    (tmp_path / "tunedb.py").write_text("raise SystemExit('this is not the package')\n")
+    (tmp_path / "my_tuner.py").write_text("def tune(job, db): db.submit(job.key, {}, 0.1)\n")
+    monkeypatch.chdir(tmp_path)
+    job = mine.create_job(["gemm", 8], attempts=1)
+    # As the `tunedb` program does, this searches the working folder last.
+    start = "import sys; sys.path.append(sys.path.pop(0)); import tunedb.__main__"
+    flags = ["--server", mine.address, "--device", "box", "--tuner", "mine=my_tuner:tune"]
+
+    finish(start_python("-c", start, "worker", *flags, "--until-idle"))
+
+    assert mine.job(job.id).state == "done"

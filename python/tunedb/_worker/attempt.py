@@ -18,6 +18,13 @@ from .._fleet_values import Job
 from . import process_tree
 from .budget import TALLY_VARIABLE
 
+# Like `python -m`, but with the worker's own search path. `-m` would put the working folder first,
+# where a file or folder could stand in for the package.
+_START = f"""import sys
+sys.argv, sys.path[:] = sys.argv[:3], sys.argv[3:]
+import runpy
+runpy.run_module("{__package__}", run_name="__main__", alter_sys=True)"""
+
 
 def load_function(path: str) -> Callable[..., Any]:
     """Imports `module:name`."""
@@ -51,7 +58,7 @@ class Attempt:
             stack.callback(os.close, worker_end)
             with os.fdopen(child_end):
                 descriptors = (child_end, self._error_file.fileno())
-                command = [sys.executable, "-m", __package__, *map(str, descriptors)]
+                command = [sys.executable, "-c", _START, *map(str, [*descriptors, *sys.path])]
                 self._process = subprocess.Popen(
                     command,
                     stdin=subprocess.PIPE,
