@@ -175,3 +175,56 @@ def test_the_code_follows_a_function_through(code_after, ending):
 
     assert code_with("relu") == code_with("relu")
     assert code_with("relu") != code_with("double")
+
+
+def code_of_heuristic(code_after, definitions, expression):
+    heuristic = f"kernel.fn.values['EVEN'] = lambda args: {expression}"
+    return code_after("argument = relu", f"argument = relu\n{definitions}\n{heuristic}")
+
+
+READS = {
+    "a slot": ("class S: __slots__ = ['n']\nS.__call__ = id\ns = S()\ns.n = {}", "s()"),
+    "a method": ("class S:\n  def f(s): return s._g()\n  def _g(s): return {}", "S().f()"),
+    "a property": ("class S:\n  @property\n  def n(s): return {}\ns = S()", "s.n"),
+    "a class's type": ("class S: kind = tl.int{}\ns = S()", "s.kind"),
+    "parsed flags": ("import argparse\ns = argparse.Namespace(n={})", "s.n"),
+    "a frozen table": ("import types\ns = types.MappingProxyType(dict(n={}))", "s['n']"),
+    "a range": ("s = range({})", "args['length'] in s"),
+    "a number of a library": ("import fractions\ns = fractions.Fraction({})", "s"),
+    "a keyword's default": ("n = {}\nm = n\ndef f(*, n=m): return n\nm = 0", "f()"),
+    "a name that a loop hides": ("n = {}", "[n for n in (1, 2)][0] + n"),
+    "a global that a kernel rebinds": (
+        "N = tl.constexpr({})\n@triton.jit\ndef f():\n  N = N + 1\n  return N",
+        "f",
+    ),
+    "a kernel under a wrapper": (
+        "@triton.autotune([], key=[])\n@triton.jit\ndef f(): return {}",
+        "f",
+    ),
+}
+
+
+@pytest.mark.parametrize("what", READS)
+def test_the_code_changes_with_the_value_of(code_after, what):
+    definitions, expression = READS[what]
+
+    def code_with(number):
+        return code_of_heuristic(code_after, definitions.format(number), expression)
+
+    assert code_with(16) == code_with(16)
+    assert code_with(16) != code_with(32)
+
+
+@pytest.mark.parametrize(
+    "definitions",
+    [
+        "class S: pass\ns = S()\ns.n, s.rank = 8, {}",
+        "import types\ns = types.SimpleNamespace(n=8, rank={})",
+        "import collections\ns = collections.namedtuple('S', 'n rank')(8, {})",
+    ],
+    ids=["an object", "a namespace", "a named tuple"],
+)
+def test_ranks_have_one_code_though_an_unread_setting_differs(code_after, definitions):
+    codes = {code_of_heuristic(code_after, definitions.format(rank), "s.n") for rank in (0, 1)}
+
+    assert len(codes) == 1

@@ -6,20 +6,24 @@ change what runs.
 
 from __future__ import annotations
 
+import argparse
 import ast
 import enum
 import functools
 import hashlib
 import inspect
 import json
+import numbers
+import os
 import sys
 import sysconfig
 from pathlib import Path
-from types import CodeType, FunctionType
-from typing import Any, Iterator
+from types import CodeType, FunctionType, MemberDescriptorType, SimpleNamespace
+from typing import Any, Iterator, Mapping
 
 import triton.language as tl
 from triton.runtime.autotuner import Heuristics
+from triton.runtime.jit import KernelInterface
 
 from . import _syntax
 from ._call import Call
@@ -29,6 +33,7 @@ from ._values import is_jit_function, is_tritons, name_of, plain
 _LIBRARIES = {"numpy", "torch", "triton"}
 # The options of `triton.jit` that change the binary.
 _JIT_OPTIONS = ("debug", "do_not_specialize", "do_not_specialize_on_alignment", "noinline")
+_CONSTANTS = (tl.constexpr, tl.dtype, int, float, str, tuple, list, dict, enum.Enum)
 
 
 def code_of(call: Call) -> str:
@@ -89,14 +94,22 @@ class _Walk:
             return self.describe((value.__func__, value.__self__))
         if is_jit_function(value):
             return self._jit_function(value)
+        if isinstance(value, KernelInterface) and hasattr(value, "fn"):
+            # Its other members are caches, which depend on what was launched before.
+            return [self.describe(type(value)), self.describe(value.fn)]
         if inspect.isclass(value):
             return self._class(value)
         if inspect.isroutine(value) or hasattr(value, "__wrapped__"):
             return self._plain_function(inspect.unwrap(value))
         if not _is_library(type(value).__module__):
-            return [self.describe(type(value)), self.describe(getattr(value, "__dict__", None))]
-        # Of a library's objects, only types and layouts are constants. A logger is not.
-        is_constant = is_tritons(value) or type(value).__name__ in ("dtype", "SimpleNamespace")
+            return [self.describe(type(value)), self.describe(_fields_of(value))]
+        if isinstance(value, (SimpleNamespace, argparse.Namespace)):
+            return self.describe(vars(value))
+        if isinstance(value, Mapping) and value is not os.environ:
+            return self.describe(dict(value))
+        # Of a library's other objects, only types, layouts and numbers are constants.
+        is_number = isinstance(value, (numbers.Number, range)) or _is_array(value)
+        is_constant = is_number or is_tritons(value) or type(value).__name__ == "dtype"
         return plain(value) if is_constant else name_of(value)
 
     def _jit_function(self, jitted: Any) -> Any:
@@ -134,38 +147,83 @@ class _Walk:
             for dotted in names
             if dotted[0] in scope
         }
-        return [body, outside, self.describe(function.__defaults__)]
+        defaults = function.__defaults__
+        if function.__kwdefaults__:
+            defaults = (defaults, function.__kwdefaults__)
+        return [body, outside, self.describe(defaults)]
 
     def _bytecode(self, code: CodeType) -> Any:
         constants = tuple(item for item in code.co_consts if not isinstance(item, CodeType))
         return [code.co_code.hex(), code.co_names, self.describe(constants)]
 
     def _member(self, value: Any, attributes: tuple[str, ...]) -> Any:
-        """Describes what a dotted name leads to, through modules and classes."""
+        """Describes what a dotted name leads to.
+
+        Only that counts. The other fields of an object of settings may have a rank or a path.
+        """
         library_name = ""
         for position, attribute in enumerate(attributes):
             if not library_name and inspect.ismodule(value) and _is_library(value.__name__):
                 library_name = ".".join([value.__name__, *attributes[position:]])
             is_namespace = inspect.ismodule(value) or inspect.isclass(value)
-            if not is_namespace or not hasattr(value, attribute):
+            if not (hasattr(value, attribute) if is_namespace else _has_field(value, attribute)):
                 break
             value = getattr(value, attribute)
         return library_name if library_name and not _is_followed(value) else self.describe(value)
 
     def _class(self, cls: type) -> Any:
-        """A class counts by the members that a kernel can use: jit methods and constants."""
+        """A class counts by the members that a kernel or a heuristic can use."""
         if _is_library(cls.__module__):
             return _full_name(cls)
         members = {}
         for base in cls.__mro__:
             for name, member in sorted(vars(base).items()):
-                member = member.__func__ if isinstance(member, staticmethod) else member
-                is_constant = isinstance(member, (tl.constexpr, int, float, str, tuple, enum.Enum))
+                member = _function_in(member)
                 is_named_by_user = not name.startswith("_") or name == "_fields"
-                is_usable = is_jit_function(member) or (is_constant and is_named_by_user)
+                is_constant = isinstance(member, _CONSTANTS) and is_named_by_user
+                is_usable = is_constant or is_jit_function(member) or _is_users_function(member)
                 if is_usable and name not in members:
                     members[name] = self.describe(member)
         return [cls.__name__, members]
+
+
+def _fields_of(value: Any) -> dict[str, Any]:
+    """An object's own attributes, also those in slots."""
+    fields = dict(getattr(value, "__dict__", {}))
+    for base in type(value).__mro__:
+        for name, member in vars(base).items():
+            if isinstance(member, MemberDescriptorType) and hasattr(value, name):
+                fields[name] = getattr(value, name)
+    return fields
+
+
+def _has_field(value: Any, name: str) -> bool:
+    """False for a method or a property, which may read any part of the object."""
+    if isinstance(value, tuple):
+        return name in getattr(value, "_fields", ())
+    is_namespace = isinstance(value, (SimpleNamespace, argparse.Namespace))
+    is_users = not _is_library(type(value).__module__) and not isinstance(value, enum.Enum)
+    return (is_namespace or is_users) and name in _fields_of(value)
+
+
+def _function_in(member: Any) -> Any:
+    if isinstance(member, property):
+        return member.fget
+    return member.__func__ if isinstance(member, (staticmethod, classmethod)) else member
+
+
+def _is_users_function(member: Any) -> bool:
+    """False for the methods that `dataclass` and its like make, which differ between Pythons."""
+    if not inspect.isfunction(member):
+        return False
+    function = inspect.unwrap(member)
+    module = getattr(function, "__globals__", {}).get("__name__")
+    return not _is_library(module) and bool(_syntax.definitions_of(function))
+
+
+def _is_array(value: Any) -> bool:
+    """True for NumPy's arrays and scalars. A tensor's values may be on a GPU, and may change."""
+    return type(value).__module__ == "numpy" and hasattr(value, "tolist")
 
 
 def _jit_functions_in(value: Any) -> Iterator[Any]:

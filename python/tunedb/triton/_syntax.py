@@ -11,6 +11,9 @@ from typing import Any, Iterator
 
 # Decorators are not part of what runs, and the other fields only say how it was spelt.
 _IGNORED_FIELDS = {"decorator_list", "ctx", "type_comment"}
+# These fields run before the others of their node, though they may be written after them.
+_RUN_ORDER = {"generators": -2, "iter": -1, "value": -1}
+_SCOPES = (ast.FunctionDef, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
 def parse_definition(source: str) -> ast.AST:
@@ -49,21 +52,44 @@ def canonical(node: Any) -> Any:
 
 
 def outside_names(definition: ast.AST) -> list[tuple[str, ...]]:
-    """The dotted names that a function reads and does not define, such as `("tl", "load")`."""
-    local_names = set()
-    read = set()
-    pending = [definition]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, ast.arg):
-            local_names.add(node.arg)
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-            local_names.add(node.id)
-        elif dotted := _dotted_name(node):
-            read.add(dotted)
-        else:
-            pending.extend(_children(node))
-    return sorted(dotted for dotted in read if dotted[0] not in local_names)
+    """The dotted names that a function reads before it defines them, such as `("tl", "load")`.
+
+    Unlike Python, Triton lets a function read a global and then assign to its name.
+    """
+    return sorted(set(_reads(definition, _assigned_globals(definition))))
+
+
+def _assigned_globals(definition: ast.AST) -> set[str]:
+    """These hold what the function has worked out so far, and so are no part of its code."""
+    nodes = list(ast.walk(definition))
+    declared = {
+        name for it in nodes if isinstance(it, (ast.Global, ast.Nonlocal)) for name in it.names
+    }
+    return declared & {
+        it.id for it in nodes if isinstance(it, ast.Name) and isinstance(it.ctx, ast.Store)
+    }
+
+
+def _reads(node: ast.AST, defined: set[str]) -> Iterator[tuple[str, ...]]:
+    """Walks in the order in which the code runs, and adds to `defined` on the way."""
+    if isinstance(node, _SCOPES):
+        defined = set(defined)
+    if isinstance(node, ast.AugAssign):
+        yield from _reads_of(node.target, defined)
+    if isinstance(node, ast.arg):
+        defined.add(node.arg)
+    if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+        defined.add(node.id)
+    elif _dotted_name(node):
+        yield from _reads_of(node, defined)
+    else:
+        for child in _children(node):
+            yield from _reads(child, defined)
+
+
+def _reads_of(node: ast.AST, defined: set[str]) -> list[tuple[str, ...]]:
+    dotted = _dotted_name(node)
+    return [dotted] if dotted and dotted[0] not in defined else []
 
 
 def _dotted_name(node: ast.AST) -> tuple[str, ...]:
@@ -79,7 +105,7 @@ def _fields(node: ast.AST) -> Iterator[tuple[str, Any]]:
 
 
 def _children(node: ast.AST) -> Iterator[ast.AST]:
-    for _, value in _fields(node):
+    for _, value in sorted(_fields(node), key=lambda field: _RUN_ORDER.get(field[0], 0)):
         items = value if isinstance(value, list) else [value]
         yield from (item for item in items if isinstance(item, ast.AST))
 
