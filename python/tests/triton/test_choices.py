@@ -204,6 +204,52 @@ def test_ranks_that_pruned_the_jobs_choice_agree_among_themselves(client):
     assert launch(kernel(), length=50, millis=REVERSED) == ([], 32)
 
 
+@triton.jit
+def tile(x, DEPTH: tl.constexpr, BLOCK: tl.constexpr):
+    tl.static_assert(BLOCK * DEPTH <= 64, "the tile is too large")
+    tl.store(x + tl.arange(0, BLOCK), 1.0)
+
+
+def launch_tile(gpu, depth, **options):
+    """The number of trials and the launched block. Triton's key leaves out the depth."""
+    gpu.millis = lambda launch: MILLIS[launch.constants["BLOCK"]]
+    gpu.trials.clear()
+    triton.autotune(configs(), key=[], **options)(tile)[(1,)](Tensor(64), depth)
+    return len(gpu.trials), gpu.launches[-1].constants["BLOCK"]
+
+
+def test_a_process_for_whose_inputs_the_jobs_choice_fails_tunes_by_itself(client, gpu):
+    tunedb.triton.install(client)
+
+    assert launch_tile(gpu, depth=1) == (3, 64)
+    assert launch_tile(gpu, depth=2) == (2, 32)
+    assert launch_tile(gpu, depth=4) == (1, 16)
+    assert launch_tile(gpu, depth=4) == (0, 16)
+
+
+def test_a_jobs_choice_that_needs_too_much_shared_memory_is_not_launched(client, gpu):
+    gpu.utils.get_device_properties = lambda device: {"max_shared_mem": 12_000}
+    gpu.get_current_device = lambda: 6
+    gpu.millis = lambda launch: 1 / launch.constants["DEPTH"]
+    tunedb.triton.install(client)
+    depths = [triton.Config({"DEPTH": depth}) for depth in (128, 16)]
+
+    for side in (16, 64):
+        triton.autotune(depths, key=[])(square)[(1,)](Tensor(64, 128, dtype="float16"), side)
+
+    assert [it.constants for it in gpu.launches if it.constants["SIDE"] == 16][-1]["DEPTH"] == 128
+    assert gpu.launches[-1].constants == {"SIDE": 64, "DEPTH": 16}
+
+
+def test_an_imported_winner_that_fails_on_these_inputs_is_not_launched(client, gpu, disk_cache):
+    launch_tile(gpu, depth=1, cache_results=True)
+    (path,) = disk_cache.glob("*/*.autotune.json")
+    client.import_log(path)
+    tunedb.triton.install(client)
+
+    assert launch_tile(gpu, depth=2) == (2, 32)
+
+
 def test_each_choice_is_counted_for_the_summary(client, tmp_path, monkeypatch):
     (tmp_path / "tally").touch()
     monkeypatch.setenv(tally.FILE_VARIABLE, str(tmp_path / "tally"))

@@ -95,6 +95,20 @@ def test_only_what_changes_the_work_is_another_workload(client):
     assert trials_of(client, **ARGUMENTS, enable_fp_fusion=False) == 2
 
 
+@triton.jit
+def low_rank(x, RANK: tl.constexpr, BLOCK: tl.constexpr):
+    tl.store(x + tl.arange(0, BLOCK), RANK)
+
+
+def test_a_constexpr_counts_whatever_its_name(client):
+    tunedb.triton.install(client)
+
+    triton.autotune(configs([16, 32]), key=[])(low_rank)[(1,)](Tensor(32), 8)
+
+    (workload,) = client.workloads()
+    assert workload.key[-1]["RANK"] == 8
+
+
 @pytest.mark.parametrize("key", [["LIMIT"], ["sizes"], []])
 def test_values_that_json_lacks_are_found_again(client, key):
     arguments = {**ARGUMENTS, "LIMIT": math.inf}

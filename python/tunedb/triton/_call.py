@@ -7,6 +7,9 @@ import math
 import time
 from typing import Any, Dict, List
 
+from triton.compiler.errors import CompileTimeAssertionFailure
+from triton.runtime.errors import OutOfResources, PTXASError
+
 from .._adapter import same_value_text
 from ._values import name_of, plain
 
@@ -73,6 +76,21 @@ class Call:
         self._seconds_timing += time.perf_counter() - started
         self.trials_run += 1
         return result, message
+
+    def can_launch(self, text: str) -> bool:
+        """Compiles and loads a config, as its launch would. False if its trial would fail."""
+        config = self.configs[text]
+        if config.pre_hook is not None:
+            config.pre_hook({**self.arguments, **config.all_kwargs()})
+        kwargs = {**self.kwargs, "warmup": True}
+        try:
+            compiled = self.tuner.fn.run(*self.args, **kwargs, **config.all_kwargs())
+            # Loading checks the GPU's limits. The interpreter has nothing to load.
+            if hasattr(compiled, "_init_handles"):
+                compiled._init_handles()
+        except (CompileTimeAssertionFailure, OutOfResources, PTXASError):
+            return False
+        return True
 
     def finish(self, winner: str, timings: Timings) -> None:
         """Leaves the tuner and the arguments as Triton's own tuning run would."""

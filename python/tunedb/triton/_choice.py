@@ -9,10 +9,11 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, Callable, TypeVar
 
 from .. import Unsupported
-from .._adapter import TunerClient, report
+from .._adapter import TunerClient, dumps, report
 from . import _code, _disk, _machine, _workload
 from ._call import FAILED, Call, Timing, Timings, as_timing, by_text, fastest
 from ._faults import Faults
@@ -92,32 +93,38 @@ class _Choice:
 
         # The real inputs are left out, so that ranks with unequal lengths agree. Their pruning may
         # differ too, and a rank that has pruned the job's choice asks again with what it has left.
+        # One whose inputs make that choice fail asks again with them.
         key = _workload.tritons_workload(call)
         declared = by_text(call.tuner.configs, call.tuner.configs)
-        self._questions = [[key, sorted(declared)], [key, sorted(declared), sorted(call.configs)]]
+        whole = [key, sorted(declared)]
+        pruned = [*whole, sorted(call.configs)]
+        self._inputs = dumps(_workload.real_inputs(call))
+        self._questions = [whole, pruned, [*pruned, self._inputs]]
 
     def make(self) -> None:
         call = self._call
-        winner = self._guard(lambda: self._ask_job(self._client.job_choice), None)
+        winner = self._ask_job(self._client.job_choice)
         if winner is None:
             own = self._own_winner()
-            winner = self._guard(lambda: self._propose(own), None) or own
+            winner = self._propose(own) or own
         call.finish(winner, self._timings)
         # What its disk cache holds, Triton would not have timed either.
         saved = 0 if self._is_from_disk else len(call.configs) - call.trials_run
         self._client.count(trials_run=call.trials_run, trials_saved=saved)
 
     def _propose(self, text: str) -> str | None:
-        proposal = [text, self._timings.get(text, FAILED)]
+        proposal = [text, self._timings.get(text, FAILED), self._inputs]
         return self._ask_job(lambda question: self._client.choose_for_job(question, proposal))
 
     def _ask_job(self, ask: Callable[[Any], Any]) -> str | None:
         for question in self._questions:
-            choice = ask(question)
+            choice = self._guard(functools.partial(ask, question), None)
             if choice is None:
                 break
-            text, timing = choice
-            if text in self._call.configs:
+            text, timing, inputs = choice
+            if text not in self._call.configs:
+                continue
+            if inputs == self._inputs or self._call.can_launch(text):
                 self._timings.setdefault(text, timing)
                 return str(text)
         return None
@@ -148,7 +155,9 @@ class _Choice:
             self._is_from_disk = fastest(on_disk) is not None
             if self._is_from_disk:
                 return on_disk
-        return self._chooser.look_up(lambda: self._server.imported(banned), {})
+        imported: Timings = self._chooser.look_up(lambda: self._server.imported(banned), {})
+        winner = fastest(imported)
+        return imported if winner is not None and self._call.can_launch(winner) else {}
 
     def _tune(self, allowed: list[str]) -> str | None:
         """Times what it must, and gives the winner, or None if no config works."""

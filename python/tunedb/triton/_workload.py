@@ -33,11 +33,10 @@ def real_inputs(call: Call) -> dict[str, Any]:
         is_grid_function = name == "grid" and callable(value)
         if name in call.tuner.keys or name == "warmup" or is_grid_function:
             continue
-        if isinstance(value, int) and not isinstance(value, bool) and _keeps_changing(name):
-            continue
+        is_integer = isinstance(value, int) and not isinstance(value, bool)
         if name in constexprs:
             inputs[name] = plain(value)
-        elif not isinstance(value, float):
+        elif not isinstance(value, float) and not (is_integer and _keeps_changing(name)):
             inputs[name] = plain(_without_floats(value))
     return inputs
 
