@@ -28,8 +28,8 @@ from ._json import dumps
 
 FILE_VARIABLE = "TUNEDB_JOB_FILE"
 
-# torchrun, Open MPI, MPICH and Slurm each set one of these in the processes that they start.
-_RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID")
+# Launchers set one of these in the processes that they start.
+_RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK")
 
 
 class Job:
@@ -110,13 +110,23 @@ def _file_path() -> Path:
     if os.environ.get(FILE_VARIABLE):
         return Path(os.environ[FILE_VARIABLE]).absolute()
     name = _digest([os.geteuid(), _launcher()])
-    return Path(tempfile.gettempdir(), f"tunedb-job-{name}")
+    try:
+        folder = tempfile.gettempdir()
+    except OSError:
+        # No folder can be written to, so opening the file fails and warns.
+        folder = "/tmp"
+    return Path(folder, f"tunedb-job-{name}")
 
 
 def _launcher() -> Any:
     """Something that the ranks on this machine have in common, and no other running job has."""
     if "RANK" in os.environ and "MASTER_PORT" in os.environ:
         return [os.environ.get("MASTER_ADDR"), os.environ["MASTER_PORT"]]
+    # These names also reach a rank that has a wrapper script as its parent.
+    if "PMIX_NAMESPACE" in os.environ:
+        return os.environ["PMIX_NAMESPACE"]
+    if os.environ.get("SLURM_STEP_NUM_TASKS", "1") != "1":
+        return [os.environ.get("SLURM_JOB_ID"), os.environ.get("SLURM_STEP_ID")]
     if any(name in os.environ for name in _RANK_VARIABLES):
         return os.getppid()
     parent = multiprocessing.parent_process()

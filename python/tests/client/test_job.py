@@ -1,6 +1,7 @@
 """The ranks of a job make one choice. Each rank here is a real process."""
 
 import json
+import textwrap
 
 import pytest
 
@@ -45,7 +46,6 @@ def temporary(tmp_path, monkeypatch):
     [
         {"RANK": "0", "MASTER_ADDR": "localhost", "MASTER_PORT": "29500"},
         {"OMPI_COMM_WORLD_RANK": "0"},
-        {"SLURM_PROCID": "0"},
         {"TUNEDB_JOB_FILE": "job"},
     ],
 )
@@ -60,6 +60,26 @@ def test_four_ranks_agree_and_leave_no_file(variables, monkeypatch, temporary):
     for rank in ranks:
         finish(rank)
     assert list(temporary.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"OMPI_COMM_WORLD_RANK": "0", "PMIX_NAMESPACE": "prterun-box-71@1"},
+        {"SLURM_PROCID": "0", "SLURM_STEP_ID": "0", "SLURM_STEP_NUM_TASKS": "2"},
+    ],
+)
+def test_ranks_agree_though_each_has_a_wrapper_as_its_parent(variables, monkeypatch):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    wrapper = "import subprocess, sys; subprocess.run([sys.executable, '-c', *sys.argv[1:]])"
+    ranks = [start_script(wrapper, textwrap.dedent(RANK), proposal) for proposal in "ab"]
+    assert [rank.stdout.readline() for rank in ranks] == ["joined\n"] * 2
+
+    assert len(set(choices(ranks))) == 1
+
+    for rank in ranks:
+        finish(rank)
 
 
 def test_processes_of_different_jobs_choose_for_themselves(monkeypatch):
@@ -91,7 +111,9 @@ def test_a_choice_outlives_its_rank_but_not_its_job(monkeypatch):
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
-def test_a_pools_workers_agree_with_their_parent(method, tmp_path):
+def test_a_pools_workers_agree_with_their_parent(method, tmp_path, monkeypatch):
+    # Slurm sets this in every batch script.
+    monkeypatch.setenv("SLURM_PROCID", "0")
     script = tmp_path / "pool.py"
     script.write_text(
         f"""
