@@ -2,15 +2,18 @@
 
 import json
 import os
+import pty
+import re
 import signal
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
 import tunedb
-from support import BINARY, ROOT, finish, has_ended, start_python, stored, wait_until
+from support import BINARY, ROOT, finish, has_ended, run_script, start_python, stored, wait_until
 
 SUBMITS = """
     import sys, tunedb
@@ -155,6 +158,117 @@ def test_a_signal_reaches_the_command_whose_last_record_is_stored():
 
     finish(run)
     assert local_configs() == [{"tile": 4}]
+
+
+# It prints a line for each SIGINT, until a SIGTERM comes.
+COUNTS_INTERRUPTS = """
+    import os, signal
+    awaited = [signal.SIGINT, signal.SIGTERM]
+    signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
+    print("ready", flush=True)
+    while signal.sigwait(awaited) == signal.SIGINT:
+        print("interrupted", flush=True)
+"""
+ON_A_TERMINAL = """
+import os, sys
+os.setsid()
+terminal = os.open(sys.argv[1], os.O_RDWR)
+os.set_inheritable(terminal, True)
+os.execv(sys.executable, [sys.executable, *sys.argv[2:]])
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says who sent a signal")
+@pytest.mark.parametrize("sender", ["the keyboard", "a program"])
+def test_an_interrupt_in_a_terminal_reaches_the_command_once(sender):
+    keyboard, terminal = pty.openpty()
+    command = [sys.executable, "-c", textwrap.dedent(COUNTS_INTERRUPTS)]
+    run = start_python("-c", ON_A_TERMINAL, os.ttyname(terminal), "-m", "tunedb", "run", *command)
+    assert run.stdout.readline() == "ready\n"
+
+    if sender == "the keyboard":
+        os.write(keyboard, b"\x03")
+        assert run.stdout.readline() == "interrupted\n"
+    else:
+        run.send_signal(signal.SIGINT)
+    wait_until(lambda: not has_pending_signals(run.pid))
+    run.terminate()
+
+    assert finish(run).output == ("" if sender == "the keyboard" else "interrupted\n")
+    os.close(keyboard)
+    os.close(terminal)
+
+
+def has_pending_signals(pid):
+    return not re.search(r"ShdPnd:\s0+\n", Path(f"/proc/{pid}/status").read_text())
+
+
+def test_a_command_that_dies_of_an_interrupt_ends_the_run_in_the_same_way(spool):
+    script = "import os, signal; signal.signal(2, signal.SIG_DFL); os.kill(os.getpid(), 2)"
+
+    printed = finish(start_run(script), status=-signal.SIGINT)
+
+    assert printed.errors == "tunedb: no kernel asked for a config (tunedb.sqlite)\n"
+    assert list(spool.iterdir()) == []
+
+
+def test_a_command_may_empty_the_temporary_folder(tmp_path, monkeypatch):
+    (tmp_path / "tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
+
+    printed = finish(start_run("import os, shutil; shutil.rmtree(os.environ['TMPDIR'])"))
+
+    assert "were not counted" in printed.errors
+
+
+def test_the_command_runs_where_no_folder_can_be_written_to(server):
+    # Permissions would not stop a test that runs as root.
+    script = """
+        import runpy, tempfile
+        tempfile.tempdir = None
+        tempfile._candidate_tempdir_list = lambda: ["/dev/null"]
+        runpy.run_module("tunedb", run_name="__main__")
+    """
+    command = [sys.executable, "-c", textwrap.dedent(SUBMITS)]
+
+    printed = run_script(script, "run", "--server", server.address, "--", *command)
+
+    assert "were not counted" in printed.errors
+    assert stored(server) == [{"tile": 4}]
+
+
+@pytest.mark.parametrize("call", ["install(device='mine')", "uninstall()"])
+def test_a_later_import_of_the_tuner_does_not_undo_the_programs_own_call(
+    tmp_path, monkeypatch, call
+):
+    (tmp_path / "helion.py").write_text("")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    # With this the adapter needs nothing of its tuner, and warns at each `install`.
+    monkeypatch.setenv("HELION_AUTOTUNE_CACHE", "LocalAutotuneCache")
+    script = f"""
+        import sys, warnings, tunedb.helion
+        warnings.simplefilter("always")
+        tunedb.helion.{call}
+        print("called", file=sys.stderr)
+        import helion
+    """
+
+    errors = finish(start_run(script)).errors
+
+    assert "HELION_AUTOTUNE_CACHE" not in errors.partition("called\n")[2]
+
+
+def test_the_docs_have_exactly_the_options_of_run():
+    flag = r"--[a-z][a-z-]*"
+    usage = finish(start_python("-m", "tunedb", "run", "--help")).output
+    options = set(re.findall(rf"^  ({flag})", usage, re.M))
+    rows = re.findall(r"^\| (`--.*?) \|", (ROOT / "docs" / "gpu.md").read_text("utf-8"), re.M)
+    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    text = "\n".join(page.read_text("utf-8") for page in pages)
+    examples = re.findall(r"tunedb run ([^`\n]*?)(?:-- |`|$)", text, re.M)
+
+    assert set(re.findall(flag, " ".join(rows))) == options
+    assert {"--server"} <= set(re.findall(flag, " ".join(examples))) <= options
 
 
 def test_a_database_that_cannot_be_opened_stops_only_a_strict_run():

@@ -97,6 +97,30 @@ def test_tunedb_run_needs_no_change_to_the_program(tmp_path):
     assert "4 trials saved" in second.errors
 
 
+@pytest.mark.parametrize(
+    ("arguments", "device"),
+    [
+        ("", "box"),
+        ("device=None, timeout=30", "box"),
+        ("device='mine'", "mine"),
+        ("tunedb.Client(device='mine', source='nightly')", "mine"),
+    ],
+)
+def test_the_options_of_run_are_the_defaults_of_a_programs_own_install(
+    tmp_path, client, arguments, device
+):
+    install = f"from tunedb.triton import install; import tunedb; install({arguments})\n"
+    program = write(tmp_path / "program", install + PROGRAM)
+    options = ["--device", "box", "--source", "nightly", "--suggestions", 1]
+
+    def timed(length):
+        command = [sys.executable, program, tmp_path / "cache", 64, length]
+        return result(start_python("-m", "tunedb", "run", *options, "--", *command))["timed"]
+
+    assert (timed(100), timed(200)) == (4, 1)
+    assert {(record.device, record.source) for record in client.records()} == {(device, "nightly")}
+
+
 def test_four_cold_ranks_agree_with_tritons_disk_cache_on(tmp_path, monkeypatch, client):
     program = write(tmp_path / "program", INSTALL + PROGRAM)
     monkeypatch.setenv("TRITON_CACHE_AUTOTUNING", "1")

@@ -5,8 +5,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import os
-import tempfile
-from pathlib import Path
+import signal
 from typing import Any
 
 from .. import _job
@@ -68,6 +67,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    try:
+        returncode = _run_command(arguments)
+    except KeyboardInterrupt:
+        # It came before or after the command. What is not sent yet waits in the spool.
+        returncode = -signal.SIGINT
+    return child.exit_status(returncode)
+
+
+def _run_command(arguments: argparse.Namespace) -> int:
     with contextlib.ExitStack() as cleanup:
         try:
             address, store_name = _choose_server(arguments, cleanup)
@@ -77,19 +85,20 @@ def run(arguments: argparse.Namespace) -> int:
             announce(f"{error}. Running the command without tunedb")
             return child.run(arguments.command, dict(os.environ))
 
-        tally_file = Path(cleanup.enter_context(tempfile.NamedTemporaryFile(prefix="tunedb-")).name)
+        tally_file = cleanup.enter_context(tally.new_file())
+        cleanup.callback(_job.leave)
         environment = {
             **os.environ,
             **adapters.variables(_adapter_options(arguments)),
             "TUNEDB_SERVER": address,
-            tally.FILE_VARIABLE: str(tally_file),
+            tally.FILE_VARIABLE: tally_file,
             # As a member, this process keeps the job's choices until the command has ended.
             _job.FILE_VARIABLE: str(_job.join().path),
         }
         status = child.run(arguments.command, environment)
 
         leftovers.send(Folder(spool_root(None), address), address)
-        announce(f"{tally.read(tally_file).summary()} ({store_name})")
+        announce(f"{tally.summary(tally_file)} ({store_name})")
         return status
 
 

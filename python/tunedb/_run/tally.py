@@ -7,8 +7,10 @@ from __future__ import annotations
 
 import contextlib
 import os
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Iterator
 
 FILE_VARIABLE = "TUNEDB_RUN_TALLY"
 
@@ -31,6 +33,28 @@ class Tally:
 
 def _counted(number: int, one: str, several: str) -> str:
     return f"{number} {one if number == 1 else several}"
+
+
+@contextlib.contextmanager
+def new_file() -> Iterator[str]:
+    """Gives the path of an empty tally, or "" if no file can be made."""
+    path = ""
+    with contextlib.suppress(OSError):
+        descriptor, path = tempfile.mkstemp(prefix="tunedb-")
+        os.close(descriptor)
+    try:
+        yield path
+    finally:
+        with contextlib.suppress(OSError):
+            Path(path).unlink()
+
+
+def summary(path: str) -> str:
+    """The command may have emptied the temporary folder, or filled its disk."""
+    try:
+        return read(Path(path)).summary()
+    except (OSError, ValueError):
+        return "hits and misses were not counted, since no temporary file could be kept"
 
 
 def add(trials_run: int, trials_saved: int) -> None:
