@@ -25,6 +25,7 @@ from ._client.settings import Options, Settings
 from ._device import gpu_name
 from ._errors import Error, NotFound, PermissionDenied, Unavailable, Unsupported, report, warn
 from ._evidence import current_trials, is_failing, same_value_text
+from ._faults import Faults
 from ._json import dumps
 from ._learning_values import Suggestion
 from ._notices import Caveats, explain_miss
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Address",
+    "Faults",
     "Options",
     "Policy",
     "Rank",

@@ -4,8 +4,7 @@ import pytest
 
 import tunedb.triton
 from triton_stand_in import Gpu
-from tunedb import _adapter
-from tunedb.triton import _faults
+from tunedb import _adapter, _faults
 
 
 @pytest.fixture(scope="session")

@@ -13,10 +13,9 @@ import functools
 from typing import Any, Callable, TypeVar
 
 from .. import Unsupported
-from .._adapter import TunerClient, dumps, report
+from .._adapter import Faults, TunerClient, dumps, report
 from . import _code, _disk, _machine, _workload
 from ._call import FAILED, Call, Timing, Timings, as_timing, by_text, fastest
-from ._faults import Faults
 from ._server import Known, Server
 
 Answer = TypeVar("Answer")
@@ -27,7 +26,7 @@ class Chooser:
 
     def __init__(self, client: TunerClient, suggestions: int) -> None:
         self.suggestions = suggestions
-        self.faults = Faults(client.strict)
+        self.faults = Faults("Triton tunes by itself where it must", client.strict)
         self.server_is_too_old = False
         self._client = client
         self._warned_of_device = False
@@ -54,7 +53,7 @@ class Chooser:
         return nothing if self.server_is_too_old else self.faults.guard(noting_age, nothing)
 
     def _client_for(self, call: Call) -> TunerClient:
-        # It is strict so that an outage reaches `look_up`, which warns once for all kernels.
+        # It is strict so that an outage ends a whole question in `look_up`, and passes for no miss.
         return self._client.replace(
             device=self._client.device or self._device(call),
             code=self._client.code or _code.code_of(call),
