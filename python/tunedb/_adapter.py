@@ -91,8 +91,14 @@ class TunerClient:
         self._known_bans: dict[str, list[Any]] = {}
 
     def replace(self, **options: Unpack[Options]) -> TunerClient:
-        """A copy with other settings, such as a device that only the running tuner knows."""
-        return TunerClient(self.client.tuner, self.client, options)
+        """A copy with other settings, such as a device that only the running tuner knows.
+
+        An outage or a caveat gives one warning, however many of the copies meet it.
+        """
+        copy = TunerClient(self.client.tuner, self.client, options)
+        copy.client._outages = self.client._outages
+        copy._caveats = self._caveats
+        return copy
 
     @property
     def device(self) -> str:

@@ -1,4 +1,4 @@
-"""What an adapter tells its user about an answer, which only the tuner gets to see."""
+"""What the user is told about a lookup, whose answer only the tuner gets to see."""
 
 from __future__ import annotations
 
@@ -32,6 +32,18 @@ class Caveats:
         if not self._shown.issuperset(best.caveats):
             self._shown.update(best.caveats)
             report(f'{message}. Later configs with these are only logged, to the logger "tunedb"')
+
+
+class Outages:
+    """Warns once of each outage. Several clients may share one."""
+
+    def __init__(self) -> None:
+        self._shown: int | None = None
+
+    def show(self, outage: int, reason: str) -> None:
+        if outage != self._shown:
+            self._shown = outage
+            warn(f"{reason}. Lookups miss until it is back; pass strict=True to make this an error")
 
 
 def explain_miss(best: Best) -> None:

@@ -20,6 +20,7 @@ from .. import _wire
 from .._connection import Reply, connect
 from .._endpoint import Endpoint
 from .._errors import Error, InvalidArgument, Unavailable, report, warn
+from .._notices import Outages
 from .._spool.folder import spool_root
 from .._spool.outboxes import adopt_orphans, outbox_for
 from . import (
@@ -188,7 +189,7 @@ class Client:
 
         self._connection = connect(endpoint)
         self._unanswered_lookups = 0
-        self._warned_outage: int | None = None
+        self._outages = Outages()
         self._device_check = submitting.DeviceCheck()
         self._outbox = outbox_for(self._connection, self.spool)
         self._outbox.resume()
@@ -281,15 +282,9 @@ class Client:
         if pin := self._read_at(at):
             _warn_of_pinned_miss(pin, reason)
         else:
-            self._warn_once_per_outage(reason)
+            # No call succeeds during an outage, so the count of successes identifies it.
+            self._outages.show(self._connection.successful_calls, reason)
         return miss(reason)
-
-    def _warn_once_per_outage(self, reason: str) -> None:
-        # No call succeeds during an outage, so the count of successes identifies it.
-        outage = self._connection.successful_calls
-        if outage != self._warned_outage:
-            self._warned_outage = outage
-            warn(f"{reason}. Lookups miss until it is back; pass strict=True to make this an error")
 
 
 def _warn_of_pinned_miss(pin: str, reason: str) -> None:

@@ -40,7 +40,7 @@ def install(address: Address = None, *, suggestions: int = 0, **options: Unpack[
         report(f"Helion's configs are not shared, since HELION_AUTOTUNE_CACHE is {chosen_cache}")
         return
     installation = Installation(client, suggestions)
-    with installation.surviving_faults():
+    with installation.faults.survived():
         # This imports Helion, which may be of a version that lacks what the cache builds on.
         from ._cache import register
 

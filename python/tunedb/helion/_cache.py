@@ -50,6 +50,7 @@ class _Plan:
     question: list[Any]
     winner: Winner | None = None
     search: Search | None = None
+    sends_winner: bool = False
 
 
 class SharedCache(LocalAutotuneCache):  # type: ignore[misc]
@@ -61,7 +62,7 @@ class SharedCache(LocalAutotuneCache):  # type: ignore[misc]
         if installation is None:
             return super().autotune(skip_cache=skip_cache)
         self._plan = None
-        with installation.surviving_faults():
+        with installation.faults.survived():
             self._plan = self._make_plan(installation, is_forced=skip_cache)
         plan = self._plan
         if plan is None or plan.search is None:
@@ -70,7 +71,7 @@ class SharedCache(LocalAutotuneCache):  # type: ignore[misc]
         # An error in here is the kernel's or Helion's own, and passes through.
         with plan.search.running():
             config = super().autotune(skip_cache=skip_cache)
-        with installation.surviving_faults():
+        with installation.faults.survived():
             return self._share(config, plan, plan.search, is_forced=skip_cache)
         return config
 
@@ -103,7 +104,7 @@ class SharedCache(LocalAutotuneCache):  # type: ignore[misc]
             return None
         client = identity.client
         question = _job_question(identity, is_forced)
-        lookup = Lookup(self, identity, installation.client)
+        lookup = Lookup(self, identity, installation.faults)
 
         if is_forced:
             lookup.read_bans()
@@ -120,7 +121,9 @@ class SharedCache(LocalAutotuneCache):  # type: ignore[misc]
                 return _Plan(identity, question, winner=winner)
 
         seeds = lookup.suggestions(installation.suggestions)
-        return _Plan(identity, question, search=Search(self.kernel, lookup.space, seeds))
+        search = Search(self.kernel, lookup.space, seeds)
+        # A record would wait in the spool for ever, if the server is too old to take it.
+        return _Plan(identity, question, search=search, sends_winner=not lookup.is_server_too_old)
 
     def _share(self, config: Any, plan: _Plan, search: Search, *, is_forced: bool) -> Any:
         """Stores a search's winner, and gives the config that the whole job uses."""
@@ -130,7 +133,7 @@ class SharedCache(LocalAutotuneCache):  # type: ignore[misc]
         client.count(trials_run=max(search.trials, 1), trials_saved=0)
 
         # Ranks that all missed send only their job's choice, so that a restart gets the same one.
-        if is_forced or chosen == own:
+        if plan.sends_winner and (is_forced or chosen == own):
             file_hash = self._get_local_cache_path().stem
             client.submit(self._write_local_file(own), context=dumps({"hash": file_hash}))
         else:

@@ -6,8 +6,8 @@ import contextlib
 import json
 from typing import Any, Callable, Iterable, TypeVar
 
-from .. import Record
-from .._adapter import TunerClient, report
+from .. import Record, Unsupported
+from .._adapter import Faults, report
 from ._configs import SearchSpace
 from ._identity import SEARCH_HASHES, Identity
 from ._winner import Winner
@@ -20,14 +20,15 @@ Answer = TypeVar("Answer")
 class Lookup:
     """One kernel's questions to the server, for one set of arguments."""
 
-    def __init__(self, cache: Any, identity: Identity, installed_client: TunerClient) -> None:
+    def __init__(self, cache: Any, identity: Identity, faults: Faults) -> None:
         self.space = SearchSpace(cache.kernel)
         self._cache = cache
         self._identity = identity
-        # It is strict so that an outage reaches the installed client, which warns once for all.
+        self._faults = faults
+        # It is strict so that an outage ends a whole question, and never passes for a miss.
         self._client = identity.client.replace(strict=True)
-        self._installed_client = installed_client
         self._is_server_away = False
+        self.is_server_too_old = False
 
     def winner(self) -> Winner | None:
         """An adapter's winner comes first, then an imported file, and then the local file."""
@@ -36,9 +37,7 @@ class Lookup:
         return stored or self._local_winner()
 
     def read_bans(self) -> None:
-        keys = self._identity.answering_keys
-        bans = self._ask(lambda: [config for key in keys for config in self._client.banned(key)])
-        self.space.ban(bans or [])
+        self.space.ban(self._ask(self._bans) or [])
 
     def suggestions(self, count: int) -> list[Any]:
         """Up to `count` configs that fit the kernel."""
@@ -51,13 +50,21 @@ class Lookup:
         return [config for config in configs if not self.space.is_banned(config)][:count]
 
     def _ask(self, question: Callable[[], Answer]) -> Answer | None:
-        """None once the server has been away."""
+        """None once the server has been away, or has refused."""
         if self._is_server_away:
             return None
-        no_answers: list[Answer] = []
-        answers = self._installed_client.look_up(lambda: [question()], no_answers)
+        answers: list[Answer] = []
+        with self._faults.survived():
+            answers = self._identity.client.look_up(lambda: [question()], answers)
         self._is_server_away = not answers
         return answers[0] if answers else None
+
+    def _bans(self) -> list[Any]:
+        if not self._client.server_keeps_code():
+            self.is_server_too_old = True
+            raise Unsupported("the server is too old to tell versions of a kernel apart")
+        keys = self._identity.answering_keys
+        return [config for key in keys for config in self._client.banned(key)]
 
     def _searched_winner(self) -> Winner | None:
         keys = self._identity.answering_keys

@@ -31,7 +31,7 @@ def install(address: Address = None, **options: Unpack[Options]) -> None:
     session.client.join_job()
     # A version of PyTorch that one part does not know may still suit the other.
     for part in (_selector, _kernels):
-        with session.guard():
+        with session.faults.survived():
             part.add_hooks()
     _hooks.activate(session)
 

@@ -52,7 +52,7 @@ class Evidence:
         self.trials_run += 1
         if self._storing_client is None:
             return
-        with self.session.guard():
+        with self.session.faults.survived():
             if not math.isfinite(seconds):
                 if not _MACHINES_FAULT.search(error):
                     message = error or "Inductor gave it no time, and no reason"
@@ -63,14 +63,14 @@ class Evidence:
 
     @functools.cached_property
     def _banned(self) -> set[str]:
-        with self.session.guard():
-            return {_without_code(config) for config in self.session.client.banned(self.key)}
+        with self.session.faults.survived():
+            return {_without_code(config) for config in self.client.banned(self.key)}
         return set()
 
     @functools.cached_property
     def _stored(self) -> dict[str, float]:
         stored = {}
-        with self.session.guard():
+        with self.session.faults.survived():
             for trials in current_trials(self._records()):
                 times = [trial.mean_cost for trial in trials if trial.mean_cost is not None]
                 if is_failing(trials):
@@ -80,13 +80,7 @@ class Evidence:
         return stored
 
     def _records(self) -> list[Record]:
-        # Each client warns of an outage, so the one that all workloads share asks first.
-        shared_client = self.session.client
-        unanswered = shared_client.unanswered_lookups
-        keeps_code = shared_client.server_keeps_code()
-        if shared_client.unanswered_lookups > unanswered:
-            return []
-        if keeps_code:
+        if self.client.server_keeps_code():
             return self.client.records(self.key)
 
         self.session.report_once(

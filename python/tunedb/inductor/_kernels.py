@@ -34,7 +34,7 @@ def add_hooks() -> None:
 
 def _time_entrants(session: Session, call: Call) -> Any:
     entrants = None
-    with session.guard():
+    with session.faults.survived():
         kernel, args, kwargs = call["self"], call["args"], call["kwargs"]
         evidence = _evidence(session, kernel, [*args, *kwargs.values()])
         configs = {launcher: _config(launcher.config) for launcher in kernel.launchers}
@@ -52,7 +52,7 @@ def _time_entrants(session: Session, call: Call) -> Any:
         evidence.add(configs[launcher], timed_here[launcher], error)
 
     times = timed_here
-    with session.guard():
+    with session.faults.survived():
         times = race.settle(timed_here)
         race.count(entrants)
         if not times:
@@ -68,7 +68,7 @@ def _time_entrants(session: Session, call: Call) -> Any:
 
 def _descend(session: Session, call: Call) -> Any:
     descent = None
-    with session.guard():
+    with session.faults.survived():
         kernel = call["self"]
         evidence = _evidence(session, kernel, [*call["args"], *call["kwargs"].values()])
         descent = _Descent(evidence, kernel, _config(call["launcher"].config))
@@ -107,7 +107,7 @@ class _Descent:
         self._compiled[same_value_text(_config(start))] = start
         self._walk(measure, start)
         session = self._evidence.session
-        with session.guard():
+        with session.faults.survived():
             self._path = self._evidence.client.choose_for_job(self._question, self._path)
             trials_run = self._evidence.trials_run
             question = [self._evidence.client.code, self._question]

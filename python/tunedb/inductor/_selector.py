@@ -59,7 +59,7 @@ class _Precompiling:
 
 def _precompile_entrants(session: Session, call: Call) -> Any:
     entrants = None
-    with session.guard():
+    with session.faults.survived():
         if not _is_pipelined(session):
             entrants = _entrants_of_all_hints(session, call)
     return call.run() if entrants is None else _Precompiling(call, entrants)
@@ -85,7 +85,7 @@ def _time_entrants(session: Session, call: Call) -> Any:
     from torch._inductor.select_algorithm import NoValidChoicesError
 
     shorter_call = None
-    with session.guard():
+    with session.faults.survived():
         if _can_be_shared(session, call):
             race = _race(session, call, call["choices"], call["hint_override"])
             entrants = race.entrants()
@@ -103,7 +103,7 @@ def _time_entrants(session: Session, call: Call) -> Any:
         except NoValidChoicesError as error:
             all_failed = error
 
-    with session.guard():
+    with session.faults.survived():
         _store_trials(race, entrants)
         times = race.settle({choice: millis.get(choice, FAILED) / 1000 for choice in entrants})
         race.count(entrants)
@@ -151,7 +151,7 @@ def _store_trials(race: Race, entrants: list[Any]) -> None:
 
 def _note_times(session: Session, call: Call) -> Any:
     millis = call.run()
-    with session.guard():
+    with session.faults.survived():
         _measured.update(millis)
     return millis
 
@@ -160,13 +160,13 @@ def _note_run_error(session: Session, call: Call) -> Any:
     try:
         return call.run()
     except Exception as error:
-        with session.guard():
+        with session.faults.survived():
             _errors[call["choice"]] = f"{type(error).__name__}: {error}"
         raise
 
 
 def _note_compile_errors(session: Session, call: Call) -> Any:
-    with session.guard():
+    with session.faults.survived():
         for choice, error in call["exceptions"]:
             _errors[choice] = f"{type(error).__name__}: {error}"
     return call.run()

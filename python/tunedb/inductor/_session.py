@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
-from typing import Any, Iterator
+from typing import Any
 
 import torch
 
-from .._adapter import Address, Options, TunerClient, dumps, report
+from .._adapter import Address, Faults, Options, TunerClient, dumps, report
 from . import _identity
 
 
 class Session:
     def __init__(self, address: Address, options: Options) -> None:
         self.client = TunerClient("inductor", address, options)
+        self.faults = Faults(f"Inductor {torch.__version__} tunes by itself", self.client.strict)
         self._reported: set[str] = set()
         self._counted: set[str] = set()
 
@@ -25,23 +25,9 @@ class Session:
             code=code,
         )
 
-    @contextlib.contextmanager
-    def guard(self) -> Iterator[None]:
-        """Turns the adapter's own faults into one warning. Keep Inductor's work outside it."""
-        try:
-            yield
-        except Exception as error:
-            if self.client.strict:
-                raise
-            self.report_once(
-                f"Inductor {torch.__version__} tunes by itself, since {type(error).__name__}: "
-                f"{error}. Pass strict=True to make this an error",
-                topic="fault",
-            )
-
-    def report_once(self, message: str, topic: str = "") -> None:
-        if (topic or message) not in self._reported:
-            self._reported.add(topic or message)
+    def report_once(self, message: str) -> None:
+        if message not in self._reported:
+            self._reported.add(message)
             report(message)
 
     def count(self, question: Any, trials_run: int, trials_saved: int) -> None:
