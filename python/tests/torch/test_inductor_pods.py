@@ -120,6 +120,16 @@ def test_a_new_gpu_pod_under_run_times_nothing_and_launches_the_same(tuned):
     assert " 0 misses" in second["errors"]
 
 
+def test_a_kernel_that_is_tuned_to_time_a_fusion_is_known_on_another_gpu(server, client):
+    first = report_of(start_gpu_pod(server, "fusion"))
+    stored = len(list(client.records()))
+    second = report_of(start_gpu_pod(server, "fusion", "--gpu", "3"))
+
+    assert "triton_" in {workload.name for workload in client.workloads()}
+    assert len(list(client.records())) == stored
+    assert second["launched"] == first["launched"]
+
+
 def test_a_banned_config_of_a_kernel_is_not_launched(tuned):
     server, first = tuned
     client = tunedb.Client(server.address, timeout=60)

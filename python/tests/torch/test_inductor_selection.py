@@ -1,11 +1,12 @@
 """The rules by which Inductor's choices are stored, skipped and raced."""
 
 import json
+import math
 import warnings
 
 import pytest
 import torch
-from torch._inductor import config, select_algorithm
+from torch._inductor import autotune_process, config, select_algorithm
 from torch._inductor.codecache import CacheBase
 from torch._inductor.utils import fresh_cache
 
@@ -94,6 +95,38 @@ def test_a_failure_of_the_machine_does_not_count_against_a_choice(fleet):
 
     assert run([1, 2, 4], full, wont_compile={4: OSError("No space left on device")})[0] == 1
     assert run([1, 2, 4]) == (4, [1, 2, 4], [1, 2, 4])
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`",
+        "cuDNN error: CUDNN_STATUS_INTERNAL_ERROR",
+        "Triton Error [CUDA]: misaligned address",
+        "CUDA error: uncorrectable ECC error encountered",
+    ],
+)
+def test_a_full_or_broken_gpu_does_not_count_against_a_choice(fleet, message):
+    assert run([1, 2], {**SECONDS, 2: RuntimeError(message)})[0] == 1
+    assert run([1, 2])[0] == 2
+
+
+def test_a_subprocess_that_gives_no_time_does_not_count_against_a_choice(fleet, monkeypatch):
+    def second_times_out(choices):
+        return {choice: math.inf if choice.tile == 2 else 1.0 for choice in choices}
+
+    with monkeypatch.context() as patch, config.patch(autotune_in_subproc=True):
+        patch.setattr(autotune_process, "get_tuning_process_pool", lambda: None)
+        patch.setattr(autotune_process, "benchmark_in_sub_process", second_times_out)
+        assert run([1, 2])[0] == 1
+
+    assert run([1, 2])[2] == [1, 2]
+
+
+def test_a_launch_that_the_timer_refuses_is_a_failure(fleet):
+    run([1, 2], {1: 0.1, 2: math.inf})
+
+    assert [record.error_text for record in fleet.records()] == ["", "invalid config"]
 
 
 def test_new_choices_race_only_the_stored_winner(fleet):

@@ -22,8 +22,13 @@ _MACHINES_FAULT = re.compile(
     r"\b(?:Memory|Import|ModuleNotFound|OS|Permission|FileNotFound|Timeout)Error\b"
     r"|out of memory|Cannot allocate memory|No space left|Killed signal|BrokenProcessPool"
     r"|No working C\+\+ compiler|Failed to find C compiler"
+    r"|SIGKILL|error code -9\b|busy or unavailable"
+    # cuBLAS and cuDNN say this if they get no memory, or if the context is broken.
+    r"|_STATUS_(?:ALLOC_FAILED|NOT_INITIALIZED|INTERNAL_ERROR|EXECUTION_FAILED)"
     # After one of these, every later kernel of the process fails in the same way.
-    r"|illegal memory access|unspecified launch failure|device-side assert"
+    r"|illegal memory access|unspecified launch failure|device-side assert|misaligned address"
+    r"|illegal instruction|invalid program counter|hardware stack error|launch timed out"
+    r"|uncorrectable (?:ECC|NVLink) error"
 )
 
 
@@ -48,15 +53,18 @@ class Evidence:
         return _without_code(config) in self._banned
 
     def add(self, config: Config, seconds: float, error: str = "") -> None:
-        """Stores a trial that this process has run."""
+        """Stores a trial that this process has run.
+
+        A failure needs its `error`. Inductor gives none for a choice that it has skipped, or whose
+        subprocess timed out or died, and that may be no fault of the choice.
+        """
         self.trials_run += 1
         if self._storing_client is None:
             return
         with self.session.faults.survived():
             if not math.isfinite(seconds):
-                if not _MACHINES_FAULT.search(error):
-                    message = error or "Inductor gave it no time, and no reason"
-                    self._storing_client.submit_fields(self.key, config, None, error=message)
+                if error and not _MACHINES_FAULT.search(error):
+                    self._storing_client.submit_fields(self.key, config, None, error=error)
             # Inductor gives 0 for an empty output, which the server would take for a failure.
             elif seconds > 0:
                 self._storing_client.submit_fields(self.key, config, seconds)

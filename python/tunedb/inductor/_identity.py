@@ -21,6 +21,8 @@ _ABOUT_THE_PROCESS = re.compile(
     r"(?<=DeviceProperties\()type='\w+', index=\w+"
     r"|'(?:autotune_local_cache|autotune_remote_cache|force_disable_caches)': \w+"
 )
+# To time a fusion, Inductor adds code that makes inputs and launches the kernel on a numbered GPU.
+_START_OF_HARNESS = "\ndef get_args():\n    arg_0 = "
 
 
 @functools.lru_cache(maxsize=None)
@@ -86,6 +88,7 @@ def digest_of_triton_file(path: str, kernel_name: str) -> str:
     Inductor's own hash of the file will not do: it differs with the kernel's and the GPU's number.
     """
     source = _without_comments(Path(path).read_text(encoding="utf-8"))
+    source = source.partition(_START_OF_HARNESS)[0]
     source = re.sub(rf"\b{re.escape(kernel_name)}\b", without_counter(kernel_name), source)
     return digest(_ABOUT_THE_PROCESS.sub("", source))
 

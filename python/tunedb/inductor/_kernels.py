@@ -154,6 +154,9 @@ class _Descent:
 
 def _evidence(session: Session, kernel: Any, arguments: list[Any]) -> Evidence:
     name = kernel.inductor_meta.get("kernel_name") or kernel.fn.__name__
+    # A kernel that is only made to time a fusion has not been named yet.
+    if name.startswith("Placeholder."):
+        name = kernel.fn.__name__
     device = torch.device(
         kernel.device_props.type.replace("hip", "cuda"), kernel.device_props.index
     )
@@ -189,7 +192,7 @@ def _why_failed(kernel: Any, triton_config: Any) -> str:
     for launcher, reason in reasons.items():
         if launcher.config is triton_config:
             return str(reason.name.lower().replace("_", " "))
-    return ""
+    return "Inductor gave it no time"
 
 
 @contextlib.contextmanager

@@ -158,11 +158,16 @@ def _note_times(session: Session, call: Call) -> Any:
 
 def _note_run_error(session: Session, call: Call) -> Any:
     try:
-        return call.run()
+        millis = call.run()
     except Exception as error:
         with session.faults.survived():
             _errors[call["choice"]] = f"{type(error).__name__}: {error}"
         raise
+    with session.faults.survived():
+        # Inductor's timer says this of a launch that the GPU refuses.
+        if millis == FAILED:
+            _errors[call["choice"]] = "invalid config"
+    return millis
 
 
 def _note_compile_errors(session: Session, call: Call) -> Any:

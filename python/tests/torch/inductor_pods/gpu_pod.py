@@ -5,6 +5,7 @@ H100. Nothing is launched, so the outputs mean nothing and the times are invente
 """
 
 import argparse
+import contextlib
 import json
 import re
 import sys
@@ -17,6 +18,7 @@ import triton.language as tl
 from torch._dynamo import device_interface
 from torch._dynamo.utils import counters
 from torch._inductor import async_compile, config
+from torch._inductor.codegen.cpu_device_op_overrides import CpuDeviceOpOverrides
 from torch._inductor.runtime import benchmarking, hints, triton_heuristics
 from torch.utils import _triton
 
@@ -53,6 +55,7 @@ FUNCTIONS = {
     "other_pointwise": lambda x: x * 5,
     "reduction": lambda x: x.sum(1),
     "user": users_kernel,
+    "fusion": lambda x: (x @ OTHER_INPUT).relu(),
     # One of these two kernels gets another number here.
     "both_pointwise": lambda x: (x * 3, OTHER_INPUT * 5),
 }
@@ -64,6 +67,11 @@ def use_a_stand_in_gpu(index, millis):
     properties = hints.DeviceProperties("cuda", index, 132, 90, 9, 65536, 2048, 1024, 32)
     hints.DeviceProperties.create = lambda device: properties
     tunedb.inductor._identity.gpu_name = {index: "H100"}.get
+
+    # As on a GPU, the code with which Inductor times a fusion has the device's number.
+    CpuDeviceOpOverrides.set_device = lambda *_: f"int({index})"
+    CpuDeviceOpOverrides.import_get_raw_stream_as = lambda _, name: f"{name} = lambda _: 0"
+    device_interface.CpuInterface.device = contextlib.nullcontext
 
     # PyTorch keeps this answer, without which it does not trace a user's kernel.
     with mock.patch.dict(triton.backends.backends, cpu=None):
