@@ -8,7 +8,9 @@ reaches the kernels that exist already and leaves every other choice of cache al
 from __future__ import annotations
 
 import contextlib
+import copy
 import dataclasses
+import uuid
 from typing import Any
 
 from helion import Config
@@ -102,7 +104,7 @@ class SharedCache(LocalAutotuneCache):  # type: ignore[misc]
         identity = identify(self, installation.client) if self._is_shareable() else None
         if identity is None:
             return None
-        client = identity.client
+        client = identity.job_client
         question = _job_question(identity, is_forced)
         lookup = Lookup(self, identity, installation.faults)
 
@@ -113,11 +115,13 @@ class SharedCache(LocalAutotuneCache):  # type: ignore[misc]
             found = Winner(**chosen) if chosen else lookup.winner()
             if found is not None:
                 winner = Winner(**client.choose_for_job(question, dataclasses.asdict(found)))
+                local = self.read_local_file()
                 # A cache folder that cannot be written must not cost a hit.
                 with contextlib.suppress(OSError):
-                    if self.read_local_file() != winner:
+                    if local != winner:
                         self._write_local_file(winner)
-                client.count(trials_run=0, trials_saved=winner.trials)
+                # With a file in its cache, Helion would not have searched either.
+                client.count(trials_run=0, trials_saved=0 if local else winner.trials)
                 return _Plan(identity, question, winner=winner)
 
         seeds = lookup.suggestions(installation.suggestions)
@@ -129,7 +133,8 @@ class SharedCache(LocalAutotuneCache):  # type: ignore[misc]
         """Stores a search's winner, and gives the config that the whole job uses."""
         client = plan.identity.client
         own = Winner.of_search(config, plan.identity, search.seconds(config), search.trials)
-        chosen = Winner(**client.choose_for_job(plan.question, dataclasses.asdict(own)))
+        job_client = plan.identity.job_client
+        chosen = Winner(**job_client.choose_for_job(plan.question, dataclasses.asdict(own)))
         client.count(trials_run=max(search.trials, 1), trials_saved=0)
 
         # Ranks that all missed send only their job's choice, so that a restart gets the same one.
@@ -141,13 +146,20 @@ class SharedCache(LocalAutotuneCache):  # type: ignore[misc]
         return config if chosen == own else Config(**chosen.config)
 
     def _write_local_file(self, winner: Winner) -> str:
-        super().put(Config(**winner.config))
-        return winner.add_note_to(self._get_local_cache_path())
+        """Gives the file on one line. Ranks share the folder, so it is made under another name."""
+        path = self._get_local_cache_path()
+        draft = path.with_name(f"tmp.{uuid.uuid4()}")
+        writer: Any = copy.copy(self)
+        writer._get_local_cache_path = lambda: draft
+        writer.put(Config(**winner.config))
+        line = winner.add_note_to(draft)
+        draft.replace(path)
+        return line
 
 
 def _job_question(identity: Identity, is_forced: bool) -> list[Any]:
     """A job keeps its choices, so each forced search is a new question that later lookups ask."""
-    name = dumps([identity.client.device, identity.client.code, identity.question])
+    name = dumps([identity.client.device, identity.job_client.code, identity.question])
     if is_forced:
         Installation.forced_searches[name] += 1
     return [identity.question, Installation.forced_searches[name]]

@@ -6,8 +6,11 @@ import contextlib
 from typing import Any, Iterable, Iterator
 
 from helion import Config
+from helion.autotuner.base_search import normalize_autotune_seed_configs
 
 from .._adapter import same_value_text
+
+_PATH_SETTING = "advanced_controls_file"
 
 
 class SearchSpace:
@@ -28,6 +31,10 @@ class SearchSpace:
         unknown = set(_strings(list(values.values()))) - self._offered_strings()
         if unknown:
             raise ValueError(f"{min(unknown)[:80]!r} is not among the kernel's choices")
+        # Any other setting's word, such as "pointer", would do as the name of a file.
+        path = values.get(_PATH_SETTING)
+        if path and path not in self._offered_paths():
+            raise ValueError(f"{str(path)[:80]!r} is not among the kernel's control files")
         try:
             self._normalized(values)
         except Exception as error:
@@ -55,6 +62,12 @@ class SearchSpace:
 
     def _normalized(self, values: dict[str, Any]) -> str:
         return same_value_text(self._kernel.config_spec.normalized_config(values).config)
+
+    def _offered_paths(self) -> list[Any]:
+        settings = self._kernel.settings
+        seeds = normalize_autotune_seed_configs(settings)
+        own = [settings.autotune_config_overrides, *self._kernel.configs, *seeds]
+        return [*settings.autotune_search_acf, *(config.get(_PATH_SETTING) for config in own)]
 
     def _offered_strings(self) -> set[str]:
         spec, settings = self._kernel.config_spec, self._kernel.settings

@@ -6,15 +6,11 @@ strides]`. Nothing in it names the card, so that devices can be compared and can
 
 from __future__ import annotations
 
-import ast
 import dataclasses
-import hashlib
 import importlib.metadata
-import inspect
 import os
 import re
 import sys
-import textwrap
 import types
 from typing import Any
 
@@ -25,6 +21,7 @@ from helion.autotuner.effort_profile import get_effort_profile
 from torch.utils._pytree import tree_leaves
 
 from .._adapter import TunerClient, gpu_name
+from ._code import digest, source_digest
 
 # These fields of Helion's key are hashes of the search space and of how it is timed.
 SEARCH_HASHES = ("config_spec_hash", "search_policy_hash")
@@ -33,7 +30,21 @@ _FULL_SEARCH = {"effort": "full"}
 _DEFAULT_OPTIONS = {"backend": "triton", "best_of_k": 1, "extra_cache_key": "", "extra_results": ()}
 # The keywords of `Kernel.autotune` that can make a search shorter.
 _SEARCH_SIZES = ("copies", "count", "initial_population", "max_generations", "population_size")
-_MEMORY_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+# These settings change the generated code, or which configs may win. Helion's key has none of them.
+_USUAL_SETTINGS = {
+    "allow_warp_specialize": True,
+    "autotune_accuracy_check": True,
+    "autotune_baseline_atol": None,
+    "autotune_baseline_rtol": None,
+    "debug_dtype_asserts": False,
+    "dot_precision": "tf32",
+    "fast_math": False,
+    "index_dtype": None,
+    "persistent_reserved_sms": 0,
+    "split_k_reduction": "accumulator",
+    "triton_do_not_specialize": False,
+}
+_MEMORY_ADDRESS = re.compile(r" at 0x[0-9a-f]+|_IdentityKey\(")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,6 +54,8 @@ class Identity:
     key: list[Any]
     answering_keys: list[list[Any]]
     """The workloads whose winners will do: `key`, and that of a more thorough search."""
+    job_client: TunerClient
+    """The ranks of a job ask through this one, whose code does not depend on sizes."""
     question: list[Any]
     """What the ranks of a job agree on. It leaves out sizes that the kernel does not depend on."""
 
@@ -60,12 +73,21 @@ def identify(cache: Any, client: TunerClient) -> Identity | None:
 
     sizes = {} if cache.kernel.settings.static_shapes else {"sizes_up_to": _rounded_sizes(cache)}
     keys = [[name, arguments, {**search, **sizes}] for search in searches]
-    client = client.replace(
+    source = source_digest(cache.kernel.kernel.fn, tree_leaves(list(cache.args)))
+    hashes = [getattr(cache.key, field) for field in SEARCH_HASHES]
+    kernels_client = client.replace(
         device=client.device or _device(cache),
-        code=client.code or _code(cache),
+        code=client.code or digest([source, hashes]),
         toolchain=client.toolchain or _toolchain(cache),
     )
-    return Identity(client, keys[0], keys, question=[name, arguments, searches[0]])
+    # Helion's hash of the search space has the configs that it starts from, which follow the sizes.
+    # Its structure says which configs fit. The user's code may be one word for many kernels.
+    structure = cache.kernel.config_spec.structural_fingerprint_hash(
+        advanced_controls_files=cache.kernel.settings.autotune_search_acf or None
+    )
+    question = [name, arguments, searches[0], source, structure, cache.key.search_policy_hash]
+    job_client = kernels_client.replace(code=client.code)
+    return Identity(kernels_client, keys[0], keys, job_client, question)
 
 
 def _arguments_and_options(cache: Any) -> tuple[list[Any], dict[str, Any]]:
@@ -74,6 +96,7 @@ def _arguments_and_options(cache: Any) -> tuple[list[Any], dict[str, Any]]:
         for name, default in _DEFAULT_OPTIONS.items()
         if getattr(cache.key, name) != default
     }
+    options.update(_unusual_settings(cache.kernel.settings))
     options.update(_search_space_limits(cache.kernel.settings))
 
     # After the arguments come the device's type and facts, whether the kernel is distributed, and
@@ -84,6 +107,18 @@ def _arguments_and_options(cache: Any) -> tuple[list[Any], dict[str, Any]]:
     device_type = cache.kernel.env.device.type
     device_start = max(position for position, item in enumerate(items) if item == device_type)
     return _plain(items[:device_start]), options
+
+
+def _unusual_settings(settings: Any) -> dict[str, Any]:
+    unusual = {
+        name: _plain(getattr(settings, name))
+        for name, usual in _USUAL_SETTINGS.items()
+        if getattr(settings, name, usual) != usual
+    }
+    # The interpreter's times say nothing about the card.
+    if os.environ.get("TRITON_INTERPRET") == "1":
+        unusual["interpreted"] = True
+    return unusual
 
 
 def _search_space_limits(settings: Any) -> dict[str, Any]:
@@ -126,7 +161,7 @@ def _plain(value: Any) -> Any:
         # A tensor ends in the dimensions that are marked as static. Mostly there are none.
         is_unmarked_tensor = items and isinstance(value[0], torch.dtype) and items[-1] == []
         return items[:-1] if is_unmarked_tensor else items
-    if isinstance(value, frozenset):
+    if isinstance(value, (set, frozenset)):
         return sorted(map(_plain, value), key=repr)
     if isinstance(value, dict):
         return {str(name): _plain(item) for name, item in value.items()}
@@ -134,34 +169,18 @@ def _plain(value: Any) -> Any:
         return value.__qualname__
     if isinstance(value, torch.dtype):
         return str(value).partition(".")[2]
+    if isinstance(value, torch.device):
+        # Each rank has a GPU of another number.
+        return value.type
+    if isinstance(value, types.BuiltinFunctionType) and value.__module__:
+        return f"{value.__module__}.{value.__name__}"
     if isinstance(value, types.FunctionType):
         cells = [cell.cell_contents for cell in value.__closure__ or ()]
         return _plain([value.__code__, cells, value.__defaults__])
     if isinstance(value, types.CodeType):
         parts = [value.co_code, value.co_names, _plain(value.co_consts)]
-        return f"{value.co_name} {_digest(parts)}"
+        return f"{value.co_name} {digest(parts)}"
     return repr(value)
-
-
-def _code(cache: Any) -> str:
-    """A hash that a comment does not change, unlike Helion's hash of the source."""
-    source = textwrap.dedent(inspect.getsource(cache.kernel.kernel.fn))
-    hashes = [getattr(cache.key, name) for name in SEARCH_HASHES]
-    return _digest([_syntax(ast.parse(source)), hashes])
-
-
-def _syntax(node: Any) -> Any:
-    """A syntax tree without its empty fields, of which newer Pythons have more."""
-    if isinstance(node, list):
-        return [_syntax(item) for item in node]
-    if not isinstance(node, ast.AST):
-        return node
-    fields = [(name, value) for name, value in ast.iter_fields(node) if value not in (None, [])]
-    return [type(node).__name__, [(name, _syntax(value)) for name, value in fields]]
-
-
-def _digest(value: Any) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
 
 
 def _device(cache: Any) -> str:

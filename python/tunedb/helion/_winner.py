@@ -9,7 +9,6 @@ from __future__ import annotations
 import dataclasses
 import json
 import time
-import uuid
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +46,7 @@ class Winner:
     def trials(self) -> int:
         """How many configs its search timed, or 0 if that is not known."""
         trials = self.note.get("trials")
-        return trials if isinstance(trials, int) else 0
+        return max(trials, 0) if isinstance(trials, int) else 0
 
     def is_for(self, identity: Identity) -> bool:
         """False if its note tells of another search, code, device or toolchain."""
@@ -62,10 +61,7 @@ class Winner:
         file = json.loads(path.read_text())
         if self.note:
             file[_NOTE_MEMBER] = self.note
-            # Another process may be reading the file.
-            temporary = path.with_name(f"tmp.{uuid.uuid4()}")
-            temporary.write_text(json.dumps(file, indent=2))
-            temporary.replace(path)
+            path.write_text(json.dumps(file, indent=2))
         return json.dumps(file)
 
 
