@@ -1,6 +1,6 @@
 """What a new pod spends on its first step of flash-linear-attention's delta rule.
 
-    TUNEDB_BIN=target/release/tunedb .tools/py-torch/bin/python benches/triton_new_pod.py
+    TUNEDB_BIN=target/release/tunedb .tools/py-pytorch/bin/python benches/triton_new_pod.py
 
 Each pod is a process with an empty Triton cache. The real Triton compiles for an H100, on the
 tests' stand-in driver, which launches nothing and invents the times. So the figures are CPU

@@ -13,6 +13,7 @@ from tunedb import _connection
 from tunedb.v1 import record_service_pb2 as pb
 
 (TRITON,) = DATA.glob("triton/*/*.json")
+(HELION,) = DATA.glob("helion/*.best_config")
 RECORDS = DATA / "meta-schedule" / "database_tuning_record.json"
 WORKLOADS = DATA / "meta-schedule" / "database_workload.json"
 AUTOTVM = DATA / "autotvm" / "tuned.json.log"
@@ -21,6 +22,7 @@ SAMPLES = {
     "auto_scheduler": DATA / "auto-scheduler" / "tuned.json",
     "autotvm": AUTOTVM,
     "autotvm_pickle": AUTOTVM,
+    "helion": HELION,
     "kernel_tuner": DATA / "kernel-tuner" / "cpu-closed.json",
     "meta_schedule": RECORDS.parent,
     "t4": DATA / "kernel-tuner" / "cpu-closed.json",

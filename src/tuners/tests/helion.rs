@@ -1,4 +1,4 @@
-//! Helion's `.best_config` files. `python/tests/torch` has the real Helion load what is exported.
+//! Helion's `.best_config` files. `python/tests/pytorch` has the real Helion load what is exported.
 
 use serde_json::{Value, json};
 
