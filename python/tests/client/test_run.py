@@ -185,16 +185,18 @@ def test_an_interrupt_in_a_terminal_reaches_the_command_once(sender):
     command = [sys.executable, "-c", textwrap.dedent(COUNTS_INTERRUPTS)]
     run = start_python("-c", ON_A_TERMINAL, os.ttyname(terminal), "-m", "tunedb", "run", *command)
     assert run.stdout.readline() == "ready\n"
+    # Once it sleeps, it has finished starting the command.
+    wait_until(lambda: "State:\tS" in Path(f"/proc/{run.pid}/status").read_text())
 
     if sender == "the keyboard":
         os.write(keyboard, b"\x03")
-        assert run.stdout.readline() == "interrupted\n"
     else:
         run.send_signal(signal.SIGINT)
+    assert run.stdout.readline() == "interrupted\n"
     wait_until(lambda: not has_pending_signals(run.pid))
     run.terminate()
 
-    assert finish(run).output == ("" if sender == "the keyboard" else "interrupted\n")
+    assert finish(run).output == ""
     os.close(keyboard)
     os.close(terminal)
 

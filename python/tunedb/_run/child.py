@@ -29,8 +29,7 @@ def run(command: list[str], environment: dict[str, str]) -> int:
     def pass_on(number: int, _: FrameType | None) -> None:
         if process is None:
             too_early.append(number)
-        # A terminal sends these to the command too, and a second Ctrl-C often means "now".
-        elif number not in _FROM_KEYBOARD or not _is_in_the_foreground():
+        elif not _has_reached_the_command(number):
             process.send_signal(number)
 
     # What is ignored here, as under `nohup`, has to stay ignored in the command.
@@ -77,7 +76,11 @@ def _wait(process: subprocess.Popen[bytes], from_keyboard: list[signal.Signals])
     return process.wait()
 
 
-def _is_in_the_foreground() -> bool:
+def _has_reached_the_command(number: int) -> bool:
+    """A terminal signals the command too, and a second Ctrl-C often means "now"."""
+    # On Linux `_wait` takes the keyboard's signals, except while the command is only starting.
+    if number not in _FROM_KEYBOARD or sys.platform == "linux":
+        return False
     try:
         with open("/dev/tty", "rb", buffering=0) as terminal:  # noqa: PTH123
             return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
