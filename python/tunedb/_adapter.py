@@ -148,16 +148,10 @@ class TunerClient:
         )
 
     def submit_fields(
-        self,
-        key: Any,
-        config: Any,
-        seconds: float | None,
-        *,
-        error: str = "",
-        untimed: bool = False,
+        self, key: Any, config: Any, seconds: float | None, *, error: str = ""
     ) -> None:
         """Like `submit`, for a tuner that writes no lines. With no `seconds` the trial failed."""
-        self.client.submit(key, config, seconds, error=error or None, untimed=untimed)
+        self.client.submit(key, config, seconds, error=error or None)
 
     def join_job(self) -> None:
         """Makes this process a rank of its job. Call it as early as the adapter can."""

@@ -86,18 +86,19 @@ class _Choice:
         self._client = client
         self._call = call
         self._disk_check = disk_check
-        self._server = Server(client, call)
+        key = _workload.tritons_workload(call)
+        inputs = _workload.real_inputs(call)
+        self._server = Server(client, call, key, inputs)
         self._timings: Timings = {}
         self._is_from_disk = False
 
         # The real inputs are left out, so that ranks with unequal lengths agree. Their pruning may
         # differ too, and a rank that has pruned the job's choice asks again with what it has left.
         # One whose inputs make that choice fail asks again with them.
-        key = _workload.tritons_workload(call)
         declared = by_text(call.tuner.configs, call.tuner.configs)
         whole = [key, sorted(declared)]
         pruned = [*whole, sorted(call.configs)]
-        self._inputs = dumps(_workload.real_inputs(call))
+        self._inputs = dumps(inputs)
         self._questions = [whole, pruned, [*pruned, self._inputs]]
 
     def make(self) -> None:

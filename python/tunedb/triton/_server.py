@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import Unsupported
 from .._adapter import TunerClient, current_trials, is_failing, same_value_text
-from . import _disk, _workload
+from . import _disk
 from ._call import FAILED, Call, Timing, Timings, fastest
 from ._values import plain
 
@@ -26,11 +26,13 @@ class Known:
 class Server:
     """Asks about one launch, with a client that names its device, code and toolchain."""
 
-    def __init__(self, client: TunerClient, call: Call) -> None:
+    def __init__(
+        self, client: TunerClient, call: Call, tritons_key: list[Any], inputs: dict[str, Any]
+    ) -> None:
         self._client = client
         self._call = call
-        self._tritons_key = _workload.tritons_workload(call)
-        self._key = [*self._tritons_key, _workload.real_inputs(call)]
+        self._tritons_key = tritons_key
+        self._key = [*tritons_key, inputs]
 
     def known(self) -> Known:
         """The bans, and the trials of these very inputs."""
