@@ -20,6 +20,8 @@ impl Exporter {
     pub fn new(format: FormatRef, drop_old_options: bool, rules: Rules) -> Self {
         let writer = format.writer(&WriteOptions {
             drop_old_options,
+            dialect: None,
+            is_in_folder: false,
             rules,
             is_reserved_member: detect::is_reserved_member,
         });

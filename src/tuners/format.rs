@@ -12,7 +12,7 @@ use super::{
     writer::{WriteOptions, Writer},
 };
 use crate::{
-    model::{Context, Key, Target},
+    model::{Context, Key, Record, Target},
     text::FormatError,
 };
 
@@ -78,6 +78,18 @@ pub trait Format: Sync {
 
     /// A writer of one file. It is given only records of [`Format::tuner`].
     fn writer(&self, options: &WriteOptions) -> Box<dyn Writer>;
+
+    /// The other ways in which it can be written, by the names that `--dialect` takes.
+    fn dialects(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Which file of a folder holds the record. Only a [`Layout::NamedFile`] is asked.
+    ///
+    /// Records with equal keys go to one writer, which names the file. The key is never shown.
+    fn file_key(&self, _record: &Record, _options: &WriteOptions) -> Result<String, FormatError> {
+        Ok(String::new())
+    }
 }
 
 /// A format that has a record on each line, such as a log or a CSV table.
@@ -195,7 +207,7 @@ impl Syntax {
 pub enum Layout {
     /// One file with any name.
     OneFile,
-    /// One file that the tuner finds by its name, which the writer gives in its summary.
+    /// Files that the tuner finds by their names, which each writer gives in its summary.
     NamedFile,
     /// A file of records and its companion, in one folder.
     Pair(FilePair),

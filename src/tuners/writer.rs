@@ -38,6 +38,10 @@ pub trait Writer: Send + Sync {
 pub struct WriteOptions {
     /// Whether to leave out the target options that newer compilers refuse.
     pub drop_old_options: bool,
+    /// One of `Format::dialects`, or `None` to write each record as it came.
+    pub dialect: Option<&'static str>,
+    /// Whether the file is one of a folder's, so that the writer may add files beside it.
+    pub is_in_folder: bool,
     /// What holds at the export's revision, for a writer that must choose among records.
     pub rules: Rules,
     /// Whether some format takes a document's member of this name for entries. In a header, such
@@ -88,6 +92,28 @@ pub struct Summary {
     /// How many of the records that were pushed are not in the file.
     pub left_out: u64,
     pub warnings: Vec<String>,
+    /// Small files that the tuner needs beside it. Several writers may give the same one.
+    pub side_files: Vec<SideFile>,
+    /// How the tuner is made to read the file.
+    pub usage: Option<Usage>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SideFile {
+    /// From the export's folder, with `/` between its parts.
+    pub path: String,
+    pub text: String,
+}
+
+/// How a tuner is made to read a file of an exported folder.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Usage {
+    /// Set a variable to a path, which starts at the export's folder and is empty for the folder.
+    Variable { name: String, path: String },
+    /// Add a path to a variable that holds several, separated by colons.
+    ListVariable { name: String, path: String },
+    /// No variable will do. The sentence says where the files must go.
+    Advice(String),
 }
 
 impl Summary {
