@@ -164,6 +164,8 @@ mod tests {
                 "AMD",
                 "gfx942:sramecc+:xnack-|gfx90a|gfx1151|W7800|RX 7900 XTX",
             ),
+            ("AMD", "gfx942130|gfx950100|gfx90a6e|gfx906_60"),
+            ("NVIDIA", "NVIDIA B300 SXM6 AC|NVIDIA GB300"),
             (
                 "Intel",
                 "Intel(R)_Arc(TM)_Pro_B60_Graphics|Arc Pro A40|Gaudi2",

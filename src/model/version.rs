@@ -13,6 +13,9 @@ pub struct Version(Vec<u128>);
 impl Version {
     /// `None` if the toolchain has no number.
     pub fn of(toolchain: &str) -> Option<Self> {
+        if let Some(release) = underscored_release(toolchain) {
+            return Some(Self(vec![value_of(&release)]));
+        }
         let runs = toolchain.split(|letter| !is_part_of_number(letter));
         let runs = runs.map(|run| run.trim_matches('.'));
         let mut numbers: Vec<&str> = runs.filter(|run| !run.is_empty()).collect();
@@ -44,6 +47,13 @@ impl ToolchainDistance {
             gaps: gaps.map(|(a, b)| a.abs_diff(*b)).collect(),
         }
     }
+}
+
+/// `3.5.2` of `3_5_2_9d056e8`, which is how a file's name spells a release and its commit.
+fn underscored_release(toolchain: &str) -> Option<String> {
+    let parts: Vec<&str> = toolchain.split('_').take(3).collect();
+    let are_numbers = parts.iter().all(|part| part.parse::<u32>().is_ok());
+    (parts.len() == 3 && are_numbers).then(|| parts.join("."))
 }
 
 fn is_part_of_number(letter: char) -> bool {
@@ -81,6 +91,14 @@ mod tests {
         assert!(rising.map(Version::of).is_sorted_by(|a, b| a < b));
         assert_eq!(Version::of("3.5"), Version::of("triton 3.5.0+git12ab34"));
         assert_eq!(Version::of("nightly"), None);
+    }
+
+    #[test]
+    fn the_commit_after_an_underscored_release_does_not_count() {
+        let rising = ["3_5_1_925f524", "3_5_2_807283e", "3_10_0_", "4_0_0"];
+        assert!(rising.map(Version::of).is_sorted_by(|a, b| a < b));
+        assert_eq!(Version::of("3_5_2_807283e"), Version::of("3_5_2_9d056e8"));
+        assert_eq!(Version::of("3_5_2_1234567"), Version::of("3.5.2"));
     }
 
     #[test]

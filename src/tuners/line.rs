@@ -44,6 +44,12 @@ impl LineReader {
     pub fn read(&mut self, line: &str, context: Option<&Context>) -> Result<Entry, String> {
         let text = without_mark(line).trim();
         let (format, parsed) = self.parse(text, context).map_err(|error| error.0)?;
+        if let Parsed::Several(records) = &parsed {
+            let count = records.len();
+            return Err(format!(
+                "holds {count} records; send each alone, or import the file"
+            ));
+        }
         let Some(entry) = parsed.into_entry(NO_LINE) else {
             // The reader may have remembered the text, which must not affect the next record.
             self.last = None;

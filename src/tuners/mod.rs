@@ -28,6 +28,7 @@ mod autotvm;
 mod helion;
 mod kernel_tuner;
 mod meta_schedule;
+mod miopen;
 mod native;
 mod triton;
 mod tunableop;
@@ -74,6 +75,7 @@ static TUNERS: &[&dyn Tuner] = &[
     &triton::Triton,
     &vllm_moe::VllmMoe,
     &helion::Helion,
+    &miopen::Miopen,
     #[cfg(test)]
     &tests::toy::Toy,
 ];

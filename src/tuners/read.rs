@@ -9,13 +9,16 @@ use super::{
     detect::{self, LineError},
     document,
     format::{FormatRef, Hints},
-    reader::{Parsed, ReadDefaults, Reader},
+    reader::{Entry, Parsed, ReadDefaults, Reader},
     report::{Event, Report},
     unread,
 };
-use crate::text::{
-    FormatError,
-    input::{Input, InputLine},
+use crate::{
+    model::Measurement,
+    text::{
+        FormatError,
+        input::{Input, InputLine},
+    },
 };
 
 /// Tells `sink` what `data` holds, in order. `companion` is read first, and may be empty.
@@ -176,14 +179,31 @@ impl LineReaders {
         report.recognize();
         self.likeliest = Some(format);
         self.has_read_a_line = true;
-        let Some(entry) = parsed.into_entry(line.number) else {
+        if let Parsed::Several(records) = parsed {
+            report_each(format, line.number, records, report);
+        } else if let Some(entry) = parsed.into_entry(line.number) {
+            report.record(format, line.number, entry);
+        } else {
             return LineUse::Context;
-        };
-        report.record(format, line.number, entry);
+        }
         if !line.ended {
             warn_of_possible_cut(format, line.number, report);
         }
         LineUse::Finished
+    }
+}
+
+fn report_each(
+    format: FormatRef,
+    line: u64,
+    records: Vec<Result<Measurement, FormatError>>,
+    report: &mut Report,
+) {
+    for record in records {
+        match record {
+            Ok(measurement) => report.record(format, line, Entry::new(line, measurement)),
+            Err(error) => report.refuse(line, error),
+        }
     }
 }
 

@@ -35,6 +35,8 @@ pub trait Reader: Send + Sync {
 /// What a line or entry turned out to be.
 pub enum Parsed {
     Record(Measurement),
+    /// The records of a line that holds several. Each is refused alone, and has a text of its own.
+    Several(Vec<Result<Measurement, FormatError>>),
     /// A record that was stored before, and states where it first came from.
     StoredRecord(Entry),
     /// A record that may state its label and worker, and comes from the line where it was read.
@@ -54,7 +56,7 @@ impl Parsed {
             Self::Record(measurement) => Some(Entry::new(line, measurement)),
             Self::StoredRecord(entry) => Some(entry),
             Self::LabelledRecord(entry) => Some(Entry { line, ..entry }),
-            Self::Context | Self::Blank | Self::OtherFormat => None,
+            Self::Several(_) | Self::Context | Self::Blank | Self::OtherFormat => None,
         }
     }
 }

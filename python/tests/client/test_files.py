@@ -25,6 +25,7 @@ SAMPLES = {
     "helion": HELION,
     "kernel_tuner": DATA / "kernel-tuner" / "cpu-closed.json",
     "meta_schedule": RECORDS.parent,
+    "miopen": DATA / "miopen" / "gfx942130.HIP.3_5_2_1a2b3c4d.ufdb.txt",
     "t4": DATA / "kernel-tuner" / "cpu-closed.json",
     "triton": TRITON,
     "tunableop": DATA / "awkward" / "tunableop-old-library.csv",

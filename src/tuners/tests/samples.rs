@@ -16,8 +16,10 @@ pub const TRITON: &str = "awkward/all_failed_kernel.autotune.json";
 pub const VLLM: &str = "awkward/E=24,N=640,device_name=NVIDIA_H200_NVL.json";
 pub const HELION: &str =
     "helion/caaba0e4f1d37e2e60f277976512e6e35f5b22813b0af933dbf564e80ab17d27.best_config";
+pub const MIOPEN: &str = "miopen/gfx942130.HIP.3_5_2_1a2b3c4d.ufdb.txt";
+pub const MIOPEN_PARAMETERS: &str = "miopen/gfx942130.HIP.3_5_2_1a2b3c4d.udb.txt";
 
-pub const SAMPLES: [&str; 10] = [
+pub const SAMPLES: [&str; 12] = [
     AUTOTVM,
     PICKLE,
     AUTO_SCHEDULER,
@@ -28,6 +30,8 @@ pub const SAMPLES: [&str; 10] = [
     TRITON,
     VLLM,
     HELION,
+    MIOPEN,
+    MIOPEN_PARAMETERS,
 ];
 
 /// A MetaSchedule database with real modules, from another version of TVM than the sample's.

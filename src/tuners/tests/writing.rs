@@ -40,7 +40,9 @@ fn as_fields(record: &Record) -> Record {
 #[test]
 fn a_record_sent_as_fields_is_written_in_its_tuners_format() {
     // Helion's file has hashes that only Helion can work out.
-    for name in SAMPLES.into_iter().filter(|name| *name != HELION) {
+    // MIOpen's times need a workspace, which is no part of a config.
+    let is_composed = |name: &&str| ![HELION, MIOPEN].contains(name);
+    for name in SAMPLES.into_iter().filter(is_composed) {
         let imported = short_sample(name);
         let fields = imported.records().iter().map(as_fields).collect_vec();
         let again = export(&imported.first().setup.format, &fields).read_back();
@@ -59,10 +61,10 @@ fn a_record_sent_as_fields_is_written_in_its_tuners_format() {
 
 #[test]
 fn a_failure_stays_one_in_a_format_that_has_no_word_for_it() {
-    // These files hold only winners.
+    // These files hold only what works.
     for name in SAMPLES
         .into_iter()
-        .filter(|name| ![VLLM, HELION].contains(name))
+        .filter(|name| ![VLLM, HELION, MIOPEN, MIOPEN_PARAMETERS].contains(name))
     {
         let record = short_sample(name).first();
         let failed = changed(&as_fields(&record), |_, trial| {
