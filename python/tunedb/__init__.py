@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from . import _tuners
 from ._client import Client
+from ._client.confirming import Confirmed, Leaders
 from ._client.purging import Purged
 from ._dataset import Dataset, DatasetGroup
 from ._device import local_device
@@ -59,6 +60,7 @@ __all__ = [
     "Checked",
     "Choice",
     "Client",
+    "Confirmed",
     "Coverage",
     "Dataset",
     "DatasetGroup",
@@ -72,6 +74,7 @@ __all__ = [
     "InvalidArgument",
     "Job",
     "KnobProfile",
+    "Leaders",
     "LogEntry",
     "Measured",
     "MissedLookup",

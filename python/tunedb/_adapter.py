@@ -20,16 +20,19 @@ import itertools
 from typing import TYPE_CHECKING, Any, Callable, Iterable, TypeVar, Union
 
 from . import _evidence, _job, _wire
-from ._client import Client
+from ._client import Client, confirming
+from ._client.confirming import Confirmed, Leaders, PlaceOptions
 from ._client.settings import Options, Settings
 from ._device import gpu_name
 from ._errors import Error, NotFound, PermissionDenied, Unavailable, Unsupported, report, warn
 from ._evidence import current_trials, is_failing, same_value_text
 from ._faults import Faults
+from ._fleet_values import Job
 from ._json import dumps
 from ._learning_values import Suggestion
 from ._notices import Caveats, explain_miss
 from ._run import tally
+from ._turns import take_turns
 from ._unusable import TunerError, tuner_errors, usable
 from ._values import Best, Measured, Policy, Rank, Record
 from .v1 import fleet_service_pb2
@@ -41,6 +44,7 @@ __all__ = [
     "Address",
     "Faults",
     "Options",
+    "PlaceOptions",
     "Policy",
     "Rank",
     "TunerClient",
@@ -52,6 +56,7 @@ __all__ = [
     "is_failing",
     "report",
     "same_value_text",
+    "take_turns",
     "tuner_errors",
     "usable",
     "warn",
@@ -152,6 +157,35 @@ class TunerClient:
     ) -> None:
         """Like `submit`, for a tuner that writes no lines. With no `seconds` the trial failed."""
         self.client.submit(key, config, seconds, error=error or None)
+
+    def submit_repeat(
+        self,
+        place: Job | Leaders,
+        record: Record,
+        costs: list[float],
+        *,
+        line: str,
+        context: str,
+        error: str = "",
+    ) -> None:
+        """Like `submit`, for a new trial of a stored record's config. `line` must have `costs`.
+
+        It is never a duplicate, even if the tuner's lines have no timestamps.
+        """
+        repeat = confirming.repeat_line(place, record, costs, line)
+        self.client.submit_line(
+            repeat, format="tunedb", context=context, device=place.device, error=error
+        )
+
+    def confirm(
+        self,
+        time_again: Callable[[Leaders, list[Record]], tuple[int, int]],
+        rounds: int,
+        options: PlaceOptions,
+        takes_variant: Callable[[str], bool],
+    ) -> list[Confirmed]:
+        """Has `time_again` take the turns of each chosen place. It raises if the server is away."""
+        return confirming.confirm_places(self.client, time_again, rounds, options, takes_variant)
 
     def join_job(self) -> None:
         """Makes this process a rank of its job. Call it as early as the adapter can."""

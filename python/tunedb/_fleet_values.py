@@ -8,7 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from ._values import Record, WorkloadId
+from ._values import Record, WorkloadId, _load_older_pickle
 
 JobState = Literal["queued", "running", "done", "parked", "cancelled"]
 Wait = Literal[
@@ -16,6 +16,7 @@ Wait = Literal[
     "no_worker",
     "tuner",
     "device",
+    "confirm",
     "target",
     "toolchain",
     "resources",
@@ -62,6 +63,9 @@ class Worker:
     records_per_minute: float
     reason: str = ""
     probe_time: float | None = None
+    confirms: list[str] = field(default_factory=list)
+
+    __setstate__ = _load_older_pickle
 
 
 @dataclass(frozen=True)
@@ -97,7 +101,10 @@ class Job(Need):
     """A workload to tune. Only a leased job has `lease_id`, and its module's `context_id`.
 
     If it is queued and no worker takes it, `wait` says why in a word and `reason` in a sentence.
-    Those two describe the fleet, and so do not count when jobs are compared.
+    `timed_trials` and `failed_trials` count what it has stored. Those four do not count when jobs
+    are compared.
+
+    A job of the `kind` "confirm" does not tune, but times up to `top` configs `rounds` times each.
     """
 
     id: int
@@ -117,3 +124,8 @@ class Job(Need):
     time_limit: float | None = None
     wait: Wait = field(default="", compare=False)
     reason: str = field(default="", compare=False)
+    kind: Literal["tune", "confirm"] = "tune"
+    top: int = 0
+    rounds: int = 0
+    timed_trials: int = field(default=0, compare=False)
+    failed_trials: int = field(default=0, compare=False)

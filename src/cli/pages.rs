@@ -104,5 +104,6 @@ list_request!(ListSnapshotsRequest, catalog.list_snapshots, snapshots: Snapshot)
 list_request!(ListWorkersRequest, fleet.list_workers, workers: Worker);
 list_request!(ListMissesRequest, fleet.list_misses, misses: MissedLookup);
 list_request!(ListJobsRequest, fleet.list_jobs, jobs: Job);
+list_request!(ListLeadersRequest, learning.list_leaders, places: Leaders);
 list_request!(ListRevisionsRequest, admin.list_revisions, entries: LogEntry);
 list_request!(ListTokensRequest, admin.list_tokens, tokens: Token);

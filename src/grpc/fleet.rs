@@ -18,7 +18,7 @@ use crate::{
 };
 
 impl Api {
-    fn fleet(&self) -> Result<&Arc<Fleet>, Status> {
+    pub(super) fn fleet(&self) -> Result<&Arc<Fleet>, Status> {
         if !self.service.fleet.is_on() {
             return Err(wire::status::fleet_off());
         }
@@ -217,6 +217,14 @@ impl FleetService for Api {
             jobs: jobs.iter().map(Into::into).collect(),
             incomplete,
         }))
+    }
+
+    async fn create_confirm_jobs(
+        &self,
+        request: Request<pb::CreateConfirmJobsRequest>,
+    ) -> Reply<pb::CreateConfirmJobsResponse> {
+        let reply = self.confirm_jobs(request.into_inner()).await?;
+        Ok(Response::new(reply))
     }
 
     async fn get_job(&self, request: Request<pb::GetJobRequest>) -> Reply<pb::GetJobResponse> {

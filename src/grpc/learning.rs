@@ -32,6 +32,13 @@ impl LearningService for Api {
         Ok(Response::new(suggestions.into()))
     }
 
+    async fn list_leaders(
+        &self,
+        request: Request<pb::ListLeadersRequest>,
+    ) -> Reply<pb::ListLeadersResponse> {
+        Ok(Response::new(self.leaders(request.into_inner()).await?))
+    }
+
     async fn get_profile(
         &self,
         request: Request<pb::GetProfileRequest>,

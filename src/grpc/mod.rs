@@ -4,6 +4,7 @@ mod admin;
 pub mod admission;
 mod best;
 mod catalog;
+mod confirm;
 mod describe;
 mod fleet;
 pub mod gate;

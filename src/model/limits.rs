@@ -143,6 +143,9 @@ pub const OPEN_JOBS: usize = 10_000;
 pub const KEPT_JOBS: usize = 100_000;
 pub const JOB_TRIALS: usize = 1_000_000;
 pub const JOB_ATTEMPTS: usize = 100;
+/// The configs of one place that are timed again.
+pub const CONFIRMED_CONFIGS: usize = 100;
+pub const CONFIRM_ROUNDS: usize = 100;
 /// The longest time limit that a job may have.
 pub const JOB_SECONDS: usize = 365 * 86_400;
 /// Longer errors are cut, not refused.
@@ -156,6 +159,8 @@ pub const REPORTED: &[(&str, usize)] = &[
     ("bans", BANS),
     ("batch_queries", BATCH_QUERIES),
     ("batch_records", BATCH_RECORDS),
+    ("confirm_rounds", CONFIRM_ROUNDS),
+    ("confirmed_configs", CONFIRMED_CONFIGS),
     ("connection_calls", CALLS_PER_CONNECTION),
     ("connections", GRPC_CONNECTIONS),
     ("context_bytes", CONTEXT_BYTES),

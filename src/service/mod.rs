@@ -13,6 +13,7 @@ mod error;
 mod fleet;
 mod freshness;
 mod health;
+mod leaders;
 mod learning;
 mod likeness;
 mod metrics;
@@ -41,9 +42,9 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use self::undo::Undo;
 use self::{
     access::Access, best::Best, catalog::Catalog, fleet::FleetCounter, freshness::Freshness,
-    health::Health, learning::Learning, likeness::Distances, metrics::Metrics, records::Records,
-    revisions::Revisions, scrape::Scraper, survey::Survey, transfer::Transfer, watch::Watches,
-    writes::Queue,
+    health::Health, leaders::Leaders, learning::Learning, likeness::Distances, metrics::Metrics,
+    records::Records, revisions::Revisions, scrape::Scraper, survey::Survey, transfer::Transfer,
+    watch::Watches, writes::Queue,
 };
 pub use self::{
     best::{Answer, BestQuery, Choice, Match, MissKind, Policy},
@@ -51,7 +52,8 @@ pub use self::{
     catalog::{Coverage, Renaming, WorkloadSummary},
     clock::now,
     error::{Error, Result},
-    fleet::{Fleet, Lease, MissedLookup, WorkerStatus},
+    fleet::{ConfirmJobs, Fleet, Lease, MissedLookup, WorkerStatus},
+    leaders::{LeadersQuery, PlaceLeaders, PlacePosition},
     learning::{
         DatasetPart, DatasetQuery, GroupName, Subject, SuggestQuery, Suggestions, knobs_of,
     },
@@ -69,7 +71,7 @@ pub use self::{
     },
     undo::revert_warnings,
     watch::WatchEvent,
-    winners::{Caveat, Rank},
+    winners::{Caveat, Rank, STABLE_TIMINGS},
     writes::writing_as,
 };
 use crate::{model::limits::EXPORT_STREAMS, store::Store};
@@ -85,6 +87,7 @@ pub struct Service {
     pub catalog: Arc<Catalog>,
     pub fleet: Arc<Fleet>,
     pub health: Arc<Health>,
+    pub leaders: Arc<Leaders>,
     pub learning: Arc<Learning>,
     pub metrics: Arc<Metrics>,
     pub purges: Arc<Purges>,
@@ -143,6 +146,7 @@ impl Service {
             &fleet_counter,
             &streams,
         ));
+        let leaders = Arc::new(Leaders::new(&store, &best));
         let learning = Arc::new(Learning::new(&store, &revisions, &distances, &streams));
         let watches = Arc::new(Watches::new(
             &store, &freshness, &health, &revisions, &stopping,
@@ -156,6 +160,7 @@ impl Service {
             catalog,
             fleet,
             health,
+            leaders,
             learning,
             metrics,
             purges,

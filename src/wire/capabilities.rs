@@ -11,6 +11,7 @@ use super::{
 };
 
 const CODE: &str = "code";
+const CONFIRM: &str = "confirm";
 const PURGE: &str = "purge";
 const RANKS: &str = "ranks";
 const BANS: &str = "bans";
@@ -20,7 +21,7 @@ const UNDO: &str = "undo";
 const STORAGE_OPTIONS: &str = "storage_options";
 
 /// Every server of this release has these.
-pub const ALWAYS: [&str; 8] = [
+pub const ALWAYS: [&str; 9] = [
     CODE,
     RANKS,
     BANS,
@@ -29,6 +30,7 @@ pub const ALWAYS: [&str; 8] = [
     FLEET_UPKEEP,
     UNDO,
     PURGE,
+    CONFIRM,
 ];
 
 /// The last field that release 1 has in `DescribeTensorRequest`.
@@ -61,6 +63,7 @@ fn of_method(method: &str) -> Option<&'static str> {
     match method {
         "BanConfig" | "UnbanConfig" | "ListBans" => Some(BANS),
         "PurgeRecords" | "DeleteSnapshot" => Some(PURGE),
+        "ListLeaders" | "CreateConfirmJobs" => Some(CONFIRM),
         "AliasDevices" | "UnaliasDevice" => Some(ALIASES),
         "ListRevisions" | "RevertRevision" | "CheckDatabase" => Some(UNDO),
         "StopWorker" | "ResumeWorker" | "RemoveWorker" | "RemoveMisses" => Some(FLEET_UPKEEP),
@@ -80,6 +83,7 @@ fn of_field(field: &Field) -> Option<&'static str> {
             Some(RANKS)
         }
         ("ExportLogRequest", "policy") => Some(RANKS),
+        ("RegisterWorkerRequest", "confirms") => Some(CONFIRM),
         ("JobTerms", "time_limit") => Some(FLEET_UPKEEP),
         ("DescribeTensorRequest", _) if field.number > LAST_PLAIN_TENSOR_FIELD => {
             Some(STORAGE_OPTIONS)

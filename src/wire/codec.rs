@@ -14,7 +14,7 @@ use crate::model::{Invalid, limits::REQUEST_VALUES};
 
 /// These requests change what is stored already. A field from a later release may narrow what they
 /// choose, so to ignore it would change too much.
-const STRICT_REQUESTS: [&str; 12] = [
+const STRICT_REQUESTS: [&str; 13] = [
     "RelabelRecordsRequest",
     "RetractRecordsRequest",
     "RestoreRecordsRequest",
@@ -27,6 +27,7 @@ const STRICT_REQUESTS: [&str; 12] = [
     "UnaliasDeviceRequest",
     "RemoveWorkerRequest",
     "RemoveMissesRequest",
+    "CreateConfirmJobsRequest",
 ];
 
 /// `build.rs` makes every generated client and server use this.

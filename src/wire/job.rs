@@ -50,6 +50,7 @@ pub fn terms(terms: Option<pb::JobTerms>) -> Result<JobTerms, Invalid> {
             resources: Resources::parse(terms.resources)?,
             attempts: count("attempts", terms.attempts, DEFAULT_ATTEMPTS, JOB_ATTEMPTS)?,
             time_limit: time_limit(terms.time_limit)?,
+            confirmation: None,
         })
     };
     read(terms.unwrap_or_default()).map_err(|invalid| invalid.within("terms"))
@@ -64,7 +65,7 @@ fn time_limit(seconds: f64) -> Result<Option<f64>, Invalid> {
 }
 
 /// Reads a count for which 0 means `default`.
-fn count(field: &str, asked: u32, default: u32, limit: usize) -> Result<u32, Invalid> {
+pub(super) fn count(field: &str, asked: u32, default: u32, limit: usize) -> Result<u32, Invalid> {
     if asked as usize > limit {
         let cause = format!("is {asked}, but the limit is {limit}");
         return Err(Invalid::new(field, cause));
@@ -121,6 +122,7 @@ impl From<WaitCause> for pb::Wait {
             WaitCause::NoWorker => Self::NoWorker,
             WaitCause::Tuner => Self::Tuner,
             WaitCause::Device => Self::Device,
+            WaitCause::Confirm => Self::Confirm,
             WaitCause::Target => Self::Target,
             WaitCause::Toolchain => Self::Toolchain,
             WaitCause::Resources => Self::Resources,
@@ -159,6 +161,9 @@ impl From<&Job> for pb::Job {
                 .map_or(pb::Wait::Unspecified, |wait| wait.cause.into())
                 .into(),
             reason: wait.map(|wait| wait.reason.clone()).unwrap_or_default(),
+            confirmation: job.terms.confirmation.map(Into::into),
+            timed_trials: job.progress.timed,
+            failed_trials: job.progress.failed,
         }
     }
 }

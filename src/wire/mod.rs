@@ -9,6 +9,7 @@ pub mod best;
 pub mod capabilities;
 pub mod catalog;
 mod codec;
+pub mod confirm;
 pub mod dataset;
 pub mod describe;
 mod fields;

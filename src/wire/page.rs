@@ -52,6 +52,7 @@ list_requests! {
     ListBansRequest by NumberKey,
     ListDevicesRequest by NameKey,
     ListJobsRequest by NumberKey,
+    ListLeadersRequest by super::confirm::PlaceKey,
     ListMissesRequest by MissKey,
     ListRecordsRequest by RecordKey,
     ListRevisionsRequest by super::undo::EntryKey,

@@ -26,6 +26,7 @@ from .._spool.outboxes import adopt_orphans, outbox_for
 from . import (
     banning,
     catalog,
+    confirming,
     files,
     fleet_jobs,
     fleet_workers,
@@ -100,6 +101,11 @@ class Client:
     profile = learning.profile
     dataset = learning.dataset
     dataset_batches = learning.dataset_batches
+
+    leaders = confirming.leaders
+    confirm = confirming.confirm
+    create_confirm_jobs = confirming.create_confirm_jobs
+    turns = confirming.turns
 
     watch = watching.watch
 

@@ -23,11 +23,9 @@ if TYPE_CHECKING:
     from . import Client
 
 
-class JobTerms(TypedDict, total=False):
-    """What a job may spend and what it needs."""
+class JobNeeds(TypedDict, total=False):
+    """What a job of any kind needs, and how it competes with others."""
 
-    trials: int
-    """Default: 64."""
     priority: int
     """Default: 0."""
     resources: Mapping[str, Quantity]
@@ -36,6 +34,13 @@ class JobTerms(TypedDict, total=False):
     """How many failures park the job. Default: 3."""
     time_limit: float | None
     """The seconds after which an attempt has failed. Default: no limit."""
+
+
+class JobTerms(JobNeeds, total=False):
+    """The same for a job that tunes, with its budget."""
+
+    trials: int
+    """Default: 64."""
 
 
 class JobOptions(LookupOptions, JobTerms, total=False):
@@ -81,8 +86,8 @@ def create_job(client: Client, workload: Any, **options: Unpack[JobOptions]) -> 
     Its tuner, target, device, toolchain and code default to the client's own.
     """
     _wire.check_keywords(options, JobOptions)
-    request = pb.CreateJobRequest(terms=_terms(options), **lookup_fields(client, workload, options))
-    return _job(client._call(request, pb.CreateJobResponse).job)
+    request = pb.CreateJobRequest(terms=terms_of(options), **lookup_fields(client, workload, options))
+    return job_of(client._call(request, pb.CreateJobResponse).job)
 
 
 def create_jobs_from_misses(
@@ -100,10 +105,10 @@ def create_jobs_from_misses(
         # To the server, 0 would mean its default.
         return []
     request = pb.CreateJobsFromMissesRequest(
-        tuner=tuner, device=device, top=top, min_count=min_count, terms=_terms(terms)
+        tuner=tuner, device=device, top=top, min_count=min_count, terms=terms_of(terms)
     )
     reply = client._call(request, pb.CreateJobsFromMissesResponse)
-    return [_job(message) for message in reply.jobs]
+    return [job_of(message) for message in reply.jobs]
 
 
 def jobs(client: Client, states: JobState | Iterable[JobState] = ()) -> list[Job]:
@@ -112,24 +117,24 @@ def jobs(client: Client, states: JobState | Iterable[JobState] = ()) -> list[Job
 
     def ask() -> list[Job]:
         pages = client._pages(pb.ListJobsRequest(states=numbers), pb.ListJobsResponse)
-        return [_job(message) for page in pages for message in page.jobs]
+        return [job_of(message) for page in pages for message in page.jobs]
 
     return ask_fleet(client, "listing jobs", ask) or []
 
 
 def job(client: Client, id: int) -> Job:
     """One job. Raises NotFound if there is none."""
-    return _job(client._call(pb.GetJobRequest(id=id), pb.GetJobResponse).job)
+    return job_of(client._call(pb.GetJobRequest(id=id), pb.GetJobResponse).job)
 
 
 def cancel_job(client: Client, id: int) -> Job:
     """Withdraws a job that is not done."""
-    return _job(client._call(pb.CancelJobRequest(id=id), pb.CancelJobResponse).job)
+    return job_of(client._call(pb.CancelJobRequest(id=id), pb.CancelJobResponse).job)
 
 
 def retry_job(client: Client, id: int) -> Job:
     """Queues a parked or cancelled job again."""
-    return _job(client._call(pb.RetryJobRequest(id=id), pb.RetryJobResponse).job)
+    return job_of(client._call(pb.RetryJobRequest(id=id), pb.RetryJobResponse).job)
 
 
 def lease_job(client: Client, *, request_id: str | None = None) -> Job | None:
@@ -142,7 +147,7 @@ def lease_job(client: Client, *, request_id: str | None = None) -> Job | None:
     reply = client._connection.call(request, pb.LeaseJobResponse, client.timeout)
     if not reply.HasField("job"):
         return None
-    return _job(reply.job, reply.lease_id, reply.context_id)
+    return job_of(reply.job, reply.lease_id, reply.context_id)
 
 
 def heartbeat(client: Client, jobs: Iterable[Job] = ()) -> list[Job]:
@@ -166,10 +171,10 @@ def finish_job(client: Client, job: Job, *, error: str | None = None, release: b
         request.release = True
     elif error is not None:
         request.error = error.encode(errors="replace").decode()
-    return _job(client._call(request, pb.FinishJobResponse).job)
+    return job_of(client._call(request, pb.FinishJobResponse).job)
 
 
-def _terms(terms: JobTerms) -> pb.JobTerms:
+def terms_of(terms: JobTerms) -> pb.JobTerms:
     return pb.JobTerms(
         trials=terms.get("trials", 0),
         priority=terms.get("priority", 0),
@@ -194,7 +199,7 @@ def _miss(message: pb.MissedLookup) -> MissedLookup:
     )
 
 
-def _job(message: pb.Job, lease_id: str = "", context_id: str = "") -> Job:
+def job_of(message: pb.Job, lease_id: str = "", context_id: str = "") -> Job:
     return _wire.to_dataclass(
         Job,
         message,
@@ -203,6 +208,9 @@ def _job(message: pb.Job, lease_id: str = "", context_id: str = "") -> Job:
         resources=dict(message.terms.resources),
         attempts=message.terms.attempts,
         time_limit=message.terms.time_limit or None,
+        kind="confirm" if message.HasField("confirmation") else "tune",
+        top=message.confirmation.top,
+        rounds=message.confirmation.rounds,
         lease_id=lease_id,
         context_id=context_id,
         **_need_fields(message.need),

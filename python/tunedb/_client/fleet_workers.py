@@ -32,11 +32,13 @@ def register_worker(
     tuners: Iterable[str] = (),
     toolchains: Iterable[str] = (),
     timeout: float = 60.0,
+    confirms: Iterable[str] = (),
 ) -> Worker | None:
     """Announces this client's `worker` and `device`. None if the server has no fleet or is away.
 
     The worker takes jobs for `targets`, `tuners` and `toolchains` (default: any). It loses them
-    after `timeout` seconds without a heartbeat.
+    after `timeout` seconds without a heartbeat. It takes confirm jobs only for the tuners in
+    `confirms`.
     """
     request = pb.RegisterWorkerRequest(
         name=client.worker,
@@ -46,6 +48,7 @@ def register_worker(
         toolchains=_wire.as_list(toolchains),
         resources=quantities(resources),
         timeout=timeout,
+        confirms=_wire.as_list(confirms),
     )
 
     def ask() -> Worker:

@@ -18,6 +18,7 @@ from .._device import local_device
 from .._errors import Error, InvalidArgument
 from .._worker import machine
 from .._worker.attempt import load_function
+from .._worker.confirming import can_confirm
 from .._worker.loop import Loop
 from . import exit_status
 
@@ -41,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_repeated(
         "--tuner",
         "NAME[=MODULE:FUNCTION]",
-        f"a tuner and its function(job, client) (default: {_tuners.DEFAULT_WORKER_TUNER})",
+        f"a tuner and its function(job, client[, again]) (default: {_tuners.DEFAULT_WORKER_TUNER})",
     )
     add_repeated(
         "--target",
@@ -108,7 +109,8 @@ def _new_loop(arguments: argparse.Namespace) -> Loop:
     functions = dict(map(_parse_tuner, arguments.tuner or [_tuners.DEFAULT_WORKER_TUNER]))
     device = local_device() if arguments.device is None else arguments.device
     client = Client(arguments.server, worker=arguments.name, device=device, strict=True)
-    if "fleet" not in client.info().capabilities:
+    capabilities = client.info().capabilities
+    if "fleet" not in capabilities:
         raise Error(
             f"{client.address} has no fleet, so it has no jobs: "
             "it is older, or runs with --no-fleet"
@@ -116,6 +118,7 @@ def _new_loop(arguments: argparse.Namespace) -> Loop:
 
     resources = machine.resources()
     resources.update(map(_parse_resource, arguments.resource))
+    confirms = [name for name, function in functions.items() if can_confirm(load_function(function))]
     register = functools.partial(
         client.register_worker,
         resources=resources,
@@ -123,6 +126,7 @@ def _new_loop(arguments: argparse.Namespace) -> Loop:
         tuners=list(functions),
         toolchains=arguments.toolchain + _installed_toolchains(functions),
         timeout=arguments.timeout,
+        confirms=confirms if "confirm" in capabilities else [],
     )
     trials = arguments.from_misses or 0
     return Loop(client, functions, register, trials, arguments.timeout, arguments.time_limit)

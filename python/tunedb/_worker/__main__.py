@@ -1,4 +1,4 @@
-"""The process that tunes one job.
+"""The process that tunes or confirms one job.
 
 Its arguments are two descriptors: a pipe that the worker holds open, and a file for its error.
 The tuning function's name, the job and the worker's client come pickled on standard input.
@@ -15,13 +15,15 @@ import sys
 import threading
 import time
 import traceback
-from typing import Callable
+from typing import Any, Callable, Sequence
 
 from .._client import Client
 from .._errors import Unavailable
 from .._fleet_values import Job
+from .._values import Record
 from . import budget
 from .attempt import kill_attempt, load_function
+from .confirming import Turns, can_confirm
 
 # How long a function has to end by itself once a trial has been refused.
 _GRACE_SECONDS = 3.0
@@ -45,12 +47,20 @@ def _exit_status(step: Callable[[], None], error_file: int) -> int:
 def _run(error_file: int) -> None:
     function, job, worker = pickle.load(sys.stdin.buffer)
     client = _client_for(job, worker)
-    trials_left = _trials_left(job, client)
+    check: Callable[[], None]
+    if job.kind == "confirm":
+        turns = Turns(job, client)
+        again, trials_left, check = turns.records, len(turns.records), turns.check_taken
+    else:
+        again, trials_left = [], _trials_left(job, client)
+        check = functools.partial(_check_tuned, job, client)
+    conclude = functools.partial(_conclude, job, client, check)
+
     budget.allow(trials_left)
-    threading.Thread(target=_end_overrun, args=(job, client, error_file), daemon=True).start()
+    threading.Thread(target=_end_overrun, args=(conclude, error_file), daemon=True).start()
     if trials_left > 0:
-        _tune(function, dataclasses.replace(job, trials=trials_left), client)
-    _conclude(job, client)
+        _call(load_function(function), dataclasses.replace(job, trials=trials_left), client, again)
+    conclude()
 
 
 def _end_with_worker(worker_pipe: int) -> None:
@@ -61,12 +71,12 @@ def _end_with_worker(worker_pipe: int) -> None:
     kill_attempt(os.getpid(), str(tally))
 
 
-def _end_overrun(job: Job, client: Client, error_file: int) -> None:
+def _end_overrun(conclude: Callable[[], None], error_file: int) -> None:
     """Ends a function that ignores the refusal of a trial, or waits for a child that died of it."""
     while not budget.refused_trials():
         time.sleep(_BUDGET_POLL_SECONDS)
     time.sleep(_GRACE_SECONDS)
-    os._exit(_exit_status(lambda: _conclude(job, client), error_file))
+    os._exit(_exit_status(conclude, error_file))
 
 
 def _client_for(job: Job, worker: Client) -> Client:
@@ -87,22 +97,23 @@ def _trials_left(job: Job, client: Client) -> int:
     return max(0, job.trials - sum(1 for _ in earlier))
 
 
-def _tune(function: str, job: Job, client: Client) -> None:
+def _call(function: Callable[..., Any], job: Job, client: Client, again: Sequence[Record]) -> None:
+    keywords = {"again": again} if can_confirm(function) else {}
     try:
-        load_function(function)(job, client)
+        function(job, client, **keywords)
     except Exception:
         # The refusal of a trial may have been wrapped in any other error on its way here.
         if not budget.refused_trials():
             raise
 
 
-def _conclude(job: Job, client: Client) -> None:
-    """Raises unless the job's workload has a working config."""
+def _conclude(job: Job, client: Client, check: Callable[[], None]) -> None:
+    """Sends what is left. Then `check` raises unless the job is done."""
     if refused := budget.refused_trials():
         message = f"its budget of {job.trials} trials is spent; {refused} more were refused"
         print(f"job {job.id}: {message}", file=sys.stderr, flush=True)
     _flush(client)
-    _check_tuned(job, client)
+    check()
 
 
 def _flush(client: Client) -> None:
@@ -114,6 +125,7 @@ def _flush(client: Client) -> None:
 
 
 def _check_tuned(job: Job, client: Client) -> None:
+    """Raises unless the job's workload has a working config."""
     fastest = functools.partial(
         client.records, top=1, workload=job.workload_id, device=job.device, code=job.code
     )

@@ -96,7 +96,10 @@ class Loop:
         return False
 
     def _work(self, job: Job, expiry: float) -> None:
-        _log.info("job %d: tuning %s for %d trials", job.id, job.workload_name, job.trials)
+        if job.kind == "confirm":
+            _log.info("job %d: confirming %s in %d rounds", job.id, job.workload_name, job.rounds)
+        else:
+            _log.info("job %d: tuning %s for %d trials", job.id, job.workload_name, job.trials)
         time_limit = min(self.time_limit, job.time_limit or math.inf)
         deadline = time.monotonic() + time_limit
         try:

@@ -21,7 +21,7 @@ EQUALITIES = ("structural", "ignore-tensor", "anchor-block")
 _record_as_json = tvm.get_global_func("s_tir.meta_schedule.TuningRecordAsJSON")
 _trace_as_json = tvm.get_global_func("s_tir.schedule.TraceAsJSON")
 # TVM's reader knows no \u escapes.
-_dumps = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
+dumps = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
 
 
 class Module(NamedTuple):
@@ -41,7 +41,7 @@ def module(workload: Any, equality: str) -> Module:
                 workload.mod
             )
             key = json.loads(Path(folder, "database_workload.json").read_text())[0]
-    return Module(key, _dumps([key, encoded]))
+    return Module(key, dumps([key, encoded]))
 
 
 @functools.lru_cache(maxsize=None)
@@ -77,7 +77,7 @@ def record_line(record: Any, default_target: Any) -> str:
     line = _record_lines.line(record.trace, record.run_secs, target, record.args_info)
     if line is None:
         trace, run_secs, _, arguments = _to_json(_record_as_json(record))
-        line = _dumps([0, [trace, run_secs, target_options(target), arguments]])
+        line = dumps([0, [trace, run_secs, target_options(target), arguments]])
     return line
 
 

@@ -1,30 +1,42 @@
-"""Tunes a leased job with MetaSchedule."""
+"""Tunes or confirms a leased job with MetaSchedule."""
 
 from __future__ import annotations
 
 import importlib.util
 import tempfile
-from typing import Any
+from typing import Any, Sequence
 
 from tvm.s_tir import meta_schedule as ms
 
-from .. import Client, InvalidArgument, Job
+from .. import Client, InvalidArgument, Job, Record
 from .._adapter import TunerClient
 from . import _codec
+from ._confirm import local_builder, time_again
 from ._database import Database
 from ._job_targets import read_target
 
 # A lease that is lost costs the batch in progress.
 _BATCH_TRIALS = 32
-# A build process takes long to start, and may pass the usual limit of 30 seconds.
-_BUILD_SECONDS = 300
 
 
-def tune_job(job: Job, client: Client, **keywords: Any) -> None:
+def tune_job(job: Job, client: Client, again: Sequence[Record] = (), **keywords: Any) -> None:
     """The worker's function for MetaSchedule.
 
-    `keywords` go to `tune_tir`, such as a `runner` for a remote board.
+    `keywords` go to `tune_tir`, such as a `runner` for a remote board. A confirm job times the
+    records `again`, and uses only the `builder` and the `runner`.
     """
+    if "builder" not in keywords:
+        keywords["builder"] = local_builder(_cores(job) or None)
+    if job.kind == "confirm":
+        if not again:
+            raise InvalidArgument("again: is required, since this job confirms; pass it on")
+        tuner_client = TunerClient(_codec.TUNER, client, {})
+        time_again(tuner_client, job, again, keywords["builder"], keywords.get("runner", "local"))
+    else:
+        _tune(job, client, keywords)
+
+
+def _tune(job: Job, client: Client, keywords: dict[str, Any]) -> None:
     if not job.target:
         raise InvalidArgument("target: MetaSchedule needs one, and this job has none")
     target = read_target(job.target)
@@ -34,10 +46,6 @@ def tune_job(job: Job, client: Client, **keywords: Any) -> None:
     database = Database(client, target=target, module_equality=equality)
 
     settings = {**_default_settings(job, equality), **keywords}
-    if "builder" not in settings:
-        settings["builder"] = ms.builder.LocalBuilder(
-            max_workers=_cores(job) or None, timeout_sec=_BUILD_SECONDS
-        )
     settings["cost_model"] = database.warm_start(settings["cost_model"])
     # An earlier attempt's failures may have been the machine's fault, and not the configs'.
     failed_before = bool(job.error)

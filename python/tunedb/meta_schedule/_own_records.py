@@ -10,7 +10,7 @@ from .._adapter import dumps
 from . import _codec
 
 # The time that MetaSchedule records for a failed trial.
-_FAILED_SECONDS = 1e10
+FAILED_SECONDS = 1e10
 # No real trial takes this many seconds, so a time this long or longer marks a failure.
 _LEAST_FAILED_SECONDS = 1e9
 _KEPT_RECORDS = 256
@@ -54,7 +54,7 @@ def mean_seconds(record: Any) -> float:
     costs = [float(cost) for cost in record.run_secs or ()]
     if costs and all(0 < cost < _LEAST_FAILED_SECONDS for cost in costs):
         return sum(costs) / len(costs)
-    return _FAILED_SECONDS
+    return FAILED_SECONDS
 
 
 def has_failed(record: Any) -> bool:

@@ -10,6 +10,7 @@ import google.protobuf.internal.enum_type_wrapper
 import google.protobuf.message
 import sys
 import tunedb.v1.best_pb2
+import tunedb.v1.leaders_pb2
 import tunedb.v1.record_pb2
 import typing
 
@@ -116,6 +117,8 @@ class _WaitEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeW
     """All are set aside."""
     WAIT_BACKING_OFF: _Wait.ValueType  # 8
     """It has failed, and waits for another worker or for its retry."""
+    WAIT_CONFIRM: _Wait.ValueType  # 9
+    """It is a confirm job, and none can confirm for its tuner. This is tested after WAIT_DEVICE."""
 
 class Wait(_Wait, metaclass=_WaitEnumTypeWrapper):
     """Why a queued job is not taken. Each value is about the live workers that pass the tests of those
@@ -140,6 +143,8 @@ WAIT_SET_ASIDE: Wait.ValueType  # 7
 """All are set aside."""
 WAIT_BACKING_OFF: Wait.ValueType  # 8
 """It has failed, and waits for another worker or for its retry."""
+WAIT_CONFIRM: Wait.ValueType  # 9
+"""It is a confirm job, and none can confirm for its tuner. This is tested after WAIT_DEVICE."""
 global___Wait = Wait
 
 @typing_extensions.final
@@ -196,6 +201,7 @@ class Worker(google.protobuf.message.Message):
     RECORDS_PER_MINUTE_FIELD_NUMBER: builtins.int
     REASON_FIELD_NUMBER: builtins.int
     PROBE_TIME_FIELD_NUMBER: builtins.int
+    CONFIRMS_FIELD_NUMBER: builtins.int
     name: builtins.str
     """Its name, which is also the `worker` of the records that it sends."""
     state: global___WorkerState.ValueType
@@ -238,6 +244,9 @@ class Worker(google.protobuf.message.Message):
     """Why it is set aside, as a sentence. Empty if it is not."""
     probe_time: builtins.float
     """When it may next try a job, in Unix seconds. Unset unless it is set aside."""
+    @property
+    def confirms(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The tuners that it takes confirm jobs for. Empty for none."""
     def __init__(
         self,
         *,
@@ -257,9 +266,10 @@ class Worker(google.protobuf.message.Message):
         records_per_minute: builtins.float = ...,
         reason: builtins.str = ...,
         probe_time: builtins.float | None = ...,
+        confirms: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing_extensions.Literal["_heartbeat_time", b"_heartbeat_time", "_probe_time", b"_probe_time", "_timeout", b"_timeout", "heartbeat_time", b"heartbeat_time", "probe_time", b"probe_time", "timeout", b"timeout"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["_heartbeat_time", b"_heartbeat_time", "_probe_time", b"_probe_time", "_timeout", b"_timeout", "device", b"device", "failures", b"failures", "heartbeat_time", b"heartbeat_time", "held", b"held", "job_ids", b"job_ids", "name", b"name", "probe_time", b"probe_time", "reason", b"reason", "records", b"records", "records_per_minute", b"records_per_minute", "resources", b"resources", "state", b"state", "targets", b"targets", "timeout", b"timeout", "toolchains", b"toolchains", "tuners", b"tuners"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["_heartbeat_time", b"_heartbeat_time", "_probe_time", b"_probe_time", "_timeout", b"_timeout", "confirms", b"confirms", "device", b"device", "failures", b"failures", "heartbeat_time", b"heartbeat_time", "held", b"held", "job_ids", b"job_ids", "name", b"name", "probe_time", b"probe_time", "reason", b"reason", "records", b"records", "records_per_minute", b"records_per_minute", "resources", b"resources", "state", b"state", "targets", b"targets", "timeout", b"timeout", "toolchains", b"toolchains", "tuners", b"tuners"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing_extensions.Literal["_heartbeat_time", b"_heartbeat_time"]) -> typing_extensions.Literal["heartbeat_time"] | None: ...
     @typing.overload
@@ -298,6 +308,7 @@ class RegisterWorkerRequest(google.protobuf.message.Message):
     TOOLCHAINS_FIELD_NUMBER: builtins.int
     RESOURCES_FIELD_NUMBER: builtins.int
     TIMEOUT_FIELD_NUMBER: builtins.int
+    CONFIRMS_FIELD_NUMBER: builtins.int
     name: builtins.str
     """Its name. Required. At most 256 bytes."""
     device: builtins.str
@@ -326,6 +337,9 @@ class RegisterWorkerRequest(google.protobuf.message.Message):
     """The seconds without a heartbeat after which it is silent and loses its leases.
     Default: 60. From 1 to 3600.
     """
+    @property
+    def confirms(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """It takes confirm jobs only for these tuners. Default: none. At most 16."""
     def __init__(
         self,
         *,
@@ -336,8 +350,9 @@ class RegisterWorkerRequest(google.protobuf.message.Message):
         toolchains: collections.abc.Iterable[builtins.str] | None = ...,
         resources: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
         timeout: builtins.float = ...,
+        confirms: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing_extensions.Literal["device", b"device", "name", b"name", "resources", b"resources", "targets", b"targets", "timeout", b"timeout", "toolchains", b"toolchains", "tuners", b"tuners"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["confirms", b"confirms", "device", b"device", "name", b"name", "resources", b"resources", "targets", b"targets", "timeout", b"timeout", "toolchains", b"toolchains", "tuners", b"tuners"]) -> None: ...
 
 global___RegisterWorkerRequest = RegisterWorkerRequest
 
@@ -964,8 +979,30 @@ class JobTerms(google.protobuf.message.Message):
 global___JobTerms = JobTerms
 
 @typing_extensions.final
+class Confirmation(google.protobuf.message.Message):
+    """What a confirm job times."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    TOP_FIELD_NUMBER: builtins.int
+    ROUNDS_FIELD_NUMBER: builtins.int
+    top: builtins.int
+    """The most configs. LearningService.ListLeaders gives them when an attempt starts."""
+    rounds: builtins.int
+    """How often each is timed, in turns."""
+    def __init__(
+        self,
+        *,
+        top: builtins.int = ...,
+        rounds: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["rounds", b"rounds", "top", b"top"]) -> None: ...
+
+global___Confirmation = Confirmation
+
+@typing_extensions.final
 class Job(google.protobuf.message.Message):
-    """A workload to tune on a target and device."""
+    """A workload to tune on a target and device, or whose leading configs to time again there."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -980,6 +1017,9 @@ class Job(google.protobuf.message.Message):
     UPDATE_TIME_FIELD_NUMBER: builtins.int
     WAIT_FIELD_NUMBER: builtins.int
     REASON_FIELD_NUMBER: builtins.int
+    CONFIRMATION_FIELD_NUMBER: builtins.int
+    TIMED_TRIALS_FIELD_NUMBER: builtins.int
+    FAILED_TRIALS_FIELD_NUMBER: builtins.int
     id: builtins.int
     """Its number, from 1."""
     @property
@@ -1004,6 +1044,15 @@ class Job(google.protobuf.message.Message):
     """Why it is not taken. FinishJob's reply does not say."""
     reason: builtins.str
     """The same as a sentence. Empty if `wait` is unspecified."""
+    @property
+    def confirmation(self) -> global___Confirmation:
+        """Set only for a confirm job, which must not be tuned."""
+    timed_trials: builtins.int
+    """How many timed records the source "job-ID" has. The replies of LeaseJob and FinishJob do not
+    say.
+    """
+    failed_trials: builtins.int
+    """How many failed ones it has, likewise."""
     def __init__(
         self,
         *,
@@ -1018,9 +1067,12 @@ class Job(google.protobuf.message.Message):
         update_time: builtins.float = ...,
         wait: global___Wait.ValueType = ...,
         reason: builtins.str = ...,
+        confirmation: global___Confirmation | None = ...,
+        timed_trials: builtins.int = ...,
+        failed_trials: builtins.int = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing_extensions.Literal["need", b"need", "terms", b"terms"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["create_time", b"create_time", "error", b"error", "failures", b"failures", "id", b"id", "need", b"need", "reason", b"reason", "state", b"state", "terms", b"terms", "update_time", b"update_time", "wait", b"wait", "worker", b"worker"]) -> None: ...
+    def HasField(self, field_name: typing_extensions.Literal["confirmation", b"confirmation", "need", b"need", "terms", b"terms"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing_extensions.Literal["confirmation", b"confirmation", "create_time", b"create_time", "error", b"error", "failed_trials", b"failed_trials", "failures", b"failures", "id", b"id", "need", b"need", "reason", b"reason", "state", b"state", "terms", b"terms", "timed_trials", b"timed_trials", "update_time", b"update_time", "wait", b"wait", "worker", b"worker"]) -> None: ...
 
 global___Job = Job
 
@@ -1160,6 +1212,76 @@ class CreateJobsFromMissesResponse(google.protobuf.message.Message):
     def ClearField(self, field_name: typing_extensions.Literal["incomplete", b"incomplete", "jobs", b"jobs"]) -> None: ...
 
 global___CreateJobsFromMissesResponse = CreateJobsFromMissesResponse
+
+@typing_extensions.final
+class CreateConfirmJobsRequest(google.protobuf.message.Message):
+    """Makes confirm jobs."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    PLACES_FIELD_NUMBER: builtins.int
+    ROUNDS_FIELD_NUMBER: builtins.int
+    TERMS_FIELD_NUMBER: builtins.int
+    @property
+    def places(self) -> tunedb.v1.leaders_pb2.ListLeadersRequest:
+        """The places, and how many configs of each. A page has at most 100. Default: all places."""
+    rounds: builtins.int
+    """How often each config is timed. Default: 3, which is also the least. At most 100."""
+    @property
+    def terms(self) -> global___JobTerms:
+        """The terms of each job. `trials` must be unset: it is `top` times `rounds`, for each attempt.
+        Default: see JobTerms.
+        """
+    def __init__(
+        self,
+        *,
+        places: tunedb.v1.leaders_pb2.ListLeadersRequest | None = ...,
+        rounds: builtins.int = ...,
+        terms: global___JobTerms | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing_extensions.Literal["places", b"places", "terms", b"terms"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing_extensions.Literal["places", b"places", "rounds", b"rounds", "terms", b"terms"]) -> None: ...
+
+global___CreateConfirmJobsRequest = CreateConfirmJobsRequest
+
+@typing_extensions.final
+class CreateConfirmJobsResponse(google.protobuf.message.Message):
+    """The jobs of one page of places."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    JOBS_FIELD_NUMBER: builtins.int
+    CREATED_FIELD_NUMBER: builtins.int
+    UNNAMED_FIELD_NUMBER: builtins.int
+    INCOMPLETE_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    @property
+    def jobs(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Job]:
+        """The new jobs, and with their own terms those that were queued or running already."""
+    created: builtins.int
+    """How many of them are new. Always set."""
+    unnamed: builtins.int
+    """How many places were skipped because they name no device, so that any machine could take their
+    job. None are if the filter sets `unnamed`.
+    """
+    incomplete: builtins.int
+    """How many were skipped because they lack the module or target that a job needs."""
+    next_page_token: builtins.str
+    """Give it as `places.page_token` to go on. Empty on the last page."""
+    def __init__(
+        self,
+        *,
+        jobs: collections.abc.Iterable[global___Job] | None = ...,
+        created: builtins.int | None = ...,
+        unnamed: builtins.int = ...,
+        incomplete: builtins.int = ...,
+        next_page_token: builtins.str = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing_extensions.Literal["_created", b"_created", "created", b"created"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing_extensions.Literal["_created", b"_created", "created", b"created", "incomplete", b"incomplete", "jobs", b"jobs", "next_page_token", b"next_page_token", "unnamed", b"unnamed"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing_extensions.Literal["_created", b"_created"]) -> typing_extensions.Literal["created"] | None: ...
+
+global___CreateConfirmJobsResponse = CreateConfirmJobsResponse
 
 @typing_extensions.final
 class GetJobRequest(google.protobuf.message.Message):

@@ -1,7 +1,10 @@
 //! `tunedb workers`, `tunedb misses` and `tunedb jobs`, and the flags and cells that they share.
 
+mod confirm;
+mod job_lines;
 pub mod jobs;
 pub mod misses;
+mod terms;
 pub mod workers;
 
 use std::collections::BTreeMap;

@@ -135,6 +135,7 @@ fn to_json(worker: &pb::Worker) -> Value {
         "targets": worker.targets,
         "tuners": worker.tuners,
         "toolchains": worker.toolchains,
+        "confirms": worker.confirms,
         "resources": worker.resources,
         "held": worker.held,
         "job_ids": worker.job_ids,

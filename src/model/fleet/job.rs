@@ -42,6 +42,32 @@ impl JobState {
     }
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum JobKind {
+    /// It searches for new configs.
+    Tune,
+    /// It times the leading configs again.
+    Confirm,
+}
+
+impl JobKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Tune => "tune",
+            Self::Confirm => "confirm",
+        }
+    }
+}
+
+/// What a confirm job times.
+#[derive(Debug, Clone, Copy)]
+pub struct Confirmation {
+    /// The most configs.
+    pub top: u32,
+    /// How often each is timed.
+    pub rounds: u32,
+}
+
 /// What the creator of a job asks for.
 #[derive(Debug, Clone)]
 pub struct JobTerms {
@@ -52,6 +78,30 @@ pub struct JobTerms {
     pub attempts: u32,
     /// The seconds that one lease may last.
     pub time_limit: Option<f64>,
+    /// `None` for a job that tunes.
+    pub confirmation: Option<Confirmation>,
+}
+
+impl JobTerms {
+    pub fn kind(&self) -> JobKind {
+        match self.confirmation {
+            Some(_) => JobKind::Confirm,
+            None => JobKind::Tune,
+        }
+    }
+}
+
+/// The trials that a job has stored, in all its attempts.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Progress {
+    pub timed: u64,
+    pub failed: u64,
+}
+
+impl Progress {
+    pub fn stored(self) -> u64 {
+        self.timed + self.failed
+    }
 }
 
 /// Why no worker takes a queued job.
@@ -67,6 +117,7 @@ pub enum WaitCause {
     NoWorker,
     Tuner,
     Device,
+    Confirm,
     Target,
     Toolchain,
     Resources,
@@ -105,6 +156,8 @@ pub struct Job {
     pub update_time: f64,
     /// It is not stored, but worked out for a reply.
     pub wait: Option<Wait>,
+    /// It too is worked out for a reply.
+    pub progress: Progress,
 }
 
 impl Job {
@@ -124,6 +177,7 @@ impl Job {
             create_time: now,
             update_time: now,
             wait: None,
+            progress: Progress::default(),
         }
     }
 

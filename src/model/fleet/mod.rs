@@ -9,7 +9,7 @@ mod resources;
 mod standing;
 mod worker;
 
-pub use job::{Ending, Job, JobState, JobTerms, Wait, WaitCause};
+pub use job::{Confirmation, Ending, Job, JobKind, JobState, JobTerms, Progress, Wait, WaitCause};
 pub use need::{Need, NeedId, NeedParts};
 pub use quantity::Quantity;
 pub use resources::Resources;

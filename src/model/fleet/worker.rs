@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Need, Resources, Standing};
+use super::{Job, JobKind, Need, Resources, Standing};
 use crate::model::{Device, Target};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,6 +22,8 @@ pub struct Worker {
     pub targets: Vec<Arc<Target>>,
     pub tuners: Vec<String>,
     pub toolchains: Vec<String>,
+    /// The tuners that it takes confirm jobs for. Here an empty list means none.
+    pub confirms: Vec<String>,
     pub resources: Resources,
     /// Seconds without a heartbeat after which it is silent and loses its leases.
     pub timeout: f64,
@@ -44,12 +46,22 @@ impl Worker {
         }
     }
 
-    /// `toolchain` is the one that the job must be tuned under, if any.
-    pub fn can_tune(&self, need: &Need, toolchain: Option<&str>) -> bool {
+    /// `toolchain` is the one that the job must be run under, if any.
+    pub fn can_run(&self, job: &Job, toolchain: Option<&str>) -> bool {
+        let need = &job.need;
         self.has_device_for(need)
+            && self.takes_kind_of(job)
             && self.takes_target(&need.target)
             && self.has_tuner(&need.workload.tuner)
             && self.has_toolchain(toolchain)
+    }
+
+    /// A worker that has not said that it confirms would tune instead.
+    pub fn takes_kind_of(&self, job: &Job) -> bool {
+        match job.terms.kind() {
+            JobKind::Tune => true,
+            JobKind::Confirm => self.confirms.contains(&job.need.workload.tuner),
+        }
     }
 
     pub fn has_tuner(&self, tuner: &str) -> bool {

@@ -128,7 +128,7 @@ async fn refund(fleet: &mut FleetTransaction<'_>, id: i64, worker: &str) -> Resu
 /// Whether a parked job may be queued again. Another may have taken its place.
 async fn can_open(fleet: &mut FleetTransaction<'_>, job: &Job) -> Result<bool> {
     let has_room = fleet.open_jobs().await? < OPEN_JOBS;
-    Ok(has_room && fleet.open_job(&job.need).await?.is_none())
+    Ok(has_room && fleet.open_job(&job.need, job.terms.kind()).await?.is_none())
 }
 
 /// `None` if it has been removed.

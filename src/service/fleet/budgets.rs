@@ -8,7 +8,7 @@ use tokio::time::timeout;
 
 use super::{Fleet, blame, jobs::stored_job};
 use crate::{
-    model::fleet::{Ending, Job, JobState},
+    model::fleet::{Ending, Job, JobKind, JobState},
     service::Result,
     store::FleetTransaction,
 };
@@ -21,20 +21,30 @@ impl Fleet {
     /// leases.
     ///
     /// A job that has only reached it is left to its worker, which is about to finish it.
-    pub(super) async fn end_overspent(&self, running: Vec<Job>, now: f64) -> Result<Vec<String>> {
+    pub(super) async fn end_overspent(
+        &self,
+        mut running: Vec<Job>,
+        now: f64,
+    ) -> Result<Vec<String>> {
+        // Each attempt of a confirm job starts over, so what it has stored says nothing.
+        running.retain(|job| job.terms.kind() == JobKind::Tune);
         if running.is_empty() {
             return Ok(Vec::new());
         }
-        let counting = async { self.store.fleet(now).await?.timed_trials(&running).await };
+        let counting = async {
+            self.store
+                .fleet(now)
+                .await?
+                .read_progress(&mut running)
+                .await
+        };
         // The leases are renewed already, and the worker must hear so even if readers are scarce.
-        let Ok(Ok(trials)) = timeout(COUNT_TIMEOUT, counting).await else {
+        let Ok(Ok(())) = timeout(COUNT_TIMEOUT, counting).await else {
             return Ok(Vec::new());
         };
         let overspent: Vec<Job> = running
             .into_iter()
-            .zip(trials)
-            .filter(|(job, trials)| *trials > job.terms.trials.into())
-            .map(|(job, _)| job)
+            .filter(|job| job.progress.timed > job.terms.trials.into())
             .collect();
         if overspent.is_empty() {
             return Ok(Vec::new());

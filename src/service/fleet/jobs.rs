@@ -1,6 +1,6 @@
 //! Makes, lists, cancels and retries jobs.
 //!
-//! A need has at most one open job, which is one that is queued or running.
+//! A need has at most one open job of each kind, which is one that is queued or running.
 
 use std::{slice, sync::Arc};
 
@@ -108,8 +108,8 @@ impl Fleet {
 
     /// Cancels a job that is not done. If it is running, its worker loses the lease.
     pub async fn cancel_job(&self, id: i64, now: f64) -> Result<Job> {
-        self.change(now, id, |fleet, id| Box::pin(cancel(fleet, *id)))
-            .await
+        let cancelling = self.change(now, id, |fleet, id| Box::pin(cancel(fleet, *id)));
+        self.explained(cancelling.await?, now).await
     }
 
     /// Queues a parked or cancelled job again. An open job stays as it is.
@@ -143,8 +143,9 @@ pub(super) async fn stored_job(fleet: &mut FleetTransaction<'_>, id: i64) -> Res
     job.ok_or_else(|| Error::NotFound(format!("id: there is no job {id}")))
 }
 
-/// Says of each queued job why no worker takes it.
-async fn explain(fleet: &mut FleetTransaction<'_>, jobs: &mut [Job]) -> Result<()> {
+/// Says how far each job has come, and of each queued one why no worker takes it.
+pub(super) async fn explain(fleet: &mut FleetTransaction<'_>, jobs: &mut [Job]) -> Result<()> {
+    fleet.read_progress(jobs).await?;
     let is_queued = |job: &Job| job.state == JobState::Queued;
     if !jobs.iter().any(is_queued) {
         return Ok(());
@@ -162,7 +163,7 @@ async fn find_or_add_job(
     need: &Need,
     terms: &JobTerms,
 ) -> Result<(Job, bool)> {
-    if let Some(open) = fleet.open_job(need).await? {
+    if let Some(open) = fleet.open_job(need, terms.kind()).await? {
         return Ok((open, false));
     }
     let mut need = need.clone();
@@ -185,7 +186,7 @@ async fn add_missing_jobs(
     let mut jobs = Vec::new();
     for need in needs {
         // Another caller may have made the job since the misses were read.
-        if fleet.open_job(need).await?.is_none() {
+        if fleet.open_job(need, terms.kind()).await?.is_none() {
             jobs.push(add_job(fleet, need.clone(), terms).await?);
         }
     }
@@ -206,10 +207,11 @@ async fn retry(fleet: &mut FleetTransaction<'_>, id: i64) -> Result<Job> {
     if job.state.is_open() {
         return Ok(job);
     }
-    if let Some(other) = fleet.open_job(&job.need).await? {
+    if let Some(other) = fleet.open_job(&job.need, job.terms.kind()).await? {
         return Err(Error::Precondition(format!(
-            "id: job {} tunes the same, and is {}",
+            "id: job {} {}s the same, and is {}",
             other.id,
+            other.terms.kind().name(),
             other.state.name()
         )));
     }
@@ -228,7 +230,7 @@ async fn unfinished_job(fleet: &mut FleetTransaction<'_>, id: i64) -> Result<Job
 }
 
 /// Refuses if `more` open jobs would be too many.
-async fn check_can_open(fleet: &mut FleetTransaction<'_>, more: usize) -> Result<()> {
+pub(super) async fn check_can_open(fleet: &mut FleetTransaction<'_>, more: usize) -> Result<()> {
     if fleet.open_jobs().await? + more > OPEN_JOBS {
         return Err(Error::Precondition(format!(
             "at most {OPEN_JOBS} jobs may be queued or running; cancel some"
@@ -237,7 +239,11 @@ async fn check_can_open(fleet: &mut FleetTransaction<'_>, more: usize) -> Result
     Ok(())
 }
 
-async fn add_job(fleet: &mut FleetTransaction<'_>, need: Need, terms: &JobTerms) -> Result<Job> {
+pub(super) async fn add_job(
+    fleet: &mut FleetTransaction<'_>,
+    need: Need,
+    terms: &JobTerms,
+) -> Result<Job> {
     let id = fleet.next_job_id(KEPT_JOBS).await?;
     let job = Job::new(id, need, terms.clone(), fleet.now);
     fleet.add_job(&job).await?;

@@ -9,7 +9,10 @@ use itertools::{Itertools, izip};
 
 use super::{Fleet, needs, policy};
 use crate::{
-    model::{Workload, fleet::Job},
+    model::{
+        Workload,
+        fleet::{Job, JobKind},
+    },
     service::{Answer, At, IdOrKey, MissKind, Result, WorkloadRef},
     store::{JoinedMisses, MissCount, MissFilter, Store},
 };
@@ -137,7 +140,7 @@ impl Fleet {
             .map(|count| count.need.workload.id)
             .collect_vec();
         let mut fleet = self.store.fleet(now).await?;
-        let jobs = fleet.jobs_for(&needs).await?;
+        let jobs = fleet.jobs_for(&needs, JobKind::Tune).await?;
         let modules = fleet.modules(&workload_ids).await?;
 
         let mut misses = Vec::new();

@@ -7,6 +7,7 @@
 mod backlog;
 mod blame;
 mod budgets;
+mod confirming;
 mod counter;
 mod crowding;
 mod jobs;
@@ -30,7 +31,10 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
-pub use self::{counter::FleetCounter, leases::Lease, misses::MissedLookup, workers::WorkerStatus};
+pub use self::{
+    confirming::ConfirmJobs, counter::FleetCounter, leases::Lease, misses::MissedLookup,
+    workers::WorkerStatus,
+};
 use super::{Answer, BestQuery, Error, Result, best::Best, revisions::Revisions, writes::Queue};
 use crate::store::{FleetTransaction, Store};
 

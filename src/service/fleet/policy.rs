@@ -90,15 +90,15 @@ pub fn offer<'a>(worker: &Worker, running: &'a [Job], request_id: &str, now: f64
     }
 }
 
-/// Whether the worker can tune the job, and has the resources for it beside those that are `held`.
+/// Whether the worker can run the job, and has the resources for it beside those that are `held`.
 pub fn fits(worker: &Worker, held: &Resources, job: &Job) -> bool {
-    worker.can_tune(&job.need, required_toolchain(&job.need))
+    worker.can_run(job, required_toolchain(&job.need))
         && worker.resources.has_room(held, &job.terms.resources)
 }
 
 /// Whether the job fits the worker once it holds no other.
 pub fn fits_when_idle(worker: &Worker, job: &Job) -> bool {
-    worker.can_tune(&job.need, required_toolchain(&job.need)) && has_resources(worker, job)
+    worker.can_run(job, required_toolchain(&job.need)) && has_resources(worker, job)
 }
 
 /// Whether the worker has what the job holds, however much of it is in use.

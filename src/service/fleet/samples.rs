@@ -45,6 +45,7 @@ pub fn terms() -> JobTerms {
         resources: cores("1"),
         attempts: 2,
         time_limit: None,
+        confirmation: None,
     }
 }
 
@@ -60,6 +61,7 @@ pub fn worker(name: &str) -> Worker {
         targets: Vec::new(),
         tuners: Vec::new(),
         toolchains: Vec::new(),
+        confirms: Vec::new(),
         resources: cores("1"),
         timeout: 10.0,
         heartbeat_time: 0.0,

@@ -63,6 +63,10 @@ fn able_workers<'a>(job: &Job, live: &'a [Worker]) -> Result<Vec<&'a Worker>, Wa
         let reason = format!("no live worker for {tuner}{place}{device} {demand} {value}");
         Err(wait(cause, reason))
     };
+    able.retain(|worker| worker.takes_kind_of(job));
+    if able.is_empty() {
+        return none_that(WaitCause::Confirm, "can", job.terms.kind().name());
+    }
     able.retain(|worker| worker.takes_target(&need.target));
     if able.is_empty() {
         return none_that(WaitCause::Target, "takes the target", &need.target.brief());

@@ -67,6 +67,13 @@ impl Assessment {
 
     /// The machine's latest toolchain, if the winner's config is not known to work under it.
     fn newer_toolchain<'a>(&self, all_series: &[&'a SeriesBest]) -> Option<&'a str> {
+        let latest = self.later_toolchain(all_series)?;
+        let was_timed = self.also_timed_under.iter().any(|other| other == latest);
+        (!was_timed).then_some(latest)
+    }
+
+    /// The machine's latest toolchain, unless that is the winner's own.
+    pub(super) fn later_toolchain<'a>(&self, all_series: &[&'a SeriesBest]) -> Option<&'a str> {
         let own = self.winner.series.setup.toolchain.as_str();
         let toolchain = |best: &'a SeriesBest| best.record.setup.toolchain.as_str();
         if all_series.iter().all(|best| toolchain(best) == own) {
@@ -83,8 +90,7 @@ impl Assessment {
             return (Version::of(highest)? > own_version).then_some(highest);
         }
         let latest = toolchain(named.max_by(|a, b| a.recency.measuring_order(b.recency))?);
-        let was_timed = latest == own || self.also_timed_under.iter().any(|other| other == latest);
-        (!was_timed).then_some(latest)
+        (latest != own).then_some(latest)
     }
 
     fn is_beside(&self, best: &SeriesBest) -> bool {

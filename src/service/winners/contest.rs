@@ -96,6 +96,13 @@ impl<'a> Contest<'a> {
         Ok(Some(assessment))
     }
 
+    /// One record of each of the `limit` configs that can win and have the lowest medians.
+    pub async fn lowest_medians(&self, limit: usize) -> Result<Vec<RecordRef>> {
+        let judged = self.judge(&self.selection, Rank::Median).await?;
+        let rows = judged.table.rows().take(limit);
+        Ok(rows.map(|row| row.record).collect())
+    }
+
     async fn assess_last_choice(&self) -> Result<Option<Assessment>> {
         let judged = self.judge(&self.selection, Rank::Lowest).await?;
         let can_win = |record: &RecordRef| {

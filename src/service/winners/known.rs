@@ -66,7 +66,7 @@ impl KnownSeries<'_> {
         contest.assess(self.rank, shortlist).await
     }
 
-    fn series_of(&self, bests: &[&SeriesBest]) -> Vec<Arc<Series>> {
+    pub(super) fn series_of(&self, bests: &[&SeriesBest]) -> Vec<Arc<Series>> {
         let series_of = |best: &&SeriesBest| self.workload.series(best.reference.series);
         bests.iter().filter_map(series_of).cloned().collect()
     }

@@ -9,6 +9,7 @@ mod codes;
 mod contenders;
 mod contest;
 mod known;
+mod leaders;
 #[cfg(test)]
 mod page_tests;
 mod pages;
@@ -27,6 +28,7 @@ pub use self::{
     codes::{Wanted, of_competing_code},
     contenders::{Contenders, winners},
     known::KnownSeries,
+    leaders::{PlaceWinners, chosen_series},
     pages::ContenderPages,
     set_aside::{failing_configs, histories, set_aside_among},
     sparing::Sparing,

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     model::{
         Rules, Search,
-        fleet::{Job, JobState, JobTerms, Need, NeedId, Worker},
+        fleet::{Confirmation, Job, JobKind, JobState, JobTerms, Need, NeedId, Progress, Worker},
     },
     store::{
         Result,
@@ -50,6 +50,10 @@ struct JobRow {
     #[sqlx(try_from = "i64")]
     attempts: u32,
     time_limit: f64,
+    #[sqlx(try_from = "i64")]
+    top: u32,
+    #[sqlx(try_from = "i64")]
+    rounds: u32,
     state: JobState,
     #[sqlx(try_from = "i64")]
     failures: u32,
@@ -103,11 +107,18 @@ impl FleetTransaction<'_> {
         self.jobs_where(clauses).await
     }
 
-    /// The job of each need, under any name of its device: the open one, or else the newest.
-    pub async fn jobs_for(&mut self, needs: &[&Need]) -> Result<Vec<Option<Job>>> {
+    /// Each need's job of one kind, under any name of its device: the open one, or else the newest.
+    pub async fn jobs_for(&mut self, needs: &[&Need], kind: JobKind) -> Result<Vec<Option<Job>>> {
+        let has_kind = match kind {
+            JobKind::Tune => SqlText("rounds = 0"),
+            JobKind::Confirm => SqlText("rounds > 0"),
+        };
         let clauses = sql!(
-            "workload IN {workloads}
-             AND ({is_open} OR id = (SELECT max(id) FROM jobs later WHERE later.need = s.need))",
+            "workload IN {workloads} AND {has_kind}
+             AND ({is_open} OR id = (
+                 SELECT max(id) FROM jobs later WHERE later.need = s.need AND {has_kind}
+             ))",
+            has_kind,
             workloads = Sql::list(needs.iter().map(|need| need.workload.id)),
             is_open = is_open(),
         );
@@ -128,9 +139,9 @@ impl FleetTransaction<'_> {
         Ok(needs.iter().map(job_of).collect())
     }
 
-    /// The need's job that is queued or running.
-    pub async fn open_job(&mut self, need: &Need) -> Result<Option<Job>> {
-        let job = self.jobs_for(&[need]).await?.pop().flatten();
+    /// The need's job of one kind that is queued or running.
+    pub async fn open_job(&mut self, need: &Need, kind: JobKind) -> Result<Option<Job>> {
+        let job = self.jobs_for(&[need], kind).await?.pop().flatten();
         Ok(job.filter(|job| job.state.is_open()))
     }
 
@@ -183,6 +194,7 @@ impl FleetTransaction<'_> {
             resources,
             attempts,
             time_limit,
+            confirmation,
         } = &job.terms;
         let fixed_columns = columns![
             id = job.id,
@@ -191,6 +203,8 @@ impl FleetTransaction<'_> {
             resources = resources.to_string(),
             attempts = *attempts,
             time_limit = time_limit.unwrap_or_default(),
+            top = confirmation.map_or(0, |confirmation| confirmation.top),
+            rounds = confirmation.map_or(0, |confirmation| confirmation.rounds),
             create_time = job.create_time,
         ];
         let row = chain!(need_columns(&job.need), fixed_columns, state_columns(job));
@@ -242,7 +256,7 @@ impl FleetTransaction<'_> {
         let query = sql!(
             "SELECT {NEED_COLUMNS}, id, trials, priority, resources, attempts, time_limit, state,
                     failures, failed_by, error, worker, lease, lease_request, expire_time,
-                    create_time, update_time
+                    create_time, update_time, top, rounds
              FROM jobs s WHERE {clauses}",
             NEED_COLUMNS,
             clauses,
@@ -268,6 +282,10 @@ impl JobRow {
                 resources: stored_resources(&self.resources)?,
                 attempts: self.attempts,
                 time_limit: (self.time_limit > 0.0).then_some(self.time_limit),
+                confirmation: (self.rounds > 0).then_some(Confirmation {
+                    top: self.top,
+                    rounds: self.rounds,
+                }),
             },
             state: self.state,
             failures: self.failures,
@@ -280,6 +298,7 @@ impl JobRow {
             create_time: self.create_time,
             update_time: self.update_time,
             wait: None,
+            progress: Progress::default(),
         })
     }
 }

@@ -76,15 +76,23 @@ impl FleetTransaction<'_> {
         } else {
             sql!("tuner IN {tuners}", tuners = Sql::list(&worker.tuners))
         };
+        // A worker that confirms nothing need not read through those jobs.
+        let has_kind = if worker.confirms.is_empty() {
+            sql!("rounds = 0")
+        } else {
+            sql!("TRUE")
+        };
         let device = worker.device.clone();
         let device = device.map_or(DeviceFilter::Unnamed, DeviceFilter::Named);
         let clauses = sql!(
             "state = {QUEUED} AND (device_folded = '' OR {has_device}) AND {has_tuner}
+             AND {has_kind}
              AND priority <= {priority} AND (priority < {priority} OR id > {id})
              ORDER BY priority DESC, id LIMIT {limit}",
             QUEUED,
             has_device = device_condition(&device, &self.rules().await?),
             has_tuner,
+            has_kind,
             priority = after.priority,
             id = after.id,
             limit,

@@ -6,7 +6,10 @@ use sqlx::FromRow;
 
 use super::FleetTransaction;
 use crate::{
-    model::{Status, Target, WorkloadId, fleet::Job},
+    model::{
+        Status, Target, WorkloadId,
+        fleet::{Job, Progress},
+    },
     store::{
         Result,
         catalog::has_records_at_head,
@@ -19,6 +22,14 @@ use crate::{
 struct SourceStart {
     name: String,
     first_record: i64,
+}
+
+#[derive(FromRow)]
+struct ProgressRow {
+    #[sqlx(try_from = "i64")]
+    timed: u64,
+    #[sqlx(try_from = "i64")]
+    failed: u64,
 }
 
 impl FleetTransaction<'_> {
@@ -37,8 +48,11 @@ impl FleetTransaction<'_> {
         texts.iter().map(|text| stored_target(text)).collect()
     }
 
-    /// How many timed records of its workload each job's source has.
-    pub async fn timed_trials(&mut self, jobs: &[Job]) -> Result<Vec<i64>> {
+    /// Counts the records of its workload that each job's source has.
+    pub async fn read_progress(&mut self, jobs: &mut [Job]) -> Result<()> {
+        if jobs.is_empty() {
+            return Ok(());
+        }
         // A source has the number of its first record, so no earlier record needs to be read.
         let query = sql!(
             "SELECT name, min(seq) AS first_record FROM sources WHERE name IN {names}
@@ -51,29 +65,31 @@ impl FleetTransaction<'_> {
             .map(|start| (start.name, start.first_record))
             .collect();
 
-        let mut counts = Vec::new();
         for job in jobs {
-            let count = match first_records.get(&job.source()) {
-                Some(first) => self.read_number(count_timed(job, *first)).await?,
-                None => 0,
-            };
-            counts.push(count);
+            if let Some(first) = first_records.get(&job.source()) {
+                let counting = count_trials(job, *first).fetch_one(self.connection());
+                let ProgressRow { timed, failed } = counting.await?;
+                job.progress = Progress { timed, failed };
+            }
         }
-        Ok(counts)
+        Ok(())
     }
 }
 
 /// A record that is retracted has a series below zero, and does not count.
-fn count_timed(job: &Job, first_record: i64) -> Sql {
+fn count_trials(job: &Job, first_record: i64) -> Sql {
     // Adding zero makes both engines search by the workload.
     sql!(
-        "SELECT count(*) FROM records
+        "SELECT count(CASE WHEN status = {timed} THEN 1 END) AS timed,
+                count(CASE WHEN status = {failed} THEN 1 END) AS failed
+         FROM records
          WHERE workload = (SELECT seq FROM workloads WHERE id = {workload})
-           AND seq + 0 >= {first_record} AND series + 0 > 0 AND status = {timed}
+           AND seq + 0 >= {first_record} AND series + 0 > 0
            AND source IN (SELECT seq FROM sources WHERE name = {source})",
         workload = job.need.workload.id,
         first_record,
         timed = Status::Timed,
+        failed = Status::Failed,
         source = job.source(),
     )
 }

@@ -44,7 +44,7 @@ pub struct WorkerCounts {
 struct WorkerRow {
     name: String,
     device: String,
-    /// A JSON array of three lists: the targets, the tuners and the toolchains that it takes.
+    /// A JSON array of the lists in [`TakenWork`].
     takes_json: String,
     resources: String,
     timeout: f64,
@@ -62,6 +62,9 @@ struct TakenWork {
     targets: Vec<String>,
     tuners: Vec<String>,
     toolchains: Vec<String>,
+    /// Release 1 did not write it.
+    #[serde(default)]
+    confirms: Vec<String>,
 }
 
 #[derive(FromRow)]
@@ -94,6 +97,7 @@ impl WorkerRow {
             targets: targets.try_collect()?,
             tuners: takes.tuners,
             toolchains: takes.toolchains,
+            confirms: takes.confirms,
             resources: stored_resources(&self.resources)?,
             timeout: self.timeout,
             heartbeat_time: self.heartbeat_time,
@@ -167,7 +171,7 @@ impl FleetTransaction<'_> {
 
     pub async fn save_worker(&mut self, worker: &Worker) -> Result<()> {
         let targets: Vec<&str> = worker.targets.iter().map(|target| target.text()).collect();
-        let takes = serde_json::json!([targets, worker.tuners, worker.toolchains]);
+        let takes = serde_json::json!([targets, worker.tuners, worker.toolchains, worker.confirms]);
         let set_aside = worker.standing.set_aside;
         let row = columns![
             name = &worker.name,

@@ -1,6 +1,7 @@
 //! Watches, workers, misses and jobs, on real servers.
 
 mod client;
+mod confirm;
 mod jobs;
 mod misses;
 mod simulation;

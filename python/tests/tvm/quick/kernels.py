@@ -10,6 +10,8 @@ from tvm.s_tir import meta_schedule as ms
 from tvm.s_tir.meta_schedule.builder.local_builder import default_build
 from tvm.s_tir.meta_schedule.runner.local_runner import LocalRunnerFuture
 
+import tunedb
+
 TARGET = tvm.target.Target({"kind": "llvm", "num-cores": 1})
 
 
@@ -72,7 +74,7 @@ class Runner(ms.runner.PyRunner):
         if self.errors:
             return LocalRunnerFuture(error_message=self.errors.pop(0))
         arrays = [numpy.ones(list(info.shape), str(info.dtype)) for info in runner_input.args_info]
-        kernel = self.kernels.pop(runner_input.artifact_path)
+        kernel = self.kernels[runner_input.artifact_path]
         timer = kernel.time_evaluator("main", tvm.cpu(), number=3, repeat=2)
         timing = timer(*map(tvm.runtime.tensor, arrays))
         return LocalRunnerFuture(res=list(timing.results))
@@ -94,3 +96,19 @@ def tune(function, database, trials, **keywords):
     with tempfile.TemporaryDirectory() as logs:
         keywords = {**tools(), "num_trials_per_iter": 4, "num_tuning_cores": 1, **keywords}
         ms.tune_tir(function, TARGET, logs, trials, database=database, **keywords)
+
+
+@derived_object
+class FixedRunner(ms.runner.PyRunner):
+    """Runs nothing, and says that every kernel takes `seconds`."""
+
+    def __init__(self, seconds):
+        self.seconds = seconds
+
+    def run(self, inputs):
+        return [LocalRunnerFuture(res=[self.seconds]) for _ in inputs]
+
+
+def work(job, client, again=()):
+    """A worker's function that tunes and confirms in its own process."""
+    tunedb.meta_schedule.tune_job(job, client, again, **tools())
