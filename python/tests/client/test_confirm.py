@@ -215,6 +215,11 @@ def test_a_job_whose_place_has_lost_its_winner_is_done_with_no_trial(mine, work)
     assert (done.state, done.timed_trials) == ("done", 0)
 
 
+def test_the_call_in_the_docs(mine, capsys):
+    exec(docs_block("confirm.md", "client.confirm("), {"client": mine, "measure": measure})
+    assert capsys.readouterr().out.startswith("gemm {'tile': 2} ")
+
+
 def test_the_function_in_the_docs_tunes_and_confirms(mine):
     names = {"measure": measure, "candidates": lambda key: [{"tile": 4}]}
     exec(docs_block("confirm.md", "def tune("), names)
