@@ -91,7 +91,7 @@ def record_filter(conditions: Filter, default_tuner: str) -> record_pb2.RecordFi
     return record_pb2.RecordFilter(**fields)
 
 
-def to_dataclass(kind: type[Value], message: Any, **given: Any) -> Value:
+def to_dataclass(kind: type[Value], message: Any, /, **given: Any) -> Value:
     """Builds the dataclass `kind`. A field that is not `given` is read from `message` by name.
 
     Protobuf's own conversion to a dict will not do, since it turns 64-bit numbers into strings.
