@@ -35,6 +35,8 @@ NEW_CALLS = {
 NEW_FIELDS = {
     "CreateJobRequest.code": "code",
     "DescribeTensorRequest.c0": "storage_options",
+    "ExportLogRequest.dialect": "folders",
+    "ExportLogRequest.folder": "folders",
     "ExportLogRequest.policy": "ranks",
     "ExportLogRequest.rank": "ranks",
     "FindMeasuredRequest.code": "code",

@@ -200,7 +200,7 @@ async fn run(command: Command, backend: &Backend, json: bool) -> anyhow::Result<
     match command {
         Command::Serve(args) => serve::run(args, backend).await,
         Command::Import(args) => import::run(args, backend, json).await,
-        Command::Export(args) => export::run(args, backend).await,
+        Command::Export(args) => export::run(args, backend, json).await,
         Command::Best(args) => best::run(args, backend, json).await,
         Command::Records(args) => records::run(args, backend, json).await,
         Command::Workloads(args) => workloads::run(args, backend, json).await,

@@ -66,8 +66,8 @@ pub use self::{
     slots::Slots,
     survey::{Cell, Operator, Progress, Tried},
     transfer::{
-        BestOptions, ExportChunk, ExportOptions, Fields, ImportChunk, ImportOptions, ImportReport,
-        Item, ItemOutcome, Submission,
+        BestOptions, ExportChunk, ExportOptions, Fields, FolderPart, ImportChunk, ImportOptions,
+        ImportReport, Item, ItemOutcome, Submission,
     },
     undo::revert_warnings,
     watch::WatchEvent,

@@ -93,6 +93,8 @@ async fn export_winners(service: &Service) -> String {
             policy: super::Policy::Own,
             rank: super::Rank::Lowest,
         }),
+        dialect: None,
+        is_folder: false,
         drop_old_options: false,
         at: At::Latest,
     };

@@ -6,7 +6,7 @@ use super::{
     writer::{Output, Summary, WriteOptions, Writer},
 };
 use crate::{
-    model::{ContextId, Record, Rules},
+    model::{ContextId, Invalid, Record, Rules, excerpt},
     text::FormatError,
 };
 
@@ -17,15 +17,59 @@ pub struct Exporter {
 }
 
 impl Exporter {
+    #[cfg(test)]
     pub fn new(format: FormatRef, drop_old_options: bool, rules: Rules) -> Self {
-        let writer = format.writer(&WriteOptions {
+        let options = WriteOptions {
             drop_old_options,
+            ..Self::usual_options(rules)
+        };
+        Self::with_options(format, &options)
+    }
+
+    pub fn with_options(format: FormatRef, options: &WriteOptions) -> Self {
+        let writer = format.writer(options);
+        Self { format, writer }
+    }
+
+    /// Those of a single file that has each record as it came.
+    pub fn usual_options(rules: Rules) -> WriteOptions {
+        WriteOptions {
+            drop_old_options: false,
             dialect: None,
             is_in_folder: false,
+            is_by_source: false,
+            is_for_one_machine: false,
             rules,
             is_reserved_member: detect::is_reserved_member,
-        });
-        Self { format, writer }
+        }
+    }
+
+    /// The format's dialect that a user names, in any letter case. An empty name is none.
+    pub fn dialect_named(format: FormatRef, name: &str) -> Result<Option<&'static str>, Invalid> {
+        let name = name.trim();
+        let dialects = format.dialects();
+        let found = dialects
+            .iter()
+            .find(|known| known.eq_ignore_ascii_case(name));
+        if found.is_some() || name.is_empty() {
+            return Ok(found.copied());
+        }
+        let cause = match dialects {
+            [] => format!("{format} has no dialects"),
+            _ => format!("{} is not one of {}", excerpt(name), dialects.join(", ")),
+        };
+        Err(Invalid::new("dialect", cause))
+    }
+
+    /// Which file of a folder holds the record. See [`super::Format::file_key`].
+    pub fn file_key(
+        format: FormatRef,
+        record: &Record,
+        options: &WriteOptions,
+    ) -> Result<String, String> {
+        check_tuner(format, record)
+            .and_then(|()| format.file_key(record, options))
+            .map_err(|error| cannot_write(format, record, error))
     }
 
     /// Says that the records come in their file's own order.
@@ -50,17 +94,9 @@ impl Exporter {
         context: Option<&str>,
         out: &mut Output,
     ) -> Result<(), String> {
-        let format = self.format;
-        let tuner = &record.setup.workload.tuner;
-        let pushed = match format.tuner() {
-            Some(own) if own != tuner => {
-                Err(format!("its tuner is {tuner}, and this format is {own}'s").into())
-            }
-            _ => self.writer.push(record, context, out),
-        };
-        pushed.map_err(|FormatError(cause)| {
-            format!("cannot write record {} as {format}: {cause}", record.id)
-        })
+        check_tuner(self.format, record)
+            .and_then(|()| self.writer.push(record, context, out))
+            .map_err(|error| cannot_write(self.format, record, error))
     }
 
     pub fn finish(self, out: &mut Output) -> Result<Summary, String> {
@@ -70,4 +106,18 @@ impl Exporter {
             Err(FormatError(cause)) => Err(cause),
         }
     }
+}
+
+fn check_tuner(format: FormatRef, record: &Record) -> Result<(), FormatError> {
+    let tuner = &record.setup.workload.tuner;
+    match format.tuner() {
+        Some(own) if own != tuner => {
+            Err(format!("its tuner is {tuner}, and this format is {own}'s").into())
+        }
+        _ => Ok(()),
+    }
+}
+
+fn cannot_write(format: FormatRef, record: &Record, FormatError(cause): FormatError) -> String {
+    format!("cannot write record {} as {format}: {cause}", record.id)
 }

@@ -90,6 +90,26 @@ pub trait Format: Sync {
     fn file_key(&self, _record: &Record, _options: &WriteOptions) -> Result<String, FormatError> {
         Ok(String::new())
     }
+
+    /// Whether [`Format::file_key`] must be given the text of the record's context.
+    fn file_key_reads_context(&self) -> bool {
+        false
+    }
+
+    /// Whether, of one device's files that turn out to have one path, the latest is kept.
+    ///
+    /// It suits a cache, where the tuner itself would write over the file. By default such files
+    /// end the export.
+    fn keeps_latest_of_one_path(&self) -> bool {
+        false
+    }
+
+    /// Whether its writer puts a borrowed record's new device into the record's original text.
+    ///
+    /// By default that text is dropped, and the record is written from its values.
+    fn rewrites_device(&self) -> bool {
+        false
+    }
 }
 
 /// A format that has a record on each line, such as a log or a CSV table.

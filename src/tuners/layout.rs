@@ -8,6 +8,11 @@ use super::{
 };
 use crate::model::{Invalid, excerpt};
 
+/// What the usual file systems allow for one name.
+const PART_BYTES: usize = 255;
+/// With a folder before it, a path must still fit the system's limit of 4096.
+const PATH_BYTES: usize = 1024;
+
 /// The names of a file and of its companion.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct FileChoice {
@@ -26,6 +31,29 @@ pub fn has_companion(format: FormatRef) -> bool {
 /// Whether an export can go to a folder, where it takes the names that the tuner looks for.
 pub fn names_its_files(format: FormatRef) -> bool {
     !matches!(format.layout(), Layout::OneFile)
+}
+
+/// Whether an export to a folder writes as many files as its records need.
+pub fn fills_folder(format: FormatRef) -> bool {
+    matches!(format.layout(), Layout::NamedFile)
+}
+
+/// Refuses a path that is not that of a file inside a folder.
+///
+/// Paths are made of stored text, which anyone may have written.
+pub fn check_inside(path: &str) -> Result<(), String> {
+    let is_name = |part: &str| !matches!(part, "" | "." | "..");
+    let is_too_long = |part: &str| part.len() > PART_BYTES;
+    let fault = if !path.split('/').all(is_name) {
+        "is not inside the folder"
+    } else if path.contains(char::is_control) {
+        "has a control character"
+    } else if path.len() > PATH_BYTES || path.split('/').any(is_too_long) {
+        "is too long"
+    } else {
+        return Ok(());
+    };
+    Err(format!("the path {} {fault}", excerpt(path)))
 }
 
 /// The pairs of files that an import of the path may mean, the likeliest first.

@@ -60,7 +60,7 @@ pub use report::Event;
 pub use summary::{brief_arguments, brief_config};
 pub use tuner::Tuner;
 pub use versions::{VersionFiller, Versions};
-pub use writer::{Output, Summary};
+pub use writer::{Output, SideFile, Summary, Usage, WriteOptions};
 
 use itertools::Itertools;
 

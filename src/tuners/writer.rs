@@ -35,6 +35,7 @@ pub trait Writer: Send + Sync {
 }
 
 /// What a writer is told before its first record.
+#[derive(Clone)]
 pub struct WriteOptions {
     /// Whether to leave out the target options that newer compilers refuse.
     pub drop_old_options: bool,
@@ -42,6 +43,10 @@ pub struct WriteOptions {
     pub dialect: Option<&'static str>,
     /// Whether the file is one of a folder's, so that the writer may add files beside it.
     pub is_in_folder: bool,
+    /// Whether the export gives a source's files back as they were.
+    pub is_by_source: bool,
+    /// Whether the records are the answers about one machine, with one for each workload.
+    pub is_for_one_machine: bool,
     /// What holds at the export's revision, for a writer that must choose among records.
     pub rules: Rules,
     /// Whether some format takes a document's member of this name for entries. In a header, such
@@ -88,6 +93,8 @@ impl Output {
 #[derive(Debug, Default)]
 pub struct Summary {
     /// The name that the tuner expects the file to have; empty where any will do.
+    ///
+    /// A writer in a folder that leaves it empty, and every record out, has no file written.
     pub file_name: String,
     /// How many of the records that were pushed are not in the file.
     pub left_out: u64,
@@ -96,6 +103,8 @@ pub struct Summary {
     pub side_files: Vec<SideFile>,
     /// How the tuner is made to read the file.
     pub usage: Option<Usage>,
+    /// Variables that the tuner needs as well, with their fixed values.
+    pub settings: Vec<(&'static str, &'static str)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -17,13 +17,15 @@ const RANKS: &str = "ranks";
 const BANS: &str = "bans";
 const ALIASES: &str = "aliases";
 const FLEET_UPKEEP: &str = "fleet_upkeep";
+const FOLDERS: &str = "folders";
 const UNDO: &str = "undo";
 const STORAGE_OPTIONS: &str = "storage_options";
 
 /// Every server of this release has these.
-pub const ALWAYS: [&str; 9] = [
+pub const ALWAYS: [&str; 10] = [
     CODE,
     RANKS,
+    FOLDERS,
     BANS,
     ALIASES,
     STORAGE_OPTIONS,
@@ -84,6 +86,7 @@ fn of_field(field: &Field) -> Option<&'static str> {
         }
         ("ExportLogRequest", "policy") => Some(RANKS),
         ("RegisterWorkerRequest", "confirms") => Some(CONFIRM),
+        ("ExportLogRequest", "folder" | "dialect") => Some(FOLDERS),
         ("JobTerms", "time_limit") => Some(FLEET_UPKEEP),
         ("DescribeTensorRequest", _) if field.number > LAST_PLAIN_TENSOR_FIELD => {
             Some(STORAGE_OPTIONS)

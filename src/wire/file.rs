@@ -9,10 +9,10 @@ use crate::{
         limits::{HELD_RENEWALS, NAME_BYTES},
     },
     service::{
-        At, BestOptions, Error, ExportChunk, ExportOptions, ImportChunk, ImportOptions,
+        At, BestOptions, Error, ExportChunk, ExportOptions, FolderPart, ImportChunk, ImportOptions,
         ImportReport,
     },
-    tuners::{self, FormatRef, Hints, Versions},
+    tuners::{self, Exporter, FormatRef, Hints, Versions, layout},
 };
 
 /// Leaves room to add a file's own lines and still fit the database's signed integers.
@@ -112,10 +112,17 @@ impl From<ImportReport> for pb::ImportLogResponse {
 }
 
 pub fn export_options(request: &pb::ExportLogRequest) -> Result<ExportOptions, Invalid> {
+    let format = tuners::format_named(&request.format)?;
+    if request.folder && !layout::fills_folder(format) {
+        let cause = format!("the files of {format} are not found by their names");
+        return Err(Invalid::new("folder", cause));
+    }
     Ok(ExportOptions {
         query: filter::record_query(request.filter.as_ref())?,
         at: At::parse(&request.at)?,
-        format: tuners::format_named(&request.format)?,
+        format,
+        dialect: Exporter::dialect_named(format, &request.dialect)?,
+        is_folder: request.folder,
         best: best_options(request)?,
         drop_old_options: request.drop_old_options,
     })
@@ -148,5 +155,32 @@ pub fn export_response(chunk: ExportChunk, revision: Revision) -> pb::ExportLogR
         message.file_name = summary.file_name;
         message.warnings = summary.warnings;
     }
+    if let Some(part) = chunk.folder_part {
+        add_folder_part(part, &mut message);
+    }
     message
+}
+
+fn add_folder_part(part: FolderPart, message: &mut pb::ExportLogResponse) {
+    match part {
+        FolderPart::Piece { path } => message.file_name = path,
+        FolderPart::LastPiece(file) => {
+            let lent = |(device, records)| pb::BorrowedConfigs { device, records };
+            message.file_name = file.path;
+            message.file = Some(pb::ExportedFile {
+                records: file.records,
+                borrowed: file.donors.into_iter().map(lent).collect(),
+            });
+        }
+        FolderPart::Withdrawn { path } => message.withdrawn_file = path,
+        FolderPart::End { variables, advice } => {
+            let variables = variables.into_iter().map(|variable| pb::ExportVariable {
+                name: variable.name,
+                paths: variable.paths,
+                value: variable.value,
+            });
+            message.variables = variables.collect();
+            message.advice = advice;
+        }
+    }
 }

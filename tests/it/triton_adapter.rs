@@ -146,8 +146,9 @@ async fn an_export_holds_one_code_and_warns_if_it_has_no_hash() {
     USUAL.submit(&server, &[(16, FAILED)]).await;
     edited.submit(&server, &[(32, 0.5)]).await;
 
-    assert!(export(&db, &[]).exits(1).stderr.contains("--code"));
-    let stderr = export(&db, &["--code=tree-2"]).exits(0).stderr;
+    let as_one_file = db.run(&["export", "--format", "triton"]);
+    assert!(as_one_file.exits(1).stderr.contains("--code"));
+    let stderr = export(&db, &[]).exits(0).stderr;
 
     assert!(stderr.contains("will not find"), "{stderr}");
     assert_eq!(exported_file(&db, ""), cache_file(&[(32, 0.5)]));
@@ -159,7 +160,12 @@ fn imported_files_of_two_hashes_are_not_joined_under_one_code() {
     import_cache_file(&db, OLD_HASH, &[(16, 0.5)], &["--code=v1"]);
     import_cache_file(&db, NEW_HASH, &[(32, 0.5)], &["--code=v1"]);
 
-    assert!(export(&db, &[]).exits(1).stderr.contains("cache hash"));
+    let as_one_file = db.run(&["export", "--format", "triton"]);
+    assert!(as_one_file.exits(1).stderr.contains("cache hash"));
+
+    export(&db, &[]).exits(0);
+    assert_eq!(exported_file(&db, OLD_HASH), cache_file(&[(16, 0.5)]));
+    assert_eq!(exported_file(&db, NEW_HASH), cache_file(&[(32, 0.5)]));
 }
 
 #[tokio::test]

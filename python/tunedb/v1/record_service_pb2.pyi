@@ -464,6 +464,8 @@ class ExportLogRequest(google.protobuf.message.Message):
     AT_FIELD_NUMBER: builtins.int
     RANK_FIELD_NUMBER: builtins.int
     POLICY_FIELD_NUMBER: builtins.int
+    FOLDER_FIELD_NUMBER: builtins.int
+    DIALECT_FIELD_NUMBER: builtins.int
     format: builtins.str
     """The format to write, such as "autotvm". Required."""
     @property
@@ -482,6 +484,15 @@ class ExportLogRequest(google.protobuf.message.Message):
     filter's device, target, toolchain and code are a GetBest query about each workload that the
     rest of the filter chooses. Default: POLICY_OWN.
     """
+    folder: builtins.bool
+    """Write as many files as the choice needs, each under the path at which its tuner looks for it.
+    Only for formats whose files are found by name. Unless the filter has a source, banned and
+    failing configs, earlier code and replaced winners are left out. Default: false, for one file.
+    """
+    dialect: builtins.str
+    """Another way to write the format, such as another engine's. An unknown name is refused with the
+    format's list. Default: each record as it came.
+    """
     def __init__(
         self,
         *,
@@ -492,15 +503,19 @@ class ExportLogRequest(google.protobuf.message.Message):
         at: builtins.str = ...,
         rank: tunedb.v1.best_pb2.Rank.ValueType = ...,
         policy: tunedb.v1.best_pb2.Policy.ValueType = ...,
+        folder: builtins.bool = ...,
+        dialect: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing_extensions.Literal["filter", b"filter"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["at", b"at", "best", b"best", "drop_old_options", b"drop_old_options", "filter", b"filter", "format", b"format", "policy", b"policy", "rank", b"rank"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["at", b"at", "best", b"best", "dialect", b"dialect", "drop_old_options", b"drop_old_options", "filter", b"filter", "folder", b"folder", "format", b"format", "policy", b"policy", "rank", b"rank"]) -> None: ...
 
 global___ExportLogRequest = ExportLogRequest
 
 @typing_extensions.final
 class ExportLogResponse(google.protobuf.message.Message):
-    """A piece of the exported file."""
+    """A piece of the exported file. In a folder, the files come one after the other, and no message
+    has bytes of two. The last message is then of no file, and sums up the export.
+    """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -510,6 +525,10 @@ class ExportLogResponse(google.protobuf.message.Message):
     RECORDS_FIELD_NUMBER: builtins.int
     WARNINGS_FIELD_NUMBER: builtins.int
     REVISION_FIELD_NUMBER: builtins.int
+    FILE_FIELD_NUMBER: builtins.int
+    WITHDRAWN_FILE_FIELD_NUMBER: builtins.int
+    VARIABLES_FIELD_NUMBER: builtins.int
+    ADVICE_FIELD_NUMBER: builtins.int
     data: builtins.bytes
     """The next bytes of the file. At most 1 MiB."""
     companion: builtins.bytes
@@ -518,7 +537,7 @@ class ExportLogResponse(google.protobuf.message.Message):
     """
     file_name: builtins.str
     """The name that the tuner expects the file to have, where it matters. In the last message; else
-    empty.
+    empty. In a folder, every piece of a file has that file's path, with "/" between its parts.
     """
     records: builtins.int
     """How many records were written. In the last message."""
@@ -527,6 +546,19 @@ class ExportLogResponse(google.protobuf.message.Message):
         """Things to know about the file. In the last message. At most 100."""
     revision: builtins.int
     """The revision that was read."""
+    @property
+    def file(self) -> global___ExportedFile:
+        """In a folder, it marks the last piece of the file `file_name`."""
+    withdrawn_file: builtins.str
+    """In a folder, the path of a file that must not be there: each config that it would hold is
+    banned or failing. Such a message has nothing else.
+    """
+    @property
+    def variables(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___ExportVariable]:
+        """The environment variables that make the tuner read a folder. In the last message."""
+    @property
+    def advice(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """What else to do so that the tuner reads a folder. In the last message."""
     def __init__(
         self,
         *,
@@ -536,12 +568,90 @@ class ExportLogResponse(google.protobuf.message.Message):
         records: builtins.int = ...,
         warnings: collections.abc.Iterable[builtins.str] | None = ...,
         revision: builtins.int | None = ...,
+        file: global___ExportedFile | None = ...,
+        withdrawn_file: builtins.str = ...,
+        variables: collections.abc.Iterable[global___ExportVariable] | None = ...,
+        advice: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing_extensions.Literal["_revision", b"_revision", "revision", b"revision"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["_revision", b"_revision", "companion", b"companion", "data", b"data", "file_name", b"file_name", "records", b"records", "revision", b"revision", "warnings", b"warnings"]) -> None: ...
+    def HasField(self, field_name: typing_extensions.Literal["_revision", b"_revision", "file", b"file", "revision", b"revision"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing_extensions.Literal["_revision", b"_revision", "advice", b"advice", "companion", b"companion", "data", b"data", "file", b"file", "file_name", b"file_name", "records", b"records", "revision", b"revision", "variables", b"variables", "warnings", b"warnings", "withdrawn_file", b"withdrawn_file"]) -> None: ...
     def WhichOneof(self, oneof_group: typing_extensions.Literal["_revision", b"_revision"]) -> typing_extensions.Literal["revision"] | None: ...
 
 global___ExportLogResponse = ExportLogResponse
+
+@typing_extensions.final
+class ExportedFile(google.protobuf.message.Message):
+    """One file of an exported folder."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    RECORDS_FIELD_NUMBER: builtins.int
+    BORROWED_FIELD_NUMBER: builtins.int
+    records: builtins.int
+    """How many records it holds. 0 for a file that only goes with others, such as a manifest."""
+    @property
+    def borrowed(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___BorrowedConfigs]:
+        """The other devices whose configs it holds, under POLICY_CLOSEST."""
+    def __init__(
+        self,
+        *,
+        records: builtins.int = ...,
+        borrowed: collections.abc.Iterable[global___BorrowedConfigs] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["borrowed", b"borrowed", "records", b"records"]) -> None: ...
+
+global___ExportedFile = ExportedFile
+
+@typing_extensions.final
+class BorrowedConfigs(google.protobuf.message.Message):
+    """The configs that one device has lent to an exported file."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    DEVICE_FIELD_NUMBER: builtins.int
+    RECORDS_FIELD_NUMBER: builtins.int
+    device: builtins.str
+    """Empty if the device has no name."""
+    records: builtins.int
+    """How many there are."""
+    def __init__(
+        self,
+        *,
+        device: builtins.str = ...,
+        records: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["device", b"device", "records", b"records"]) -> None: ...
+
+global___BorrowedConfigs = BorrowedConfigs
+
+@typing_extensions.final
+class ExportVariable(google.protobuf.message.Message):
+    """An environment variable to set for an exported folder."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    PATHS_FIELD_NUMBER: builtins.int
+    VALUE_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """Letters, digits and underscores."""
+    @property
+    def paths(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Its value is these paths, made absolute and joined by colons. Each starts at the folder, and is
+        empty for the folder itself.
+        """
+    value: builtins.str
+    """Its value, if it has no paths."""
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        paths: collections.abc.Iterable[builtins.str] | None = ...,
+        value: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["name", b"name", "paths", b"paths", "value", b"value"]) -> None: ...
+
+global___ExportVariable = ExportVariable
 
 @typing_extensions.final
 class GetFileLayoutRequest(google.protobuf.message.Message):

@@ -5,10 +5,10 @@
 use std::{
     fs,
     io::{self, Write},
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 
 use crate::{
     cli::atomic::{AtomicFile, folder_of},
@@ -23,7 +23,8 @@ pub enum Destination {
         data: AtomicFile,
         companion: AtomicFile,
     },
-    /// A small file that waits in memory, because its name is known only at its end.
+    /// The one file that a server sends if it is too old to fill a folder. It waits in memory,
+    /// because its name is known only at its end.
     InFolder {
         folder: PathBuf,
         bytes: Vec<u8>,
@@ -36,10 +37,9 @@ impl Destination {
         let Some(path) = path else {
             return Ok(Self::Stdout);
         };
-        let is_folder = path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/");
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         // The only path that a format refuses is a folder.
-        let Ok(choice) = layout::export_choice(format, &name, is_folder) else {
+        let Ok(choice) = layout::export_choice(format, &name, is_folder(path)) else {
             bail!("{} is a folder; name the file to write", path.display());
         };
         let folder = if choice.inside {
@@ -83,7 +83,8 @@ impl Destination {
                 data.commit()?;
             }
             Self::InFolder { folder, bytes } => {
-                let path = path_inside(&folder, file_name)?;
+                layout::check_inside(file_name).map_err(|cause| anyhow!(cause))?;
+                let path = folder.join(file_name);
                 let mut file = create_with_folders(&path)?;
                 file.write_all(&bytes)?;
                 file.commit()?;
@@ -94,15 +95,9 @@ impl Destination {
     }
 }
 
-/// The name comes from stored records, so it must not be able to lead out of the folder.
-fn path_inside(folder: &Path, name: &str) -> Result<PathBuf> {
-    let mut parts = Path::new(name).components();
-    let stays_inside = parts.all(|part| matches!(part, Component::Normal(_)));
-    ensure!(
-        stays_inside && !name.is_empty(),
-        "{name:?} is no name for a file; give one with -o"
-    );
-    Ok(folder.join(name))
+/// A path that ends in a slash is one, even if it does not exist.
+pub fn is_folder(path: &Path) -> bool {
+    path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/")
 }
 
 fn create_with_folders(path: &Path) -> Result<AtomicFile> {

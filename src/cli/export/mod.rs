@@ -1,6 +1,7 @@
 //! `tunedb export`: writes the bytes that the server sends to a file, a folder or standard output.
 
 mod destination;
+mod folder;
 
 use std::path::{Path, PathBuf};
 
@@ -9,7 +10,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use destination::Destination;
 use indicatif::ProgressBar;
 use itertools::Itertools;
-use tonic::Streaming;
+use tonic::{Code, Streaming};
 
 use super::{
     Backend, Exit,
@@ -22,7 +23,7 @@ use crate::{
     wire::pb,
 };
 
-/// Write records as a tuner's own file
+/// Write records as a tuner's own file, or as a folder of its files
 #[derive(clap::Args)]
 #[command(after_help = examples())]
 pub struct Args {
@@ -32,13 +33,15 @@ pub struct Args {
     /// Write only the best record of each workload on each device and target
     #[arg(long)]
     best: bool,
-    /// How --best ranks configs [default: lowest]
-    #[arg(long, requires = "best", ignore_case = true)]
+    /// How configs are ranked; implies --best [default: lowest]
+    #[arg(long, ignore_case = true)]
     rank: Option<RankFlag>,
-    /// Which records --best may take; closest makes a file for --device and --target
+    /// Which records may win; implies --best. closest makes files for --device and --target
     /// [default: own]
-    #[arg(long, requires = "best", ignore_case = true)]
+    #[arg(long, ignore_case = true)]
     policy: Option<PolicyFlag>,
+    #[arg(long, value_name = "NAME", help = dialect_help())]
+    dialect: Option<String>,
     /// Leave out target options that newer TVMs refuse, such as -link-params
     #[arg(long)]
     drop_old_options: bool,
@@ -58,14 +61,16 @@ fn examples() -> String {
     };
     let one_file = first_format(|format| !layout::names_its_files(format));
     let two_files = first_format(layout::has_companion);
+    let many_files = first_format(layout::fills_folder);
     let any_tuner = first_format(|format| format.tuner().is_none());
     format!(
         "\
 Examples:
   tunedb export --format {one_file} -o history.log
   tunedb export --format {one_file} --best --device jetson-nano -o best.log
-  tunedb export --format {one_file} --best --rank median --policy closest --device rpi5 -o best.log
+  tunedb export --format {one_file} --rank median --policy closest --device rpi5 -o best.log
   tunedb export --format {two_files} --toolchain 0.27.0.post1 -o work_dir/
+  eval \"$(tunedb export --format {many_files} --device NVIDIA_H200 -o tuned/)\"
   tunedb export --format {any_tuner} | gzip > everything.jsonl.gz"
     )
 }
@@ -79,13 +84,22 @@ fn output_help() -> String {
     )
 }
 
+fn dialect_help() -> String {
+    let with_dialects = tuners::formats().filter(|format| !format.dialects().is_empty());
+    let listed = |format: FormatRef| format!("; for {format}: {}", format.dialects().join(", "));
+    format!(
+        "Another way to write the format{} [default: each record as it came]",
+        with_dialects.map(listed).join("")
+    )
+}
+
 /// Reads a format's name, and lists the names in `--help` and in completions.
 pub fn format_parser() -> impl TypedValueParser<Value = FormatRef> {
     let names = tuners::formats().map(Format::name);
     PossibleValuesParser::new(names).try_map(|name| tuners::format_named(&name))
 }
 
-pub async fn run(args: Args, backend: &Backend) -> Result<Exit> {
+pub async fn run(args: Args, backend: &Backend, json: bool) -> Result<Exit> {
     let format = args.format;
     let path = args.output.filter(|path| !args::is_standard_stream(path));
     ensure!(
@@ -95,13 +109,33 @@ pub async fn run(args: Args, backend: &Backend) -> Result<Exit> {
     let request = pb::ExportLogRequest {
         format: format.name().into(),
         filter: Some(args.filters.into()),
-        best: args.best,
+        best: args.best || args.rank.is_some() || args.policy.is_some(),
         rank: args.rank.map_or(0, |rank| rank as i32),
         policy: args.policy.map_or(0, |policy| policy as i32),
         drop_old_options: args.drop_old_options,
         at: args.at.revision,
+        folder: false,
+        dialect: args.dialect.unwrap_or_default(),
     };
     let client = backend.connect().await?;
+    if let Some(path) = path.as_deref().filter(|path| destination::is_folder(path))
+        && layout::fills_folder(format)
+    {
+        let for_folder = pb::ExportLogRequest {
+            folder: true,
+            ..request.clone()
+        };
+        match client.records().export_log(for_folder).await {
+            Err(refusal) if refusal.code() == Code::Unimplemented => output::warning(
+                "the server is too old to fill a folder, so the records must fit one file",
+            ),
+            reply => {
+                folder::write(reply?.into_inner(), path, json).await?;
+                return Ok(Exit::Done);
+            }
+        }
+    }
+
     let mut pieces = client.records().export_log(request).await?.into_inner();
     // Nothing is created before the first piece, so a refused export leaves no folder behind.
     let first_piece = pieces.message().await?.context("the server sent nothing")?;

@@ -21,7 +21,7 @@ use tokio::{
 };
 
 pub use self::{
-    export::{BestOptions, ExportChunk, ExportOptions},
+    export::{BestOptions, ExportChunk, ExportOptions, FolderPart},
     import::ImportOptions,
     items::{Fields, Item, ItemOutcome, Submission},
     report::ImportReport,

@@ -52,8 +52,8 @@ pub async fn winners(store: &Store, contenders: &Contenders, rank: Rank) -> Resu
 pub struct Contenders {
     entrants: Vec<Entrant>,
     /// Only these records of the entrants compete.
-    selection: Selection,
-    ruling: Ruling,
+    pub(super) selection: Selection,
+    pub(super) ruling: Ruling,
     is_pooled: bool,
 }
 
@@ -184,6 +184,21 @@ impl Contenders {
         Ok(set_aside)
     }
 
+    /// How many records they have, as far as those were tallied.
+    pub fn records(&self) -> u64 {
+        self.entrants.iter().map(Entrant::records).sum()
+    }
+
+    /// The series of each place, and how many records they have.
+    pub(super) fn places(&self) -> Vec<(Vec<Arc<Series>>, u64)> {
+        let outline = |rivals: Vec<&Entrant>| {
+            let series = rivals.iter().map(|rival| rival.series.clone());
+            let records = rivals.iter().map(|rival| rival.records());
+            (series.collect(), records.sum())
+        };
+        self.rivals().into_iter().map(outline).collect()
+    }
+
     /// The entrants, in groups that each give one winner.
     fn rivals(&self) -> Vec<Vec<&Entrant>> {
         let mut by_place: IndexMap<Option<Place>, Vec<&Entrant>> = IndexMap::new();
@@ -236,6 +251,10 @@ impl Contenders {
 }
 
 impl Entrant {
+    fn records(&self) -> u64 {
+        self.tally.as_ref().map_or(0, |tally| tally.records)
+    }
+
     fn has_only_failures(&self) -> bool {
         let tally = self.tally.as_ref();
         tally.is_some_and(|tally| tally.best.status == Status::Failed)

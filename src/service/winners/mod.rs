@@ -14,6 +14,7 @@ mod leaders;
 mod page_tests;
 mod pages;
 mod set_aside;
+mod shipping;
 mod shortlist;
 mod sparing;
 mod stable;
@@ -31,6 +32,7 @@ pub use self::{
     leaders::{PlaceWinners, chosen_series},
     pages::ContenderPages,
     set_aside::{failing_configs, histories, set_aside_among},
+    shipping::Shipment,
     sparing::Sparing,
     table::STABLE_TIMINGS,
 };

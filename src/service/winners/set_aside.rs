@@ -160,7 +160,7 @@ fn could_set_aside(series: &[Arc<Series>], tallies: &[&Tally], rules: &Rules) ->
     failed >= FAILURES_IN_A_ROW || may_be_replaced || !has_one_toolchain || has_bans
 }
 
-async fn all_refs(store: &Store, selection: &Selection) -> Result<Vec<RecordRef>> {
+pub(super) async fn all_refs(store: &Store, selection: &Selection) -> Result<Vec<RecordRef>> {
     let mut records = Vec::new();
     store
         .for_each_ref(selection, |record| records.push(record))

@@ -8,10 +8,10 @@ use serde_json::value::RawValue;
 use super::{
     cache_key::{CacheKey, is_hash},
     workload::{self, TUNER},
-    write::{BestConfigWriter, FILE_ENDING, FileContext},
+    write::{BestConfigWriter, FILE_ENDING, FileContext, NOTE_MEMBER},
 };
 use crate::{
-    model::{Context, Measurement, SetupParts, Trial, Verdict},
+    model::{Context, Device, Measurement, Record, SetupParts, Trial, Verdict},
     text::{
         FormatError,
         lenient_json::{self, Members, parse},
@@ -27,7 +27,6 @@ use crate::{
     },
 };
 
-const NOTE_MEMBER: &str = "tunedb_record";
 /// Helion writes a file under this start and a UUID, and then renames it.
 const TEMPORARY_START: &str = "tmp.";
 const UUID_LENGTH: usize = 36;
@@ -85,6 +84,25 @@ impl Format for BestConfigFile {
 
     fn writer(&self, options: &WriteOptions) -> Box<dyn Writer> {
         Box::new(BestConfigWriter::new(options.rules.clone()))
+    }
+
+    /// A later search replaces an earlier one, also if a comment has changed the file's name.
+    fn file_key(&self, record: &Record, options: &WriteOptions) -> Result<String, FormatError> {
+        let Record { setup, device, .. } = record;
+        let device = device.as_ref().map_or("", Device::folded);
+        let name = setup.context.as_ref().filter(|_| options.is_by_source);
+        let name = name.map(|context| context.id.to_string());
+        let parts = (device, &setup.code, &setup.toolchain, name);
+        Ok(format!("{} {parts:?}", setup.workload.id))
+    }
+
+    /// One search may be stored twice: from the adapter, and from a file that lacks its note.
+    fn keeps_latest_of_one_path(&self) -> bool {
+        true
+    }
+
+    fn rewrites_device(&self) -> bool {
+        true
     }
 }
 

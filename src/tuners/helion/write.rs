@@ -8,18 +8,20 @@ use super::{
     workload::TUNER,
 };
 use crate::{
-    model::{ContextId, Record, Rules, Status},
+    model::{ContextId, Device, Record, Rules, Status},
     text::{
         FormatError,
         lenient_json::{self, Members, parse, quoted},
+        python_json,
     },
     tuners::{
         one_file,
-        writer::{Output, Summary, Writer, original_in},
+        writer::{Output, Summary, Usage, Writer, original_in},
     },
 };
 
 pub const FILE_ENDING: &str = ".best_config";
+pub const NOTE_MEMBER: &str = "tunedb_record";
 /// The file, its key, and the key's fields. Anything deeper stays on one line.
 const INDENTED_LEVELS: usize = 3;
 
@@ -107,20 +109,34 @@ impl Writer for BestConfigWriter {
                 record.id
             )));
         };
-        let key: CacheKey =
-            lenient_json::retrying(text, |json| parse::<Members>("file", json)?.parse("key"))?;
+        let mut text = text.to_owned();
+        let mut hash = hash;
+        let borrower = borrower(&record, &text)?;
+        if let Some(device) = borrower {
+            let hardware = quoted(&device.name().replace('_', " "));
+            text = with_member(&text, &["key", "fields", "hardware"], &hardware)?;
+            hash = None;
+        }
+        let key = key_in(&text)?;
         let Some(hash) = hash.or_else(|| key.hash()) else {
-            return Err(FormatError(format!(
-                "record {} came from a renamed file, and its name cannot be worked out; \
-                 import the file under the name that Helion gave it",
-                record.id
-            )));
+            let cause = match borrower {
+                Some(_) => "has a key of an unknown kind, so it cannot be lent to another device",
+                None => {
+                    "came from a renamed file, and its name cannot be worked out; \
+                     import the file under the name that Helion gave it"
+                }
+            };
+            return Err(format!("record {} {cause}", record.id).into());
         };
         summary.file_name = format!("{hash}{FILE_ENDING}");
-        out.text(&indented(text, 0));
+        summary.usage = Some(Usage::Variable {
+            name: "HELION_CACHE_DIR".into(),
+            path: String::new(),
+        });
+        out.text(&indented(&text, 0));
 
         one_file::note_outranked(self.records - 1, "workload", summary);
-        if record.device != record.setup.file_device {
+        if borrower.is_some() || record.device != record.setup.file_device {
             let hardware = key.required("hardware")?;
             summary.warn(format!(
                 "Helion loads this file only on a device that it calls {hardware}"
@@ -128,6 +144,46 @@ impl Writer for BestConfigWriter {
         }
         Ok(())
     }
+}
+
+fn key_in(text: &str) -> Result<CacheKey, FormatError> {
+    lenient_json::retrying(text, |json| parse::<Members>("file", json)?.parse("key"))
+}
+
+/// The device that the record is written for, if its own file names another.
+fn borrower<'a>(record: &'a Record, text: &str) -> Result<Option<&'a Device>, FormatError> {
+    #[derive(Deserialize)]
+    struct Note {
+        device: String,
+    }
+
+    let read_note = |json: &str| parse::<Members>("file", json)?.parse(NOTE_MEMBER);
+    let note: Option<Note> = lenient_json::retrying(text, read_note)?;
+    let tuned_on = match note {
+        Some(note) => Device::parse(&note.device)?,
+        None => Device::parse(key_in(text)?.required("hardware")?)?,
+    };
+    let tuned_on = tuned_on.as_ref().map(Device::underscored);
+    let written_for = record.setup.file_device.as_ref();
+    Ok(written_for.filter(|device| Some(device.underscored()) != tuned_on))
+}
+
+/// The object with another value for the member that `path` leads to.
+fn with_member(json: &str, path: &[&str], value: &str) -> Result<String, FormatError> {
+    let Some((wanted, rest)) = path.split_first() else {
+        return Ok(value.into());
+    };
+    let members: Members = parse("file", json)?;
+    let mut texts = Vec::new();
+    for (name, text) in members.texts() {
+        if name == *wanted {
+            texts.push((name, with_member(text, rest, value)?));
+        } else {
+            texts.push((name, text.to_owned()));
+        }
+    }
+    let texts = texts.iter().map(|(name, text)| (*name, text.as_str()));
+    Ok(python_json::object(texts))
 }
 
 /// Lays an object out as Helion does.

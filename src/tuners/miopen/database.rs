@@ -65,6 +65,11 @@ impl Format for UserDatabase {
     fn file_key(&self, record: &Record, _: &WriteOptions) -> Result<String, FormatError> {
         Ok(write::file_name_of(record)?.to_string())
     }
+
+    /// Only the file's name has the device.
+    fn rewrites_device(&self) -> bool {
+        true
+    }
 }
 
 impl LineFormat for UserDatabase {

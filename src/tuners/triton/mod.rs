@@ -25,7 +25,7 @@ use super::{
 };
 use crate::{
     learning::shape::WorkloadShape,
-    model::{Context, Measurement, Setup, SetupParts, Trial, Verdict, Workload},
+    model::{Context, Device, Measurement, Record, Setup, SetupParts, Trial, Verdict, Workload},
     text::{
         FormatError,
         lenient_json::{self, Members, Number, parse, quoted},
@@ -124,6 +124,24 @@ impl Format for AutotuneFile {
 
     fn writer(&self, _: &WriteOptions) -> Box<dyn Writer> {
         Box::<AutotuneWriter>::default()
+    }
+
+    /// The adapter's records of one code go under the latest of their hashes, so it is left out.
+    fn file_key(&self, record: &Record, _: &WriteOptions) -> Result<String, FormatError> {
+        let Record { setup, device, .. } = record;
+        let hash = if names_inputs(&setup.workload) {
+            ""
+        } else {
+            &setup.file_code
+        };
+        let device = device.as_ref().map_or("", Device::folded);
+        let (workload, code) = (setup.workload.id, &setup.code);
+        Ok(format!("{workload} {device:?} {code:?} {hash}"))
+    }
+
+    /// Triton has one file for the workloads that differ only in their real inputs.
+    fn keeps_latest_of_one_path(&self) -> bool {
+        true
     }
 }
 

@@ -12,7 +12,7 @@ use crate::{
     },
     tuners::{
         one_file::{self, BestEntries},
-        writer::{Output, Summary, Writer, no_time, original_in},
+        writer::{Output, Summary, Usage, Writer, no_time, original_in},
     },
 };
 
@@ -123,6 +123,19 @@ impl Writer for AutotuneWriter {
         if hash.is_none() && names_inputs(workload) {
             summary.warn("no record has Triton's cache hash, so Triton will not find this file");
         }
+        summary.usage = Some(match hash {
+            Some(_) => Usage::Variable {
+                name: "TRITON_CACHE_DIR".into(),
+                path: String::new(),
+            },
+            None => Usage::Advice(
+                "Triton finds a file only in the folder that its hash names, and the files \
+                 outside such folders have no known hash"
+                    .into(),
+            ),
+        });
+        // Without this, only a kernel that asks for `cache_results` reads its file.
+        summary.settings.push(("TRITON_CACHE_AUTOTUNING", "1"));
         summary.file_name = match hash {
             Some(hash) => format!("{hash}/{kernel}{FILE_ENDING}"),
             None => format!("{kernel}{FILE_ENDING}"),

@@ -20,7 +20,7 @@ fn assert_warns(ran: &Ran, part: &str) {
 }
 
 #[test]
-fn the_rank_chooses_the_winner_and_needs_best() {
+fn the_rank_chooses_the_winner_and_implies_best() {
     let db = Db::new();
     let timing = |tile: u32, cost: f64, timestamp: u32| {
         let line = json!({
@@ -49,8 +49,9 @@ fn the_rank_chooses_the_winner_and_needs_best() {
         assert_eq!(written["config"], tile, "{rank}");
         assert_eq!(answer.one()["record"]["config"], tile, "{rank}");
     }
-    export(&db, "tunedb", &["--rank", "median"]).exits(2);
-    export(&db, "tunedb", &["--policy", "own"]).exits(2);
+    for (flags, tile) in [(["--rank", "median"], 3), (["--policy", "own"], 1)] {
+        assert_eq!(export(&db, "tunedb", &flags).one()["config"], tile);
+    }
     let for_nothing = export(&db, "tunedb", &["--best", "--policy", "closest"]);
     assert_warns(&for_nothing.exits(1), "needs the device");
 }

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     model::{
-        DeviceFilter, Filter, Revision, RunList, TargetFilter, Workload,
+        DeviceFilter, Filter, Revision, RunList, RunSet, TargetFilter, Workload,
         memory::{KEPT, READING},
     },
     service::{BestQuery, IdOrKey, Policy, Rank, Result, WorkloadRef, best::Hit, winners::Caveat},
@@ -163,6 +163,10 @@ impl Answers {
         let mut records = self.own.clone();
         records.append(&self.borrowed);
         records
+    }
+
+    pub fn borrowed(&self) -> RunSet {
+        RunSet::of([&self.borrowed])
     }
 
     pub fn warnings(&self) -> Vec<String> {

@@ -8,7 +8,7 @@ use super::{
     winners,
 };
 use crate::{
-    model::{Filter, Invalid},
+    model::{Filter, Invalid, RunSet},
     service::{Error, Policy, Rank, Result},
     store::Selection,
     tuners::FormatRef,
@@ -18,7 +18,8 @@ pub struct Choice {
     pub pages: Pages,
     /// How to make the records into one device's, if they are answers about it.
     pub adoption: Option<Adoption>,
-    pub is_for_one_machine: bool,
+    /// The numbers of the records that are another device's.
+    pub borrowed: RunSet,
     pub warnings: Vec<String>,
 }
 
@@ -49,10 +50,10 @@ impl Scope<'_> {
     }
 
     /// For a choice that has turned out empty. A device that no record has is an error.
-    pub async fn explain_empty(&self) -> Result<String> {
+    pub async fn check_device(&self) -> Result<()> {
         match self.unknown_device().await? {
             Some(cause) => Err(Error::NotFound(format!("device: {cause}"))),
-            None => Ok("no record was chosen, so the file is empty".into()),
+            None => Ok(()),
         }
     }
 
@@ -66,7 +67,7 @@ impl Scope<'_> {
         Ok(Choice {
             pages,
             adoption: None,
-            is_for_one_machine: false,
+            borrowed: RunSet::default(),
             warnings: entries.warnings,
         })
     }
@@ -84,7 +85,7 @@ impl Scope<'_> {
         Ok(Choice {
             pages: Pages::listed(Selection::everything(self.revision), &winning.records),
             adoption: None,
-            is_for_one_machine: false,
+            borrowed: RunSet::default(),
             warnings,
         })
     }
@@ -96,17 +97,18 @@ impl Scope<'_> {
         warnings.extend(self.unknown_device().await?);
         let everything = self.store.select(Filter::default(), self.revision).await?;
         let pages = Pages::listed(everything, &answers.records());
+        let borrowed = answers.borrowed();
         let adoption = answers.adoption;
         Ok(Choice {
             pages,
+            borrowed,
             adoption: adopts
                 .then(|| adoption.asked_for(named_device(self.filter), &self.filter.toolchain)),
-            is_for_one_machine: options.policy == Policy::Closest,
             warnings,
         })
     }
 
-    async fn chosen_entries(&self) -> Result<files::Entries> {
+    pub async fn chosen_entries(&self) -> Result<files::Entries> {
         let selection = self
             .store
             .select(self.filter.clone(), self.revision)

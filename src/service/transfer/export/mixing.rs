@@ -40,7 +40,7 @@ impl Mixing {
     pub fn new(format: FormatRef, rules: Rules) -> Self {
         Self {
             rules,
-            writer_chooses: layout::names_its_files(format) && !layout::has_companion(format),
+            writer_chooses: layout::fills_folder(format),
             devices: IndexMap::new(),
             first_versions: HashMap::new(),
             all_devices: IndexSet::new(),

@@ -1,9 +1,10 @@
-//! What an export reads from.
+//! What an export reads from, and how it writes.
 
 use crate::{
     model::{Device, DeviceFilter, Filter, Revision},
     service::best::Best,
     store::Store,
+    tuners::{Exporter, FormatRef, WriteOptions},
 };
 
 pub struct Scope<'a> {
@@ -11,6 +12,23 @@ pub struct Scope<'a> {
     pub best: &'a Best,
     pub filter: &'a Filter,
     pub revision: Revision,
+}
+
+#[derive(Clone)]
+pub struct Writing {
+    pub format: FormatRef,
+    pub options: WriteOptions,
+}
+
+impl Writing {
+    /// A writer of one file.
+    pub fn exporter(&self) -> Exporter {
+        let mut exporter = Exporter::with_options(self.format, &self.options);
+        if self.options.is_by_source {
+            exporter.keep_order();
+        }
+        exporter
+    }
 }
 
 /// The device that a filter names, by a label or by its target's model.

@@ -2,10 +2,22 @@
 
 use std::{io, mem};
 
-use crate::{model::limits::CHUNK_BYTES, text::spill::SpillQueue, tuners::Output};
+use crate::{
+    model::{
+        ContextId, Record,
+        limits::CHUNK_BYTES,
+        memory::{READING, Workspace},
+    },
+    service::{Error, Result},
+    store::Store,
+    text::spill::SpillQueue,
+    tuners::{Exporter, Output, Summary},
+};
 
 /// Bytes are sent once there are this many. So the next record seldom needs a temporary file.
 const ENOUGH_BYTES: u64 = CHUNK_BYTES as u64 / 4;
+/// A context is read, checked, written as a line and queued.
+const COPIES_OF_CONTEXT: usize = 4;
 
 #[derive(Default)]
 pub struct Unsent {
@@ -14,6 +26,28 @@ pub struct Unsent {
 }
 
 impl Unsent {
+    /// Gives the exporter a record, and adds what it writes.
+    pub async fn push(
+        &mut self,
+        store: &Store,
+        exporter: &mut Exporter,
+        record: &Record,
+    ) -> Result<()> {
+        let context = match exporter.needs_context(record) {
+            Some(id) => read_context(store, id).await?,
+            None => None,
+        };
+        let context_text = context.as_ref().map(|(text, _)| text.as_str());
+        let pushed = self.add(|out| exporter.push(record, context_text, out))?;
+        pushed.map_err(Error::Precondition)
+    }
+
+    /// Adds whatever the exporter has held back.
+    pub fn finish(&mut self, exporter: Exporter) -> Result<Summary> {
+        let summary = self.add(|out| exporter.finish(out))?;
+        summary.map_err(Error::Precondition)
+    }
+
     /// Adds what `write` writes.
     pub fn add<T>(&mut self, write: impl FnOnce(&mut Output) -> T) -> io::Result<T> {
         let mut output = Output {
@@ -42,4 +76,11 @@ impl Unsent {
             self.companion.take(CHUNK_BYTES)?,
         ))
     }
+}
+
+/// A context's text, with a workspace in which to write it.
+async fn read_context(store: &Store, id: ContextId) -> Result<Option<(String, Workspace)>> {
+    let bytes = store.context_bytes(id).await?.unwrap_or(0);
+    let workspace = READING.take(COPIES_OF_CONTEXT * bytes).await;
+    Ok(store.context(id).await?.map(|text| (text, workspace)))
 }

@@ -77,18 +77,22 @@ pub async fn own(scope: &Scope<'_>, selection: &Selection, rank: Rank) -> Result
              has failed since"
         ));
     }
-    if overruled > 0 {
-        warnings.push(format!(
-            "{overruled} of the configs have failed or been replaced since, in records that the \
-             filters leave out"
-        ));
-    }
+    warnings.extend(overruled_warning(overruled));
     let records = numbers.in_stored_order();
     Ok(Winning { records, warnings })
 }
 
+pub fn overruled_warning(overruled: usize) -> Option<String> {
+    (overruled > 0).then(|| {
+        format!(
+            "{overruled} of the configs have failed or been replaced since, in records that the \
+             filters leave out"
+        )
+    })
+}
+
 /// Counts the winners that would not compete if the filter chose all records of their places.
-async fn overruled_outside_filter(scope: &Scope<'_>, winners: &[Winner]) -> Result<usize> {
+pub async fn overruled_outside_filter(scope: &Scope<'_>, winners: &[Winner]) -> Result<usize> {
     let parts = scope.filter.parts();
     if parts.source.is_empty() && parts.record.is_empty() {
         return Ok(0);
@@ -167,7 +171,7 @@ fn slots_of(winner: &Winner) -> Vec<Slot> {
 }
 
 /// Counts the winners that `best` gives with a caveat about their toolchain or code.
-async fn count_doubtful(
+pub async fn count_doubtful(
     scope: &Scope<'_>,
     winners: &[Winner],
     rank: Rank,
