@@ -172,7 +172,7 @@ def test_a_worker_confirms_under_the_latest_toolchain_and_skips_a_later_ban(mine
     assert tiles(mine.records(source="job-1", toolchain="cc 2", code="v1")) == [1, 2, 4] * 3
     best = mine.best(GEMM, rank="stable")
     assert (best.config, best.measurements, best.caveats) == ({"tile": 2}, 3, [])
-    assert [worker.confirms for worker in mine.workers()] == [["mine"]]
+    assert {worker.name: worker.confirms for worker in mine.workers()}["rig"] == ["mine"]
 
 
 def test_a_function_without_the_parameter_only_tunes(mine, work):

@@ -37,7 +37,6 @@ NEW_USES = {
     "time limit": lambda db: db.create_job("gemm", time_limit=60),
     "leaders": lambda db: list(db.leaders()),
     "confirm jobs": lambda db: db.create_confirm_jobs(doubtful=True),
-    "confirming worker": lambda db: db.register_worker(confirms=["mine"]),
     "remove worker": lambda db: db.remove_worker("rig"),
     "remove misses": lambda db: db.remove_misses(all=True),
     "ban": lambda db: db.ban("gemm", 1, "bad"),

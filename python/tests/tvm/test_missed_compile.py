@@ -75,6 +75,12 @@ def test_a_missed_compile_is_tuned_by_the_worker_that_survives(server, client, u
     assert compile_matmul(client.replace(at="before")) is None
     assert server.cli("misses") == []
 
+    # The same worker confirms, with TVM's own builder and runner.
+    (job,) = server.cli("jobs", "confirm", "--doubtful", "--top", 2, "--resource", "cpu=1")
+    finish(start_worker(server, "second", "--until-idle"), timeout=900)
+    confirmed = client.job(job["id"])
+    assert (confirmed.state, confirmed.error, confirmed.timed_trials) == ("done", "", 6)
+
 
 def test_a_readers_miss_needs_its_module_until_a_writer_looks_it_up(tmp_path):
     reader = make_token(tmp_path, "read")

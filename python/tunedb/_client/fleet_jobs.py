@@ -86,7 +86,9 @@ def create_job(client: Client, workload: Any, **options: Unpack[JobOptions]) -> 
     Its tuner, target, device, toolchain and code default to the client's own.
     """
     _wire.check_keywords(options, JobOptions)
-    request = pb.CreateJobRequest(terms=terms_of(options), **lookup_fields(client, workload, options))
+    request = pb.CreateJobRequest(
+        terms=terms_of(options), **lookup_fields(client, workload, options)
+    )
     return job_of(client._call(request, pb.CreateJobResponse).job)
 
 

@@ -52,6 +52,9 @@ def register_worker(
     )
 
     def ask() -> Worker:
+        if request.confirms and "confirm" not in client.info().capabilities:
+            # Such a server has no confirm jobs, so the worker loses nothing.
+            request.ClearField("confirms")
         reply = client._call(request, pb.RegisterWorkerResponse)
         return _wire.to_dataclass(Worker, reply.worker)
 

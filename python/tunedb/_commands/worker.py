@@ -109,8 +109,7 @@ def _new_loop(arguments: argparse.Namespace) -> Loop:
     functions = dict(map(_parse_tuner, arguments.tuner or [_tuners.DEFAULT_WORKER_TUNER]))
     device = local_device() if arguments.device is None else arguments.device
     client = Client(arguments.server, worker=arguments.name, device=device, strict=True)
-    capabilities = client.info().capabilities
-    if "fleet" not in capabilities:
+    if "fleet" not in client.info().capabilities:
         raise Error(
             f"{client.address} has no fleet, so it has no jobs: "
             "it is older, or runs with --no-fleet"
@@ -118,7 +117,9 @@ def _new_loop(arguments: argparse.Namespace) -> Loop:
 
     resources = machine.resources()
     resources.update(map(_parse_resource, arguments.resource))
-    confirms = [name for name, function in functions.items() if can_confirm(load_function(function))]
+    confirms = [
+        name for name, function in functions.items() if can_confirm(load_function(function))
+    ]
     register = functools.partial(
         client.register_worker,
         resources=resources,
@@ -126,7 +127,7 @@ def _new_loop(arguments: argparse.Namespace) -> Loop:
         tuners=list(functions),
         toolchains=arguments.toolchain + _installed_toolchains(functions),
         timeout=arguments.timeout,
-        confirms=confirms if "confirm" in capabilities else [],
+        confirms=confirms,
     )
     trials = arguments.from_misses or 0
     return Loop(client, functions, register, trials, arguments.timeout, arguments.time_limit)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 import functools
 import json
-import os
 from typing import TYPE_CHECKING, Any, Sequence
 
+import tvm
 from tvm.s_tir import meta_schedule as ms
 
 from .. import Client, Confirmed, InvalidArgument, Job, Leaders, Record
@@ -57,7 +57,9 @@ def time_again(
 ) -> tuple[int, int]:
     """Takes the turns. Gives how many were timed, and how many failed."""
     if not place.target:
-        raise InvalidArgument(f"target: the records of {place.workload_name} have none to build for")
+        raise InvalidArgument(
+            f"target: the records of {place.workload_name} have none to build for"
+        )
     context_ids = {record.context_id for record in turns} - {""}
     modules = {context_id: client.context(context_id) for context_id in context_ids}
 
@@ -85,6 +87,7 @@ class _Kernels:
         self._key = place.key
         self._equality = place.variant.rpartition("/")[2]
         self._target = read_target(place.target)
+        self._device_type = tvm.device(self._target.get_target_device_type()).type
         self._records = {record.id: record for record in records}
         self._modules = modules
         self._builder = local_builder(None) if builder == "local" else builder
@@ -107,10 +110,9 @@ class _Kernels:
 
     def close(self) -> None:
         for kernel in self._built.values():
-            # A builder of one's own need not make files.
+            # TVM does the same after each batch of a search.
             with contextlib.suppress(OSError):
-                if os.path.exists(kernel.artifact_path):
-                    ms.utils.remove_build_dir(kernel.artifact_path)
+                ms.utils.remove_build_dir(kernel.artifact_path)
 
     def _build_missing(self) -> None:
         candidates = {}
@@ -120,14 +122,16 @@ class _Kernels:
                     candidates[id] = self._replay(record)
                 except TunerError as error:
                     self._errors[id] = f"its trace cannot be replayed: {error}"
-        inputs = [ms.builder.BuilderInput(each.sch.mod, self._target) for each in candidates.values()]
+        inputs = [
+            ms.builder.BuilderInput(each.sch.mod, self._target) for each in candidates.values()
+        ]
         results = self._builder.build(inputs) if inputs else []
         for (id, candidate), result in zip(candidates.items(), results):
             if result.error_msg:
                 self._errors[id] = str(result.error_msg)
             else:
                 self._built[id] = ms.runner.RunnerInput(
-                    result.artifact_path, self._target.kind.name, candidate.args_info
+                    result.artifact_path, self._device_type, candidate.args_info
                 )
 
     def _replay(self, record: Record) -> Any:

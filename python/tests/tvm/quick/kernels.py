@@ -75,7 +75,8 @@ class Runner(ms.runner.PyRunner):
             return LocalRunnerFuture(error_message=self.errors.pop(0))
         arrays = [numpy.ones(list(info.shape), str(info.dtype)) for info in runner_input.args_info]
         kernel = self.kernels[runner_input.artifact_path]
-        timer = kernel.time_evaluator("main", tvm.cpu(), number=3, repeat=2)
+        device = tvm.device(runner_input.device_type)
+        timer = kernel.time_evaluator("main", device, number=3, repeat=2)
         timing = timer(*map(tvm.runtime.tensor, arrays))
         return LocalRunnerFuture(res=list(timing.results))
 
