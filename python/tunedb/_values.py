@@ -272,12 +272,20 @@ class Imported:
 
 @dataclass(frozen=True)
 class Exported:
-    """What an export wrote."""
+    """What an export wrote. The fields after `revision` are empty unless it filled a folder."""
 
     paths: list[str]
     records: int
     warnings: list[str]
     revision: int
+    variables: dict[str, str] = field(default_factory=dict)
+    """The environment variables that make the tuner read the folder."""
+    advice: list[str] = field(default_factory=list)
+    """What else to do so that the tuner reads it."""
+    borrowed: dict[str, dict[str, int]] = field(default_factory=dict)
+    """For each path that has borrowed configs, how many each other device has lent."""
+    removed: list[str] = field(default_factory=list)
+    """The files that were removed, since each of their configs is banned or failing."""
 
 
 @dataclass

@@ -3,12 +3,13 @@
 import importlib
 import json
 import pkgutil
+import subprocess
 
 import pytest
 
 import tunedb
 from old_server import release_1_api
-from support import DATA, python_command, run_script
+from support import BINARY, DATA, python_command, run_script
 from tunedb import _capabilities, v1
 
 LOG = DATA / "autotvm" / "tuned.json.log"
@@ -33,6 +34,7 @@ NEW_USES = {
     "export code": lambda db: db.export_log("out", "tunedb", code="v1"),
     "export rank": lambda db: db.export_log("out", "tunedb", best=True, rank="median"),
     "export policy": lambda db: db.export_log("out", "tunedb", best=True, policy="own"),
+    "export dialect": lambda db: db.export_log("out/", "triton", dialect="other"),
     "job": lambda db: db.create_job("gemm", code="v1"),
     "time limit": lambda db: db.create_job("gemm", time_limit=60),
     "leaders": lambda db: list(db.leaders()),
@@ -68,6 +70,19 @@ def test_no_new_field_or_call_is_sent(old_client, client, tmp_path, monkeypatch)
             use(old_client)
         assert client.info().revision == revision, name
     assert not (tmp_path / "out").exists()
+
+
+def test_a_folder_still_gets_its_one_file(old_server, old_client, tmp_path):
+    (source,) = DATA.glob("triton/*/*.json")
+    old_client.import_log(source)
+    command = [BINARY, "export", "--format", "triton", "--server", old_server.address]
+
+    old_client.export_log(f"{tmp_path}/python/", "triton")
+    done = subprocess.run([*command, "-o", f"{tmp_path}/command/"], capture_output=True, text=True)
+
+    assert "too old to fill a folder" in done.stderr
+    for folder in ("python", "command"):
+        assert (tmp_path / folder / source.parent.name / source.name).is_file()
 
 
 def test_one_client_follows_an_upgrade_and_a_downgrade(old_server, old_client):

@@ -7,6 +7,7 @@ import pytest
 
 import tunedb
 from triton_pods import BLOCKS, MILLIS, autotuned, ban, launch, pod
+from triton_stand_in import Tensor
 
 ALL = list(BLOCKS)
 REVERSED = {block: 10 - millis for block, millis in MILLIS.items()}
@@ -111,6 +112,29 @@ def test_an_export_is_a_cache_that_triton_reads(client, disk_cache):
 
     assert [path.relative_to(disk_cache) for path in files(disk_cache)] == list(tritons)
     assert pod(None) == ([], 64)
+
+
+@pytest.mark.parametrize("origin", ["adapter", "files"])
+def test_one_command_provisions_a_node(origin, client, server, disk_cache, tmp_path, monkeypatch):
+    singles, halves = (Tensor(4096, 16, dtype=dtype) for dtype in ("float32", "float16"))
+    sender = client if origin == "adapter" else None
+    assert pod(sender, x=singles) == (ALL, 64)
+    assert pod(sender, x=halves, millis=REVERSED) == (ALL, 16)
+    if origin == "files":
+        server.cli("import", *files(disk_cache), "--device", "box")
+    client.flush()
+    names = take_files(disk_cache)
+
+    node = tmp_path / "node"
+    flags = ["--format", "triton", "--policy", "closest", "--device", "new-box"]
+    (report,) = server.cli("export", *flags, "-o", f"{node}/")
+
+    monkeypatch.delenv("TRITON_CACHE_AUTOTUNING")
+    for name, value in report["variables"].items():
+        monkeypatch.setenv(name, value)
+    assert [path.relative_to(node) for path in files(node)] == list(names)
+    assert pod(None, x=singles) == ([], 64)
+    assert pod(None, x=halves) == ([], 16)
 
 
 class TestImportedFiles:

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Iterable, Iterator
 
 from .. import _disk, _enums, _json, _wire
-from .._errors import AlreadyExists, InvalidArgument, report
+from .._errors import AlreadyExists, InvalidArgument, Unsupported, report
 from .._values import Exported, Imported, Policy, Problem, Rank
 from .._wire import Filter
 from ..v1 import admin_service_pb2 as admin_pb
 from ..v1 import best_pb2
 from ..v1 import record_service_pb2 as pb
-from . import layout
+from . import folders, layout
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -78,6 +78,7 @@ def export_log(
     best: bool = False,
     rank: Rank | None = None,
     policy: Policy | None = None,
+    dialect: str = "",
     drop_old_options: bool = False,
     at: int | str | None = None,
     timeout: float | None = None,
@@ -86,14 +87,16 @@ def export_log(
     """Writes the chosen records, or only the `best`, as a tuner's own file.
 
     `path` means what it does to `tunedb export -o`. It may be a folder if the tuner expects certain
-    file names; end it with a slash if it does not exist yet. A failure replaces no file.
-    `rank` and `policy` choose the `best`. The result's `warnings` are also given as Python
+    file names; end it with a slash if it does not exist yet. The folder then gets every file that
+    the records need, and the result's `variables` make the tuner read it. A failure replaces no
+    file. `rank` and `policy` imply `best`. The result's `warnings` are also given as Python
     warnings.
     """
     request = pb.ExportLogRequest(
         format=format,
         filter=_wire.record_filter(conditions, client.tuner),
-        best=best,
+        best=best or rank is not None or policy is not None,
+        dialect=dialect,
         drop_old_options=drop_old_options,
         at=client._read_at(at),
     )
@@ -101,13 +104,22 @@ def export_log(
         request.rank = _enums.number(best_pb2.Rank, "rank", rank)
     if policy is not None:
         request.policy = _enums.number(best_pb2.Policy, "policy", policy)
-    with contextlib.closing(client._download(request, pb.ExportLogResponse, timeout)) as pieces:
-        # An export that is refused at once must leave no folder behind.
-        first_piece = next(pieces)
-        destination = layout.for_export(client, path, format)
+
+    destination = layout.for_export(client, path, format)
+    if destination.data is None:
+        # A server that is too old to fill a folder can still give it one file.
+        with contextlib.suppress(Unsupported):
+            request.folder = True
+            with _pieces_of(client, request, timeout) as pieces:
+                exported = folders.write(pieces, destination.folder)
+            _report_warnings(destination.folder, exported.warnings)
+            return exported
+        request.folder = False
+
+    with _pieces_of(client, request, timeout) as pieces:
         if destination.may_create_folder:
             destination.folder.mkdir(parents=True, exist_ok=True)
-        exported = _write_export(itertools.chain([first_piece], pieces), destination, format)
+        exported = _write_export(pieces, destination, format)
     _report_warnings(exported.paths[0], exported.warnings)
     return exported
 
@@ -142,6 +154,16 @@ def _import_pieces(companion: IO[bytes], data: IO[bytes]) -> Iterator[pb.ImportL
         yield pb.ImportLogRequest(data=piece)
 
 
+@contextlib.contextmanager
+def _pieces_of(
+    client: Client, request: pb.ExportLogRequest, timeout: float | None
+) -> Iterator[Iterator[pb.ExportLogResponse]]:
+    with contextlib.closing(client._download(request, pb.ExportLogResponse, timeout)) as pieces:
+        # An export that is refused at once must leave no folder behind.
+        first_piece = next(pieces)
+        yield itertools.chain([first_piece], pieces)
+
+
 def _write_export(
     pieces: Iterable[pb.ExportLogResponse],
     destination: layout.ExportFiles,
@@ -165,7 +187,7 @@ def _write_export(
             paths.append(str(destination.companion))
         data_path.parent.mkdir(parents=True, exist_ok=True)
         data.replace(data_path)
-    return _wire.to_dataclass(Exported, summary, paths=paths)
+    return Exported(paths, summary.records, list(summary.warnings), summary.revision)
 
 
 def _named_by_export(folder: Path, summary: pb.ExportLogResponse, format: str) -> Path:

@@ -36,7 +36,7 @@ class ExportFiles:
     folder: Path
     may_create_folder: bool
     data: Path | None
-    """None if the export itself gives the name, in its last message."""
+    """None if the export itself names its files."""
     companion: Path | None
 
 
