@@ -3,6 +3,7 @@
 mod awkward;
 mod engines;
 mod export;
+mod folders;
 mod follow;
 mod gpu_caches;
 mod import;

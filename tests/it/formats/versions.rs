@@ -152,12 +152,14 @@ fn the_newer_triton_file_is_the_later_code_whatever_its_hash() {
 
         assert_eq!(column(&records(&db, &[]), "code"), [older, newer]);
         assert_eq!(best_block(&db), 64);
-        let both = db.run(&["export", "--format", "triton", "-o", "out/"]);
+        let both = db.run(&["export", "--format", "triton"]);
         assert!(both.exits(1).stderr.contains("--code"));
-        for (flag, folder) in [("--best", "best"), (&format!("--code={newer}"), "one")] {
+        let code = format!("--code={newer}");
+        for (flag, folder) in [("--best", "best"), (&code, "one"), ("--device=a100", "all")] {
             exported(&db, "triton", &[flag, "-o", &format!("{folder}/")]);
             let written = db.path(&format!("{folder}/{newer}/scan.autotune.json"));
             assert_eq!(json_lines(&read(written)), json_lines(&read(&newer_file)));
+            assert!(!db.path(folder).join(older).exists());
         }
     }
 }

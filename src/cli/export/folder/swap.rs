@@ -186,7 +186,33 @@ fn moved(path: &Path, from: &Path, to: &Path) -> io::Result<PathBuf> {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use super::*;
+
+    /// That is where it is if the folder is a mount point.
+    #[test]
+    fn with_the_scratch_folder_inside_only_a_deeper_folder_is_swapped() {
+        for (names, is_one_step) in [(["a/b", "a/c"], true), (["a/b", "c"], false)] {
+            let folder = tempfile::tempdir().unwrap();
+            let mut scratch = tempfile::tempdir_in(&folder).unwrap();
+            let new = scratch.path().join("new");
+            fs::create_dir_all(new.join("a")).unwrap();
+            fs::create_dir(folder.path().join("a")).unwrap();
+            let (files, withdrawn) = (names.map(String::from), BTreeSet::new());
+            for name in &files {
+                fs::write(new.join(name), name).unwrap();
+            }
+            let changes = Changes::find(folder.path(), &new, &files, &withdrawn).unwrap();
+
+            let cause = apply(&changes, folder.path(), &mut scratch).unwrap();
+
+            assert_eq!(cause.is_none(), is_one_step, "{cause:?}");
+            for name in names {
+                assert_eq!(fs::read_to_string(folder.path().join(name)).unwrap(), name);
+            }
+        }
+    }
 
     #[test]
     fn what_a_tuner_writes_into_the_stand_in_reaches_the_real_folder() {

@@ -37,10 +37,17 @@ pub async fn choose(
 ) -> Result<Contents> {
     let policy = best.map_or(Policy::Own, |best| best.policy);
     if policy == Policy::Own && !writing.options.is_by_source {
-        competing(scope, writing, best.map(|best| best.rank)).await
-    } else {
-        as_for_one_file(scope, writing, best).await
+        return competing(scope, writing, best.map(|best| best.rank)).await;
     }
+    let mut contents = as_for_one_file(scope, writing, best).await?;
+    if policy == Policy::Closest {
+        // Answers do not show which of the device's own files have lost every config.
+        let mut as_own = writing.clone();
+        as_own.options.is_for_one_machine = false;
+        let own = competing(scope, &as_own, None).await?;
+        contents.plan.add_withdrawn_of(own.plan);
+    }
+    Ok(contents)
 }
 
 /// The records that compete, by the rules of [`crate::service::winners::Contenders::ship`].
@@ -118,7 +125,10 @@ async fn as_for_one_file(
         if let Some(adoption) = &for_keys {
             adoption.adopt(&mut record, writing.format)?;
         }
-        let (seq, turn) = (record.seq, record.turn);
+        let seq = record.seq;
+        // If two files have one path, the device's own comes before any that is borrowed.
+        let is_borrowed = choice.borrowed.contains(seq);
+        let turn = if is_borrowed { 0 } else { record.turn };
         let has_worked = record.trial.status() != Status::Failed;
         banned +=
             u64::from(has_worked && rules.is_banned(&record.setup.workload, record.config_id));

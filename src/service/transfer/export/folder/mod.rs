@@ -232,6 +232,7 @@ impl FolderExport {
     async fn withdrawn_path(&mut self, file: PlannedFile) -> Result<Option<String>> {
         let mut writing = self.writing.clone();
         writing.options.rules = Rules::default();
+        writing.options.is_for_one_machine = false;
         let path = match self.draft(file, writing.exporter(), None).await? {
             Ok(draft) => draft.summary.file_name,
             // Records that cannot be written were in no earlier export either.

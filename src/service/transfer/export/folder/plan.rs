@@ -63,6 +63,20 @@ pub struct PlannedFile {
     pub is_withdrawn: bool,
 }
 
+impl Plan {
+    pub fn add_withdrawn_of(&mut self, other: Self) {
+        let mut numbers = other.records.numbers();
+        for file in other.files {
+            for number in numbers.by_ref().take(file.records as usize) {
+                if file.is_withdrawn {
+                    self.records.push(number);
+                }
+            }
+            self.files.extend(file.is_withdrawn.then_some(file));
+        }
+    }
+}
+
 impl Planner {
     pub fn new(writing: Writing) -> Self {
         Self {
