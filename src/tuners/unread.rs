@@ -50,6 +50,21 @@ impl UnreadKind {
         Self::HelionAheadOfTime,
     ];
 
+    /// Its name in JSON, which never changes.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::CompiledKernel => "compiled_kernel",
+            Self::GeneratedCode => "generated_code",
+            Self::CompiledGraph => "compiled_graph",
+            Self::InductorTimings => "inductor_timings",
+            Self::InductorWinner => "inductor_winner",
+            Self::InductorLog => "inductor_log",
+            Self::HelionConfig => "helion_config",
+            Self::HelionLog => "helion_log",
+            Self::HelionAheadOfTime => "helion_ahead_of_time",
+        }
+    }
+
     /// What it is, why it is not read, and what to do instead.
     pub fn explanation(self) -> &'static str {
         match self {

@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashSet,
+    ffi::OsStr,
     io,
     path::{Path, PathBuf},
     time::SystemTime,
@@ -10,10 +11,10 @@ use std::{
 use anyhow::Context;
 use walkdir::{DirEntry, WalkDir};
 
-use super::pairs::PairFinder;
+use super::{archive::Member, pairs::PairFinder, skipped::SkipKind};
 use crate::{
     cli::args::{is_standard_stream, resolved},
-    tuners::{folder, unread::UnreadKind},
+    tuners::folder,
 };
 
 #[derive(Clone)]
@@ -26,6 +27,8 @@ pub struct InputFile {
     pub bytes: Option<u64>,
     /// Whether it was found in a folder and not named, so that it may be any kind of file.
     pub in_folder: bool,
+    /// Its content, if it is in an archive and the paths name no real files.
+    pub member: Option<Member>,
 }
 
 impl InputFile {
@@ -39,6 +42,7 @@ impl InputFile {
             companion: None,
             bytes: None,
             in_folder: false,
+            member: None,
         }
     }
 
@@ -55,6 +59,7 @@ impl InputFile {
             companion,
             bytes,
             in_folder,
+            member: None,
         }
     }
 }
@@ -65,11 +70,9 @@ pub struct Listing {
     /// In the order of the paths, and by name within a folder, but for those whose format goes by
     /// time. Each pair is listed once.
     pub files: Vec<InputFile>,
-    /// The name of each backup or temporary copy that was found in a folder.
-    pub leftovers: Vec<String>,
-    /// The files in a folder whose paths show what they are. A cache has thousands, so they are
-    /// not opened.
-    pub unread: Vec<(String, UnreadKind)>,
+    /// What was found in a folder, and is not opened since its path shows what it is. A cache has
+    /// thousands of such files.
+    pub skipped: Vec<(String, SkipKind)>,
     /// The name of each path that could not be searched, and why not.
     pub unreadable: Vec<(String, io::Error)>,
     pairs: PairFinder,
@@ -98,11 +101,14 @@ impl Listing {
     }
 
     /// Sorts the files whose format goes by time, the oldest first. The others stay where they are.
-    fn order_by_time(&mut self) {
+    pub fn order_by_time(&mut self) {
         let is_timed = |file: &&mut InputFile| folder::is_ordered_by_time(&file.name());
         let slots: Vec<&mut InputFile> = self.files.iter_mut().filter(is_timed).collect();
         let mut sorted: Vec<InputFile> = slots.iter().map(|file| InputFile::clone(file)).collect();
-        sorted.sort_by_cached_key(|file| modified_at(&file.path));
+        sorted.sort_by_cached_key(|file| match &file.member {
+            Some(member) => member.modified,
+            None => modified_at(&file.path),
+        });
         for (slot, file) in slots.into_iter().zip(sorted) {
             *slot = file;
         }
@@ -110,42 +116,56 @@ impl Listing {
 
     fn search(&mut self, path: &Path) {
         let walk = WalkDir::new(path).follow_links(true).sort_by_file_name();
-        let is_wanted = |entry: &DirEntry| was_named(entry) || !is_hidden(entry);
-        for entry in walk.into_iter().filter_entry(is_wanted) {
+        let mut entries = walk.into_iter();
+        while let Some(entry) = entries.next() {
             match entry {
+                Ok(entry) if !was_named(&entry) && is_hidden(entry.file_name()) => {
+                    if entry.file_type().is_dir() {
+                        entries.skip_current_dir();
+                    }
+                    self.skip(entry.path(), SkipKind::Hidden);
+                }
                 Ok(entry) => self.add(entry),
                 Err(error) => self.add_error(path, error),
             }
         }
     }
 
+    pub fn skip(&mut self, path: &Path, kind: SkipKind) {
+        self.skipped.push((path.display().to_string(), kind));
+    }
+
     fn add(&mut self, entry: DirEntry) {
         let kind = entry.file_type();
         let was_named = was_named(&entry);
-        // A pipe or a device is read only if it was named.
-        let is_readable = kind.is_file() || (was_named && !kind.is_dir());
-        if !is_readable {
+        if kind.is_dir() {
             return;
         }
-        let in_folder = !was_named;
-        let name = entry.path().display().to_string();
-        if in_folder && folder::is_leftover(&name) {
-            self.leftovers.push(name);
-        } else if in_folder && let Some(kind) = folder::unread_kind(&name) {
-            self.unread.push((name, kind));
+        let skip_kind = if was_named {
+            None
+        } else if kind.is_file() {
+            SkipKind::of_path(entry.path())
         } else {
-            let file = InputFile::at(entry.into_path(), in_folder, &mut self.pairs);
-            self.files.push(file);
+            // A pipe or a device is read only if it was named.
+            Some(SkipKind::NotAFile)
+        };
+        match skip_kind {
+            Some(kind) => self.skip(entry.path(), kind),
+            None => {
+                let file = InputFile::at(entry.into_path(), !was_named, &mut self.pairs);
+                self.files.push(file);
+            }
         }
     }
 
     fn add_error(&mut self, searched: &Path, error: walkdir::Error) {
         let name = error.path().unwrap_or(searched).display().to_string();
-        // A link that leads in a circle or to nothing hides no records, so it is not reported.
-        if let Some(error) = error.into_io_error()
-            && error.kind() != io::ErrorKind::NotFound
-        {
-            self.unreadable.push((name, error));
+        match error.into_io_error() {
+            Some(error) if error.kind() != io::ErrorKind::NotFound => {
+                self.unreadable.push((name, error));
+            }
+            // It is a link that leads in a circle or to nothing.
+            _ => self.skipped.push((name, SkipKind::NotAFile)),
         }
     }
 }
@@ -177,8 +197,8 @@ fn was_named(entry: &DirEntry) -> bool {
     entry.depth() == 0
 }
 
-fn is_hidden(entry: &DirEntry) -> bool {
-    entry.file_name().as_encoded_bytes().starts_with(b".")
+pub fn is_hidden(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(b".")
 }
 
 fn modified_at(path: &Path) -> Option<SystemTime> {

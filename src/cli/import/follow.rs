@@ -103,6 +103,9 @@ impl Follower<'_> {
             stop.run_until_cancelled(sleep(pause)).await;
         }
         self.check_files(Pass::Last).await?;
+        for (name, kind) in Listing::of(self.paths).skipped {
+            self.report.skipped.add(name, kind);
+        }
         for held in self.tails.into_values().filter_map(Tail::into_held) {
             self.report.add(&held.file, held.response);
         }

@@ -1,19 +1,21 @@
 //! `tunedb import`: finds files and uploads their bytes. The server does all of the parsing.
 
+mod archive;
 mod find;
 mod follow;
 mod pairs;
 mod pipe;
 mod report;
+mod skipped;
 mod tail;
 mod upload;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
-use find::Listing;
+use anyhow::{Context, Result, ensure};
+use find::{InputFile, Listing};
 use report::ImportTotals;
-use upload::{FilePart, UploadError, Uploader};
+use upload::{FilePart, UploadError, Uploaded, Uploader};
 
 use super::{Backend, Exit, args, export::format_parser, json, output};
 use crate::{
@@ -30,13 +32,14 @@ use crate::{
 #[command(after_help = "\
 Examples:
   tunedb import conv2d.log.gz
+  tunedb import configs.tar.gz
   tunedb import logs/ --device jetson-nano --dry-run
   tunedb import results.json --workload '[\"convolution\", [4096, 4096]]' --device A100
   tunedb import cache.json --code 4f2a9c1 --toolchain 'cuda 12.8'
   tunedb import --follow tuning.log --device rpi4 --server tuning-box:50051
   ssh board cat tuning.log | tunedb import - --source board/tuning.log")]
 pub struct Args {
-    /// Files, folders to search, or - for standard input
+    /// Files, folders to search, tar archives, or - for standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Read the files as this format, and refuse other tuners' records [default: detected]
@@ -80,17 +83,34 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> Result<Exit> {
     } else {
         find::check_exist(&args.paths)?;
     }
+    let new_database = missing_relative_database(backend).filter(|_| !args.dry_run);
     let connection = if args.dry_run {
         backend.connect().await
     } else {
         backend.connect_or_create().await
     };
     match connection {
-        Ok(client) => import(args, &client, backend.typed_flag(), as_json).await,
+        Ok(client) => {
+            if let Some(path) = new_database {
+                output::note(format_args!(
+                    "created the database {}; --db or TUNEDB_DB chooses another",
+                    args::resolved(path).display()
+                ));
+            }
+            import(args, &client, backend.typed_flag(), as_json).await
+        }
         Err(error) if args.dry_run && is_missing_database(&error) => {
             dry_run_without_database(args, as_json).await
         }
         Err(error) => Err(error),
+    }
+}
+
+/// A relative path, such as the default, means another database in each folder.
+fn missing_relative_database(backend: &Backend) -> Option<&Path> {
+    match backend.database().ok()? {
+        Location::File(path) if path.is_relative() && !path.exists() => Some(path),
+        _ => None,
     }
 }
 
@@ -100,7 +120,7 @@ pub async fn before_serving(paths: &[PathBuf], client: &Client) -> Result<()> {
     let uploader = Uploader::new(client, pb::ImportLogRequest::default());
     let mut report = import_once(paths, uploader).await?;
     report.show_new_problems();
-    report.show_unread_kinds();
+    report.skipped.show();
     output::note(report.summary());
     Ok(())
 }
@@ -154,10 +174,15 @@ async fn import(
         json::print(&report)?;
     } else {
         report.show_new_problems();
-        report.show_unread_kinds();
+        report.skipped.show();
         output::line(report.summary())?;
     }
-    Ok(Exit::incomplete_if(report.refused > 0))
+    // A follower may well be stopped before the tuner has written anything.
+    let is_in_vain = report.has_stored_nothing() && !args.follow;
+    if is_in_vain && report.refused == 0 {
+        output::note("nothing was stored, since no records were found");
+    }
+    Ok(Exit::incomplete_if(report.refused > 0 || is_in_vain))
 }
 
 /// An import names its workload by key, so an id has to be looked up first.
@@ -175,43 +200,70 @@ async fn key_of(workload: By, client: &Client) -> Result<String> {
 
 /// Sends each file as it is now.
 async fn import_once(paths: &[PathBuf], uploader: Uploader<'_>) -> Result<ImportTotals> {
-    let Listing {
-        files,
-        leftovers,
-        unread,
-        unreadable,
-        ..
-    } = Listing::of(paths);
-    let total_bytes = files.iter().map(|file| file.bytes).sum();
+    let listing = Listing::of(paths);
+    let total_bytes = listing.files.iter().map(|file| file.bytes).sum();
     let mut uploader = uploader.with_progress(output::progress(total_bytes));
     let mut report = ImportTotals::default();
-    report.add_leftovers(leftovers);
-    for (name, kind) in unread {
-        report.add_skipped(name, Some(kind));
-    }
-    for (name, error) in unreadable {
-        report.add_unreadable(name, &error);
-    }
+    let files = take_files(listing, &mut report);
     for file in &files {
         if paths.len() > 1 && folder::is_leftover(&file.name()) {
             report.warn_of_named_leftover(file);
         }
-        let sent = if files.len() == 1 {
-            uploader.send(file, FilePart::WHOLE).await
+        if archive::is_archive(&file.path) {
+            send_archive(file, &mut uploader, &mut report).await?;
+        } else if files.len() == 1 {
+            let sent = uploader.send(file, FilePart::WHOLE).await;
+            count(sent, file, &mut report)?;
         } else {
-            uploader.send_one_of_several(file).await
-        };
-        match sent {
-            Ok(uploaded) => report.add(file, uploaded.response),
-            // One file that cannot be read need not keep the rest of a folder out.
-            Err(UploadError::File(error)) if file.in_folder => {
-                report.add_unreadable(file.name(), &error);
-            }
-            Err(error) => return Err(error.about(file)),
+            count(uploader.send_one_of_several(file).await, file, &mut report)?;
         }
     }
     if let Some(revision) = uploader.finish().await? {
         report.revision = revision;
     }
     Ok(report)
+}
+
+/// Gives the files to send, and reports the others.
+fn take_files(listing: Listing, report: &mut ImportTotals) -> Vec<InputFile> {
+    for (name, kind) in listing.skipped {
+        report.skipped.add(name, kind);
+    }
+    for (name, error) in listing.unreadable {
+        report.add_unreadable(name, &error);
+    }
+    listing.files
+}
+
+async fn send_archive(
+    file: &InputFile,
+    uploader: &mut Uploader<'_>,
+    report: &mut ImportTotals,
+) -> Result<()> {
+    let path = file.path.clone();
+    let listing = tokio::task::spawn_blocking(move || archive::read(&path)).await?;
+    let listing = listing.with_context(|| format!("cannot read the archive {}", file.name()))?;
+    let members = take_files(listing, report);
+    let unpacked_bytes = members.iter().filter_map(|member| member.bytes).sum();
+    uploader.note_unpacked(file.bytes.unwrap_or_default(), unpacked_bytes);
+    for member in &members {
+        count(uploader.send_one_of_several(member).await, member, report)?;
+    }
+    Ok(())
+}
+
+fn count(
+    sent: Result<Uploaded, UploadError>,
+    file: &InputFile,
+    report: &mut ImportTotals,
+) -> Result<()> {
+    match sent {
+        Ok(uploaded) => report.add(file, uploaded.response),
+        // One file that cannot be read need not keep the rest of a folder out.
+        Err(UploadError::File(error)) if file.in_folder => {
+            report.add_unreadable(file.name(), &error);
+        }
+        Err(error) => return Err(error.about(file)),
+    }
+    Ok(())
 }

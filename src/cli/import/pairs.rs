@@ -97,12 +97,17 @@ fn half_at(path: &Path) -> Option<Half> {
 
 /// The file of records and its companion, if `path` has the name of one and the other exists.
 fn pair_by_name(path: &Path) -> Option<Pair> {
+    pair_among(path, Path::is_file)
+}
+
+/// As [`pair_by_name`], for files that need not be on a disk.
+pub fn pair_among(path: &Path, exists: impl Fn(&Path) -> bool) -> Option<Pair> {
     let own_name = path.file_name()?.to_str()?;
     let existing = |name: String| {
         if name == own_name {
             return Some(path.to_owned());
         }
-        Some(path.with_file_name(name)).filter(|other| other.is_file())
+        Some(path.with_file_name(name)).filter(|other| exists(other))
     };
     let is_folder = false;
     let mut choices = layout::import_choices(own_name, is_folder).into_iter();

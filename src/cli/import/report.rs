@@ -1,11 +1,15 @@
 //! Adds up what an import did over all of its files, and shows each problem once.
 
-use std::{collections::BTreeMap, io};
+use std::io;
 
-use serde::Serialize;
+use indexmap::IndexMap;
+use serde::{Serialize, Serializer};
 
-use super::find::InputFile;
-use crate::{cli::output, tuners::unread::UnreadKind, wire::pb};
+use super::{
+    find::InputFile,
+    skipped::{SkipKind, Skipped},
+};
+use crate::{cli::output, wire::pb};
 
 /// How many problems, and how many warnings, people are shown at a time. `--json` has them all.
 const MOST_SHOWN: usize = 20;
@@ -18,15 +22,9 @@ pub struct ImportTotals {
     pub refused: u64,
     /// The server explains only so many refusals, so there may be fewer of these than `refused`.
     problems: Vec<FileProblem>,
-    /// Files in a folder that are not tuning files, or are backups.
-    skipped: Vec<String>,
-    /// How many of those are backups.
-    #[serde(skip)]
-    leftovers: usize,
-    /// How many are of each kind that is known and not read.
-    #[serde(skip)]
-    unread: BTreeMap<UnreadKind, u64>,
-    warnings: Vec<String>,
+    #[serde(flatten)]
+    pub skipped: Skipped,
+    warnings: Vec<FileWarning>,
     pub revision: u64,
     pub dry_run: bool,
     #[serde(skip)]
@@ -49,14 +47,25 @@ struct FileProblem {
     reason: String,
 }
 
+struct FileWarning {
+    file: String,
+    text: String,
+}
+
+impl Serialize for FileWarning {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&format_args!("{}: {}", self.file, self.text))
+    }
+}
+
 impl ImportTotals {
     pub fn add(&mut self, file: &InputFile, response: pb::ImportLogResponse) {
         let name = file.name();
         self.revision = self.revision.max(response.revision());
         if response.unrecognized && file.in_folder {
-            let problem = response.problems.first();
-            let kind = problem.and_then(|problem| UnreadKind::with_reason(&problem.reason));
-            return self.add_skipped(name, kind);
+            let reason = response.problems.first().map(|problem| &*problem.reason);
+            let kind = SkipKind::of_refusal(&file.path, reason.unwrap_or_default());
+            return self.skipped.add(name, kind);
         }
         self.added += response.added;
         self.duplicates += response.duplicates;
@@ -69,30 +78,25 @@ impl ImportTotals {
                 reason: problem.reason,
             });
         }
-        for warning in response.warnings {
-            self.warnings.push(format!("{name}: {warning}"));
+        for text in response.warnings {
+            let file = name.clone();
+            self.warnings.push(FileWarning { file, text });
         }
     }
 
-    pub fn add_skipped(&mut self, file: String, kind: Option<UnreadKind>) {
-        self.skipped.push(file);
-        if let Some(kind) = kind {
-            *self.unread.entry(kind).or_default() += 1;
-        }
-    }
-
-    pub fn add_leftovers(&mut self, files: Vec<String>) {
-        self.leftovers += files.len();
-        self.skipped.extend(files);
+    /// Whether the input held nothing at all that the database has now.
+    pub fn has_stored_nothing(&self) -> bool {
+        self.added + self.duplicates + self.relabelled == 0
     }
 
     /// A pattern such as `configs/*` names each backup, and right after its original.
     pub fn warn_of_named_leftover(&mut self, file: &InputFile) {
-        self.warnings.push(format!(
-            "{}: this looks like a backup, which can outrank its original; \
-             to pass over backups, name the folder",
-            file.name()
-        ));
+        let text = "this looks like a backup, which can outrank its original; \
+                    to pass over backups, name the folder";
+        self.warnings.push(FileWarning {
+            file: file.name(),
+            text: text.into(),
+        });
     }
 
     pub fn add_unreadable(&mut self, file: String, error: &io::Error) {
@@ -106,17 +110,21 @@ impl ImportTotals {
 
     /// Shows the warnings and problems that came since it was last called.
     pub fn show_new_problems(&mut self) {
-        let warnings = &self.warnings[self.shown.warnings..];
-        for warning in warnings.iter().take(MOST_SHOWN) {
-            output::warning(warning);
+        let warnings = self.warnings[self.shown.warnings..].iter();
+        let warnings = grouped(warnings.map(|warning| (&*warning.file, 0, &*warning.text)));
+        for group in warnings.iter().take(MOST_SHOWN) {
+            output::warning(&group.line);
         }
-        let problems = &self.problems[self.shown.problems..];
-        for problem in problems.iter().take(MOST_SHOWN) {
-            let location = output::file_and_line(&problem.file, problem.line);
-            output::note(format_args!("{location}: {}", problem.reason));
+        let problems = self.problems[self.shown.problems..].iter();
+        let problems = grouped(problems.map(|own| (&*own.file, own.line, &*own.reason)));
+        let mut explained = 0;
+        for group in problems.iter().take(MOST_SHOWN) {
+            output::note(&group.line);
+            explained += group.count;
         }
-        note_how_many_more(warnings.len() as u64, "warnings");
-        note_how_many_more(self.refused - self.shown.refused, "refusals");
+        note_how_many_more(warnings.len().saturating_sub(MOST_SHOWN) as u64, "warnings");
+        let refused = self.refused - self.shown.refused;
+        note_how_many_more(refused.saturating_sub(explained), "refusals");
 
         self.shown = ShownCounts {
             problems: self.problems.len(),
@@ -125,28 +133,12 @@ impl ImportTotals {
         };
     }
 
-    /// Explains the skipped files, with one line for each kind.
-    pub fn show_unread_kinds(&self) {
-        for (kind, &count) in &self.unread {
-            let files = output::count(count, "file");
-            output::note(format_args!("skipped {files}: {}", kind.explanation()));
-        }
-    }
-
     pub fn summary(&self) -> String {
         let mut text = format!(
             "added {}, duplicates {}, relabelled {}, refused {}",
             self.added, self.duplicates, self.relabelled, self.refused
         );
-        let of_other_kinds = self.skipped.len() - self.leftovers;
-        if of_other_kinds > 0 {
-            let files = output::count(of_other_kinds as u64, "file");
-            text += &format!("; skipped {files} of other kinds");
-        }
-        if self.leftovers > 0 {
-            let backups = output::count(self.leftovers as u64, "backup");
-            text += &format!("; skipped {backups} (name one to import it)");
-        }
+        text += &self.skipped.summary();
         if self.dry_run {
             text += " (dry run: nothing was stored)";
         }
@@ -154,8 +146,34 @@ impl ImportTotals {
     }
 }
 
-fn note_how_many_more(total: u64, what: &str) {
-    let not_shown = total.saturating_sub(MOST_SHOWN as u64);
+/// Messages that are shown as one.
+struct Group {
+    line: String,
+    count: u64,
+}
+
+/// Joins equal messages about whole files, so that they do not crowd out the others.
+///
+/// Each message is a file, a line or 0, and a text.
+fn grouped<'a>(messages: impl Iterator<Item = (&'a str, u64, &'a str)>) -> Vec<Group> {
+    let mut groups = IndexMap::new();
+    for (position, (file, line, text)) in messages.enumerate() {
+        let alone = (line > 0).then_some(position);
+        let (_, _, count) = groups.entry((text, alone)).or_insert((file, line, 0));
+        *count += 1;
+    }
+    let group = |((text, _), (file, line, count))| {
+        let mut location = output::file_and_line(file, line);
+        if count > 1 {
+            location += &format!(" and {}", output::count(count - 1, "more file"));
+        }
+        let line = format!("{location}: {text}");
+        Group { line, count }
+    };
+    groups.into_iter().map(group).collect()
+}
+
+fn note_how_many_more(not_shown: u64, what: &str) {
     if not_shown > 0 {
         output::note(format_args!("... and {not_shown} more {what}; see --json"));
     }

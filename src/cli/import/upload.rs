@@ -1,7 +1,14 @@
 //! Sends a file, or a part of one, through `ImportLog`. Only a few chunks are in memory at a time.
 
-use std::{convert::Infallible, future, io, path::Path, pin::Pin};
+use std::{
+    convert::Infallible,
+    future,
+    io::{self, Cursor},
+    path::Path,
+    pin::Pin,
+};
 
+use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use indicatif::ProgressBar;
 use tokio::{
@@ -103,6 +110,12 @@ impl<'a> Uploader<'a> {
         Self { bar, ..self }
     }
 
+    /// Counts an archive's files towards the progress, in place of the archive itself.
+    pub fn note_unpacked(&self, packed_bytes: u64, unpacked_bytes: u64) {
+        self.bar.inc_length(unpacked_bytes);
+        self.bar.inc(packed_bytes);
+    }
+
     /// Sends a whole file, as one of several. [`Self::finish`] must follow the last.
     pub async fn send_one_of_several(&mut self, file: &InputFile) -> Result<Uploaded, UploadError> {
         self.settings.more_files_follow = true;
@@ -135,13 +148,20 @@ impl<'a> Uploader<'a> {
     pub async fn send(&self, file: &InputFile, part: FilePart) -> Result<Uploaded, UploadError> {
         let mut settings = self.settings.clone();
         settings.line_offset = part.lines_before;
+        self.bar.set_message(output::printable(file.name()));
+        if let Some(member) = &file.member {
+            settings.source = member.source.clone();
+            let reader = |bytes: &Bytes| Box::pin(Cursor::new(bytes.clone()));
+            return self
+                .call(settings, reader(&member.companion), reader(&member.data))
+                .await;
+        }
         if !is_standard_stream(&file.path) {
             if find::is_open_database(&file.path) {
                 return Ok(refusal_of_database());
             }
             settings.source = source_name(&file.path);
         }
-        self.bar.set_message(output::printable(file.name()));
         let data = open_data(file, part).await?;
         if file.companion.is_none() && is_pipe(file) {
             return Pipe::new(self, settings).send(data).await;

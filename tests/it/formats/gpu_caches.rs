@@ -88,9 +88,10 @@ fn a_cache_folder_gives_what_it_can_and_one_line_for_each_other_kind() {
         "added 1, duplicates 0, relabelled 0, refused 0; skipped 91 files of other kinds"
     );
     let notes: Vec<&str> = ran.stderr.lines().collect();
-    assert_eq!(notes.len(), 2, "{notes:?}");
+    assert_eq!(notes.len(), 3, "{notes:?}");
     assert!(notes[0].starts_with("skipped 60 files: a part of a kernel that Triton compiled"));
     assert!(notes[1].starts_with("skipped 30 files: Inductor's winner"));
+    assert!(notes[2].starts_with("skipped 1 file: *.txt"));
 
     exported(
         &db,
