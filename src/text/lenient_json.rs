@@ -113,13 +113,21 @@ pub fn named_object<T>(
     text: &str,
     read: impl Fn(&str, &Members) -> Result<T, FormatError>,
 ) -> Result<T, FormatError> {
+    named_value(text, |name, value| read(name, &parse("entry", value)?))
+}
+
+/// Gives `read` the name and the JSON of the value in `"name": value`.
+pub fn named_value<T>(
+    text: &str,
+    read: impl Fn(&str, &str) -> Result<T, FormatError>,
+) -> Result<T, FormatError> {
     let in_braces = format!("{{{text}}}");
     retrying(&in_braces, |json| {
         let outer: Members = parse("entry", json)?;
         let [(name, value)] = &outer.0[..] else {
             return Err("an entry must be one \"name\": {...}".into());
         };
-        read(name, &parse("entry", value.get())?)
+        read(name, value.get())
     })
 }
 

@@ -23,6 +23,11 @@ pub trait Format: Sync {
     /// The name that `--format` takes, in lower case. Records store it, so it never changes.
     fn name(&self) -> &'static str;
 
+    /// Other names that `--format` takes for it.
+    fn other_names(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// The name of the tuner whose records it holds, or `None` if it holds any tuner's.
     fn tuner(&self) -> Option<&'static str>;
 
@@ -56,6 +61,11 @@ pub trait Format: Sync {
     /// The code that a context implies for its records, or nothing. Ids do not count it.
     fn implied_code(&self, _context: &Context) -> String {
         String::new()
+    }
+
+    /// Whether a file with this context says that its device has no name. It then needs no label.
+    fn states_no_device(&self, _context: &Context) -> bool {
+        false
     }
 
     /// Whether `text` is in this format. It is a trimmed line of a file, or a record sent alone.

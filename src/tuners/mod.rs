@@ -120,7 +120,10 @@ fn format_names() -> String {
 /// The format that a user names, in any letter case.
 pub fn format_named(name: &str) -> Result<FormatRef, Invalid> {
     let wanted = name.trim().replace('-', "_");
-    let found = formats().find(|format| format.name().eq_ignore_ascii_case(&wanted));
+    let is_wanted = |name: &str| name.eq_ignore_ascii_case(&wanted);
+    let found = formats().find(|format| {
+        is_wanted(format.name()) || format.other_names().iter().copied().any(is_wanted)
+    });
     found.ok_or_else(|| {
         let cause = format!("{} is not one of {}", excerpt(name), format_names());
         Invalid::new("format", cause)

@@ -110,7 +110,7 @@ impl<'a> Report<'a> {
         }
         self.warn_of_unused_key(&entry.measurement.setup.workload.key);
         // A record that has a source of its own is in tunedb's format, and keeps its device.
-        if entry.source.is_none() && !self.accepts_device(&entry.measurement.setup) {
+        if entry.source.is_none() && !self.accepts_device(format, &entry.measurement.setup) {
             return;
         }
         self.warn_of_other_versions(&entry.measurement.setup);
@@ -157,11 +157,14 @@ impl<'a> Report<'a> {
     }
 
     /// Whether enough is known of a record's hardware. The user hears of a lack once for a file.
-    fn accepts_device(&mut self, setup: &Setup) -> bool {
+    fn accepts_device(&mut self, format: FormatRef, setup: &Setup) -> bool {
         if self.hints.has_label || setup.own_device().is_some() {
             return true;
         }
-        if setup.target.is_empty() && named(&setup.workload.tuner).needs().device_label {
+        let is_nameless = |context| format.states_no_device(context);
+        let needs_label = named(&setup.workload.tuner).needs().device_label
+            && !setup.context.as_ref().is_some_and(is_nameless);
+        if setup.target.is_empty() && needs_label {
             if !self.has_asked_for_device {
                 self.has_asked_for_device = true;
                 self.refuse(WHOLE_FILE, ASK_FOR_DEVICE.into());

@@ -95,7 +95,8 @@ fn dialect_help() -> String {
 
 /// Reads a format's name, and lists the names in `--help` and in completions.
 pub fn format_parser() -> impl TypedValueParser<Value = FormatRef> {
-    let names = tuners::formats().map(Format::name);
+    let names_of = |format: FormatRef| [&[format.name()], format.other_names()].concat();
+    let names = tuners::formats().flat_map(names_of);
     PossibleValuesParser::new(names).try_map(|name| tuners::format_named(&name))
 }
 

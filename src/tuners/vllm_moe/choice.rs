@@ -1,4 +1,4 @@
-//! Chooses the entries of a vLLM file, which has one config for each token count M.
+//! Chooses the entries of a table, which has one config for each size M.
 //!
 //! An export of the winners has one record for each M already. Any other is chosen from here, by
 //! the same rule for untimed records: the highest version, and then the one that came last.
@@ -8,27 +8,10 @@ use std::{cmp::Reverse, mem};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::version::VersionHome;
-use crate::model::{RankKey, Record, Rules, Status, last_untimed};
+use super::entry::Entry;
+use crate::model::{RankKey, Rules, Status, last_untimed};
 
-/// A record, as an entry of the file.
-pub struct Entry {
-    pub record: Record,
-    /// As its key spells it.
-    pub shape: String,
-    pub tokens: u64,
-    pub home: VersionHome,
-    pub is_banned: bool,
-    pub text: String,
-}
-
-impl Entry {
-    pub fn toolchain(&self) -> &str {
-        &self.record.setup.toolchain
-    }
-}
-
-/// Sorts the better of two entries for one token count first.
+/// Sorts the better of two entries for one size first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Standing {
     is_banned: bool,
@@ -55,10 +38,10 @@ impl Standing {
 /// The entries that may yet be in the file.
 #[derive(Default)]
 pub struct Candidates {
-    /// The best under each toolchain, in the order in which the token counts came.
-    by_tokens: IndexMap<u64, Vec<Entry>>,
+    /// The best under each toolchain, in the order in which the sizes came.
+    by_size: IndexMap<u64, Vec<Entry>>,
     previous: Option<Position>,
-    /// Whether some file had a token count before a lower one.
+    /// Whether some file had a size before a lower one.
     has_unsorted_file: bool,
 }
 
@@ -66,7 +49,7 @@ struct Position {
     source: String,
     seq: i64,
     line: u64,
-    tokens: u64,
+    size: u64,
 }
 
 impl Position {
@@ -85,7 +68,7 @@ impl Candidates {
     /// Keeps the entry unless a better one is there. It gives the one that has lost, if any.
     pub fn add(&mut self, entry: Entry, rules: &Rules) -> Option<Entry> {
         self.note_order(&entry);
-        let rivals = self.by_tokens.entry(entry.tokens).or_default();
+        let rivals = self.by_size.entry(entry.size).or_default();
         let same_toolchain = |kept: &&mut Entry| kept.toolchain() == entry.toolchain();
         let Some(kept) = rivals.iter_mut().find(same_toolchain) else {
             rivals.push(entry);
@@ -102,21 +85,20 @@ impl Candidates {
             source: entry.record.source.name.clone(),
             seq: entry.record.seq,
             line: entry.record.line,
-            tokens: entry.tokens,
+            size: entry.size,
         };
         if let Some(previous) = &self.previous {
-            self.has_unsorted_file |=
-                position.follows(previous) && previous.tokens > position.tokens;
+            self.has_unsorted_file |= position.follows(previous) && previous.size > position.size;
         }
         self.previous = Some(position);
     }
 
-    /// The winner of each token count, in the order for the file.
+    /// The winner of each size, in the order for the file.
     ///
-    /// Of two token counts that are equally near, an engine takes the first in the file. The
+    /// Of two sizes that are equally near, an engine takes the first in the file. The
     /// records of a file that was tuned again do not come in its order, so that is restored.
     pub fn into_file(self, keeps_order: bool) -> Vec<Entry> {
-        let winners = self.by_tokens.into_values().filter_map(across_toolchains);
+        let winners = self.by_size.into_values().filter_map(across_toolchains);
         let mut entries = winners.collect_vec();
         if keeps_order {
             return entries;
@@ -124,7 +106,7 @@ impl Candidates {
         if self.has_unsorted_file {
             entries.sort_by_key(|entry| entry.record.line);
         } else {
-            entries.sort_by_key(|entry| entry.tokens);
+            entries.sort_by_key(|entry| entry.size);
         }
         entries
     }
@@ -135,9 +117,23 @@ fn across_toolchains(mut rivals: Vec<Entry>) -> Option<Entry> {
     if rivals.iter().any(|entry| !entry.is_banned) {
         rivals.retain(|entry| !entry.is_banned);
     }
-    let arrivals = rivals
-        .iter()
-        .map(|entry| (entry.toolchain(), entry.record.turn));
-    let position = last_untimed(arrivals)?;
+    let position = latest(&rivals)?;
     Some(rivals.swap_remove(position))
+}
+
+/// The entry that the file is named and laid out after: the latest of the highest version.
+///
+/// One that came from a file comes first, since only a file shows which engine a table is for.
+pub fn model(entries: &[Entry]) -> Option<&Entry> {
+    let has_file = |entry: &&Entry| !entry.record.setup.format.is_empty();
+    let mut rivals = entries.iter().filter(has_file).collect_vec();
+    if rivals.is_empty() {
+        rivals.extend(entries);
+    }
+    Some(rivals[latest(rivals.iter().copied())?])
+}
+
+fn latest<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Option<usize> {
+    let arrival = |entry: &'a Entry| (entry.toolchain(), entry.record.turn);
+    last_untimed(entries.into_iter().map(arrival))
 }

@@ -1,14 +1,16 @@
-//! vLLM's fused-MoE configs: winners without times, one for each token count M.
+//! The engines' tables: winners without times, one for each size, such as a token count.
 
 use super::{
-    file_name::{self, FileName},
-    read::{self, ConfigsReader, FORMAT},
+    engine::DIALECTS,
+    file_name,
+    placement::{self, Wishes},
+    read::{self, ConfigsContext, ConfigsReader, FORMAT},
     workload::TUNER,
     write::ConfigsWriter,
 };
 use crate::{
-    model::Context,
-    text::FormatError,
+    model::{Context, Record},
+    text::{FormatError, lenient_json::parse},
     tuners::{
         format::{DocumentFormat, Format, Hints, Layout, MemberRole, Syntax},
         header::Header,
@@ -25,6 +27,10 @@ impl Format for ConfigsFile {
         FORMAT
     }
 
+    fn other_names(&self) -> &'static [&'static str] {
+        &["vllm"]
+    }
+
     fn tuner(&self) -> Option<&'static str> {
         Some(TUNER)
     }
@@ -38,11 +44,16 @@ impl Format for ConfigsFile {
     }
 
     fn claims_file_name(&self, name: &str) -> bool {
-        FileName::parse(name).is_some()
+        file_name::is_tables(name)
     }
 
     fn is_leftover(&self, hints: &Hints) -> bool {
         file_name::is_copy(hints.base_name())
+    }
+
+    fn states_no_device(&self, context: &Context) -> bool {
+        let text = context.text.as_deref().unwrap_or_default();
+        parse::<ConfigsContext>("context", text).is_ok_and(|file| file.origin().has_empty_device)
     }
 
     fn reader(
@@ -55,17 +66,25 @@ impl Format for ConfigsFile {
     }
 
     fn writer(&self, options: &WriteOptions) -> Box<dyn Writer> {
-        Box::new(ConfigsWriter::new(&options.rules))
+        Box::new(ConfigsWriter::new(Wishes::of(options)))
+    }
+
+    fn dialects(&self) -> &'static [&'static str] {
+        DIALECTS
+    }
+
+    fn file_key(&self, record: &Record, options: &WriteOptions) -> Result<String, FormatError> {
+        placement::file_key(record, &Wishes::of(options))
     }
 }
 
 impl DocumentFormat for ConfigsFile {
     fn is_first_member(&self, name: &str) -> bool {
-        name == "triton_version" || is_token_count(name)
+        name == "triton_version" || is_size(name)
     }
 
     fn member_role(&self, name: &str, _: u8) -> MemberRole {
-        if is_token_count(name) {
+        if is_size(name) {
             MemberRole::Entry
         } else {
             MemberRole::Header
@@ -81,6 +100,6 @@ impl DocumentFormat for ConfigsFile {
     }
 }
 
-fn is_token_count(name: &str) -> bool {
+fn is_size(name: &str) -> bool {
     !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_digit())
 }

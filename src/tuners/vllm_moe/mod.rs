@@ -1,17 +1,23 @@
-//! vLLM's tuning script for its fused mixture-of-experts kernel.
+//! The tuned tables of vLLM and SGLang. The tuner is named after the first kind that was read.
 
 mod choice;
 mod configs;
+mod engine;
+mod entry;
 mod file_name;
+mod knobs;
+mod placement;
 mod read;
 mod shape;
+mod table;
 mod version;
+mod warnings;
 mod workload;
 mod write;
 
 use super::{format::FormatRef, tuner::Tuner};
 use crate::{
-    learning::shape::WorkloadShape,
+    learning::{dataset::Labelling, knobs::KnobReader, shape::WorkloadShape},
     model::{Invalid, Workload},
 };
 
@@ -27,10 +33,21 @@ impl Tuner for VllmMoe {
     }
 
     fn describe(&self, workload: Workload) -> Result<Workload, Invalid> {
-        Ok(workload::describe(workload))
+        workload::describe(workload)
+    }
+
+    fn knobs(&self) -> &'static dyn KnobReader {
+        &knobs::EntryKnobs
     }
 
     fn shape(&self, workload: &Workload) -> WorkloadShape {
         shape::of_key(workload)
+    }
+
+    fn labelling(&self, workload: &Workload) -> Labelling {
+        Labelling {
+            flop: workload::flop(workload),
+            ..Labelling::default()
+        }
     }
 }

@@ -1,10 +1,12 @@
-//! Reads the entries of a vLLM file. Each is a workload of its own, with one untimed record.
+//! Reads the entries of a table. Each is a workload of its own, with one untimed record.
 
 use serde::{Deserialize, Serialize};
 
 use super::{
-    file_name::FileName,
-    version::{self, VersionHome},
+    entry::USE_DEFAULT,
+    file_name::{self, DeviceField, FileName},
+    placement::SGLANG_LAYOUT,
+    version,
     workload::{self, TUNER},
 };
 use crate::{
@@ -32,21 +34,34 @@ pub struct ConfigsContext {
     /// The file's folder, if that is named by a Triton version.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     folder: Option<String>,
+    /// How the file's name states the device, if not as the engines do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    device_field: Option<DeviceField>,
+}
+
+/// What a record's own file was like, beyond what the record says.
+#[derive(Clone)]
+pub struct Origin {
+    pub toolchain: String,
+    pub has_version_member: bool,
+    /// Some drivers give no name, and an engine then looks for `device_name=` with nothing after.
+    pub has_empty_device: bool,
+    pub device_field: Option<DeviceField>,
 }
 
 impl ConfigsContext {
-    pub fn version_home(self) -> VersionHome {
-        VersionHome {
-            is_member: self.triton_version.is_some(),
-            // Anyone may have written the context, and the folder becomes part of a path.
-            folder: self
-                .folder
-                .filter(|name| version::of_folder(name).is_some()),
+    pub fn origin(&self) -> Origin {
+        Origin {
+            toolchain: self.toolchain(),
+            has_version_member: self.triton_version.is_some(),
+            has_empty_device: self.device_name.as_deref() == Some(""),
+            device_field: self.device_field,
         }
     }
 
     fn folder_version(&self) -> Option<String> {
-        version::of_folder(self.folder.as_deref()?)
+        let folder = self.folder.as_deref();
+        version::of_folder(folder.filter(|name| *name != version::LOWEST_FOLDER)?)
     }
 
     /// What the file states comes before what its folder does.
@@ -68,8 +83,15 @@ pub fn context(header: &Members, hints: &Hints) -> Result<String, FormatError> {
         let name: String = serde_json::from_str(hints.key.as_ref()?.json()).ok()?;
         FileName::parse(&name)
     };
-    let name = FileName::parse(hints.base_name()).or_else(from_key).ok_or(
-        "the file is not named E=...,N=...,device_name=....json; rename it, \
+    let from_name = || FileName::parse(hints.base_name());
+    // A name such as `run=3.json` may be meant as a shape, but the caller knows better.
+    let name = if file_name::is_tables(hints.base_name()) {
+        from_name()
+    } else {
+        from_key().or_else(from_name)
+    };
+    let name = name.ok_or(
+        "the file is not named as E=...,N=...,device_name=....json is; rename it, \
          or give the shape with --workload '\"E=8,N=3584\"' and the hardware with --device",
     )?;
     let folder = hints.folder_name();
@@ -79,6 +101,7 @@ pub fn context(header: &Members, hints: &Hints) -> Result<String, FormatError> {
         device_name: name.device,
         triton_version: header.parse("triton_version")?,
         folder: folder.map(String::from),
+        device_field: name.unusual_field,
     })?)
 }
 
@@ -97,29 +120,35 @@ impl ConfigsReader {
         })
     }
 
-    fn parts(&self, tokens: u64) -> Result<SetupParts, FormatError> {
-        let key = format!("[{}, {tokens}]", quoted(&self.file.shape));
-        let workload = workload::describe(setups::workload(TUNER, &key)?);
+    fn parts(&self, size: u64) -> Result<SetupParts, FormatError> {
+        let key = format!("[{}, {size}]", quoted(&self.file.shape));
+        let workload = workload::describe(setups::workload(TUNER, &key)?)?;
+        let layout = self.file.folder.as_ref().map_or("", |_| SGLANG_LAYOUT);
         Ok(SetupParts {
             toolchain: self.file.toolchain(),
+            format_version: layout.into(),
             ..setups::parts(FORMAT, workload)
         })
     }
 }
 
 impl Reader for ConfigsReader {
-    /// An entry is `"token count": {knobs}`.
+    /// An entry is `"size": {knobs}` or `"size": null`.
     fn read(&mut self, text: &str) -> Result<Parsed, FormatError> {
-        let (tokens, config) = lenient_json::named_object(text, |name, knobs| {
-            let tokens = name.parse::<u64>();
-            let tokens = tokens.map_err(|error| format!("bad token count: {error}"))?;
-            Ok((tokens, python_json::object(knobs.texts())))
+        let (size, config) = lenient_json::named_value(text, |name, value| {
+            let size = name.parse::<u64>();
+            let size = size.map_err(|error| format!("bad token count: {error}"))?;
+            let config = match parse::<Option<Members>>("entry", value)? {
+                Some(knobs) => python_json::object(knobs.texts()),
+                None => USE_DEFAULT.into(),
+            };
+            Ok((size, config))
         })?;
-        let parts = self.parts(tokens)?;
+        let parts = self.parts(size)?;
         let device = self.file.device_name.as_deref();
         let setup = setups::under_header(parts, device, Some(&self.context), &self.defaults)?;
         let trial = Trial {
-            original: format!("\"{tokens}\": {config}"),
+            original: format!("\"{size}\": {config}"),
             config,
             verdict: Verdict::Untimed,
             ..Trial::default()

@@ -1,21 +1,26 @@
-//! The shape of a vLLM workload, ordered so that the nearest is the one that vLLM would use.
+//! The shape of a workload, ordered so that the nearest is the one that the engine would use.
 //!
-//! A key ends with the token count M. vLLM first picks a file by the rest of the key, and then the
-//! config whose M differs least from the one wanted.
+//! An engine first picks a table by its fields, and then the entry whose size differs least from
+//! the one wanted.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use crate::{
-    learning::shape::WorkloadShape,
-    model::{Workload, id_rules},
+use super::{
+    engine::Engine,
+    table::{Table, as_size},
+    workload::shape_and_size,
 };
+use crate::{learning::shape::WorkloadShape, model::Workload};
 
 pub fn of_key(workload: &Workload) -> WorkloadShape {
-    let written = workload.key.json();
-    let plain = id_rules::plain_spelling(written);
-    let text = plain.as_deref().unwrap_or(written);
-    let mut key: Value = serde_json::from_str(text).unwrap_or_default();
-    let last_item = key.as_array_mut().and_then(Vec::pop);
-    let tokens = last_item.and_then(|tokens| tokens.as_f64());
-    WorkloadShape::of_json(&key).with_tie_breaker(tokens)
+    let Ok((shape, size)) = shape_and_size(workload) else {
+        return WorkloadShape::of_key(workload);
+    };
+    let shape = Engine::Vllm.spelling(&shape);
+    let mut fields = Map::new();
+    for (name, value) in Table::of(&shape).fields {
+        let value = as_size(value).map_or(Value::from(value), Value::from);
+        fields.insert(name.into(), value);
+    }
+    WorkloadShape::of_json(&fields.into()).with_tie_breaker(Some(size as f64))
 }

@@ -5,20 +5,8 @@
 
 const TOOLCHAIN_START: &str = "triton ";
 const FOLDER_START: &str = "triton_";
-
-/// Where a file has its version. It may be in both places, or in neither.
-#[derive(Clone)]
-pub struct VersionHome {
-    pub is_member: bool,
-    pub folder: Option<String>,
-}
-
-impl VersionHome {
-    pub const MEMBER: Self = Self {
-        is_member: true,
-        folder: None,
-    };
-}
+/// For a table of no known version. SGLang reads only such folders, and tries the lowest last.
+pub const LOWEST_FOLDER: &str = "triton_0_0_0";
 
 pub fn toolchain(version: &str) -> String {
     format!("{TOOLCHAIN_START}{version}")
@@ -36,6 +24,31 @@ pub fn of_folder(name: &str) -> Option<String> {
     let is_release = release.split('_').count() >= 3 && release.split('_').all(is_number);
     let is_label = label.split('_').all(is_word);
     (is_release && is_label).then(|| version.replace('_', "."))
+}
+
+/// The folder that a toolchain came from, with any label of its build.
+pub fn own_folder(toolchain: &str) -> String {
+    let version = of_toolchain(toolchain).unwrap_or_default();
+    let folder = format!("{FOLDER_START}{}", version.replace('.', "_"));
+    match of_folder(&folder) {
+        Some(_) => folder,
+        None => release_folder_or_lowest(toolchain),
+    }
+}
+
+/// The folder of the toolchain's release. SGLang fails on one whose name has more than numbers.
+pub fn release_folder(toolchain: &str) -> Option<String> {
+    let version = of_toolchain(toolchain)?;
+    let is_other = |letter: char| !letter.is_ascii_digit() && letter != '.';
+    let release = version.split(is_other).next()?;
+    let mut numbers = release.split('.').filter(|number| !number.is_empty());
+    let (major, minor) = (numbers.next()?, numbers.next()?);
+    let patch = numbers.next().unwrap_or("0");
+    Some(format!("{FOLDER_START}{major}_{minor}_{patch}"))
+}
+
+pub fn release_folder_or_lowest(toolchain: &str) -> String {
+    release_folder(toolchain).unwrap_or_else(|| LOWEST_FOLDER.into())
 }
 
 /// Whether this is a part of a version as Python has them: `5`, `0rc1`, `post1` or `dev20260131`.
@@ -67,6 +80,20 @@ mod tests {
             ("configs", None),
         ] {
             assert_eq!(of_folder(folder).as_deref(), version, "{folder}");
+        }
+    }
+
+    #[test]
+    fn a_toolchain_gives_a_folder_and_never_a_path() {
+        for (toolchain, own, release) in [
+            ("triton 3.5.1", "triton_3_5_1", "triton_3_5_1"),
+            ("triton 3.4.0+gita1", "triton_3_4_0+gita1", "triton_3_4_0"),
+            ("triton 3.6, cuda 12.8", "triton_3_6_0", "triton_3_6_0"),
+            ("triton ../../x", LOWEST_FOLDER, LOWEST_FOLDER),
+            ("", LOWEST_FOLDER, LOWEST_FOLDER),
+        ] {
+            assert_eq!(own_folder(toolchain), own);
+            assert_eq!(release_folder_or_lowest(toolchain), release);
         }
     }
 }

@@ -44,12 +44,8 @@ fn exported_file(db: &Db, flags: &[&str]) -> (String, String) {
         "vllm_moe",
         &[flags, &["-o", &text(folder.path())]].concat(),
     );
-    let entries = walkdir::WalkDir::new(&folder)
-        .into_iter()
-        .map(Result::unwrap);
-    let files = entries.filter(|entry| entry.file_type().is_file());
-    let path = files.exactly_one().ok().unwrap().into_path();
-    (text(path.strip_prefix(&folder).unwrap()), read(path))
+    let files = files_below(folder.path()).into_iter();
+    files.exactly_one().unwrap()
 }
 
 /// Imports each version in turn, and checks that both kinds of export then give that version.
@@ -117,9 +113,11 @@ fn sglangs_folder_gives_the_toolchain_and_the_export_goes_under_it() {
     let key = r#"["E=12,N=768", 8]"#;
     assert_eq!(best_block(&db, key, &["--toolchain", "triton 3.2.0"]), 32);
     assert_eq!(best_block(&db, key, &[]), 64);
-    for flags in [&[][..], &["--best"], &["--source", "configs/triton_3_10_0"]] {
-        assert_eq!(exported_file(&db, flags), (new_path.clone(), new.clone()));
+    for flags in [&[][..], &["--best"]] {
+        assert_eq!(exported(&db, "vllm_moe", flags), new);
     }
+    let of_new = exported_file(&db, &["--source", "configs/triton_3_10_0"]);
+    assert_eq!(of_new, (new_path, new));
     let of_old = exported_file(&db, &["--toolchain", "triton 3.2.0"]);
     assert_eq!(of_old, (old_path, old));
 
@@ -235,7 +233,7 @@ async fn both_spellings_of_a_block_shape_are_one_workload() {
             assert_eq!(changes(&db, workload), [json!([null, 32]), json!([32, 64])]);
         }
         for flags in [&[][..], &["--best"]] {
-            assert_eq!(exported_file(&db, flags), (PLAIN.into(), of_vllm.clone()));
+            assert_eq!(exported(&db, "vllm_moe", flags), of_vllm);
         }
         let by_source = exported_file(&db, &["--source", SPACED]);
         assert_eq!(by_source, (SPACED.into(), of_sglang));

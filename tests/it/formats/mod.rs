@@ -1,6 +1,9 @@
 //! Every tuner's files through `tunedb import` and `tunedb export`.
 
 mod awkward;
+mod cases;
+mod engine_archives;
+mod engine_tables;
 mod engines;
 mod export;
 mod folders;
@@ -11,15 +14,16 @@ mod pairs;
 mod pipes;
 mod real;
 mod shipping;
+mod skipping;
 mod sources;
 mod versions;
 mod workload_flag;
 
-use std::{fs, path::Path};
+use std::{collections::BTreeMap, fs, path::Path};
 
 use serde_json::Value;
 
-use crate::support::{Db, data};
+use crate::support::{Db, data, text};
 
 /// The path of a file in `tests/data/awkward`.
 fn awkward(name: &str) -> String {
@@ -52,6 +56,18 @@ fn column(objects: &[Value], name: &str) -> Vec<Value> {
 
 fn read(path: impl AsRef<Path>) -> String {
     fs::read_to_string(path).unwrap()
+}
+
+/// The text of each file below a folder, by its path from there.
+fn files_below(folder: &Path) -> BTreeMap<String, String> {
+    let mut files = BTreeMap::new();
+    for entry in walkdir::WalkDir::new(folder) {
+        let path = entry.unwrap().into_path();
+        if path.is_file() {
+            files.insert(text(path.strip_prefix(folder).unwrap()), read(path));
+        }
+    }
+    files
 }
 
 /// What `export` prints.
