@@ -28,6 +28,7 @@ from ._errors import (
 )
 from ._fleet_values import BestChange, Job, MissedLookup, Worker
 from ._learning_values import DimensionProfile, KnobProfile, Profile, Suggestion, Suggestions
+from ._suite_values import Suite, SuiteAnswer, SuiteEntry, SuiteRecording, SuiteReport
 from ._undo_values import Checked, LogEntry, Reverted
 from ._values import (
     Ban,
@@ -89,6 +90,11 @@ __all__ = [
     "Snapshot",
     "Suggestion",
     "Suggestions",
+    "Suite",
+    "SuiteAnswer",
+    "SuiteEntry",
+    "SuiteRecording",
+    "SuiteReport",
     "Tensor",
     "TensorDescription",
     "TunedbWarning",

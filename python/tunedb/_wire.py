@@ -19,6 +19,7 @@ class Filter(TypedDict, total=False):
 
     workload: Any
     variant: str | None
+    suite: str
     tuner: str
     name: str
     target: Any
@@ -79,6 +80,9 @@ def record_filter(conditions: Filter, default_tuner: str) -> record_pb2.RecordFi
         fields["workload"] = workload_ref(fields["workload"], tuner, variant)
     elif variant is not None:
         raise InvalidArgument("variant: needs a workload")
+    if fields.get("suite") == "":
+        # On the wire that is no condition at all, and would choose every workload.
+        raise InvalidArgument("suite: is empty")
     if "target" in fields:
         fields["target"] = target_text(fields["target"])
     if "status" in fields:

@@ -6,6 +6,7 @@
 
 use std::path::Path;
 
+use clap::builder::NonEmptyStringValueParser;
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 
 use super::args;
@@ -42,6 +43,10 @@ pub struct FiltersExceptDevice {
     /// Only this workload: its id, a prefix of the id, or its key as JSON
     #[arg(long, value_name = "W", value_parser = args::parse_workload)]
     workload: Option<By>,
+    /// Only the workloads of this suite
+    // An empty name, as from a variable that is not set, must not choose everything.
+    #[arg(long, value_parser = NonEmptyStringValueParser::new())]
+    suite: Option<String>,
     /// Only this tuner, as `tunedb workloads` names it
     #[arg(long)]
     tuner: Option<String>,
@@ -87,6 +92,7 @@ impl FiltersExceptDevice {
     pub fn with_device(self, device: Option<String>) -> pb::RecordFilter {
         let Self {
             workload,
+            suite,
             tuner,
             name,
             target,
@@ -105,6 +111,7 @@ impl FiltersExceptDevice {
         let source = source.map(|path| args::source_name(Path::new(&path)));
         pb::RecordFilter {
             workload,
+            suite: suite.unwrap_or_default(),
             tuner: tuner.unwrap_or_default(),
             name: name.unwrap_or_default(),
             target: target.unwrap_or_default(),

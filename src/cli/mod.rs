@@ -35,6 +35,7 @@ mod samples;
 mod serve;
 mod snapshot;
 mod suggest;
+mod suite;
 mod token;
 mod trust;
 mod watch;
@@ -83,6 +84,7 @@ enum Command {
     Records(records::Args),
     Workloads(workloads::Args),
     Devices(devices::Args),
+    Suite(suite::Args),
     Describe(describe::Args),
     Suggest(suggest::Args),
     Profile(profile::Args),
@@ -205,6 +207,7 @@ async fn run(command: Command, backend: &Backend, json: bool) -> anyhow::Result<
         Command::Records(args) => records::run(args, backend, json).await,
         Command::Workloads(args) => workloads::run(args, backend, json).await,
         Command::Devices(args) => devices::run(args, backend, json).await,
+        Command::Suite(args) => suite::run(args, backend, json).await,
         Command::Describe(args) => describe::run(args, backend, json).await,
         Command::Suggest(args) => suggest::run(args, backend, json).await,
         Command::Profile(args) => profile::run(args, backend, json).await,

@@ -101,6 +101,7 @@ list_request!(ListBansRequest, records.list_bans, bans: Ban);
 list_request!(ListWorkloadsRequest, catalog.list_workloads, workloads: Workload);
 list_request!(ListDevicesRequest, catalog.list_devices, devices: Device);
 list_request!(ListSnapshotsRequest, catalog.list_snapshots, snapshots: Snapshot);
+list_request!(ListSuitesRequest, suites.list_suites, suites: Suite);
 list_request!(ListWorkersRequest, fleet.list_workers, workers: Worker);
 list_request!(ListMissesRequest, fleet.list_misses, misses: MissedLookup);
 list_request!(ListJobsRequest, fleet.list_jobs, jobs: Job);

@@ -30,7 +30,7 @@ use crate::{
             admin_service_client::AdminServiceClient, catalog_service_client::CatalogServiceClient,
             fleet_service_client::FleetServiceClient,
             learning_service_client::LearningServiceClient,
-            record_service_client::RecordServiceClient,
+            record_service_client::RecordServiceClient, suite_service_client::SuiteServiceClient,
         },
     },
 };
@@ -78,6 +78,10 @@ impl Client {
 
     pub fn fleet(&self) -> FleetServiceClient<Transport> {
         FleetServiceClient::new(self.0.clone())
+    }
+
+    pub fn suites(&self) -> SuiteServiceClient<Transport> {
+        SuiteServiceClient::new(self.0.clone())
     }
 
     pub fn learning(&self) -> LearningServiceClient<Transport> {

@@ -77,6 +77,11 @@ fn role(service: &str, method: &str) -> Option<Role> {
             "StopWorker" | "ResumeWorker" | "RemoveWorker" | "RemoveMisses" => Some(Role::Write),
             _ => None,
         },
+        "SuiteService" => match method {
+            "GetSuite" | "ListSuites" => Some(Role::Read),
+            "CreateSuite" | "DeleteSuite" | "CreateJobsFromSuite" => Some(Role::Write),
+            _ => None,
+        },
         "LearningService" => match method {
             "SuggestConfigs" | "GetProfile" | "StreamDataset" | "ListLeaders" => Some(Role::Read),
             _ => None,

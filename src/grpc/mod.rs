@@ -12,6 +12,7 @@ mod learning;
 pub mod methods;
 mod purged;
 mod records;
+mod suites;
 
 use futures_util::stream::BoxStream;
 use tonic::{Response, Status, codec::CompressionEncoding, service::Routes};
@@ -27,7 +28,7 @@ use crate::{
             self, admin_service_server::AdminServiceServer,
             catalog_service_server::CatalogServiceServer, fleet_service_server::FleetServiceServer,
             learning_service_server::LearningServiceServer,
-            record_service_server::RecordServiceServer,
+            record_service_server::RecordServiceServer, suite_service_server::SuiteServiceServer,
         },
     },
 };
@@ -52,6 +53,7 @@ pub fn routes(service: &Service) -> Routes {
         .add_service(configured!(CatalogServiceServer))
         .add_service(configured!(LearningServiceServer))
         .add_service(configured!(FleetServiceServer))
+        .add_service(configured!(SuiteServiceServer))
         .add_service(configured!(AdminServiceServer))
 }
 

@@ -121,6 +121,16 @@ pub const ALIASED_NAMES: usize = 1000;
 pub const BANS: usize = 1000;
 pub const BANNED_CONFIG_BYTES: usize = 64 * KIB;
 
+// Suites.
+
+pub const SUITES: usize = 1000;
+/// It is below `REQUEST_VALUES`, so that one request holds a whole suite.
+pub const SUITE_WORKLOADS: usize = 40_000;
+/// The keys, names and targets of one suite together.
+pub const SUITE_BYTES: usize = 16 * MIB;
+/// The count of one workload. A whole suite's sum still fits a signed 64-bit number.
+pub const SUITE_COUNT: usize = 1_000_000_000_000;
+
 // The fleet.
 
 pub const WORKERS: usize = 10_000;
@@ -190,6 +200,9 @@ pub const REPORTED: &[(&str, usize)] = &[
     ("request_bytes", REQUEST_BYTES),
     ("request_values", REQUEST_VALUES),
     ("resources", RESOURCES),
+    ("suite_bytes", SUITE_BYTES),
+    ("suite_workloads", SUITE_WORKLOADS),
+    ("suites", SUITES),
     ("target_bytes", TARGET_BYTES),
     ("top_records", TOP_RECORDS),
     ("urgent_writes", URGENT_WRITES),

@@ -24,6 +24,7 @@ mod runs;
 mod search;
 mod set_aside;
 mod setup;
+mod suite;
 mod target;
 mod token;
 mod trial;
@@ -52,6 +53,9 @@ pub use runs::{RunList, RunSet};
 pub use search::Search;
 pub use set_aside::{SetAside, SetAsideRecords};
 pub use setup::{Context, ContextId, Setup, SetupParts};
+pub use suite::{
+    Appearance, Counting, RecordedWorkloads, RepeatedCount, Suite, SuiteEntries, SuiteEntry,
+};
 pub use target::Target;
 pub use token::{Role, Secret, Token, TokenHash};
 pub use trial::{Status, Trial, Verdict};

@@ -26,6 +26,7 @@ mod revisions;
 mod scan;
 mod scrape;
 mod slots;
+mod suites;
 mod survey;
 mod transfer;
 #[cfg(test)]
@@ -64,6 +65,7 @@ pub use self::{
     revisions::At,
     scan::Measured,
     slots::Slots,
+    suites::{NewSuiteEntry, SuiteAnswer, SuiteJobs, SuiteOrigin, SuiteQuery, SuiteTotals, Suites},
     survey::{Cell, Operator, Progress, Tried},
     transfer::{
         BestOptions, ExportChunk, ExportOptions, Fields, FolderPart, ImportChunk, ImportOptions,
@@ -94,6 +96,7 @@ pub struct Service {
     pub records: Arc<Records>,
     pub revisions: Arc<Revisions>,
     pub scraper: Arc<Scraper>,
+    pub suites: Arc<Suites>,
     pub survey: Arc<Survey>,
     pub transfer: Arc<Transfer>,
     pub undo: Arc<Undo>,
@@ -138,6 +141,7 @@ impl Service {
             &best,
             &fleet_counter,
         ));
+        let suites = Arc::new(Suites::new(&store, &writes, &revisions, &best, &fleet));
         let transfer = Arc::new(Transfer::new(
             &store,
             &writes,
@@ -167,6 +171,7 @@ impl Service {
             records,
             revisions,
             scraper,
+            suites,
             survey,
             transfer,
             undo,

@@ -1,16 +1,19 @@
-//! Finds the stored workloads that a caller means by an id or a key.
+//! Finds the stored workloads that a caller means by an id, a key or a suite.
 //!
 //! A reference that fits several different workloads is refused, never guessed at. Several stored
 //! spellings of one key count as one workload.
 
-use std::ops::RangeInclusive;
+use std::{collections::HashMap, ops::RangeInclusive};
 
 use itertools::Itertools;
 
 use super::{Error, Result};
 use crate::{
-    model::{Filter, Invalid, Key, Revision, Rules, Workload, WorkloadId, excerpt},
+    model::{
+        Filter, Invalid, Key, Revision, Rules, Suite, Workload, WorkloadId, excerpt, limits::SUITES,
+    },
     store::{Selection, Store},
+    text::near::nearest,
 };
 
 /// How many of the workloads that fit are listed in a message.
@@ -61,6 +64,11 @@ impl WorkloadRef {
         has_id_or_key && has_tuner && has_variant
     }
 
+    /// The one of `candidates` that this names, if any. See [`Self::names`] for what they must be.
+    pub(super) fn one_among(&self, candidates: Vec<Workload>) -> Result<Option<Workload>, Invalid> {
+        Ok(self.closest_spelling(self.choose(candidates)?))
+    }
+
     /// The candidates that this names: none, one, or several spellings of one.
     fn choose(&self, mut candidates: Vec<Workload>) -> Result<Vec<Workload>, Invalid> {
         candidates.retain(|workload| self.names(workload));
@@ -101,10 +109,12 @@ pub(super) fn are_different_workloads(one: &Workload, other: &Workload) -> bool 
     one.tuner != other.tuner || one.variant != other.variant
 }
 
-/// A filter whose workload is not yet looked up.
+/// A filter whose workload and suite are not yet looked up.
 #[derive(Debug, Clone, Default)]
 pub struct RecordQuery {
     pub workload: Option<WorkloadRef>,
+    /// Empty for no condition.
+    pub suite: String,
     pub filter: Filter,
 }
 
@@ -135,15 +145,19 @@ pub async fn named_workload(store: &Store, reference: &WorkloadRef) -> Result<Wo
         .ok_or_else(unknown_workload)
 }
 
-/// The query's filter, narrowed to its workload. It chooses nothing if that is not stored.
+/// The query's filter, narrowed to its workload and suite. It chooses nothing if none is stored.
 pub async fn filter(store: &Store, query: RecordQuery) -> Result<Filter> {
     filter_under(store, query, &Rules::default()).await
 }
 
 /// As [`filter`], by the rules of some revision.
 pub async fn filter_under(store: &Store, query: RecordQuery, rules: &Rules) -> Result<Filter> {
-    let mut filter = query.filter;
-    if let Some(mut reference) = query.workload {
+    let RecordQuery {
+        workload,
+        suite,
+        mut filter,
+    } = query;
+    if let Some(mut reference) = workload {
         // The filter's tuner may be what makes the reference unambiguous.
         if reference.tuner.is_empty() {
             reference.tuner.clone_from(&filter.tuner);
@@ -151,7 +165,42 @@ pub async fn filter_under(store: &Store, query: RecordQuery, rules: &Rules) -> R
         let workloads = named_under(store, &reference, rules).await?;
         filter.workloads = Some(ids_of(&workloads));
     }
+    if !suite.is_empty() {
+        let in_suite = suite_counts(store, &suite).await?;
+        match &mut filter.workloads {
+            Some(ids) => ids.retain(|id| in_suite.contains_key(id)),
+            None => filter.workloads = Some(in_suite.into_keys().sorted().collect()),
+        }
+    }
     Ok(filter)
+}
+
+/// The count of each stored workload that is in the suite, under each of its stored spellings.
+pub async fn suite_counts(store: &Store, name: &str) -> Result<HashMap<WorkloadId, u64>> {
+    named_suite(store, name).await?;
+    Ok(store.suite_counts(name).await?)
+}
+
+pub async fn named_suite(store: &Store, name: &str) -> Result<Suite> {
+    match store.suite(name).await? {
+        Some(suite) => Ok(suite),
+        None => Err(unknown_suite(store, name).await),
+    }
+}
+
+/// The error for a name that no suite has. It gives the nearest names.
+pub(super) async fn unknown_suite(store: &Store, name: &str) -> Error {
+    let suites = match store.suites("", SUITES).await {
+        Ok(suites) => suites,
+        Err(error) => return error.into(),
+    };
+    let names = suites.iter().map(|suite| suite.name.as_str());
+    let hint = match nearest(name, names).as_slice() {
+        [] => "`tunedb suite create` makes one".to_owned(),
+        names => format!("the nearest are {names:?}, and `tunedb suite list` lists all"),
+    };
+    let name = excerpt(name);
+    Error::NotFound(format!("suite: there is none named {name}; {hint}"))
 }
 
 /// The ids under which the records of these workloads may be stored.

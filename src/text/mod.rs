@@ -7,6 +7,7 @@ pub mod input;
 pub mod json_items;
 pub mod lenient_json;
 pub mod millis;
+pub mod near;
 pub mod pickle;
 pub mod python_json;
 pub mod spill;

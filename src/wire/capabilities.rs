@@ -15,6 +15,7 @@ const CONFIRM: &str = "confirm";
 const PURGE: &str = "purge";
 const RANKS: &str = "ranks";
 const BANS: &str = "bans";
+const SUITES: &str = "suites";
 const ALIASES: &str = "aliases";
 const FLEET_UPKEEP: &str = "fleet_upkeep";
 const FOLDERS: &str = "folders";
@@ -33,6 +34,7 @@ pub const ALWAYS: [&str; 10] = [
     UNDO,
     PURGE,
     CONFIRM,
+    SUITES,
 ];
 
 /// The last field that release 1 has in `DescribeTensorRequest`.
@@ -64,6 +66,8 @@ pub fn needed_by(path: &str, request: &[u8]) -> Needs {
 fn of_method(method: &str) -> Option<&'static str> {
     match method {
         "BanConfig" | "UnbanConfig" | "ListBans" => Some(BANS),
+        "CreateSuite" | "GetSuite" | "ListSuites" | "DeleteSuite" => Some(SUITES),
+        "CreateJobsFromSuite" => Some(SUITES),
         "PurgeRecords" | "DeleteSnapshot" => Some(PURGE),
         "ListLeaders" | "CreateConfirmJobs" => Some(CONFIRM),
         "AliasDevices" | "UnaliasDevice" => Some(ALIASES),
@@ -77,6 +81,7 @@ fn of_field(field: &Field) -> Option<&'static str> {
     let is_rank = |rank: pb::Rank| field.integer == Some(rank as u64);
     match (field.message.strip_prefix("tunedb.v1.")?, field.name?) {
         (_, "code") => Some(CODE),
+        (_, "suite") => Some(SUITES),
         ("SubmitRecordsRequest" | "ImportLogRequest", "toolchain") => Some(CODE),
         ("SubmitRecordsRequest", "replace_toolchain") => Some(CODE),
         (_, "rank") if is_rank(pb::Rank::Stable) => Some(RANKS),

@@ -14,12 +14,15 @@ use crate::model::{Invalid, limits::REQUEST_VALUES};
 
 /// These requests change what is stored already. A field from a later release may narrow what they
 /// choose, so to ignore it would change too much.
-const STRICT_REQUESTS: [&str; 13] = [
+const STRICT_REQUESTS: [&str; 16] = [
     "RelabelRecordsRequest",
     "RetractRecordsRequest",
     "RestoreRecordsRequest",
     "PurgeRecordsRequest",
     "DeleteSnapshotRequest",
+    "CreateSuiteRequest",
+    "DeleteSuiteRequest",
+    "CreateJobsFromSuiteRequest",
     "RevertRevisionRequest",
     "BanConfigRequest",
     "UnbanConfigRequest",

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     model::{
-        Device, DeviceFilter, Filter, Invalid, Key, Status, Target, TargetFilter, Token,
+        Device, DeviceFilter, Filter, Invalid, Key, Status, Suite, Target, TargetFilter, Token,
         checked_text, id_rules,
         limits::{FILTER_IDS, NAME_BYTES, SOURCE_BYTES, TOOLCHAIN_BYTES},
     },
@@ -92,8 +92,12 @@ pub fn record_query(filter: Option<&pb::RecordFilter>) -> Result<RecordQuery, In
 /// Reads the field `filter` of a call that changes records. It must not choose all of them.
 pub fn narrowing_query(filter: Option<&pb::RecordFilter>) -> Result<RecordQuery, Invalid> {
     let query = record_query(filter)?;
-    let RecordQuery { workload, filter } = &query;
-    if workload.is_none() && filter.chooses_all() {
+    let RecordQuery {
+        workload,
+        suite,
+        filter,
+    } = &query;
+    if workload.is_none() && suite.is_empty() && filter.chooses_all() {
         let cause = "is required: name at least a source, device, workload, id or time";
         return Err(Invalid::new("filter", cause));
     }
@@ -119,13 +123,14 @@ pub fn query_of(message: &pb::RecordFilter) -> Result<RecordQuery, Invalid> {
         until,
         token_id,
         code: code_text,
+        suite,
     } = message;
 
     let target = target(target_text)?;
     let device = device_filter(device, &target, *unnamed, *exact)?;
     Invalid::check_limit("ids", ids.len(), FILTER_IDS, "ids")?;
     let filter = Filter {
-        // The service fills this in, once it has looked up the query's workload.
+        // The service fills this in, once it has looked up the query's workload and suite.
         workloads: None,
         tuner: id_rules::checked_tuner_name(tuner)?,
         name: checked_text("name", name, NAME_BYTES)?.into(),
@@ -147,7 +152,11 @@ pub fn query_of(message: &pb::RecordFilter) -> Result<RecordQuery, Invalid> {
         Some(reference) => Some(workload(Some(reference))?),
         None => None,
     };
-    Ok(RecordQuery { workload, filter })
+    Ok(RecordQuery {
+        workload,
+        suite: optional_suite(suite)?,
+        filter,
+    })
 }
 
 fn target_filter(target: Arc<Target>, exact: bool) -> Option<TargetFilter> {
@@ -180,6 +189,14 @@ fn device_filter(
         Ok(DeviceFilter::Unnamed)
     } else {
         Ok(DeviceFilter::Any)
+    }
+}
+
+/// A name of only spaces is refused, since to take it for no condition would choose everything.
+fn optional_suite(text: &str) -> Result<String, Invalid> {
+    match text {
+        "" => Ok(String::new()),
+        name => Suite::parse_name("suite", name),
     }
 }
 

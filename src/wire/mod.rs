@@ -30,6 +30,7 @@ pub mod record_list;
 pub mod status;
 pub mod submit;
 pub mod suggest;
+pub mod suite;
 mod tensor;
 pub mod token;
 pub mod undo;

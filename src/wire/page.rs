@@ -49,6 +49,8 @@ macro_rules! list_requests {
 }
 
 list_requests! {
+    CreateJobsFromSuiteRequest by super::suite::SuiteKey,
+    GetSuiteRequest by super::suite::SuiteKey,
     ListBansRequest by NumberKey,
     ListDevicesRequest by NameKey,
     ListJobsRequest by NumberKey,
@@ -57,6 +59,7 @@ list_requests! {
     ListRecordsRequest by RecordKey,
     ListRevisionsRequest by super::undo::EntryKey,
     ListSnapshotsRequest by NameKey,
+    ListSuitesRequest by NameKey,
     ListTokensRequest by NameKey,
     ListWorkersRequest by NameKey,
     ListWorkloadsRequest by NumberKey,

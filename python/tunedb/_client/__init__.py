@@ -35,6 +35,7 @@ from . import (
     purging,
     stored_records,
     submitting,
+    suite_methods,
     tensors,
     undoing,
     watching,
@@ -89,6 +90,13 @@ class Client:
     snapshots = catalog.snapshots
     delete_snapshot = purging.delete_snapshot
     info = catalog.info
+
+    create_suite = suite_methods.create_suite
+    record_suite = suite_methods.record_suite
+    suite = suite_methods.suite
+    suites = suite_methods.suites
+    delete_suite = suite_methods.delete_suite
+    create_jobs_from_suite = suite_methods.create_jobs_from_suite
 
     import_log = files.import_log
     export_log = files.export_log

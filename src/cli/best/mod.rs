@@ -9,6 +9,7 @@ use std::path::PathBuf;
 
 use answer::AnswerJson;
 use query::QueryFlags;
+pub use query::parse_workload_member;
 
 use super::{
     Backend, Exit,

@@ -136,7 +136,7 @@ pub fn parse_line(line: &str) -> anyhow::Result<LineQuery> {
 }
 
 /// The member is the key itself, unless it is a string that holds an id or a key's JSON text.
-fn parse_workload_member(json: &str) -> By {
+pub fn parse_workload_member(json: &str) -> By {
     if let Ok(text) = serde_json::from_str::<String>(json) {
         match args::parse_workload(&text) {
             Ok(id @ By::Id(_)) => return id,

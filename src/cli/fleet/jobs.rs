@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::{
-    confirm, job_lines,
+    confirm, job_lines, suite_jobs,
     terms::{TermsArgs, at_least_one},
 };
 use crate::{
@@ -19,6 +19,7 @@ Examples:
   tunedb jobs create --from-misses --top 20 --trials 500 --time-limit 2h
   tunedb jobs create --workload 3fa9 --target cuda --device t4 \
 --resource nvidia.com/gpu=1 --priority 5
+  tunedb jobs create --suite resnet18 --device jetson-nano
   tunedb jobs confirm --doubtful --device t4
   tunedb jobs --state parked
   tunedb jobs retry 17")]
@@ -54,7 +55,7 @@ enum StateFlag {
 enum Action {
     /// List jobs, the newest first (the default)
     List(ListArgs),
-    /// Queue a job for one workload, or jobs for the most frequent misses
+    /// Queue a job for one workload, or jobs for a suite or the most frequent misses
     Create(Box<CreateArgs>),
     /// Queue jobs that time the leading configs again, in turns
     Confirm(Box<confirm::Args>),
@@ -74,8 +75,11 @@ enum Action {
 struct CreateArgs {
     /// The workload: its id, a prefix of the id, or its key as JSON
     #[arg(long, value_name = "W", value_parser = args::parse_workload)]
-    #[arg(required_unless_present = "from_misses")]
+    #[arg(required_unless_present_any = ["from_misses", "suite"])]
     workload: Option<By>,
+    /// Make a job for each workload of this suite that is untuned and has none
+    #[arg(long, conflicts_with_all = ["workload", "from_misses", "top", "min_count", "tuner"])]
+    suite: Option<String>,
     /// Make a job for each of the most frequent misses that has none
     #[arg(long, conflicts_with_all = ["workload", "target", "toolchain", "code"])]
     from_misses: bool,
@@ -123,7 +127,7 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> Result<Exit> {
     let jobs = match args.action {
         None => list(&client, &states).await?,
         Some(Action::List(more)) => list(&client, &[states, more.states].concat()).await?,
-        Some(Action::Create(args)) => create(&client, *args).await?,
+        Some(Action::Create(args)) => return create(&client, *args, as_json).await,
         Some(Action::Confirm(args)) => return confirm::run(&client, *args, as_json).await,
         Some(Action::Cancel { ids }) => cancel(&client, ids).await?,
         Some(Action::Retry { ids }) => retry(&client, ids).await?,
@@ -140,9 +144,21 @@ async fn list(client: &Client, states: &[StateFlag]) -> Result<Vec<pb::Job>> {
     Ok(pages::all(client, request).await?)
 }
 
-async fn create(client: &Client, args: CreateArgs) -> Result<Vec<pb::Job>> {
+async fn create(client: &Client, args: CreateArgs, as_json: bool) -> Result<Exit> {
     let terms = args.terms.with_trials(args.trials);
-    if let Some(workload) = args.workload {
+    if let Some(suite) = args.suite {
+        let request = pb::CreateJobsFromSuiteRequest {
+            suite,
+            target: args.target.unwrap_or_default(),
+            device: args.device.unwrap_or_default(),
+            toolchain: args.toolchain.unwrap_or_default(),
+            code: args.code.unwrap_or_default(),
+            terms: Some(terms),
+            ..Default::default()
+        };
+        return suite_jobs::run(client, request, as_json).await;
+    }
+    let jobs = if let Some(workload) = args.workload {
         let request = pb::CreateJobRequest {
             workload: Some(args::workload_ref(workload, args.tuner.as_deref())),
             target: args.target.unwrap_or_default(),
@@ -151,7 +167,7 @@ async fn create(client: &Client, args: CreateArgs) -> Result<Vec<pb::Job>> {
             code: args.code.unwrap_or_default(),
             terms: Some(terms),
         };
-        create_one(client, request).await
+        create_one(client, request).await?
     } else {
         let request = pb::CreateJobsFromMissesRequest {
             tuner: args.tuner.unwrap_or_default(),
@@ -160,8 +176,10 @@ async fn create(client: &Client, args: CreateArgs) -> Result<Vec<pb::Job>> {
             min_count: args.min_count,
             terms: Some(terms),
         };
-        create_from_misses(client, request).await
-    }
+        create_from_misses(client, request).await?
+    };
+    job_lines::print(&jobs, as_json)?;
+    Ok(Exit::Done)
 }
 
 async fn create_one(client: &Client, request: pb::CreateJobRequest) -> Result<Vec<pb::Job>> {

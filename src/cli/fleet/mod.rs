@@ -5,6 +5,7 @@ mod job_lines;
 pub mod jobs;
 pub mod misses;
 mod terms;
+mod suite_jobs;
 pub mod workers;
 
 use std::collections::BTreeMap;

@@ -125,7 +125,7 @@ impl Fleet {
     }
 
     /// The one workload that `reference` names among the stored ones, or else the missed ones.
-    async fn known_workload(
+    pub async fn known_workload(
         &self,
         reference: &WorkloadRef,
         now: f64,
@@ -177,7 +177,7 @@ async fn find_or_add_job(
     Ok((job, true))
 }
 
-async fn add_missing_jobs(
+pub(super) async fn add_missing_jobs(
     fleet: &mut FleetTransaction<'_>,
     needs: &[Need],
     terms: &JobTerms,
@@ -250,7 +250,7 @@ pub(super) async fn add_job(
     Ok(job)
 }
 
-fn no_module(tuner: &str) -> Error {
+pub(super) fn no_module(tuner: &str) -> Error {
     Error::Precondition(format!(
         "workload: the server lacks its module; look it up once from {tuner} with write access"
     ))

@@ -22,6 +22,7 @@ mod repeats;
 mod retries;
 #[cfg(test)]
 mod samples;
+mod suite_jobs;
 #[cfg(test)]
 mod tests;
 mod waits;
@@ -34,6 +35,11 @@ use futures_util::future::BoxFuture;
 pub use self::{
     confirming::ConfirmJobs, counter::FleetCounter, leases::Lease, misses::MissedLookup,
     workers::WorkerStatus,
+};
+pub(super) use self::{
+    needs::{need_of, unstored_workload},
+    policy::{needs_module, tuning_would_help},
+    suite_jobs::{Readiness, is_borrowing},
 };
 use super::{Answer, BestQuery, Error, Result, best::Best, revisions::Revisions, writes::Queue};
 use crate::store::{FleetTransaction, Store};

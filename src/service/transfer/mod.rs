@@ -20,6 +20,7 @@ use tokio::{
     sync::{Mutex, Semaphore},
 };
 
+pub(super) use self::export::entries_of;
 pub use self::{
     export::{BestOptions, ExportChunk, ExportOptions, FolderPart},
     import::ImportOptions,

@@ -51,7 +51,7 @@ impl Table {
     }
 }
 
-pub(super) const TABLES: [Table; 15] = [
+pub(super) const TABLES: [Table; 17] = [
     Table::new("head", "'the head'", head),
     Table::new("setups", "'setup ' || t.seq", setups).paged_by("t.seq", PAGE_ROWS),
     Table::new("series", "'series ' || t.seq", series).paged_by("t.seq", PAGE_SERIES),
@@ -76,6 +76,12 @@ pub(super) const TABLES: [Table; 15] = [
     Table::new("bans", "'ban ' || t.seq", spans),
     Table::new("aliases", "'the alias ' || t.alias", spans),
     Table::new("modules", "'the module ' || t.name", modules),
+    Table::new("suites", "'suite ' || t.name", suites),
+    Table::new(
+        "suite_entries",
+        "'the suite entry ' || t.name",
+        suite_entries,
+    ),
 ];
 
 const IS_FUTURE: &str = "has a revision that does not exist yet";
@@ -269,4 +275,31 @@ fn spans() -> Vec<Rule> {
 
 fn modules() -> Vec<Rule> {
     vec![("has lost its text", lacks_context())]
+}
+
+fn suites() -> Vec<Rule> {
+    vec![
+        (
+            "does not have the entries that it counts",
+            sql!(
+                "t.workloads <> (
+                     SELECT count(*) FROM suite_entries e
+                     WHERE e.suite = t.id AND e.position BETWEEN 0 AND t.workloads - 1
+                 )"
+            ),
+        ),
+        (
+            "does not have the calls that it counts",
+            sql!(
+                "t.calls <> (
+                     SELECT coalesce(sum(e.calls), 0) FROM suite_entries e WHERE e.suite = t.id
+                 )"
+            ),
+        ),
+    ]
+}
+
+fn suite_entries() -> Vec<Rule> {
+    let has_no_suite = sql!("NOT EXISTS (SELECT 1 FROM suites n WHERE n.id = t.suite)");
+    vec![("has no suite", has_no_suite)]
 }
