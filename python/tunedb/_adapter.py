@@ -11,6 +11,7 @@ Every adapter promises the following, and `python/tests/adapter_suite.py` holds 
   failing config in its place.
 - It keeps codes and toolchains apart, and shows a winner's caveats.
 - It can make its tuner skip what is stored, and measure suggestions first.
+- It notes each workload that its program uses, for a suite that is being recorded.
 - It never stops tuning because the server is away, unless the client is strict.
 """
 
@@ -31,11 +32,12 @@ from ._fleet_values import Job
 from ._json import dumps
 from ._learning_values import Suggestion
 from ._notices import Caveats, explain_miss
-from ._run import tally
+from ._run import tally, used
+from ._run.used import is_recording
 from ._turns import take_turns
 from ._unusable import TunerError, tuner_errors, usable
 from ._values import Best, Measured, Policy, Rank, Record
-from .v1 import fleet_service_pb2
+from .v1 import fleet_service_pb2, suite_service_pb2
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -54,6 +56,7 @@ __all__ = [
     "explain_miss",
     "gpu_name",
     "is_failing",
+    "is_recording",
     "report",
     "same_value_text",
     "take_turns",
@@ -209,6 +212,31 @@ class TunerClient:
         """Notes one choice for the summary of `tunedb run`. It is a hit if no trial was run."""
         tally.add(trials_run, trials_saved)
 
+    def note_use(
+        self,
+        key: Any,
+        *,
+        target: Any = None,
+        variant: str | None = None,
+        count: int = 1,
+        name: str = "",
+    ) -> None:
+        """Puts a workload in the suites that are being recorded, if any. It never asks the server.
+
+        Call it whenever the program needs a config, whether one is stored or not. `count` is how
+        often one run calls the kernel; of several, the largest stands. `name` is for people.
+        """
+        if not is_recording():
+            return
+        entry = suite_service_pb2.NewSuiteEntry(
+            workload=_wire.workload_ref(key, self.client.tuner, variant),
+            count=count,
+            target=_wire.target_text(self._target(target)),
+            code=self.code,
+            workload_name=name,
+        )
+        used.add(entry)
+
     def best(
         self,
         key: Any,
@@ -226,15 +254,17 @@ class TunerClient:
         to be used, not to explore. `at` is a revision from `latest_revision` or an earlier answer.
         A hit's caveats are shown to the user here.
         """
-        best = self.client.best(
-            key,
-            target=self._target(target),
-            variant=variant,
-            policy=policy,
-            rank=rank,
-            at=at,
-            include_original=include_original,
-        )
+        # An adapter may try several keys for one kernel, so it calls `note_use` itself.
+        with used.paused():
+            best = self.client.best(
+                key,
+                target=self._target(target),
+                variant=variant,
+                policy=policy,
+                rank=rank,
+                at=at,
+                include_original=include_original,
+            )
         self._caveats.show(best)
         return best
 

@@ -74,6 +74,7 @@ class PinnedContext:
         except TypeError:
             # A symbolic shape cannot be written in a log either, so nothing is stored for it.
             return None
+        self._client.note_use(key, target=target)
         if question not in self._answers:
             best = self._client.best(
                 key, target=target, policy=self._policy, rank=self._rank, at=self.revision

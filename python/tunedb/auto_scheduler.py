@@ -92,6 +92,7 @@ def apply_best(
     client = TunerClient(_TUNER, address, options)
     if layout_rewrite_option is None:
         layout_rewrite_option = task.layout_rewrite_option
+    client.note_use(_key(task.workload_key), target=task.target)
     best = client.best(_key(task.workload_key), target=task.target, policy=policy, rank=rank)
     if best.record is None:
         raise NotFound(f"no schedule for {task.workload_key}: {best.reason}")

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, Iterable, TypedDict
 
 from .. import _enums, _json, _wire
 from .._errors import InvalidArgument
+from .._run import used
 from .._values import Best, Measured, Policy, Rank
-from ..v1 import best_pb2, record_service_pb2
+from ..v1 import best_pb2, record_service_pb2, suite_service_pb2
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -59,7 +60,9 @@ def best(
     def ask() -> Best:
         return _wire.best(client._call(request, best_pb2.GetBestResponse))
 
-    return client._look_up(ask, _unreachable, at)
+    answer = client._look_up(ask, _unreachable, at)
+    _note_in_suites([request], [answer])
+    return answer
 
 
 def best_many(
@@ -90,7 +93,9 @@ def best_many(
             answers.extend(_batch_answer(result, reply.revision) for result in reply.results)
         return answers
 
-    return client._look_up(ask, lambda reason: [_unreachable(reason)] * len(queries), at)
+    found = client._look_up(ask, lambda reason: [_unreachable(reason)] * len(queries), at)
+    _note_in_suites(queries, found)
+    return found
 
 
 def measured(
@@ -143,6 +148,24 @@ def _best_request(client: Client, workload: Any, options: BestOptions) -> best_p
         include_tensors=options.get("include_tensors", False),
         **lookup_fields(client, workload, options),
     )
+
+
+def _note_in_suites(requests: list[best_pb2.GetBestRequest], answers: list[Best]) -> None:
+    if not used.is_recording():
+        return
+    for request, answer in zip(requests, answers):
+        if _names_one_workload(request, answer):
+            entry = suite_service_pb2.NewSuiteEntry(
+                workload=request.workload, target=request.target, code=request.code
+            )
+            used.add(entry)
+
+
+def _names_one_workload(request: best_pb2.GetBestRequest, answer: Best) -> bool:
+    """The server would refuse a whole suite for one lookup that does not."""
+    is_unknown_id = answer.miss == "never_tried" and request.workload.HasField("id")
+    workloads = {(choice.tuner, choice.variant) for choice in answer.choices}
+    return answer.miss != "invalid" and not is_unknown_id and len(workloads) <= 1
 
 
 def _batch_answer(result: Any, revision: int) -> Best:

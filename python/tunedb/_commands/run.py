@@ -6,18 +6,26 @@ import argparse
 import contextlib
 import os
 import signal
+from pathlib import Path
 from typing import Any
 
 from .. import _job
-from .._client import new_source
+from .._client import Client, new_source
+from .._client.suite_methods import store_recorded
 from .._endpoint import Endpoint
 from .._errors import Error, announce
-from .._run import adapters, child, leftovers, local_server, tally
+from .._run import adapters, child, leftovers, local_server, tally, used
 from .._spool.folder import Folder, spool_root
+from . import exit_status
 
 _DEFAULT_DATABASE = "tunedb.sqlite"
+_SUITE_SECONDS = 60.0
 _CERTIFICATE_VARIABLES = ("TUNEDB_CA_CERT", "TUNEDB_CLIENT_CERT", "TUNEDB_CLIENT_KEY")
 _ADAPTER_OPTIONS = ("device", "code", "toolchain", "at", "suggestions", "strict", "timeout")
+# A server never ends by itself. It is stopped, and dies of the signal or exits as a shell would.
+_STOPPED = [
+    status for number in (signal.SIGINT, signal.SIGTERM) for status in (-number, 128 + number)
+]
 
 
 class _Command(argparse.Action):
@@ -57,6 +65,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--code", help="the kernels' version (default: a hash of each one)")
     parser.add_argument("--toolchain", help="the compiler's version (default: the installed one)")
     parser.add_argument("--source", help="the name of this run's records (default: a new one)")
+    parser.add_argument(
+        "--suite",
+        metavar="NAME",
+        type=_name,
+        help="store the workloads that the command looks up as this suite, replacing it",
+    )
     parser.add_argument("--at", metavar="REVISION", help="read this revision or snapshot")
     parser.add_argument(
         "--timeout", metavar="SECONDS", type=_seconds, help="for one lookup (default: 10)"
@@ -80,13 +94,14 @@ def _run_command(arguments: argparse.Namespace) -> int:
         try:
             address, store_name = _choose_server(arguments, cleanup)
         except (Error, OSError) as error:
-            if arguments.strict:
+            if arguments.strict or arguments.suite:
                 raise
             announce(f"{error}. Running the command without tunedb")
             return child.run(arguments.command, dict(os.environ))
 
         tally_file = cleanup.enter_context(tally.new_file())
         cleanup.callback(_job.leave)
+        lookups = cleanup.enter_context(used.recording()) if arguments.suite else None
         environment = {
             **os.environ,
             **adapters.variables(_adapter_options(arguments)),
@@ -99,7 +114,30 @@ def _run_command(arguments: argparse.Namespace) -> int:
 
         leftovers.send(Folder(spool_root(None), address), address)
         announce(f"{tally.summary(tally_file)} ({store_name})")
+        if lookups is not None and not _store_suite(arguments.suite, lookups, address, status):
+            return status or exit_status.ERROR
         return status
+
+
+def _store_suite(name: str, lookups: Path, address: str, status: int) -> bool:
+    """Says what became of the suite, and gives whether it was stored."""
+    if status != 0 and status not in _STOPPED:
+        announce(f"the command failed, so the suite {name!r} was not stored")
+        return False
+    try:
+        suite = store_recorded(Client(address, timeout=_SUITE_SECONDS), name, lookups)
+    except Error as error:
+        announce(f"the suite {name!r} was not stored: {error}")
+        return False
+    if suite is None:
+        announce(
+            f"nothing was looked up, so the suite {name!r} was not stored. "
+            "A compiler with a warm cache asks for nothing: empty it, and run again"
+        )
+        return False
+    workloads = tally.counted(suite.workloads, "workload", "workloads")
+    announce(f"the suite {name!r} has {workloads}")
+    return True
 
 
 def _choose_server(arguments: argparse.Namespace, cleanup: contextlib.ExitStack) -> tuple[str, str]:
@@ -123,6 +161,12 @@ def _adapter_options(arguments: argparse.Namespace) -> dict[str, Any]:
     options = {name: value for name, value in given.items() if value}
     # With one source for all processes, the whole run can be listed or retracted.
     return {**options, "source": arguments.source or new_source()}
+
+
+def _name(text: str) -> str:
+    if not text.strip():
+        raise argparse.ArgumentTypeError("a suite needs a name")
+    return text
 
 
 def _count(text: str) -> int:

@@ -26,12 +26,12 @@ class Tally:
         if self.hits + self.misses == 0:
             return "no kernel asked for a config"
         return (
-            f"{_counted(self.hits, 'hit', 'hits')}, {_counted(self.misses, 'miss', 'misses')}, "
-            f"{_counted(self.trials_saved, 'trial', 'trials')} saved, {self.trials_run} run"
+            f"{counted(self.hits, 'hit', 'hits')}, {counted(self.misses, 'miss', 'misses')}, "
+            f"{counted(self.trials_saved, 'trial', 'trials')} saved, {self.trials_run} run"
         )
 
 
-def _counted(number: int, one: str, several: str) -> str:
+def counted(number: int, one: str, several: str) -> str:
     return f"{number} {one if number == 1 else several}"
 
 

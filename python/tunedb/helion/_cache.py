@@ -104,6 +104,7 @@ class SharedCache(LocalAutotuneCache):  # type: ignore[misc]
         identity = identify(self, installation.client) if self._is_shareable() else None
         if identity is None:
             return None
+        identity.client.note_use(identity.key)
         client = identity.job_client
         question = _job_question(identity, is_forced)
         lookup = Lookup(self, identity, installation.faults)

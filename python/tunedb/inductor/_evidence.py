@@ -44,6 +44,7 @@ class Evidence:
         self.trials_run = 0
         self._configs_have_code = configs_have_code
         self._storing_client: TunerClient | None = client
+        client.note_use(key)
 
     def seconds(self, config: Config) -> float | None:
         """A config's lowest time, which is what the server ranks by. `FAILED`, or None if new."""

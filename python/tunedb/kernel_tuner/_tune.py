@@ -79,6 +79,7 @@ class _SharingStrategy:
         header = self._cache_header(runner, options, version)
         key = [header["kernel_name"], header["problem_size"]]
         reader = self._reader(header["device_name"], code)
+        reader.note_use(key, target="")
 
         if options.simulation_mode:
             # The file is what is being simulated. It is closed, and nothing may be added to it.

@@ -12,8 +12,8 @@ from tvm.ir.utils import derived_object
 from tvm.s_tir import meta_schedule as ms
 
 from .. import Client, InvalidArgument
-from .._adapter import Address, Options, Policy, Rank, TunerClient, report, warn
-from . import _codec
+from .._adapter import Address, Options, Policy, Rank, TunerClient, is_recording, report, warn
+from . import _calls, _codec
 from ._failures import error_text
 from ._own_records import OwnRecords, has_failed, mean_seconds
 from ._remote_records import RemoteRecords
@@ -57,6 +57,7 @@ class Database(ms.database.PyDatabase):  # type: ignore[misc]
         self._policy = policy
         self._own_records: dict[str, OwnRecords] = collections.defaultdict(OwnRecords)
         self._committed_keys: set[str] = set()
+        _calls.wrap_pass(is_recording)
 
     def warm_start(self, cost_model: Any = "xgb", *, limit: int = 1000) -> Any:
         """A `cost_model=` that first learns from at most `limit` stored records of each task."""
@@ -104,6 +105,9 @@ class Database(ms.database.PyDatabase):  # type: ignore[misc]
             return None
         workload = ms.database.Workload(mod)
         key = self._remote.key(workload)
+        # TVM gives every lone function the name "main", which says less than its module does.
+        name = "" if workload_name in (None, "main") else str(workload_name)
+        self._remote.note_use(key, _calls.calls_of(key, workload_name), name)
         records = self._with_own_records(key, 1, lambda: self._remote.best(workload))
         return records[0] if records else None
 

@@ -52,6 +52,9 @@ class RemoteRecords:
     def has_records(self, key: str) -> bool:
         return self._client.has_records(key, self._variant)
 
+    def note_use(self, key: str, calls: int, name: str) -> None:
+        self._client.note_use(key, variant=self._variant, count=calls, name=name)
+
     def best(self, workload: Any) -> list[Any]:
         """A list of the best usable record, or an empty one."""
         module = self._module(workload)

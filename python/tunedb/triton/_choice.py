@@ -103,6 +103,7 @@ class _Choice:
 
     def make(self) -> None:
         call = self._call
+        self._guard(self._server.note_use, None)
         winner = self._ask_job(self._client.job_choice)
         if winner is None:
             own = self._own_winner()

@@ -34,6 +34,9 @@ class Server:
         self._tritons_key = tritons_key
         self._key = [*tritons_key, inputs]
 
+    def note_use(self) -> None:
+        self._client.note_use(self._key)
+
     def known(self) -> Known:
         """The bans, and the trials of these very inputs."""
         if not self._client.server_keeps_code():
