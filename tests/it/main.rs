@@ -25,6 +25,7 @@ mod samples;
 mod server;
 mod storage_shapes;
 mod structure;
+mod suites;
 mod support;
 mod targets;
 mod tensors;

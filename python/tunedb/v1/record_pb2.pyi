@@ -246,6 +246,7 @@ class RecordFilter(google.protobuf.message.Message):
     UNTIL_FIELD_NUMBER: builtins.int
     TOKEN_ID_FIELD_NUMBER: builtins.int
     CODE_FIELD_NUMBER: builtins.int
+    SUITE_FIELD_NUMBER: builtins.int
     @property
     def workload(self) -> global___WorkloadRef:
         """Only this workload. Default: all."""
@@ -288,6 +289,10 @@ class RecordFilter(google.protobuf.message.Message):
     """Only records that were sent with the token of this id: 12 hex digits. Default: all."""
     code: builtins.str
     """Only records of this code. Default: all. At most 256 bytes."""
+    suite: builtins.str
+    """Only the workloads of this suite, as it is now. NOT_FOUND if it is unknown, and an empty one
+    chooses nothing. Default: all. At most 256 bytes.
+    """
     def __init__(
         self,
         *,
@@ -307,9 +312,10 @@ class RecordFilter(google.protobuf.message.Message):
         until: builtins.float | None = ...,
         token_id: builtins.str = ...,
         code: builtins.str = ...,
+        suite: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing_extensions.Literal["_since", b"_since", "_until", b"_until", "since", b"since", "until", b"until", "workload", b"workload"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["_since", b"_since", "_until", b"_until", "code", b"code", "device", b"device", "exact", b"exact", "ids", b"ids", "name", b"name", "since", b"since", "source", b"source", "status", b"status", "target", b"target", "token_id", b"token_id", "toolchain", b"toolchain", "tuner", b"tuner", "unnamed", b"unnamed", "until", b"until", "worker", b"worker", "workload", b"workload"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["_since", b"_since", "_until", b"_until", "code", b"code", "device", b"device", "exact", b"exact", "ids", b"ids", "name", b"name", "since", b"since", "source", b"source", "status", b"status", "suite", b"suite", "target", b"target", "token_id", b"token_id", "toolchain", b"toolchain", "tuner", b"tuner", "unnamed", b"unnamed", "until", b"until", "worker", b"worker", "workload", b"workload"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing_extensions.Literal["_since", b"_since"]) -> typing_extensions.Literal["since"] | None: ...
     @typing.overload

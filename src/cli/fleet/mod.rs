@@ -4,8 +4,8 @@ mod confirm;
 mod job_lines;
 pub mod jobs;
 pub mod misses;
-mod terms;
 mod suite_jobs;
+mod terms;
 pub mod workers;
 
 use std::collections::BTreeMap;

@@ -2,8 +2,12 @@
 
 use anyhow::{Context, Result};
 
+use super::job_lines;
 use crate::{
-    cli::output::{self, count},
+    cli::{
+        Exit,
+        output::{self, count},
+    },
     client::Client,
     model::limits::PAGE_ITEMS,
     wire::pb,
@@ -12,16 +16,20 @@ use crate::{
 /// How many of the workloads that were passed over get a line each.
 const LISTED: usize = 10;
 
-/// Gives the new jobs, and whether an untuned workload is left without one.
-pub async fn create(
+/// It is incomplete if an untuned workload is left without a job.
+pub async fn run(
     client: &Client,
     mut request: pb::CreateJobsFromSuiteRequest,
-) -> Result<(Vec<pb::Job>, bool)> {
+    as_json: bool,
+) -> Result<Exit> {
     request.page_size = PAGE_ITEMS as i32;
     let mut all = pb::CreateJobsFromSuiteResponse::default();
     loop {
-        let page = client.suites().create_jobs_from_suite(request.clone());
-        let page = match page.await {
+        let page = match client
+            .suites()
+            .create_jobs_from_suite(request.clone())
+            .await
+        {
             Err(status) if all.jobs.is_empty() => return Err(status.into()),
             page => page.with_context(|| format!("after {}", new_jobs(&all)))?,
         };
@@ -36,6 +44,7 @@ pub async fn create(
         request.page_token = page.next_page_token;
     }
 
+    job_lines::print(&all.jobs, as_json)?;
     report(&all);
     let mut needs = all.jobs.iter().filter_map(|job| job.need.as_ref());
     if request.target.is_empty() && needs.any(|need| !need.target.is_empty()) {
@@ -44,7 +53,7 @@ pub async fn create(
              another, cancel them and give --target",
         );
     }
-    Ok((all.jobs, !all.passed_over.is_empty()))
+    Ok(Exit::incomplete_if(!all.passed_over.is_empty()))
 }
 
 fn report(all: &pb::CreateJobsFromSuiteResponse) {

@@ -19,7 +19,7 @@ mod winners;
 
 use tokio::sync::OwnedSemaphorePermit;
 
-pub use self::{choice::BestOptions, folder::FolderPart};
+pub use self::{choice::BestOptions, files::entries_of, folder::FolderPart};
 use self::{
     folder::FolderExport,
     one_file::FileExport,
