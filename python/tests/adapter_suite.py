@@ -122,6 +122,19 @@ class AdapterSuite:
             assert self.driver.failure_text in failed.error_text
         assert self.driver.winner(client) == configs[1]
 
+    def test_a_recorded_suite_has_the_workload_whether_it_is_tuned_or_not(self, client):
+        with client.record_suite("before"):
+            self.driver.winner(client.replace(device="new"))
+        self.tune(client, [0.3, 0.1, 0.2])
+        with client.record_suite("after"):
+            self.driver.winner(client)
+            self.driver.winner(client)
+
+        for name in ("before", "after"):
+            (entry,) = client.suite(name).entries
+            assert (entry.tuner, entry.count) == (self.driver.tuner, 1)
+            assert entry.cost == pytest.approx(0.1)
+
     def test_the_stored_winner_is_found(self, client):
         configs = self.tune(client, [0.3, 0.1, 0.2])
 
