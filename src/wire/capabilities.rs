@@ -23,7 +23,7 @@ const UNDO: &str = "undo";
 const STORAGE_OPTIONS: &str = "storage_options";
 
 /// Every server of this release has these.
-pub const ALWAYS: [&str; 10] = [
+pub const ALWAYS: [&str; 11] = [
     CODE,
     RANKS,
     FOLDERS,
