@@ -8,14 +8,12 @@ the others, and the file stands in for measuring what it suggests. Exits with 1 
 
 from __future__ import annotations
 
-import csv
-import gzip
 import json
 import math
 import sys
 from pathlib import Path
 from statistics import geometric_mean
-from typing import Callable, Dict, List, NamedTuple, Set
+from typing import Any, Callable, Dict, List, NamedTuple, Set
 
 from scratch_server import scratch_client
 
@@ -23,24 +21,18 @@ import tunedb
 
 # With every second token count left out, the first suggestion should be within this factor.
 GOALS = {"all-trials-256cu": 1.05, "all-trials-80cu": 1.02}
-# The columns that make a workload, beside `stage` and `token`.
-SIZE_COLUMNS = ["model_dim", "inter_dim", "expert", "topk"]
-TYPE_COLUMNS = ["dtype", "q_dtype_a", "q_dtype_w", "q_type"]
-LAYER_COLUMNS = [*SIZE_COLUMNS, *TYPE_COLUMNS, "act_type", "use_g1u1", "doweight_stage1"]
-CONFIG_COLUMNS = ["kernelName", "block_m", "ksplit"]
-# aiter's own limit. A kernel with more wrong elements than this has failed, however fast it was.
-MAX_WRONG_PERCENT = 10
 FEW = 3
 
 
 class Shape(NamedTuple):
     stage: str
     tokens: int
-    layer: tuple[int | str, ...]
+    # The other key columns, by name.
+    layer: tuple[tuple[str, int | str], ...]
 
     @property
-    def key(self) -> list[int | str]:
-        return [self.stage, self.tokens, *self.layer]
+    def key(self) -> list[object]:
+        return ["tuned_fmoe", {"stage": self.stage, "token": self.tokens, **dict(self.layer)}]
 
 
 # The seconds of each config, by its JSON text. A config that failed takes for ever.
@@ -60,27 +52,23 @@ class Score(NamedTuple):
 
 def read_run(path: Path) -> dict[Shape, Times]:
     run: dict[Shape, Times] = {}
-    with gzip.open(path, "rt", newline="") as file:
-        for row in csv.DictReader(file):
-            layer = tuple(number_or_text(row[column]) for column in LAYER_COLUMNS)
-            times = run.setdefault(Shape(row["stage"], int(row["token"]), layer), {})
-            config = config_text({name: number_or_text(row[name]) for name in CONFIG_COLUMNS})
-            times[config] = min(seconds_of(row), times.get(config, math.inf))
+    with scratch_client() as client:
+        client.import_log(path)
+        shapes = {workload.id: shape_of(workload.key) for workload in client.workloads()}
+        for record in client.records():
+            times = run.setdefault(shapes[record.workload_id], {})
+            config = config_text(record.config)
+            times[config] = min(record.mean_cost or math.inf, times.get(config, math.inf))
     return run
 
 
-def number_or_text(cell: str) -> int | str:
-    return int(cell) if cell.isdigit() else cell
+def shape_of(key: Any) -> Shape:
+    _family, columns = key
+    return Shape(columns.pop("stage"), columns.pop("token"), tuple(columns.items()))
 
 
 def config_text(config: object) -> str:
     return json.dumps(config, sort_keys=True)
-
-
-def seconds_of(row: dict[str, str]) -> float:
-    microseconds = float(row["us"])
-    is_right = float(row["err"].rstrip("%")) <= MAX_WRONG_PERCENT
-    return microseconds / 1e6 if microseconds > 0 and is_right else math.inf
 
 
 def keeping_one_in(step: int, shapes: list[Shape]) -> Turns:
@@ -105,7 +93,7 @@ SPLITS: dict[str, Callable[[list[Shape]], Turns]] = {
 
 def replay(run: dict[Shape, Times], left_out: set[Shape]) -> list[Score]:
     with scratch_client() as unlabelled:
-        client = unlabelled.replace(device="this GPU")
+        client = unlabelled.replace(tuner="aiter", device="this GPU")
         for shape, times in run.items():
             if shape not in left_out:
                 submit(client, shape, times)

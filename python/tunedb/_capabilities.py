@@ -22,6 +22,7 @@ NEW_CALLS = {
     "CreateSuiteRequest": "suites",
     "DeleteSnapshotRequest": "purge",
     "DeleteSuiteRequest": "suites",
+    "ExportMissesRequest": "miss_lists",
     "GetSuiteRequest": "suites",
     "ListBansRequest": "bans",
     "ListLeadersRequest": "confirm",

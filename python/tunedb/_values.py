@@ -268,6 +268,10 @@ class Imported:
     warnings: list[str]
     unrecognized: bool
     revision: int
+    misses: int = 0
+    """How many shapes of a list of untuned shapes are misses now."""
+    already_tuned: int = 0
+    """How many rows of such a list have a winner."""
 
 
 @dataclass(frozen=True)

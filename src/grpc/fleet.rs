@@ -150,6 +150,16 @@ impl FleetService for Api {
         }))
     }
 
+    async fn export_misses(
+        &self,
+        request: Request<pb::ExportMissesRequest>,
+    ) -> Reply<pb::ExportMissesResponse> {
+        let fleet = self.fleet()?.clone();
+        let query = wire::miss_list::query(request.into_inner())?;
+        let export = |_| async move { fleet.export_misses(query, now()).await };
+        Ok(Response::new(self.in_bulk(export).await?.into()))
+    }
+
     async fn remove_misses(
         &self,
         request: Request<pb::RemoveMissesRequest>,

@@ -70,6 +70,7 @@ fn role(service: &str, method: &str) -> Option<Role> {
         },
         "FleetService" => match method {
             "GetWorker" | "ListWorkers" | "ListMisses" | "GetJob" | "ListJobs" => Some(Role::Read),
+            "ExportMisses" => Some(Role::Read),
             "RegisterWorker" | "Heartbeat" | "SetWorkerResource" => Some(Role::Write),
             "OfferModule" | "CreateJob" | "CreateJobsFromMisses" => Some(Role::Write),
             "CreateConfirmJobs" => Some(Role::Write),

@@ -53,7 +53,7 @@ pub use self::{
     catalog::{Coverage, Renaming, WorkloadSummary},
     clock::now,
     error::{Error, Result},
-    fleet::{ConfirmJobs, Fleet, Lease, MissedLookup, WorkerStatus},
+    fleet::{ConfirmJobs, Fleet, Lease, MissListQuery, MissLists, MissedLookup, WorkerStatus},
     leaders::{LeadersQuery, PlaceLeaders, PlacePosition},
     learning::{
         DatasetPart, DatasetQuery, GroupName, Subject, SuggestQuery, Suggestions, knobs_of,
@@ -147,6 +147,7 @@ impl Service {
             &writes,
             &revisions,
             &best,
+            &fleet,
             &fleet_counter,
             &streams,
         ));

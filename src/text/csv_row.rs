@@ -55,19 +55,24 @@ impl CsvRow {
 
     /// A cell of this row as a number, and as text that has a decimal point.
     pub fn number(&self, cell: &str) -> Result<(f64, String), FormatError> {
-        if self.separator == ',' && comma_may_mark_thousands(cell) {
-            let cause = format!(
-                "the comma in {} may mark decimals or thousands; write a decimal point",
-                excerpt(cell)
-            );
-            return Err(cause.into());
-        }
-        let text = cell.replacen(',', ".", 1);
-        let Ok(number) = text.parse() else {
-            return Err(format!("{} is not a number", excerpt(cell)).into());
-        };
-        Ok((number, text))
+        number(cell, self.separator)
     }
+}
+
+/// As [`CsvRow::number`], for a cell of any row that has this separator.
+pub fn number(cell: &str, separator: char) -> Result<(f64, String), FormatError> {
+    if separator == ',' && comma_may_mark_thousands(cell) {
+        let cause = format!(
+            "the comma in {} may mark decimals or thousands; write a decimal point",
+            excerpt(cell)
+        );
+        return Err(cause.into());
+    }
+    let text = cell.replacen(',', ".", 1);
+    let Ok(number) = text.parse() else {
+        return Err(format!("{} is not a number", excerpt(cell)).into());
+    };
+    Ok((number, text))
 }
 
 /// True of `1,011`, but not of `0,011` or `1,5`.

@@ -12,14 +12,19 @@ pub fn to_seconds(millis: f64) -> f64 {
 }
 
 /// Seconds as a JSON number of milliseconds.
+pub fn of_seconds(seconds: f64) -> String {
+    in_unit(seconds, MILLIS_PER_SECOND)
+}
+
+/// Seconds as a JSON number of a unit that a second has `per_second` of.
 ///
 /// Multiplying may be off by the last bit, so the product's two neighbours are tried too. The
 /// shortest that reads back as exactly `seconds` is chosen, or else the product itself.
-pub fn of_seconds(seconds: f64) -> String {
-    let product = seconds * MILLIS_PER_SECOND;
+pub fn in_unit(seconds: f64, per_second: f64) -> String {
+    let product = seconds * per_second;
     let exact = [product, product.next_down(), product.next_up()]
         .into_iter()
-        .filter(|millis| to_seconds(*millis) == seconds);
+        .filter(|units| units / per_second == seconds);
     let shortest = exact.map(python_json::float).min_by_key(String::len);
     shortest.unwrap_or_else(|| python_json::float(product))
 }

@@ -19,10 +19,12 @@ mod setups;
 mod summary;
 mod tuner;
 mod tvm;
+mod untuned;
 mod versions;
 mod writer;
 
 // The tuners, and tunedb's own format. These use only the modules above.
+mod aiter;
 mod auto_scheduler;
 mod autotvm;
 mod helion;
@@ -59,6 +61,7 @@ pub use reader::Entry;
 pub use report::Event;
 pub use summary::{brief_arguments, brief_config};
 pub use tuner::Tuner;
+pub use untuned::{UntunedList, UntunedWriter};
 pub use versions::{VersionFiller, Versions};
 pub use writer::{Output, SideFile, Summary, Usage, WriteOptions};
 
@@ -75,6 +78,7 @@ static TUNERS: &[&dyn Tuner] = &[
     &triton::Triton,
     &vllm_moe::VllmMoe,
     &helion::Helion,
+    &aiter::Aiter,
     &miopen::Miopen,
     #[cfg(test)]
     &tests::toy::Toy,
@@ -144,4 +148,14 @@ pub fn place(setup: &Setup, device: Option<&Device>) -> Place {
     } else {
         place
     }
+}
+
+/// Whether a label that is given for a whole file or batch applies to the records of this setup.
+pub fn takes_label(setup: &Setup) -> bool {
+    setup.file_device.is_none() || !named(&setup.workload.tuner).keeps_own_device()
+}
+
+/// The formats whose tuners take a list of shapes to tune.
+pub fn untuned_formats() -> impl Iterator<Item = (FormatRef, UntunedWriter)> {
+    formats().filter_map(|format| Some((format, named(format.tuner()?).untuned_writer()?)))
 }

@@ -75,7 +75,7 @@ impl HeldMemory {
     }
 }
 
-fn check_size(bytes: usize, limit: usize) -> Result<(), FormatError> {
+pub fn check_size(bytes: usize, limit: usize) -> Result<(), FormatError> {
     if bytes > limit {
         return Err(FormatError(format!(
             "the file would be over the limit of {limit} bytes; choose fewer records"

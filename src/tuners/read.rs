@@ -1,6 +1,7 @@
 //! Reads a whole file of any format. It streams, and a bad line or entry costs only itself.
 
 use std::{
+    collections::VecDeque,
     io::{self, Read},
     ops::ControlFlow,
 };
@@ -70,12 +71,14 @@ pub fn read(
                 if let LineUse::Context = readers.read(text, &line, &mut report) {
                     input.note_context(text.len())?;
                 }
+                readers.release(false, &mut report);
             }
             Ok(None) => {}
             Err(error) => report.refuse_unknown(line.number, error),
         }
     }
 
+    readers.release(true, &mut report);
     if let Some(damage) = input.damage {
         let cause = format!("{damage}, so the rest of the file is lost");
         report.refuse(input.line, cause.into());
@@ -94,6 +97,8 @@ struct LineReaders {
     likeliest: Option<FormatRef>,
     /// Once a line was good the file is a log, and no document is looked for in it.
     has_read_a_line: bool,
+    /// The format and the number of each line whose record is held back, the oldest first.
+    held: VecDeque<(FormatRef, u64)>,
 }
 
 /// Whether later lines may be read with a line.
@@ -118,6 +123,7 @@ impl LineReaders {
             readers: readers.collect(),
             likeliest: chosen.filter(|format| format.syntax().lines().is_some()),
             has_read_a_line: false,
+            held: VecDeque::new(),
         }
     }
 
@@ -169,6 +175,17 @@ impl LineReaders {
         LineUse::Finished
     }
 
+    /// Passes on the records that were held back and are now decided.
+    fn release(&mut self, is_at_end: bool, report: &mut Report) {
+        while let Some(&(format, line)) = self.held.front()
+            && let Ok(reader) = self.reader(format)
+            && let Some(record) = reader.release(is_at_end)
+        {
+            self.held.pop_front();
+            report_each(format, line, vec![record], report);
+        }
+    }
+
     fn accept(
         &mut self,
         format: FormatRef,
@@ -176,11 +193,18 @@ impl LineReaders {
         line: &InputLine,
         report: &mut Report,
     ) -> LineUse {
+        if let Parsed::Header = parsed {
+            report.skip_title();
+        }
         report.recognize();
         self.likeliest = Some(format);
         self.has_read_a_line = true;
         if let Parsed::Several(records) = parsed {
             report_each(format, line.number, records, report);
+        } else if let Parsed::Held = parsed {
+            self.held.push_back((format, line.number));
+        } else if let Parsed::Untuned(setup) = parsed {
+            report.untuned(format, line.number, setup);
         } else if let Some(entry) = parsed.into_entry(line.number) {
             report.record(format, line.number, entry);
         } else {

@@ -3,7 +3,7 @@
 use std::{io, sync::Arc};
 
 use crate::{
-    model::{Device, Measurement, Source, Target},
+    model::{Device, Measurement, Setup, Source, Target},
     text::{FormatError, input::Input},
 };
 
@@ -13,6 +13,13 @@ pub trait Reader: Send + Sync {
     ///
     /// A line comes here only if the format did not rule it out in `Format::recognizes`.
     fn read(&mut self, text: &str) -> Result<Parsed, FormatError>;
+
+    /// The record of the oldest line that was [`Parsed::Held`], once it is decided.
+    ///
+    /// It is asked after each line. At the end of the file it must give all that it holds.
+    fn release(&mut self, _is_at_end: bool) -> Option<Result<Measurement, FormatError>> {
+        None
+    }
 
     /// Reads the companion file, before any line of the other, and gives warnings about it.
     ///
@@ -41,8 +48,14 @@ pub enum Parsed {
     StoredRecord(Entry),
     /// A record that may state its label and worker, and comes from the line where it was read.
     LabelledRecord(Entry),
+    /// A record whose meaning depends on later lines. [`Reader::release`] will give it.
+    Held,
+    /// A shape that awaits tuning.
+    Untuned(Arc<Setup>),
     /// Something that later records need, which the reader has remembered.
     Context,
+    /// The same, for a table's header. A few lines above it are taken for the table's title.
+    Header,
     /// Nothing, like a blank line.
     Blank,
     /// Not in this format, so another is asked.
@@ -56,7 +69,8 @@ impl Parsed {
             Self::Record(measurement) => Some(Entry::new(line, measurement)),
             Self::StoredRecord(entry) => Some(entry),
             Self::LabelledRecord(entry) => Some(Entry { line, ..entry }),
-            Self::Several(_) | Self::Context | Self::Blank | Self::OtherFormat => None,
+            Self::Several(_) | Self::Held | Self::Untuned(_) => None,
+            Self::Context | Self::Header | Self::Blank | Self::OtherFormat => None,
         }
     }
 }

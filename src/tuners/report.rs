@@ -2,7 +2,7 @@
 //!
 //! A file that is no tuning file at all gets one event that says so, and not one for each line.
 
-use std::ops::ControlFlow;
+use std::{ops::ControlFlow, sync::Arc};
 
 use serde_json::Value;
 
@@ -22,6 +22,8 @@ use crate::{
 const MAX_UNKNOWN_LINES: usize = 10_000;
 /// Of those, only so many keep their own reasons. An import lists no more.
 const EXPLAINED_UNKNOWN_LINES: usize = 1000;
+/// The most lines above a table's header that are taken for its title.
+const TITLE_LINES: usize = 5;
 const REASON_BYTES: usize = 1000;
 /// The line number of a problem with the file as a whole.
 const WHOLE_FILE: u64 = 0;
@@ -34,6 +36,11 @@ const NO_HARDWARE: &str = "some records name no hardware, so they may be mixed w
 #[derive(Debug, Clone)]
 pub enum Event {
     Record(Entry),
+    /// A shape that awaits tuning.
+    Untuned {
+        line: u64,
+        setup: Arc<Setup>,
+    },
     /// Line 0 stands for the whole file.
     Refused {
         line: u64,
@@ -99,6 +106,26 @@ impl<'a> Report<'a> {
         self.is_recognized = true;
         for (line, error) in std::mem::take(&mut self.unknown_lines) {
             self.refuse(line, error);
+        }
+    }
+
+    /// Drops the lines that were held back, if they are few enough to be a table's title.
+    pub fn skip_title(&mut self) {
+        if let Some(&(last, _)) = self.unknown_lines.last()
+            && self.unknown_lines.len() <= TITLE_LINES
+        {
+            self.unknown_lines.clear();
+            self.warn(&format!(
+                "the text up to line {last} is above the header, and is not read"
+            ));
+        }
+    }
+
+    /// Passes on the shape that `format` read on `line`, unless another format was asked for.
+    pub fn untuned(&mut self, format: FormatRef, line: u64, setup: Arc<Setup>) {
+        match detect::check_wanted(self.hints.format, format) {
+            Ok(()) => self.send(Event::Untuned { line, setup }),
+            Err(error) => self.refuse(line, error),
         }
     }
 

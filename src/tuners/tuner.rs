@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::format::FormatRef;
+use super::{format::FormatRef, untuned::UntunedWriter};
 use crate::{
     learning::{
         dataset::Labelling,
@@ -110,6 +110,17 @@ pub trait Tuner: Sync {
     /// The latest then wins under every rank, however fast an earlier one was.
     fn replaces_winners(&self, _workload: &Workload) -> bool {
         false
+    }
+
+    /// Whether one of its files may mix devices. A label for the whole file then applies only to
+    /// the records that name none.
+    fn keeps_own_device(&self) -> bool {
+        false
+    }
+
+    /// How to write a list of shapes for it to tune, if it takes one.
+    fn untuned_writer(&self) -> Option<UntunedWriter> {
+        None
     }
 
     /// Whether the tuner's own reader loads records of this setup. Policy `tvm` skips the others.

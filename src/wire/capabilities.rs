@@ -19,11 +19,12 @@ const SUITES: &str = "suites";
 const ALIASES: &str = "aliases";
 const FLEET_UPKEEP: &str = "fleet_upkeep";
 const FOLDERS: &str = "folders";
+const MISS_LISTS: &str = "miss_lists";
 const UNDO: &str = "undo";
 const STORAGE_OPTIONS: &str = "storage_options";
 
 /// Every server of this release has these.
-pub const ALWAYS: [&str; 11] = [
+pub const ALWAYS: [&str; 12] = [
     CODE,
     RANKS,
     FOLDERS,
@@ -31,6 +32,7 @@ pub const ALWAYS: [&str; 11] = [
     ALIASES,
     STORAGE_OPTIONS,
     FLEET_UPKEEP,
+    MISS_LISTS,
     UNDO,
     PURGE,
     CONFIRM,
@@ -72,6 +74,7 @@ fn of_method(method: &str) -> Option<&'static str> {
         "ListLeaders" | "CreateConfirmJobs" => Some(CONFIRM),
         "AliasDevices" | "UnaliasDevice" => Some(ALIASES),
         "ListRevisions" | "RevertRevision" | "CheckDatabase" => Some(UNDO),
+        "ExportMisses" => Some(MISS_LISTS),
         "StopWorker" | "ResumeWorker" | "RemoveWorker" | "RemoveMisses" => Some(FLEET_UPKEEP),
         _ => None,
     }

@@ -102,6 +102,8 @@ impl From<ImportReport> for pb::ImportLogResponse {
             duplicates: report.duplicates,
             relabelled: report.relabelled,
             refused: report.refused,
+            misses: report.misses,
+            already_tuned: report.already_tuned,
             problems: report.problems.into_iter().map(problem).collect(),
             warnings: report.warnings,
             unrecognized: report.unrecognized,

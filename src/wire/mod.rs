@@ -21,6 +21,7 @@ pub mod health;
 pub mod job;
 mod json;
 pub mod layout;
+pub mod miss_list;
 pub mod page;
 mod partial_tensor;
 pub mod profile;

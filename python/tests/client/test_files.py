@@ -19,6 +19,7 @@ WORKLOADS = DATA / "meta-schedule" / "database_workload.json"
 AUTOTVM = DATA / "autotvm" / "tuned.json.log"
 # For each format, a file whose records it can export.
 SAMPLES = {
+    "aiter": DATA / "aiter" / "a8w8_blockscale_tuned_gemm.csv",
     "auto_scheduler": DATA / "auto-scheduler" / "tuned.json",
     "autotvm": AUTOTVM,
     "autotvm_pickle": AUTOTVM,

@@ -41,6 +41,7 @@ NEW_USES = {
     "confirm jobs": lambda db: db.create_confirm_jobs(doubtful=True),
     "remove worker": lambda db: db.remove_worker("rig"),
     "remove misses": lambda db: db.remove_misses(all=True),
+    "export misses": lambda db: db.export_misses("out", "tunableop"),
     "ban": lambda db: db.ban("gemm", 1, "bad"),
     "unban": lambda db: db.unban("gemm", 1),
     "bans": lambda db: list(db.bans()),

@@ -32,6 +32,7 @@ from . import (
     fleet_workers,
     learning,
     lookups,
+    miss_lists,
     purging,
     stored_records,
     submitting,
@@ -127,6 +128,7 @@ class Client:
     remove_worker = fleet_workers.remove_worker
 
     misses = fleet_jobs.misses
+    export_misses = miss_lists.export_misses
     remove_misses = fleet_jobs.remove_misses
     create_job = fleet_jobs.create_job
     create_jobs_from_misses = fleet_jobs.create_jobs_from_misses

@@ -389,6 +389,8 @@ class ImportLogResponse(google.protobuf.message.Message):
     UNRECOGNIZED_FIELD_NUMBER: builtins.int
     REVISION_FIELD_NUMBER: builtins.int
     HELD_RENEWALS_FIELD_NUMBER: builtins.int
+    MISSES_FIELD_NUMBER: builtins.int
+    ALREADY_TUNED_FIELD_NUMBER: builtins.int
     added: builtins.int
     """How many records were new."""
     duplicates: builtins.int
@@ -410,6 +412,10 @@ class ImportLogResponse(google.protobuf.message.Message):
     @property
     def held_renewals(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """If `more_files_follow` was set, what to pass on to the next call. The numbers are opaque."""
+    misses: builtins.int
+    """How many different shapes of a list of untuned shapes are misses now, also if they were before."""
+    already_tuned: builtins.int
+    """How many rows of such a list are no misses, since they have a winner."""
     def __init__(
         self,
         *,
@@ -422,9 +428,11 @@ class ImportLogResponse(google.protobuf.message.Message):
         unrecognized: builtins.bool = ...,
         revision: builtins.int | None = ...,
         held_renewals: collections.abc.Iterable[builtins.int] | None = ...,
+        misses: builtins.int = ...,
+        already_tuned: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing_extensions.Literal["_revision", b"_revision", "revision", b"revision"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["_revision", b"_revision", "added", b"added", "duplicates", b"duplicates", "held_renewals", b"held_renewals", "problems", b"problems", "refused", b"refused", "relabelled", b"relabelled", "revision", b"revision", "unrecognized", b"unrecognized", "warnings", b"warnings"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["_revision", b"_revision", "added", b"added", "already_tuned", b"already_tuned", "duplicates", b"duplicates", "held_renewals", b"held_renewals", "misses", b"misses", "problems", b"problems", "refused", b"refused", "relabelled", b"relabelled", "revision", b"revision", "unrecognized", b"unrecognized", "warnings", b"warnings"]) -> None: ...
     def WhichOneof(self, oneof_group: typing_extensions.Literal["_revision", b"_revision"]) -> typing_extensions.Literal["revision"] | None: ...
 
 global___ImportLogResponse = ImportLogResponse

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use destination::Destination;
+pub use destination::is_folder;
 use indicatif::ProgressBar;
 use itertools::Itertools;
 use tonic::{Code, Streaming};

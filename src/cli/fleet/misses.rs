@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::json;
 
-use super::{NEED_TITLES, NeedJson, need_cells};
+use super::{NEED_TITLES, NeedJson, miss_lists, need_cells};
 use crate::{
     cli::{Backend, Exit, args, json, output, pages},
     text::words::enum_word,
@@ -33,6 +33,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
+    Export(miss_lists::Args),
     /// Forget the counts of misses; a later lookup is counted anew
     Remove(RemoveArgs),
 }
@@ -53,6 +54,14 @@ struct RemoveArgs {
 pub async fn run(mut args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
     match args.action.take() {
         None => list(args, backend, as_json).await,
+        Some(Action::Export(export)) => {
+            anyhow::ensure!(args.top.is_none(), "put --top after `export`");
+            anyhow::ensure!(
+                args.tuner.is_none(),
+                "--format chooses the tuner; leave out --tuner"
+            );
+            miss_lists::run(export, args.device, backend, as_json).await
+        }
         Some(Action::Remove(chosen)) => remove(args, chosen, backend, as_json).await,
     }
 }

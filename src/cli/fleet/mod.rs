@@ -3,6 +3,7 @@
 mod confirm;
 mod job_lines;
 pub mod jobs;
+mod miss_lists;
 pub mod misses;
 mod suite_jobs;
 mod terms;

@@ -187,6 +187,8 @@ fn joined(earlier: Option<Uploaded>, later: Uploaded) -> Uploaded {
     total.added += next.added;
     total.duplicates += next.duplicates;
     total.relabelled += next.relabelled;
+    total.misses += next.misses;
+    total.already_tuned += next.already_tuned;
     total.refused += next.refused;
     total.problems.extend(next.problems);
     for warning in next.warnings {

@@ -20,6 +20,9 @@ pub struct ImportTotals {
     duplicates: u64,
     relabelled: u64,
     pub refused: u64,
+    /// The shapes that lists of untuned shapes have made misses, and their other rows.
+    misses: u64,
+    already_tuned: u64,
     /// The server explains only so many refusals, so there may be fewer of these than `refused`.
     problems: Vec<FileProblem>,
     #[serde(flatten)]
@@ -71,6 +74,8 @@ impl ImportTotals {
         self.duplicates += response.duplicates;
         self.relabelled += response.relabelled;
         self.refused += response.refused;
+        self.misses += response.misses;
+        self.already_tuned += response.already_tuned;
         for problem in response.problems {
             self.problems.push(FileProblem {
                 file: name.clone(),
@@ -86,7 +91,8 @@ impl ImportTotals {
 
     /// Whether the input held nothing at all that the database has now.
     pub fn has_stored_nothing(&self) -> bool {
-        self.added + self.duplicates + self.relabelled == 0
+        let listed = self.misses + self.already_tuned;
+        self.added + self.duplicates + self.relabelled + listed == 0
     }
 
     /// A pattern such as `configs/*` names each backup, and right after its original.
@@ -138,6 +144,12 @@ impl ImportTotals {
             "added {}, duplicates {}, relabelled {}, refused {}",
             self.added, self.duplicates, self.relabelled, self.refused
         );
+        if self.misses + self.already_tuned > 0 {
+            text += &format!(
+                ", misses {}, already tuned {}",
+                self.misses, self.already_tuned
+            );
+        }
         text += &self.skipped.summary();
         if self.dry_run {
             text += " (dry run: nothing was stored)";

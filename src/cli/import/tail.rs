@@ -37,6 +37,8 @@ pub struct Tail {
     sent: SentLines,
     /// For any other file: how many records it had when it was last sent.
     records_before: u64,
+    /// The same for its untuned shapes: those that were misses, and the others.
+    listed_before: [u64; 2],
     /// For any other file: its problems when it was last sent.
     held: Option<HeldProblems>,
     warnings_given: HashSet<String>,
@@ -159,6 +161,10 @@ impl Tail {
         let records = response.added + response.duplicates + response.relabelled;
         response.duplicates = response.duplicates.saturating_sub(self.records_before);
         self.records_before = records;
+        let listed = [&mut response.misses, &mut response.already_tuned];
+        for (count, before) in listed.into_iter().zip(&mut self.listed_before) {
+            *count = count.saturating_sub(mem::replace(before, *count));
+        }
     }
 
     /// A problem with the whole file, such as a missing device, will not go away as the file

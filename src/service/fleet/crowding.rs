@@ -4,7 +4,7 @@
 //! A weight does instead. All the misses that one flush brings share a fixed weight, so a sweep
 //! gains no more by being wide, and a real miss gains some each time that it comes.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::{
     model::{
@@ -88,6 +88,16 @@ pub fn surplus(mut misses: Vec<MissWeight>) -> Vec<NeedId> {
 
     let kept = fitting(&misses, MISSES, MISS_BYTES);
     misses[kept..].iter().map(|miss| miss.need).collect()
+}
+
+/// As [`surplus`], but none of `spared` is forgotten, as long as those alone are within the limits.
+pub fn surplus_sparing(mut misses: Vec<MissWeight>, spared: &HashSet<NeedId>) -> Vec<NeedId> {
+    for miss in misses.iter_mut().filter(|miss| spared.contains(&miss.need)) {
+        miss.weight = f64::INFINITY;
+    }
+    // They also take the room that is kept for the latest.
+    misses.sort_by_key(|miss| !spared.contains(&miss.need));
+    surplus(misses)
 }
 
 /// How many of the first misses are within both limits.

@@ -11,9 +11,9 @@ use super::{Fleet, needs, policy};
 use crate::{
     model::{
         Workload,
-        fleet::{Job, JobKind},
+        fleet::{Job, JobKind, Need},
     },
-    service::{Answer, At, IdOrKey, MissKind, Result, WorkloadRef},
+    service::{At, IdOrKey, MissKind, Result, WorkloadRef},
     store::{JoinedMisses, MissCount, MissFilter, Store},
 };
 
@@ -132,9 +132,9 @@ impl Fleet {
         counts: Vec<MissCount>,
         now: f64,
     ) -> Result<Vec<MissedLookup>> {
-        let answers = self.look_up_again(&counts).await?;
-
         let needs = counts.iter().map(|count| &count.need).collect_vec();
+        let kinds = self.miss_kinds(&needs).await?;
+
         let workload_ids = counts
             .iter()
             .map(|count| count.need.workload.id)
@@ -144,13 +144,10 @@ impl Fleet {
         let modules = fleet.modules(&workload_ids).await?;
 
         let mut misses = Vec::new();
-        for (mut count, answer, job) in izip!(counts, answers, jobs) {
-            let kind = match answer.outcome {
-                Err(miss) if policy::tuning_would_help(miss.kind) => miss.kind,
-                _ => {
-                    self.counter.forget_miss(count.need.id());
-                    continue;
-                }
+        for (mut count, kind, job) in izip!(counts, kinds, jobs) {
+            let Some(kind) = kind else {
+                self.counter.forget_miss(count.need.id());
+                continue;
             };
             let workload = &mut count.need.workload;
             let module = modules.get(&workload.id);
@@ -194,15 +191,16 @@ impl Fleet {
         Ok(found)
     }
 
-    /// The answer to each count's query, at the latest revision.
-    async fn look_up_again(&self, counts: &[MissCount]) -> Result<Vec<Answer>> {
-        let queries = counts
-            .iter()
-            .map(|count| needs::query_of(&count.need))
-            .collect_vec();
+    /// Why each need misses at the latest revision, or `None` if tuning would not help it.
+    pub async fn miss_kinds(&self, needs: &[&Need]) -> Result<Vec<Option<MissKind>>> {
+        let queries = needs.iter().copied().map(needs::query_of).collect_vec();
         let queries = queries.iter().collect_vec();
         let revision = self.revisions.resolve(&At::Latest).await?;
-        let answers = self.best.answer_many(&queries, revision).await?;
-        answers.into_iter().collect()
+        let mut kinds = Vec::with_capacity(needs.len());
+        for answer in self.best.answer_many(&queries, revision).await? {
+            let kind = answer?.outcome.err().map(|miss| miss.kind);
+            kinds.push(kind.filter(|kind| policy::tuning_would_help(*kind)));
+        }
+        Ok(kinds)
     }
 }

@@ -12,6 +12,7 @@ mod counter;
 mod crowding;
 mod jobs;
 mod leases;
+mod listed;
 mod misses;
 mod modules;
 mod needs;
@@ -33,7 +34,11 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 
 pub use self::{
-    confirming::ConfirmJobs, counter::FleetCounter, leases::Lease, misses::MissedLookup,
+    confirming::ConfirmJobs,
+    counter::FleetCounter,
+    leases::Lease,
+    listed::{MissListQuery, MissLists},
+    misses::MissedLookup,
     workers::WorkerStatus,
 };
 pub(super) use self::{

@@ -19,11 +19,13 @@ use super::{
     arrivals::{Arrivals, LISTED_RUNS, QueuedEntry},
     batch::OpenBatch,
     retracted::RetractedEntries,
+    untuned::UntunedShapes,
     upload,
 };
 use crate::{
     model::{
-        Device, RecordId, Revision, Source,
+        Device, RecordId, Setup, Source,
+        fleet::Need,
         memory::{BUFFERS, KEPT, Share, table_bytes},
     },
     service::{
@@ -62,7 +64,7 @@ impl Transfer {
         let slot = self.imports.take()?;
         let (companion_sender, companion) = upload::pipe();
         let (data_sender, data) = upload::pipe();
-        let importer = Importer::new(&self.writes, options, self.revisions.latest_seen());
+        let importer = Importer::new(self, options);
         let mut parsing = tokio::task::spawn_blocking(move || {
             // The thread outlives this call if that is cancelled, so the thread holds the slot.
             let _slot = slot;
@@ -110,14 +112,19 @@ struct Importer {
     dry_run_ids: HashSet<RecordId>,
     arrivals: Arrivals,
     retracted: RetractedEntries,
+    untuned: UntunedShapes,
+    has_warned_of_label: bool,
     report: ImportReport,
 }
 
 impl Importer {
-    /// `revision` is the one to report if the file has no records.
-    fn new(writes: &Queue, options: ImportOptions, revision: Revision) -> Self {
+    fn new(transfer: &Transfer, options: ImportOptions) -> Self {
+        // This is the one to report if the file has no records.
+        let revision = transfer.revisions.latest_seen();
         Self {
-            writes: writes.for_this_call(),
+            untuned: UntunedShapes::new(&transfer.fleet),
+            has_warned_of_label: false,
+            writes: transfer.writes.for_this_call(),
             runtime: Handle::current(),
             arrivals: Arrivals::new(&options),
             retracted: RetractedEntries::default(),
@@ -168,6 +175,8 @@ impl Importer {
         if let Some(end) = self.arrivals.take_rest() {
             self.write_end(end)?;
         }
+        let storing = self.untuned.finish(self.options.dry_run, &mut self.report);
+        self.runtime.block_on(storing)?;
         self.report.keep_first_problems();
         Ok((self.report, self.retracted))
     }
@@ -175,6 +184,7 @@ impl Importer {
     fn handle(&mut self, event: Event) -> Result<()> {
         match event {
             Event::Record(entry) => self.add(entry)?,
+            Event::Untuned { line, setup } => self.add_untuned(line, &setup)?,
             Event::Refused { line, reason } => self.report.refuse(line, &reason),
             Event::Unrecognized(reason) => self.report.refuse_file(&reason),
             Event::Warning(warning) => self.report.warn(&warning),
@@ -191,12 +201,15 @@ impl Importer {
             return Ok(());
         }
 
+        let label = entry
+            .label
+            .or_else(|| self.label_for(&entry.measurement.setup));
         let options = &self.options;
         let source = entry.source.unwrap_or_else(|| options.source.clone());
         let has_own_source = source.name != options.source.name;
         let record = NewRecord {
             measurement: entry.measurement,
-            label: entry.label.or_else(|| options.label.clone()),
+            label,
             source: source.sent_with(&options.source.token_id),
             line: entry.line,
             is_in_file: true,
@@ -216,6 +229,37 @@ impl Importer {
             }
         }
         Ok(())
+    }
+
+    fn add_untuned(&mut self, line: u64, setup: &Setup) -> Result<()> {
+        let label = self.label_for(setup);
+        let versions = &self.options.hints.versions;
+        let need = Need {
+            workload: setup.workload.clone(),
+            target: setup.target.clone(),
+            device: label.or_else(|| setup.own_device().cloned()),
+            toolchain: versions.toolchain.clone(),
+            code: versions.code.clone(),
+        };
+        let adding = self.untuned.add(line, need, &mut self.report);
+        self.runtime.block_on(adding)
+    }
+
+    /// The import's label, if it applies. If another device stands against it, the user is told.
+    fn label_for(&mut self, setup: &Setup) -> Option<Device> {
+        let label = self.options.label.as_ref()?;
+        if tuners::takes_label(setup) {
+            return Some(label.clone());
+        }
+        if let Some(own) = setup.file_device.as_ref().filter(|own| *own != label)
+            && !mem::replace(&mut self.has_warned_of_label, true)
+        {
+            self.report.warn(&format!(
+                "rows that state their device, such as {own}, keep it, and --device is for those \
+                 that state none; `tunedb devices alias` gives a device another name"
+            ));
+        }
+        None
     }
 
     /// While other imports have the memory, this one goes on with fewer and smaller batches.

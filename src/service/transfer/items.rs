@@ -201,9 +201,11 @@ impl ItemParser<'_> {
     }
 
     fn record(&self, measurement: Measurement, own_label: Option<Device>) -> NewRecord {
+        let shared_label = self.label.as_ref();
+        let shared_label = shared_label.filter(|_| tuners::takes_label(&measurement.setup));
         NewRecord {
             measurement,
-            label: own_label.or_else(|| self.label.clone()),
+            label: own_label.or_else(|| shared_label.cloned()),
             source: self.source.clone(),
             // A submission is not a file, so it has no line numbers.
             line: 0,

@@ -11,6 +11,7 @@ mod items;
 mod report;
 mod retracted;
 mod submit;
+mod untuned;
 mod upload;
 
 use std::sync::Arc;
@@ -28,7 +29,13 @@ pub use self::{
     report::ImportReport,
     upload::ImportChunk,
 };
-use super::{best::Best, fleet::FleetCounter, revisions::Revisions, slots::Slots, writes::Queue};
+use super::{
+    best::Best,
+    fleet::{Fleet, FleetCounter},
+    revisions::Revisions,
+    slots::Slots,
+    writes::Queue,
+};
 use crate::{model::limits::IMPORT_STREAMS, store::Store};
 
 pub struct Transfer {
@@ -36,6 +43,7 @@ pub struct Transfer {
     writes: Queue,
     revisions: Arc<Revisions>,
     best: Arc<Best>,
+    fleet: Arc<Fleet>,
     fleet_counter: Arc<FleetCounter>,
     /// One permit for each core. More parsing threads would only take the cores from reads.
     parsers: Arc<Semaphore>,
@@ -51,6 +59,7 @@ impl Transfer {
         writes: &Queue,
         revisions: &Arc<Revisions>,
         best: &Arc<Best>,
+        fleet: &Arc<Fleet>,
         fleet_counter: &Arc<FleetCounter>,
         outgoing_streams: &Slots,
     ) -> Self {
@@ -60,6 +69,7 @@ impl Transfer {
             writes: writes.clone(),
             revisions: revisions.clone(),
             best: best.clone(),
+            fleet: fleet.clone(),
             fleet_counter: fleet_counter.clone(),
             parsers: Arc::new(Semaphore::new(cores)),
             copying: Arc::default(),

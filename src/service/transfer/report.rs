@@ -14,6 +14,10 @@ pub struct ImportReport {
     pub duplicates: u64,
     pub relabelled: u64,
     pub refused: u64,
+    /// How many different shapes await tuning, whether or not they were misses before.
+    pub misses: u64,
+    /// How many rows ask for a shape that is tuned already.
+    pub already_tuned: u64,
     /// The line and the cause of the first refusals. Line 0 stands for the whole file.
     pub problems: Vec<(u64, String)>,
     pub warnings: Vec<String>,

@@ -224,6 +224,24 @@ impl FleetTransaction<'_> {
         Ok(())
     }
 
+    /// Adds the misses that are new. The others keep their counts, and gain no weight by coming
+    /// again. No need may be given twice.
+    pub async fn keep_misses(&mut self, misses: &[MissCount]) -> Result<()> {
+        for chunk in chunks(misses) {
+            let rows = Rows::of(chunk.iter().map(miss_columns));
+            let upsert = sql!(
+                "INSERT INTO {misses}
+                 ON CONFLICT (need) DO UPDATE
+                 SET weight = CASE WHEN misses.weight > excluded.weight
+                                   THEN misses.weight ELSE excluded.weight END,
+                     last_time = excluded.last_time",
+                misses = rows.for_insert("misses"),
+            );
+            self.execute(upsert).await?;
+        }
+        Ok(())
+    }
+
     /// Forgets the misses that were last seen before `time`.
     pub async fn forget_old_misses(&mut self, time: f64) -> Result<()> {
         let forget = sql!("DELETE FROM misses WHERE last_time < {time}", time);

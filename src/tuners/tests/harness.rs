@@ -2,12 +2,12 @@
 //!
 //! The fuzz targets use this file too, so it uses nothing else that only tests have.
 
-use std::{io::Read, ops::ControlFlow, slice};
+use std::{io::Read, ops::ControlFlow, slice, sync::Arc};
 
 use itertools::Itertools;
 
 use crate::{
-    model::{Key, Record, RecordId, Rules},
+    model::{Key, Record, RecordId, Rules, Setup},
     tuners::{self, Entry, Event, Exporter, FormatRef, Hints, LineReader, Output, Summary},
 };
 
@@ -18,6 +18,8 @@ const CHECKED_SETUPS: usize = 4;
 #[derive(Debug, Default)]
 pub struct Imported {
     pub entries: Vec<Entry>,
+    /// The shapes that await tuning.
+    pub untuned: Vec<Arc<Setup>>,
     /// Each refusal's line and reason.
     pub refused: Vec<(u64, String)>,
     pub warnings: Vec<String>,
@@ -50,6 +52,7 @@ pub fn import_pair(companion: &str, mut data: impl Read, hints: &Hints) -> Impor
     let mut sink = |event| {
         match event {
             Event::Record(entry) => imported.entries.push(entry),
+            Event::Untuned { setup, .. } => imported.untuned.push(setup),
             Event::Refused { line, reason } => imported.refused.push((line, reason)),
             // `hints` gives a workload to every file, also to those that name their own.
             Event::Warning(warning) if warning.starts_with("--workload") => {}
@@ -141,12 +144,26 @@ pub fn check_round_trips(imported: &Imported) {
     assert_eq!(again.refused, []);
     assert_eq!(again.ids(), imported.ids());
 
+    check_untuned(&imported.untuned);
+
     let is_from_a_tuner = imported.entries.iter().all(|entry| entry.source.is_none());
     let of_each_setup = records.iter().unique_by(|record| record.setup.digest());
     for record in of_each_setup.take(CHECKED_SETUPS) {
         check_no_export_panics(record);
         if is_from_a_tuner {
             check_own_format(record);
+        }
+    }
+}
+
+/// A shape that was read can be written as a list, which reads back with nothing refused.
+fn check_untuned(shapes: &[Arc<Setup>]) {
+    for setup in shapes.iter().take(CHECKED_SETUPS) {
+        let write = tuners::named(&setup.workload.tuner).untuned_writer();
+        for list in write.unwrap()(&[&setup.workload]).unwrap().lists {
+            let again = import(list.text().as_bytes(), &hints(&list.file_name));
+            assert_eq!(again.refused, [], "{}", list.text());
+            assert_eq!(again.untuned.len(), 1, "{}", list.text());
         }
     }
 }

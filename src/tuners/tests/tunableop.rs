@@ -2,7 +2,7 @@
 
 use super::{
     harness::{Imported, check_round_trips, export},
-    samples::{assert_one_warning, assert_refused, read_as},
+    samples::{assert_refused, read_as},
 };
 use crate::model::Status;
 
@@ -65,13 +65,15 @@ fn a_time_of_zero_is_no_time() {
 }
 
 #[test]
-fn a_list_of_untuned_shapes_is_skipped_under_any_name() {
+fn a_list_of_untuned_shapes_is_read_under_any_name() {
     let list = format!("{SHAPE}\n{SHAPE},{NOTES}\n{SHAPE},BLAS_PARAMS: unknown\n");
     let imported = read_as("later.txt", list);
     assert_eq!(imported.entries.len(), 0);
     assert_refused(&imported, &[]);
     assert_eq!(imported.unrecognized, None);
-    assert_one_warning(&imported.warnings, "await tuning");
+    let tuned = read_rows(&format!("{SHAPE},Default,0.5")).first();
+    let listed = imported.untuned.iter().map(|setup| setup.workload.id);
+    itertools::assert_equal(listed, [tuned.setup.workload.id; 3]);
 }
 
 #[test]

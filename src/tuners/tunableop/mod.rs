@@ -4,12 +4,14 @@ mod csv;
 mod read;
 mod row;
 mod torn;
+mod untuned;
 mod workload;
 mod write;
 
 use super::{
     format::FormatRef,
     tuner::{Needs, Tuner},
+    untuned::UntunedWriter,
 };
 use crate::model::{Invalid, Workload};
 
@@ -33,5 +35,9 @@ impl Tuner for Tunableop {
 
     fn describe(&self, workload: Workload) -> Result<Workload, Invalid> {
         workload::describe(workload)
+    }
+
+    fn untuned_writer(&self) -> Option<UntunedWriter> {
+        Some(untuned::write)
     }
 }

@@ -33,7 +33,6 @@ pub struct ResultsFileReader {
     has_results: bool,
     /// Whether a validator or a record has come. PyTorch's list of untuned shapes has neither.
     is_results_file: bool,
-    has_untuned_shapes: bool,
 }
 
 impl ResultsFileReader {
@@ -42,7 +41,6 @@ impl ResultsFileReader {
             results: ResultsReader::new(defaults),
             has_results: false,
             is_results_file: false,
-            has_untuned_shapes: false,
         }
     }
 
@@ -60,9 +58,13 @@ impl ResultsFileReader {
         self.has_results = true;
         let row = split_result(text)?;
         // Among results, a row with no solution is one that was cut short.
-        if !self.is_results_file && awaits_tuning(&row) {
-            self.has_untuned_shapes = true;
-            return Ok(Parsed::Context);
+        if !self.is_results_file
+            && awaits_tuning(&row)
+            && let [op, params, ..] = &row.cells[..]
+        {
+            // A cell that PyTorch could not read back is as bad here as in a result.
+            join_cells(&[op, params])?;
+            return Ok(Parsed::Untuned(self.results.setup(op, params)?));
         }
         let measurement = self.results.read_result(text, &row)?;
         self.is_results_file = true;
@@ -78,11 +80,6 @@ impl Reader for ResultsFileReader {
             Some(RowKind::Empty) => Ok(Parsed::Blank),
             None => Ok(Parsed::OtherFormat),
         }
-    }
-
-    fn warning(&self) -> Option<String> {
-        let warning = "skipped the shapes that await tuning, which have no results yet";
-        self.has_untuned_shapes.then(|| warning.into())
     }
 }
 

@@ -3,7 +3,10 @@
 //! A key is `[op, params]`, as in `["GemmTunableOp_Half_TN", "tn_4096_1_4096"]`. The params are
 //! `TRANSPOSES_m_n_k`, and go on with `_B_size` if the GEMM is batched.
 
-use crate::model::{Invalid, Tensor, Workload};
+use crate::{
+    model::{Invalid, Tensor, Workload},
+    text::{FormatError, lenient_json::parse},
+};
 
 pub const TUNER: &str = "tunableop";
 /// Every op's name has this, and then the names of its types.
@@ -33,8 +36,12 @@ const DTYPES: [(&str, &str); 16] = [
     ("unknown", ""),
 ];
 
+pub fn op_and_params(workload: &Workload) -> Result<(String, String), FormatError> {
+    parse("key, which must be [op, params]", workload.key.json())
+}
+
 pub fn describe(workload: Workload) -> Result<Workload, Invalid> {
-    let key = serde_json::from_str::<(String, String)>(workload.key.json());
+    let key = op_and_params(&workload);
     let tensors = key.ok().and_then(|(op, params)| operands(&op, &params));
     match tensors {
         Some(tensors) => workload.with_tensors(tensors),

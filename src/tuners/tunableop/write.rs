@@ -2,7 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::row::{AMD_VALIDATOR, FORMAT, VALIDATOR, join_cells};
+use super::{
+    row::{AMD_VALIDATOR, FORMAT, VALIDATOR, join_cells},
+    workload::op_and_params,
+};
 use crate::{
     model::{ContextId, Record, Status, WorkloadId},
     text::{FormatError, lenient_json::parse, millis},
@@ -115,8 +118,7 @@ fn implied_validators(record: &Record) -> Result<String, FormatError> {
 
 fn compose_row(record: &Record) -> Result<String, FormatError> {
     let Record { setup, trial, .. } = record;
-    let (op, params): (String, String) =
-        parse("key, which must be [op, params]", setup.workload.key.json())?;
+    let (op, params) = op_and_params(&setup.workload)?;
     let solution: String = parse("config, which must be the solution's name", &trial.config)?;
     match trial.mean_cost() {
         Some(seconds) => join_cells(&[&op, &params, &solution, &millis::of_seconds(seconds)]),

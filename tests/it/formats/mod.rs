@@ -1,5 +1,6 @@
 //! Every tuner's files through `tunedb import` and `tunedb export`.
 
+mod aiter;
 mod awkward;
 mod cases;
 mod engine_archives;
@@ -16,6 +17,7 @@ mod real;
 mod shipping;
 mod skipping;
 mod sources;
+mod untuned;
 mod versions;
 mod workload_flag;
 

@@ -51,6 +51,7 @@ const LOWEST_ROLES: &[(&str, Role)] = &[
     ("FleetService/GetWorker", Role::Read),
     ("FleetService/ListWorkers", Role::Read),
     ("FleetService/ListMisses", Role::Read),
+    ("FleetService/ExportMisses", Role::Read),
     ("FleetService/GetJob", Role::Read),
     ("FleetService/ListJobs", Role::Read),
     ("FleetService/RegisterWorker", Role::Write),

@@ -70,7 +70,8 @@ fn no_tuner_is_named_outside_its_folder_and_the_id_rules() {
         // The command line's doc comments are its help text.
         let with_docs = module.file.starts_with("src/cli/");
         for word in words(&module.tokens, with_docs) {
-            let text = squeezed(&word);
+            // This everyday word has a tuner's name in it.
+            let text = squeezed(&word).replace("waiter", "");
             if names.iter().any(|name| text.contains(&squeezed(name))) {
                 found.push((module.file.as_str(), word));
             }
