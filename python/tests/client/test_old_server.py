@@ -153,11 +153,15 @@ def test_the_tables_have_every_call_and_request_field_that_release_1_lacks():
             compared.add(message.full_name)
             compare(message)
 
+    def is_released(method):
+        try:
+            service = api.FindServiceByName(method.containing_service.full_name)
+        except KeyError:
+            return False
+        return method.name in service.methods_by_name
+
     for method in todays_methods():
-        if (
-            method.name
-            in api.FindServiceByName(method.containing_service.full_name).methods_by_name
-        ):
+        if is_released(method):
             compare_once(method.input_type)
         else:
             new_calls.add(method.input_type.name)

@@ -74,8 +74,11 @@ def test_a_network_is_recorded_with_its_calls_and_tuned_with_no_more_said(server
 
 def test_calls_count_through_functions_and_over_kernels_that_are_one_workload(client):
     builder = relax.BlockBuilder()
-    first = builder.add_func(matmul(8), "first")
-    twin = builder.add_func(matmul(8).with_attr("global_symbol", "twin"), "twin")
+    kernel = matmul(8).without_attr("global_symbol")
+    first = builder.add_func(kernel, "first")
+    # The builder would take an equal function for the one that it has.
+    twin = builder.add_func(matmul(4).without_attr("global_symbol"), "twin")
+    builder.update_func(twin, kernel)
     shape = relax.TensorType([8, 16], "float32")
 
     data, weights = tensor("x", 8, 16), tensor("w", 16, 16)

@@ -158,12 +158,12 @@ def create_jobs_from_suite(
     """
     _wire.check_keywords(options, SuiteJobOptions)
     request = pb.CreateJobsFromSuiteRequest(
-        suite=name, terms=fleet_jobs._terms(options), **_where_fields(client, options)
+        suite=name, terms=fleet_jobs.terms_of(options), **_where_fields(client, options)
     )
     jobs: list[Job] = []
     passed_over: list[pb.PassedOver] = []
     for page in client._pages(request, pb.CreateJobsFromSuiteResponse):
-        jobs.extend(map(fleet_jobs._job, page.jobs))
+        jobs.extend(map(fleet_jobs.job_of, page.jobs))
         passed_over.extend(page.passed_over)
     if passed_over:
         first = passed_over[0]
