@@ -83,27 +83,31 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> Result<Exit> {
     } else {
         find::check_exist(&args.paths)?;
     }
-    let new_database = missing_relative_database(backend).filter(|_| !args.dry_run);
     let connection = if args.dry_run {
         backend.connect().await
     } else {
-        backend.connect_or_create().await
+        connect_or_create(backend).await
     };
     match connection {
-        Ok(client) => {
-            if let Some(path) = new_database {
-                output::note(format_args!(
-                    "created the database {}; --db or TUNEDB_DB chooses another",
-                    args::resolved(path).display()
-                ));
-            }
-            import(args, &client, backend.typed_flag(), as_json).await
-        }
+        Ok(client) => import(args, &client, backend.typed_flag(), as_json).await,
         Err(error) if args.dry_run && is_missing_database(&error) => {
             dry_run_without_database(args, as_json).await
         }
         Err(error) => Err(error),
     }
+}
+
+/// As the backend's own method, but it says so if it makes a database that may be a surprise.
+pub async fn connect_or_create(backend: &Backend) -> Result<Client> {
+    let new_database = missing_relative_database(backend);
+    let client = backend.connect_or_create().await?;
+    if let Some(path) = new_database {
+        output::note(format_args!(
+            "created the database {}; --db or TUNEDB_DB chooses another",
+            args::resolved(path).display()
+        ));
+    }
+    Ok(client)
 }
 
 /// A relative path, such as the default, means another database in each folder.

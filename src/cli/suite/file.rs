@@ -114,7 +114,7 @@ struct List {
 impl List {
     fn add(&mut self, line: Line, number: u64) -> Result<()> {
         let mut entry = match line {
-            Line::Totals => return Ok(()),
+            Line::NoWorkload => return Ok(()),
             Line::Entry(entry) => entry,
             Line::Trial(entry) => {
                 let workload = entry.workload.clone().unwrap_or_default();

@@ -16,8 +16,8 @@ pub enum Line {
     Entry(pb::NewSuiteEntry),
     /// A record, as `records` prints one. Its workload counts once, however many trials it has.
     Trial(pb::NewSuiteEntry),
-    /// The last line of `suite show`.
-    Totals,
+    /// The last line of `suite show`, or a spreadsheet's empty row.
+    NoWorkload,
 }
 
 /// Whether this first line starts a list of workloads, and not a tuner's own file.
@@ -34,6 +34,8 @@ pub fn starts_list(text: &str) -> bool {
 pub fn parse(text: &str) -> Result<Line> {
     if text.starts_with(['{', '[']) {
         parse_object(text)
+    } else if split_words(text).0.is_empty() {
+        Ok(Line::NoWorkload)
     } else {
         parse_id_and_count(text).map(Line::Entry)
     }
@@ -68,7 +70,7 @@ fn is_id(word: &str) -> bool {
 fn parse_object(text: &str) -> Result<Line> {
     let members = Members::parse(text)?;
     if !members.names_workload() && members.are_totals() {
-        return Ok(Line::Totals);
+        return Ok(Line::NoWorkload);
     }
     let workload = pb::WorkloadRef {
         by: Some(members.workload()?),

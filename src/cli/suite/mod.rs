@@ -9,11 +9,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use super::{Backend, Exit, args, json, output, pages};
-use crate::{
-    client::Client,
-    wire::{self, pb},
-};
+use super::{Backend, Exit, args, import, json, output, pages};
+use crate::wire::{self, pb};
 
 /// Name a set of workloads, such as a network's, and see what is tuned of it
 #[derive(clap::Args)]
@@ -38,20 +35,25 @@ enum Action {
     /// List suites (the default)
     List,
     /// Remove a suite. Its records and jobs stay
-    Delete { name: String },
+    Delete {
+        /// The suite
+        name: String,
+    },
 }
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-A line of the file is a workload's id, with a count after it if that is not 1.
-Or it is {\"workload\": KEY, \"tuner\": ..., \"count\": ...}, with \"variant\", \"target\" and \"code\" if needed.
-So the JSON lines of `workloads`, `misses` and `suite show` will do, and so will a tuner's own file.")]
+A line of the file is a workload's id and its count, or {\"workload\": KEY, \"count\": N}.
+The object may also have \"tuner\", \"variant\", \"target\" and \"code\". A count defaults to 1.
+So the JSON lines of `workloads`, `misses` and `suite show` will do.
+A tuner's own file will do too, and is not imported.")]
 struct CreateArgs {
+    /// What to call it
     name: String,
     /// Take the workloads of the records from this file, folder or run
     #[arg(long, required_unless_present = "file")]
     source: Option<PathBuf>,
-    /// Take the workloads that this file lists, whether they have records or not; - is standard input
+    /// Take the workloads of this file, which need no records; - is standard input
     #[arg(long, conflicts_with = "source")]
     file: Option<PathBuf>,
     /// What a workload's count is, for a source or a tuner's own file
@@ -73,16 +75,19 @@ enum CountsFlag {
 }
 
 pub async fn run(args: Args, backend: &Backend, as_json: bool) -> Result<Exit> {
-    let client = backend.connect().await?;
     let suites = match args.action.unwrap_or(Action::List) {
-        Action::Show(args) => return show::run(args, &client, as_json).await,
-        Action::Create(args) => Vec::from_iter(create(args, &client).await?),
+        Action::Show(args) => return show::run(args, &backend.connect().await?, as_json).await,
+        Action::Create(args) => Vec::from_iter(create(args, backend).await?),
         Action::Delete { name } => {
+            let client = backend.connect().await?;
             let request = pb::DeleteSuiteRequest { name };
             let reply = client.suites().delete_suite(request).await?;
             Vec::from_iter(reply.into_inner().suite)
         }
-        Action::List => pages::all(&client, pb::ListSuitesRequest::default()).await?,
+        Action::List => {
+            let client = backend.connect().await?;
+            pages::all(&client, pb::ListSuitesRequest::default()).await?
+        }
     };
     if as_json {
         json::print_each(suites.iter().map(SuiteJson::from))?;
@@ -95,7 +100,7 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-async fn create(args: CreateArgs, client: &Client) -> Result<Option<pb::Suite>> {
+async fn create(args: CreateArgs, backend: &Backend) -> Result<Option<pb::Suite>> {
     let mut request = pb::CreateSuiteRequest {
         name: args.name,
         replace: args.replace,
@@ -106,11 +111,14 @@ async fn create(args: CreateArgs, client: &Client) -> Result<Option<pb::Suite>> 
         let counting = wire::suite::counting(args.counts as i32)?;
         let reading = tokio::task::spawn_blocking(move || file::read(&path, counting));
         request.entries = reading.await?.context(about_file.clone())?;
+        // A network that was never tuned may be the first thing that a database gets.
+        let client = import::connect_or_create(backend).await?;
         let reply = client.suites().create_suite(request).await;
         reply.context(about_file)?
     } else {
         request.source = args::source_name(&args.source.unwrap_or_default());
         request.counting = args.counts as i32;
+        let client = backend.connect().await?;
         client.suites().create_suite(request).await?
     };
 

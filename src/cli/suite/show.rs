@@ -31,6 +31,7 @@ const TITLES: [&str; 8] = [
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The suite
     name: String,
     /// The hardware's label [default: the target's model]
     #[arg(long)]
@@ -72,10 +73,17 @@ pub async fn run(args: Args, client: &Client, as_json: bool) -> Result<Exit> {
     };
     // A row needs the total for its share, so the table waits for the last page.
     let mut rows = Vec::new();
+    let mut has_warned = false;
     let last_page = loop {
         let page = client.suites().get_suite(request.clone()).await?;
         let page = page.into_inner();
         for answer in &page.answers {
+            if !has_warned && let Some(reason) = ambiguity(answer) {
+                output::warning(format_args!(
+                    "an ambiguous workload counts as untuned: {reason}"
+                ));
+                has_warned = true;
+            }
             if as_json {
                 json::print(&AnswerJson::new(answer))?;
             } else {
@@ -96,6 +104,12 @@ pub async fn run(args: Args, client: &Client, as_json: bool) -> Result<Exit> {
     }
     let is_all_tuned = totals.untuned == 0 && totals.tuned > 0;
     Ok(Exit::incomplete_if(args.check && !is_all_tuned))
+}
+
+/// Such a workload may well be tuned, so the user has to be told how to ask more exactly.
+fn ambiguity(answer: &pb::SuiteAnswer) -> Option<&str> {
+    let best = answer.best.as_ref()?;
+    (best.miss() == pb::Miss::Ambiguous).then_some(best.reason.as_str())
 }
 
 /// These members are also a line of `suite create --file`, and of `best --batch`.

@@ -48,6 +48,7 @@ fn ids_and_keys_may_be_mixed_and_repeats_add_up() {
         "# a comment".into(),
         format!("{one} 3"),
         String::new(),
+        ",".into(),
         two[..8].to_uppercase(),
         format!("\"{two}\",4"),
         json!({"Workload": ["gemm", 1], "Count": 2.0}).to_string(),

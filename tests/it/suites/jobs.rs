@@ -55,7 +55,6 @@ fn a_workload_that_no_worker_could_tune_is_named_and_holds_up_no_other() {
     let db = Db::new();
     db.import(&[&data("meta-schedule"), "--device", "old"]);
     let mut entries = db.json(&["workloads"]).lines();
-    let stored = entries.len();
     entries.push(json!({"key": "12345", "tuner": "meta_schedule", "name": "lost"}));
     entries.push(json!({"workload": ["nobodys", 1]}));
     create(&db, "net", &entries);
@@ -63,8 +62,14 @@ fn a_workload_that_no_worker_could_tune_is_named_and_holds_up_no_other() {
     let ran = queue(&db, &["--device", "new"]).exits(3);
     assert_says(&ran, "lost: workload: the server lacks its module");
     assert_says(&ran, "nobodys: the suite names no tuner");
+    // One of the three stored workloads has two targets. The others get their only one.
+    assert_says(&ran, "C: target: is required");
     let jobs = ran.lines();
-    assert_eq!(jobs.len(), stored);
-    // A module needs a target, and these have only the one of their records.
+    assert_eq!(jobs.len(), 2);
     assert!(jobs.iter().all(|job| job["target"] != ""));
+
+    let ambiguous = queue(&db, &["--device", "old"]).exits(3);
+    assert_says(&ambiguous, "0 new jobs; 2 tuned already");
+    let shown = db.run(&["suite", "show", "net", "--device", "old"]);
+    assert_says(&shown, "an ambiguous workload counts as untuned");
 }

@@ -19,7 +19,7 @@ fn record(size: u64, device: &str, tile: u64, cost: Option<f64>) -> Value {
                           "config": {"tile": tile}});
     match cost {
         Some(cost) => line["costs"] = json!([cost]),
-        None => line["status"] = json!("untimed"),
+        None => line["verdict"] = json!("untimed"),
     }
     line
 }
