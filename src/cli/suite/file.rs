@@ -19,7 +19,7 @@ use super::lines::{self, Line};
 use crate::{
     cli::{args, output},
     model::{
-        Appearance, Counting, Invalid, RecordId, RecordedWorkloads, Status, SuiteEntry,
+        Appearance, Counting, Invalid, RecordId, RecordedWorkloads, Setup, Status, SuiteEntry,
         limits::SUITE_WORKLOADS,
     },
     text::input::Input,
@@ -159,6 +159,9 @@ fn read_tuners_file(
     tuners::read(&mut io::empty(), file, &hints, &mut |event| {
         match event {
             Event::Record(entry) => fatal = records.add(&entry).err().map(Into::into),
+            Event::Untuned { setup, .. } => {
+                fatal = records.add_untuned(&setup).err().map(Into::into);
+            }
             Event::Refused { line, reason } => problems.add(line, &reason),
             Event::Unrecognized(reason) => {
                 fatal = Some(anyhow!(
@@ -179,7 +182,12 @@ fn read_tuners_file(
     if let Err(error) = problems.check() {
         bail!("{error}. `import` passes over such lines, and then --source takes the rest");
     }
-    ensure!(!records.workloads.is_empty(), "it has no records");
+    ensure!(!records.workloads.is_empty(), "it has no workloads");
+    // A list of untuned shapes repeats one for each process that missed it, and not for each layer.
+    let counting = match counting {
+        Counting::Auto if records.has_untuned => Counting::One,
+        counting => counting,
+    };
     let entries = records.workloads.into_entries(counting);
     Ok(entries.iter().map(entry_message).collect())
 }
@@ -189,6 +197,7 @@ struct Records {
     workloads: RecordedWorkloads,
     seen: HashSet<RecordId>,
     hasher: RandomState,
+    has_untuned: bool,
 }
 
 impl Records {
@@ -204,6 +213,16 @@ impl Records {
             workload,
             machine: self.hasher.hash_one((record.setup.digest(), label)),
             has_failed: record.trial.status() == Status::Failed,
+            entries: 1,
+        })
+    }
+
+    fn add_untuned(&mut self, setup: &Setup) -> Result<(), Invalid> {
+        self.has_untuned = true;
+        self.workloads.add(Appearance {
+            workload: &setup.workload,
+            machine: 0,
+            has_failed: false,
             entries: 1,
         })
     }

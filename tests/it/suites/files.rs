@@ -124,3 +124,20 @@ fn a_tuners_own_file_gives_its_workloads_and_stores_no_record() {
         assert_eq!(show(&db, "read", &[]), show(&db, "imported", &[]), "{file}");
     }
 }
+
+#[test]
+fn a_list_of_untuned_shapes_gives_each_once_and_counts_no_miss() {
+    let db = Db::new();
+    let shapes = ["tn_8_8_8", "tn_16_8_8", "tn_8_8_8"];
+    let rows = shapes.map(|shape| format!("GemmTunableOp_Half_TN,{shape}\n"));
+    let file = db.write("tunableop_untuned0.csv", rows.concat());
+    db.run(&["suite", "create", "net", "--file", &file])
+        .exits(0);
+    assert_eq!(db.json(&["misses"]).stdout, "");
+
+    let results = "Validator,PT_VERSION,2.9.1\nGemmTunableOp_Half_TN,tn_8_8_8,Default,0.5\n";
+    db.import(&[&db.write("results.csv", results), "--device", "box"]);
+    let (lines, _) = show(&db, "net", &["--device", "box"]);
+    assert_eq!(column(&lines, "count"), json!([1, 1]));
+    assert_eq!(column(&lines, "found"), json!([true, false]));
+}
