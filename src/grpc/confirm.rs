@@ -5,7 +5,7 @@ use tonic::Status;
 use super::Api;
 use crate::{
     model::Invalid,
-    service::{LeadersQuery, PlaceLeaders, Service, now},
+    service::{LeadersPage, LeadersQuery, Service, now},
     wire::{
         confirm::{self, PlaceKey},
         page::Paging,
@@ -23,11 +23,7 @@ impl Api {
     ) -> Result<pb::ListLeadersResponse, Status> {
         let (query, paging) = read_page_request(request)?;
         let fetched = self.fetch_places(&query, &paging).await?;
-        let (places, next_page_token) = paging.page(&fetched, PlaceKey::of);
-        Ok(pb::ListLeadersResponse {
-            places,
-            next_page_token,
-        })
+        Ok(confirm::page_response(&fetched, &paging))
     }
 
     pub(super) async fn confirm_jobs(
@@ -37,23 +33,26 @@ impl Api {
         let fleet = self.fleet()?;
         let places = request.places.unwrap_or_default();
         let wants_unnamed = places.filter.as_ref().is_some_and(|filter| filter.unnamed);
-        let (query, mut paging) =
+        let (mut query, mut paging) =
             read_page_request(places).map_err(|invalid| invalid.within("places"))?;
         paging.size = paging.size.min(JOBS_AT_ONCE);
         let terms = confirm::terms(query.top, request.rounds, request.terms)?;
+        // A job holds no configs, so only the winner is read.
+        query.top = 1;
 
         let fetched = self.fetch_places(&query, &paging).await?;
-        let (page, next_page_token) = paging.page::<_, pb::Leaders>(&fetched, PlaceKey::of);
-        let needs = fetched.into_iter().take(page.len()).map(|place| place.need);
+        let page = confirm::page_response(&fetched, &paging);
+        let places = fetched.places.into_iter().take(page.places.len());
+        let needs = places.map(|place| place.need);
         let making = fleet.create_confirm_jobs(needs.collect(), wants_unnamed, terms, now());
-        Ok(confirm::jobs_response(&making.await?, next_page_token))
+        Ok(confirm::jobs_response(&making.await?, page.next_page_token))
     }
 
     async fn fetch_places(
         &self,
         query: &LeadersQuery,
         paging: &Paging<PlaceKey>,
-    ) -> Result<Vec<PlaceLeaders>, Status> {
+    ) -> Result<LeadersPage, Status> {
         const LATEST: &str = "";
         let (after, limit) = (paging.after.position(), paging.fetch_limit());
         let fetch = || async {

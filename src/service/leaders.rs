@@ -18,6 +18,8 @@ use crate::{
 
 /// About how many series are looked at together.
 const SERIES_AT_ONCE: usize = 128;
+/// A page ends after about this many, so that no call takes long to find that few are wanted.
+const SERIES_PER_PAGE: usize = 512;
 
 #[derive(Debug, Clone)]
 pub struct LeadersQuery {
@@ -47,6 +49,13 @@ pub struct PlaceLeaders {
     pub doubts: Vec<Caveat>,
 }
 
+#[derive(Default)]
+pub struct LeadersPage {
+    pub places: Vec<PlaceLeaders>,
+    /// Where to go on, if the page has ended before its limit and before the list's end.
+    pub cut_at: Option<PlacePosition>,
+}
+
 pub struct Leaders {
     store: Store,
     best: Arc<Best>,
@@ -67,18 +76,20 @@ impl Leaders {
         after: PlacePosition,
         limit: usize,
         revision: Revision,
-    ) -> Result<Vec<PlaceLeaders>> {
+    ) -> Result<LeadersPage> {
         let store = &self.store;
         let selection = naming::select(store, query.records.clone(), revision).await?;
-        let mut found = Vec::new();
+        let mut page = LeadersPage::default();
+        let mut series_seen = 0;
         // The page before may have ended among the places of a workload.
         let mut last_workload = after.workload.saturating_sub(1);
-        loop {
+        while series_seen < SERIES_PER_PAGE {
             let outlining = store.series_after(&selection, last_workload, SERIES_AT_ONCE);
             let outlines = outlining.await?;
             let Some(last) = outlines.last() else {
-                return Ok(found);
+                return Ok(page);
             };
+            series_seen += outlines.len();
             last_workload = last.workload;
 
             let bytes: i64 = outlines.iter().map(|series| series.bytes).sum();
@@ -92,12 +103,18 @@ impl Leaders {
 
             for (position, series) in places {
                 let workload = &workloads[&lookup_of(&series)].bests;
-                found.extend(self.of_place(query, workload, &series, position).await?);
-                if found.len() >= limit {
-                    return Ok(found);
+                let wanted = self.of_place(query, workload, &series, position).await?;
+                page.places.extend(wanted);
+                if page.places.len() >= limit {
+                    return Ok(page);
                 }
             }
         }
+        page.cut_at = Some(PlacePosition {
+            workload: last_workload + 1,
+            series: 0,
+        });
+        Ok(page)
     }
 
     /// The first chosen series of each place, in order.

@@ -54,7 +54,7 @@ pub use self::{
     clock::now,
     error::{Error, Result},
     fleet::{ConfirmJobs, Fleet, Lease, MissListQuery, MissLists, MissedLookup, WorkerStatus},
-    leaders::{LeadersQuery, PlaceLeaders, PlacePosition},
+    leaders::{LeadersPage, LeadersQuery, PlaceLeaders, PlacePosition},
     learning::{
         DatasetPart, DatasetQuery, GroupName, Subject, SuggestQuery, Suggestions, knobs_of,
     },

@@ -2,14 +2,20 @@
 
 use prost::Message;
 
-use super::{filter, job, page::PageKey, pb};
+use super::{
+    filter, job,
+    page::{PageKey, Paging},
+    pb,
+};
 use crate::{
     model::{
         Invalid,
         fleet::{Confirmation, JobTerms},
         limits::{CONFIRM_ROUNDS, CONFIRMED_CONFIGS},
     },
-    service::{ConfirmJobs, LeadersQuery, PlaceLeaders, PlacePosition, STABLE_TIMINGS},
+    service::{
+        ConfirmJobs, LeadersPage, LeadersQuery, PlaceLeaders, PlacePosition, STABLE_TIMINGS,
+    },
 };
 
 const DEFAULT_TOP: u32 = 8;
@@ -26,8 +32,7 @@ pub struct PlaceKey {
 }
 
 impl PlaceKey {
-    pub fn of(place: &PlaceLeaders) -> Self {
-        let PlacePosition { workload, series } = place.position;
+    fn at(PlacePosition { workload, series }: PlacePosition) -> Self {
         Self { workload, series }
     }
 
@@ -66,6 +71,20 @@ pub fn terms(top: u32, rounds: u32, terms: Option<pb::JobTerms>) -> Result<JobTe
         confirmation: Some(Confirmation { top, rounds }),
         ..job::terms(terms)?
     })
+}
+
+pub fn page_response(page: &LeadersPage, paging: &Paging<PlaceKey>) -> pb::ListLeadersResponse {
+    let (places, mut next_page_token) =
+        paging.page(&page.places, |last| PlaceKey::at(last.position));
+    if next_page_token.is_empty()
+        && let Some(position) = page.cut_at
+    {
+        next_page_token = paging.token_after(&PlaceKey::at(position));
+    }
+    pb::ListLeadersResponse {
+        places,
+        next_page_token,
+    }
 }
 
 pub fn jobs_response(made: &ConfirmJobs, next_page_token: String) -> pb::CreateConfirmJobsResponse {

@@ -79,7 +79,7 @@ class ListLeadersResponse(google.protobuf.message.Message):
     def places(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Leaders]:
         """Those that have a winner, in the order in which their workloads were first stored."""
     next_page_token: builtins.str
-    """Fetches the next page. Empty on the last."""
+    """Fetches the next page. Empty only on the last: a page may be short, or have no place."""
     def __init__(
         self,
         *,

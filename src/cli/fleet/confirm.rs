@@ -2,7 +2,7 @@
 
 use std::mem::take;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use super::{
@@ -99,8 +99,12 @@ async fn create(
             rounds,
             terms: Some(terms.clone()),
         };
-        let reply = client.fleet().create_confirm_jobs(request).await?;
-        let page = reply.into_inner();
+        let reply = client.fleet().create_confirm_jobs(request).await;
+        let page = match made.created() {
+            0 => reply?,
+            created => reply.with_context(|| format!("stopped after queueing {created} jobs"))?,
+        };
+        let page = page.into_inner();
         made.created = Some(made.created() + page.created());
         made.unnamed += page.unnamed;
         made.incomplete += page.incomplete;

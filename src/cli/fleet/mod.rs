@@ -15,7 +15,11 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::{json, output::or_dash};
-use crate::{model::shorten, text::words::amounts_above_zero, wire::pb};
+use crate::{
+    model::{Target, shorten},
+    text::words::amounts_above_zero,
+    wire::pb,
+};
 
 const NEED_TITLES: [&str; 4] = ["WORKLOAD", "NAME", "DEVICE", "TARGET"];
 
@@ -69,11 +73,20 @@ fn need_cells(need: Option<&pb::Need>) -> Vec<String> {
         return vec![String::new(); NEED_TITLES.len()];
     };
     let id_or_key = json::non_empty(&need.workload_id).unwrap_or(&need.key_json);
+    let target = readable_target(&need.target);
     let cell = |text| or_dash(&shorten(text, 48));
     vec![
         cell(id_or_key),
         cell(&need.workload_name),
         cell(&need.device),
-        cell(&need.target),
+        cell(&target),
     ]
+}
+
+/// A target as it was written, unless that is JSON, whose start tells little.
+fn readable_target(text: &str) -> String {
+    match Target::parse(text) {
+        Ok(target) if text.trim_start().starts_with('{') => target.brief(),
+        _ => text.into(),
+    }
 }

@@ -89,7 +89,7 @@ impl PlaceWinners {
     pub async fn leaders(&self, store: &Store, top: usize) -> Result<Vec<RecordRef>> {
         // Where the last record wins, timing another config would make it the winner.
         let has_rivals = !replaces_winners(self.leading_series());
-        let rivals = if has_rivals {
+        let rivals = if has_rivals && top > 1 {
             let contest = Contest::new(store, &self.ruling, &self.series, &[], &self.everything);
             contest.lowest_medians(top).await?
         } else {

@@ -255,6 +255,20 @@ async fn every_place_is_listed_once_whatever_the_size_of_a_page() {
 }
 
 #[tokio::test]
+async fn a_page_with_no_place_in_doubt_does_not_end_the_list() {
+    let db = Db::new();
+    let twice =
+        (0..700).flat_map(|size| [1.0, 1.1].map(|millis| (1, millis, json!({"key": size}))));
+    let target = r#"{"keys": ["cpu"], "kind": "llvm", "mcpu": "znver3"}"#;
+    let last = (1, 1.0, json!({"target": target}));
+    store(&db, 1, &twice.chain([last]).collect::<Vec<_>>());
+
+    let job = db.json(&["jobs", "confirm", "--doubtful"]).exits(0).one();
+    assert_eq!(job["workload"], json!(["gemm", 64]));
+    assert!(db.run(&["jobs"]).stdout.contains(" llvm -mcpu=znver3 "));
+}
+
+#[tokio::test]
 async fn what_cannot_be_confirmed_is_said() {
     let db = Db::new();
     let no_module = json!({"tuner": "meta_schedule", "key": "123"});
