@@ -105,18 +105,9 @@ impl From<Confirmation> for pb::Confirmation {
 
 impl From<&PlaceLeaders> for pb::Leaders {
     fn from(place: &PlaceLeaders) -> Self {
-        let need = pb::Need::from(&place.need);
         let words = place.doubts.iter().map(|doubt| doubt.word().into());
         Self {
-            workload_id: need.workload_id,
-            tuner: need.tuner,
-            key_json: need.key_json,
-            variant: need.variant,
-            workload_name: need.workload_name,
-            target: need.target,
-            device: need.device,
-            toolchain: need.toolchain,
-            code: need.code,
+            need: Some(pb::Need::from(&place.need)),
             record_ids: place.records.iter().map(ToString::to_string).collect(),
             caveats: words.collect(),
         }

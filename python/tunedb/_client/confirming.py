@@ -6,7 +6,6 @@ to the client's own. `toolchain` is not a condition, but what the configs are ti
 
 from __future__ import annotations
 
-import json
 import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Callable, Iterator, cast
@@ -16,8 +15,8 @@ from .._errors import InvalidArgument, warn
 from .._fleet_values import Job, Need
 from .._turns import FEWEST_ROUNDS, Costs, in_turns, take_turns
 from .._values import Best, Record, Workload, WorkloadId
-from ..v1 import fleet_service_pb2, leaders_pb2, record_pb2
-from .fleet_jobs import JobNeeds, job_of, terms_of
+from ..v1 import fleet_service_pb2, leaders_pb2, learning_service_pb2, record_pb2
+from .fleet_jobs import JobNeeds, job_of, need_fields, terms_of
 from .submitting import DEFAULT_TUNER
 
 if TYPE_CHECKING:
@@ -127,10 +126,10 @@ def confirm_places(
 
     confirmed = []
     for listed in _places(client, request):
-        if not takes_variant(listed.variant):
+        if not takes_variant(listed.need.variant):
             continue
         # The places before it took time, in which a config may have been banned.
-        place = _leaders_now(client, listed, request.top)
+        place = _leaders_now(client, listed.need, request.top)
         if place:
             timed, failed = time_again(place, in_turns(place.records, rounds))
             client.flush()
@@ -217,12 +216,12 @@ def _request(client: Client, options: PlaceOptions) -> leaders_pb2.ListLeadersRe
 
 def _places(
     client: Client, request: leaders_pb2.ListLeadersRequest
-) -> Iterator[leaders_pb2.Leaders]:
-    pages = client._pages(request, leaders_pb2.ListLeadersResponse)
+) -> Iterator[learning_service_pb2.Leaders]:
+    pages = client._pages(request, learning_service_pb2.ListLeadersResponse)
     return (place for page in pages for place in page.places)
 
 
-def _leaders_now(client: Client, wanted: Job | leaders_pb2.Leaders, top: int) -> Leaders | None:
+def _leaders_now(client: Client, wanted: Job | fleet_service_pb2.Need, top: int) -> Leaders | None:
     """The leaders of exactly one place, or None if it has no winner any more."""
     exactly = record_pb2.RecordFilter(
         workload=record_pb2.WorkloadRef(id=wanted.workload_id),
@@ -233,17 +232,17 @@ def _leaders_now(client: Client, wanted: Job | leaders_pb2.Leaders, top: int) ->
     )
     request = leaders_pb2.ListLeadersRequest(filter=exactly, top=top, toolchain=wanted.toolchain)
     # An empty code is no condition, and a tag may stand for several targets.
-    places = [place for place in _places(client, request) if place.code == wanted.code]
-    places.sort(key=lambda place: place.target != wanted.target)
+    places = [place for place in _places(client, request) if place.need.code == wanted.code]
+    places.sort(key=lambda place: place.need.target != wanted.target)
     return _leaders_of(client, places[0]) if places else None
 
 
-def _leaders_of(client: Client, place: leaders_pb2.Leaders) -> Leaders:
+def _leaders_of(client: Client, place: learning_service_pb2.Leaders) -> Leaders:
     # A pinned client would lack the newer records.
     stored = client.records(ids=place.record_ids, include_original=True, at="")
     by_id = {record.id: record for record in stored}
     records = [by_id[id] for id in place.record_ids if id in by_id]
-    return _wire.to_dataclass(Leaders, place, key=json.loads(place.key_json), records=records)
+    return _wire.to_dataclass(Leaders, place, records=records, **need_fields(place.need))
 
 
 def _stable_winner(client: Client, place: Leaders) -> Best:

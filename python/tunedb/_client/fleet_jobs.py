@@ -186,7 +186,7 @@ def terms_of(terms: JobTerms) -> pb.JobTerms:
     )
 
 
-def _need_fields(message: pb.Need) -> dict[str, Any]:
+def need_fields(message: pb.Need) -> dict[str, Any]:
     need = _wire.to_dataclass(Need, message, key=json.loads(message.key_json))
     # In `Need` it would shift the positions of its subclasses' fields.
     return {**vars(need), "code": message.code}
@@ -197,7 +197,7 @@ def _miss(message: pb.MissedLookup) -> MissedLookup:
         MissedLookup,
         message,
         job_state=_enums.word(pb.JobState.DESCRIPTOR, message.job_state),
-        **_need_fields(message.need),
+        **need_fields(message.need),
     )
 
 
@@ -215,5 +215,5 @@ def job_of(message: pb.Job, lease_id: str = "", context_id: str = "") -> Job:
         rounds=message.confirmation.rounds,
         lease_id=lease_id,
         context_id=context_id,
-        **_need_fields(message.need),
+        **need_fields(message.need),
     )

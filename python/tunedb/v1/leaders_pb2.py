@@ -14,7 +14,7 @@ _sym_db = _symbol_database.Default()
 from tunedb.v1 import record_pb2 as tunedb_dot_v1_dot_record__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17tunedb/v1/leaders.proto\x12\ttunedb.v1\x1a\x16tunedb/v1/record.proto\"\x96\x01\n\x12ListLeadersRequest\x12\'\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x17.tunedb.v1.RecordFilter\x12\x10\n\x08\x64oubtful\x18\x02 \x01(\x08\x12\x0b\n\x03top\x18\x03 \x01(\r\x12\x11\n\ttoolchain\x18\x04 \x01(\t\x12\x11\n\tpage_size\x18\x05 \x01(\x05\x12\x12\n\npage_token\x18\x06 \x01(\t\"R\n\x13ListLeadersResponse\x12\"\n\x06places\x18\x01 \x03(\x0b\x32\x12.tunedb.v1.Leaders\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\xcd\x01\n\x07Leaders\x12\x13\n\x0bworkload_id\x18\x01 \x01(\t\x12\r\n\x05tuner\x18\x02 \x01(\t\x12\x10\n\x08key_json\x18\x03 \x01(\t\x12\x0f\n\x07variant\x18\x04 \x01(\t\x12\x15\n\rworkload_name\x18\x05 \x01(\t\x12\x0e\n\x06target\x18\x06 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x07 \x01(\t\x12\x11\n\ttoolchain\x18\x08 \x01(\t\x12\x0c\n\x04\x63ode\x18\t \x01(\t\x12\x12\n\nrecord_ids\x18\n \x03(\t\x12\x0f\n\x07\x63\x61veats\x18\x0b \x03(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17tunedb/v1/leaders.proto\x12\ttunedb.v1\x1a\x16tunedb/v1/record.proto\"\x96\x01\n\x12ListLeadersRequest\x12\'\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x17.tunedb.v1.RecordFilter\x12\x10\n\x08\x64oubtful\x18\x02 \x01(\x08\x12\x0b\n\x03top\x18\x03 \x01(\r\x12\x11\n\ttoolchain\x18\x04 \x01(\t\x12\x11\n\tpage_size\x18\x05 \x01(\x05\x12\x12\n\npage_token\x18\x06 \x01(\tb\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'tunedb.v1.leaders_pb2', globals())
@@ -23,8 +23,4 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
   _LISTLEADERSREQUEST._serialized_start=63
   _LISTLEADERSREQUEST._serialized_end=213
-  _LISTLEADERSRESPONSE._serialized_start=215
-  _LISTLEADERSRESPONSE._serialized_end=297
-  _LEADERS._serialized_start=300
-  _LEADERS._serialized_end=505
 # @@protoc_insertion_point(module_scope)

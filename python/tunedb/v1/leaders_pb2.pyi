@@ -3,9 +3,7 @@
 isort:skip_file
 """
 import builtins
-import collections.abc
 import google.protobuf.descriptor
-import google.protobuf.internal.containers
 import google.protobuf.message
 import sys
 import tunedb.v1.record_pb2
@@ -66,88 +64,3 @@ class ListLeadersRequest(google.protobuf.message.Message):
     def ClearField(self, field_name: typing_extensions.Literal["doubtful", b"doubtful", "filter", b"filter", "page_size", b"page_size", "page_token", b"page_token", "toolchain", b"toolchain", "top", b"top"]) -> None: ...
 
 global___ListLeadersRequest = ListLeadersRequest
-
-@typing_extensions.final
-class ListLeadersResponse(google.protobuf.message.Message):
-    """A page of places."""
-
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
-
-    PLACES_FIELD_NUMBER: builtins.int
-    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
-    @property
-    def places(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Leaders]:
-        """Those that have a winner, in the order in which their workloads were first stored."""
-    next_page_token: builtins.str
-    """Fetches the next page. Empty only on the last: a page may be short, or have no place."""
-    def __init__(
-        self,
-        *,
-        places: collections.abc.Iterable[global___Leaders] | None = ...,
-        next_page_token: builtins.str = ...,
-    ) -> None: ...
-    def ClearField(self, field_name: typing_extensions.Literal["next_page_token", b"next_page_token", "places", b"places"]) -> None: ...
-
-global___ListLeadersResponse = ListLeadersResponse
-
-@typing_extensions.final
-class Leaders(google.protobuf.message.Message):
-    """The leading configs of one place."""
-
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
-
-    WORKLOAD_ID_FIELD_NUMBER: builtins.int
-    TUNER_FIELD_NUMBER: builtins.int
-    KEY_JSON_FIELD_NUMBER: builtins.int
-    VARIANT_FIELD_NUMBER: builtins.int
-    WORKLOAD_NAME_FIELD_NUMBER: builtins.int
-    TARGET_FIELD_NUMBER: builtins.int
-    DEVICE_FIELD_NUMBER: builtins.int
-    TOOLCHAIN_FIELD_NUMBER: builtins.int
-    CODE_FIELD_NUMBER: builtins.int
-    RECORD_IDS_FIELD_NUMBER: builtins.int
-    CAVEATS_FIELD_NUMBER: builtins.int
-    workload_id: builtins.str
-    """The workload's id: 16 hex digits."""
-    tuner: builtins.str
-    """The tuner."""
-    key_json: builtins.str
-    """The tuner's key as JSON text."""
-    variant: builtins.str
-    """The workload's variant. Empty for most tuners."""
-    workload_name: builtins.str
-    """The workload's name."""
-    target: builtins.str
-    """The winner's target, as written. Empty for tuners that have none."""
-    device: builtins.str
-    """The device. Empty if the records name none."""
-    toolchain: builtins.str
-    """The toolchain to time them under. Empty if none is known."""
-    code: builtins.str
-    """The code. Empty if the records name none."""
-    @property
-    def record_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-        """One record of each config: the winners under RANK_STABLE and RANK_LOWEST, and then the lowest
-        medians. None is banned or failing. RecordService.ListRecords reads them by `filter.ids`.
-        """
-    @property
-    def caveats(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-        """Which of the caveats "old_toolchain" and "unconfirmed" those winners have."""
-    def __init__(
-        self,
-        *,
-        workload_id: builtins.str = ...,
-        tuner: builtins.str = ...,
-        key_json: builtins.str = ...,
-        variant: builtins.str = ...,
-        workload_name: builtins.str = ...,
-        target: builtins.str = ...,
-        device: builtins.str = ...,
-        toolchain: builtins.str = ...,
-        code: builtins.str = ...,
-        record_ids: collections.abc.Iterable[builtins.str] | None = ...,
-        caveats: collections.abc.Iterable[builtins.str] | None = ...,
-    ) -> None: ...
-    def ClearField(self, field_name: typing_extensions.Literal["caveats", b"caveats", "code", b"code", "device", b"device", "key_json", b"key_json", "record_ids", b"record_ids", "target", b"target", "toolchain", b"toolchain", "tuner", b"tuner", "variant", b"variant", "workload_id", b"workload_id", "workload_name", b"workload_name"]) -> None: ...
-
-global___Leaders = Leaders

@@ -9,6 +9,7 @@ import google.protobuf.internal.containers
 import google.protobuf.internal.enum_type_wrapper
 import google.protobuf.message
 import sys
+import tunedb.v1.fleet_service_pb2
 import tunedb.v1.record_pb2
 import tunedb.v1.tensor_descriptor_pb2
 import tunedb.v1.tensor_pb2
@@ -832,3 +833,58 @@ class DatasetRows(google.protobuf.message.Message):
     def ClearField(self, field_name: typing_extensions.Literal["columns", b"columns", "count", b"count", "dtype", b"dtype", "groups", b"groups", "indices", b"indices", "labels", b"labels", "lengths", b"lengths", "values", b"values", "weights", b"weights"]) -> None: ...
 
 global___DatasetRows = DatasetRows
+
+@typing_extensions.final
+class ListLeadersResponse(google.protobuf.message.Message):
+    """A page of places."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    PLACES_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    @property
+    def places(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Leaders]:
+        """Those that have a winner, in the order in which their workloads were first stored."""
+    next_page_token: builtins.str
+    """Fetches the next page. Empty only on the last: a page may be short, or have no place."""
+    def __init__(
+        self,
+        *,
+        places: collections.abc.Iterable[global___Leaders] | None = ...,
+        next_page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["next_page_token", b"next_page_token", "places", b"places"]) -> None: ...
+
+global___ListLeadersResponse = ListLeadersResponse
+
+@typing_extensions.final
+class Leaders(google.protobuf.message.Message):
+    """The leading configs of one place."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NEED_FIELD_NUMBER: builtins.int
+    RECORD_IDS_FIELD_NUMBER: builtins.int
+    CAVEATS_FIELD_NUMBER: builtins.int
+    @property
+    def need(self) -> tunedb.v1.fleet_service_pb2.Need:
+        """The place, with the winner's target and the toolchain to time the configs under."""
+    @property
+    def record_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """One record of each config: the winners under RANK_STABLE and RANK_LOWEST, and then the lowest
+        medians. None is banned or failing. RecordService.ListRecords reads them by `filter.ids`.
+        """
+    @property
+    def caveats(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Which of the caveats "old_toolchain" and "unconfirmed" those winners have."""
+    def __init__(
+        self,
+        *,
+        need: tunedb.v1.fleet_service_pb2.Need | None = ...,
+        record_ids: collections.abc.Iterable[builtins.str] | None = ...,
+        caveats: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing_extensions.Literal["need", b"need"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing_extensions.Literal["caveats", b"caveats", "need", b"need", "record_ids", b"record_ids"]) -> None: ...
+
+global___Leaders = Leaders

@@ -142,7 +142,7 @@ fn note_skipped(made: &pb::CreateConfirmJobsResponse) {
 #[derive(Serialize)]
 struct PlaceJson<'a> {
     #[serde(flatten)]
-    need: NeedJson<'a>,
+    need: Option<NeedJson<'a>>,
     record_ids: &'a [String],
     caveats: &'a [String],
 }
@@ -153,9 +153,8 @@ fn print_places(places: &[pb::Leaders], as_json: bool) -> Result<()> {
         titles.extend(["TOOLCHAIN", "CONFIGS>", "CAVEATS"]);
         return Ok(output::table(&titles, places.iter().map(row))?);
     }
-    let needs: Vec<pb::Need> = places.iter().map(need_of).collect();
-    let lines = places.iter().zip(&needs).map(|(place, need)| PlaceJson {
-        need: need.into(),
+    let lines = places.iter().map(|place| PlaceJson {
+        need: place.need.as_ref().map(NeedJson::from),
         record_ids: &place.record_ids,
         caveats: &place.caveats,
     });
@@ -164,26 +163,13 @@ fn print_places(places: &[pb::Leaders], as_json: bool) -> Result<()> {
 }
 
 fn row(place: &pb::Leaders) -> Vec<String> {
-    let mut cells = need_cells(Some(&need_of(place)));
+    let need = place.need.as_ref();
+    let toolchain = need.map_or("", |need| &need.toolchain);
+    let mut cells = need_cells(need);
     cells.extend([
-        output::or_dash(&shorten(&place.toolchain, 48)),
+        output::or_dash(&shorten(toolchain, 48)),
         place.record_ids.len().to_string(),
         output::or_dash(&place.caveats.join(", ")),
     ]);
     cells
-}
-
-fn need_of(place: &pb::Leaders) -> pb::Need {
-    let place = place.clone();
-    pb::Need {
-        workload_id: place.workload_id,
-        tuner: place.tuner,
-        key_json: place.key_json,
-        variant: place.variant,
-        workload_name: place.workload_name,
-        target: place.target,
-        device: place.device,
-        toolchain: place.toolchain,
-        code: place.code,
-    }
 }

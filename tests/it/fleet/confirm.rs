@@ -237,8 +237,8 @@ async fn every_place_is_listed_once_whatever_the_size_of_a_page() {
         loop {
             let reply = learning.list_leaders(request.clone()).await.unwrap();
             let page = reply.into_inner();
-            let names = |place: pb::Leaders| format!("{} {}", place.key_json, place.device);
-            listed.extend(page.places.into_iter().map(names));
+            let needs = page.places.into_iter().map(|place| place.need.unwrap());
+            listed.extend(needs.map(|need| format!("{} {}", need.key_json, need.device)));
             request.page_token = page.next_page_token;
             if request.page_token.is_empty() {
                 break;
