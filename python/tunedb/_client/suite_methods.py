@@ -200,7 +200,7 @@ def _new_entry(client: Client, given: Any) -> pb.NewSuiteEntry:
     )
 
 
-def _where_fields(client: Client, where: Where) -> dict[str, str]:
+def _where_fields(client: Client, where: Where) -> dict[str, Any]:
     return {
         "target": _wire.target_text(where.get("target", client.target)),
         "device": where.get("device", client.device),
