@@ -20,7 +20,7 @@ Examples:
   tunedb run --suite llama -- python serve.py
   tunedb suite show resnet18 --device jetson-nano
   tunedb jobs create --suite resnet18 --device jetson-nano
-  tunedb export --suite resnet18 --device jetson-nano --best --format autotvm -o resnet18.log")]
+  tunedb records --suite resnet18 --device jetson-nano")]
 pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
