@@ -17,32 +17,38 @@ pub mod layers {
 pub mod harness;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use harness::{check_round_trips, hints, import};
+use harness::{check_round_trips, hints, import, import_pair};
 // The layers name each other from the crate's root.
 pub use layers::*;
 use model::{Key, Target, json};
 
-/// Stands between the pickles of one input.
-const PICKLE_SEPARATOR: &[u8] = b"\xfe\xfd";
+/// Stands between the pickles, or the files, of one input.
+const SEPARATOR: &[u8] = b"\xfe\xfd";
 /// A key of up to this length cannot state enough tensors to pass a limit.
 const SHORT_KEY_BYTES: usize = 1000;
 
-/// The input is a file's name, a line break, and its bytes. A pair of files is given joined.
+/// The input is a file's path, a line break, and its bytes. A companion and a separator may come
+/// before those.
 pub fn files(input: &[u8]) {
     let name_length = memchr::memchr(b'\n', input).unwrap_or(0);
     let name = String::from_utf8_lossy(&input[..name_length]);
     let data = input.get(name_length + 1..).unwrap_or_default();
-    check_round_trips(&import(data, &hints(&name)));
+    let (companion, data) = match memchr::memmem::find(data, SEPARATOR) {
+        Some(end) => (&data[..end], &data[end + SEPARATOR.len()..]),
+        None => (&[][..], data),
+    };
+    let companion = String::from_utf8_lossy(companion);
+    check_round_trips(&import_pair(&companion, data, &hints(&name)));
 }
 
 /// The input is the three pickles of a line, raw, so that mutations need not get past base64.
 pub fn pickle(input: &[u8]) {
     let mut fields = vec![String::from("llvm")];
     let mut start = 0;
-    let separators = memchr::memmem::find_iter(input, PICKLE_SEPARATOR).take(2);
+    let separators = memchr::memmem::find_iter(input, SEPARATOR).take(2);
     for end in separators.chain([input.len()]) {
         fields.push(BASE64_STANDARD.encode(&input[start..end]));
-        start = end + PICKLE_SEPARATOR.len();
+        start = end + SEPARATOR.len();
     }
 
     let old_line = fields.join("\t");

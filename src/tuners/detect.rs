@@ -29,10 +29,14 @@ pub fn document_formats() -> impl Iterator<Item = &'static dyn DocumentFormat> {
     formats().filter_map(|format| format.syntax().document())
 }
 
-/// The format that the user chose for a file, or else the one that claims the file's name.
+/// The format that the user chose for a file, or else the one that claims its name or its header.
 pub fn chosen_format(hints: &Hints) -> Option<FormatRef> {
     let by_name = || formats().find(|format| format.claims_file_name(hints.base_name()));
-    hints.format.or_else(by_name)
+    let by_header = || {
+        hints.shared_header.as_ref()?;
+        formats().find(|format| format.header_file(hints).is_some())
+    };
+    hints.format.or_else(by_name).or_else(by_header)
 }
 
 /// Refuses a record in the format `found` if the user chose another tuner's format.

@@ -322,7 +322,14 @@ impl Document<'_, '_> {
 
     /// Holds an object with no entries as an entry itself, if some format's records are like it.
     fn take_as_one_record(&mut self, line: u64) -> io::Result<()> {
-        for format in self.chosen.into_iter().chain(detect::document_formats()) {
+        // The chosen format takes any object, so one that knows this object is asked before it.
+        let workspace = workspace_for(self.header.bytes(), 0);
+        let knows =
+            |format: &DocumentRef| format.is_one_record() && format.confirms(&self.header, None);
+        let sure = detect::document_formats().find(knows);
+        drop(workspace);
+        let others = self.chosen.into_iter().chain(detect::document_formats());
+        for format in sure.into_iter().chain(others) {
             if format.is_one_record() && self.is_confirmed(format)? {
                 self.format = Some(format);
                 let _workspace = workspace_for(self.header.bytes(), 0);

@@ -1,6 +1,8 @@
 //! What the paths of an import's files say about which to read, and in which order.
 
-use super::{format::Hints, formats, leftovers::has_leftover_ending, unread::UnreadKind};
+use super::{
+    format::Hints, formats, header_file, leftovers::has_leftover_ending, unread::UnreadKind,
+};
 
 /// Whether the file is a backup or a temporary copy, which a search of a folder passes over.
 pub fn is_leftover(path: &str) -> bool {
@@ -17,6 +19,11 @@ pub fn is_ordered_by_time(path: &str) -> bool {
 /// What the file is, if its path alone shows that it is not read.
 pub fn unread_kind(path: &str) -> Option<UnreadKind> {
     UnreadKind::of_path(&hints_of(path))
+}
+
+/// The name of the file that holds this file's header. It lies beside this file's folder.
+pub fn header_file(path: &str) -> Option<&'static str> {
+    header_file::name_for(&hints_of(path))
 }
 
 fn hints_of(path: &str) -> Hints {

@@ -46,6 +46,13 @@ pub trait Format: Sync {
         false
     }
 
+    /// The name of the file that holds this file's header. It lies beside this file's folder.
+    ///
+    /// An import sends it as the companion, and its text is then [`Hints::shared_header`].
+    fn header_file(&self, _hints: &Hints) -> Option<&'static str> {
+        None
+    }
+
     /// Whether the path is that of a copy of one of its files, which the tuner would not read.
     ///
     /// The usual endings of backups are known for every format, and need no answer here.
@@ -103,6 +110,13 @@ pub trait Format: Sync {
 
     /// Whether [`Format::file_key`] must be given the text of the record's context.
     fn file_key_reads_context(&self) -> bool {
+        false
+    }
+
+    /// Whether a folder has the files of every code, since each is for another reader.
+    ///
+    /// By default it has only those of the code that was stored last.
+    fn ships_every_code(&self) -> bool {
         false
     }
 
@@ -350,6 +364,8 @@ pub struct Hints {
     pub versions: Versions,
     /// How many lines of the file come before the data.
     pub line_offset: u64,
+    /// The text of the file's [`Format::header_file`], if that was sent. Reading fills it in.
+    pub shared_header: Option<Result<String, FormatError>>,
 }
 
 impl Hints {

@@ -27,6 +27,7 @@ mod writer;
 mod aiter;
 mod auto_scheduler;
 mod autotvm;
+mod flashinfer;
 mod helion;
 mod kernel_tuner;
 mod meta_schedule;
@@ -41,6 +42,7 @@ mod detect;
 mod document;
 mod export;
 pub mod folder;
+mod header_file;
 pub mod layout;
 mod line;
 pub mod pairs;
@@ -79,6 +81,7 @@ static TUNERS: &[&dyn Tuner] = &[
     &vllm_moe::VllmMoe,
     &helion::Helion,
     &aiter::Aiter,
+    &flashinfer::Flashinfer,
     &miopen::Miopen,
     #[cfg(test)]
     &tests::toy::Toy,

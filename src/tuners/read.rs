@@ -10,6 +10,7 @@ use super::{
     detect::{self, LineError},
     document,
     format::{FormatRef, Hints},
+    header_file,
     reader::{Entry, Parsed, ReadDefaults, Reader},
     report::{Event, Report},
     unread,
@@ -32,6 +33,12 @@ pub fn read(
     hints: &Hints,
     sink: &mut dyn FnMut(Event) -> ControlFlow<()>,
 ) -> io::Result<()> {
+    let mut hints = hints.clone();
+    if header_file::name_for(&hints).is_some() {
+        hints.shared_header = header_file::read(companion)?;
+        io::copy(companion, &mut io::sink())?;
+    }
+    let hints = &hints;
     let defaults = ReadDefaults {
         target: hints.target.clone().unwrap_or_default(),
         variant: hints.variant.clone(),

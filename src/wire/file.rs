@@ -61,6 +61,7 @@ pub fn import_options(first: &pb::ImportLogRequest) -> Result<ImportOptions, Inv
         variant: checked_text("variant", &first.variant, NAME_BYTES)?.into(),
         versions: versions(&first.toolchain, &first.code)?,
         line_offset: first.line_offset.min(MAX_LINE_OFFSET),
+        shared_header: None,
     };
     Ok(ImportOptions {
         source: source.into(),

@@ -23,6 +23,7 @@ SAMPLES = {
     "auto_scheduler": DATA / "auto-scheduler" / "tuned.json",
     "autotvm": AUTOTVM,
     "autotvm_pickle": AUTOTVM,
+    "flashinfer": DATA / "flashinfer" / "timed.json",
     "helion": HELION,
     "kernel_tuner": DATA / "kernel-tuner" / "cpu-closed.json",
     "meta_schedule": RECORDS.parent,

@@ -3,7 +3,7 @@
 //! They have to be held, since a folder's files are sent in an order that an archive need not have.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashSet},
     fs::File,
     io::{self, BufRead, BufReader, Read},
     path::{Component, Path, PathBuf},
@@ -16,7 +16,7 @@ use flate2::bufread::MultiGzDecoder;
 
 use super::{
     find::{InputFile, Listing, is_hidden},
-    pairs::pair_among,
+    pairs::{header_among, pair_among},
     skipped::SkipKind,
 };
 use crate::cli::args::resolved;
@@ -113,14 +113,18 @@ fn inner_path(path: &Path) -> PathBuf {
     path.components().filter(is_name).collect()
 }
 
-/// Each file, or pair of files whose names match.
+/// Each file, with the companion or the header that its path points to.
 fn with_companions(archive: &Path, members: &BTreeMap<PathBuf, Member>) -> Vec<InputFile> {
+    let exists = |path: &Path| members.contains_key(path);
+    let headers = members.keys().filter_map(|path| header_among(path, exists));
+    let headers: HashSet<PathBuf> = headers.collect();
     let mut files = Vec::new();
     for (path, member) in members {
-        let pair = pair_among(path, |other| members.contains_key(other));
-        let companion = match pair {
+        let companion = match pair_among(path, exists) {
             Some((data, _)) if data != *path => continue,
-            pair => pair.map(|(_, companion)| companion),
+            Some((_, companion)) => Some(companion),
+            None if headers.contains(path) => continue,
+            None => header_among(path, exists),
         };
         let mut member = member.clone();
         if let Some(companion) = &companion {

@@ -96,8 +96,20 @@ impl Listing {
         listing
             .files
             .retain(|file| file.companion.is_none() || pairs_seen.insert(file.path.clone()));
+        listing.drop_shared_headers();
         listing.order_by_time();
         listing
+    }
+
+    /// A header that several files share goes with each of them, and not also alone.
+    fn drop_shared_headers(&mut self) {
+        let companions = self.files.iter().filter_map(|file| file.companion.clone());
+        let companions: HashSet<PathBuf> = companions.collect();
+        if !companions.is_empty() {
+            self.files.retain(|file| {
+                file.companion.is_some() || !companions.contains(&resolved(&file.path))
+            });
+        }
     }
 
     /// Sorts the files whose format goes by time, the oldest first. The others stay where they are.

@@ -7,10 +7,13 @@ use std::{
 };
 
 use super::find::is_open_database;
-use crate::tuners::{
-    folder::is_leftover,
-    layout,
-    pairs::{self, Half},
+use crate::{
+    cli::args::resolved,
+    tuners::{
+        folder::{header_file, is_leftover},
+        layout,
+        pairs::{self, Half},
+    },
 };
 
 /// A file of records, and its companion.
@@ -41,6 +44,7 @@ impl PairFinder {
     pub fn pair_with(&mut self, path: &Path) -> Option<Pair> {
         find_pair(&self.named, path)
             .or_else(|| pair_by_name(path))
+            .or_else(|| pair_with_header(path))
             .or_else(|| self.pair_in_folder(path))
     }
 
@@ -93,6 +97,20 @@ fn half_at(path: &Path) -> Option<Half> {
     }
     let name = path.file_name()?.to_string_lossy();
     Half::read(&name, &mut File::open(path).ok()?).ok()?
+}
+
+/// The file and the one that holds its header, if its format keeps that apart and it exists.
+fn pair_with_header(path: &Path) -> Option<Pair> {
+    let header = header_among(&resolved(path), Path::is_file)?;
+    Some((path.to_owned(), resolved(&header)))
+}
+
+/// The file that holds this file's header, among files that need not be on a disk.
+pub fn header_among(path: &Path, exists: impl Fn(&Path) -> bool) -> Option<PathBuf> {
+    let name = header_file(&path.to_string_lossy())?;
+    let folder = path.parent()?.parent()?;
+    let spellings = [folder.join(name), folder.join(format!("{name}.gz"))];
+    spellings.into_iter().find(|header| exists(header))
 }
 
 /// The file of records and its companion, if `path` has the name of one and the other exists.

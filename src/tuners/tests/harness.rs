@@ -8,7 +8,10 @@ use itertools::Itertools;
 
 use crate::{
     model::{Key, Record, RecordId, Rules, Setup},
-    tuners::{self, Entry, Event, Exporter, FormatRef, Hints, LineReader, Output, Summary},
+    tuners::{
+        self, Entry, Event, Exporter, FormatRef, Hints, LineReader, Output, Summary, WriteOptions,
+        layout,
+    },
 };
 
 /// How many of a file's setups [`check_round_trips`] exports in every format.
@@ -107,17 +110,20 @@ pub struct Exported {
 impl Exported {
     pub fn read_back(&self) -> Imported {
         let hints = hints(&self.summary.file_name);
-        import_pair(&self.companion, self.data.as_bytes(), &hints)
+        let header = self.summary.side_files.first().map(|file| &file.text);
+        let companion = header.unwrap_or(&self.companion);
+        import_pair(companion, self.data.as_bytes(), &hints)
     }
 }
 
 /// Exports records that the format can hold, and leaves their targets as they are.
 pub fn export(format_name: &str, records: &[Record]) -> Exported {
-    try_export(
-        Exporter::new(format(format_name), false, Rules::default()),
-        records,
-    )
-    .unwrap()
+    let exporter = Exporter::with_options(format(format_name), &usual_options());
+    try_export(exporter, records).unwrap()
+}
+
+fn usual_options() -> WriteOptions {
+    Exporter::usual_options(Rules::default())
 }
 
 pub fn try_export(mut exporter: Exporter, records: &[Record]) -> Result<Exported, String> {
@@ -152,6 +158,7 @@ pub fn check_round_trips(imported: &Imported) {
         check_no_export_panics(record);
         if is_from_a_tuner {
             check_own_format(record);
+            check_folder(record);
         }
     }
 }
@@ -170,7 +177,11 @@ fn check_untuned(shapes: &[Arc<Setup>]) {
 
 fn check_no_export_panics(record: &Record) {
     for (format, drop_old_options) in tuners::formats().cartesian_product([false, true]) {
-        let exporter = Exporter::new(format, drop_old_options, Rules::default());
+        let options = WriteOptions {
+            drop_old_options,
+            ..usual_options()
+        };
+        let exporter = Exporter::with_options(format, &options);
         if let Ok(exported) = try_export(exporter, slice::from_ref(record)) {
             exported.read_back();
         }
@@ -184,14 +195,35 @@ fn check_own_format(record: &Record) {
     let alone = LineReader::new(Some(own), "").read(&trial.original, setup.context.as_ref());
     assert_eq!(alone.unwrap().measurement.id, record.id);
 
-    let Ok(exported) = try_export(
-        Exporter::new(own, false, Rules::default()),
-        slice::from_ref(record),
-    ) else {
+    let exporter = Exporter::with_options(own, &usual_options());
+    let Ok(exported) = try_export(exporter, slice::from_ref(record)) else {
         return;
     };
     let again = exported.read_back();
     assert_eq!(again.refused, [], "{}", exported.data);
     assert_eq!(again.first().config_id, record.config_id);
     assert_eq!(again.first().trial.mean_cost(), trial.mean_cost());
+}
+
+/// A file of a folder reads back from its path in every dialect, unless its writer declines it.
+fn check_folder(record: &Record) {
+    let own = format(&record.setup.format);
+    let dialects = own.dialects().iter().copied().map(Some);
+    for dialect in dialects.chain([None]).filter(|_| layout::fills_folder(own)) {
+        let options = WriteOptions {
+            dialect,
+            is_in_folder: true,
+            ..usual_options()
+        };
+        if Exporter::file_key(own, record, &options).is_err() {
+            continue;
+        }
+        let exporter = Exporter::with_options(own, &options);
+        let exported = try_export(exporter, slice::from_ref(record));
+        if let Some(exported) = exported.ok().filter(|file| file.summary.left_out == 0) {
+            let again = exported.read_back();
+            assert_eq!(again.refused, [], "{dialect:?}: {}", exported.data);
+            assert_eq!(again.first().config_id, record.config_id, "{dialect:?}");
+        }
+    }
 }

@@ -6,6 +6,7 @@ mod harness;
 mod helion;
 mod kernel_tuner;
 mod learning;
+mod libraries;
 mod meaning;
 mod pickles;
 mod properties;

@@ -17,10 +17,11 @@ pub const VLLM: &str = "awkward/E=24,N=640,device_name=NVIDIA_H200_NVL.json";
 pub const AITER: &str = "aiter/a8w8_blockscale_tuned_gemm.csv";
 pub const HELION: &str =
     "helion/caaba0e4f1d37e2e60f277976512e6e35f5b22813b0af933dbf564e80ab17d27.best_config";
+pub const FLASHINFER: &str = "flashinfer/untimed.json";
 pub const MIOPEN: &str = "miopen/gfx942130.HIP.3_5_2_1a2b3c4d.ufdb.txt";
 pub const MIOPEN_PARAMETERS: &str = "miopen/gfx942130.HIP.3_5_2_1a2b3c4d.udb.txt";
 
-pub const SAMPLES: [&str; 13] = [
+pub const SAMPLES: [&str; 14] = [
     AUTOTVM,
     PICKLE,
     AUTO_SCHEDULER,
@@ -32,6 +33,7 @@ pub const SAMPLES: [&str; 13] = [
     VLLM,
     AITER,
     HELION,
+    FLASHINFER,
     MIOPEN,
     MIOPEN_PARAMETERS,
 ];

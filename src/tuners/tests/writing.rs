@@ -64,7 +64,7 @@ fn a_failure_stays_one_in_a_format_that_has_no_word_for_it() {
     // These files hold only what works.
     for name in SAMPLES
         .into_iter()
-        .filter(|name| ![VLLM, AITER, HELION, MIOPEN, MIOPEN_PARAMETERS].contains(name))
+        .filter(|name| ![VLLM, AITER, HELION, FLASHINFER, MIOPEN, MIOPEN_PARAMETERS].contains(name))
     {
         let record = short_sample(name).first();
         let failed = changed(&as_fields(&record), |_, trial| {

@@ -57,9 +57,11 @@ async fn competing(scope: &Scope<'_>, writing: &Writing, rank: Option<Rank>) -> 
     let mut planner = Planner::new(writing.clone());
     let mut doubts = Doubts::default();
     let mut pages = ContenderPages::new(store, &entries.selection);
-    while let Some(contenders) = pages.next().await? {
+    while let Some(mut contenders) = pages.next().await? {
         let of_any_code = contenders.records();
-        let contenders = contenders.latest_code_only();
+        if !writing.format.ships_every_code() {
+            contenders = contenders.latest_code_only();
+        }
         doubts.of_earlier_code += of_any_code - contenders.records();
 
         for batch in contenders.batches() {
