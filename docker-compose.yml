@@ -8,8 +8,9 @@ x-server: &server
   build:
     context: .
     args:
-      - BUILDER_IMAGE
-      - RUNTIME_IMAGE
+      # Compose 1.29 passes an unset variable as empty, so the Dockerfile's defaults are repeated.
+      BUILDER_IMAGE: ${BUILDER_IMAGE:-rust:1-trixie}
+      RUNTIME_IMAGE: ${RUNTIME_IMAGE:-gcr.io/distroless/cc-debian13}
   command: [serve, --insecure]
   restart: unless-stopped
   read_only: true

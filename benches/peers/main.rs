@@ -3,6 +3,7 @@
 //! Run it through `scripts/bench`, which installs the peers. Arguments choose sections, and with
 //! no argument all of them run.
 
+mod compare;
 mod dashboard;
 mod growth;
 mod imports;
@@ -26,7 +27,9 @@ use std::{env, path::PathBuf};
 use anyhow::{Result, ensure};
 use logs::Logs;
 
-const SECTIONS: [&str; 6] = ["import", "autotvm", "reads", "writes", "postgres", "growth"];
+const SECTIONS: [&str; 7] = [
+    "import", "autotvm", "reads", "writes", "postgres", "growth", "compare",
+];
 
 /// What every section needs: a scratch folder, and a maker of records.
 pub struct Bench {
@@ -79,6 +82,9 @@ fn main() -> Result<()> {
     }
     if runs("growth") {
         growth::compare_sizes(&bench)?;
+    }
+    if runs("compare") {
+        compare::on_sqlite(&bench)?;
     }
     Ok(())
 }

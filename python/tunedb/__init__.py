@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING
 
 from . import _tuners
 from ._client import Client
+from ._client.comparing import ComparedWorkload, Comparison, SideWinner
 from ._client.confirming import Confirmed, Leaders
+from ._client.inventory import Source, Toolchain
 from ._client.purging import Purged
 from ._dataset import Dataset, DatasetGroup
 from ._device import local_device
@@ -61,6 +63,8 @@ __all__ = [
     "Checked",
     "Choice",
     "Client",
+    "ComparedWorkload",
+    "Comparison",
     "Confirmed",
     "Coverage",
     "Dataset",
@@ -87,7 +91,9 @@ __all__ = [
     "Record",
     "Reverted",
     "ServerInfo",
+    "SideWinner",
     "Snapshot",
+    "Source",
     "Suggestion",
     "Suggestions",
     "Suite",
@@ -97,6 +103,7 @@ __all__ = [
     "SuiteReport",
     "Tensor",
     "TensorDescription",
+    "Toolchain",
     "TunedbWarning",
     "Unavailable",
     "Unbanned",

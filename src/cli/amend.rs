@@ -1,15 +1,13 @@
 //! `tunedb relabel`, `tunedb retract` and `tunedb restore`: change the records that filters choose.
 
-use std::io;
-
 use serde_json::json;
 
 use super::{
     Backend, Exit,
     filters::{Filters, FiltersExceptDevice},
-    json, output,
+    json, output, spelling,
 };
-use crate::wire::pb;
+use crate::{client::Client, wire::pb};
 
 /// Give records a device label, or correct one
 #[derive(clap::Args)]
@@ -64,12 +62,14 @@ pub struct RestoreArgs {
 }
 
 pub async fn relabel(args: RelabelArgs, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
+    let client = backend.connect().await?;
+    let filter = args.filters.with_device(args.from_device);
+    let filter = spelling::completed(&client, filter).await?;
     let request = pb::RelabelRecordsRequest {
-        filter: Some(args.filters.with_device(args.from_device)),
+        filter: Some(filter.clone()),
         device: args.device,
         dry_run: args.dry_run,
     };
-    let client = backend.connect().await?;
     let reply = client
         .records()
         .relabel_records(request)
@@ -81,17 +81,17 @@ pub async fn relabel(args: RelabelArgs, backend: &Backend, as_json: bool) -> any
         revision: reply.revision(),
         dry_run: args.dry_run,
     };
-    report.show(as_json)?;
-    Ok(Exit::Done)
+    report.show(&client, filter, as_json).await
 }
 
 pub async fn retract(args: RetractArgs, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
+    let client = backend.connect().await?;
+    let filter = spelling::completed(&client, args.filters).await?;
     let request = pb::RetractRecordsRequest {
-        filter: Some(args.filters.into()),
+        filter: Some(filter.clone()),
         reason: args.reason.unwrap_or_default(),
         dry_run: args.dry_run,
     };
-    let client = backend.connect().await?;
     let reply = client
         .records()
         .retract_records(request)
@@ -103,16 +103,16 @@ pub async fn retract(args: RetractArgs, backend: &Backend, as_json: bool) -> any
         revision: reply.revision(),
         dry_run: args.dry_run,
     };
-    report.show(as_json)?;
-    Ok(Exit::Done)
+    report.show(&client, filter, as_json).await
 }
 
 pub async fn restore(args: RestoreArgs, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
+    let client = backend.connect().await?;
+    let filter = spelling::completed(&client, args.filters).await?;
     let request = pb::RestoreRecordsRequest {
-        filter: Some(args.filters.into()),
+        filter: Some(filter.clone()),
         dry_run: args.dry_run,
     };
-    let client = backend.connect().await?;
     let reply = client
         .records()
         .restore_records(request)
@@ -124,8 +124,7 @@ pub async fn restore(args: RestoreArgs, backend: &Backend, as_json: bool) -> any
         revision: reply.revision(),
         dry_run: args.dry_run,
     };
-    report.show(as_json)?;
-    Ok(Exit::Done)
+    report.show(&client, filter, as_json).await
 }
 
 struct AmendReport {
@@ -137,24 +136,53 @@ struct AmendReport {
 }
 
 impl AmendReport {
-    fn show(self, as_json: bool) -> io::Result<()> {
+    /// To repeat a command is no fault, but a filter that fits no record at all is a miss.
+    async fn show(
+        self,
+        client: &Client,
+        filter: pb::RecordFilter,
+        as_json: bool,
+    ) -> anyhow::Result<Exit> {
         let Self {
             verb,
             records,
             revision,
             dry_run,
         } = self;
-        if as_json {
-            return json::print(&json!({verb: records, "revision": revision, "dry_run": dry_run}));
-        }
-        let count = output::count(records, "record");
-        let sentence = if records == 0 {
-            format!("{verb} 0 records: none that the filters choose needs it")
-        } else if dry_run {
-            format!("would have {verb} {count}")
-        } else {
-            format!("{verb} {count} at revision {revision}")
+        let no_match = match records {
+            0 => why_no_match(client, filter).await?,
+            _ => None,
         };
-        output::line(sentence)
+        let count = output::count(records, "record");
+        if as_json {
+            json::print(&json!({verb: records, "revision": revision, "dry_run": dry_run}))?;
+        } else if no_match.is_some() {
+            output::line(format_args!("{verb} 0 records"))?;
+        } else if records == 0 {
+            output::line(format_args!(
+                "{verb} 0 records: none that the filters choose needs it"
+            ))?;
+        } else if dry_run {
+            output::line(format_args!("would have {verb} {count}"))?;
+        } else {
+            output::line(format_args!("{verb} {count} at revision {revision}"))?;
+        }
+        if let Some(reason) = &no_match {
+            output::note(format_args!("no records match: {reason}"));
+        }
+        Ok(Exit::incomplete_if(no_match.is_some()))
     }
+}
+
+/// `None` if the filter fits a record, whether visible or retracted.
+async fn why_no_match(client: &Client, filter: pb::RecordFilter) -> anyhow::Result<Option<String>> {
+    let request = |retracted| pb::ListRecordsRequest {
+        filter: Some(filter.clone()),
+        retracted,
+        ..Default::default()
+    };
+    if spelling::why_empty(client, request(true)).await?.is_none() {
+        return Ok(None);
+    }
+    spelling::why_empty(client, request(false)).await
 }

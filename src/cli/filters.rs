@@ -59,13 +59,13 @@ pub struct FiltersExceptDevice {
     /// Only records that name no device
     #[arg(long)]
     unnamed: bool,
-    /// Only this toolchain
+    /// Only this toolchain: its name, or a part that no other has
     #[arg(long)]
     toolchain: Option<String>,
     /// Only this version of the kernel
     #[arg(long)]
     code: Option<String>,
-    /// Only records from this file, folder or run
+    /// Only records from this file, folder or run; the last parts of its path are enough
     #[arg(long)]
     source: Option<String>,
     /// Only records that this worker sent

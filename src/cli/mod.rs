@@ -12,6 +12,7 @@ mod backup;
 mod ban;
 mod best;
 mod check;
+mod compare;
 mod copy;
 mod dataset;
 mod describe;
@@ -34,9 +35,12 @@ mod revert;
 mod samples;
 mod serve;
 mod snapshot;
+mod sources;
+mod spelling;
 mod suggest;
 mod suite;
 mod token;
+mod toolchains;
 mod trust;
 mod watch;
 mod workloads;
@@ -60,7 +64,7 @@ Examples:
   tunedb best --workload 3fa9 --device jetson-nano
   tunedb serve
 
-Exit status: 0 done, 1 error, 2 usage, 3 a miss or refused lines.";
+Exit status: 0 done, 1 error, 2 usage, 3 a miss, refused lines or a failed check.";
 
 /// Stores kernel auto-tuning records, and answers which config is best
 #[derive(Parser)]
@@ -85,6 +89,9 @@ enum Command {
     Workloads(workloads::Args),
     Devices(devices::Args),
     Suite(suite::Args),
+    Sources(sources::Args),
+    Toolchains(toolchains::Args),
+    Compare(compare::Args),
     Describe(describe::Args),
     Suggest(suggest::Args),
     Profile(profile::Args),
@@ -121,7 +128,7 @@ Example:
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Exit {
     Done = 0,
-    /// A query missed, or some of the input was refused.
+    /// A query missed, some of the input was refused, or a check failed.
     Incomplete = 3,
 }
 
@@ -208,6 +215,9 @@ async fn run(command: Command, backend: &Backend, json: bool) -> anyhow::Result<
         Command::Workloads(args) => workloads::run(args, backend, json).await,
         Command::Devices(args) => devices::run(args, backend, json).await,
         Command::Suite(args) => suite::run(args, backend, json).await,
+        Command::Sources(args) => sources::run(args, backend, json).await,
+        Command::Toolchains(args) => toolchains::run(args, backend, json).await,
+        Command::Compare(args) => compare::run(args, backend, json).await,
         Command::Describe(args) => describe::run(args, backend, json).await,
         Command::Suggest(args) => suggest::run(args, backend, json).await,
         Command::Profile(args) => profile::run(args, backend, json).await,

@@ -100,6 +100,8 @@ list_request!(ListRecordsRequest, records.list_records, records: Record);
 list_request!(ListBansRequest, records.list_bans, bans: Ban);
 list_request!(ListWorkloadsRequest, catalog.list_workloads, workloads: Workload);
 list_request!(ListDevicesRequest, catalog.list_devices, devices: Device);
+list_request!(ListSourcesRequest, catalog.list_sources, sources: Source);
+list_request!(ListToolchainsRequest, catalog.list_toolchains, toolchains: Toolchain);
 list_request!(ListSnapshotsRequest, catalog.list_snapshots, snapshots: Snapshot);
 list_request!(ListSuitesRequest, suites.list_suites, suites: Suite);
 list_request!(ListWorkersRequest, fleet.list_workers, workers: Worker);

@@ -11,6 +11,7 @@ use super::{
     filters::Filters,
     json,
     output::{self, count},
+    spelling,
 };
 use crate::{
     model::shorten,
@@ -52,17 +53,18 @@ fn parse_fraction(text: &str) -> Result<f64, &'static str> {
 }
 
 pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
+    let client = backend.connect().await?;
+    let filter = Some(spelling::completed(&client, args.filters).await?);
     let request = pb::GetProfileRequest {
-        filter: Some(args.filters.into()),
+        filter: filter.clone(),
         within: args.within,
         every_record: args.every_record,
         disabled: args.disabled,
-        at: args.at.revision,
+        at: args.at.revision.clone(),
     };
-    let client = backend.connect().await?;
     let reply = client.learning().get_profile(request).await?.into_inner();
     if reply.operators.is_empty() {
-        output::note("no records match");
+        spelling::note_no_match(&client, "records", filter, args.at.revision).await;
         return Ok(Exit::Incomplete);
     }
     for (position, operator) in reply.operators.iter().enumerate() {

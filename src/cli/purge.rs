@@ -6,7 +6,7 @@ use clap::ArgGroup;
 use indicatif::HumanBytes;
 use serde_json::{Value, json};
 
-use super::{Backend, Exit, filters::Filters, json, output};
+use super::{Backend, Exit, filters::Filters, json, output, spelling};
 use crate::wire::pb::{self, purge_records_request::Unwanted};
 
 /// The seconds in each unit of an age.
@@ -52,13 +52,20 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
         Some(seconds) => Unwanted::OlderThanSeconds(seconds),
         None => Unwanted::Retracted(args.retracted),
     };
+    let client = backend.connect().await?;
+    let filter = pb::RecordFilter::from(args.filters);
+    // Nothing undoes a purge, so it never takes a part for the whole.
+    let whole = spelling::completed(&client, filter.clone()).await?;
+    anyhow::ensure!(
+        whole.toolchain == filter.toolchain.trim(),
+        "toolchain: a purge needs its whole name"
+    );
     let request = pb::PurgeRecordsRequest {
         unwanted: Some(unwanted),
-        filter: Some(args.filters.into()),
+        filter: Some(filter),
         keep_top: args.keep_top.unwrap_or(0),
         dry_run: args.dry_run,
     };
-    let client = backend.connect().await?;
     let reply = client.admin().purge_records(request).await?.into_inner();
     if as_json {
         json::print(&to_json(&reply, args.dry_run))?;

@@ -9,6 +9,7 @@ use super::{
     json::{self, RecordJson},
     output::{self, or_dash},
     pages::Pages,
+    spelling,
 };
 use crate::{
     model::{limits::PAGE_ITEMS, shorten},
@@ -46,7 +47,7 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
         return Ok(Exit::Done);
     }
     let request = pb::ListRecordsRequest {
-        filter: Some(args.filters.into()),
+        filter: Some(spelling::completed(&client, args.filters).await?),
         top: args.top.unwrap_or(0),
         page_size: PAGE_ITEMS as i32,
         at: args.at.revision,
@@ -55,7 +56,7 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
     };
     let mut devices = HashSet::new();
     let mut codes = HashSet::new();
-    let mut pages = Pages::new(&client, request);
+    let mut pages = Pages::new(&client, request.clone());
     while let Some(records) = pages.next().await? {
         devices.extend(records.iter().map(|record| record.device.to_lowercase()));
         codes.extend(records.iter().map(|record| record.code.clone()));
@@ -65,8 +66,11 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
             print_table(&records, args.retracted)?;
         }
     }
-    if devices.is_empty() && !as_json {
+    if devices.is_empty() && !as_json && args.retracted {
         output::note("no records match");
+    } else if devices.is_empty() && !as_json {
+        let pb::ListRecordsRequest { filter, at, .. } = request;
+        spelling::note_no_match(&client, "records", filter, at).await;
     } else if devices.len() > 1 && args.top.is_some() {
         output::note("note: these times are from several devices; --device picks one");
     }

@@ -10,6 +10,7 @@ use super::{
     args::{self, RankFlag},
     json::{self, RecordJson},
     output::{self, or_dash},
+    spelling,
 };
 use crate::{
     client::{Client, is_outage},
@@ -98,6 +99,13 @@ impl From<Args> for pb::WatchBestRequest {
 pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
     let client = backend.connect().await?;
     let mut request = pb::WatchBestRequest::from(args);
+    // A watch may wait for a toolchain that is not stored yet, so it takes no part for the whole.
+    let names = spelling::toolchains_named(&client, request.toolchain.trim()).await?;
+    if let Some(whole) = names.iter().find(|name| *name != request.toolchain.trim()) {
+        output::warning(format_args!(
+            "no record has this toolchain yet; a watch needs the whole name, such as {whole:?}"
+        ));
+    }
     let mut watcher = Watcher {
         as_json,
         resume_after: None,

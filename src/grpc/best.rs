@@ -33,7 +33,9 @@ impl Api {
         let query = wire::best::query(request)?;
         let at = At::parse(&request.at)?;
         let answer = self.service.best.answer(&query, &at).await?;
-        self.service.fleet.count_lookup(&query, &answer);
+        if !request.no_count {
+            self.service.fleet.count_lookup(&query, &answer);
+        }
         self.response(request, &answer).await
     }
 
@@ -58,7 +60,9 @@ impl Api {
                     return Ok(reply);
                 }
                 // A query that does not fit the reply will be asked again, and is counted then.
-                if let Ok((query, answer)) = answered {
+                if let Ok((query, answer)) = answered
+                    && !request.no_count
+                {
                     self.service.fleet.count_lookup(query, answer);
                 }
                 reply.results.push(result);

@@ -1,14 +1,14 @@
 //! The handlers of `CatalogService`: what is stored, and what the server is.
 
 use bytes::Bytes;
-use futures_util::{StreamExt, stream};
-use tonic::{Request, Response};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use tonic::{Request, Response, Status};
 
 use super::{Api, Replies, Reply, admission, describe_tensor};
 use crate::{
     model::{
-        Device,
-        limits::{self, CHUNK_BYTES},
+        Device, checked_text,
+        limits::{self, CHUNK_BYTES, TOOLCHAIN_BYTES},
     },
     service::{At, Service},
     tuners,
@@ -25,6 +25,7 @@ const LISTED_COVERAGE: usize = 100;
 #[tonic::async_trait]
 impl CatalogService for Api {
     type GetContextStream = Replies<pb::GetContextResponse>;
+    type CompareWinnersStream = Replies<pb::CompareWinnersResponse>;
 
     async fn list_workloads(
         &self,
@@ -44,7 +45,7 @@ impl CatalogService for Api {
         let limit = paging.fetch_limit();
         let list = async move |Service { catalog, .. }| {
             catalog
-                .workloads(&query.filter, revision, after, limit)
+                .workloads(&query.filter, revision, after, limit, request.include_best)
                 .await
         };
         let fetched = self.in_bulk(list).await?;
@@ -99,6 +100,69 @@ impl CatalogService for Api {
             next_page_token,
             revision: Some(revision as u64),
         }))
+    }
+
+    async fn list_sources(
+        &self,
+        request: Request<pb::ListSourcesRequest>,
+    ) -> Reply<pb::ListSourcesResponse> {
+        let mut request = request.into_inner();
+        let mut paging = Paging::take_from(&mut request)?;
+        let query = wire::filter::record_query(request.filter.as_ref())?;
+        let revision = self.pin_revision(&mut paging, &request.at).await?;
+
+        let (after, limit) = (paging.after.name.clone(), paging.fetch_limit());
+        let list = async move |Service { inventory, .. }| {
+            inventory
+                .sources(query, revision, after.as_deref(), limit)
+                .await
+        };
+        let fetched = self.in_bulk(list).await?;
+        let (sources, next_page_token) = paging.page(&fetched, |last| NameKey::new(&last.name));
+        Ok(Response::new(pb::ListSourcesResponse {
+            sources,
+            next_page_token,
+            revision: Some(revision as u64),
+        }))
+    }
+
+    async fn list_toolchains(
+        &self,
+        request: Request<pb::ListToolchainsRequest>,
+    ) -> Reply<pb::ListToolchainsResponse> {
+        let mut request = request.into_inner();
+        let mut paging = Paging::take_from(&mut request)?;
+        let query = wire::filter::record_query(request.filter.as_ref())?;
+        let name = checked_text("name", &request.name, TOOLCHAIN_BYTES)?.to_owned();
+        let revision = self.pin_revision(&mut paging, &request.at).await?;
+
+        let (after, limit) = (paging.after.name.clone(), paging.fetch_limit());
+        let list = async move |Service { inventory, .. }| {
+            let after = after.as_deref();
+            if name.is_empty() {
+                return inventory.toolchains(query, revision, after, limit).await;
+            }
+            inventory
+                .toolchains_named(&name, query, revision, after, limit)
+                .await
+        };
+        let fetched = self.in_bulk(list).await?;
+        let (toolchains, next_page_token) = paging.page(&fetched, |last| NameKey::new(&last.name));
+        Ok(Response::new(pb::ListToolchainsResponse {
+            toolchains,
+            next_page_token,
+            revision: Some(revision as u64),
+        }))
+    }
+
+    async fn compare_winners(
+        &self,
+        request: Request<pb::CompareWinnersRequest>,
+    ) -> Reply<Self::CompareWinnersStream> {
+        let query = wire::compare::query(request.into_inner())?;
+        let compare = async move |service: Service| service.comparisons.compare(query).await;
+        let replies = stream::iter(wire::compare::replies(self.in_bulk(compare).await?));
+        Ok(Response::new(replies.map_err(Status::from).boxed()))
     }
 
     async fn alias_devices(

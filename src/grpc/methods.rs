@@ -63,6 +63,7 @@ fn role(service: &str, method: &str) -> Option<Role> {
         "CatalogService" => match method {
             "ListWorkloads" | "GetWorkload" | "ListDevices" | "ListSnapshots" => Some(Role::Read),
             "DescribeTensor" | "GetContext" | "GetServerInfo" => Some(Role::Read),
+            "ListSources" | "ListToolchains" | "CompareWinners" => Some(Role::Read),
             "AttachTensors" | "CreateSnapshot" => Some(Role::Write),
             "DeleteSnapshot" => Some(Role::Admin),
             "AliasDevices" | "UnaliasDevice" => Some(Role::Write),

@@ -113,7 +113,14 @@ impl RecordService for Api {
         let list =
             async move |service: Service| service.records.list(query, revision, order, limit).await;
         let page = self.in_bulk(list).await?;
-        Ok(Response::new(listing.response(&page, revision)))
+        let mut response = listing.response(&page, revision);
+        if request.explain_empty && response.records.is_empty() {
+            let query = wire::record_list::query(&request)?;
+            let explain =
+                async move |service: Service| service.records.why_empty(query, revision).await;
+            response.reason = self.in_bulk(explain).await?;
+        }
+        Ok(Response::new(response))
     }
 
     async fn find_measured(

@@ -8,6 +8,7 @@ pub mod curve;
 pub mod dataset;
 pub mod knobs;
 pub mod likeness;
+pub mod noise;
 pub mod order;
 pub mod profile;
 pub mod shape;

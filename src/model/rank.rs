@@ -157,6 +157,7 @@ pub struct Rival {
 }
 
 /// A record's time in one series, from its `since` on.
+#[derive(Clone, Copy)]
 pub struct Stay {
     pub record: RecordRef,
     /// The revision at which it was relabelled or retracted, if it has been.

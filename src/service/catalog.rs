@@ -1,6 +1,6 @@
 //! What is stored: workloads, where they were tuned, devices, and what is attached to them.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use itertools::Itertools;
 
@@ -9,7 +9,7 @@ use super::{
     best::Best,
     naming::{named_workload, unknown_workload},
     place_summary::{PlaceSummary, summarize_places},
-    winners::place_of,
+    winners::{ContenderPages, Rank, place_of},
     writes::Queue,
 };
 use crate::{
@@ -30,6 +30,14 @@ pub struct WorkloadSummary {
     pub failures: u64,
     /// Each under its main name, and sorted by that.
     pub devices: Vec<Device>,
+    /// `None` if it was not asked for, or no winner is timed.
+    pub fastest: Option<FastestWinner>,
+}
+
+/// The fastest of a workload's winners, of the code that each device stored last.
+pub struct FastestWinner {
+    pub cost: f64,
+    pub device: Option<Device>,
 }
 
 impl WorkloadSummary {
@@ -46,6 +54,7 @@ impl WorkloadSummary {
             records: counts.iter().map(|count| count.records).sum(),
             failures: counts.iter().map(|count| count.failures).sum(),
             devices,
+            fastest: None,
         }
     }
 }
@@ -108,6 +117,7 @@ impl Catalog {
         revision: Revision,
         after: i64,
         limit: usize,
+        with_fastest: bool,
     ) -> Result<Vec<WorkloadSummary>> {
         let workloads = self.store.workloads(filter, revision, after, limit).await?;
         let ids = workloads
@@ -124,7 +134,47 @@ impl Catalog {
             let counts = counts_by_workload.remove(&workload.id).unwrap_or_default();
             summaries.push(WorkloadSummary::new(seq, workload, &counts));
         }
+        if with_fastest {
+            self.find_fastest(&mut summaries, &filter.device, revision)
+                .await?;
+        }
         Ok(summaries)
+    }
+
+    async fn find_fastest(
+        &self,
+        summaries: &mut [WorkloadSummary],
+        device: &DeviceFilter,
+        revision: Revision,
+    ) -> Result<()> {
+        let ids = summaries.iter().flat_map(|summary| summary.workload.ids());
+        let filter = Filter {
+            workloads: Some(ids.collect()),
+            device: device.clone(),
+            ..Filter::default()
+        };
+        let selection = self.store.select(filter, revision).await?;
+        let mut fastest: HashMap<WorkloadId, FastestWinner> = HashMap::new();
+        let mut pages = ContenderPages::new(&self.store, &selection);
+        while let Some(contenders) = pages.next().await? {
+            let contenders = contenders.latest_code_only();
+            for found in contenders.winner_timings(&self.store, Rank::Lowest).await? {
+                let series = &found.winner.series;
+                let Some(cost) = found.winner.cost() else {
+                    continue;
+                };
+                for id in series.setup.workload.ids() {
+                    if fastest.get(&id).is_none_or(|other| cost < other.cost) {
+                        let device = series.device.as_ref().map(Device::under_main_name);
+                        fastest.insert(id, FastestWinner { cost, device });
+                    }
+                }
+            }
+        }
+        for summary in summaries {
+            summary.fastest = fastest.remove(&summary.workload.id);
+        }
+        Ok(())
     }
 
     /// One workload, and where it was tried. It must have records or attached tensors.

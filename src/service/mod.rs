@@ -9,10 +9,12 @@ mod best_changes;
 pub mod bulk;
 mod catalog;
 mod clock;
+mod compare;
 mod error;
 mod fleet;
 mod freshness;
 mod health;
+mod inventory;
 mod leaders;
 mod learning;
 mod likeness;
@@ -26,6 +28,7 @@ mod revisions;
 mod scan;
 mod scrape;
 mod slots;
+mod spelling;
 mod suites;
 mod survey;
 mod transfer;
@@ -40,6 +43,8 @@ use std::sync::Arc;
 
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
+use self::compare::Comparisons;
+use self::inventory::Inventory;
 use self::undo::Undo;
 use self::{
     access::Access, best::Best, catalog::Catalog, fleet::FleetCounter, freshness::Freshness,
@@ -52,6 +57,10 @@ pub use self::{
     best_changes::BestChange,
     catalog::{Coverage, Renaming, WorkloadSummary},
     clock::now,
+    compare::{
+        Axis, Change, CompareQuery, ComparedRow, Comparison, ComparisonSummary, DEFAULT_THRESHOLD,
+        SideWinner,
+    },
     error::{Error, Result},
     fleet::{ConfirmJobs, Fleet, Lease, MissListQuery, MissLists, MissedLookup, WorkerStatus},
     leaders::{LeadersPage, LeadersQuery, PlaceLeaders, PlacePosition},
@@ -65,6 +74,7 @@ pub use self::{
     revisions::At,
     scan::Measured,
     slots::Slots,
+    spelling::only_toolchain,
     suites::{NewSuiteEntry, SuiteAnswer, SuiteJobs, SuiteOrigin, SuiteQuery, SuiteTotals, Suites},
     survey::{Cell, Operator, Progress, Tried},
     transfer::{
@@ -87,9 +97,11 @@ pub struct Service {
     pub access: Arc<Access>,
     pub best: Arc<Best>,
     pub catalog: Arc<Catalog>,
+    pub comparisons: Arc<Comparisons>,
     pub fleet: Arc<Fleet>,
     pub health: Arc<Health>,
     pub leaders: Arc<Leaders>,
+    pub inventory: Arc<Inventory>,
     pub learning: Arc<Learning>,
     pub metrics: Arc<Metrics>,
     pub purges: Arc<Purges>,
@@ -115,7 +127,7 @@ impl Service {
         let freshness = Arc::new(Freshness::new(&store, store.head().await?));
         let (writes, writer) = Queue::new(&store, &freshness, &metrics);
         let health = Arc::new(Health::new(&store, &freshness, &writes).await);
-        // Exports, datasets, profiles and backups share one limit.
+        // Exports, datasets, profiles, comparisons and backups share one limit.
         let streams = Slots::new("outgoing streams", EXPORT_STREAMS);
 
         let access = Arc::new(Access::load(&store, &writes).await?);
@@ -132,6 +144,8 @@ impl Service {
         let purges = Arc::new(Purges::new(&store, &writes));
         let records = Arc::new(Records::new(&store, &writes));
         let catalog = Arc::new(Catalog::new(&store, &best, &writes));
+        let comparisons = Arc::new(Comparisons::new(&store, &revisions, &streams));
+        let inventory = Arc::new(Inventory::new(&store));
         let undo = Arc::new(Undo::new(&store, &writes));
         let fleet_counter = Arc::new(FleetCounter::new(&health, &writes));
         let fleet = Arc::new(Fleet::new(
@@ -163,9 +177,11 @@ impl Service {
             access,
             best,
             catalog,
+            comparisons,
             fleet,
             health,
             leaders,
+            inventory,
             learning,
             metrics,
             purges,

@@ -34,11 +34,13 @@ mod file_records;
 mod fleet;
 mod ingest;
 mod intern;
+mod inventory;
 mod listings;
 mod location;
 mod log;
 mod long_change;
 mod lookups;
+mod names;
 mod open;
 mod pool;
 mod purge;
@@ -91,10 +93,12 @@ pub use fleet::{
     MissWeight, StoredModule, WorkerCounts,
 };
 pub use ingest::{IngestOutcome, NewRecord, StoredRecord};
+pub use inventory::{SourceCounts, ToolchainCounts};
 pub use listings::FileEntries;
 pub use location::Location;
 pub use log::{ChangedRecords, LogEntry, LogFilter, LogKey, Period};
 pub use long_change::{ChangeInProgress, LongChange};
+pub use names::StoredName;
 pub use open::{NO_AUTHORITIES, OpenError, OpenMode};
 pub use purge::{Hidden, Hiding, Sweep};
 pub use revert::{Irreversible, Revert, RevertRefusal, RevertRequest, RevertScope, Reverted};

@@ -126,8 +126,19 @@ impl Selection {
 
     /// The chosen sources, if the filter chooses them by name alone.
     pub(super) fn named_sources(&self) -> Option<&ChosenSources> {
-        let asks_for_sender = !self.filter.worker.is_empty() || !self.filter.token_id.is_empty();
-        self.sources.as_ref().filter(|_| !asks_for_sender)
+        self.sources.as_ref().filter(|_| !self.asks_for_sender())
+    }
+
+    pub(super) fn asks_for_sender(&self) -> bool {
+        !self.filter.worker.is_empty() || !self.filter.token_id.is_empty()
+    }
+
+    /// Whether it chooses every visible record of its series, so that their counts are its own.
+    pub(super) fn has_whole_series(&self) -> bool {
+        let parts = self.filter.parts();
+        let is_narrowed =
+            self.configs.is_some() || self.records.is_some() || self.last_record.is_some();
+        parts.source.is_empty() && parts.record.is_empty() && !parts.retracted && !is_narrowed
     }
 
     /// Looks up the targets, series and sources that a filter means.
@@ -169,7 +180,7 @@ impl Selection {
         Ok(selection)
     }
 
-    /// The names of the chosen sources, if the filter gave only the end of their paths.
+    /// The files or folders that the filter's source stands for, if it is the end of their paths.
     pub fn partly_named_sources(&self) -> &[String] {
         match &self.sources {
             Some(sources) => &sources.partly_named,

@@ -40,7 +40,7 @@ pub(super) struct ChosenSources {
     is_chosen: Sql,
     /// The lowest of their numbers, in order. It has one more than is listed, if there are more.
     first_seqs: Vec<i64>,
-    /// Their distinct names in order, if the filter gave only the end of their paths.
+    /// The files or folders that the filter stands for, in order, if it is the end of their paths.
     pub partly_named: Vec<String>,
 }
 
@@ -56,6 +56,7 @@ impl Store {
 
 impl ChosenSources {
     /// A source with the whole name, or in the named folder, wins over one whose path only ends so.
+    /// That in turn wins over one in a folder whose path ends so.
     pub async fn find(
         connection: &mut AnyConnection,
         wanted: SourceConditions<'_>,
@@ -83,11 +84,28 @@ impl ChosenSources {
             return Ok(wholly_named);
         }
 
-        let is_partly_named = Sql::all([has_sender, last_parts_condition(name)]);
-        let mut chosen = Self::meeting(connection, is_partly_named.clone()).await?;
+        let is_partly_named = Sql::all([has_sender.clone(), last_parts_condition(name)]);
+        let files = Self::partly_named(connection, is_partly_named).await?;
+        if !files.first_seqs.is_empty() {
+            return Ok(files);
+        }
+
+        let ending = format!("/{}", as_folder(name));
+        let is_in_folder = Sql::all([has_sender, inner_parts_condition(&ending)]);
+        let mut folders = Self::partly_named(connection, is_in_folder).await?;
+        for path in &mut folders.partly_named {
+            let start = path.find(&ending).unwrap_or_default();
+            path.truncate(start + ending.len());
+        }
+        folders.partly_named.dedup();
+        Ok(folders)
+    }
+
+    async fn partly_named(connection: &mut AnyConnection, is_chosen: Sql) -> Result<Self> {
+        let mut chosen = Self::meeting(connection, is_chosen.clone()).await?;
         let names = sql!(
-            "SELECT DISTINCT f.name FROM sources f WHERE {is_partly_named}",
-            is_partly_named
+            "SELECT DISTINCT f.name FROM sources f WHERE {is_chosen}",
+            is_chosen
         );
         chosen.partly_named = names.fetch_column(connection).await?;
         chosen.partly_named.sort();
@@ -165,6 +183,12 @@ fn last_parts_condition(name: &str) -> Sql {
         length = length_of(&ending),
         ending,
     )
+}
+
+/// Holds if the path of the source `f` contains these parts.
+fn inner_parts_condition(parts: &str) -> Sql {
+    // The engines share no function that finds a text's position.
+    sql!("replace(f.name, {parts}, '') <> f.name", parts)
 }
 
 fn length_of(text: &str) -> Sql {

@@ -12,6 +12,7 @@ use super::{
 
 const CODE: &str = "code";
 const CONFIRM: &str = "confirm";
+const COMPARE: &str = "compare";
 const PURGE: &str = "purge";
 const RANKS: &str = "ranks";
 const BANS: &str = "bans";
@@ -24,10 +25,11 @@ const UNDO: &str = "undo";
 const STORAGE_OPTIONS: &str = "storage_options";
 
 /// Every server of this release has these.
-pub const ALWAYS: [&str; 12] = [
+pub const ALWAYS: [&str; 13] = [
     CODE,
     RANKS,
     FOLDERS,
+    COMPARE,
     BANS,
     ALIASES,
     STORAGE_OPTIONS,
@@ -70,6 +72,7 @@ fn of_method(method: &str) -> Option<&'static str> {
         "BanConfig" | "UnbanConfig" | "ListBans" => Some(BANS),
         "CreateSuite" | "GetSuite" | "ListSuites" | "DeleteSuite" => Some(SUITES),
         "CreateJobsFromSuite" => Some(SUITES),
+        "CompareWinners" | "ListSources" | "ListToolchains" => Some(COMPARE),
         "PurgeRecords" | "DeleteSnapshot" => Some(PURGE),
         "ListLeaders" | "CreateConfirmJobs" => Some(CONFIRM),
         "AliasDevices" | "UnaliasDevice" => Some(ALIASES),
@@ -85,6 +88,7 @@ fn of_field(field: &Field) -> Option<&'static str> {
     match (field.message.strip_prefix("tunedb.v1.")?, field.name?) {
         (_, "code") => Some(CODE),
         (_, "suite") => Some(SUITES),
+        ("GetBestRequest", "no_count") => Some(COMPARE),
         ("SubmitRecordsRequest" | "ImportLogRequest", "toolchain") => Some(CODE),
         ("SubmitRecordsRequest", "replace_toolchain") => Some(CODE),
         (_, "rank") if is_rank(pb::Rank::Stable) => Some(RANKS),
@@ -153,7 +157,9 @@ mod tests {
                 });
                 // Release 1 renews no record, so it loses nothing by ignoring these.
                 let is_harmless = matches!(field.name(), "more_files_follow" | "held_renewals");
-                let needs_none = is_old || is_harmless;
+                // These only ask for more in the reply, which a client can do without.
+                let is_optional = matches!(field.name(), "include_best" | "explain_empty");
+                let needs_none = is_old || is_harmless || is_optional;
                 assert_eq!(capability.is_none(), needs_none, "{name}.{}", field.name());
                 if is_old {
                     unvisited.push(field.type_name());

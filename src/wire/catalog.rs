@@ -24,6 +24,7 @@ impl From<&WorkloadSummary> for pb::Workload {
     fn from(summary: &WorkloadSummary) -> Self {
         let workload = &summary.workload;
         let devices = summary.devices.iter().take(LISTED_DEVICES);
+        let fastest = summary.fastest.as_ref();
         Self {
             id: workload.id.to_string(),
             tuner: workload.tuner.clone(),
@@ -34,6 +35,8 @@ impl From<&WorkloadSummary> for pb::Workload {
             records: summary.records,
             failures: summary.failures,
             devices: devices.map(Device::to_string).collect(),
+            best_cost: fastest.map(|winner| winner.cost),
+            best_device: device_name(fastest.and_then(|winner| winner.device.as_ref())),
         }
     }
 }

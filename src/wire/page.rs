@@ -60,7 +60,9 @@ list_requests! {
     ListRevisionsRequest by super::undo::EntryKey,
     ListSnapshotsRequest by NameKey,
     ListSuitesRequest by NameKey,
+    ListSourcesRequest by NameKey,
     ListTokensRequest by NameKey,
+    ListToolchainsRequest by NameKey,
     ListWorkersRequest by NameKey,
     ListWorkloadsRequest by NumberKey,
 }

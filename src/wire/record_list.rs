@@ -66,6 +66,7 @@ impl RecordListing {
             next_page_token: self.next_token(page, records.len()).unwrap_or_default(),
             records,
             revision: Some(revision as u64),
+            reason: String::new(),
         }
     }
 

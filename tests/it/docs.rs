@@ -192,3 +192,18 @@ fn anchor_of(heading: &str) -> String {
     let title = heading.trim_start_matches(['#', ' ']);
     title.to_lowercase().replace(' ', "-")
 }
+
+#[test]
+fn the_compose_file_repeats_each_default_of_the_dockerfile() {
+    let compose = fs::read_to_string(repo("docker-compose.yml")).unwrap();
+    let dockerfile = fs::read_to_string(repo("Dockerfile")).unwrap();
+    let arguments = dockerfile
+        .lines()
+        .filter_map(|line| line.strip_prefix("ARG "));
+    let defaults: Vec<_> = arguments.filter_map(|text| text.split_once('=')).collect();
+    assert!(!defaults.is_empty());
+    for (name, default) in defaults {
+        let line = format!("{name}: ${{{name}:-{default}}}");
+        assert!(compose.contains(&line), "docker-compose.yml lacks {line}");
+    }
+}

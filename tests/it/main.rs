@@ -5,6 +5,7 @@ mod best;
 mod bulk_memory;
 mod caveats_cli;
 mod cli;
+mod compare;
 mod dashboard;
 mod docs;
 mod durability;

@@ -21,6 +21,9 @@ NEW_USES = {
     "relabel": lambda db: db.relabel("other", code="v1", device="box"),
     "records": lambda db: list(db.records(code="v1")),
     "best": lambda db: db.best("gemm", code="v1"),
+    "uncounted": lambda db: db.best_many(["gemm"], count=False),
+    "compare": lambda db: db.compare("at", 1, "latest"),
+    "sources": lambda db: list(db.sources()),
     "best of a client with a code": lambda db: db.replace(code="v1").best("gemm"),
     "stable": lambda db: db.best("gemm", rank="stable"),
     "best_many": lambda db: db.best_many(["gemm"], code="v1"),
@@ -171,6 +174,8 @@ def test_the_tables_have_every_call_and_request_field_that_release_1_lacks():
     # It sends none of these.
     unused = {
         "RecordFields.code",
+        "ListRecordsRequest.explain_empty",
+        "ListWorkloadsRequest.include_best",
         "ImportLogRequest.more_files_follow",
         "ImportLogRequest.held_renewals",
     }

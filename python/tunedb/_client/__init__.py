@@ -26,10 +26,12 @@ from .._spool.outboxes import adopt_orphans, outbox_for
 from . import (
     banning,
     catalog,
+    comparing,
     confirming,
     files,
     fleet_jobs,
     fleet_workers,
+    inventory,
     learning,
     lookups,
     miss_lists,
@@ -85,6 +87,9 @@ class Client:
     workloads = catalog.workloads
     workload = catalog.workload
     devices = catalog.devices
+    sources = inventory.sources
+    toolchains = inventory.toolchains
+    compare = comparing.compare
     alias_devices = catalog.alias_devices
     unalias_device = catalog.unalias_device
     snapshot = catalog.snapshot

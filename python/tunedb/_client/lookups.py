@@ -42,6 +42,7 @@ class BestOptions(LookupOptions, total=False):
     rank: Rank
     include_original: bool
     include_tensors: bool
+    count: bool
 
 
 def best(
@@ -52,7 +53,7 @@ def best(
     `policy` says which records may answer: "own" (this device's, the default), "closest" or "tvm".
     `rank` is "lowest" (the default); "median", which one lucky timing cannot win; or "stable",
     whose winner also stays until another is clearly faster. Without a `code`, the answer is of the
-    code that was stored last.
+    code that was stored last. With `count=False` a miss is not counted, and leads to no job.
     """
     request = _best_request(client, workload, options)
     request.at = client._read_at(at)
@@ -146,6 +147,7 @@ def _best_request(client: Client, workload: Any, options: BestOptions) -> best_p
         rank=_enums.number(best_pb2.Rank, "rank", options.get("rank", "lowest")),
         include_original=options.get("include_original", False),
         include_tensors=options.get("include_tensors", False),
+        no_count=not options.get("count", True),
         **lookup_fields(client, workload, options),
     )
 

@@ -145,7 +145,7 @@ class _MissEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeW
     MISS_OTHER_DEVICES: _Miss.ValueType  # 4
     """It was tuned only on the other devices in `choices`."""
     MISS_UNNAMED_ONLY: _Miss.ValueType  # 5
-    """It was tuned with no device named; `reason` has the command that claims those records."""
+    """It was tuned with no device named; `reason` says how to claim those records."""
     MISS_OTHER_TARGETS: _Miss.ValueType  # 6
     """It was tuned only for the other targets in `choices`."""
     MISS_OTHER_TOOLCHAINS: _Miss.ValueType  # 7
@@ -167,7 +167,7 @@ MISS_AMBIGUOUS: Miss.ValueType  # 3
 MISS_OTHER_DEVICES: Miss.ValueType  # 4
 """It was tuned only on the other devices in `choices`."""
 MISS_UNNAMED_ONLY: Miss.ValueType  # 5
-"""It was tuned with no device named; `reason` has the command that claims those records."""
+"""It was tuned with no device named; `reason` says how to claim those records."""
 MISS_OTHER_TARGETS: Miss.ValueType  # 6
 """It was tuned only for the other targets in `choices`."""
 MISS_OTHER_TOOLCHAINS: Miss.ValueType  # 7
@@ -192,6 +192,7 @@ class GetBestRequest(google.protobuf.message.Message):
     INCLUDE_TENSORS_FIELD_NUMBER: builtins.int
     INCLUDE_ORIGINAL_FIELD_NUMBER: builtins.int
     CODE_FIELD_NUMBER: builtins.int
+    NO_COUNT_FIELD_NUMBER: builtins.int
     @property
     def workload(self) -> tunedb.v1.record_pb2.WorkloadRef:
         """The workload. Required."""
@@ -219,6 +220,8 @@ class GetBestRequest(google.protobuf.message.Message):
     """Answer only from this version of the kernel. Default: the code that the device stored last.
     At most 256 bytes.
     """
+    no_count: builtins.bool
+    """Count no miss, so that the query leads to no job. Default: false."""
     def __init__(
         self,
         *,
@@ -232,9 +235,10 @@ class GetBestRequest(google.protobuf.message.Message):
         include_tensors: builtins.bool = ...,
         include_original: builtins.bool = ...,
         code: builtins.str = ...,
+        no_count: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing_extensions.Literal["workload", b"workload"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["at", b"at", "code", b"code", "device", b"device", "include_original", b"include_original", "include_tensors", b"include_tensors", "policy", b"policy", "rank", b"rank", "target", b"target", "toolchain", b"toolchain", "workload", b"workload"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["at", b"at", "code", b"code", "device", b"device", "include_original", b"include_original", "include_tensors", b"include_tensors", "no_count", b"no_count", "policy", b"policy", "rank", b"rank", "target", b"target", "toolchain", b"toolchain", "workload", b"workload"]) -> None: ...
 
 global___GetBestRequest = GetBestRequest
 

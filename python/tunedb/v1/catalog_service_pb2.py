@@ -11,11 +11,13 @@ from google.protobuf import symbol_database as _symbol_database
 _sym_db = _symbol_database.Default()
 
 
+from tunedb.v1 import compare_pb2 as tunedb_dot_v1_dot_compare__pb2
+from tunedb.v1 import inventory_pb2 as tunedb_dot_v1_dot_inventory__pb2
 from tunedb.v1 import record_pb2 as tunedb_dot_v1_dot_record__pb2
 from tunedb.v1 import tensor_pb2 as tunedb_dot_v1_dot_tensor__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ftunedb/v1/catalog_service.proto\x12\ttunedb.v1\x1a\x16tunedb/v1/record.proto\x1a\x16tunedb/v1/tensor.proto\"\xae\x01\n\x08Workload\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05tuner\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x10\n\x08key_json\x18\x04 \x01(\t\x12\x0f\n\x07variant\x18\x05 \x01(\t\x12\"\n\x07tensors\x18\x06 \x03(\x0b\x32\x11.tunedb.v1.Tensor\x12\x0f\n\x07records\x18\x07 \x01(\x04\x12\x10\n\x08\x66\x61ilures\x18\x08 \x01(\x04\x12\x0f\n\x07\x64\x65vices\x18\t \x03(\t\"v\n\x14ListWorkloadsRequest\x12\r\n\x05tuner\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x03 \x01(\t\x12\x11\n\tpage_size\x18\x04 \x01(\x05\x12\x12\n\npage_token\x18\x05 \x01(\t\x12\n\n\x02\x61t\x18\x06 \x01(\t\"|\n\x15ListWorkloadsResponse\x12&\n\tworkloads\x18\x01 \x03(\x0b\x32\x13.tunedb.v1.Workload\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x15\n\x08revision\x18\x03 \x01(\x04H\x00\x88\x01\x01\x42\x0b\n\t_revision\"J\n\x12GetWorkloadRequest\x12(\n\x08workload\x18\x01 \x01(\x0b\x32\x16.tunedb.v1.WorkloadRef\x12\n\n\x02\x61t\x18\x02 \x01(\t\"\x87\x01\n\x13GetWorkloadResponse\x12%\n\x08workload\x18\x01 \x01(\x0b\x32\x13.tunedb.v1.Workload\x12%\n\x08\x63overage\x18\x02 \x03(\x0b\x32\x13.tunedb.v1.Coverage\x12\x15\n\x08revision\x18\x03 \x01(\x04H\x00\x88\x01\x01\x42\x0b\n\t_revision\"\x94\x01\n\x08\x43overage\x12\x0e\n\x06target\x18\x01 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x02 \x01(\t\x12\x11\n\ttoolchain\x18\x03 \x01(\t\x12\x0f\n\x07records\x18\x04 \x01(\x04\x12\x10\n\x08\x66\x61ilures\x18\x05 \x01(\x04\x12\x16\n\tbest_cost\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x0c\n\x04\x63ode\x18\x07 \x01(\tB\x0c\n\n_best_cost\"G\n\x12ListDevicesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\n\n\x02\x61t\x18\x03 \x01(\t\"]\n\x06\x44\x65vice\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07records\x18\x02 \x01(\x04\x12\x10\n\x08\x66\x61ilures\x18\x03 \x01(\x04\x12\x11\n\tworkloads\x18\x04 \x01(\x04\x12\x0f\n\x07\x61liases\x18\x05 \x03(\t\"v\n\x13ListDevicesResponse\x12\"\n\x07\x64\x65vices\x18\x01 \x03(\x0b\x32\x11.tunedb.v1.Device\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x15\n\x08revision\x18\x03 \x01(\x04H\x00\x88\x01\x01\x42\x0b\n\t_revision\"4\n\x13\x41liasDevicesRequest\x12\x0e\n\x06\x64\x65vice\x18\x01 \x01(\t\x12\r\n\x05\x61lias\x18\x02 \x01(\t\"}\n\x14\x41liasDevicesResponse\x12\x0e\n\x06\x64\x65vice\x18\x01 \x01(\t\x12\x0f\n\x07\x61liases\x18\x02 \x03(\t\x12\x14\n\x07\x63hanged\x18\x03 \x01(\x08H\x00\x88\x01\x01\x12\x15\n\x08revision\x18\x04 \x01(\x04H\x01\x88\x01\x01\x42\n\n\x08_changedB\x0b\n\t_revision\"&\n\x14UnaliasDeviceRequest\x12\x0e\n\x06\x64\x65vice\x18\x01 \x01(\t\"]\n\x15UnaliasDeviceResponse\x12\x14\n\x07\x63hanged\x18\x01 \x01(\x08H\x00\x88\x01\x01\x12\x15\n\x08revision\x18\x02 \x01(\x04H\x01\x88\x01\x01\x42\n\n\x08_changedB\x0b\n\t_revision\"d\n\x14\x41ttachTensorsRequest\x12(\n\x08workload\x18\x01 \x01(\x0b\x32\x16.tunedb.v1.WorkloadRef\x12\"\n\x07tensors\x18\x02 \x03(\x0b\x32\x11.tunedb.v1.Tensor\"P\n\x15\x41ttachTensorsResponse\x12\x13\n\x0bworkload_id\x18\x01 \x01(\t\x12\x15\n\x08revision\x18\x02 \x01(\x04H\x00\x88\x01\x01\x42\x0b\n\t_revision\"\x1f\n\x11GetContextRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\"\n\x12GetContextResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"Q\n\x08Snapshot\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x15\n\x08revision\x18\x02 \x01(\x04H\x00\x88\x01\x01\x12\x13\n\x0b\x63reate_time\x18\x03 \x01(\x01\x42\x0b\n\t_revision\"1\n\x15\x43reateSnapshotRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\n\n\x02\x61t\x18\x02 \x01(\t\"?\n\x16\x43reateSnapshotResponse\x12%\n\x08snapshot\x18\x01 \x01(\x0b\x32\x13.tunedb.v1.Snapshot\"%\n\x15\x44\x65leteSnapshotRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"?\n\x16\x44\x65leteSnapshotResponse\x12%\n\x08snapshot\x18\x01 \x01(\x0b\x32\x13.tunedb.v1.Snapshot\"=\n\x14ListSnapshotsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"X\n\x15ListSnapshotsResponse\x12&\n\tsnapshots\x18\x01 \x03(\x0b\x32\x13.tunedb.v1.Snapshot\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x16\n\x14GetServerInfoRequest\"\xe0\x01\n\x15GetServerInfoResponse\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\x14\n\x0c\x63\x61pabilities\x18\x02 \x03(\t\x12\x0f\n\x07\x66ormats\x18\x03 \x03(\t\x12<\n\x06limits\x18\x04 \x03(\x0b\x32,.tunedb.v1.GetServerInfoResponse.LimitsEntry\x12\x15\n\x08revision\x18\x05 \x01(\x04H\x00\x88\x01\x01\x1a-\n\x0bLimitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\x42\x0b\n\t_revision2\xf3\x07\n\x0e\x43\x61talogService\x12R\n\rListWorkloads\x12\x1f.tunedb.v1.ListWorkloadsRequest\x1a .tunedb.v1.ListWorkloadsResponse\x12L\n\x0bGetWorkload\x12\x1d.tunedb.v1.GetWorkloadRequest\x1a\x1e.tunedb.v1.GetWorkloadResponse\x12L\n\x0bListDevices\x12\x1d.tunedb.v1.ListDevicesRequest\x1a\x1e.tunedb.v1.ListDevicesResponse\x12O\n\x0c\x41liasDevices\x12\x1e.tunedb.v1.AliasDevicesRequest\x1a\x1f.tunedb.v1.AliasDevicesResponse\x12R\n\rUnaliasDevice\x12\x1f.tunedb.v1.UnaliasDeviceRequest\x1a .tunedb.v1.UnaliasDeviceResponse\x12U\n\x0e\x44\x65scribeTensor\x12 .tunedb.v1.DescribeTensorRequest\x1a!.tunedb.v1.DescribeTensorResponse\x12R\n\rAttachTensors\x12\x1f.tunedb.v1.AttachTensorsRequest\x1a .tunedb.v1.AttachTensorsResponse\x12K\n\nGetContext\x12\x1c.tunedb.v1.GetContextRequest\x1a\x1d.tunedb.v1.GetContextResponse0\x01\x12U\n\x0e\x43reateSnapshot\x12 .tunedb.v1.CreateSnapshotRequest\x1a!.tunedb.v1.CreateSnapshotResponse\x12U\n\x0e\x44\x65leteSnapshot\x12 .tunedb.v1.DeleteSnapshotRequest\x1a!.tunedb.v1.DeleteSnapshotResponse\x12R\n\rListSnapshots\x12\x1f.tunedb.v1.ListSnapshotsRequest\x1a .tunedb.v1.ListSnapshotsResponse\x12R\n\rGetServerInfo\x12\x1f.tunedb.v1.GetServerInfoRequest\x1a .tunedb.v1.GetServerInfoResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ftunedb/v1/catalog_service.proto\x12\ttunedb.v1\x1a\x17tunedb/v1/compare.proto\x1a\x19tunedb/v1/inventory.proto\x1a\x16tunedb/v1/record.proto\x1a\x16tunedb/v1/tensor.proto\"\xe9\x01\n\x08Workload\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05tuner\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x10\n\x08key_json\x18\x04 \x01(\t\x12\x0f\n\x07variant\x18\x05 \x01(\t\x12\"\n\x07tensors\x18\x06 \x03(\x0b\x32\x11.tunedb.v1.Tensor\x12\x0f\n\x07records\x18\x07 \x01(\x04\x12\x10\n\x08\x66\x61ilures\x18\x08 \x01(\x04\x12\x0f\n\x07\x64\x65vices\x18\t \x03(\t\x12\x16\n\tbest_cost\x18\n \x01(\x01H\x00\x88\x01\x01\x12\x13\n\x0b\x62\x65st_device\x18\x0b \x01(\tB\x0c\n\n_best_cost\"\x8c\x01\n\x14ListWorkloadsRequest\x12\r\n\x05tuner\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x03 \x01(\t\x12\x11\n\tpage_size\x18\x04 \x01(\x05\x12\x12\n\npage_token\x18\x05 \x01(\t\x12\n\n\x02\x61t\x18\x06 \x01(\t\x12\x14\n\x0cinclude_best\x18\x07 \x01(\x08\"|\n\x15ListWorkloadsResponse\x12&\n\tworkloads\x18\x01 \x03(\x0b\x32\x13.tunedb.v1.Workload\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x15\n\x08revision\x18\x03 \x01(\x04H\x00\x88\x01\x01\x42\x0b\n\t_revision\"J\n\x12GetWorkloadRequest\x12(\n\x08workload\x18\x01 \x01(\x0b\x32\x16.tunedb.v1.WorkloadRef\x12\n\n\x02\x61t\x18\x02 \x01(\t\"\x87\x01\n\x13GetWorkloadResponse\x12%\n\x08workload\x18\x01 \x01(\x0b\x32\x13.tunedb.v1.Workload\x12%\n\x08\x63overage\x18\x02 \x03(\x0b\x32\x13.tunedb.v1.Coverage\x12\x15\n\x08revision\x18\x03 \x01(\x04H\x00\x88\x01\x01\x42\x0b\n\t_revision\"\x94\x01\n\x08\x43overage\x12\x0e\n\x06target\x18\x01 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x02 \x01(\t\x12\x11\n\ttoolchain\x18\x03 \x01(\t\x12\x0f\n\x07records\x18\x04 \x01(\x04\x12\x10\n\x08\x66\x61ilures\x18\x05 \x01(\x04\x12\x16\n\tbest_cost\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x0c\n\x04\x63ode\x18\x07 \x01(\tB\x0c\n\n_best_cost\"G\n\x12ListDevicesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\n\n\x02\x61t\x18\x03 \x01(\t\"]\n\x06\x44\x65vice\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07records\x18\x02 \x01(\x04\x12\x10\n\x08\x66\x61ilures\x18\x03 \x01(\x04\x12\x11\n\tworkloads\x18\x04 \x01(\x04\x12\x0f\n\x07\x61liases\x18\x05 \x03(\t\"v\n\x13ListDevicesResponse\x12\"\n\x07\x64\x65vices\x18\x01 \x03(\x0b\x32\x11.tunedb.v1.Device\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x15\n\x08revision\x18\x03 \x01(\x04H\x00\x88\x01\x01\x42\x0b\n\t_revision\"4\n\x13\x41liasDevicesRequest\x12\x0e\n\x06\x64\x65vice\x18\x01 \x01(\t\x12\r\n\x05\x61lias\x18\x02 \x01(\t\"}\n\x14\x41liasDevicesResponse\x12\x0e\n\x06\x64\x65vice\x18\x01 \x01(\t\x12\x0f\n\x07\x61liases\x18\x02 \x03(\t\x12\x14\n\x07\x63hanged\x18\x03 \x01(\x08H\x00\x88\x01\x01\x12\x15\n\x08revision\x18\x04 \x01(\x04H\x01\x88\x01\x01\x42\n\n\x08_changedB\x0b\n\t_revision\"&\n\x14UnaliasDeviceRequest\x12\x0e\n\x06\x64\x65vice\x18\x01 \x01(\t\"]\n\x15UnaliasDeviceResponse\x12\x14\n\x07\x63hanged\x18\x01 \x01(\x08H\x00\x88\x01\x01\x12\x15\n\x08revision\x18\x02 \x01(\x04H\x01\x88\x01\x01\x42\n\n\x08_changedB\x0b\n\t_revision\"d\n\x14\x41ttachTensorsRequest\x12(\n\x08workload\x18\x01 \x01(\x0b\x32\x16.tunedb.v1.WorkloadRef\x12\"\n\x07tensors\x18\x02 \x03(\x0b\x32\x11.tunedb.v1.Tensor\"P\n\x15\x41ttachTensorsResponse\x12\x13\n\x0bworkload_id\x18\x01 \x01(\t\x12\x15\n\x08revision\x18\x02 \x01(\x04H\x00\x88\x01\x01\x42\x0b\n\t_revision\"\x1f\n\x11GetContextRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\"\n\x12GetContextResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"Q\n\x08Snapshot\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x15\n\x08revision\x18\x02 \x01(\x04H\x00\x88\x01\x01\x12\x13\n\x0b\x63reate_time\x18\x03 \x01(\x01\x42\x0b\n\t_revision\"1\n\x15\x43reateSnapshotRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\n\n\x02\x61t\x18\x02 \x01(\t\"?\n\x16\x43reateSnapshotResponse\x12%\n\x08snapshot\x18\x01 \x01(\x0b\x32\x13.tunedb.v1.Snapshot\"%\n\x15\x44\x65leteSnapshotRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"?\n\x16\x44\x65leteSnapshotResponse\x12%\n\x08snapshot\x18\x01 \x01(\x0b\x32\x13.tunedb.v1.Snapshot\"=\n\x14ListSnapshotsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"X\n\x15ListSnapshotsResponse\x12&\n\tsnapshots\x18\x01 \x03(\x0b\x32\x13.tunedb.v1.Snapshot\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x16\n\x14GetServerInfoRequest\"\xe0\x01\n\x15GetServerInfoResponse\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\x14\n\x0c\x63\x61pabilities\x18\x02 \x03(\t\x12\x0f\n\x07\x66ormats\x18\x03 \x03(\t\x12<\n\x06limits\x18\x04 \x03(\x0b\x32,.tunedb.v1.GetServerInfoResponse.LimitsEntry\x12\x15\n\x08revision\x18\x05 \x01(\x04H\x00\x88\x01\x01\x1a-\n\x0bLimitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\x42\x0b\n\t_revision2\xf1\t\n\x0e\x43\x61talogService\x12R\n\rListWorkloads\x12\x1f.tunedb.v1.ListWorkloadsRequest\x1a .tunedb.v1.ListWorkloadsResponse\x12L\n\x0bGetWorkload\x12\x1d.tunedb.v1.GetWorkloadRequest\x1a\x1e.tunedb.v1.GetWorkloadResponse\x12L\n\x0bListDevices\x12\x1d.tunedb.v1.ListDevicesRequest\x1a\x1e.tunedb.v1.ListDevicesResponse\x12L\n\x0bListSources\x12\x1d.tunedb.v1.ListSourcesRequest\x1a\x1e.tunedb.v1.ListSourcesResponse\x12U\n\x0eListToolchains\x12 .tunedb.v1.ListToolchainsRequest\x1a!.tunedb.v1.ListToolchainsResponse\x12W\n\x0e\x43ompareWinners\x12 .tunedb.v1.CompareWinnersRequest\x1a!.tunedb.v1.CompareWinnersResponse0\x01\x12O\n\x0c\x41liasDevices\x12\x1e.tunedb.v1.AliasDevicesRequest\x1a\x1f.tunedb.v1.AliasDevicesResponse\x12R\n\rUnaliasDevice\x12\x1f.tunedb.v1.UnaliasDeviceRequest\x1a .tunedb.v1.UnaliasDeviceResponse\x12U\n\x0e\x44\x65scribeTensor\x12 .tunedb.v1.DescribeTensorRequest\x1a!.tunedb.v1.DescribeTensorResponse\x12R\n\rAttachTensors\x12\x1f.tunedb.v1.AttachTensorsRequest\x1a .tunedb.v1.AttachTensorsResponse\x12K\n\nGetContext\x12\x1c.tunedb.v1.GetContextRequest\x1a\x1d.tunedb.v1.GetContextResponse0\x01\x12U\n\x0e\x43reateSnapshot\x12 .tunedb.v1.CreateSnapshotRequest\x1a!.tunedb.v1.CreateSnapshotResponse\x12U\n\x0e\x44\x65leteSnapshot\x12 .tunedb.v1.DeleteSnapshotRequest\x1a!.tunedb.v1.DeleteSnapshotResponse\x12R\n\rListSnapshots\x12\x1f.tunedb.v1.ListSnapshotsRequest\x1a .tunedb.v1.ListSnapshotsResponse\x12R\n\rGetServerInfo\x12\x1f.tunedb.v1.GetServerInfoRequest\x1a .tunedb.v1.GetServerInfoResponseb\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'tunedb.v1.catalog_service_pb2', globals())
@@ -24,60 +26,60 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
   _GETSERVERINFORESPONSE_LIMITSENTRY._options = None
   _GETSERVERINFORESPONSE_LIMITSENTRY._serialized_options = b'8\001'
-  _WORKLOAD._serialized_start=95
-  _WORKLOAD._serialized_end=269
-  _LISTWORKLOADSREQUEST._serialized_start=271
-  _LISTWORKLOADSREQUEST._serialized_end=389
-  _LISTWORKLOADSRESPONSE._serialized_start=391
-  _LISTWORKLOADSRESPONSE._serialized_end=515
-  _GETWORKLOADREQUEST._serialized_start=517
-  _GETWORKLOADREQUEST._serialized_end=591
-  _GETWORKLOADRESPONSE._serialized_start=594
-  _GETWORKLOADRESPONSE._serialized_end=729
-  _COVERAGE._serialized_start=732
-  _COVERAGE._serialized_end=880
-  _LISTDEVICESREQUEST._serialized_start=882
-  _LISTDEVICESREQUEST._serialized_end=953
-  _DEVICE._serialized_start=955
-  _DEVICE._serialized_end=1048
-  _LISTDEVICESRESPONSE._serialized_start=1050
-  _LISTDEVICESRESPONSE._serialized_end=1168
-  _ALIASDEVICESREQUEST._serialized_start=1170
-  _ALIASDEVICESREQUEST._serialized_end=1222
-  _ALIASDEVICESRESPONSE._serialized_start=1224
-  _ALIASDEVICESRESPONSE._serialized_end=1349
-  _UNALIASDEVICEREQUEST._serialized_start=1351
-  _UNALIASDEVICEREQUEST._serialized_end=1389
-  _UNALIASDEVICERESPONSE._serialized_start=1391
-  _UNALIASDEVICERESPONSE._serialized_end=1484
-  _ATTACHTENSORSREQUEST._serialized_start=1486
-  _ATTACHTENSORSREQUEST._serialized_end=1586
-  _ATTACHTENSORSRESPONSE._serialized_start=1588
-  _ATTACHTENSORSRESPONSE._serialized_end=1668
-  _GETCONTEXTREQUEST._serialized_start=1670
-  _GETCONTEXTREQUEST._serialized_end=1701
-  _GETCONTEXTRESPONSE._serialized_start=1703
-  _GETCONTEXTRESPONSE._serialized_end=1737
-  _SNAPSHOT._serialized_start=1739
-  _SNAPSHOT._serialized_end=1820
-  _CREATESNAPSHOTREQUEST._serialized_start=1822
-  _CREATESNAPSHOTREQUEST._serialized_end=1871
-  _CREATESNAPSHOTRESPONSE._serialized_start=1873
-  _CREATESNAPSHOTRESPONSE._serialized_end=1936
-  _DELETESNAPSHOTREQUEST._serialized_start=1938
-  _DELETESNAPSHOTREQUEST._serialized_end=1975
-  _DELETESNAPSHOTRESPONSE._serialized_start=1977
-  _DELETESNAPSHOTRESPONSE._serialized_end=2040
-  _LISTSNAPSHOTSREQUEST._serialized_start=2042
-  _LISTSNAPSHOTSREQUEST._serialized_end=2103
-  _LISTSNAPSHOTSRESPONSE._serialized_start=2105
-  _LISTSNAPSHOTSRESPONSE._serialized_end=2193
-  _GETSERVERINFOREQUEST._serialized_start=2195
-  _GETSERVERINFOREQUEST._serialized_end=2217
-  _GETSERVERINFORESPONSE._serialized_start=2220
-  _GETSERVERINFORESPONSE._serialized_end=2444
-  _GETSERVERINFORESPONSE_LIMITSENTRY._serialized_start=2386
-  _GETSERVERINFORESPONSE_LIMITSENTRY._serialized_end=2431
-  _CATALOGSERVICE._serialized_start=2447
-  _CATALOGSERVICE._serialized_end=3458
+  _WORKLOAD._serialized_start=147
+  _WORKLOAD._serialized_end=380
+  _LISTWORKLOADSREQUEST._serialized_start=383
+  _LISTWORKLOADSREQUEST._serialized_end=523
+  _LISTWORKLOADSRESPONSE._serialized_start=525
+  _LISTWORKLOADSRESPONSE._serialized_end=649
+  _GETWORKLOADREQUEST._serialized_start=651
+  _GETWORKLOADREQUEST._serialized_end=725
+  _GETWORKLOADRESPONSE._serialized_start=728
+  _GETWORKLOADRESPONSE._serialized_end=863
+  _COVERAGE._serialized_start=866
+  _COVERAGE._serialized_end=1014
+  _LISTDEVICESREQUEST._serialized_start=1016
+  _LISTDEVICESREQUEST._serialized_end=1087
+  _DEVICE._serialized_start=1089
+  _DEVICE._serialized_end=1182
+  _LISTDEVICESRESPONSE._serialized_start=1184
+  _LISTDEVICESRESPONSE._serialized_end=1302
+  _ALIASDEVICESREQUEST._serialized_start=1304
+  _ALIASDEVICESREQUEST._serialized_end=1356
+  _ALIASDEVICESRESPONSE._serialized_start=1358
+  _ALIASDEVICESRESPONSE._serialized_end=1483
+  _UNALIASDEVICEREQUEST._serialized_start=1485
+  _UNALIASDEVICEREQUEST._serialized_end=1523
+  _UNALIASDEVICERESPONSE._serialized_start=1525
+  _UNALIASDEVICERESPONSE._serialized_end=1618
+  _ATTACHTENSORSREQUEST._serialized_start=1620
+  _ATTACHTENSORSREQUEST._serialized_end=1720
+  _ATTACHTENSORSRESPONSE._serialized_start=1722
+  _ATTACHTENSORSRESPONSE._serialized_end=1802
+  _GETCONTEXTREQUEST._serialized_start=1804
+  _GETCONTEXTREQUEST._serialized_end=1835
+  _GETCONTEXTRESPONSE._serialized_start=1837
+  _GETCONTEXTRESPONSE._serialized_end=1871
+  _SNAPSHOT._serialized_start=1873
+  _SNAPSHOT._serialized_end=1954
+  _CREATESNAPSHOTREQUEST._serialized_start=1956
+  _CREATESNAPSHOTREQUEST._serialized_end=2005
+  _CREATESNAPSHOTRESPONSE._serialized_start=2007
+  _CREATESNAPSHOTRESPONSE._serialized_end=2070
+  _DELETESNAPSHOTREQUEST._serialized_start=2072
+  _DELETESNAPSHOTREQUEST._serialized_end=2109
+  _DELETESNAPSHOTRESPONSE._serialized_start=2111
+  _DELETESNAPSHOTRESPONSE._serialized_end=2174
+  _LISTSNAPSHOTSREQUEST._serialized_start=2176
+  _LISTSNAPSHOTSREQUEST._serialized_end=2237
+  _LISTSNAPSHOTSRESPONSE._serialized_start=2239
+  _LISTSNAPSHOTSRESPONSE._serialized_end=2327
+  _GETSERVERINFOREQUEST._serialized_start=2329
+  _GETSERVERINFOREQUEST._serialized_end=2351
+  _GETSERVERINFORESPONSE._serialized_start=2354
+  _GETSERVERINFORESPONSE._serialized_end=2578
+  _GETSERVERINFORESPONSE_LIMITSENTRY._serialized_start=2520
+  _GETSERVERINFORESPONSE_LIMITSENTRY._serialized_end=2565
+  _CATALOGSERVICE._serialized_start=2581
+  _CATALOGSERVICE._serialized_end=3846
 # @@protoc_insertion_point(module_scope)

@@ -34,6 +34,8 @@ class Workload(google.protobuf.message.Message):
     RECORDS_FIELD_NUMBER: builtins.int
     FAILURES_FIELD_NUMBER: builtins.int
     DEVICES_FIELD_NUMBER: builtins.int
+    BEST_COST_FIELD_NUMBER: builtins.int
+    BEST_DEVICE_FIELD_NUMBER: builtins.int
     id: builtins.str
     """16 hex digits, hashed from tuner, key and variant: the same on every server."""
     tuner: builtins.str
@@ -54,6 +56,12 @@ class Workload(google.protobuf.message.Message):
     @property
     def devices(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The named devices that it has records on. At most 50."""
+    best_cost: builtins.float
+    """The lowest cost of its winners, in seconds. Set only if ListWorkloads was asked for it, and a
+    winner is timed.
+    """
+    best_device: builtins.str
+    """The device of that winner. Empty if none is named."""
     def __init__(
         self,
         *,
@@ -66,8 +74,12 @@ class Workload(google.protobuf.message.Message):
         records: builtins.int = ...,
         failures: builtins.int = ...,
         devices: collections.abc.Iterable[builtins.str] | None = ...,
+        best_cost: builtins.float | None = ...,
+        best_device: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing_extensions.Literal["devices", b"devices", "failures", b"failures", "id", b"id", "key_json", b"key_json", "name", b"name", "records", b"records", "tensors", b"tensors", "tuner", b"tuner", "variant", b"variant"]) -> None: ...
+    def HasField(self, field_name: typing_extensions.Literal["_best_cost", b"_best_cost", "best_cost", b"best_cost"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing_extensions.Literal["_best_cost", b"_best_cost", "best_cost", b"best_cost", "best_device", b"best_device", "devices", b"devices", "failures", b"failures", "id", b"id", "key_json", b"key_json", "name", b"name", "records", b"records", "tensors", b"tensors", "tuner", b"tuner", "variant", b"variant"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing_extensions.Literal["_best_cost", b"_best_cost"]) -> typing_extensions.Literal["best_cost"] | None: ...
 
 global___Workload = Workload
 
@@ -83,6 +95,7 @@ class ListWorkloadsRequest(google.protobuf.message.Message):
     PAGE_SIZE_FIELD_NUMBER: builtins.int
     PAGE_TOKEN_FIELD_NUMBER: builtins.int
     AT_FIELD_NUMBER: builtins.int
+    INCLUDE_BEST_FIELD_NUMBER: builtins.int
     tuner: builtins.str
     """Only this tuner. Default: all. At most 256 bytes."""
     name: builtins.str
@@ -101,6 +114,8 @@ class ListWorkloadsRequest(google.protobuf.message.Message):
     """A revision number or a snapshot name to read at.
     Default: the latest revision when the first page was read.
     """
+    include_best: builtins.bool
+    """Also give each workload's `best_cost`. A server of release 1 ignores it. Default: false."""
     def __init__(
         self,
         *,
@@ -110,8 +125,9 @@ class ListWorkloadsRequest(google.protobuf.message.Message):
         page_size: builtins.int = ...,
         page_token: builtins.str = ...,
         at: builtins.str = ...,
+        include_best: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing_extensions.Literal["at", b"at", "device", b"device", "name", b"name", "page_size", b"page_size", "page_token", b"page_token", "tuner", b"tuner"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["at", b"at", "device", b"device", "include_best", b"include_best", "name", b"name", "page_size", b"page_size", "page_token", b"page_token", "tuner", b"tuner"]) -> None: ...
 
 global___ListWorkloadsRequest = ListWorkloadsRequest
 

@@ -269,7 +269,7 @@ class RecordFilter(google.protobuf.message.Message):
     toolchain: builtins.str
     """Only this toolchain. Default: all. At most 1 KiB."""
     source: builtins.str
-    """Only records from this file, folder or run. A path's last parts are enough.
+    """Only records from this file, folder or run. The last parts of its path are enough.
     Default: all. At most 4 KiB.
     """
     worker: builtins.str

@@ -751,6 +751,7 @@ class ListRecordsRequest(google.protobuf.message.Message):
     AT_FIELD_NUMBER: builtins.int
     INCLUDE_ORIGINAL_FIELD_NUMBER: builtins.int
     RETRACTED_FIELD_NUMBER: builtins.int
+    EXPLAIN_EMPTY_FIELD_NUMBER: builtins.int
     @property
     def filter(self) -> tunedb.v1.record_pb2.RecordFilter:
         """The records to list. Default: all."""
@@ -774,6 +775,8 @@ class ListRecordsRequest(google.protobuf.message.Message):
     """Also return the tuner's own text in each `original`. Default: false."""
     retracted: builtins.bool
     """List retracted records instead of visible ones. Default: false."""
+    explain_empty: builtins.bool
+    """If no record is listed, say why in `reason`. A server of release 1 ignores it. Default: false."""
     def __init__(
         self,
         *,
@@ -784,9 +787,10 @@ class ListRecordsRequest(google.protobuf.message.Message):
         at: builtins.str = ...,
         include_original: builtins.bool = ...,
         retracted: builtins.bool = ...,
+        explain_empty: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing_extensions.Literal["filter", b"filter"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["at", b"at", "filter", b"filter", "include_original", b"include_original", "page_size", b"page_size", "page_token", b"page_token", "retracted", b"retracted", "top", b"top"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["at", b"at", "explain_empty", b"explain_empty", "filter", b"filter", "include_original", b"include_original", "page_size", b"page_size", "page_token", b"page_token", "retracted", b"retracted", "top", b"top"]) -> None: ...
 
 global___ListRecordsRequest = ListRecordsRequest
 
@@ -799,6 +803,7 @@ class ListRecordsResponse(google.protobuf.message.Message):
     RECORDS_FIELD_NUMBER: builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
     REVISION_FIELD_NUMBER: builtins.int
+    REASON_FIELD_NUMBER: builtins.int
     @property
     def records(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[tunedb.v1.record_pb2.Record]:
         """The records."""
@@ -806,15 +811,20 @@ class ListRecordsResponse(google.protobuf.message.Message):
     """Fetches the next page. Empty on the last."""
     revision: builtins.int
     """The revision that was read."""
+    reason: builtins.str
+    """Why the filter chooses nothing, with the stored names that are near a mistyped one. Set only
+    for `explain_empty`.
+    """
     def __init__(
         self,
         *,
         records: collections.abc.Iterable[tunedb.v1.record_pb2.Record] | None = ...,
         next_page_token: builtins.str = ...,
         revision: builtins.int | None = ...,
+        reason: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing_extensions.Literal["_revision", b"_revision", "revision", b"revision"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["_revision", b"_revision", "next_page_token", b"next_page_token", "records", b"records", "revision", b"revision"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["_revision", b"_revision", "next_page_token", b"next_page_token", "reason", b"reason", "records", b"records", "revision", b"revision"]) -> None: ...
     def WhichOneof(self, oneof_group: typing_extensions.Literal["_revision", b"_revision"]) -> typing_extensions.Literal["revision"] | None: ...
 
 global___ListRecordsResponse = ListRecordsResponse

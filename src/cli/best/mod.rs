@@ -8,15 +8,16 @@ mod query;
 use std::path::PathBuf;
 
 use answer::AnswerJson;
+use itertools::Itertools;
 use query::QueryFlags;
 pub use query::parse_workload_member;
 
 use super::{
     Backend, Exit,
     args::{self, At},
-    json,
+    json, output, spelling,
 };
-use crate::wire::pb::workload_ref::By;
+use crate::wire::pb::{self, workload_ref::By};
 
 /// Give the best config for a workload, and how far to trust it
 #[derive(clap::Args)]
@@ -28,10 +29,11 @@ Examples:
   tunedb best --workload 3fa9 --device jetson-nano --code 9c41e07 --rank stable
   tunedb best --batch queries.jsonl --json
 
-A line of a batch is {\"workload\": W, \"tuner\": ..., \"target\": ..., \"device\": ...}.
-It may also have \"variant\", \"toolchain\", \"code\", \"policy\" and \"rank\".
-\"workload_id\" stands in for \"workload\", so the lines of `records` and `misses` will do.
-Flags fill in what a line leaves out, and a line that overrides a flag is warned of.
+A line of a batch is a JSON object with \"workload\" or \"workload_id\", so the lines of `records` \
+and `misses` will do. It may also have \"tuner\", \"variant\", \"target\", \"device\", \
+\"toolchain\", \"code\", \"policy\" and \"rank\". Flags fill in what a line leaves out, and a line \
+that overrides a flag is warned of.
+
 The exit status is 3 if any query misses.")]
 pub struct Args {
     /// The workload: its id, a prefix of the id, or its key as JSON
@@ -43,11 +45,20 @@ pub struct Args {
     batch: Option<PathBuf>,
     #[command(flatten)]
     query: QueryFlags,
+    /// Answer only from the one stored toolchain that has this as a part
+    #[arg(long, value_name = "PART", conflicts_with = "toolchain")]
+    toolchain_like: Option<String>,
     #[command(flatten)]
     at: At,
 }
 
-pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
+pub async fn run(mut args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
+    // `--toolchain` is never completed: a new version's name may be a part of an old one's.
+    if let Some(part) = &args.toolchain_like {
+        let client = backend.connect().await?;
+        let device = args.query.device.as_deref().unwrap_or_default();
+        args.query.toolchain = Some(spelling::whole_toolchain(&client, part, device).await?);
+    }
     let at = args.at.revision;
     let Some(workload) = args.workload else {
         let path = args.batch.unwrap_or_default();
@@ -61,6 +72,18 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
         json::print(&AnswerJson::from(&answer))?;
     } else {
         answer::show(&answer)?;
+        if needs_toolchain(&answer) {
+            output::note("note: --toolchain-like takes a part of a toolchain's name");
+        }
     }
     Ok(Exit::incomplete_if(!answer.found()))
+}
+
+fn needs_toolchain(answer: &pb::GetBestResponse) -> bool {
+    let mut toolchains = answer.choices.iter().map(|choice| &choice.toolchain);
+    match answer.miss() {
+        pb::Miss::OtherToolchains => true,
+        pb::Miss::Ambiguous => !toolchains.all_equal(),
+        _ => false,
+    }
 }

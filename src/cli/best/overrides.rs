@@ -80,6 +80,8 @@ fn parts(flags: &QueryFlags) -> [Part; 7] {
         code,
         policy,
         rank,
+        // A line cannot set it.
+        no_count: _,
     } = flags.clone();
     let part = |name, value, is_same: IsSame| Part {
         name,

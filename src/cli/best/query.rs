@@ -24,7 +24,7 @@ pub struct QueryFlags {
     /// The hardware's label [default: the target's model]
     #[arg(long)]
     pub device: Option<String>,
-    /// Answer only from this toolchain
+    /// Answer only from the toolchain of this whole name
     #[arg(long)]
     pub toolchain: Option<String>,
     /// Answer only from this version of the kernel [default: the one stored last]
@@ -36,6 +36,9 @@ pub struct QueryFlags {
     /// How configs are ranked [default: lowest]
     #[arg(long, ignore_case = true)]
     pub rank: Option<RankFlag>,
+    /// Count no miss, so that asking leads to no job
+    #[arg(long)]
+    pub no_count: bool,
 }
 
 impl QueryFlags {
@@ -48,6 +51,7 @@ impl QueryFlags {
             code,
             policy,
             rank,
+            no_count,
         } = self;
         let workload = pb::WorkloadRef {
             variant,
@@ -61,6 +65,7 @@ impl QueryFlags {
             code: code.unwrap_or_default(),
             policy: policy.unwrap_or(PolicyFlag::Own) as i32,
             rank: rank.unwrap_or(RankFlag::Lowest) as i32,
+            no_count,
             ..Default::default()
         }
     }
@@ -75,6 +80,7 @@ impl QueryFlags {
             code: self.code.or(defaults.code),
             policy: self.policy.or(defaults.policy),
             rank: self.rank.or(defaults.rank),
+            no_count: defaults.no_count,
         }
     }
 }

@@ -27,6 +27,7 @@ use super::{
     filters::Filters,
     json,
     output::{self, count},
+    spelling,
 };
 use crate::{
     text::words::enum_word,
@@ -150,8 +151,9 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> Result<Exit> {
         Some(format) => format,
         None => DatasetFormat::by_extension(path)?,
     };
+    let client = backend.connect().await?;
     let request = pb::StreamDatasetRequest {
-        filter: Some(args.filters.into()),
+        filter: Some(spelling::completed(&client, args.filters).await?),
         at: args.at.revision,
         order: args.order as i32,
         seed: args.seed,
@@ -164,7 +166,6 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> Result<Exit> {
             .map_or(pb::Label::Unspecified.into(), |label| label as i32),
         balance_groups: args.balance_groups,
     };
-    let client = backend.connect().await?;
     let mut file = AtomicFile::create(path)?;
     let spinner = output::progress(None);
     spinner.enable_steady_tick(SPINNER_TICK);

@@ -17,7 +17,7 @@ use super::{
     Backend, Exit,
     args::{self, At, PolicyFlag, RankFlag},
     filters::Filters,
-    output,
+    output, spelling,
 };
 use crate::{
     tuners::{self, Format, FormatRef, layout},
@@ -108,9 +108,15 @@ pub async fn run(args: Args, backend: &Backend, json: bool) -> Result<Exit> {
         path.is_some() || !layout::has_companion(format),
         "{format} is two files; name their folder with -o"
     );
+    let client = backend.connect().await?;
+    let filter = match args.policy {
+        // The file may be for a toolchain that has no records yet.
+        Some(PolicyFlag::Closest) => args.filters.into(),
+        _ => spelling::completed(&client, args.filters).await?,
+    };
     let request = pb::ExportLogRequest {
         format: format.name().into(),
-        filter: Some(args.filters.into()),
+        filter: Some(filter),
         best: args.best || args.rank.is_some() || args.policy.is_some(),
         rank: args.rank.map_or(0, |rank| rank as i32),
         policy: args.policy.map_or(0, |policy| policy as i32),
@@ -119,7 +125,6 @@ pub async fn run(args: Args, backend: &Backend, json: bool) -> Result<Exit> {
         folder: false,
         dialect: args.dialect.unwrap_or_default(),
     };
-    let client = backend.connect().await?;
     if let Some(path) = path.as_deref().filter(|path| destination::is_folder(path))
         && layout::fills_folder(format)
     {

@@ -112,6 +112,7 @@ impl TermsByPath {
             let slots = match method.name.as_str() {
                 "ImportLog" => Some(&imports),
                 "ExportLog" | "StreamDataset" | "GetProfile" | "Backup" => Some(&outgoing),
+                "CompareWinners" => Some(&outgoing),
                 "WatchBest" => Some(&watches),
                 _ => None,
             };

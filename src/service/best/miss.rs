@@ -12,7 +12,9 @@ use super::{
     policy::Question,
 };
 use crate::{
-    model::{Device, Machine, Place, SeriesBest, Status, excerpt, last_line, shorten},
+    model::{
+        Device, Machine, Place, Record, SeriesBest, Status, Target, excerpt, last_line, shorten,
+    },
     tuners,
 };
 
@@ -169,13 +171,26 @@ fn tuned_elsewhere(query: &BestQuery, asked: &Machine, working: &[&SeriesBest]) 
         series.record.device.is_none() && (any_target || Match::between(asked, series).is_some())
     });
     if let Some(device) = &asked.device
-        && let Some(first) = unnamed.first()
+        && !unnamed.is_empty()
     {
-        let command = relabel_command(&first.record.source.name, device);
-        let reason = format!(
-            "tuned with no device named; if those records are from {device}, \
-             claim them with: {command}"
-        );
+        let claimable = unnamed
+            .iter()
+            .find(|series| may_be_own(&query.target, series));
+        let reason = match claimable {
+            Some(series) => format!(
+                "tuned with no device named; if those records are from {device}, \
+                 claim them with: {}",
+                relabel_command(&series.record, device)
+            ),
+            None => format!(
+                "tuned with no device named, for {}, which may be other hardware than {device}; \
+                 `tunedb sources --unnamed` lists the files that have no label",
+                list(&unnamed, |series| format!(
+                    "{:?}",
+                    series.record.setup.target.brief()
+                ))
+            ),
+        };
         return miss(MissKind::UnnamedOnly, reason, &unnamed);
     }
 
@@ -213,11 +228,28 @@ fn vendor_note(asked: &Machine, others: &[&SeriesBest], all: &[&SeriesBest]) -> 
     }
 }
 
-/// A command that is safe to paste into a shell.
-fn relabel_command(source: &str, device: &Device) -> String {
-    let source = shlex::try_quote(source).unwrap_or_default();
-    let device = shlex::try_quote(device.name()).unwrap_or_default();
-    format!("tunedb relabel --source={source} --unnamed --device={device}")
+/// Whether a series' target says nothing of its hardware, or the query's target says the same.
+///
+/// Otherwise a pasted command could give one machine's label to the times of another.
+fn may_be_own(asked: &Target, series: &SeriesBest) -> bool {
+    let target = &series.record.setup.target;
+    !has_options(target) || asked.may_mean(target) || asked.same_arch(target)
+}
+
+fn has_options(target: &Target) -> bool {
+    target.brief() != target.kind()
+}
+
+/// A command that is safe to paste into a shell. It leaves the file's other targets alone.
+fn relabel_command(record: &Record, device: &Device) -> String {
+    let quote = |text: &str| shlex::try_quote(text).unwrap_or_default().into_owned();
+    let (source, device) = (quote(&record.source.name), quote(device.name()));
+    let mut command = format!("tunedb relabel --source={source} --unnamed --device={device}");
+    let target = &record.setup.target;
+    if has_options(target) {
+        command += &format!(" --target={}", quote(target.text().trim()));
+    }
+    command
 }
 
 /// A miss that offers each place of `group` as a choice.

@@ -34,15 +34,17 @@ impl Records {
         };
         match outcome {
             AmendOutcome::Changed(count) => Ok((count, revision)),
-            AmendOutcome::AmbiguousSource(sources) => Err(ambiguous_source(&sources).into()),
+            AmendOutcome::AmbiguousSource(sources) => {
+                Err(ambiguous_source("filter.source", &sources).into())
+            }
         }
     }
 }
 
-fn ambiguous_source(sources: &[String]) -> Invalid {
+pub fn ambiguous_source(field: &str, sources: &[String]) -> Invalid {
     let listed = sources.iter().take(LISTED_SOURCES);
     let names = listed.map(|name| shorten(name, LISTED_BYTES)).join(", ");
     let count = sources.len();
     let cause = format!("fits {count} sources; give more of the path: {names}");
-    Invalid::new("filter.source", cause)
+    Invalid::new(field, cause)
 }

@@ -9,10 +9,12 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
+pub(super) use self::amend::ambiguous_source;
 pub use self::bans::{BanQuery, Banned, BannedWorkloads};
 use super::{
     RecordQuery, Result, naming,
     scan::{self, Measured},
+    spelling,
     writes::Queue,
 };
 use crate::{
@@ -84,6 +86,13 @@ impl Records {
             records: references.into_iter().zip(records).map(listed).collect(),
             has_more,
         })
+    }
+
+    /// Says why a query chooses no record.
+    pub async fn why_empty(&self, query: RecordQuery, revision: Revision) -> Result<String> {
+        let rules = self.store.rules(revision).await?;
+        let filter = naming::filter_under(&self.store, query, &rules).await?;
+        spelling::why_empty(&self.store, &filter, revision).await
     }
 
     /// What the one workload of `query` has of each config. The configs are JSON text.

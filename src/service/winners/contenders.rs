@@ -57,12 +57,12 @@ pub struct Contenders {
     is_pooled: bool,
 }
 
-struct Entrant {
-    series: Arc<Series>,
+pub(super) struct Entrant {
+    pub series: Arc<Series>,
     /// The latest turn of its records. It is needed only where there are several codes.
     last_turn: i64,
     /// `None` if its records have not been read.
-    tally: Option<Tally>,
+    pub tally: Option<Tally>,
 }
 
 impl Contenders {
@@ -200,7 +200,7 @@ impl Contenders {
     }
 
     /// The entrants, in groups that each give one winner.
-    fn rivals(&self) -> Vec<Vec<&Entrant>> {
+    pub(super) fn rivals(&self) -> Vec<Vec<&Entrant>> {
         let mut by_place: IndexMap<Option<Place>, Vec<&Entrant>> = IndexMap::new();
         for entrant in &self.entrants {
             let mut place = (!self.is_pooled).then(|| place_of(&entrant.series));
@@ -213,7 +213,7 @@ impl Contenders {
     }
 
     /// The lowest record, if the tallies show that no rule can stand in its way.
-    fn outright_winner(&self, rivals: &[&Entrant]) -> Option<Winner> {
+    pub(super) fn outright_winner(&self, rivals: &[&Entrant]) -> Option<Winner> {
         let tallies: Option<Vec<&Tally>> =
             rivals.iter().map(|rival| rival.tally.as_ref()).collect();
         let tallies = tallies?;

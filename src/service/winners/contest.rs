@@ -37,6 +37,17 @@ pub struct Contest<'a> {
     selection: Selection,
     /// When each of the workload's banned configs was banned.
     bans: Vec<(ConfigId, Span)>,
+    /// `None` if the contest reads what it needs itself.
+    history: Option<&'a History>,
+}
+
+/// All the records of a contest, for a caller that has read them already.
+#[derive(Default)]
+pub struct History {
+    /// In stored order.
+    pub records: Vec<RecordRef>,
+    /// Only rank `Stable` needs them.
+    pub ended_stays: Vec<Stay>,
 }
 
 /// The configs in order, and the records that they were judged by.
@@ -64,6 +75,15 @@ impl<'a> Contest<'a> {
             field: Field::new(series, witnesses, ruling.follows_evidence),
             selection: within.within_series(all_series),
             bans: ruling.ban_history(&series[0].setup.workload),
+            history: None,
+        }
+    }
+
+    /// Judges by these records, and reads none.
+    pub fn over(self, history: &'a History) -> Self {
+        Self {
+            history: Some(history),
+            ..self
         }
     }
 
@@ -73,8 +93,8 @@ impl<'a> Contest<'a> {
             return self.assess_last_choice().await;
         }
         let judged = match rank {
-            Rank::Lowest => self.judge_leaders(known).await?,
-            Rank::Median => self.judge(&self.selection, rank).await?,
+            Rank::Lowest if self.history.is_none() => self.judge_leaders(known).await?,
+            Rank::Lowest | Rank::Median => self.judge(&self.selection, rank).await?,
             Rank::Stable => self.judge_history().await?,
         };
         let Some(winner) = judged.winner else {
@@ -159,7 +179,10 @@ impl<'a> Contest<'a> {
 
     async fn judge_history(&self) -> Result<Judged> {
         let records = self.read_by_config(&self.selection).await?;
-        let mut stays = self.store.ended_stays(&self.selection).await?;
+        let mut stays = match self.history {
+            Some(history) => history.ended_stays.clone(),
+            None => self.store.ended_stays(&self.selection).await?,
+        };
         // Callers differ in whether they list a series that is empty by now, so none counts.
         let current = records.values().flatten();
         let in_use: HashSet<i64> = current.map(|record| record.series).collect();
@@ -184,7 +207,10 @@ impl<'a> Contest<'a> {
     async fn read_by_config(&self, selection: &Selection) -> Result<ByConfig> {
         let mut records = ByConfig::new();
         let add = |record: RecordRef| records.entry(record.config).or_default().push(record);
-        self.store.for_each_ref(selection, add).await?;
+        match self.history {
+            Some(history) => history.records.iter().copied().for_each(add),
+            None => self.store.for_each_ref(selection, add).await?,
+        }
         Ok(records)
     }
 

@@ -21,6 +21,7 @@ mod stable;
 mod standing;
 mod table;
 mod tally;
+mod timings;
 
 use std::sync::Arc;
 
@@ -35,6 +36,7 @@ pub use self::{
     shipping::Shipment,
     sparing::Sparing,
     table::STABLE_TIMINGS,
+    timings::WinnerTimings,
 };
 use crate::{
     model::{ConfigId, Place, RecordRef, Repeats, Revision, Rules, Span, Workload},
