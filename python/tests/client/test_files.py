@@ -98,7 +98,7 @@ def test_an_export_writes_what_the_command_writes(server, client, tmp_path, form
 def test_an_import_stores_what_the_command_stores(server, client, tmp_path, format):
     server.cli("import", SAMPLES[format], "--device", "box")
     path = client.export_log(tmp_path / "exported", format).paths[0]
-    if format in ("triton", "vllm_moe"):
+    if format in ("aiter", "triton", "vllm_moe"):
         path = client.export_log(f"{tmp_path}/folder/", format).paths[0]
     key = ["scale", 1024] if format == "t4" else None
     flags = ["--workload", '["scale", 1024]'] if key else []
