@@ -62,7 +62,13 @@ fn the_way_a_file_is_saved_does_not_count() {
 
         let titled = read_as(name, format!("Results of Monday\n\n{clean}"));
         assert_eq!(titled.ids(), expected, "{name} with a title");
-        assert_refused(&titled, &[(1, "not a record")]);
+        // Only a table with a header shows where its title ends.
+        if name == AITER {
+            assert_refused(&titled, &[]);
+            assert_one_warning(&titled.warnings, "above the header");
+        } else {
+            assert_refused(&titled, &[(1, "not a record")]);
+        }
     }
 }
 
