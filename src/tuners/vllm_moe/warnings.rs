@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{entry::Entry, file_name::H200_FAMILY, placement::Placement, table::Table};
-use crate::tuners::writer::Summary;
+use crate::tuners::{one_file, writer::Summary};
 
 pub fn note_failures(count: u64, summary: &mut Summary) {
     if count > 0 {
@@ -11,6 +11,16 @@ pub fn note_failures(count: u64, summary: &mut Summary) {
         summary.warn(format!(
             "the format cannot mark a failure, so {count} failed records are left out"
         ));
+    }
+}
+
+pub fn note_outranked(count: u64, is_in_folder: bool, summary: &mut Summary) {
+    if !is_in_folder {
+        one_file::note_outranked(count, "token count", summary);
+    } else if count > 0 {
+        summary.left_out += count;
+        // Without a count it is the same for every table, and so is shown once.
+        summary.warn("a table has one entry for each M, so the other records for it are left out");
     }
 }
 

@@ -210,7 +210,7 @@ impl Writer for ConfigsWriter {
         out.line("}");
 
         let outranked = self.usable - entries.len() as u64;
-        one_file::note_outranked(outranked, "token count", summary);
+        warnings::note_outranked(outranked, wishes.is_in_folder, summary);
         warnings::warn_of_entries(&entries, model, summary);
         Ok(())
     }

@@ -46,7 +46,12 @@ fn assert_holds(db: &Db, tables: &BTreeMap<String, String>) -> usize {
     let (queries, configs): (Vec<Value>, Vec<Value>) = all.unzip();
     let answers = db.best_of(&queries, &[]);
     for ((query, config), answer) in queries.iter().zip(&configs).zip(answers) {
-        assert_eq!(answer["match"], "exact", "{query}: {answer}");
+        let kind = if query["device"] == "" {
+            "unnamed"
+        } else {
+            "exact"
+        };
+        assert_eq!(answer["match"], kind, "{query}: {answer}");
         assert_eq!(answer["record"]["config"], *config, "{query}");
     }
 
