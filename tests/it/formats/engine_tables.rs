@@ -234,6 +234,9 @@ fn sglangs_tables_are_converted_for_vllm() {
     for part in ["USE_TMA", "SWAP_AB", "lora_shrink", "channelwise_gemm"] {
         assert!(printed.contains(part), "{printed}");
     }
+    let only_lora = ["--dialect=vllm", "--name=lora_shrink", "-o", "none/"];
+    let ran = db.run(&[&["export", "--format=vllm"], &only_lora[..]].concat());
+    assert!(ran.exits(1).stderr.contains("vLLM has no reader"));
 }
 
 #[test]

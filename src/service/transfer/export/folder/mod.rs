@@ -74,6 +74,7 @@ pub struct FolderExport {
     paths: Paths,
     notes: Notes,
     written_records: u64,
+    has_withdrawn_file: bool,
     /// About the choice of records. They leave with the last chunk, and are `None` after it.
     warnings: Option<Vec<String>>,
     memory: Share,
@@ -125,6 +126,7 @@ impl FolderExport {
             paths: Paths::default(),
             notes: Notes::default(),
             written_records: 0,
+            has_withdrawn_file: false,
             warnings: Some(contents.warnings),
             memory: KEPT.share(),
         })
@@ -136,17 +138,30 @@ impl FolderExport {
                 return self.piece_of(file, bytes).map(Some);
             }
             let Some(file) = self.planned.pop_front() else {
+                self.check_not_empty()?;
                 return Ok(self.last_chunk());
             };
             if !file.is_withdrawn {
                 self.write(file).await?;
             } else if let Some(path) = self.withdrawn_path(file).await? {
+                self.has_withdrawn_file = true;
                 return Ok(Some(ExportChunk {
                     folder_part: Some(FolderPart::Withdrawn { path }),
                     ..ExportChunk::default()
                 }));
             }
         }
+    }
+
+    /// Writers may decline every file, and that must not pass for a node that is provisioned.
+    fn check_not_empty(&self) -> Result<()> {
+        if self.written_records > 0 || self.has_withdrawn_file {
+            return Ok(());
+        }
+        let causes = self.notes.warnings().join("; ");
+        Err(Error::Precondition(format!(
+            "there is no file to write; {causes}"
+        )))
     }
 
     fn piece_of(&mut self, file: WrittenFile, mut bytes: Unsent) -> Result<ExportChunk> {
