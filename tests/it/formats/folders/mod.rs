@@ -3,6 +3,7 @@
 mod contents;
 mod disk;
 mod stream;
+mod tools;
 
 use std::collections::BTreeMap;
 
