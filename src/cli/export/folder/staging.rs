@@ -1,6 +1,6 @@
 //! Collects a folder's files where no tuner looks, and puts them in place once all have arrived.
 //!
-//! `docs/export.md` says what holds for each kind of folder. The Python client takes the same steps.
+//! `docs/export.md` says what holds for each kind of folder. The Python client does the same.
 
 use std::{
     collections::BTreeSet,
