@@ -104,7 +104,10 @@ impl FolderExport {
         let contents = contents::choose(scope, &writing, best).await?;
         let plan = contents.plan;
         if plan.files.is_empty() {
-            scope.check_device().await?;
+            // A device that borrows may well be new. The warnings then say why nothing was lent.
+            if !writing.options.is_for_one_machine {
+                scope.check_device().await?;
+            }
             let mut causes = vec!["no record was chosen, so there is no file to write".into()];
             causes.extend(contents.warnings);
             return Err(Error::Precondition(causes.join("; ")));
