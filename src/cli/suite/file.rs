@@ -180,7 +180,7 @@ fn read_tuners_file(
         return Err(error);
     }
     if let Err(error) = problems.check() {
-        bail!("{error}. `import` passes over such lines, and then --source takes the rest");
+        bail!("{error}. Or import the file, and give it as --source");
     }
     ensure!(!records.workloads.is_empty(), "it has no workloads");
     // A list of untuned shapes repeats one for each process that missed it, and not for each layer.
@@ -246,15 +246,19 @@ fn entry_message(entry: &SuiteEntry) -> pb::NewSuiteEntry {
 #[derive(Default)]
 struct Problems {
     listed: Vec<String>,
+    last_cause: String,
     unlisted: u64,
 }
 
 impl Problems {
-    /// Line 0 stands for the whole file.
+    /// Line 0 stands for the whole file. A run of lines with one cause is listed once.
     fn add(&mut self, line: u64, cause: &str) {
-        if self.listed.len() == LISTED {
+        if self.listed.len() == LISTED || cause == self.last_cause {
             self.unlisted += 1;
-        } else if line == 0 {
+            return;
+        }
+        self.last_cause = cause.into();
+        if line == 0 {
             self.listed.push(cause.into());
         } else {
             self.listed.push(format!("line {line}: {cause}"));
@@ -263,7 +267,8 @@ impl Problems {
 
     fn check(mut self) -> Result<()> {
         if self.unlisted > 0 {
-            self.listed.push(format!("and {} more", self.unlisted));
+            self.listed
+                .push(format!("and {} more lines", self.unlisted));
         }
         ensure!(self.listed.is_empty(), "{}", self.listed.join("; "));
         Ok(())

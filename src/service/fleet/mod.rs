@@ -43,6 +43,7 @@ pub use self::{
 };
 pub(super) use self::{
     needs::{need_of, unstored_workload},
+    plan::JOB_BYTES,
     policy::{needs_module, tuning_would_help},
     suite_jobs::{Readiness, is_borrowing},
 };

@@ -7,7 +7,7 @@ use crate::model::{
 };
 
 /// About what a job takes in a reply, beside its need and its resources.
-const JOB_BYTES: usize = 512;
+pub const JOB_BYTES: usize = 512;
 
 /// It is full when it has enough needs, or when their jobs would fill one reply.
 pub struct JobPlan {

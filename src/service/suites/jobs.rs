@@ -9,12 +9,9 @@ use crate::{
     },
     service::{
         At, Result,
-        fleet::{Readiness, need_of, tuning_would_help},
+        fleet::{JOB_BYTES, Readiness, need_of, tuning_would_help},
     },
 };
-
-/// About what a job takes in a reply, beside its need and its resources.
-const JOB_BYTES: usize = 512;
 
 /// What became of some entries of a suite.
 #[derive(Debug, Default)]
