@@ -13,12 +13,15 @@ use super::{
     pages,
 };
 use crate::{
-    model::{json::compact, shorten},
-    wire::pb::{self, workload_ref::By},
+    model::shorten,
+    wire::{
+        log_words::{key_of, workloads_of},
+        pb::{self, workload_ref::By},
+    },
 };
 
 const TITLES: [&str; 5] = ["REVISION>", "TUNER", "WORKLOADS", "CONFIG", "REASON"];
-/// How much of a key or a config a table shows.
+/// How much of a config a table shows.
 const SHOWN_BYTES: usize = 120;
 
 /// Keep a config from winning or being suggested, on any device; `unban` undoes it
@@ -213,18 +216,4 @@ fn row(ban: &pb::Ban) -> Vec<String> {
         shorten(&ban.config_json, SHOWN_BYTES).into(),
         ban.reason.clone(),
     ]
-}
-
-fn key_of(ban: &pb::Ban) -> Option<&str> {
-    match ban.workload.as_ref()?.by.as_ref()? {
-        By::KeyJson(key) => Some(key),
-        By::Id(_) | By::Key(_) => None,
-    }
-}
-
-pub fn workloads_of(ban: &pb::Ban) -> String {
-    match key_of(ban) {
-        Some(key) => shorten(&compact(key), SHOWN_BYTES).into(),
-        None => format!("names with {:?}", ban.name),
-    }
 }

@@ -5,22 +5,20 @@ use serde::Serialize;
 
 use super::{
     Backend, Exit,
-    ban::{BanJson, workloads_of},
+    ban::BanJson,
     filters::parse_time,
     json,
-    output::{self, count, or_dash},
+    output::{self, or_dash},
     pages::Pages,
-    revert::{RevertedJson, RevisionRange, describe_reverted},
+    revert::{RevertedJson, RevisionRange},
 };
 use crate::{
-    model::{limits::PAGE_ITEMS, shorten},
-    wire::pb,
+    model::limits::PAGE_ITEMS,
+    wire::{log_words::describe_entry, pb},
 };
 
 /// How many entries a table has unless `--limit` says.
 const TABLE_ENTRIES: usize = 50;
-/// The most that a table shows of a config.
-const SHOWN_BYTES: usize = 60;
 
 /// Show who changed what and when
 #[derive(clap::Args)]
@@ -99,57 +97,8 @@ fn row(entry: &pb::LogEntry) -> Vec<String> {
         or_dash(&entry.token_id),
         or_dash(&entry.token_name),
         entry.action.clone(),
-        or_dash(&describe(entry)),
+        or_dash(&describe_entry(entry)),
     ]
-}
-
-/// What an entry changed, in words.
-fn describe(entry: &pb::LogEntry) -> String {
-    let after = |word: &str, text: &str| match text {
-        "" => String::new(),
-        text => format!("{word}{text}"),
-    };
-    let mut parts = Vec::new();
-    let reverted = entry.reverted.as_ref().map(describe_reverted);
-    parts.extend(reverted.map(|revisions| format!("undid {revisions}")));
-
-    for (verb, records, detail) in [
-        ("added", entry.added(), after(" from ", &entry.source)),
-        (
-            "relabelled",
-            entry.relabelled(),
-            after(" as ", &entry.label),
-        ),
-        ("retracted", entry.retracted(), after(": ", &entry.reason)),
-        ("restored", entry.restored(), String::new()),
-        ("renewed", entry.renewed(), String::new()),
-        ("purged", entry.purged(), String::new()),
-    ] {
-        if records > 0 {
-            parts.push(format!("{verb} {}{detail}", count(records, "record")));
-        }
-    }
-    if entry.added() == 0 && !entry.source.is_empty() {
-        parts.push(format!("listed the entries of {}", entry.source));
-    }
-    for (verb, bans) in [("banned", &entry.banned), ("unbanned", &entry.unbanned)] {
-        for ban in bans {
-            let config = shorten(&ban.config_json, SHOWN_BYTES);
-            let workloads = workloads_of(ban);
-            parts.push(format!("{verb} {config} for {workloads}: {}", ban.reason));
-        }
-    }
-    for (verb, aliases) in [("parted", &entry.unaliased), ("joined", &entry.aliased)] {
-        let pair = |names: &pb::DeviceAlias| format!("{verb} {} and {}", names.device, names.alias);
-        parts.extend(aliases.iter().map(pair));
-    }
-    if !entry.workload_id.is_empty() {
-        parts.push(format!("changed the tensors of {}", entry.workload_id));
-    }
-    if entry.shared() {
-        parts.push("shares the revision".into());
-    }
-    parts.join("; ")
 }
 
 #[derive(Serialize)]

@@ -13,7 +13,10 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use itertools::Itertools;
 
 use super::logs;
-pub use crate::text::display::{date, duration};
+pub use crate::text::{
+    display::{date, duration},
+    words::count,
+};
 use crate::wire::pb;
 
 /// A column whose title ends in this is aligned to the right. The mark is not printed.
@@ -103,12 +106,6 @@ pub fn or_dash(text: &str) -> String {
     } else {
         text.into()
     }
-}
-
-/// A number with its noun, as in `1 record` and `2 records`.
-pub fn count(number: u64, noun: &str) -> String {
-    let ending = if number == 1 { "" } else { "s" };
-    format!("{number} {noun}{ending}")
 }
 
 /// A record's mean cost, or why it has none.

@@ -13,7 +13,7 @@ use super::{
     json,
     output::{self, count},
 };
-use crate::{store::RevertScope, wire::pb};
+use crate::wire::{log_words::describe_reverted, pb};
 
 /// Undo a revision, or everything that a token did
 #[derive(clap::Args)]
@@ -133,15 +133,6 @@ fn sentence(reply: &pb::RevertRevisionResponse, dry_run: bool) -> String {
         let revision = reply.revision();
         format!("undid {revisions} at revision {revision}: {done}")
     }
-}
-
-pub fn describe_reverted(reverted: &pb::RevertedRevisions) -> String {
-    let scope = RevertScope {
-        first: reverted.first().cast_signed(),
-        last: reverted.last().cast_signed(),
-        token_id: reverted.token_id.clone(),
-    };
-    scope.to_string()
 }
 
 #[derive(Serialize)]

@@ -1,11 +1,11 @@
-//! What can be learnt from records: suggestions, profiles, tuning curves and training rows.
+//! What can be learnt from records: suggestions, profiles and training rows.
 //!
 //! This is arithmetic only. It does no I/O and knows no tuner. What it needs to know about one is
 //! stated in [`knobs`], [`shape`] and [`splits`], and the caller passes in the tuner's answers.
 
 pub mod causes;
-pub mod curve;
 pub mod dataset;
+pub mod dimension;
 pub mod knobs;
 pub mod likeness;
 pub mod noise;

@@ -76,7 +76,10 @@ pub use self::{
     slots::Slots,
     spelling::only_toolchain,
     suites::{NewSuiteEntry, SuiteAnswer, SuiteJobs, SuiteOrigin, SuiteQuery, SuiteTotals, Suites},
-    survey::{Cell, Operator, Progress, Tried},
+    survey::{
+        Cell, Dimension, FleetTroubles, Matrix, Operator, PlaceTrial, Progress, TrialDetails,
+        Trials, Tried,
+    },
     transfer::{
         BestOptions, ExportChunk, ExportOptions, Fields, FolderPart, ImportChunk, ImportOptions,
         ImportReport, Item, ItemOutcome, Submission,

@@ -110,7 +110,7 @@ pub use series_pages::SeriesOutline;
 pub use snapshots::Snapshot;
 use sqlx::{Any, pool::PoolConnection};
 pub use suites::SuiteOutcome;
-pub use survey::OperatorCounts;
+pub use survey::{OperatorCounts, WorkloadColumn, WorkloadListing, WorkloadOrder};
 pub use take_back::NextRevision;
 use tokio::sync::watch;
 pub use upgrade::Schema;

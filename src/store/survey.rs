@@ -5,19 +5,49 @@ use sqlx::FromRow;
 use super::{
     Result, Store, StoredWorkload,
     catalog::SERIES_AT_HEAD,
-    device_names::{folded_device, listed_device},
-    search::SearchedColumns,
+    device_names::{device_condition, folded_device, listed_device},
+    search::{SearchedColumns, contains_in_any_case},
     sql::{Sql, SqlText, sql},
 };
-use crate::model::{Device, Rules, Search};
+use crate::model::{Device, LookupHash, Rules, Search, Workload};
 
 const SEARCHED: SearchedColumns = SearchedColumns {
     workload_id: SqlText("w.id"),
     tuner: SqlText("w.tuner"),
     name: SqlText("w.name"),
     // The folded name is here because SQLite's `lower` changes only ASCII letters.
-    other_text: SqlText("w.name_folded || ' ' || replace(w.key_json || w.tensors_json, ' ', '')"),
+    other_text: SqlText(
+        "w.name_folded || ' ' || w.family || ' ' || replace(w.key_json || w.tensors_json, ' ', '')",
+    ),
 };
+
+/// Which workloads to list. Each has records on a device that the search finds.
+#[derive(Debug, Clone, Default)]
+pub struct WorkloadListing {
+    pub search: Search,
+    /// Whether, on one of those devices, every record of the workload must have failed.
+    pub only_failed: bool,
+    /// Unless it is empty, only the records of this toolchain count.
+    pub toolchain: String,
+    /// Unless it is `None`, only the records of the series with these numbers count.
+    pub series: Option<Vec<i64>>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct WorkloadOrder {
+    pub by: WorkloadColumn,
+    pub is_descending: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum WorkloadColumn {
+    Name,
+    Tuner,
+    Records,
+    Failures,
+    /// The last revision that changed its records.
+    Changed,
+}
 
 /// One operator's workloads on one device.
 #[derive(Debug)]
@@ -102,32 +132,167 @@ impl Store {
         Ok(counts)
     }
 
-    /// Up to `limit` workloads after the number `after` that the search finds.
-    ///
-    /// With `only_failed`, every record of a workload on one of the found devices must have failed.
+    /// Up to `limit` of the listed workloads after the number `after`, in stored order.
     pub async fn search_workloads(
         &self,
-        search: &Search,
-        only_failed: bool,
+        listing: &WorkloadListing,
         after: i64,
         limit: usize,
     ) -> Result<Vec<StoredWorkload>> {
+        let is_listed = listing.condition(&self.latest_rules().await?);
+        self.page_of_workloads(is_listed, after, limit).await
+    }
+
+    /// The numbers of up to `limit` of the listed workloads, which follow the first `skipped`.
+    pub async fn sort_workloads(
+        &self,
+        listing: &WorkloadListing,
+        order: WorkloadOrder,
+        skipped: usize,
+        limit: usize,
+    ) -> Result<Vec<i64>> {
         let rules = self.latest_rules().await?;
-        let narrowing = if only_failed {
+        let query = sql!(
+            "SELECT w.seq FROM workloads w WHERE {is_listed}
+             ORDER BY {value} {direction}, w.seq {direction} LIMIT {limit} OFFSET {skipped}",
+            is_listed = listing.condition(&rules),
+            value = order
+                .by
+                .value(device_condition(&listing.search.device, &rules)),
+            direction = SqlText(if order.is_descending { "DESC" } else { "ASC" }),
+            limit,
+            skipped,
+        );
+        self.read_column(query.plan_afresh()).await
+    }
+
+    /// The workloads that have these numbers, in the same order.
+    pub async fn workloads_numbered(&self, seqs: &[i64]) -> Result<Vec<Workload>> {
+        let is_listed = sql!("w.seq IN {seqs}", seqs = Sql::list(seqs.iter().copied()));
+        let mut found = self.page_of_workloads(is_listed, 0, seqs.len()).await?;
+        found.sort_by_cached_key(|stored| seqs.iter().position(|seq| *seq == stored.seq));
+        Ok(found.into_iter().map(|stored| stored.workload).collect())
+    }
+
+    /// Up to `limit` names of sources that have all the words, in order. They may have no records.
+    pub async fn search_sources(&self, words: &[String], limit: usize) -> Result<Vec<String>> {
+        let has_word = |word: &String| contains_in_any_case(sql!("name"), word);
+        let query = sql!(
+            "SELECT DISTINCT name FROM sources WHERE {is_found} ORDER BY name LIMIT {limit}",
+            is_found = Sql::all(words.iter().map(has_word)),
+            limit,
+        );
+        self.read_column(query).await
+    }
+
+    /// Up to `limit` of the codes that have been stored, the newest first.
+    pub async fn recent_codes(&self, limit: usize) -> Result<Vec<String>> {
+        let query = sql!(
+            "SELECT code FROM setups WHERE code <> '' GROUP BY code
+             ORDER BY max(seq) DESC LIMIT {limit}",
+            limit
+        );
+        self.read_column(query).await
+    }
+
+    /// Up to `limit` devices on which some of these keys have worked, those with the most first.
+    pub async fn devices_with_keys(
+        &self,
+        lookups: &[LookupHash],
+        limit: usize,
+    ) -> Result<Vec<Option<Device>>> {
+        let rules = self.latest_rules().await?;
+        let query = sql!(
+            "SELECT min(s.device) FROM workloads w JOIN ({joined_series}) s ON s.workload = w.seq
+             WHERE w.lookup IN {lookups} AND s.records > s.failures
+             GROUP BY s.joined ORDER BY count(DISTINCT w.lookup) DESC, s.joined LIMIT {limit}",
+            joined_series = joined_series(&rules),
+            lookups = Sql::list(lookups.iter().copied()),
+            limit,
+        );
+        let names: Vec<String> = self.read_column(query.plan_afresh()).await?;
+        names
+            .iter()
+            .map(|name| listed_device(name, &rules))
+            .collect()
+    }
+
+    /// How many visible records name no device.
+    pub async fn unlabelled_count(&self) -> Result<u64> {
+        let query = sql!(
+            "SELECT CAST(coalesce(sum(records), 0) AS BIGINT) FROM ({SERIES_AT_HEAD}) s
+             WHERE s.device_folded = ''",
+            SERIES_AT_HEAD
+        );
+        Ok(self.read_number(query).await?.cast_unsigned())
+    }
+
+    /// Up to `limit` workloads after the number `after` with the family and variant of `member`.
+    pub async fn family_members(
+        &self,
+        member: &Workload,
+        after: i64,
+        limit: usize,
+    ) -> Result<Vec<StoredWorkload>> {
+        let is_member = sql!(
+            "w.tuner = {tuner} AND w.family = {family} AND w.variant = {variant}",
+            tuner = &member.tuner,
+            family = &member.family,
+            variant = &member.variant,
+        );
+        self.page_of_workloads(is_member, after, limit).await
+    }
+}
+
+impl WorkloadListing {
+    /// Holds if the workload `w` is listed.
+    fn condition(&self, rules: &Rules) -> Sql {
+        let narrowing = if self.only_failed {
             SqlText("GROUP BY s.joined HAVING sum(s.records) = sum(s.failures)")
         } else {
             SqlText("")
         };
-        let is_listed = sql!(
+        let mut conditions = vec![SEARCHED.condition(&self.search, rules)];
+        if !self.toolchain.is_empty() {
+            conditions.push(sql!(
+                "(SELECT u.toolchain FROM series own JOIN setups u ON u.seq = own.setup
+                  WHERE own.seq = s.seq) = {toolchain}",
+                toolchain = &self.toolchain,
+            ));
+        }
+        if let Some(series) = &self.series {
+            let seqs = Sql::list(series.iter().copied());
+            // Adding zero makes both engines search by the workload.
+            conditions.push(sql!("s.seq + 0 IN {seqs}", seqs));
+        }
+        sql!(
             "EXISTS (
                  SELECT 1 FROM ({joined_series}) s
                  WHERE s.workload = w.seq AND s.records > 0 AND {is_found} {narrowing}
              )",
-            joined_series = joined_series(&rules),
-            is_found = SEARCHED.condition(search, &rules),
+            joined_series = joined_series(rules),
+            is_found = Sql::all(conditions),
             narrowing,
-        );
-        self.page_of_workloads(is_listed, after, limit).await
+        )
+    }
+}
+
+impl WorkloadColumn {
+    /// Its value for the workload `w`. Only the series `s` for which `counts` holds are counted.
+    fn value(self, counts: Sql) -> Sql {
+        let (total, series) = match self {
+            Self::Name => return sql!("w.name_folded"),
+            Self::Tuner => return sql!("w.tuner"),
+            Self::Records => (SqlText("sum(s.records)"), SERIES_AT_HEAD),
+            Self::Failures => (SqlText("sum(s.failures)"), SERIES_AT_HEAD),
+            Self::Changed => (SqlText("max(s.changed)"), SqlText("SELECT * FROM series")),
+        };
+        sql!(
+            "(SELECT {total} FROM ({series}) s WHERE s.workload = w.seq AND {counts})",
+            total,
+            series,
+            counts,
+        )
     }
 }
 

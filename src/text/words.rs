@@ -14,6 +14,12 @@ pub fn enum_word(proto_name: &str) -> Option<String> {
     (word != "UNSPECIFIED").then(|| word.to_lowercase())
 }
 
+/// A number with its noun, as in `1 record` and `2 records`.
+pub fn count(number: u64, noun: &str) -> String {
+    let ending = if number == 1 { "" } else { "s" };
+    format!("{number} {noun}{ending}")
+}
+
 /// Lists resources as `name=quantity`, leaving out those of which there is none.
 pub fn amounts_above_zero(
     amounts: impl IntoIterator<Item = (impl Display, impl Display)>,

@@ -61,7 +61,7 @@ pub use line::LineReader;
 pub use read::read;
 pub use reader::Entry;
 pub use report::Event;
-pub use summary::{brief_arguments, brief_config};
+pub use summary::{arguments_of, brief_arguments, brief_config};
 pub use tuner::Tuner;
 pub use untuned::{UntunedList, UntunedWriter};
 pub use versions::{VersionFiller, Versions};

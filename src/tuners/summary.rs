@@ -4,7 +4,10 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::{Tuner, tvm};
-use crate::{model::json, text::display::without_punctuation};
+use crate::{
+    model::{Workload, json},
+    text::display::without_punctuation,
+};
 
 /// What tells a workload from others of its name. Each tensor is a type and a shape.
 pub fn brief_arguments<'a>(
@@ -28,6 +31,15 @@ pub fn brief_arguments<'a>(
     } else {
         tensors
     }
+}
+
+/// As [`brief_arguments`], but it gives the tensors only where the key is a module's hash.
+///
+/// Any other key may say more than its tensors do, such as a layout or a stride.
+pub fn arguments_of(tuner: &dyn Tuner, workload: &Workload) -> String {
+    let tensors = workload.tensors.iter().filter(|_| tuner.needs().module);
+    let tensors = tensors.map(|tensor| (&*tensor.dtype, &*tensor.shape));
+    brief_arguments(&workload.name, workload.key.json(), tensors)
 }
 
 fn brief_value(value: &Value) -> String {

@@ -94,6 +94,11 @@ pub trait Tuner: Sync {
         None
     }
 
+    /// What people should see in place of a workload's name, if that leaves out too much.
+    fn title(&self, _workload: &Workload) -> Option<String> {
+        None
+    }
+
     /// A short spelling for people of a config, if it has a better one than its JSON.
     fn brief_config(&self, _config: &Value) -> Option<String> {
         None

@@ -2,7 +2,10 @@
 
 use maud::{Markup, html};
 
-use super::parts::{self, cut, number};
+use super::{
+    parts::{self, cut, number},
+    table,
+};
 use crate::model::{Ban, BanScope};
 
 const LISTED_BANS: usize = 100;
@@ -13,7 +16,7 @@ pub fn section(bans: &[Ban]) -> Markup {
     html! {
         @if !bans.is_empty() {
             h2 { "Banned configs" }
-            (parts::table(&["Config", "Reason", "Banned for", "Revision>"], rows))
+            (table::plain(&["Config", "Reason", "Banned for", "Revision>"], rows))
             (parts::left_out(bans.len(), LISTED_BANS, "more ban"))
         }
     }

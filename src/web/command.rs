@@ -1,7 +1,9 @@
 //! Command lines for the reader to copy. They are quoted for a shell, and name this server as the
 //! reader's machine can reach it.
 
-use std::net::SocketAddr;
+use std::{borrow::Cow, net::SocketAddr};
+
+use itertools::Itertools;
 
 /// Where the gRPC port listens.
 #[derive(Clone, Copy)]
@@ -30,6 +32,21 @@ impl Commands {
         }
     }
 
+    /// As [`Self::line`], for a command that also takes `arguments`.
+    pub fn with_arguments(
+        &self,
+        start: &str,
+        arguments: &[&str],
+        flags: &[(&str, &str)],
+    ) -> String {
+        let quoted = arguments.iter().map(|argument| quote(argument)).join(" ");
+        // Only after `--` may an argument start with a dash.
+        if arguments.iter().any(|argument| argument.starts_with('-')) {
+            return format!("{} -- {quoted}", self.line(start, flags));
+        }
+        self.line(&format!("{start} {quoted}"), flags)
+    }
+
     /// `tunedb`, then `start`, then each flag that has a value, and last `--server`.
     pub fn line(&self, start: &str, flags: &[(&str, &str)]) -> String {
         let mut words = vec![format!("tunedb {start}")];
@@ -43,8 +60,12 @@ impl Commands {
     }
 }
 
+fn quote(value: &str) -> Cow<'_, str> {
+    shlex::try_quote(value).unwrap_or_default()
+}
+
 fn flag(name: &str, value: &str) -> String {
-    let quoted = shlex::try_quote(value).unwrap_or_default();
+    let quoted = quote(value);
     // After a space, a value that starts with a dash would be read as another flag.
     if value.starts_with('-') {
         format!("--{name}={quoted}")

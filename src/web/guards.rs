@@ -53,13 +53,31 @@ pub async fn require_token(
     response
 }
 
-fn refusal(error: Error) -> Response {
-    if !matches!(error, Error::NoToken | Error::UnknownToken) {
-        return (StatusCode::SERVICE_UNAVAILABLE, format!("{error}\n")).into_response();
+/// For a page whose call in the API needs that role.
+pub async fn require_admin(
+    State(service): State<Service>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let token = wire::token::presented(request.headers());
+    match service.access.authorize(token, Role::Admin).await {
+        Ok(_) => next.run(request).await,
+        Err(error) => refusal(error),
     }
+}
+
+fn refusal(error: Error) -> Response {
+    let why = match error {
+        Error::NoToken | Error::UnknownToken => {
+            "This server needs a valid token: as a bearer token, or as the password under any \
+             name.\n"
+                .into()
+        }
+        // With status 403, a browser would not ask for another token.
+        Error::RoleTooLow { .. } => format!("{error}\n"),
+        _ => return (StatusCode::SERVICE_UNAVAILABLE, format!("{error}\n")).into_response(),
+    };
     let login = r#"Basic realm="tunedb: any name, and a token as the password""#;
-    let why = "This server needs a valid token: as a bearer token, or as the password under any \
-               name.\n";
     (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, login)], why).into_response()
 }
 

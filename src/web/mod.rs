@@ -2,16 +2,22 @@
 //!
 //! Once a token has been made, all but health needs one. No page changes anything.
 
+mod attention;
 mod bans;
 mod chart;
 mod command;
+mod comparison;
 mod configs;
+mod coverage;
+mod found;
 mod guards;
 mod layout;
 mod lists;
 mod pages;
 mod parts;
 mod place;
+mod progress;
+mod table;
 mod url;
 mod visit;
 
@@ -71,9 +77,20 @@ pub fn router(service: &Service, api: ApiAddress, on_loopback: bool) -> Router {
 fn page_routes(service: &Service, on_loopback: bool) -> Router<Site> {
     let turns = Arc::new(Semaphore::new(PAGES_AT_ONCE));
     let routes = Router::new()
-        .route("/", get(pages::coverage::page))
+        .route("/log", get(pages::log::page))
+        .route_layer(from_fn_with_state(service.clone(), guards::require_admin))
+        .route("/", get(pages::overview::page))
         .route("/workloads", get(pages::workloads::page))
         .route("/workloads/{id}", get(pages::workload::page))
+        .route("/workloads/{id}/trials", get(pages::trials::page))
+        .route("/workloads/{id}/shapes", get(pages::shapes::page))
+        .route("/winners", get(pages::winners::page))
+        .route("/suites", get(pages::suites::page))
+        .route("/suite", get(pages::suite::page))
+        .route("/compare", get(pages::compare::page))
+        .route("/sources", get(pages::sources::page))
+        .route("/toolchains", get(pages::toolchains::page))
+        .route("/snapshots", get(pages::snapshots::page))
         .route("/fleet", get(pages::fleet::page))
         .route("/fleet/workers", get(pages::workers::page))
         .route("/fleet/jobs", get(pages::jobs::page))

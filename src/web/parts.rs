@@ -1,24 +1,30 @@
-//! Small pieces that several pages share: numbers, times, badges, workloads and tables.
+//! Small pieces that several pages share: numbers, times, badges, targets and workloads.
 //!
 //! maud escapes everything that is put into a template, so a user's text stays text.
 
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
-use maud::{Markup, html};
+use maud::{Markup, Render, html};
 
 use super::url::Url;
 use crate::{
-    model::{Device, Workload, json::compact, shorten},
+    model::{Device, Target, Workload, json::compact, shorten},
     text::display,
     tuners,
 };
 
-const MINUTE: f64 = 60.0;
-const HOUR: f64 = 60.0 * MINUTE;
-const DAY: f64 = 24.0 * HOUR;
+pub const MINUTE: f64 = 60.0;
+pub const HOUR: f64 = 60.0 * MINUTE;
+pub const DAY: f64 = 24.0 * HOUR;
 /// How much of a text that was cut is shown on hover.
 const HOVER_BYTES: usize = 2000;
 /// How much of a key or a config is shown where it is shown whole.
 const JSON_BYTES: usize = 20_000;
+/// How much of a workload's arguments a list shows. Long keys often differ only at their ends.
+const ARGUMENTS_BYTES: usize = 360;
+/// How many names a cell lists.
+const NAMES: usize = 3;
 
 /// A number with commas between its thousands.
 pub fn number(number: impl TryInto<u64>) -> String {
@@ -92,7 +98,20 @@ pub fn left_out(total: usize, shown: usize, noun: &str) -> Markup {
     }
 }
 
-/// The colour of a badge.
+/// A figure in a box, with its meaning below it.
+pub fn tile(tone: Tone, figure: &str, meaning: impl Render) -> Markup {
+    html! { .tile { b class=(tone.class()) { (figure) } small { (meaning) } } }
+}
+
+/// The first few of some names, and how many others there are.
+pub fn first_names(names: &BTreeSet<String>) -> Markup {
+    html! {
+        @for name in names.iter().take(NAMES) { div { (cut(name, 60)) } }
+        @if names.len() > NAMES { small { "and " (number(names.len() - NAMES)) " more" } }
+    }
+}
+
+/// The colour of a badge or a figure.
 #[derive(Clone, Copy)]
 pub enum Tone {
     Good,
@@ -103,20 +122,25 @@ pub enum Tone {
 }
 
 impl Tone {
-    /// The classes that `style.css` has for a badge of this colour.
-    pub fn badge_classes(self) -> &'static str {
+    /// The class that `style.css` has for this colour.
+    pub fn class(self) -> &'static str {
         match self {
-            Self::Good => "badge good",
-            Self::Bad => "badge bad",
-            Self::Warn => "badge warn",
-            Self::Busy => "badge busy",
-            Self::Plain => "badge plain",
+            Self::Good => "good",
+            Self::Bad => "bad",
+            Self::Warn => "warn",
+            Self::Busy => "busy",
+            Self::Plain => "plain",
         }
+    }
+
+    /// This colour if there is something to count, and otherwise none.
+    pub fn if_any(self, things: u64) -> Self {
+        if things > 0 { self } else { Self::Plain }
     }
 }
 
 pub fn badge(tone: Tone, text: &str) -> Markup {
-    html! { span class=(tone.badge_classes()) { (text) } }
+    html! { span.badge.(tone.class()) { (text) } }
 }
 
 pub fn device(device: Option<&Device>) -> Markup {
@@ -135,40 +159,65 @@ pub fn workload_url(workload: &Workload) -> Url {
     Url::new(format!("/workloads/{}", workload.id))
 }
 
-/// A workload's name, with its arguments below it.
+/// A workload's name, with whatever its tuner adds to tell it from others.
+pub fn title(workload: &Workload) -> String {
+    let title = tuners::named(&workload.tuner).title(workload);
+    title.unwrap_or_else(|| workload.name.clone())
+}
+
+pub fn arguments(workload: &Workload) -> String {
+    tuners::arguments_of(tuners::named(&workload.tuner), workload)
+}
+
+/// A workload's title, with its arguments below it.
 pub fn workload(workload: &Workload, link: Option<Url>) -> Markup {
-    let name = cut(&workload.name, 80);
+    let title = cut(&title(workload), 80);
+    // Two modules may agree in all that is shown, so only their ids tell them apart.
+    let has_module = tuners::named(&workload.tuner).needs().module;
     html! {
         @match link {
-            Some(link) => a href=(link) { (name) },
-            None => (name),
+            Some(link) => a href=(link) { (title) },
+            None => (title),
         }
-        small.code { (cut(&arguments(workload), 110)) }
+        @if has_module { " " span.id { (workload.id.to_string()[..6]) } }
+        small.code { (cut(&arguments(workload), ARGUMENTS_BYTES)) }
     }
 }
 
-fn arguments(workload: &Workload) -> String {
-    let tensors = workload.tensors.iter();
-    let tensors = tensors.map(|tensor| (&*tensor.dtype, &*tensor.shape));
-    tuners::brief_arguments(&workload.name, workload.key.json(), tensors)
+/// What a workload sorts by: the text that is shown for it.
+pub fn workload_text(workload: &Workload) -> String {
+    let text = format!("{} {}", title(workload), arguments(workload));
+    shorten(&text, ARGUMENTS_BYTES).into()
 }
 
-/// A title that ends in `>` heads a column of numbers, and is set to the right without that mark.
-pub fn table(titles: &[&str], rows: impl IntoIterator<Item = Markup>) -> Markup {
+/// What a device sorts by. No device comes first.
+pub fn device_text(device: Option<&Device>) -> String {
+    device.map_or("", Device::folded).into()
+}
+
+/// A target's kind and options, on a line of their own. It is never shown as JSON.
+pub fn target(target: &Target) -> Markup {
+    let brief = target.brief();
     html! {
-        .scroll {
-            table {
-                thead {
-                    tr {
-                        @for title in titles {
-                            th.number[title.ends_with('>')] { (title.trim_end_matches('>')) }
-                        }
-                    }
-                }
-                tbody {
-                    @for row in rows { (row) }
-                }
+        @if !brief.is_empty() {
+            small.code.target title=(shorten(target.text(), HOVER_BYTES)) {
+                @for word in shorten(&brief, 240).split(' ') { span { (word) } " " }
             }
         }
     }
+}
+
+/// A toolchain is shown nearly whole, since two long ones may differ only at their ends.
+pub fn toolchain(toolchain: &str) -> Markup {
+    html! { span.code { (cut(toolchain, 240)) } }
+}
+
+pub fn code(code: &str) -> Markup {
+    html! { span.code { (cut(code, 24)) } }
+}
+
+/// The last parts of a source's path, with all of it on hover.
+pub fn source_name(name: &str) -> Markup {
+    let start = name.rmatch_indices('/').nth(1).map_or(0, |(at, _)| at + 1);
+    html! { span title=(shorten(name, HOVER_BYTES)) { (shorten(&name[start..], 120)) } }
 }

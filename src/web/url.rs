@@ -2,19 +2,38 @@
 //!
 //! A parameter that is empty is the same as one that is not given.
 
-use std::{collections::BTreeMap, fmt, str::FromStr};
+use std::{collections::BTreeMap, fmt, ops::Range, str::FromStr};
 
 use axum::extract::Query;
 use http::Uri;
 
-use crate::model::{
-    Device, DeviceFilter, Invalid, Search, checked_text, excerpt, id_rules, limits::NAME_BYTES,
+use crate::{
+    model::{
+        Device, DeviceFilter, Invalid, Search, checked_text, excerpt, id_rules,
+        limits::{NAME_BYTES, SOURCE_BYTES, TOOLCHAIN_BYTES},
+    },
+    service::Rank,
 };
 
+/// The words of the parameter `rank`.
+pub const RANKS: [(&str, Rank); 3] = [
+    ("lowest", Rank::Lowest),
+    ("median", Rank::Median),
+    ("stable", Rank::Stable),
+];
 /// As in the API, this name stands for the records that name no device.
 pub const NO_DEVICE: &str = "unknown";
 /// The parameters that choose some rows of a list and not others.
-const NARROWING: [&str; 5] = ["q", "tuner", "operator", "device", "state"];
+const NARROWING: [&str; 8] = [
+    "q",
+    "tuner",
+    "operator",
+    "device",
+    "state",
+    "caveat",
+    "source",
+    "toolchain",
+];
 
 /// A path and its parameters. It displays as a link.
 #[derive(Clone)]
@@ -50,7 +69,7 @@ impl Url {
     pub fn first_page_of(&self, path: &str) -> Self {
         Self {
             path: path.into(),
-            ..self.first_page()
+            ..self.first_page().with("sort", "")
         }
     }
 }
@@ -79,6 +98,19 @@ impl Url {
         checked_text(name, self.text(name), NAME_BYTES)
     }
 
+    pub fn source(&self) -> Result<&str, Invalid> {
+        checked_text("source", self.text("source"), SOURCE_BYTES)
+    }
+
+    pub fn toolchain(&self) -> Result<&str, Invalid> {
+        checked_text("toolchain", self.text("toolchain"), TOOLCHAIN_BYTES)
+    }
+
+    pub fn rank(&self) -> Result<Rank, Invalid> {
+        let chosen = self.choice("rank", &RANKS, |(word, _)| word)?;
+        Ok(chosen.map_or(Rank::Lowest, |(_, rank)| rank))
+    }
+
     pub fn parsed<T: FromStr>(&self, name: &str) -> Result<Option<T>, Invalid> {
         match self.text(name) {
             "" => Ok(None),
@@ -101,12 +133,41 @@ impl Url {
         items: &'a [T],
         size: usize,
     ) -> Result<(&'a [T], Option<usize>), Invalid> {
-        let last = items.len().div_ceil(size).max(1);
+        let (range, next) = self.page_range(items.len(), size)?;
+        Ok((&items[range], next))
+    }
+
+    /// As [`Self::page_of`], with the positions of that page's items among `items` of them.
+    pub fn page_range(
+        &self,
+        items: usize,
+        size: usize,
+    ) -> Result<(Range<usize>, Option<usize>), Invalid> {
+        let last = items.div_ceil(size).max(1);
         let asked: usize = self.parsed("page")?.unwrap_or(1);
         let number = asked.clamp(1, last);
-        let page = items.chunks(size).nth(number - 1).unwrap_or_default();
         let next = (number < last).then_some(number + 1);
-        Ok((page, next))
+        Ok(((number - 1) * size..items.min(number * size), next))
+    }
+
+    /// The one of `choices` whose word the parameter is. `None` if it is not given.
+    pub fn choice<T: Copy>(
+        &self,
+        name: &str,
+        choices: &[T],
+        word: impl Fn(T) -> &'static str,
+    ) -> Result<Option<T>, Invalid> {
+        let text = self.text(name);
+        let found = choices.iter().copied().find(|choice| word(*choice) == text);
+        if found.is_none() && !text.is_empty() {
+            return Err(self.invalid(name));
+        }
+        Ok(found)
+    }
+
+    /// Whether a parameter has `value`, which is the only one that it may have.
+    pub fn has(&self, name: &str, value: &'static str) -> Result<bool, Invalid> {
+        Ok(self.choice(name, &[value], |word| word)?.is_some())
     }
 
     pub fn search(&self) -> Result<Search, Invalid> {

@@ -23,6 +23,7 @@ mod inventory;
 pub mod job;
 mod json;
 pub mod layout;
+pub mod log_words;
 pub mod miss_list;
 pub mod page;
 mod partial_tensor;

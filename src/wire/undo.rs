@@ -15,7 +15,7 @@ use crate::{
 const LISTED_BANS: usize = 10;
 
 /// The first word of each method that makes revisions, and `upgrade`.
-const ACTIONS: [&str; 13] = [
+pub const ACTIONS: [&str; 13] = [
     "submit", "import", "relabel", "retract", "restore", "ban", "unban", "alias", "unalias",
     "attach", "revert", "purge", "upgrade",
 ];

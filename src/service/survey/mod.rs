@@ -1,15 +1,22 @@
-//! What the dashboard asks: what is tuned where, and whether more tuning is worth it.
+//! What the dashboard asks: what is tuned where, how tuning went, and what needs attention.
 
+mod dimensions;
+mod fleet;
 mod improvements;
 mod matrix;
+mod names;
 mod progress;
+mod trials;
 mod workloads;
 
 use std::sync::Arc;
 
 pub use self::{
-    matrix::{Cell, Operator},
+    dimensions::Dimension,
+    fleet::FleetTroubles,
+    matrix::{Cell, Matrix, Operator},
     progress::Progress,
+    trials::{PlaceTrial, TrialDetails, Trials},
     workloads::Tried,
 };
 use super::{best::Best, fleet::Fleet};

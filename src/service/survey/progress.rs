@@ -1,42 +1,27 @@
 //! How tuning has gone in one place. However many records it has, a bounded number is read.
 
-use std::sync::Arc;
-
 use itertools::Itertools;
 
-use super::Survey;
+use super::{Survey, Trials, trials::selection_of};
 use crate::{
-    learning::{causes::Causes, curve::Curve, profile::OperatorProfile},
-    model::{Record, RecordRef, Revision, SetAsideRecords, Status},
-    service::{
-        PlaceSummary, Result,
-        learning::near_best_profile,
-        scan,
-        winners::{histories, set_aside_among},
-    },
+    learning::{causes::Causes, profile::OperatorProfile},
+    model::{Record, RecordRef, Revision, Status},
+    service::{PlaceSummary, Result, learning::near_best_profile, scan},
     store::{ScanOrder, Selection},
     tuners,
 };
 
-/// The curve is drawn from this many of the best records.
-const CURVE_RECORDS: usize = 30_000;
-/// How many of those are read at a time.
-const PAGE: usize = 10_000;
 /// How many of the best records are profiled.
 const PROFILED_RECORDS: usize = 1000;
 /// How many failures are grouped by cause.
 const GROUPED_FAILURES: usize = 1000;
 const TOP_CONFIGS: usize = 5;
 
+/// The top configs and the profile leave out the records that are set aside.
 pub struct Progress {
-    /// The timed and the failed records, in the order in which they were stored.
-    pub curve: Curve,
-    /// Whether the slower records are missing from the curve.
-    pub is_incomplete: bool,
+    pub trials: Trials,
     /// The best record of each of the best configs, and how often that config was timed.
     pub top: Vec<(Record, usize)>,
-    /// The records that do not count. The curve, the top configs and the profile leave them out.
-    pub set_aside: SetAsideRecords,
     pub causes: Causes,
     /// Empty unless at least two records are timed.
     pub profile: OperatorProfile,
@@ -44,42 +29,18 @@ pub struct Progress {
 
 impl Survey {
     pub async fn progress(&self, place: &PlaceSummary, revision: Revision) -> Result<Progress> {
-        let selection = Selection::of_series(place.series.iter().map(Arc::as_ref), revision);
-        let mut ranked = self.ranked_records(&selection).await?;
-        let is_incomplete = (ranked.len() as u64) < place.records;
+        let trials = self.trials(place, revision).await?;
+        let counting = trials.all.iter().filter(|trial| trial.set_aside.is_none());
+        let mut ranked = counting.map(|trial| trial.record).collect_vec();
+        ranked.sort_by_key(RecordRef::rank_key);
 
-        let rules = self.store.rules(revision).await?;
-        let set_aside = if is_incomplete {
-            // A slower trial or a failure can set a fast record aside.
-            let records = histories(&self.store, &selection, &ranked).await?;
-            set_aside_among(&place.series, &records, &rules)
-        } else {
-            set_aside_among(&place.series, &ranked, &rules)
-        };
-        ranked.retain(|record| !set_aside.contains_key(&record.seq));
+        let selection = selection_of(place, revision);
         Ok(Progress {
-            is_incomplete,
-            set_aside,
+            trials,
             top: self.top_configs(place, &ranked).await?,
             causes: self.failure_causes(place, &selection).await?,
             profile: self.profile_near_best(place, &ranked).await?,
-            curve: curve(ranked),
         })
-    }
-
-    /// Up to `CURVE_RECORDS` records, the best first.
-    async fn ranked_records(&self, selection: &Selection) -> Result<Vec<RecordRef>> {
-        let mut ranked = Vec::new();
-        let mut order = ScanOrder::RANKED;
-        while ranked.len() < CURVE_RECORDS {
-            let page = self.store.record_refs(selection, order, PAGE).await?;
-            ranked.extend(&page);
-            let Some(rest) = order.after_page(&page, PAGE) else {
-                break;
-            };
-            order = rest;
-        }
-        Ok(ranked)
     }
 
     /// The winner's config comes first.
@@ -142,18 +103,4 @@ fn timed(records: &[RecordRef]) -> impl Iterator<Item = &RecordRef> {
     records
         .iter()
         .filter(|record| record.status == Status::Timed)
-}
-
-fn curve(mut records: Vec<RecordRef>) -> Curve {
-    records.sort_by_key(|record| record.seq);
-    let mut trials = Vec::with_capacity(records.len());
-    for record in records {
-        match record.status {
-            Status::Timed => trials.push(Some(record.cost)),
-            Status::Failed => trials.push(None),
-            // It is a winner that some file kept, not a step of a search.
-            Status::Untimed => {}
-        }
-    }
-    Curve { trials }
 }

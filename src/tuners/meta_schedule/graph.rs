@@ -44,6 +44,13 @@ pub fn describe(encoded: &str) -> Result<Description, FormatError> {
     })
 }
 
+/// The name, and then each other block that the family lists, as in `matmul + T_add`.
+pub fn with_fused_blocks(name: &str, family: &str) -> String {
+    let blocks = family.split(' ').filter_map(|block| block.rsplit_once('/'));
+    let names = blocks.map(|(name, _loops)| name);
+    std::iter::once(name).chain(names).unique().join(" + ")
+}
+
 /// A module starts with the length of its JSON, as a little-endian 64-bit number.
 fn without_length(bytes: &[u8]) -> Result<&[u8], FormatError> {
     match bytes.split_first_chunk() {

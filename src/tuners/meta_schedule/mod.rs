@@ -64,4 +64,9 @@ impl Tuner for MetaSchedule {
     fn shape(&self, workload: &Workload) -> WorkloadShape {
         shape::of_tensors(workload)
     }
+
+    /// The name is that of one block, so it does not show what is fused with it.
+    fn title(&self, workload: &Workload) -> Option<String> {
+        Some(graph::with_fused_blocks(&workload.name, &workload.family))
+    }
 }

@@ -11,14 +11,14 @@ use crate::{
         Record, Search, Source,
         fleet::{Job, JobState},
     },
-    service::{BestChange, Fleet, Result},
+    service::{BestChange, Fleet, Result, Service},
     store::MissFilter,
     text::display::duration,
     web::{
         Site,
-        layout::{self, PageResult, Tab},
-        lists,
+        layout::{self, PageResult},
         parts::{self, Tone, badge, number},
+        table,
         url::Url,
         visit::Visit,
     },
@@ -37,35 +37,43 @@ const IMPROVEMENT_TITLES: [&str; 8] = [
     "Revision>",
 ];
 
-pub async fn page(State(site): State<Site>, mut visit: Visit) -> PageResult {
-    // This page has no search, so an empty table must not blame one that was left in the URL.
-    visit.url = Url::new("/fleet");
-    let fleet_tables = match site.fleet() {
-        Ok(fleet) => fleet_tables(fleet, &visit).await?,
-        Err(why) => html! { p.note { (why) } },
+pub async fn page(State(site): State<Site>, visit: Visit) -> PageResult {
+    let (fleet_tables, is_busy) = match site.fleet() {
+        Ok(fleet) => fleet_tables(&site.service, fleet, &visit).await?,
+        Err(why) => (html! { p.note { (why) } }, false),
     };
     let changes = site.service.survey.latest_improvements(ROWS).await?;
     let body = html! {
         (fleet_tables)
         h2 { "Latest improvements" }
-        (improvements(&changes, &visit))
+        (improvements(&changes, visit.now))
     };
-    Ok(layout::page(Tab::Fleet, "What the fleet is doing", body))
+    layout::fleet_page(&visit.url, is_busy, "What the fleet is doing", body)
 }
 
-async fn fleet_tables(fleet: &Arc<Fleet>, visit: &Visit) -> Result<Markup> {
+/// It also says whether a job is running, or only waits for its turn.
+async fn fleet_tables(
+    service: &Service,
+    fleet: &Arc<Fleet>,
+    visit: &Visit,
+) -> Result<(Markup, bool)> {
     let now = visit.now;
     let workers = fleet.workers(&[], "", ROWS, now).await?;
     let jobs = running_jobs_first(fleet, now).await?;
     let misses = fleet.misses(&MissFilter::default(), ROWS, now).await?;
-    Ok(html! {
+    let is_busy = jobs
+        .iter()
+        .any(|job| job.state.is_open() && job.wait.is_none());
+    let list = |name: &str| Url::new(format!("/fleet/{name}"));
+    let tables = html! {
         (heading("Workers", "workers"))
-        (workers::table(&workers, visit))
+        (workers::table(&workers, visit, &list("workers")))
         (heading("Jobs", "jobs"))
-        (jobs::table(&jobs, visit))
+        (jobs::table(service, jobs, visit, &list("jobs")).await?)
         (heading("Most frequent misses", "misses"))
-        (misses::table(&misses, visit))
-    })
+        (misses::table(service, misses, visit, &list("misses")).await?)
+    };
+    Ok((tables, is_busy))
 }
 
 /// A long queue must not hide what is running.
@@ -91,15 +99,18 @@ fn heading(title: &str, list: &str) -> Markup {
     }
 }
 
-fn improvements(changes: &[BestChange], visit: &Visit) -> Markup {
+fn improvements(changes: &[BestChange], now: f64) -> Markup {
     if changes.is_empty() {
-        let how_to_fill = html! {
-            p { "None yet. A workload shows here when it gets a first or a faster best config." }
+        return html! {
+            .empty {
+                p {
+                    "None yet. A workload shows here when it gets a first or a faster best config."
+                }
+            }
         };
-        return lists::empty(&visit.url, how_to_fill);
     }
-    let rows = changes.iter().map(|change| improvement(change, visit.now));
-    parts::table(&IMPROVEMENT_TITLES, rows)
+    let rows = changes.iter().map(|change| improvement(change, now));
+    table::plain(&IMPROVEMENT_TITLES, rows)
 }
 
 fn improvement(change: &BestChange, now: f64) -> Markup {

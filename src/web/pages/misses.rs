@@ -5,44 +5,67 @@ use maud::{Markup, html};
 
 use super::jobs::{need_cells, state_badge};
 use crate::{
-    model::{fleet::NeedId, split_page},
-    service::{MissKind, MissedLookup},
+    model::fleet::NeedId,
+    service::{MissKind, MissedLookup, Result, Service},
     store::{MissFilter, MissRank},
     web::{
         Site,
-        layout::{self, PageResult, Tab},
-        lists::{self, ROWS},
+        layout::{self, PageResult},
+        lists::{self, ROWS, SORTED_ROWS},
         parts::{self, number},
+        table::{Column, Table},
+        url::Url,
         visit::Visit,
     },
 };
 
-const TITLES: [&str; 6] = ["Lookups>", "Workload", "Device", "Why", "Job", "Last"];
+const TABLE: Table<MissedLookup> = Table(&[
+    Column::number("Lookups>", |miss: &MissedLookup| {
+        Some(miss.count.lookups as f64)
+    }),
+    Column::text("Workload", |miss| {
+        parts::workload_text(&miss.count.need.workload)
+    }),
+    Column::text("Device", |miss| {
+        parts::device_text(miss.count.need.device.as_ref())
+    }),
+    Column::text("Why", |miss| why(miss.kind).into()),
+    Column::number("Job", |miss| miss.job.as_ref().map(|job| job.id as f64)),
+    Column::number("Last", |miss: &MissedLookup| Some(miss.count.last_time)).highest_first(),
+]);
 
 pub async fn page(State(site): State<Site>, visit: Visit) -> PageResult {
     let fleet = site.fleet()?;
     let url = &visit.url;
-    let after = match url.text("page") {
-        "" => None,
-        text => Some(parse_rank(text).ok_or_else(|| url.invalid("page"))?),
-    };
-    let filter = MissFilter {
+    let mut filter = MissFilter {
         search: url.search()?,
-        after,
         ..MissFilter::default()
     };
 
-    let fetched = fleet.misses(&filter, ROWS + 1, visit.now).await?;
-    let (misses, last) = split_page(&fetched, ROWS);
-    let next = last.map(|last| format_rank(last.count.rank()));
+    let (misses, note, pager) = if TABLE.chosen_sort(url)?.is_some() {
+        let mut misses = fleet.misses(&filter, SORTED_ROWS + 1, visit.now).await?;
+        let note = lists::keep_sortable(&mut misses, "most frequent misses");
+        let next = TABLE.keep_page(&mut misses, url)?;
+        (misses, note, lists::pager(url, next))
+    } else {
+        if !url.is_first_page() {
+            let rank = parse_rank(url.text("page"));
+            filter.after = Some(rank.ok_or_else(|| url.invalid("page"))?);
+        }
+        let mut misses = fleet.misses(&filter, ROWS + 1, visit.now).await?;
+        let next = (misses.len() > ROWS).then(|| format_rank(misses[ROWS - 1].count.rank()));
+        misses.truncate(ROWS);
+        (misses, html! {}, lists::pager(url, next))
+    };
     let menus = lists::tuner_and_device_menus(&site.service, url).await?;
 
     let body = html! {
         (lists::search_form(url, "Name, device or shape", menus))
-        (table(misses, &visit))
-        (lists::pager(url, next))
+        (note)
+        (table(&site.service, misses, &visit, url).await?)
+        (pager)
     };
-    Ok(layout::page(Tab::Fleet, "Misses", body))
+    layout::fleet_page(url, false, "Misses", body)
 }
 
 /// The parameter `page` holds the rank of the last miss on the page before.
@@ -58,7 +81,13 @@ fn parse_rank(text: &str) -> Option<MissRank> {
     })
 }
 
-pub fn table(misses: &[MissedLookup], visit: &Visit) -> Markup {
+/// `list` is where the whole list is.
+pub async fn table(
+    service: &Service,
+    mut misses: Vec<MissedLookup>,
+    visit: &Visit,
+    list: &Url,
+) -> Result<Markup> {
     if misses.is_empty() {
         let how_to_fill = html! {
             p {
@@ -66,9 +95,15 @@ pub fn table(misses: &[MissedLookup], visit: &Visit) -> Markup {
                 "A lookup that finds no config for its device shows here until that is tuned."
             }
         };
-        return lists::empty(&visit.url, how_to_fill);
+        return Ok(lists::empty(list, how_to_fill));
     }
-    parts::table(&TITLES, misses.iter().map(|miss| row(miss, visit.now)))
+    for miss in &mut misses {
+        service
+            .survey
+            .describe(&mut miss.count.need.workload, visit.now)
+            .await?;
+    }
+    Ok(TABLE.show(list, misses.iter().map(|miss| row(miss, visit.now))))
 }
 
 fn row(miss: &MissedLookup, now: f64) -> Markup {
@@ -92,7 +127,7 @@ fn row(miss: &MissedLookup, now: f64) -> Markup {
     }
 }
 
-fn why(kind: MissKind) -> &'static str {
+pub fn why(kind: MissKind) -> &'static str {
     match kind {
         MissKind::NeverTried => "never tried",
         MissKind::AllFailed => "every trial failed",
@@ -109,7 +144,7 @@ fn why(kind: MissKind) -> &'static str {
 fn job(miss: &MissedLookup) -> Markup {
     html! {
         @if let Some(job) = &miss.job {
-            span.pair { (job.id) " " (state_badge(job.state)) }
+            span.pair { (job.id) " " (state_badge(job)) }
         } @else if miss.needs_module {
             i { "needs its module" }
         } @else if miss.count.need.workload.tuner.is_empty() {

@@ -5,50 +5,76 @@ use itertools::Itertools;
 use maud::{Markup, html};
 
 use crate::{
-    model::{
-        fleet::{WorkerState, sends_only_failures},
-        split_page,
-    },
+    model::fleet::{WorkerState, sends_only_failures},
     service::WorkerStatus,
     text::words::amounts_above_zero,
     web::{
         Site,
-        layout::{self, PageResult, Tab},
-        lists::{self, ROWS},
+        layout::{self, PageResult},
+        lists::{self, ROWS, SORTED_ROWS},
         parts::{self, Tone, badge, cut, number},
+        table::{Column, Table},
+        url::Url,
         visit::Visit,
     },
 };
 
-const TITLES: [&str; 8] = [
-    "Worker",
-    "State",
-    "Device",
-    "Has",
-    "Heard",
-    "Jobs",
-    "Records in 15 min>",
-    "Failed>",
-];
+const TABLE: Table<WorkerStatus> = Table(&[
+    Column::text("Worker", |status| status.name.clone()),
+    Column::text("State", |status: &WorkerStatus| state(status).1.into()).highest_first(),
+    Column::text("Device", |status| {
+        let worker = status.registered.as_ref();
+        parts::device_text(worker.and_then(|worker| worker.device.as_ref()))
+    }),
+    Column::fixed("Has"),
+    Column::number("Heard", |status| {
+        Some(status.registered.as_ref()?.heartbeat_time)
+    }),
+    Column::number("Jobs", |status: &WorkerStatus| {
+        Some(status.job_ids.len() as f64)
+    })
+    .highest_first(),
+    Column::number("Records in 15 min>", |status: &WorkerStatus| {
+        Some(status.sent.records as f64)
+    })
+    .highest_first(),
+    Column::number("Failed>", |status: &WorkerStatus| {
+        Some(status.sent.failures as f64)
+    })
+    .highest_first(),
+]);
 
 pub async fn page(State(site): State<Site>, visit: Visit) -> PageResult {
     let fleet = site.fleet()?;
     let url = &visit.url;
     let words = url.search()?.words;
-    let after = url.checked("page")?;
 
-    let fetched = fleet.workers(&words, after, ROWS + 1, visit.now).await?;
-    let (workers, last) = split_page(&fetched, ROWS);
+    let (workers, note, pager) = if TABLE.chosen_sort(url)?.is_some() {
+        let mut workers = fleet
+            .workers(&words, "", SORTED_ROWS + 1, visit.now)
+            .await?;
+        let note = lists::keep_sortable(&mut workers, "first workers by name");
+        let next = TABLE.keep_page(&mut workers, url)?;
+        (workers, note, lists::pager(url, next))
+    } else {
+        let after = url.checked("page")?;
+        let mut workers = fleet.workers(&words, after, ROWS + 1, visit.now).await?;
+        let next = (workers.len() > ROWS).then(|| workers[ROWS - 1].name.clone());
+        workers.truncate(ROWS);
+        (workers, html! {}, lists::pager(url, next))
+    };
 
     let body = html! {
         (lists::search_form(url, "Name or device", html! {}))
-        (table(workers, &visit))
-        (lists::pager(url, last.map(|last| &last.name)))
+        (note)
+        (table(&workers, &visit, url))
+        (pager)
     };
-    Ok(layout::page(Tab::Fleet, "Workers", body))
+    layout::fleet_page(url, false, "Workers", body)
 }
 
-pub fn table(workers: &[WorkerStatus], visit: &Visit) -> Markup {
+/// `list` is where the whole list is.
+pub fn table(workers: &[WorkerStatus], visit: &Visit, list: &Url) -> Markup {
     if workers.is_empty() {
         let command = format!("python -m {}", visit.commands.line("worker", &[]));
         let how_to_fill = html! {
@@ -58,9 +84,9 @@ pub fn table(workers: &[WorkerStatus], visit: &Visit) -> Markup {
             }
             (parts::command(&command))
         };
-        return lists::empty(&visit.url, how_to_fill);
+        return lists::empty(list, how_to_fill);
     }
-    parts::table(&TITLES, workers.iter().map(|status| row(status, visit.now)))
+    TABLE.show(list, workers.iter().map(|status| row(status, visit.now)))
 }
 
 fn row(status: &WorkerStatus, now: f64) -> Markup {
@@ -83,18 +109,22 @@ fn row(status: &WorkerStatus, now: f64) -> Markup {
     }
 }
 
+fn state(status: &WorkerStatus) -> (Tone, &'static str) {
+    match status.state {
+        Some(WorkerState::Alive) => (Tone::Good, "alive"),
+        Some(WorkerState::SetAside) => (Tone::Bad, "set aside"),
+        Some(WorkerState::Silent) => (Tone::Bad, "silent"),
+        Some(WorkerState::Stopped) => (Tone::Plain, "stopped"),
+        None => (Tone::Plain, "unregistered"),
+    }
+}
+
 fn state_badges(status: &WorkerStatus) -> Markup {
-    let state = match status.state {
-        Some(WorkerState::Alive) => badge(Tone::Good, "alive"),
-        Some(WorkerState::SetAside) => badge(Tone::Bad, "set aside"),
-        Some(WorkerState::Silent) => badge(Tone::Bad, "silent"),
-        Some(WorkerState::Stopped) => badge(Tone::Plain, "stopped"),
-        None => badge(Tone::Plain, "unregistered"),
-    };
+    let (tone, state) = state(status);
     let registered = status.registered.as_ref();
     let reason = registered.and_then(|worker| worker.standing.reason());
     html! {
-        (state)
+        (badge(tone, state))
         @if sends_only_failures(status.sent.records, status.sent.failures) {
             " " (badge(Tone::Bad, "sends only failures"))
         }

@@ -327,7 +327,7 @@ async fn the_dashboard_marks_old_code_and_counts_no_improvement_of_it() {
         "code v2",
         "4.000 s best",
         "other_code",
-        "code v1 Old code",
+        "code v1 List 1 trial Old code",
         "--code v1",
     ];
     assert_shows(&db, &url, None, &wanted, &["125.0 ms"]);

@@ -2,21 +2,17 @@
 
 use std::cmp::Reverse;
 
-use axum::extract::State;
 use itertools::Itertools;
 use maud::{Markup, html};
 
+use super::{
+    lists::{self, ROWS},
+    parts::{self, Tone, badge, count, number},
+    url::Url,
+};
 use crate::{
     model::{Device, Invalid, split_page},
-    service::{At, Cell, Operator},
-    web::{
-        Site,
-        layout::{self, PageResult, Tab},
-        lists::{self, ROWS},
-        parts::{self, Tone, badge, count, number},
-        url::Url,
-        visit::Visit,
-    },
+    service::{Cell, Matrix, Operator},
 };
 
 const TUNERS_PER_PAGE: usize = 10;
@@ -27,24 +23,13 @@ const COLUMNS: usize = 40;
 /// With more devices than this their titles stand upright, so that they fit.
 const WIDE_COLUMNS: usize = 8;
 
-pub async fn page(State(Site { service, .. }): State<Site>, visit: Visit) -> PageResult {
-    let url = &visit.url;
-    let search = url.search()?;
-    let revision = service.revisions.resolve(&At::Latest).await?;
-    let matrix = service.survey.matrix(&search, visit.now).await?;
-    let menus = lists::tuner_and_device_menus(&service, url).await?;
-
-    let body = html! {
-        p.lead { (count(matrix.records, "record")) " at revision " (number(revision)) "." }
-        (lists::search_form(url, "Operator, device or shape", menus))
-        @if matrix.operators.is_empty() {
-            (lists::no_records(&visit))
-        } @else {
-            (legend(matrix.is_incomplete))
-        }
+/// `matrix` must have operators.
+pub fn section(matrix: &Matrix, url: &Url) -> Result<Markup, Invalid> {
+    Ok(html! {
+        h2 { "What is tuned where" }
+        (legend(matrix.is_incomplete))
         (paged_tables(&matrix.operators, url)?)
-    };
-    Ok(layout::page(Tab::Coverage, "What is tuned where", body))
+    })
 }
 
 fn legend(is_incomplete: bool) -> Markup {
@@ -71,7 +56,7 @@ fn paged_tables(operators: &[Operator], url: &Url) -> Result<Markup, Invalid> {
     Ok(html! {
         @for section in sections { (section) }
         @if is_last_page && !without_tuner.is_empty() {
-            h2 { "Lookups that named no tuner " a.more href="/fleet/misses" { "All misses" } }
+            h3 { "Lookups that named no tuner " a.more href="/fleet/misses" { "All misses" } }
             (table(first_few(without_tuner), url))
         }
         (lists::pager(url, next))
@@ -85,16 +70,24 @@ fn tuner_sections(
     operators: &[Operator],
     url: &Url,
 ) -> Result<(Vec<Markup>, Option<usize>), Invalid> {
-    let by_tuner: Vec<&[Operator]> = operators.chunk_by(|a, b| a.tuner == b.tuner).collect();
+    let mut by_tuner: Vec<&[Operator]> = operators.chunk_by(|a, b| a.tuner == b.tuner).collect();
     if by_tuner.len() == 1 {
         let (shown, next) = url.page_of(operators, ROWS)?;
         return Ok((vec![tuner_section(shown, shown.len(), url)], next));
     }
+    by_tuner.sort_by_cached_key(|operators| Reverse(missed_and_cells(operators)));
     let (tuners, next) = url.page_of(&by_tuner, TUNERS_PER_PAGE)?;
     let sections = tuners
         .iter()
         .map(|all| tuner_section(first_few(all), all.len(), url));
     Ok((sections.collect(), next))
+}
+
+/// The tuners with the most misses come first, and then those that are in the widest use.
+fn missed_and_cells(operators: &[Operator]) -> (u64, usize) {
+    let missed = operators.iter().map(|operator| operator.total().missed);
+    let devices = operators.iter().flat_map(|operator| operator.cells.keys());
+    (missed.sum(), devices.flatten().count())
 }
 
 fn first_few(operators: &[Operator]) -> &[Operator] {
@@ -107,7 +100,7 @@ fn tuner_section(shown: &[Operator], total: usize, url: &Url) -> Markup {
     let tuner = shown.first().map_or("", |operator| &operator.tuner);
     let link = url.first_page().with("tuner", tuner);
     html! {
-        h2 {
+        h3 {
             (tuner) " "
             @if shown.len() < total {
                 a.more href=(link) { "All " (count(total, "operator")) }
@@ -204,7 +197,7 @@ fn count_link(workloads: u64, tone: Tone, sign: &str, state: &str, link: &Url) -
     }
     let words = format!("{} {state}", count(workloads, "workload"));
     html! {
-        a class=(tone.badge_classes()) href=(link) title=(words) aria-label=(words) {
+        a.badge.(tone.class()) href=(link) title=(words) aria-label=(words) {
             (sign) (number(workloads))
         }
     }
