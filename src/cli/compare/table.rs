@@ -136,7 +136,10 @@ impl Table {
                 _ => format!("{rows} by over {threshold}, {noisy} of them within noise"),
             }
         };
-        let unless_0 = |rows: u64| (rows > 0).then(|| rows.to_string()).unwrap_or_default();
+        let unless_0 = |rows: u64| match rows {
+            0 => String::new(),
+            _ => rows.to_string(),
+        };
         let ratio = summary.ratio.map(|ratio| self.overall(ratio, summary));
         [
             (
