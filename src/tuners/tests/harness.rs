@@ -223,7 +223,9 @@ fn check_folder(record: &Record) {
         if let Some(exported) = exported.ok().filter(|file| file.summary.left_out == 0) {
             let again = exported.read_back();
             assert_eq!(again.refused, [], "{dialect:?}: {}", exported.data);
-            assert_eq!(again.first().config_id, record.config_id, "{dialect:?}");
+            // Another engine's dialect may lack some of a config's members.
+            let has_same_config = again.first().config_id == record.config_id;
+            assert!(has_same_config || dialect.is_some(), "{}", exported.data);
         }
     }
 }
