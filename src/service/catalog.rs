@@ -135,8 +135,12 @@ impl Catalog {
             summaries.push(WorkloadSummary::new(seq, workload, &counts));
         }
         if with_fastest {
-            self.find_fastest(&mut summaries, &filter.device, revision)
-                .await?;
+            let found = self.find_fastest(&mut summaries, &filter.device, revision);
+            match found.await {
+                // The counts of a revision outlast its purged records, so the list does too.
+                Err(error) if error.is_purged() => {}
+                outcome => outcome?,
+            }
         }
         Ok(summaries)
     }

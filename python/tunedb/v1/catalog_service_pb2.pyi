@@ -58,7 +58,7 @@ class Workload(google.protobuf.message.Message):
         """The named devices that it has records on. At most 50."""
     best_cost: builtins.float
     """The lowest cost of its winners, in seconds. Set only if ListWorkloads was asked for it, and a
-    winner is timed.
+    winner is timed. Unset too if a purge has taken records of the revision.
     """
     best_device: builtins.str
     """The device of that winner. Empty if none is named."""

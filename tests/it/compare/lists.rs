@@ -160,3 +160,13 @@ async fn workloads_have_their_winners_time_and_only_the_table_is_cut_short() {
         );
     }
 }
+
+#[test]
+fn workloads_are_still_listed_at_a_revision_whose_records_are_purged() {
+    let db = Db::new();
+    store(&db, "junk", [timing(1, 8, 1.0, json!({}))]);
+    run(&db, "retract --source junk --reason junk").exits(0);
+    run(&db, "purge --retracted").exits(0);
+    let listed = list(&db, "workloads --at 1", &["/records", "/best_cost"]);
+    assert_eq!(listed, json!([[1, null]]));
+}
