@@ -181,8 +181,9 @@ async fn why_no_match(client: &Client, filter: pb::RecordFilter) -> anyhow::Resu
         retracted,
         ..Default::default()
     };
-    if spelling::why_empty(client, request(true)).await?.is_none() {
+    let Some(reason) = spelling::why_empty(client, request(false)).await? else {
         return Ok(None);
-    }
-    spelling::why_empty(client, request(false)).await
+    };
+    let none_retracted = spelling::why_empty(client, request(true)).await?.is_some();
+    Ok(none_retracted.then_some(reason))
 }

@@ -65,7 +65,7 @@ pub async fn toolchains_named(client: &Client, typed: &str) -> anyhow::Result<Ve
     }
 }
 
-/// Why the request lists no record. `None` if it lists some.
+/// Why the request lists no record. `None` if it lists some, or the server is too old to say.
 pub async fn why_empty(
     client: &Client,
     request: pb::ListRecordsRequest,
@@ -75,12 +75,8 @@ pub async fn why_empty(
         explain_empty: true,
         ..request
     };
-    let mut reply = client.records().list_records(request).await?.into_inner();
-    if reply.reason.is_empty() {
-        // An older server gives none.
-        reply.reason = "no record meets all the conditions".into();
-    }
-    Ok(reply.records.is_empty().then_some(reply.reason))
+    let reply = client.records().list_records(request).await?.into_inner();
+    Ok(Some(reply.reason).filter(|reason| !reason.is_empty()))
 }
 
 /// Tells the user that a list of `things` is empty, and why if that can be found.

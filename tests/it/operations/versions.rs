@@ -154,7 +154,8 @@ async fn a_command_sends_an_old_server_no_field_that_it_would_ignore() {
 
     let retract = ["retract", "--tuner", "autotvm", "--reason", "noisy"];
     run_on(&db, &address, &retract).exits(0);
-    assert_eq!(old.take_calls(), ["RetractRecords"]);
+    // Since nothing was retracted, the command also asks why.
+    assert_eq!(old.take_calls(), ["RetractRecords", "ListRecords"]);
 
     let retract_code = [&retract[..], &["--code", "v1"]].concat();
     let log = data(LOG);

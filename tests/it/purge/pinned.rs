@@ -95,7 +95,15 @@ async fn only_the_reads_that_saw_purged_records_fail() {
         import(&db, "good", [timed(1, 0.5), unrelated]);
         import(&db, "junk", [timed(2, 0.1)]);
         retract(&db, "junk");
-        let counts = || COUNTS.map(|read| read_at(&db, read, "2").exits(0).stdout);
+        let without_best_times = |read| {
+            let mut lines = read_at(&db, read, "2").exits(0).lines();
+            for line in &mut lines {
+                let members = line.as_object_mut().unwrap();
+                members.retain(|name, _| !name.starts_with("best_"));
+            }
+            lines
+        };
+        let counts = || COUNTS.map(without_best_times);
         let counts_before = counts();
 
         purge(&db, &["--retracted"]);
