@@ -95,6 +95,16 @@ pub fn note_outranked(count: u64, what: &str, summary: &mut Summary) {
     }
 }
 
+/// Tells of the failed records, in a format whose tuner would run whatever is in the file.
+pub fn note_failures(count: u64, summary: &mut Summary) {
+    if count > 0 {
+        summary.left_out += count;
+        summary.warn(format!(
+            "the format cannot mark a failure, so {count} failed records are left out"
+        ));
+    }
+}
+
 /// Keeps the entry of the best record under each name, in the order in which the names came.
 ///
 /// The entries are in a temporary file.

@@ -274,8 +274,14 @@ fn a_failure_under_another_hash_does_not_decide_a_triton_files_folder() {
         db.import(&[&path, "--device", "a100"]);
 
         let folder = format!("out-{letter}/");
-        db.run(&["export", "--format", "triton", "-o", &folder])
-            .exits(0);
+        let export = ["export", "--format", "triton", "-o", &folder];
+        // A file of nothing but failures is written only when it is asked for as a source.
+        let source: &[&str] = if letter == "A" {
+            &["--source", &path]
+        } else {
+            &[]
+        };
+        db.run(&[&export, source].concat()).exits(0);
         assert!(
             db.path(&format!("{folder}{hash}/gemm.autotune.json"))
                 .is_file()

@@ -98,9 +98,6 @@ impl CacheEntry {
     }
 
     pub fn of_record(record: &Record) -> Result<Self, FormatError> {
-        if record.trial.status() == Status::Failed {
-            return Err("it failed, and the cache holds only winners".into());
-        }
         if let Some(original) = original_in(TUNER, record) {
             return Self::parse(original);
         }

@@ -11,7 +11,7 @@ use super::{
     placement::{Placement, Wishes},
 };
 use crate::{
-    model::{ContextId, Record},
+    model::{ContextId, Record, Status},
     text::FormatError,
     tuners::{
         one_file::{self, HeldMemory},
@@ -36,6 +36,7 @@ pub struct CacheWriter {
     has_generation: bool,
     has_lost_records: bool,
     replaced: u64,
+    failures: u64,
     memory: HeldMemory,
 }
 
@@ -56,6 +57,7 @@ impl CacheWriter {
             has_generation: false,
             has_lost_records: false,
             replaced: 0,
+            failures: 0,
             memory: HeldMemory::default(),
         }
     }
@@ -177,6 +179,10 @@ impl Writer for CacheWriter {
         _: &mut Output,
     ) -> Result<(), FormatError> {
         let cache = self.context_of(record, context)?;
+        if record.trial.status() == Status::Failed {
+            self.failures += 1;
+            return Ok(());
+        }
         let placement = Placement::of(record, &cache, self.wishes)?;
         let entry = CacheEntry::of_record(record)?;
         let latest = Latest {
@@ -201,6 +207,11 @@ impl Writer for CacheWriter {
     }
 
     fn finish(self: Box<Self>, out: &mut Output, summary: &mut Summary) -> Result<(), FormatError> {
+        one_file::note_failures(self.failures, summary);
+        // A folder does without a file that would be empty.
+        if self.first.is_none() && self.wishes.is_in_folder {
+            return Ok(());
+        }
         let (first, placement) = one_file::required(self.first.as_ref())?;
         match placement.layout {
             CacheLayout::V1 => out.text(&indented(&self.file(placement)?)),

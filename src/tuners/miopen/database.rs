@@ -58,8 +58,8 @@ impl Format for UserDatabase {
         Ok(Box::new(DatabaseReader::under(context, defaults)?))
     }
 
-    fn writer(&self, _: &WriteOptions) -> Box<dyn Writer> {
-        Box::<DatabaseWriter>::default()
+    fn writer(&self, options: &WriteOptions) -> Box<dyn Writer> {
+        Box::new(DatabaseWriter::new(options))
     }
 
     fn file_key(&self, record: &Record, _: &WriteOptions) -> Result<String, FormatError> {

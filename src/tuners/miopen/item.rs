@@ -26,6 +26,8 @@ pub struct Item<'a> {
     pub trial: Trial,
     /// As MIOpen would have written it.
     pub text: String,
+    /// Its workspace and algorithm, as they follow a time. Empty for parameters.
+    pub after_time: String,
 }
 
 impl<'a> Item<'a> {
@@ -82,6 +84,7 @@ impl<'a> Item<'a> {
             solver,
             trial,
             text: format!("{name}:{}", fields.join(",")),
+            after_time: format!("{workspace},{}", if is_old { name } else { last }),
         })
     }
 
@@ -98,6 +101,7 @@ impl<'a> Item<'a> {
             solver,
             trial,
             text: format!("{solver}:{values}"),
+            after_time: String::new(),
         })
     }
 }

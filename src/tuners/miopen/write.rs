@@ -16,7 +16,7 @@ use crate::{
     text::{FormatError, lenient_json::parse, millis},
     tuners::{
         one_file::{self, HeldMemory, device_name},
-        writer::{Output, Summary, Usage, Writer, no_time, original_in},
+        writer::{Output, Summary, Usage, WriteOptions, Writer, no_time, original_in},
     },
 };
 
@@ -65,20 +65,59 @@ fn kind_of(key: &WorkloadKey) -> Kind {
 
 #[derive(Default)]
 pub struct DatabaseWriter {
+    is_in_folder: bool,
     first: Option<Record>,
     /// By key, and then by solver, in the order in which they came.
     lines: IndexMap<String, IndexMap<String, RankedItem>>,
     memory: HeldMemory,
     outranked: u64,
+    failures: u64,
+    /// How many times are left out since their workspace is not known.
+    incomplete: u64,
 }
 
 struct RankedItem {
     /// The better sorts first: the faster of two times, and the later of two sets of parameters.
     standing: (Option<Reverse<i64>>, RankKey),
     text: String,
+    after_time: String,
 }
 
 impl DatabaseWriter {
+    pub fn new(options: &WriteOptions) -> Self {
+        Self {
+            is_in_folder: options.is_in_folder,
+            ..Self::default()
+        }
+    }
+
+    /// The line of a record that was sent as fields. `None` if its workspace is not known.
+    fn compose_line(
+        &self,
+        key: &WorkloadKey,
+        record: &Record,
+    ) -> Result<Option<String>, FormatError> {
+        let trial = &record.trial;
+        let problem = key.problem();
+        if let WorkloadKey::Parameters(_, solver) = key {
+            let ParametersConfig { parameters } = parse("config", &trial.config)?;
+            return Ok(Some(format!("{problem}={solver}:{parameters}")));
+        }
+
+        let time = millis::of_seconds(trial.mean_cost().ok_or_else(no_time)?);
+        let config: TimedConfig = parse("config", &trial.config)?;
+        let solver = &config.solver;
+        let after_time = match config.workspace.zip(config.algorithm) {
+            Some((workspace, algorithm)) => Some(format!("{workspace},{algorithm}")),
+            // A stored config that was timed again has neither, but its earlier item does.
+            None => {
+                let earlier = self.lines.get(problem).and_then(|items| items.get(solver));
+                earlier.map(|item| item.after_time.clone())
+            }
+        };
+        Ok(after_time.map(|rest| format!("{problem}={solver}:{time},{rest}")))
+    }
+
     fn add(&mut self, key: &str, item: Item, record: &Record) -> Result<(), FormatError> {
         let is_untimed = record.trial.status() == Status::Untimed;
         let turn = is_untimed.then_some(Reverse(record.turn));
@@ -91,8 +130,12 @@ impl DatabaseWriter {
             }
         }
         let bytes = ITEM_OVERHEAD_BYTES + key.len() + item.text.len();
-        let text = item.text;
-        items.insert(item.solver.into(), RankedItem { standing, text });
+        let ranked = RankedItem {
+            standing,
+            text: item.text,
+            after_time: item.after_time,
+        };
+        items.insert(item.solver.into(), ranked);
         self.memory.resize(self.memory.bytes + bytes)
     }
 }
@@ -108,12 +151,22 @@ impl Writer for DatabaseWriter {
         _: Option<&str>,
         _: &mut Output,
     ) -> Result<(), FormatError> {
-        check_same_file(self.first.get_or_insert_with(|| record.clone()), record)?;
+        let original = original_in(TUNER, record);
+        if original.is_none() && record.trial.status() == Status::Failed {
+            self.failures += 1;
+            return Ok(());
+        }
         let key = key_of(record)?;
-        let line = match original_in(TUNER, record) {
-            Some(original) => original.to_owned(),
-            None => compose_line(&key, record)?,
+        let line = match original {
+            Some(original) => Some(original.to_owned()),
+            None => self.compose_line(&key, record)?,
         };
+        let Some(line) = line else {
+            self.incomplete += 1;
+            return Ok(());
+        };
+        check_same_file(self.first.get_or_insert_with(|| record.clone()), record)?;
+
         // A composed line is read back, so that no value can end an item or a line early.
         let parts = split_line(&line).filter(|(problem, _)| *problem == key.problem());
         match parts {
@@ -125,6 +178,23 @@ impl Writer for DatabaseWriter {
     }
 
     fn finish(self: Box<Self>, out: &mut Output, summary: &mut Summary) -> Result<(), FormatError> {
+        one_file::note_failures(self.failures, summary);
+        if self.incomplete > 0 {
+            summary.left_out += self.incomplete;
+            let warning = format!(
+                "{} times are left out, since their configs lack `workspace` and `algorithm`, \
+                 and no earlier record of the export has them",
+                self.incomplete
+            );
+            if self.first.is_none() && !self.is_in_folder {
+                return Err(warning.into());
+            }
+            summary.warn(warning);
+        }
+        // A folder does without a file that would be empty.
+        if self.first.is_none() && self.is_in_folder {
+            return Ok(());
+        }
         let first = one_file::required(self.first)?;
         for (key, items) in self.lines {
             let items = items.values().map(|item| &item.text).join(";");
@@ -172,33 +242,11 @@ fn check_same_file(first: &Record, other: &Record) -> Result<(), FormatError> {
 #[derive(Deserialize)]
 struct TimedConfig {
     solver: String,
-    workspace: u64,
-    algorithm: String,
+    workspace: Option<u64>,
+    algorithm: Option<String>,
 }
 
 #[derive(Deserialize)]
 struct ParametersConfig {
     parameters: String,
-}
-
-fn compose_line(key: &WorkloadKey, record: &Record) -> Result<String, FormatError> {
-    let trial = &record.trial;
-    if trial.status() == Status::Failed {
-        return Err("it failed, and MIOpen keeps only what works".into());
-    }
-    match key {
-        WorkloadKey::Times(problem) => {
-            let time = millis::of_seconds(trial.mean_cost().ok_or_else(no_time)?);
-            let TimedConfig {
-                solver,
-                workspace,
-                algorithm,
-            } = parse("config", &trial.config)?;
-            Ok(format!("{problem}={solver}:{time},{workspace},{algorithm}"))
-        }
-        WorkloadKey::Parameters(problem, solver) => {
-            let ParametersConfig { parameters } = parse("config", &trial.config)?;
-            Ok(format!("{problem}={solver}:{parameters}"))
-        }
-    }
 }

@@ -5,15 +5,6 @@ use itertools::Itertools;
 use super::{entry::Entry, file_name::H200_FAMILY, placement::Placement, table::Table};
 use crate::tuners::{one_file, writer::Summary};
 
-pub fn note_failures(count: u64, summary: &mut Summary) {
-    if count > 0 {
-        summary.left_out += count;
-        summary.warn(format!(
-            "the format cannot mark a failure, so {count} failed records are left out"
-        ));
-    }
-}
-
 pub fn note_outranked(count: u64, is_in_folder: bool, summary: &mut Summary) {
     if !is_in_folder {
         one_file::note_outranked(count, "token count", summary);

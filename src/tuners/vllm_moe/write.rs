@@ -175,7 +175,7 @@ impl Writer for ConfigsWriter {
         let wishes = &self.wishes;
         let is_release_1 = wishes.rules.is_release_1();
         let entries = self.candidates.into_file(self.keeps_order || is_release_1);
-        warnings::note_failures(self.failures, summary);
+        one_file::note_failures(self.failures, summary);
         if let Some((count, cause)) = self.unusable {
             if entries.is_empty() && !wishes.is_in_folder {
                 return Err(cause.into());

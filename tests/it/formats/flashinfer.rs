@@ -29,6 +29,20 @@ fn best(db: &Db, key: &str, flags: &[&str]) -> Value {
     answer.one()
 }
 
+#[test]
+fn a_failure_is_left_out_of_a_cache() {
+    let db = Db::new();
+    db.import(&[&data("flashinfer/timed.json")]);
+    let whole = exported(&db, "flashinfer", &[]);
+    let failure = json!({
+        "tunedb": 1, "tuner": "flashinfer", "key": KEY, "label": "other", "error_no": 1,
+        "config": {"runner": "MoERunner", "tactic": 3},
+    });
+    db.import(&[&db.write("failed.jsonl", failure.to_string())]);
+
+    assert_eq!(exported(&db, "flashinfer", &[]), whole);
+}
+
 /// Writes the files into the folder `in`, and imports that.
 fn import_files(db: &Db, files: &BTreeMap<String, String>) -> Value {
     for (path, text) in files {

@@ -135,6 +135,42 @@ fn a_banned_solver_is_left_out_for_every_shape() {
 }
 
 #[test]
+fn trials_that_were_sent_as_fields_do_not_cost_a_node_its_folder() {
+    let db = with_samples(Db::new());
+    let trial = |solver: &str, outcome: (&str, Value)| {
+        let mut line = json!({
+            "tunedb": 1, "tuner": "miopen", "key": KEY, "label": "gfx942130",
+            "toolchain": BUILD, "config": {"solver": solver},
+        });
+        line[outcome.0] = outcome.1;
+        line.to_string()
+    };
+    let trials = [
+        trial("GemmFwdRest", ("costs", json!([1e-6]))),
+        trial("NeverInAFile", ("costs", json!([1.0]))),
+        trial(FASTEST, ("error_no", json!(1))),
+    ];
+    db.import(&[&db.write("again.jsonl", trials.join("\n"))]);
+
+    let export = db.json(&["export", "--format", "miopen", "-o", "out/"]);
+
+    let values = |file: &str, solver: &str| {
+        let mut items = plain_items(file).into_iter();
+        let item = items.find(|item| (item.0, item.1) == (KEY, solver));
+        item.map(|item| item.2.to_owned())
+    };
+    let (before, after) = (sample(TIMES), read(db.path("out").join(TIMES)));
+    let earlier = values(&before, "GemmFwdRest").unwrap();
+    let (_, after_time) = earlier.split_once(',').unwrap();
+    let retimed = format!("0.001,{after_time}");
+    assert_eq!(values(&after, "GemmFwdRest"), Some(retimed));
+    assert_eq!(values(&after, FASTEST), values(&before, FASTEST));
+    assert_eq!(values(&after, "NeverInAFile"), None);
+    let warnings = export.one()["warnings"].to_string();
+    assert!(warnings.contains("1 failed records") && warnings.contains("1 times are left out"));
+}
+
+#[test]
 fn the_first_of_a_repeated_solver_counts_and_a_bad_item_costs_only_itself() {
     let db = Db::new();
     let items = [

@@ -79,7 +79,7 @@ async fn the_tuner_picks_from_each_file_what_best_answers() {
 }
 
 #[test]
-fn a_source_comes_back_with_its_banned_config_and_a_warning() {
+fn a_source_comes_back_with_its_failures_and_its_banned_config() {
     let db = Db::new();
     store(
         &db,
@@ -90,9 +90,8 @@ fn a_source_comes_back_with_its_banned_config_and_a_warning() {
     let report = provision(&db, "triton", &["--source", "file-1.jsonl"]);
 
     assert_eq!(blocks_in(&db, &cache_path(1)), [16, 32]);
-    assert_eq!(tree(db.path("out")).len(), 1);
+    assert_eq!(blocks_in(&db, &cache_path(2)), [16]);
     assert_warns(&report, "1 of the records have a banned config");
-    assert_warns(&report, "nothing but failures");
 }
 
 #[tokio::test]

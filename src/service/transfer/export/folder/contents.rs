@@ -74,8 +74,7 @@ async fn competing(scope: &Scope<'_>, writing: &Writing, rank: Option<Rank>) -> 
             // Consecutive records take no more memory than one.
             shipment.records.sort_unstable_by_key(|record| record.seq);
             for record in &shipment.records {
-                let has_worked = record.status != Status::Failed;
-                planner.add(files[&record.seq], record.seq, record.turn, has_worked);
+                planner.add(files[&record.seq], record.seq, record.turn);
             }
             for record in &shipment.barred {
                 planner.bar(files[&record.seq], record.seq);
@@ -135,7 +134,7 @@ async fn as_for_one_file(
         banned +=
             u64::from(has_worked && rules.is_banned(&record.setup.workload, record.config_id));
         let file = planner.file_of(scope.store, record).await?;
-        planner.add(file, seq, turn, has_worked);
+        planner.add(file, seq, turn);
     }
 
     let plan = planner.finish();
@@ -144,12 +143,6 @@ async fn as_for_one_file(
         warnings.push(format!(
             "{banned} of the records have a banned config, which the tuner may pick; \
              --best leaves them out, unless its policy is tvm"
-        ));
-    }
-    if plan.failed_files > 0 {
-        warnings.push(format!(
-            "{} files are left out, since they would hold nothing but failures",
-            plan.failed_files
         ));
     }
     Ok(Contents {

@@ -7,8 +7,6 @@ use std::{
     sync::Arc,
 };
 
-use itertools::Itertools;
-
 use crate::{
     model::{
         Context, ContextId, Digest, Record, RunList, Setup, SetupParts,
@@ -35,7 +33,7 @@ pub struct Planner {
 
 #[derive(Default)]
 struct Contents {
-    has_worked: bool,
+    has_records: bool,
     latest_turn: i64,
 }
 
@@ -52,8 +50,6 @@ pub struct Plan {
     pub files: VecDeque<PlannedFile>,
     /// The records of each file in turn.
     pub records: RunList,
-    /// How many files would have held nothing but failures.
-    pub failed_files: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -107,9 +103,9 @@ impl Planner {
         Ok(number)
     }
 
-    pub fn add(&mut self, file: u32, seq: i64, turn: i64, has_worked: bool) {
+    pub fn add(&mut self, file: u32, seq: i64, turn: i64) {
         let contents = &mut self.files[file as usize];
-        contents.has_worked |= has_worked;
+        contents.has_records = true;
         contents.latest_turn = contents.latest_turn.max(turn);
         self.extend_runs(file, seq, false);
     }
@@ -128,10 +124,8 @@ impl Planner {
         let Self {
             files, mut runs, ..
         } = self;
-        let is_failed = |run: &Run| !run.is_barred && !files[run.file as usize].has_worked;
-        let failed = runs.iter().filter(|run| is_failed(run)).map(|run| run.file);
-        let failed_files = failed.unique().count();
-        runs.retain(|run| run.is_barred != files[run.file as usize].has_worked);
+        // Barred records only name a file that has no others.
+        runs.retain(|run| !run.is_barred || !files[run.file as usize].has_records);
 
         // The first file to claim a path keeps it.
         let latest_first = self.writing.format.keeps_latest_of_one_path();
@@ -143,7 +137,6 @@ impl Planner {
         let mut plan = Plan {
             files: VecDeque::new(),
             records: RunList::default(),
-            failed_files,
         };
         for of_file in runs.chunk_by(|a, b| a.file == b.file) {
             let mut records = 0;
