@@ -2,6 +2,7 @@
 
 mod destination;
 mod folder;
+mod suite;
 
 use std::path::{Path, PathBuf};
 
@@ -125,6 +126,9 @@ pub async fn run(args: Args, backend: &Backend, json: bool) -> Result<Exit> {
         folder: false,
         dialect: args.dialect.unwrap_or_default(),
     };
+    // Whatever is wrong with the request, the export's own error says it better.
+    suite::warn_of_untuned(&client, &request).await.ok();
+
     if let Some(path) = path.as_deref().filter(|path| destination::is_folder(path))
         && layout::fills_folder(format)
     {

@@ -100,6 +100,21 @@ fn exported_sizes(db: &Db, flags: &[&str]) -> Vec<u64> {
     sizes.collect()
 }
 
+#[test]
+fn an_export_for_a_device_warns_of_what_is_untuned_there() {
+    let db = Db::new();
+    partly_tuned(&db);
+    create(&db, "whole", &[entry(1, 2)]);
+    let warnings = |suite| {
+        let flags = ["--format", "tunedb", "--suite", suite, "--device", "a"];
+        db.run(&[&["export"], &flags[..]].concat()).exits(0).stderr
+    };
+
+    assert!(warnings("net").contains("a has no best config for 2 of the suite's 5 workloads"));
+    assert!(!warnings("whole").contains("warning"));
+    assert_eq!(db.json(&["misses"]).stdout, "");
+}
+
 #[tokio::test]
 async fn as_a_filter_it_chooses_its_workloads_and_an_empty_one_nothing() {
     for db in Db::on_both_engines().await {
