@@ -21,6 +21,10 @@ pub struct Tally {
     pub untimed: u64,
     /// How often each config failed.
     pub failures: HashMap<ConfigId, u64>,
+    /// It is false only if no other record has the config of `best`.
+    pub best_may_repeat: bool,
+    /// A bit for each config so far. Several configs may share one.
+    configs_seen: u64,
 }
 
 impl Tally {
@@ -31,6 +35,8 @@ impl Tally {
             records: 0,
             untimed: 0,
             failures: HashMap::new(),
+            best_may_repeat: false,
+            configs_seen: 0,
         }
     }
 
@@ -38,6 +44,11 @@ impl Tally {
         if record.rank_key() < self.best.rank_key() {
             self.best = record;
         }
+        let bit = 1 << (record.config.0 % u64::from(u64::BITS));
+        if record.config == self.best.config {
+            self.best_may_repeat = self.configs_seen & bit != 0;
+        }
+        self.configs_seen |= bit;
         self.last_turn = self.last_turn.max(record.turn);
         self.records += 1;
         match record.status {

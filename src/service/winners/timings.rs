@@ -50,8 +50,8 @@ impl Contenders {
         let mut small_places = Vec::new();
         for rivals in self.rivals() {
             let records = count_records(&rivals);
-            if records == Some(1)
-                && rank == Rank::Lowest
+            if rank == Rank::Lowest
+                && best_has_one_trial(&rivals)
                 && let Some(winner) = self.outright_winner(&rivals)
             {
                 let costs = Vec::from_iter(winner.cost());
@@ -137,6 +137,13 @@ async fn read_histories(
         }
     }
     Ok(histories)
+}
+
+/// Whether the tally alone shows that the lowest record is its config's only one in the place.
+fn best_has_one_trial(rivals: &[&Entrant]) -> bool {
+    let [only] = rivals else { return false };
+    let tally = only.tally.as_ref();
+    tally.is_some_and(|tally| !tally.best_may_repeat)
 }
 
 /// `None` if they have not been counted.

@@ -139,6 +139,7 @@ impl Opened {
 impl Store {
     /// Opens a database, and brings its schema up to date.
     pub async fn open(location: &Location, mode: OpenMode) -> Result<Self, OpenError> {
+        sqlite::stop_counting_memory();
         sqlx::any::install_default_drivers();
         let store = match location {
             Location::File(path) => sqlite::open(location, path, mode).await?,

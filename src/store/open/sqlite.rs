@@ -7,8 +7,10 @@ use std::{
     fs::File,
     io,
     path::{Path, PathBuf},
+    sync::Once,
 };
 
+use libsqlite3_sys::{SQLITE_CONFIG_MEMSTATUS, sqlite3_config};
 use tempfile::TempDir;
 
 use super::{OpenError, OpenMode, Opened};
@@ -19,6 +21,20 @@ use crate::store::{
 };
 
 type Opening = Result<Store, OpenError>;
+
+/// SQLite counts its memory under one lock for the whole process, and the driver allocates for
+/// every value of every row. Readers would spend much of their time waiting for each other.
+pub(super) fn stop_counting_memory() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        // SAFETY: the option takes one integer. Every connection is opened after this call, so no
+        // other thread is in SQLite.
+        #[expect(unsafe_code, reason = "the driver has no call for this")]
+        unsafe {
+            sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+        }
+    });
+}
 
 pub(super) async fn open(location: &Location, path: &Path, mode: OpenMode) -> Opening {
     let file = match DatabaseFile::open(path, mode == OpenMode::Create) {
