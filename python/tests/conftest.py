@@ -1,5 +1,7 @@
 """What every test can use: a spool of its own, a real server, and a client of it."""
 
+import signal
+
 import pytest
 
 import tunedb
@@ -13,6 +15,8 @@ pytest.register_assert_rewrite("adapter_suite", "target_suite")
 
 def pytest_configure(config):
     config.addinivalue_line("filterwarnings", "error::tunedb.TunedbWarning")
+    # A shell's background job ignores interrupts, and so would every process that a test starts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
