@@ -90,7 +90,8 @@ fn a_source_comes_back_with_its_failures_and_its_banned_config() {
     let report = provision(&db, "triton", &["--source", "file-1.jsonl"]);
 
     assert_eq!(blocks_in(&db, &cache_path(1)), [16, 32]);
-    assert_eq!(blocks_in(&db, &cache_path(2)), [16]);
+    // A failure that came as fields names no hash folder.
+    assert_eq!(blocks_in(&db, "scan.autotune.json"), [16]);
     assert_warns(&report, "1 of the records have a banned config");
 }
 
