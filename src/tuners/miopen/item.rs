@@ -46,6 +46,11 @@ impl<'a> Item<'a> {
         if item.solver.is_empty() || item.solver.contains(is_forbidden) {
             return Err(format!("{} is not a solver's name", excerpt(item.solver)).into());
         }
+        // MIOpen writes none, so this is other text that has run into the line.
+        if item.text.contains(char::is_control) {
+            let solver = excerpt(item.solver);
+            return Err(format!("{solver}: its values have a control character").into());
+        }
         Ok(item)
     }
 

@@ -171,6 +171,17 @@ fn trials_that_were_sent_as_fields_do_not_cost_a_node_its_folder() {
 }
 
 #[test]
+fn an_item_that_other_text_has_run_into_is_refused() {
+    let db = Db::new();
+    let line = format!("{KEY}=Gemm:0.25,0,miopenConvolutionFwd\tgASV;Wino:0.5,0,Algorithm\n");
+
+    let report = db.json(&["import", &db.write(TIMES, line)]).exits(3).one();
+
+    assert_eq!(counts(&report), [1, 0, 1]);
+    assert!(report["problems"].to_string().contains("control character"));
+}
+
+#[test]
 fn the_first_of_a_repeated_solver_counts_and_a_bad_item_costs_only_itself() {
     let db = Db::new();
     let items = [
