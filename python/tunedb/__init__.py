@@ -2,6 +2,7 @@
 
 `Client` is the whole API. Each other public module is an adapter, which plugs the client into the
 tuner that it is named after. An adapter, and with it its tuner, is imported when it is first used.
+So are the names that neither a lookup nor a submit needs.
 """
 
 from __future__ import annotations
@@ -9,14 +10,8 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING
 
-from . import _tuners
+from . import _late, _tuners
 from ._client import Client
-from ._client.comparing import ComparedWorkload, Comparison, SideWinner
-from ._client.confirming import Confirmed, Leaders
-from ._client.inventory import Source, Toolchain
-from ._client.purging import Purged
-from ._dataset import Dataset, DatasetGroup
-from ._device import local_device
 from ._errors import (
     AlreadyExists,
     DeadlineExceeded,
@@ -28,28 +23,14 @@ from ._errors import (
     Unavailable,
     Unsupported,
 )
-from ._fleet_values import BestChange, Job, MissedLookup, Worker
-from ._learning_values import DimensionProfile, KnobProfile, Profile, Suggestion, Suggestions
-from ._suite_values import Suite, SuiteAnswer, SuiteEntry, SuiteRecording, SuiteReport
-from ._undo_values import Checked, LogEntry, Reverted
 from ._values import (
-    Ban,
-    Banned,
     Best,
     Choice,
     Coverage,
     Delivery,
-    Device,
-    Exported,
-    Imported,
     Measured,
-    Problem,
     Record,
-    ServerInfo,
-    Snapshot,
     Tensor,
-    TensorDescription,
-    Unbanned,
     Workload,
     WorkloadId,
 )
@@ -115,7 +96,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    # Type checkers cannot follow `__getattr__`. A test holds these lines to the list of tuners.
+    # Type checkers cannot follow `__getattr__`. Tests hold these lines to `_tuners` and `_late`.
     from . import auto_scheduler as auto_scheduler
     from . import autotvm as autotvm
     from . import helion as helion
@@ -123,9 +104,27 @@ if TYPE_CHECKING:
     from . import kernel_tuner as kernel_tuner
     from . import meta_schedule as meta_schedule
     from . import triton as triton
+    from ._ban_values import Ban, Banned, Unbanned
+    from ._catalog_values import Device, ServerInfo, Snapshot
+    from ._client.comparing import ComparedWorkload, Comparison, SideWinner
+    from ._client.confirming import Confirmed, Leaders
+    from ._client.inventory import Source, Toolchain
+    from ._client.purging import Purged
+    from ._client.tensors import TensorDescription
+    from ._dataset import Dataset, DatasetGroup
+    from ._device import local_device
+    from ._file_values import Exported, Imported, Problem
+    from ._fleet_values import BestChange, Job, MissedLookup, Worker
+    from ._learning_values import DimensionProfile, KnobProfile, Profile, Suggestion, Suggestions
+    from ._suite_values import Suite, SuiteAnswer, SuiteEntry, SuiteRecording, SuiteReport
+    from ._undo_values import Checked, LogEntry, Reverted
 else:
 
     def __getattr__(name: str) -> object:
         if name in _tuners.BY_NAME:
             return importlib.import_module(f"{__name__}.{name}")
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = _late.public_name(name, asked_of=__name__)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -13,6 +13,8 @@ Every adapter promises the following, and `python/tests/adapter_suite.py` holds 
 - It can make its tuner skip what is stored, and measure suggestions first.
 - It notes each workload that its program uses, for a suite that is being recorded.
 - It never stops tuning because the server is away, unless the client is strict.
+
+What only confirming and the fleet need is imported where it is used, so that a pod starts quickly.
 """
 
 from __future__ import annotations
@@ -21,26 +23,27 @@ import itertools
 from typing import TYPE_CHECKING, Any, Callable, Iterable, TypeVar, Union
 
 from . import _evidence, _job, _wire
-from ._client import Client, confirming
-from ._client.confirming import Confirmed, Leaders, PlaceOptions
+from ._client import Client
 from ._client.settings import Options, Settings
 from ._device import gpu_name
 from ._errors import Error, NotFound, PermissionDenied, Unavailable, Unsupported, report, warn
 from ._evidence import current_trials, is_failing, same_value_text
 from ._faults import Faults
-from ._fleet_values import Job
 from ._json import dumps
-from ._learning_values import Suggestion
 from ._notices import Caveats, explain_miss
 from ._run import tally, used
 from ._run.used import is_recording
 from ._turns import take_turns
 from ._unusable import TunerError, tuner_errors, usable
 from ._values import Best, Measured, Policy, Rank, Record
-from .v1 import fleet_service_pb2, suite_service_pb2
+from ._wire import PlaceOptions
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+    from ._client.confirming import Confirmed, Leaders
+    from ._fleet_values import Job
+    from ._learning_values import Suggestion
 
 __all__ = [
     "Address",
@@ -175,6 +178,8 @@ class TunerClient:
 
         It is never a duplicate, even if the tuner's lines have no timestamps.
         """
+        from ._client import confirming
+
         repeat = confirming.repeat_line(place, record, costs, line)
         self.client.submit_line(
             repeat, format="tunedb", context=context, device=place.device, error=error
@@ -188,6 +193,8 @@ class TunerClient:
         takes_variant: Callable[[str], bool],
     ) -> list[Confirmed]:
         """Has `time_again` take the turns of each chosen place. It raises if the server is away."""
+        from ._client import confirming
+
         return confirming.confirm_places(self.client, time_again, rounds, options, takes_variant)
 
     def join_job(self) -> None:
@@ -228,14 +235,13 @@ class TunerClient:
         """
         if not is_recording():
             return
-        entry = suite_service_pb2.NewSuiteEntry(
+        used.add(
             workload=_wire.workload_ref(key, self.client.tuner, variant),
             count=count,
             target=_wire.target_text(self._target(target)),
             code=self.code,
             workload_name=name,
         )
-        used.add(entry)
 
     def best(
         self,
@@ -431,6 +437,8 @@ class TunerClient:
         """
         if not self._may_offer_modules or key in self._offered_modules:
             return
+        from .v1 import fleet_service_pb2
+
         workload = _wire.workload_ref(key, self.client.tuner, variant)
         request = fleet_service_pb2.OfferModuleRequest(workload=workload)
         try:

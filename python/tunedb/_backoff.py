@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import random
-
-# The tuner's own seed is left alone.
-_jitter = random.SystemRandom()
+import os
 
 
 class Backoff:
@@ -17,9 +14,14 @@ class Backoff:
         self._seconds = shortest
 
     def next_pause(self) -> float:
-        pause = self._seconds * _jitter.uniform(0.5, 1)
+        pause = self._seconds * (1 + _random_fraction()) / 2
         self._seconds = min(2 * self._seconds, self._longest)
         return pause
 
     def reset(self) -> None:
         self._seconds = self._shortest
+
+
+def _random_fraction() -> float:
+    """From 0 up to 1. It leaves the tuner's own seed alone."""
+    return int.from_bytes(os.urandom(4), "big") / 2**32

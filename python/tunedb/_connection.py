@@ -12,14 +12,13 @@ import contextlib
 import functools
 import importlib
 import os
-import pkgutil
 import time
 from typing import Callable, Generator, Iterable, Iterator, TypeVar
 
 import grpc
 from google.protobuf.message import Message
 
-from . import _capabilities, _errors, _forks, _statuses, v1
+from . import _capabilities, _errors, _forks, _statuses
 from ._channels import Channel, Channels, let_grpc_shut_down
 from ._endpoint import Endpoint
 from ._forks import CutOffByFork
@@ -51,6 +50,9 @@ _FORK_GRACE = 0.3
 _REST_AFTER_CUT_OFF = 1.0
 
 SHORTEST_TIMEOUT = 0.001
+
+# Those that a lookup uses come first.
+_SERVICES = ("record", "catalog", "fleet", "learning", "suite", "admin")
 
 
 class _Call:
@@ -318,20 +320,21 @@ def _serialize(message: Message) -> bytes:
     return message.SerializeToString()
 
 
-@functools.lru_cache(maxsize=None)
-def _paths() -> dict[str, str]:
-    """Each method's path, by the name of its request."""
-    paths = {}
-    for module in pkgutil.iter_modules(v1.__path__):
-        stub = importlib.import_module(f"{v1.__name__}.{module.name}")
-        for service in stub.DESCRIPTOR.services_by_name.values():
-            for method in service.methods:
-                paths[method.input_type.full_name] = f"/{service.full_name}/{method.name}"
-    return paths
-
-
 def _path(request: Message) -> str:
-    return _paths()[request.DESCRIPTOR.full_name]
+    """The method that takes this request. No stub is imported past that of its service."""
+    name = request.DESCRIPTOR.full_name
+    return next(paths[name] for paths in map(_paths, _SERVICES) if name in paths)
+
+
+@functools.lru_cache(maxsize=None)
+def _paths(service_name: str) -> dict[str, str]:
+    """The path of each of a service's methods, by the name of its request."""
+    stub = importlib.import_module(f"tunedb.v1.{service_name}_service_pb2")
+    return {
+        method.input_type.full_name: f"/{service.full_name}/{method.name}"
+        for service in stub.DESCRIPTOR.services_by_name.values()
+        for method in service.methods
+    }
 
 
 _connections: dict[Endpoint, Connection] = {}

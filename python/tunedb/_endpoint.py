@@ -7,8 +7,8 @@ import contextlib
 import functools
 import os
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import grpc
 
@@ -39,15 +39,18 @@ _IGNORED_PROXY_VARIABLES = ("https_proxy", "http_proxy")
 _CERTIFICATE = re.compile(b"-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE-----", re.DOTALL)
 
 
-@dataclass(frozen=True)
-class Endpoint:
+class Endpoint(NamedTuple):
     """How to reach the servers of one database. Clients with equal endpoints share a channel."""
 
     servers: tuple[str, ...]
-    token: str = field(repr=False)
-    ca_cert: bytes | None = field(repr=False)
-    client_cert: bytes | None = field(repr=False)
-    client_key: bytes | None = field(repr=False)
+    token: str
+    ca_cert: bytes | None
+    client_cert: bytes | None
+    client_key: bytes | None
+
+    def __repr__(self) -> str:
+        """Leaves the credentials out."""
+        return f"Endpoint(servers={self.servers!r})"
 
     @staticmethod
     def of(

@@ -10,8 +10,9 @@ import collections
 import json
 from typing import Any, Iterable
 
+from ._ban_values import Ban
 from ._json import dumps
-from ._values import Ban, Record
+from ._values import Record
 
 _FAILURES_IN_A_ROW = 2
 

@@ -5,19 +5,17 @@ An entry holds what the core must know before the adapter, and with it the tuner
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class FilePair:
+class FilePair(NamedTuple):
     """The names of a file of records and of its companion, which share a folder."""
 
     data: str
     companion: str
 
 
-@dataclass(frozen=True)
-class Tuner:
+class Tuner(NamedTuple):
     """A tuner whose adapter is the module `tunedb.<name>`. Functions are `module:function`."""
 
     name: str

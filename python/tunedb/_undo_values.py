@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ._values import Ban
+from ._ban_values import Ban
 
 
 @dataclass(frozen=True)

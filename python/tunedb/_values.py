@@ -1,9 +1,14 @@
-"""The plain values that calls return. Times are seconds; an empty string means "not stated"."""
+"""The plain values of lookups and submits. Times are seconds; an empty string means "not stated".
+
+Building a dataclass takes half a millisecond, so the values of other calls have their own modules.
+"""
 
 from __future__ import annotations
 
 from dataclasses import MISSING, dataclass, field, fields
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
+
+from . import _late
 
 Status = Literal["timed", "untimed", "failed"]
 Policy = Literal["own", "closest", "tvm"]
@@ -70,21 +75,6 @@ class Tensor:
     ge_format: str = ""
     byte_size: int | None = None
     descriptor: bytes = field(default=b"", repr=False)
-
-
-@dataclass(frozen=True)
-class TensorDescription:
-    """How Graph Engine stores a tensor. Sizes are bytes, and None if an extent is unknown."""
-
-    shape: list[int]
-    format: str
-    dtype: str
-    origin_shape: list[int]
-    origin_format: str
-    origin_dtype: str
-    byte_size: int | None
-    aligned_size: int | None
-    descriptor: bytes = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -180,118 +170,6 @@ class Workload:
     coverage: list[Coverage]
 
 
-@dataclass(frozen=True)
-class Device:
-    """A device and what is stored for it. The one with an empty name counts the unnamed records."""
-
-    name: str
-    records: int
-    failures: int
-    workloads: int
-    # Left out of the hash, so that a device can be a key.
-    aliases: list[str] = field(default_factory=list, hash=False)
-
-    __setstate__ = _load_older_pickle
-
-
-@dataclass(frozen=True)
-class Ban:
-    """A config that never wins: for one workload's `key`, or for all whose name contains `name`."""
-
-    key: Any
-    tuner: str
-    variant: str | None
-    name: str
-    config: Any
-    reason: str
-    revision: int
-
-
-@dataclass(frozen=True)
-class Banned:
-    """What a ban did. `records` counts those that have the config, so 0 may mean a typing error."""
-
-    added: bool
-    workloads: int
-    records: int
-    revision: int
-
-
-@dataclass(frozen=True)
-class Unbanned:
-    """What lifting a ban did. `remaining` has other bans that still hold the config."""
-
-    lifted: int
-    workloads: int
-    records: int
-    remaining: list[Ban]
-    revision: int
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    """A name for a revision."""
-
-    name: str
-    revision: int
-    create_time: float
-
-
-@dataclass(frozen=True)
-class ServerInfo:
-    """What the server is and can do."""
-
-    version: str
-    capabilities: list[str]
-    formats: list[str]
-    limits: dict[str, int]
-    revision: int
-
-
-@dataclass(frozen=True)
-class Problem:
-    """Something in a file that was not stored. Line 0 means the whole file."""
-
-    line: int
-    reason: str
-
-
-@dataclass(frozen=True)
-class Imported:
-    """What an import did. `problems` holds at most the first 1000 refusals."""
-
-    added: int
-    duplicates: int
-    relabelled: int
-    refused: int
-    problems: list[Problem]
-    warnings: list[str]
-    unrecognized: bool
-    revision: int
-    misses: int = 0
-    """How many shapes of a list of untuned shapes are misses now."""
-    already_tuned: int = 0
-    """How many rows of such a list have a winner."""
-
-
-@dataclass(frozen=True)
-class Exported:
-    """What an export wrote. The fields after `revision` are empty unless it filled a folder."""
-
-    paths: list[str]
-    records: int
-    warnings: list[str]
-    revision: int
-    variables: dict[str, str] = field(default_factory=dict)
-    """The environment variables that make the tuner read the folder."""
-    advice: list[str] = field(default_factory=list)
-    """What else to do so that the tuner reads it."""
-    borrowed: dict[str, dict[str, int]] = field(default_factory=dict)
-    """For each path that has borrowed configs, how many each other device has lent."""
-    removed: list[str] = field(default_factory=list)
-    """The files that were removed, since each of their configs is banned or failing."""
-
-
 @dataclass
 class Delivery:
     """What became of submitted records. `problems` has the reasons for the first 1000 refusals."""
@@ -301,3 +179,10 @@ class Delivery:
     relabelled: int = 0
     refused: int = 0
     problems: list[str] = field(default_factory=list)
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """Pickles made by release 1 look here for values such as `Device` too."""
+        return _late.public_name(name, asked_of=__name__)

@@ -37,6 +37,15 @@ class Filter(TypedDict, total=False):
     until: float
 
 
+class PlaceOptions(Filter, total=False):
+    """The keywords that choose places and their configs."""
+
+    top: int
+    """The most configs of each place. Default: 8."""
+    doubtful: bool
+    """Only places whose winner has the caveat "unconfirmed" or "old_toolchain"."""
+
+
 def check_keywords(given: Iterable[str], allowed: type) -> None:
     """Raises TypeError for a keyword that the TypedDict `allowed` lacks. Python itself does not."""
     for name in given:

@@ -198,7 +198,7 @@ def test_an_export_never_leaves_its_folder(client, tmp_path, monkeypatch, name):
 def release_1_client(request, tmp_path, monkeypatch):
     """A client of a server that lacks `GetFileLayout`: the call goes to a name that none has."""
     method = pb.GetFileLayoutRequest.DESCRIPTOR.full_name
-    monkeypatch.setitem(_connection._paths(), method, "/tunedb.v1.RecordService/Absent")
+    monkeypatch.setitem(_connection._paths("record"), method, "/tunedb.v1.RecordService/Absent")
     token = make_token(tmp_path, "write") if request.param == "with tokens" else None
     with Server(tmp_path) as server:
         yield tunedb.Client(server.address, device="box", token=token, timeout=60)

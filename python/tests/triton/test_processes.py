@@ -70,6 +70,17 @@ def test_a_new_pod_compiles_only_the_winner_until_the_kernel_is_edited(tmp_path)
     assert new_pod("edited", edited, 16) == {"compiled": 4, "timed": 4, "launched": 16}
 
 
+def test_a_pod_loads_only_the_calls_that_it_makes(tmp_path):
+    program = write(tmp_path / "pod", f"{INSTALL}{PROGRAM}print(*sys.modules)")
+    groups = {"banning", "catalog", "late", "lookups", "settings", "submitting"}
+
+    for pod in ("first", "later"):
+        loaded = finish(start_python(program, tmp_path / pod, 64, 100)).output.split()
+
+        assert {it.split(".")[2] for it in loaded if it.startswith("tunedb._client.")} == groups
+        assert "tunedb.v1.fleet_service_pb2" not in loaded
+
+
 def test_a_moved_cache_folder_keeps_its_timings(tmp_path, monkeypatch):
     monkeypatch.setenv("TRITON_CACHE_AUTOTUNING", "1")
     # The kernel must stay on the same line, which is in Triton's hash.

@@ -1,7 +1,8 @@
 """`Client`: its settings, the list of its methods, and the ways in which they reach the server.
 
 Each group of methods is a module of plain functions that take the client first. The class body
-binds them, so `client.best(key)` is `lookups.best(client, key)`.
+binds them, so `client.best(key)` is `lookups.best(client, key)`. A group that is reached through
+`late` is imported at its first use.
 """
 
 from __future__ import annotations
@@ -11,7 +12,6 @@ import itertools
 import os
 import socket
 import time
-import uuid
 from typing import TYPE_CHECKING, Any, Callable, Generator, Iterator, TypeVar
 
 from google.protobuf.message import Message
@@ -23,26 +23,7 @@ from .._errors import Error, InvalidArgument, Unavailable, report, warn
 from .._notices import Outages
 from .._spool.folder import spool_root
 from .._spool.outboxes import adopt_orphans, outbox_for
-from . import (
-    banning,
-    catalog,
-    comparing,
-    confirming,
-    files,
-    fleet_jobs,
-    fleet_workers,
-    inventory,
-    learning,
-    lookups,
-    miss_lists,
-    purging,
-    stored_records,
-    submitting,
-    suite_methods,
-    tensors,
-    undoing,
-    watching,
-)
+from . import late, lookups, submitting
 from .settings import Settings
 
 if TYPE_CHECKING:
@@ -69,81 +50,81 @@ class Client:
     best_many = lookups.best_many
     measured = lookups.measured
 
-    records = stored_records.records
-    context = stored_records.context
-    relabel = stored_records.relabel
-    retract = stored_records.retract
-    restore = stored_records.restore
-    purge = purging.purge
+    records = late.stored_records.records
+    context = late.stored_records.context
+    relabel = late.stored_records.relabel
+    retract = late.stored_records.retract
+    restore = late.stored_records.restore
+    purge = late.purging.purge
 
-    ban = banning.ban
-    unban = banning.unban
-    bans = banning.bans
+    ban = late.banning.ban
+    unban = late.banning.unban
+    bans = late.banning.bans
 
-    log = undoing.log
-    revert = undoing.revert
-    check = undoing.check
+    log = late.undoing.log
+    revert = late.undoing.revert
+    check = late.undoing.check
 
-    workloads = catalog.workloads
-    workload = catalog.workload
-    devices = catalog.devices
-    sources = inventory.sources
-    toolchains = inventory.toolchains
-    compare = comparing.compare
-    alias_devices = catalog.alias_devices
-    unalias_device = catalog.unalias_device
-    snapshot = catalog.snapshot
-    snapshots = catalog.snapshots
-    delete_snapshot = purging.delete_snapshot
-    info = catalog.info
+    workloads = late.catalog.workloads
+    workload = late.catalog.workload
+    devices = late.catalog.devices
+    sources = late.inventory.sources
+    toolchains = late.inventory.toolchains
+    compare = late.comparing.compare
+    alias_devices = late.catalog.alias_devices
+    unalias_device = late.catalog.unalias_device
+    snapshot = late.catalog.snapshot
+    snapshots = late.catalog.snapshots
+    delete_snapshot = late.purging.delete_snapshot
+    info = late.catalog.info
 
-    create_suite = suite_methods.create_suite
-    record_suite = suite_methods.record_suite
-    suite = suite_methods.suite
-    suites = suite_methods.suites
-    delete_suite = suite_methods.delete_suite
-    create_jobs_from_suite = suite_methods.create_jobs_from_suite
+    create_suite = late.suite_methods.create_suite
+    record_suite = late.suite_methods.record_suite
+    suite = late.suite_methods.suite
+    suites = late.suite_methods.suites
+    delete_suite = late.suite_methods.delete_suite
+    create_jobs_from_suite = late.suite_methods.create_jobs_from_suite
 
-    import_log = files.import_log
-    export_log = files.export_log
-    backup = files.backup
+    import_log = late.files.import_log
+    export_log = late.files.export_log
+    backup = late.files.backup
 
-    describe_tensor = tensors.describe_tensor
-    attach_tensors = tensors.attach_tensors
+    describe_tensor = late.tensors.describe_tensor
+    attach_tensors = late.tensors.attach_tensors
 
-    suggest = learning.suggest
-    profile = learning.profile
-    dataset = learning.dataset
-    dataset_batches = learning.dataset_batches
+    suggest = late.learning.suggest
+    profile = late.learning.profile
+    dataset = late.learning.dataset
+    dataset_batches = late.learning.dataset_batches
 
-    leaders = confirming.leaders
-    confirm = confirming.confirm
-    create_confirm_jobs = confirming.create_confirm_jobs
-    turns = confirming.turns
+    leaders = late.confirming.leaders
+    confirm = late.confirming.confirm
+    create_confirm_jobs = late.confirming.create_confirm_jobs
+    turns = late.confirming.turns
 
-    watch = watching.watch
+    watch = late.watching.watch
 
-    register_worker = fleet_workers.register_worker
-    set_resource = fleet_workers.set_resource
-    resources = fleet_workers.resources
-    external_resources = fleet_workers.external_resources
-    workers = fleet_workers.workers
-    stop_worker = fleet_workers.stop_worker
-    resume_worker = fleet_workers.resume_worker
-    remove_worker = fleet_workers.remove_worker
+    register_worker = late.fleet_workers.register_worker
+    set_resource = late.fleet_workers.set_resource
+    resources = late.fleet_workers.resources
+    external_resources = late.fleet_workers.external_resources
+    workers = late.fleet_workers.workers
+    stop_worker = late.fleet_workers.stop_worker
+    resume_worker = late.fleet_workers.resume_worker
+    remove_worker = late.fleet_workers.remove_worker
 
-    misses = fleet_jobs.misses
-    export_misses = miss_lists.export_misses
-    remove_misses = fleet_jobs.remove_misses
-    create_job = fleet_jobs.create_job
-    create_jobs_from_misses = fleet_jobs.create_jobs_from_misses
-    jobs = fleet_jobs.jobs
-    job = fleet_jobs.job
-    cancel_job = fleet_jobs.cancel_job
-    retry_job = fleet_jobs.retry_job
-    lease_job = fleet_jobs.lease_job
-    heartbeat = fleet_jobs.heartbeat
-    finish_job = fleet_jobs.finish_job
+    misses = late.fleet_jobs.misses
+    export_misses = late.miss_lists.export_misses
+    remove_misses = late.fleet_jobs.remove_misses
+    create_job = late.fleet_jobs.create_job
+    create_jobs_from_misses = late.fleet_jobs.create_jobs_from_misses
+    jobs = late.fleet_jobs.jobs
+    job = late.fleet_jobs.job
+    cancel_job = late.fleet_jobs.cancel_job
+    retry_job = late.fleet_jobs.retry_job
+    lease_job = late.fleet_jobs.lease_job
+    heartbeat = late.fleet_jobs.heartbeat
+    finish_job = late.fleet_jobs.finish_job
 
     def __init__(
         self,
@@ -321,7 +302,7 @@ def _warn_of_pinned_miss(pin: str, reason: str) -> None:
 def new_source() -> str:
     """A name for a run that no other has."""
     started = time.strftime("%Y%m%d-%H%M%S", time.gmtime())
-    return f"run-{started}-{uuid.uuid4().hex[:6]}"
+    return f"run-{started}-{os.urandom(3).hex()}"
 
 
 def _is_callers_mistake(error: Error) -> bool:

@@ -6,7 +6,7 @@ import json
 from typing import TYPE_CHECKING, Any, Iterator
 
 from .. import _json, _wire
-from .._values import Ban, Banned, Unbanned
+from .._ban_values import Ban, Banned, Unbanned
 from ..v1 import ban_pb2 as pb
 
 if TYPE_CHECKING:

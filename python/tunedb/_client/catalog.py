@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Iterator
 
 from .. import _wire
-from .._values import Device, ServerInfo, Snapshot, Workload
+from .._catalog_values import Device, ServerInfo, Snapshot
+from .._values import Workload
 from ..v1 import catalog_service_pb2 as pb
 
 if TYPE_CHECKING:

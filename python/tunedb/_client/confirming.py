@@ -15,6 +15,7 @@ from .._errors import InvalidArgument, warn
 from .._fleet_values import Job, Need
 from .._turns import FEWEST_ROUNDS, Costs, in_turns, take_turns
 from .._values import Best, Record, Workload, WorkloadId
+from .._wire import PlaceOptions
 from ..v1 import fleet_service_pb2, leaders_pb2, learning_service_pb2, record_pb2
 from .fleet_jobs import JobNeeds, job_of, need_fields, terms_of
 from .submitting import DEFAULT_TUNER
@@ -48,15 +49,6 @@ class Confirmed:
     timed: int
     failed: int
     best: Best
-
-
-class PlaceOptions(_wire.Filter, total=False):
-    """The keywords that choose places and their configs."""
-
-    top: int
-    """The most configs of each place. Default: 8."""
-    doubtful: bool
-    """Only places whose winner has the caveat "unconfirmed" or "old_toolchain"."""
 
 
 class ConfirmJobOptions(PlaceOptions, JobNeeds, total=False):

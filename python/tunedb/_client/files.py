@@ -11,7 +11,8 @@ from typing import IO, TYPE_CHECKING, Any, Iterable, Iterator
 
 from .. import _disk, _enums, _json, _wire
 from .._errors import AlreadyExists, InvalidArgument, Unsupported, report
-from .._values import Exported, Imported, Policy, Problem, Rank
+from .._file_values import Exported, Imported, Problem
+from .._values import Policy, Rank
 from .._wire import Filter
 from ..v1 import admin_service_pb2 as admin_pb
 from ..v1 import best_pb2

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import itertools
 import json
-import uuid
+import os
 from typing import TYPE_CHECKING, Any, Iterable, Mapping, TypedDict
 
 from .. import _enums, _wire
@@ -145,7 +145,9 @@ def lease_job(client: Client, *, request_id: str | None = None) -> Job | None:
     A repeated `request_id` gets the same job, so a call that timed out is safe to repeat. If there
     is no job but a retry is due within a few seconds, this waits for it.
     """
-    request = pb.LeaseJobRequest(worker=client.worker, request_id=request_id or uuid.uuid4().hex)
+    request = pb.LeaseJobRequest(
+        worker=client.worker, request_id=request_id or os.urandom(16).hex()
+    )
     reply = client._connection.call(request, pb.LeaseJobResponse, client.timeout)
     if not reply.HasField("job"):
         return None

@@ -17,7 +17,7 @@ from typing import Iterator
 
 from .. import _disk
 from .._errors import Error
-from .._values import Exported
+from .._file_values import Exported
 from ..v1 import record_service_pb2 as pb
 from . import layout, swap
 

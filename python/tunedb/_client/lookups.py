@@ -11,7 +11,7 @@ from .. import _enums, _json, _wire
 from .._errors import InvalidArgument
 from .._run import used
 from .._values import Best, Measured, Policy, Rank
-from ..v1 import best_pb2, record_service_pb2, suite_service_pb2
+from ..v1 import best_pb2, record_service_pb2
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -157,10 +157,7 @@ def _note_in_suites(requests: list[best_pb2.GetBestRequest], answers: list[Best]
         return
     for request, answer in zip(requests, answers):
         if _names_one_workload(request, answer):
-            entry = suite_service_pb2.NewSuiteEntry(
-                workload=request.workload, target=request.target, code=request.code
-            )
-            used.add(entry)
+            used.add(workload=request.workload, target=request.target, code=request.code)
 
 
 def _names_one_workload(request: best_pb2.GetBestRequest, answer: Best) -> bool:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from .. import _wire
+from .._catalog_values import Snapshot
 from .._errors import InvalidArgument
-from .._values import Snapshot
 from .._wire import Filter
 from ..v1 import catalog_service_pb2, purge_pb2
 

@@ -6,7 +6,7 @@ import contextlib
 import json
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Iterable, Iterator, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, ContextManager, Iterable, Iterator, Literal, TypedDict
 
 from .. import _enums, _wire
 from .._errors import InvalidArgument, warn
@@ -78,13 +78,18 @@ def create_suite(
     return _create(client, request)
 
 
-@contextlib.contextmanager
-def record_suite(client: Client, name: str) -> Iterator[SuiteRecording]:
+def record_suite(client: Client, name: str) -> ContextManager[SuiteRecording]:
     """Makes a suite of what any adapter or client looks up in the block, also in child processes.
 
     The suite replaces one of the same name when the block ends. If the block raises or looks
     nothing up, no suite is stored. A repeated lookup does not add to a count.
     """
+    # mypy cannot type a decorated function that `Client` binds late.
+    return _recording(client, name)
+
+
+@contextlib.contextmanager
+def _recording(client: Client, name: str) -> Iterator[SuiteRecording]:
     if not name.strip():
         raise InvalidArgument("name: is required")
     recording = SuiteRecording()

@@ -6,12 +6,27 @@ import dataclasses
 from typing import TYPE_CHECKING, Any, Iterable, Mapping
 
 from .. import _json, _wire
-from .._values import Tensor, TensorDescription, WorkloadId
+from .._values import Tensor, WorkloadId
 from ..v1 import catalog_service_pb2, tensor_pb2
 from .submitting import DEFAULT_TUNER
 
 if TYPE_CHECKING:
     from . import Client
+
+
+@dataclasses.dataclass(frozen=True)
+class TensorDescription:
+    """How Graph Engine stores a tensor. Sizes are bytes, and None if an extent is unknown."""
+
+    shape: list[int]
+    format: str
+    dtype: str
+    origin_shape: list[int]
+    origin_format: str
+    origin_dtype: str
+    byte_size: int | None
+    aligned_size: int | None
+    descriptor: bytes = dataclasses.field(repr=False)
 
 
 def describe_tensor(

@@ -2,6 +2,8 @@
 
 Each recording has a file, which the environment names. So threads and child processes take part,
 and a lookup counts however its process ends.
+
+Every lookup asks `is_recording`, so what only a recording needs is imported where it is used.
 """
 
 from __future__ import annotations
@@ -10,13 +12,14 @@ import base64
 import contextlib
 import contextvars
 import os
-import tempfile
 import threading
 from pathlib import Path
-from typing import Iterator
+from typing import TYPE_CHECKING, Any, Iterator
 
 from .._errors import Error, report
-from ..v1.suite_service_pb2 import NewSuiteEntry
+
+if TYPE_CHECKING:
+    from ..v1.suite_service_pb2 import NewSuiteEntry
 
 # The paths of all recordings that are under way, since one may be inside another.
 _FILES_VARIABLE = "TUNEDB_SUITE_FILES"
@@ -44,6 +47,8 @@ def paused() -> Iterator[None]:
 @contextlib.contextmanager
 def recording() -> Iterator[Path]:
     """Gives the file in which this process and its new children note their lookups."""
+    import tempfile
+
     descriptor, path = tempfile.mkstemp(prefix="tunedb-suite-")
     os.close(descriptor)
     with _changing_files:
@@ -57,8 +62,11 @@ def recording() -> Iterator[Path]:
         Path(path).unlink(missing_ok=True)
 
 
-def add(entry: NewSuiteEntry) -> None:
-    """Notes a workload in every recording. It never raises, since no kernel should fail for it."""
+def add(**fields: Any) -> None:
+    """Notes a `NewSuiteEntry` in every recording. A file's trouble never makes a kernel fail."""
+    from ..v1.suite_service_pb2 import NewSuiteEntry
+
+    entry = NewSuiteEntry(**fields)
     line = base64.b64encode(entry.SerializeToString(deterministic=True)) + b"\n"
     for path in _files():
         written = _written.setdefault(path, set())
@@ -69,6 +77,8 @@ def add(entry: NewSuiteEntry) -> None:
 
 def read(path: Path) -> list[NewSuiteEntry]:
     """The distinct entries, in the order of their first lookups."""
+    from ..v1.suite_service_pb2 import NewSuiteEntry
+
     try:
         lines = path.read_bytes().splitlines()
     except OSError as error:

@@ -14,8 +14,7 @@ from __future__ import annotations
 import enum
 import io
 import json
-from dataclasses import dataclass, field
-from typing import Any, Callable, Iterable, Iterator, Tuple
+from typing import Any, Callable, Iterable, Iterator, NamedTuple, Tuple
 
 from .. import _json, _wire
 from .._values import WorkloadId
@@ -67,13 +66,13 @@ def json_entry(fields: dict[str, Any]) -> bytes:
     return f"J{_json.dumps(fields)}\n".encode()
 
 
-@dataclass
 class Batch:
     """Neighbouring records that share a header, each as its line in the file."""
 
-    header: bytes
-    entries: list[bytes] = field(default_factory=list)
-    size: int = 0
+    def __init__(self, header: bytes) -> None:
+        self.header = header
+        self.entries: list[bytes] = []
+        self.size = 0
 
     def has_space_for(self, entry: bytes, most_bytes: int) -> bool:
         # Every request repeats the header, so batches far below its size would save nothing.
@@ -141,8 +140,7 @@ def valid_text(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-@dataclass(frozen=True)
-class Unstored:
+class Unstored(NamedTuple):
     """A record that the server lacks, with the header that it stood under."""
 
     header: bytes

@@ -12,7 +12,6 @@ import contextlib
 import json
 import multiprocessing
 import os
-import uuid
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,7 +37,7 @@ def _family() -> _Family:
     inherited = multiprocessing.current_process()._config  # type: ignore[attr-defined]
     if "tunedb" not in inherited:
         temporary = Path(os.environ.get("TMPDIR") or "/tmp").absolute()
-        notes = temporary / f"tunedb-children-{uuid.uuid4().hex}"
+        notes = temporary / f"tunedb-children-{os.urandom(16).hex()}"
         # A plain tuple can be unpickled without importing this package.
         inherited.setdefault("tunedb", (os.getpid(), str(notes)))
     return _Family(*inherited["tunedb"])

@@ -8,10 +8,8 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
-import hashlib
 import os
 import time
-import uuid
 from pathlib import Path
 from typing import Iterable, Iterator
 from urllib.parse import quote, unquote
@@ -45,6 +43,9 @@ class Folder:
         name = quote(address, safe=":[],")
         self._is_hashed = len(name) > _LONGEST_NAME
         if self._is_hashed:
+            # Loading it takes a while, and few addresses are this long.
+            import hashlib
+
             name = f"servers-{hashlib.sha256(name.encode()).hexdigest()[:32]}"
         self.path = root / name
         self.refused = self.path / "refused"
@@ -106,7 +107,7 @@ def _address_of(path: Path) -> str:
 
 
 def new_name(author: str) -> str:
-    return f"{time.time_ns():020}-{uuid.uuid4().hex[:12]}-{author}.spool"
+    return f"{time.time_ns():020}-{os.urandom(6).hex()}-{author}.spool"
 
 
 def author_of(path: Path) -> str:
@@ -115,7 +116,7 @@ def author_of(path: Path) -> str:
 
 def replace(path: Path, data: bytes) -> None:
     """Gives `path` this content, wholly or not at all."""
-    partial = path.with_suffix(f".{uuid.uuid4().hex[:12]}.partial")
+    partial = path.with_suffix(f".{os.urandom(6).hex()}.partial")
     try:
         with partial.open("wb") as file:
             file.write(data)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import time
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Callable, Iterable
 
@@ -23,15 +22,15 @@ _SMALLEST_BATCH_BYTES = 16 << 10
 _QUICK_SECONDS = 2.0
 
 
-@dataclass
 class _Pass:
     """What came of trying each record of a file once."""
 
-    unstored: list[Unstored] = field(default_factory=list)
-    """After a failure with nothing stored, this may lack some: the whole file has to stay."""
-    stored_any: bool = False
-    failure: Error | None = None
-    """Why some records got no answer. With none, all of `unstored` were refused."""
+    def __init__(self) -> None:
+        self.unstored: list[Unstored] = []
+        """After a failure with nothing stored, this may lack some: the whole file has to stay."""
+        self.stored_any = False
+        self.failure: Error | None = None
+        """Why some records got no answer. With none, all of `unstored` were refused."""
 
 
 class Sender:

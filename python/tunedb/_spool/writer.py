@@ -6,7 +6,6 @@ import contextlib
 import errno
 import os
 import threading
-import uuid
 from pathlib import Path
 
 from .. import _disk
@@ -25,7 +24,7 @@ class Writer:
     def __init__(self, spool_folder: folder.Folder) -> None:
         self.sealed: set[Path] = set()
         """The finished files, until they are known to be sent."""
-        self.author = uuid.uuid4().hex[:12]
+        self.author = os.urandom(6).hex()
         """It ends the name of each file, so that another process can tell whose they are."""
         self._folder = spool_folder
         self._lock = threading.RLock()
