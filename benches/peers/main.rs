@@ -11,6 +11,7 @@ mod load;
 mod logs;
 mod peers;
 mod process;
+mod python;
 mod reads;
 mod sqlite;
 mod table;
@@ -27,8 +28,8 @@ use std::{env, path::PathBuf};
 use anyhow::{Result, ensure};
 use logs::Logs;
 
-const SECTIONS: [&str; 7] = [
-    "import", "autotvm", "reads", "writes", "postgres", "growth", "compare",
+const SECTIONS: [&str; 8] = [
+    "import", "autotvm", "reads", "writes", "postgres", "growth", "compare", "python",
 ];
 
 /// What every section needs: a scratch folder, and a maker of records.
@@ -85,6 +86,9 @@ fn main() -> Result<()> {
     }
     if runs("compare") {
         compare::on_sqlite(&bench)?;
+    }
+    if runs("python") {
+        python::first_lookup()?;
     }
     Ok(())
 }

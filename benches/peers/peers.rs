@@ -135,7 +135,7 @@ pub fn pgbench(bench: &Bench, url: &str) -> Result<f64> {
 }
 
 /// A command that runs a script from this folder, in an environment that `scripts/bench` made.
-fn python(environment: &str, script: &str) -> Result<Command> {
+pub fn python(environment: &str, script: &str) -> Result<Command> {
     let tools = env::var_os("TUNEDB_TOOLS").context("run this through scripts/bench")?;
     let interpreter = Path::new(&tools).join(environment).join("bin/python");
     let scripts = Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/peers");
