@@ -219,6 +219,8 @@ impl Service {
     }
 
     fn run_until_stopped(&self, task: impl Future<Output = ()> + Send + 'static) {
+        #[cfg(test)]
+        let task = crate::store::tests::recording::in_background(task);
         self.tasks
             .spawn(self.stopping.clone().run_until_cancelled_owned(task));
     }

@@ -79,6 +79,8 @@ impl Sql {
             Reuse::OnSqlite => engine == Engine::Sqlite,
             Reuse::Never => false,
         };
+        #[cfg(test)]
+        crate::store::tests::recording::record(&text, &self.values, stays_prepared);
         Ok(Statement {
             text: AssertSqlSafe(text),
             arguments: arguments(self.values)?,

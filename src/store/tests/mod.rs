@@ -5,6 +5,7 @@ mod history;
 mod long_changes;
 mod opening;
 mod purges;
+pub(crate) mod recording;
 mod records;
 mod renewals;
 mod reverts;
