@@ -81,16 +81,7 @@ impl SuiteEntry {
 
     /// The size of its key, target and names together.
     pub fn text_bytes(&self) -> usize {
-        let workload = &self.workload;
-        let texts = [
-            workload.key.json(),
-            &workload.tuner,
-            &workload.variant,
-            &workload.name,
-            self.target.text(),
-            &self.code,
-        ];
-        texts.iter().map(|text| text.len()).sum()
+        self.workload.text_bytes() + self.target.text().len() + self.code.len()
     }
 }
 

@@ -121,6 +121,11 @@ impl Workload {
         Ok(Self { tensors, ..self })
     }
 
+    /// The size of its key, tuner, variant and name together.
+    pub fn text_bytes(&self) -> usize {
+        self.key.json().len() + self.tuner.len() + self.variant.len() + self.name.len()
+    }
+
     /// Its id for a message, with the tuner and variant that tell it from others of its key.
     pub fn cited(&self) -> String {
         let tuner_and_variant = format!("{} {}", self.tuner, self.variant);

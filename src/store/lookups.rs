@@ -2,8 +2,11 @@
 
 use sqlx::{AnyConnection, FromRow};
 
-use super::{Error, Result, sql::sql};
-use crate::model::{Key, LookupHash};
+use super::{
+    Result,
+    sql::{sql, stored_key},
+};
+use crate::model::LookupHash;
 
 #[derive(FromRow)]
 struct KeyRow {
@@ -17,7 +20,7 @@ pub(super) async fn rehash_keys(connection: &mut AnyConnection) -> Result<()> {
     let query =
         sql!("SELECT seq, key_json, lookup FROM workloads WHERE key_json LIKE '%block_shape=%'");
     for row in query.fetch_all::<KeyRow>(connection).await? {
-        let key = Key::parse(&row.key_json).map_err(Error::damaged)?;
+        let key = stored_key(&row.key_json)?;
         let lookup = key.lookup_hash();
         if lookup != row.lookup {
             let update = sql!(

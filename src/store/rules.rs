@@ -7,11 +7,9 @@ use sqlx::{AnyConnection, FromRow};
 use super::{
     Error, Result, Store,
     feed::read_head,
-    sql::{sql, stored_device},
+    sql::{sql, stored_device, stored_key},
 };
-use crate::model::{
-    Alias, Ban, BanScope, Device, Key, Revision, RuleBook, Rules, Span, WorkloadScope,
-};
+use crate::model::{Alias, Ban, BanScope, Device, Revision, RuleBook, Rules, Span, WorkloadScope};
 
 /// The rule book that was read last.
 #[derive(Default)]
@@ -158,7 +156,7 @@ async fn read_book(connection: &mut AnyConnection, head: RulesHead) -> Result<Ru
             BanScope::Name(row.name)
         } else {
             BanScope::Workload(WorkloadScope {
-                key: Key::parse(&row.key_json).map_err(Error::damaged)?,
+                key: stored_key(&row.key_json)?,
                 tuner: row.tuner,
                 variant: row.variant,
             })

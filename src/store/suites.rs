@@ -9,11 +9,11 @@ use sqlx::FromRow;
 
 use super::{
     Error, Result, Store, StoreWriter,
-    sql::{Column, Sql, SqlText, columns, sql, stored_target},
-    workloads::{WORKLOAD_COLUMNS, WorkloadRow},
+    sql::{Column, Sql, SqlText, columns, sql, stored_key, stored_target},
+    workloads::{BareWorkloadRow, WORKLOAD_COLUMNS, WorkloadRow},
     writer::WriteTransaction,
 };
-use crate::model::{Key, LookupHash, Suite, SuiteEntry, Workload, WorkloadId, limits::SUITES};
+use crate::model::{LookupHash, Suite, SuiteEntry, Workload, WorkloadId, limits::SUITES};
 
 const SUITE_COLUMNS: SqlText = SqlText("id, name, source, workloads, calls, create_time");
 
@@ -55,33 +55,19 @@ impl From<SuiteRow> for Suite {
 
 #[derive(FromRow)]
 struct EntryRow {
-    workload: WorkloadId,
-    tuner: String,
-    variant: String,
+    #[sqlx(flatten)]
+    workload: BareWorkloadRow,
     any_variant: i64,
-    name: String,
     #[sqlx(try_from = "i64")]
     calls: u64,
     code: String,
     target: String,
-    key_json: String,
 }
 
 impl EntryRow {
     fn into_entry(self) -> Result<SuiteEntry> {
-        let key = stored_key(&self.key_json)?;
-        let workload = Workload {
-            id: self.workload,
-            spelling_ids: WorkloadId::of_spellings(&self.tuner, &key, &self.variant),
-            tuner: self.tuner,
-            key,
-            variant: self.variant,
-            name: self.name,
-            family: String::new(),
-            tensors: Vec::new(),
-        };
         Ok(SuiteEntry {
-            workload: Arc::new(workload),
+            workload: Arc::new(self.workload.into_workload()?),
             any_variant: self.any_variant != 0,
             count: self.calls,
             target: stored_target(&self.target)?,
@@ -297,8 +283,4 @@ fn select_named(name: &str) -> Sql {
         SUITE_COLUMNS,
         name,
     )
-}
-
-fn stored_key(json: &str) -> Result<Key> {
-    Key::parse(json).map_err(Error::damaged)
 }

@@ -9,9 +9,9 @@ use super::{
     catalog::series_at_revision,
     conditions::{WorkloadAndDevice, id_in_range},
     device_names::device_condition,
-    sql::{Sql, SqlText, sql},
+    sql::{Sql, SqlText, sql, stored_key},
 };
-use crate::model::{Filter, Key, LookupHash, Revision, Workload, WorkloadId, id_rules};
+use crate::model::{Filter, LookupHash, Revision, Workload, WorkloadId, id_rules};
 
 /// The columns of a [`WorkloadRow`], from `workloads w`.
 pub(super) const WORKLOAD_COLUMNS: SqlText =
@@ -37,16 +37,44 @@ pub(super) struct WorkloadRow {
 
 impl WorkloadRow {
     pub fn into_workload(self) -> Result<Workload> {
-        let key = Key::parse(&self.key_json).map_err(Error::damaged)?;
+        let bare = BareWorkloadRow {
+            workload: self.id,
+            tuner: self.tuner,
+            key_json: self.key_json,
+            variant: self.variant,
+            name: self.name,
+        };
         Ok(Workload {
-            id: self.id,
+            family: self.family,
+            tensors: serde_json::from_str(&self.tensors_json).map_err(Error::damaged)?,
+            ..bare.into_workload()?
+        })
+    }
+}
+
+/// The columns by which a miss, a job or a suite's entry gives a workload that need not be stored.
+#[derive(FromRow)]
+pub(super) struct BareWorkloadRow {
+    workload: WorkloadId,
+    tuner: String,
+    key_json: String,
+    variant: String,
+    name: String,
+}
+
+impl BareWorkloadRow {
+    /// It has no family and no tensors.
+    pub fn into_workload(self) -> Result<Workload> {
+        let key = stored_key(&self.key_json)?;
+        Ok(Workload {
+            id: self.workload,
             spelling_ids: WorkloadId::of_spellings(&self.tuner, &key, &self.variant),
             tuner: self.tuner,
             key,
             variant: self.variant,
             name: self.name,
-            family: self.family,
-            tensors: serde_json::from_str(&self.tensors_json).map_err(Error::damaged)?,
+            family: String::new(),
+            tensors: Vec::new(),
         })
     }
 }

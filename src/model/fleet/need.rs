@@ -35,18 +35,9 @@ impl Need {
 
     /// The size of its key, target and names together.
     pub fn text_bytes(&self) -> usize {
-        let workload = &self.workload;
-        let texts = [
-            workload.key.json(),
-            &workload.tuner,
-            &workload.variant,
-            &workload.name,
-            self.target.text(),
-            self.device.as_ref().map_or("", Device::name),
-            &self.toolchain,
-            &self.code,
-        ];
-        texts.iter().map(|text| text.len()).sum()
+        let device = self.device.as_ref().map_or("", Device::name);
+        let texts = [self.target.text(), device, &self.toolchain, &self.code];
+        self.workload.text_bytes() + texts.map(str::len).iter().sum::<usize>()
     }
 
     fn parts(&self, spelling: fn(&Device) -> &str) -> NeedParts<'_> {

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use sqlx::FromRow;
 
 use crate::{
-    model::{Key, Rules, Workload, WorkloadId, fleet::Need},
+    model::{Rules, fleet::Need},
     store::{
-        Error, Result,
+        Result,
         sql::{
             Column, SqlText, columns, device_name, folded_device_name, stored_device, stored_target,
         },
+        workloads::BareWorkloadRow,
     },
 };
 
@@ -20,11 +21,8 @@ pub(super) const NEED_COLUMNS: SqlText =
 
 #[derive(FromRow)]
 pub(super) struct NeedRow {
-    workload: WorkloadId,
-    tuner: String,
-    key_json: String,
-    variant: String,
-    name: String,
+    #[sqlx(flatten)]
+    workload: BareWorkloadRow,
     target: String,
     device: String,
     toolchain: String,
@@ -32,21 +30,9 @@ pub(super) struct NeedRow {
 }
 
 impl NeedRow {
-    /// Its workload has no family and no tensors, because these tables keep neither.
     pub fn into_need(self, rules: &Rules) -> Result<Need> {
-        let key = Key::parse(&self.key_json).map_err(Error::damaged)?;
-        let workload = Workload {
-            id: self.workload,
-            spelling_ids: WorkloadId::of_spellings(&self.tuner, &key, &self.variant),
-            tuner: self.tuner,
-            key,
-            variant: self.variant,
-            name: self.name,
-            family: String::new(),
-            tensors: Vec::new(),
-        };
         Ok(Need {
-            workload: Arc::new(workload),
+            workload: Arc::new(self.workload.into_workload()?),
             target: stored_target(&self.target)?,
             device: stored_device(&self.device)?.map(|device| rules.device(&device)),
             toolchain: self.toolchain,

@@ -12,7 +12,7 @@ use itertools::Itertools;
 pub(super) use self::{
     rows::{Column, Rows, chunks, columns},
     run::{NamedRow, Scalar},
-    values::{SqlValue, device_name, folded_device_name, stored_device, stored_target},
+    values::{SqlValue, device_name, folded_device_name, stored_device, stored_key, stored_target},
 };
 
 /// A longer list of integers is written into the statement, because the engines limit bound values.

@@ -12,7 +12,7 @@ use sqlx::{
 
 use crate::{
     model::{
-        ConfigId, ContextId, Device, LookupHash, Status, Target, WorkloadId,
+        ConfigId, ContextId, Device, Key, LookupHash, Status, Target, WorkloadId,
         fleet::{JobState, NeedId},
     },
     store::{Error, Result, signed_series::SignedSeries},
@@ -117,6 +117,10 @@ pub fn folded_device_name(device: Option<&Device>) -> &str {
 
 pub fn stored_device(name: &str) -> Result<Option<Device>> {
     Device::parse(name).map_err(Error::damaged)
+}
+
+pub fn stored_key(json: &str) -> Result<Key> {
+    Key::parse(json).map_err(Error::damaged)
 }
 
 pub fn stored_target(text: &str) -> Result<Arc<Target>> {
