@@ -15,6 +15,7 @@ mod python;
 mod reads;
 mod sqlite;
 mod table;
+mod workers;
 mod writes;
 
 // This is generated code, of which the benchmarks use only a part.
@@ -50,9 +51,11 @@ fn main() -> Result<()> {
         .skip(1)
         .filter(|argument| argument != "--bench")
         .collect();
+    let fleets = workers::FLEETS.map(|fleet| fleet.section);
+    let sections = [&SECTIONS[..], &fleets].concat();
     ensure!(
-        chosen.iter().all(|name| SECTIONS.contains(&name.as_str())),
-        "the sections are {SECTIONS:?}"
+        chosen.iter().all(|name| sections.contains(&name.as_str())),
+        "the sections are {sections:?}"
     );
     let runs = |section: &str| chosen.is_empty() || chosen.iter().any(|name| name == section);
     let bench = Bench {
@@ -80,6 +83,9 @@ fn main() -> Result<()> {
     }
     if runs("postgres") {
         writes::on_postgres(&bench)?;
+    }
+    for fleet in workers::FLEETS.iter().filter(|fleet| runs(fleet.section)) {
+        fleet.run(&bench)?;
     }
     if runs("growth") {
         growth::compare_sizes(&bench)?;

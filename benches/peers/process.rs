@@ -135,6 +135,10 @@ impl Server {
         })
     }
 
+    pub fn pid(&self) -> u32 {
+        self.process.0.id()
+    }
+
     pub fn peak_mb(&self) -> f64 {
         peak_mb(self.process.0.id()).unwrap_or(f64::NAN)
     }

@@ -16,6 +16,7 @@ CREATE TABLE revisions (
     restored BIGINT NOT NULL DEFAULT 0,
     renewed BIGINT NOT NULL DEFAULT 0,
     -- If it added records, none of them has a higher number, and no later record a lower one.
+    -- Unless all are 0, the highest of a revision's rows is the highest record that it can show.
     last_record BIGINT NOT NULL DEFAULT 0,
     PRIMARY KEY (revision, token_id, action)
 ) WITHOUT ROWID;

@@ -69,7 +69,7 @@ pub const ALL_CALLS_BYTES: usize = 128 * MIB;
 pub const SMALL_CALL_BYTES: usize = 64 * KIB;
 /// Submitted records that wait for the disk. Past this the server answers UNAVAILABLE.
 pub const QUEUED_BYTES: usize = 32 * MIB;
-/// Heartbeats, leases and other urgent writes that wait for the disk.
+/// Urgent writes that wait for the disk. As many heartbeats may wait, and as many polls for a job.
 pub const URGENT_WRITES: usize = 2 * WORKERS;
 /// The lines and entries that are being parsed. Further ones wait.
 pub const PARSING_BYTES: usize = 64 * MIB;

@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// The winner of one place became another record. At least one of the two records is set.
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy)]
 pub struct BestChange<R = Record> {
     pub revision: Revision,
     /// `None` if the place has lost its last winner.

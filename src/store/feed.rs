@@ -10,16 +10,19 @@ use super::{
     Result, Series, Store,
     bests::BEST_OF_SERIES,
     conditions::{WorkloadAndDevice, id_in_range},
-    device_names::loose_device_condition,
+    device_names::{folded_device, loose_device_condition},
     sql::{Sql, SqlText, sql},
 };
 use crate::model::{Filter, LookupHash, Revision};
+
+/// A revision that changed more series than this is not sorted again for each page of the feed.
+const SORTED_CHANGES: i64 = 1024;
 
 /// One workload whose records one revision changed.
 ///
 /// The feed is read in order of revision and then of workload, so this also says how far a reader
 /// has come.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, FromRow)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, FromRow)]
 pub struct FeedPosition {
     pub revision: Revision,
     /// The number of the workload.
@@ -88,6 +91,11 @@ impl Store {
         read_head(&mut *self.reader().await?).await
     }
 
+    /// The revision of the latest purge, or 0.
+    pub async fn last_purge(&self) -> Result<Revision> {
+        self.read_number(sql!("SELECT purged FROM head")).await
+    }
+
     /// Up to `limit` lookup hashes whose records changed after revision `after` and up to `until`.
     pub async fn changed_lookups(
         &self,
@@ -114,29 +122,34 @@ impl Store {
         &self,
         watched: &Watched,
         filter: &Filter,
-        after: FeedPosition,
+        mut after: FeedPosition,
         until: Revision,
         limit: usize,
     ) -> Result<Vec<FeedPosition>> {
         let WorkloadAndDevice { workload, device } = WorkloadAndDevice::of(filter);
         let device = loose_device_condition(device, &self.rules(until).await?);
+        let is_chosen = Sql::all([watched.condition(), workload, device]);
+
+        let mut positions = Vec::new();
+        if after.whole_revision() < after.revision && self.is_large(after.revision).await? {
+            let query = rest_of_revision(after, is_chosen.clone(), limit);
+            positions = self.read(query.plan_afresh()).await?;
+            after = FeedPosition::end_of(after.revision);
+        }
+        if positions.len() < limit {
+            let query = sorted_positions(after, until, is_chosen, limit - positions.len());
+            positions.extend(self.read::<FeedPosition>(query.plan_afresh()).await?);
+        }
+        Ok(positions)
+    }
+
+    async fn is_large(&self, revision: Revision) -> Result<bool> {
         let query = sql!(
-            "SELECT DISTINCT c.revision, s.workload
-             FROM changes c JOIN series s ON s.seq = c.series JOIN workloads w ON w.seq = s.workload
-             WHERE c.revision > {whole_revision} AND c.revision <= {until}
-               AND (c.revision > {last_revision} OR s.workload > {last_workload})
-               AND {is_watched} AND {workload} AND {device}
-             ORDER BY c.revision, s.workload LIMIT {limit}",
-            whole_revision = after.whole_revision(),
-            until,
-            last_revision = after.revision,
-            last_workload = after.workload,
-            is_watched = watched.condition(),
-            workload,
-            device,
-            limit,
+            "SELECT series FROM changes WHERE revision = {revision} LIMIT 1 OFFSET {sorted}",
+            revision,
+            sorted = Sql::literal(SORTED_CHANGES),
         );
-        self.read(query.plan_afresh()).await
+        Ok(!self.read_column::<i64>(query).await?.is_empty())
     }
 
     /// The newest `limit` positions at which a series got its present best record.
@@ -163,9 +176,10 @@ impl Store {
         self.read(query.plan_afresh()).await
     }
 
-    /// Every series that competes with those of the position's workload, in stored order.
+    /// The series of the position's workload and its other spellings, on the devices that changed.
     ///
-    /// If the revision changed a device under two spellings, only one of their positions has it.
+    /// They are in stored order. If the revision changed a device under two spellings of the
+    /// workload, only one of their positions has it.
     pub async fn series_at(&self, position: FeedPosition) -> Result<Vec<FeedSeries>> {
         #[derive(FromRow)]
         struct FeedSeriesRow {
@@ -175,12 +189,17 @@ impl Store {
         }
 
         let query = sql!(
-            "SELECT s.seq, c.revision
-             FROM workloads own
-             JOIN workloads w ON w.lookup = own.lookup AND w.tuner = own.tuner
-             JOIN series s ON s.workload = w.seq
-             LEFT JOIN changes c ON c.series = s.seq AND c.revision = {revision}
-             WHERE own.seq = {workload} ORDER BY s.seq",
+            "WITH related AS (
+                 SELECT s.seq, c.revision, {device} AS device
+                 FROM workloads own
+                 JOIN workloads w ON w.lookup = own.lookup AND w.tuner = own.tuner
+                 JOIN series s ON s.workload = w.seq
+                 LEFT JOIN changes c ON c.series = s.seq AND c.revision = {revision}
+                 WHERE own.seq = {workload}
+             )
+             SELECT seq, revision FROM related
+             WHERE device IN (SELECT device FROM related WHERE revision IS NOT NULL) ORDER BY seq",
+            device = folded_device(&self.rules(position.revision).await?),
             revision = position.revision,
             workload = position.workload,
         );
@@ -197,6 +216,39 @@ impl Store {
         keep_devices_of(position.workload, &mut found);
         Ok(found)
     }
+}
+
+/// A query for the next positions, which sorts all the changes of each revision that it reaches.
+fn sorted_positions(after: FeedPosition, until: Revision, is_chosen: Sql, limit: usize) -> Sql {
+    sql!(
+        "SELECT DISTINCT c.revision, s.workload
+         FROM changes c JOIN series s ON s.seq = c.series JOIN workloads w ON w.seq = s.workload
+         WHERE c.revision > {whole_revision} AND c.revision <= {until}
+           AND (c.revision > {last_revision} OR s.workload > {last_workload}) AND {is_chosen}
+         ORDER BY c.revision, s.workload LIMIT {limit}",
+        whole_revision = after.whole_revision(),
+        until,
+        last_revision = after.revision,
+        last_workload = after.workload,
+        is_chosen,
+        limit,
+    )
+}
+
+/// A query for the next positions of one revision, which walks the series from the last position.
+fn rest_of_revision(after: FeedPosition, is_chosen: Sql, limit: usize) -> Sql {
+    // CROSS JOIN makes SQLite start from `series`.
+    sql!(
+        "SELECT DISTINCT c.revision, s.workload
+         FROM series s CROSS JOIN changes c CROSS JOIN workloads w
+         WHERE s.workload > {last_workload} AND c.revision = {revision} AND c.series = s.seq
+           AND w.seq = s.workload AND {is_chosen}
+         ORDER BY s.workload LIMIT {limit}",
+        last_workload = after.workload,
+        revision = after.revision,
+        is_chosen,
+        limit,
+    )
 }
 
 /// Keeps the devices whose first changed series belongs to the workload with this number.

@@ -89,8 +89,8 @@ pub use feed::{FeedPosition, FeedSeries, Watched};
 pub use file::FileStamp;
 pub use file_end::FileEnd;
 pub use fleet::{
-    ACTIVE_MINUTES, Activity, FleetTransaction, JoinedMisses, MissCount, MissFilter, MissRank,
-    MissWeight, StoredModule, WorkerCounts,
+    ACTIVE_MINUTES, Activity, FleetTransaction, JoinedMisses, Line, MissCount, MissFilter,
+    MissRank, MissWeight, QueuePosition, StoredModule, WorkerCounts,
 };
 pub use ingest::{IngestOutcome, NewRecord, StoredRecord};
 pub use inventory::{SourceCounts, ToolchainCounts};

@@ -10,7 +10,7 @@ use std::{
 use sqlx::FromRow;
 
 use super::{
-    Result, Selection, Series, Store,
+    Result, Series, Store,
     sql::{Rows, Sql, chunks, columns, sql},
     writer::WriteTransaction,
 };
@@ -64,8 +64,8 @@ impl Store {
             return Ok(by_series);
         }
 
-        let is_unknown = |series: &&Series| changed_later.contains(&series.seq);
-        let unknown = series.iter().map(Arc::as_ref).filter(is_unknown);
+        let mut unknown = series.to_vec();
+        unknown.retain(|series| changed_later.contains(&series.seq));
         let add = |RecordRef {
                        series, turn, time, ..
                    }| {
@@ -73,7 +73,7 @@ impl Store {
             let latest = by_series.entry(series).or_insert(arrival);
             *latest = latest.with(arrival);
         };
-        let records = Selection::of_series(unknown, revision);
+        let records = self.select_series(&unknown, revision).await?;
         self.for_each_ref(&records, add).await?;
         Ok(by_series)
     }

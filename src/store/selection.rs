@@ -1,11 +1,13 @@
 //! Works out how to find the records that a filter chooses, once for all the pages of a scan.
 
 mod gaps;
+mod stretch;
 
 use std::sync::Arc;
 
 use sqlx::{AnyConnection, FromRow};
 
+use self::stretch::Extents;
 use super::{
     Result, ScanOrder, Series, SeriesOutline, Store,
     conditions::{record_conditions, series_conditions, workload_conditions},
@@ -42,6 +44,10 @@ pub struct Selection {
     pub(super) records: Option<Arc<RunSet>>,
     /// No record with a higher number is chosen.
     pub(super) last_record: Option<i64>,
+    /// See [`Store::select_series`].
+    extents: Option<Arc<Extents>>,
+    /// Whether the condition keeps a statement from using the index by series.
+    walks_records: bool,
 }
 
 /// Which series the records are in.
@@ -282,7 +288,7 @@ impl Selection {
             );
         }
         let is_in_stored_order = matches!(order, ScanOrder::Stored { .. });
-        if is_in_stored_order && listed.records > SORTED_RECORDS {
+        if self.walks_records || (is_in_stored_order && listed.records > SORTED_RECORDS) {
             sql!("{column} + 0 IN {series}", column, series)
         } else {
             sql!("{column} IN {series}", column, series)
@@ -301,6 +307,8 @@ impl Selection {
             configs: None,
             records: None,
             last_record: None,
+            extents: None,
+            walks_records: false,
         }
     }
 }

@@ -46,8 +46,11 @@ fn revision_field(field: &str, text: &str) -> Result<At, Invalid> {
 pub fn response(event: WatchEvent, include_original: bool) -> pb::WatchBestResponse {
     let change = event.change.map(|change| pb::BestChange {
         revision: change.revision as u64,
-        record: change.record.map(|best| record(&best, include_original)),
-        previous: change.previous.map(|previous| record(&previous, false)),
+        record: change
+            .record
+            .as_ref()
+            .map(|best| record(best, include_original)),
+        previous: change.previous.as_ref().map(|old| record(old, false)),
     });
     let mut response = pb::WatchBestResponse {
         change,

@@ -17,6 +17,7 @@ from .._fleet_values import Job
 from .attempt import Attempt
 
 _POLL_SECONDS = 2.0
+_HEARTBEATS_PER_TIMEOUT = 4
 # A worker that exits waits this long for each of its last calls.
 _LEAVING_SECONDS = 3.0
 _log = logging.getLogger("tunedb.worker")
@@ -38,27 +39,38 @@ class Loop:
     time_limit: float = math.inf
     """The seconds that an attempt may take, unless its job allows fewer."""
 
+    @property
+    def _heartbeat_seconds(self) -> float:
+        return self.timeout / _HEARTBEATS_PER_TIMEOUT
+
     def run(self, until_idle: bool) -> None:
         # The id changes only after an answer, so a lease whose reply was lost is given again.
         request_id = uuid.uuid4().hex
         server_is_away = False
+        # Both of these cost the server more than a poll does, so they are spaced by the timeout.
+        heartbeat_due = misses_due = -math.inf
         while True:
             try:
-                self._announce()
+                if time.monotonic() >= heartbeat_due:
+                    self._announce()
+                    heartbeat_due = time.monotonic() + self._heartbeat_seconds
                 expiry = time.monotonic() + self.timeout
                 job = self.client.lease_job(request_id=request_id)
                 request_id = uuid.uuid4().hex
                 server_is_away = False
                 if job:
                     self._work(job, expiry)
+                    misses_due = -math.inf
                     continue
-                if self._create_job_from_misses():
-                    continue
+                if time.monotonic() >= misses_due:
+                    if self._create_job_from_misses():
+                        continue
+                    misses_due = time.monotonic() + self._heartbeat_seconds
                 if until_idle:
                     return
             except NotFound:
-                # This worker was removed after its heartbeat. The next one registers it again.
-                pass
+                # This worker has been removed. Its next heartbeat registers it again.
+                heartbeat_due = -math.inf
             except Unavailable as error:
                 if not server_is_away:
                     _log.warning("%s; waiting for it", error)
@@ -153,7 +165,7 @@ class Loop:
         while True:
             # Heartbeats come more often as the lease nears its end.
             now = time.monotonic()
-            interval = min(self.timeout / 4, (expiry - now) / 2, deadline - now)
+            interval = min(self._heartbeat_seconds, (expiry - now) / 2, deadline - now)
             if attempt.ends_within(interval):
                 return True
             sent_at = time.monotonic()

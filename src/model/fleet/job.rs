@@ -194,6 +194,11 @@ impl Job {
         self.expire_time = self.deadline().min(now + worker.timeout);
     }
 
+    /// Lets the lease last for its holder's timeout from its last heartbeat.
+    pub fn renew(&mut self, holder: &Worker) {
+        self.expire_time = self.deadline().min(holder.heartbeat_time + holder.timeout);
+    }
+
     /// When the running lease reaches the time limit. No heartbeat renews it past this.
     fn deadline(&self) -> f64 {
         self.update_time + self.terms.time_limit.unwrap_or(f64::INFINITY)

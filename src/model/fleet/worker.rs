@@ -46,6 +46,12 @@ impl Worker {
         }
     }
 
+    pub fn note_heartbeat(&mut self, time: f64) {
+        // Calls through different servers can arrive out of order.
+        self.heartbeat_time = self.heartbeat_time.max(time);
+        self.is_stopped = false;
+    }
+
     /// `toolchain` is the one that the job must be run under, if any.
     pub fn can_run(&self, job: &Job, toolchain: Option<&str>) -> bool {
         let need = &job.need;

@@ -32,7 +32,7 @@ pub async fn end_expired_leases(fleet: &mut FleetTransaction<'_>) -> Result<()> 
     let mut judged = HashSet::new();
     expired.retain(|job| judged.insert(job.worker.clone()));
 
-    let live = fleet.live_workers().await?;
+    let live = fleet.live_sample(&expired).await?;
     for job in expired {
         judge_failure(fleet, job.id, &live).await?;
     }
@@ -42,7 +42,7 @@ pub async fn end_expired_leases(fleet: &mut FleetTransaction<'_>) -> Result<()> 
 /// Saves a job whose holder has just failed it, and gives it as it is afterwards.
 pub async fn save_failed(fleet: &mut FleetTransaction<'_>, job: Job) -> Result<Job> {
     fleet.save_job(&job).await?;
-    let live = fleet.live_workers().await?;
+    let live = fleet.live_sample(slice::from_ref(&job)).await?;
     judge_failure(fleet, job.id, &live).await?;
     Ok(fleet.job(job.id).await?.unwrap_or(job))
 }

@@ -7,7 +7,7 @@ use std::{
     hash::{BuildHasher, RandomState},
     mem,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc, Mutex,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
     time::{Duration, Instant},
@@ -20,7 +20,7 @@ use tokio::{
 
 use super::{
     backlog::Backlog,
-    crowding,
+    crowding, locked,
     pending::{CountedLookup, CountsBatch, PendingCounts},
     policy,
     repeats::Repeats,
@@ -226,10 +226,6 @@ impl FleetCounter {
             self.flush_early.notify_one();
         }
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// All that a lookup's need depends on, as the caller wrote it.

@@ -150,7 +150,7 @@ pub(super) async fn explain(fleet: &mut FleetTransaction<'_>, jobs: &mut [Job]) 
     if !jobs.iter().any(is_queued) {
         return Ok(());
     }
-    let live = fleet.live_workers().await?;
+    let live = fleet.live_sample(jobs).await?;
     for job in jobs.iter_mut().filter(|job| is_queued(job)) {
         job.wait = wait_of(job, &live, fleet.now);
     }
@@ -246,7 +246,7 @@ pub(super) async fn add_job(
 ) -> Result<Job> {
     let id = fleet.next_job_id(KEPT_JOBS).await?;
     let job = Job::new(id, need, terms.clone(), fleet.now);
-    fleet.add_job(&job).await?;
+    fleet.add_job(&job, policy::demand(&job)).await?;
     Ok(job)
 }
 

@@ -3,22 +3,25 @@
 //! A job has one holder at a time, also across servers. The holder keeps it for as long as its
 //! heartbeats name the lease, up to the job's time limit.
 
-use std::{slice, time::Duration};
+use std::{sync::Arc, time::Duration};
 
+use itertools::Itertools;
 use tokio::time::sleep;
 
 use super::{
     Fleet, blame,
+    choosing::{Asker, Choice, choose_jobs},
     jobs::stored_job,
     modules::module_of,
-    policy::{self, Offer},
-    retries::{Untried, earliest_lease, longest_hold},
-    workers::registered_worker,
+    policy,
+    retries::longest_hold,
+    rounds::Round,
+    workers::{registered_worker, registered_workers, unknown_worker},
 };
 use crate::{
     model::{
         ContextId,
-        fleet::{Ending, Job, JobState, Resources, Worker},
+        fleet::{Ending, Job, JobState},
     },
     service::{Error, Result},
     store::FleetTransaction,
@@ -38,15 +41,11 @@ struct LeaseRequest {
     lease_id: String,
 }
 
-/// What the queue has for a worker.
-enum Choice {
-    Job(Box<Job>),
-    /// Nothing before this time, when a retry is due. It is infinite if there is none.
-    NothingUntil(f64),
-}
-
-impl Choice {
-    const NOTHING: Self = Self::NothingUntil(f64::INFINITY);
+/// Asks when a write could find a job for a worker.
+pub(super) struct Poll {
+    worker: String,
+    request_id: String,
+    time: f64,
 }
 
 struct FinishRequest {
@@ -56,25 +55,6 @@ struct FinishRequest {
 }
 
 impl Fleet {
-    /// Renews the worker and its leases, and gives those that it has lost.
-    pub async fn heartbeat(
-        &self,
-        worker: String,
-        lease_ids: Vec<String>,
-        now: f64,
-    ) -> Result<Vec<String>> {
-        let request = (worker, lease_ids.clone());
-        let renewing = self.change(now, request, |fleet, (worker, lease_ids)| {
-            Box::pin(renew(fleet, worker, lease_ids))
-        });
-        let renewed = renewing.await?;
-
-        let mut lost = lease_ids;
-        lost.retain(|id| !renewed.iter().any(|job| job.lease == *id));
-        lost.extend(self.end_overspent(renewed, now).await?);
-        Ok(lost)
-    }
-
     /// Leases the next job that fits the worker.
     ///
     /// A `request_id` that already has a running lease gets that one again. If there is no job but
@@ -86,7 +66,13 @@ impl Fleet {
         now: f64,
     ) -> Result<Option<Lease>> {
         // Idle workers ask often. They must not wait behind writes, or hold them up.
-        let Some(due_time) = self.next_job_time(&worker, &request_id, now).await? else {
+        let poll = Poll {
+            worker: worker.clone(),
+            request_id: request_id.clone(),
+            time: now,
+        };
+        let answer = |round| self.clone().answer_polls(round, now);
+        let Some(due_time) = self.polls.join(poll, answer).await? else {
             return Ok(None);
         };
         if due_time > now {
@@ -122,9 +108,14 @@ impl Fleet {
         .await
     }
 
-    /// When a write could find a job for the worker, unless that is too far off.
-    async fn next_job_time(&self, worker: &str, request_id: &str, now: f64) -> Result<Option<f64>> {
+    /// For each poll, when a write could find it a job, unless that is too far off.
+    async fn answer_polls(
+        self,
+        round: Arc<Round<Poll, Option<f64>>>,
+        now: f64,
+    ) -> Result<Vec<Result<Option<f64>>>> {
         let mut fleet = self.store.fleet(now).await?;
+        let polls = round.close();
         if fleet.has_expired_leases().await? {
             // Only a write puts their jobs back in the queue, and any write does.
             drop(fleet);
@@ -132,35 +123,37 @@ impl Fleet {
                 .await?;
             fleet = self.store.fleet(now).await?;
         }
-        let worker = registered_worker(&mut fleet, worker).await?;
-        let due_time = match choose_job(&mut fleet, &worker, request_id).await? {
-            Choice::Job(_) => now,
-            Choice::NothingUntil(time) => time,
-        };
-        Ok((due_time <= now + longest_hold(&worker)).then_some(due_time))
-    }
-}
+        let names = polls.iter().map(|poll| poll.worker.clone()).collect();
+        let workers = registered_workers(&mut fleet, names).await?;
+        let askers = polls.iter().filter_map(|poll| {
+            let worker = workers.get(&poll.worker)?;
+            let request_id = &poll.request_id;
+            Some(Asker { worker, request_id })
+        });
+        let askers = askers.collect_vec();
+        let mut choices = choose_jobs(&mut fleet, &askers).await?.into_iter();
 
-/// Gives the jobs whose leases were renewed.
-async fn renew(
-    fleet: &mut FleetTransaction<'_>,
-    worker: &str,
-    lease_ids: &[String],
-) -> Result<Vec<Job>> {
-    let mut worker = registered_worker(fleet, worker).await?;
-    note_heartbeat(fleet, &mut worker).await?;
-    if lease_ids.is_empty() {
-        return Ok(Vec::new());
+        let answer = |poll: &Poll| {
+            let Some(worker) = workers.get(&poll.worker) else {
+                return Err(unknown_worker(&poll.worker));
+            };
+            let due_time = match choices.next().expect("each asker has a choice") {
+                Choice::Job(_) => poll.time,
+                Choice::NothingUntil(time) => time.max(poll.time),
+            };
+            Ok((due_time <= poll.time + longest_hold(worker)).then_some(due_time))
+        };
+        Ok(polls.iter().map(answer).collect())
     }
-    let renewed = fleet.renew_leases(&worker, lease_ids).await?;
-    let mut jobs = fleet.jobs_held_by(slice::from_ref(&worker.name)).await?;
-    jobs.retain(|job| renewed.contains(&job.lease));
-    Ok(jobs)
 }
 
 async fn lease(fleet: &mut FleetTransaction<'_>, request: &LeaseRequest) -> Result<Option<Lease>> {
     let mut worker = registered_worker(fleet, &request.worker).await?;
-    let Choice::Job(job) = choose_job(fleet, &worker, &request.request_id).await? else {
+    let asker = Asker {
+        worker: &worker,
+        request_id: &request.request_id,
+    };
+    let Some(Choice::Job(job)) = choose_jobs(fleet, &[asker]).await?.pop() else {
         return Ok(None);
     };
     let mut job = *job;
@@ -168,7 +161,8 @@ async fn lease(fleet: &mut FleetTransaction<'_>, request: &LeaseRequest) -> Resu
     if job.state == JobState::Queued {
         job.lease_to(&worker, &request.lease_id, &request.request_id, fleet.now);
         fleet.save_job(&job).await?;
-        note_heartbeat(fleet, &mut worker).await?;
+        worker.note_heartbeat(fleet.now);
+        fleet.save_heartbeats(&[&worker]).await?;
     }
 
     let workload = &job.need.workload;
@@ -203,65 +197,6 @@ async fn finish(fleet: &mut FleetTransaction<'_>, request: &FinishRequest) -> Re
         Ending::Released => fleet.save_job(&job).await?,
     }
     Ok(job)
-}
-
-async fn choose_job(
-    fleet: &mut FleetTransaction<'_>,
-    worker: &Worker,
-    request_id: &str,
-) -> Result<Choice> {
-    let running = fleet.jobs_held_by(slice::from_ref(&worker.name)).await?;
-    let held = policy::held_by(&running);
-    match policy::offer(worker, &running, request_id, fleet.now) {
-        Offer::Again(job) => Ok(Choice::Job(job.clone().into())),
-        Offer::Nothing => Ok(Choice::NOTHING),
-        Offer::NextThatFits => next_that_fits(fleet, worker, &held).await,
-        Offer::Probe => {
-            // A job that it has failed before may be a bad one, and would prove nothing.
-            let is_new = |job: &Job| !job.was_failed_by(worker) && policy::fits(worker, &held, job);
-            match fleet.next_job(worker, is_new).await? {
-                Some(job) => Ok(Choice::Job(job.into())),
-                None => next_that_fits(fleet, worker, &held).await,
-            }
-        }
-    }
-}
-
-async fn next_that_fits(
-    fleet: &mut FleetTransaction<'_>,
-    worker: &Worker,
-    held: &Resources,
-) -> Result<Choice> {
-    let fits = |job: &Job| policy::fits(worker, held, job);
-    // The other workers matter only to a job that has failed, so most calls do not read them.
-    match fleet.next_job(worker, fits).await? {
-        None => return Ok(Choice::NOTHING),
-        Some(job) if job.failed_by.is_empty() => return Ok(Choice::Job(job.into())),
-        Some(_) => {}
-    }
-
-    let live = fleet.live_workers().await?;
-    let now = fleet.now;
-    let mut soonest = f64::INFINITY;
-    let is_due = |job: &Job| {
-        if !fits(job) {
-            return false;
-        }
-        let due_time = earliest_lease(worker, job, Untried::of(job, &live));
-        soonest = soonest.min(due_time);
-        due_time <= now
-    };
-    Ok(match fleet.next_job(worker, is_due).await? {
-        Some(job) => Choice::Job(job.into()),
-        None => Choice::NothingUntil(soonest),
-    })
-}
-
-async fn note_heartbeat(fleet: &mut FleetTransaction<'_>, worker: &mut Worker) -> Result<()> {
-    // Calls through different servers can arrive out of order.
-    worker.heartbeat_time = worker.heartbeat_time.max(fleet.now);
-    worker.is_stopped = false;
-    Ok(fleet.save_worker(worker).await?)
 }
 
 fn random_lease_id() -> Result<String> {

@@ -51,6 +51,12 @@ impl<'a> MissPages<'a> {
         }
     }
 
+    /// Gives each name of a device its own count.
+    fn unjoined(mut self) -> Self {
+        self.joined = Some(JoinedMisses::default());
+        self
+    }
+
     pub async fn next(&mut self) -> Result<Option<Vec<MissCount>>> {
         let Some(mut filter) = self.rest.take() else {
             return Ok(None);
@@ -104,9 +110,8 @@ impl Fleet {
         let is_chosen = |count: &&MissCount| {
             workload.is_none_or(|reference| needs::is_named(reference, &count.need.workload))
         };
-        let mut pages = MissPages::new(&self.store, filter, now);
-        // Each name of a device has a row to remove, so none are joined.
-        pages.joined = Some(JoinedMisses::default());
+        // Each name of a device has a row to remove.
+        let mut pages = MissPages::new(&self.store, filter, now).unjoined();
         let mut chosen = Vec::new();
         while let Some(counts) = pages.next().await? {
             chosen.extend(counts.iter().filter(is_chosen).map(|count| count.need.id()));
@@ -177,12 +182,13 @@ impl Fleet {
             tuner: reference.tuner.clone(),
             ..MissFilter::default()
         };
-        if let IdOrKey::Id(ids) = &reference.by {
-            filter.workloads = Some(ids.clone());
+        match &reference.by {
+            IdOrKey::Id(ids) => filter.workloads = Some(ids.clone()),
+            IdOrKey::Key(key) => filter.lookup = Some(key.lookup_hash()),
         }
 
         let mut found = None;
-        let mut pages = MissPages::new(&self.store, filter, now);
+        let mut pages = MissPages::new(&self.store, filter, now).unjoined();
         while let Some(counts) = pages.next().await? {
             let on_this_page = counts.into_iter().map(|count| count.need.workload);
             let candidates = found.into_iter().chain(on_this_page);

@@ -7,9 +7,11 @@
 mod backlog;
 mod blame;
 mod budgets;
+mod choosing;
 mod confirming;
 mod counter;
 mod crowding;
+mod heartbeats;
 mod jobs;
 mod leases;
 mod listed;
@@ -21,6 +23,7 @@ mod plan;
 mod policy;
 mod repeats;
 mod retries;
+mod rounds;
 #[cfg(test)]
 mod samples;
 mod suite_jobs;
@@ -29,7 +32,7 @@ mod tests;
 mod waits;
 mod workers;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures_util::future::BoxFuture;
 
@@ -41,6 +44,7 @@ pub use self::{
     misses::MissedLookup,
     workers::WorkerStatus,
 };
+use self::{heartbeats::Heartbeat, leases::Poll, rounds::Rounds};
 pub(super) use self::{
     needs::{need_of, unstored_workload},
     plan::JOB_BYTES,
@@ -54,12 +58,18 @@ use crate::store::{FleetTransaction, Store};
 type ChangeFn<Input, T> =
     for<'a, 'b> fn(&'a mut FleetTransaction<'b>, &'a Input) -> BoxFuture<'a, Result<T>>;
 
+/// Clones share all their state.
+#[derive(Clone)]
 pub struct Fleet {
     store: Store,
     writes: Queue,
     revisions: Arc<Revisions>,
     best: Arc<Best>,
     counter: Arc<FleetCounter>,
+    heartbeats: Arc<Rounds<Heartbeat, Vec<String>>>,
+    polls: Arc<Rounds<Poll, Option<f64>>>,
+    /// When this process last looked for workers to forget.
+    forgot_workers_at: Arc<Mutex<f64>>,
 }
 
 impl Fleet {
@@ -76,6 +86,9 @@ impl Fleet {
             revisions: revisions.clone(),
             best: best.clone(),
             counter: counter.clone(),
+            heartbeats: Arc::new(Rounds::new("waiting heartbeats")),
+            polls: Arc::new(Rounds::new("waiting requests for a job")),
+            forgot_workers_at: Arc::new(Mutex::new(f64::NEG_INFINITY)),
         }
     }
 
@@ -118,4 +131,8 @@ impl Fleet {
         });
         committed.await?
     }
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -4,7 +4,7 @@
 
 use crate::{
     model::{
-        Workload,
+        Device, Digest, Workload,
         fleet::{Job, JobState, Need, Resources, Worker},
         limits::WORKER_LEASES,
     },
@@ -96,6 +96,22 @@ pub fn fits(worker: &Worker, held: &Resources, job: &Job) -> bool {
         && worker.resources.has_room(held, &job.terms.resources)
 }
 
+/// A hash of all that [`fits`] reads of a job.
+pub fn demand(job: &Job) -> i64 {
+    let need = &job.need;
+    let toolchain = required_toolchain(need);
+    Digest::new("demand/1")
+        .field(need.device.as_ref().map_or("", Device::lowercase))
+        .field(job.terms.kind().name())
+        .field(need.target.text())
+        .field(&need.workload.tuner)
+        .field([u8::from(toolchain.is_some())])
+        .field(toolchain.unwrap_or_default())
+        .field(job.terms.resources.to_string())
+        .finish_u64()
+        .cast_signed()
+}
+
 /// Whether the job fits the worker once it holds no other.
 pub fn fits_when_idle(worker: &Worker, job: &Job) -> bool {
     worker.can_run(job, required_toolchain(&job.need)) && has_resources(worker, job)
@@ -127,9 +143,11 @@ pub fn records_per_minute(sent: &Activity, now: f64) -> f64 {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::HashMap;
+
     use super::*;
     use crate::{
-        model::{Device, Key, Target, fleet::Ending},
+        model::{Key, Target, fleet::Ending},
         service::fleet::samples::{cores, job, worker},
     };
 
@@ -267,10 +285,13 @@ mod tests {
             ("cores", "2", [true, true]),
             ("cores", "2001m", [false, false]),
         ];
+        let mut fit_by_demand = HashMap::new();
         for (field, value, wanted) in cases {
             let job = job_with(field, value);
             let fit = [&general, &special].map(|worker| fits(worker, &held, &job));
             assert_eq!(fit, wanted, "{field} {value:?}");
+            let fit_of_demand = *fit_by_demand.entry(demand(&job)).or_insert(fit);
+            assert_eq!(fit, fit_of_demand, "the demand leaves out the {field}");
         }
     }
 

@@ -1,8 +1,8 @@
 //! Registers and removes workers, and says what each holds and what each has sent.
 
-use std::slice;
+use std::{collections::HashMap, slice};
 
-use super::{Fleet, policy};
+use super::{Fleet, locked, policy};
 use crate::{
     model::{
         excerpt,
@@ -15,6 +15,8 @@ use crate::{
 
 /// A worker that has been silent for this long is forgotten when another registers.
 const SILENT_KEPT_SECONDS: f64 = 7.0 * 86_400.0;
+/// Finding those workers reads them all, so a process does it no more often than this.
+const FORGET_EVERY_SECONDS: f64 = 60.0;
 
 #[derive(Debug)]
 pub struct WorkerStatus {
@@ -42,10 +44,20 @@ impl Fleet {
     /// The name keeps its standing.
     pub async fn register_worker(&self, mut worker: Worker, now: f64) -> Result<WorkerStatus> {
         worker.heartbeat_time = now;
-        self.change(now, worker, |fleet, worker| {
-            Box::pin(register(fleet, worker))
+        let request = (worker, self.takes_turn_to_forget(now));
+        self.change(now, request, |fleet, (worker, forgets)| {
+            Box::pin(register(fleet, worker, *forgets))
         })
         .await
+    }
+
+    fn takes_turn_to_forget(&self, now: f64) -> bool {
+        let mut forgot_at = locked(&self.forgot_workers_at);
+        let is_due = (now - *forgot_at).abs() >= FORGET_EVERY_SECONDS;
+        if is_due {
+            *forgot_at = now;
+        }
+        is_due
     }
 
     /// Sets how much a registered worker has of one resource.
@@ -119,18 +131,34 @@ pub(super) async fn registered_worker(
     found.ok_or_else(|| unknown_worker(name))
 }
 
-async fn register(fleet: &mut FleetTransaction<'_>, worker: &Worker) -> Result<WorkerStatus> {
+/// Those of `names` that are registered, by name.
+pub(super) async fn registered_workers(
+    fleet: &mut FleetTransaction<'_>,
+    names: Vec<String>,
+) -> Result<HashMap<String, Worker>> {
+    let workers = fleet.workers(&names).await?.into_iter();
+    Ok(workers
+        .map(|worker| (worker.name.clone(), worker))
+        .collect())
+}
+
+async fn register(
+    fleet: &mut FleetTransaction<'_>,
+    worker: &Worker,
+    forgets_silent: bool,
+) -> Result<WorkerStatus> {
     let oldest_kept = fleet.now - SILENT_KEPT_SECONDS;
-    let other_workers = fleet.forget_workers(oldest_kept, &worker.name).await?;
-    if other_workers >= WORKERS {
-        return Err(Error::Precondition(format!(
-            "{WORKERS} workers are registered, which is the limit"
-        )));
+    if forgets_silent {
+        fleet.forget_workers(oldest_kept).await?;
     }
     let mut worker = worker.clone();
     if let Some(earlier) = fleet.workers(slice::from_ref(&worker.name)).await?.pop() {
         worker.standing = earlier.standing;
         worker.standing.note_restart(fleet.now);
+    } else if fleet.count_workers().await? >= WORKERS {
+        return Err(Error::Precondition(format!(
+            "{WORKERS} workers are registered, which is the limit"
+        )));
     }
     fleet.save_worker(&worker).await?;
     status(fleet, &worker.name).await
@@ -210,6 +238,6 @@ async fn statuses(
     Ok(names.into_iter().map(status).collect())
 }
 
-fn unknown_worker(name: &str) -> Error {
+pub(super) fn unknown_worker(name: &str) -> Error {
     Error::NotFound(format!("worker: none is registered as {}", excerpt(name)))
 }

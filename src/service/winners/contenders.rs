@@ -112,7 +112,8 @@ impl Contenders {
                 entrant.last_turn = recency[&entrant.series.seq].turn;
             }
         }
-        Self::new(store, entrants, Selection::everything(revision)).await
+        let selection = store.select_series(series, revision).await?;
+        Self::new(store, entrants, selection).await
     }
 
     async fn new(store: &Store, entrants: Vec<Entrant>, selection: Selection) -> Result<Self> {

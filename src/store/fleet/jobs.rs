@@ -13,22 +13,20 @@ use super::{
 use crate::{
     model::{
         Rules, Search,
-        fleet::{Confirmation, Job, JobKind, JobState, JobTerms, Need, NeedId, Progress, Worker},
+        fleet::{Confirmation, Job, JobKind, JobState, JobTerms, Need, NeedId, Progress},
     },
     store::{
         Result,
         search::SearchedColumns,
-        sql::{Column, Rows, Sql, SqlText, columns, sql},
+        sql::{Column, Rows, Sql, SqlText, chunks, columns, sql},
     },
 };
 
 // The states' stored numbers. They are written out instead of bound, so that the planner sees them.
 pub(super) const QUEUED: SqlText = SqlText("0");
 const RUNNING: SqlText = SqlText("1");
-const PARKED: SqlText = SqlText("3");
 const _: () = assert!(JobState::Queued as i64 == 0);
 const _: () = assert!(JobState::Running as i64 == 1);
-const _: () = assert!(JobState::Parked as i64 == 3);
 
 const SEARCHED: SearchedColumns = SearchedColumns {
     workload_id: SqlText("s.workload"),
@@ -81,30 +79,25 @@ impl FleetTransaction<'_> {
         before: i64,
         limit: usize,
     ) -> Result<Vec<Job>> {
-        // It must give the state that `Job::lapse` gives.
-        let present_state = sql!(
-            "CASE WHEN state <> {RUNNING} THEN state
-                  WHEN expire_time > {now} THEN {RUNNING}
-                  WHEN failures + 1 < attempts THEN {QUEUED}
-                  ELSE {PARKED} END",
-            RUNNING,
-            now = self.now,
-            QUEUED,
-            PARKED,
-        );
-        // The test of the stored state adds nothing to that of the present one, but has an index.
-        let clauses = sql!(
-            "id < {before} AND (state = {RUNNING} OR state IN {states})
-             AND {present_state} IN {states} AND {is_found}
-             ORDER BY id DESC LIMIT {limit}",
-            before,
-            RUNNING,
-            states = Sql::list(states.iter().copied()),
-            present_state,
-            is_found = SEARCHED.condition(search, &self.rules().await?),
-            limit,
-        );
-        self.jobs_where(clauses).await
+        let is_found = SEARCHED.condition(search, &self.rules().await?);
+        let newest = |has_state: Sql| {
+            let clauses = sql!(
+                "id < {before} AND {has_state} AND {is_found} ORDER BY id DESC LIMIT {limit}",
+                before,
+                has_state,
+                is_found = is_found.clone(),
+                limit,
+            );
+            sql!("SELECT * FROM ({jobs}) part", jobs = jobs_query(clauses))
+        };
+        // An index gives each part in order, so a page costs the same however rare its states are.
+        let parts = state_conditions(states, self.now).into_iter().map(newest);
+        let both = |left: Sql, right| left.then(SqlText(" UNION ALL ")).then(right);
+        let Some(parts) = parts.reduce(both) else {
+            return Ok(Vec::new());
+        };
+        let query = sql!("{parts} ORDER BY id DESC LIMIT {limit}", parts, limit);
+        self.read_jobs(query).await
     }
 
     /// Each need's job of one kind, under any name of its device: the open one, or else the newest.
@@ -147,21 +140,27 @@ impl FleetTransaction<'_> {
 
     /// The jobs on which these workers hold a lease, the oldest first.
     pub async fn jobs_held_by(&mut self, workers: &[String]) -> Result<Vec<Job>> {
+        if workers.is_empty() {
+            return Ok(Vec::new());
+        }
+        // Adding zero, and sorting afterwards, make both engines search by the workers.
         let clauses = sql!(
-            "state = {RUNNING} AND expire_time > {now} AND worker IN {workers} ORDER BY id",
+            "state = {RUNNING} AND expire_time + 0 > {now} AND worker IN {workers}",
             RUNNING,
             now = self.now,
             workers = Sql::list(workers),
         );
-        self.jobs_where(clauses).await
+        let mut jobs = self.jobs_where(clauses).await?;
+        jobs.sort_by_key(|job| job.id);
+        Ok(jobs)
     }
 
     pub async fn has_expired_leases(&mut self) -> Result<bool> {
-        let count = sql!(
-            "SELECT count(*) FROM jobs WHERE {has_expired}",
+        let first = sql!(
+            "SELECT id FROM jobs WHERE {has_expired} ORDER BY expire_time LIMIT 1",
             has_expired = has_expired_lease(self.now)
         );
-        Ok(self.read_number(count).await? > 0)
+        Ok(!self.read_column::<i64>(first).await?.is_empty())
     }
 
     /// How many jobs are queued or running.
@@ -187,7 +186,8 @@ impl FleetTransaction<'_> {
         Ok(id)
     }
 
-    pub async fn add_job(&mut self, job: &Job) -> Result<()> {
+    /// Jobs may have the same `demand` only if they fit the same workers.
+    pub async fn add_job(&mut self, job: &Job, demand: i64) -> Result<()> {
         let JobTerms {
             trials,
             priority,
@@ -198,6 +198,7 @@ impl FleetTransaction<'_> {
         } = &job.terms;
         let fixed_columns = columns![
             id = job.id,
+            demand = demand,
             trials = *trials,
             priority = *priority,
             resources = resources.to_string(),
@@ -222,45 +223,34 @@ impl FleetTransaction<'_> {
         self.execute(update).await
     }
 
-    /// Renews those of `leases` that the worker holds, and returns them.
-    ///
-    /// None is renewed past its job's time limit.
-    pub async fn renew_leases(
-        &mut self,
-        worker: &Worker,
-        leases: &[String],
-    ) -> Result<Vec<String>> {
-        let update = sql!(
-            "UPDATE jobs
-             SET expire_time = CASE
-                 WHEN time_limit > 0 AND update_time + time_limit < {expire_time}
-                 THEN update_time + time_limit
-                 ELSE {expire_time} END
-             WHERE state = {RUNNING} AND worker = {worker} AND lease IN {leases}
-             RETURNING lease",
-            expire_time = worker.heartbeat_time + worker.timeout,
-            RUNNING,
-            worker = &worker.name,
-            leases = Sql::list(leases),
-        );
-        self.read_column(update).await
+    /// Stores when each job's lease expires. No job may be given twice.
+    pub async fn save_renewals(&mut self, jobs: &[Job]) -> Result<()> {
+        let row = |job: &Job| columns![id = job.id, expire_time = job.expire_time];
+        for jobs in chunks(jobs) {
+            let update = sql!(
+                "WITH {renewed}
+                 UPDATE jobs SET expire_time = renewed.expire_time
+                 FROM renewed WHERE jobs.id = renewed.id",
+                renewed = Rows::of(jobs.iter().map(row)).into_table("renewed"),
+            );
+            self.execute(update).await?;
+        }
+        Ok(())
     }
 
     /// The jobs whose lease has expired. Reading one ends its lease, so it only has to be saved.
     pub async fn expired_jobs(&mut self) -> Result<Vec<Job>> {
-        self.jobs_where(has_expired_lease(self.now)).await
+        let has_expired = has_expired_lease(self.now);
+        let clauses = sql!("{has_expired} ORDER BY expire_time", has_expired);
+        self.jobs_where(clauses).await
     }
 
     /// Reads jobs `s`. `clauses` is all that follows `WHERE`.
     pub(super) async fn jobs_where(&mut self, clauses: Sql) -> Result<Vec<Job>> {
-        let query = sql!(
-            "SELECT {NEED_COLUMNS}, id, trials, priority, resources, attempts, time_limit, state,
-                    failures, failed_by, error, worker, lease, lease_request, expire_time,
-                    create_time, update_time, top, rounds
-             FROM jobs s WHERE {clauses}",
-            NEED_COLUMNS,
-            clauses,
-        );
+        self.read_jobs(jobs_query(clauses)).await
+    }
+
+    async fn read_jobs(&mut self, query: Sql) -> Result<Vec<Job>> {
         let mut jobs = Vec::new();
         for row in self.read::<JobRow>(query).await? {
             let mut job = row.into_job(&self.rules().await?)?;
@@ -301,6 +291,43 @@ impl JobRow {
             progress: Progress::default(),
         })
     }
+}
+
+fn jobs_query(clauses: Sql) -> Sql {
+    sql!(
+        "SELECT {NEED_COLUMNS}, id, trials, priority, resources, attempts, time_limit, state,
+                failures, failed_by, error, worker, lease, lease_request, expire_time,
+                create_time, update_time, top, rounds
+         FROM jobs s WHERE {clauses}",
+        NEED_COLUMNS,
+        clauses,
+    )
+}
+
+/// One of these holds for each job that is in one of `states` after [`Job::lapse`].
+fn state_conditions(states: &[JobState], now: f64) -> Vec<Sql> {
+    if JobState::ALL.iter().all(|state| states.contains(state)) {
+        return vec![sql!("TRUE")];
+    }
+    let mut conditions = Vec::new();
+    for &state in states {
+        let is_stored = sql!("state = {state}", state = Sql::literal(state as i64));
+        conditions.push(match state {
+            JobState::Running => sql!("{is_stored} AND expire_time + 0 > {now}", is_stored, now),
+            _ => is_stored,
+        });
+        let has_attempts = match state {
+            JobState::Queued => SqlText("failures + 1 < attempts"),
+            JobState::Parked => SqlText("failures + 1 >= attempts"),
+            _ => continue,
+        };
+        conditions.push(sql!(
+            "id IN (SELECT id FROM jobs WHERE {has_expired}) AND {has_attempts}",
+            has_expired = has_expired_lease(now),
+            has_attempts,
+        ));
+    }
+    conditions
 }
 
 /// The columns that change in a job's life.

@@ -4,6 +4,7 @@
 
 use std::{cmp::Reverse, collections::HashMap};
 
+use itertools::Itertools;
 use sqlx::FromRow;
 
 use super::{FleetTransaction, MissCount, MissFilter, MissRank};
@@ -108,6 +109,10 @@ impl FleetTransaction<'_> {
     /// The sums among the misses that the filter chooses, whatever their counts.
     pub async fn joined_misses(&mut self, filter: &MissFilter) -> Result<JoinedMisses> {
         let rules = self.rules().await?;
+        let devices: Vec<String> = self.read_column(device_of_each_spelling(&rules)).await?;
+        if devices.iter().all_unique() {
+            return Ok(JoinedMisses::default());
+        }
         let mut by_need: HashMap<NeedId, Vec<SpellingRow>> = HashMap::new();
         for row in self.read::<SpellingRow>(spellings(filter, &rules)).await? {
             by_need.entry(row.joined_id()?).or_default().push(row);
@@ -121,6 +126,20 @@ impl FleetTransaction<'_> {
         joined.totals.sort_by_key(|total| Reverse(total.rank));
         Ok(joined)
     }
+}
+
+/// A query that gives a device once for each of its spellings. It steps through the index.
+fn device_of_each_spelling(rules: &Rules) -> Sql {
+    sql!(
+        "WITH RECURSIVE s (device_folded) AS (
+             SELECT min(device_folded) FROM misses
+             UNION ALL
+             SELECT (SELECT min(device_folded) FROM misses WHERE device_folded > s.device_folded)
+             FROM s WHERE device_folded IS NOT NULL
+         )
+         SELECT {folded_device} FROM s WHERE device_folded IS NOT NULL",
+        folded_device = folded_device(rules),
+    )
 }
 
 /// A query for the misses of the workloads that were missed under two spellings of one device.

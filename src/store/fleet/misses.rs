@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     model::{
-        Rules, Search,
+        LookupHash, Rules, Search,
         fleet::{Need, NeedId},
     },
     store::{
@@ -80,6 +80,8 @@ pub struct MissFilter {
     /// Unlike the search's tuner, this leaves out the lookups that named no tuner.
     pub tuner: String,
     pub workloads: Option<RangeInclusive<u64>>,
+    /// The misses whose key may have this hash.
+    pub lookup: Option<LookupHash>,
     /// It also holds the condition on the device.
     pub search: Search,
     pub min_lookups: u64,
@@ -94,6 +96,7 @@ impl MissFilter {
         let Self {
             tuner,
             workloads,
+            lookup,
             search,
             // These two are about counts, which may be the sums of several rows.
             min_lookups: _,
@@ -105,6 +108,10 @@ impl MissFilter {
         }
         if let Some(ids) = workloads {
             conditions.push(id_in_range(SqlText("workload"), ids));
+        }
+        if let Some(lookup) = *lookup {
+            // Release 1 stored no hash.
+            conditions.push(sql!("lookup IN (0, {lookup})", lookup));
         }
         Sql::all(conditions)
     }
@@ -216,6 +223,7 @@ impl FleetTransaction<'_> {
                  SET lookups = misses.lookups + excluded.lookups,
                      borrowed = misses.borrowed + excluded.borrowed,
                      weight = misses.weight + excluded.weight,
+                     lookup = excluded.lookup,
                      last_time = excluded.last_time",
                 misses = rows.for_insert("misses"),
             );
@@ -234,6 +242,7 @@ impl FleetTransaction<'_> {
                  ON CONFLICT (need) DO UPDATE
                  SET weight = CASE WHEN misses.weight > excluded.weight
                                    THEN misses.weight ELSE excluded.weight END,
+                     lookup = excluded.lookup,
                      last_time = excluded.last_time",
                 misses = rows.for_insert("misses"),
             );
@@ -279,6 +288,7 @@ fn miss_columns(miss: &MissCount) -> impl Iterator<Item = Column<'static>> + use
         last_time = miss.last_time,
         weight = miss.weight,
         bytes = miss.bytes(),
+        lookup = miss.need.workload.key.lookup_hash(),
     ];
     chain(need_columns(&miss.need), counts)
 }

@@ -2,6 +2,7 @@
 //!
 //! Unlike records they hold only the present, so a write takes a lock and makes no revision.
 
+mod cohorts;
 mod jobs;
 mod joined_misses;
 mod misses;
@@ -14,6 +15,7 @@ mod workers;
 pub use joined_misses::JoinedMisses;
 pub use misses::{MissCount, MissFilter, MissRank, MissWeight};
 pub use modules::StoredModule;
+pub use queue::{Line, QueuePosition};
 use sqlx::{Any, AnyConnection, Transaction, pool::PoolConnection};
 pub use workers::{ACTIVE_MINUTES, Activity, WorkerCounts};
 
@@ -36,7 +38,7 @@ const TRY_LOCK_COUNTS: SqlText =
 pub struct FleetTransaction<'a> {
     store: &'a Store,
     connection: FleetConnection<'a>,
-    /// They are read only when needed, so that a heartbeat does not pay for them.
+    /// They are read only when needed, so that an idle worker's heartbeat does not pay for them.
     rules: Option<Rules>,
     pub now: f64,
 }

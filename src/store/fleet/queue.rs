@@ -1,102 +1,169 @@
-//! Goes through the queued jobs in their order, to find a worker its next one.
+//! Reads the queued jobs in lines. The jobs of a line ask the same of a worker.
+
+use std::{cmp::Reverse, collections::HashMap};
+
+use itertools::Itertools;
+use sqlx::FromRow;
 
 use super::{FleetTransaction, jobs::QUEUED};
 use crate::{
-    model::{
-        DeviceFilter,
-        fleet::{Job, Worker},
-    },
+    model::fleet::{Job, Worker},
     store::{
         Result,
-        device_names::device_condition,
-        sql::{Sql, sql},
+        device_names::UNDERSCORED,
+        sql::{Rows, Sql, SqlText, chunks, columns, sql},
     },
 };
 
-/// A worker's next job is sought in pages that grow, because the first job usually fits.
-const FIRST_PAGE_JOBS: usize = 2;
+/// A line is read in pages that grow, because its first job is usually taken.
+const FIRST_PAGE_JOBS: usize = 1;
 const PAGE_GROWTH: usize = 4;
 const LARGEST_PAGE_JOBS: usize = 128;
 
 /// Where a job stands in the queue, which has the highest priority first and then the oldest job.
-#[derive(Clone, Copy)]
-struct QueuePosition {
-    priority: i64,
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct QueuePosition {
+    priority: Reverse<i64>,
     id: i64,
 }
 
 impl QueuePosition {
-    const START: Self = Self {
-        priority: i64::MAX,
-        id: 0,
-    };
+    const START: Self = Self::new(i64::MAX, 0);
 
-    fn of(job: &Job) -> Self {
-        Self {
-            priority: job.terms.priority.into(),
-            id: job.id,
+    const fn new(priority: i64, id: i64) -> Self {
+        let priority = Reverse(priority);
+        Self { priority, id }
+    }
+
+    pub fn of(job: &Job) -> Self {
+        Self::new(job.terms.priority.into(), job.id)
+    }
+}
+
+/// The queued jobs that have one device and one `demand`.
+pub struct Line {
+    /// Its name with underscores, or empty for none.
+    device: String,
+    demand: i64,
+    /// Where its first job stands.
+    pub start: QueuePosition,
+}
+
+#[derive(FromRow)]
+struct LineRow {
+    device: String,
+    demand: i64,
+    priority: i64,
+    id: i64,
+}
+
+impl Line {
+    pub fn pages(&self) -> LinePages<'_> {
+        LinePages {
+            line: self,
+            after: Some(QueuePosition::START),
+            size: FIRST_PAGE_JOBS,
         }
     }
 }
 
-impl FleetTransaction<'_> {
-    /// The first job in the queue that is for the worker's device and tuners, and that `fits`.
-    pub async fn next_job(
-        &mut self,
-        worker: &Worker,
-        mut fits: impl FnMut(&Job) -> bool,
-    ) -> Result<Option<Job>> {
-        let mut position = QueuePosition::START;
-        let mut page_size = FIRST_PAGE_JOBS;
-        loop {
-            let page = self.queued_jobs(worker, position, page_size).await?;
-            let is_last_page = page.len() < page_size;
-            for job in page {
-                if fits(&job) {
-                    return Ok(Some(job));
-                }
-                position = QueuePosition::of(&job);
-            }
-            if is_last_page {
-                return Ok(None);
-            }
-            page_size = LARGEST_PAGE_JOBS.min(PAGE_GROWTH * page_size);
-        }
-    }
+/// Reads the jobs of a line in their order.
+pub struct LinePages<'a> {
+    line: &'a Line,
+    /// `None` after the last page.
+    after: Option<QueuePosition>,
+    size: usize,
+}
 
-    /// The next `limit` queued jobs after `after` that are for the worker's device and tuners.
-    async fn queued_jobs(
-        &mut self,
-        worker: &Worker,
-        after: QueuePosition,
-        limit: usize,
-    ) -> Result<Vec<Job>> {
-        let has_tuner = if worker.tuners.is_empty() {
-            sql!("TRUE")
-        } else {
-            sql!("tuner IN {tuners}", tuners = Sql::list(&worker.tuners))
+impl LinePages<'_> {
+    pub async fn next(&mut self, fleet: &mut FleetTransaction<'_>) -> Result<Option<Vec<Job>>> {
+        let Some(after) = self.after else {
+            return Ok(None);
         };
-        // A worker that confirms nothing need not read through those jobs.
-        let has_kind = if worker.confirms.is_empty() {
-            sql!("rounds = 0")
-        } else {
-            sql!("TRUE")
-        };
-        let device = worker.device.clone();
-        let device = device.map_or(DeviceFilter::Unnamed, DeviceFilter::Named);
         let clauses = sql!(
-            "state = {QUEUED} AND (device_folded = '' OR {has_device}) AND {has_tuner}
-             AND {has_kind}
+            "{is_queued} AND demand = {demand}
              AND priority <= {priority} AND (priority < {priority} OR id > {id})
              ORDER BY priority DESC, id LIMIT {limit}",
-            QUEUED,
-            has_device = device_condition(&device, &self.rules().await?),
-            has_tuner,
-            has_kind,
-            priority = after.priority,
+            is_queued = is_queued_for(&self.line.device),
+            demand = self.line.demand,
+            priority = after.priority.0,
             id = after.id,
-            limit,
+            limit = Sql::literal(self.size as i64),
         );
-        self.jobs_where(clauses).await
+        let page = fleet.jobs_where(clauses).await?;
+        // Only a full page can have jobs after it.
+        self.after = page.get(self.size - 1).map(QueuePosition::of);
+        self.size = LARGEST_PAGE_JOBS.min(PAGE_GROWTH * self.size);
+        Ok(Some(page))
     }
+}
+
+impl FleetTransaction<'_> {
+    /// The lines for the workers' devices and for none, in the order of their starts.
+    pub async fn lines_for(&mut self, workers: &[&Worker]) -> Result<Vec<Line>> {
+        let rules = self.rules().await?;
+        let devices = workers.iter().flat_map(|worker| &worker.device);
+        let devices = devices.map(|device| rules.device(device)).collect_vec();
+        let names = devices.iter().flat_map(|device| device.names());
+        let names = names.map(|name| name.underscored()).chain([""]);
+        let names = names.unique().collect_vec();
+
+        let mut lines = Vec::new();
+        for names in chunks(&names) {
+            let rows: Vec<LineRow> = self.read(lines_query(names)).await?;
+            lines.extend(rows.into_iter().map(|row| Line {
+                device: row.device,
+                demand: row.demand,
+                start: QueuePosition::new(row.priority, row.id),
+            }));
+        }
+        lines.sort_by_key(|line| line.start);
+        Ok(lines)
+    }
+
+    /// Each line with the job at its start, in the same order.
+    pub async fn first_jobs<'a>(&mut self, lines: &'a [Line]) -> Result<Vec<(&'a Line, Job)>> {
+        let ids = Sql::list(lines.iter().map(|line| line.start.id));
+        let jobs = self.jobs_where(sql!("id IN {ids}", ids)).await?;
+        let mut by_id: HashMap<i64, Job> = jobs.into_iter().map(|job| (job.id, job)).collect();
+        let with_job = |line: &'a Line| Some((line, by_id.remove(&line.start.id)?));
+        Ok(lines.iter().filter_map(with_job).collect())
+    }
+}
+
+/// It steps through the index from each demand to the next, and so passes over the other jobs.
+fn lines_query(devices: &[&str]) -> Sql {
+    let rows = devices.iter().map(|&device| columns![device = device]);
+    sql!(
+        "WITH RECURSIVE {devices}, lines (device, demand) AS (
+             SELECT l.device, (SELECT demand FROM jobs s WHERE {is_queued} ORDER BY demand LIMIT 1)
+             FROM devices l
+             UNION ALL
+             SELECT l.device, (
+                 SELECT demand FROM jobs s WHERE {is_queued} AND s.demand > l.demand
+                 ORDER BY demand LIMIT 1
+             )
+             FROM lines l WHERE l.demand IS NOT NULL
+         )
+         SELECT l.device, l.demand, (SELECT priority {of_first}) AS priority,
+                (SELECT id {of_first}) AS id
+         FROM lines l WHERE l.demand IS NOT NULL",
+        devices = Rows::of(rows).into_table("devices"),
+        is_queued = is_queued_for(SqlText("l.device")),
+        of_first = sql!(
+            "FROM jobs s WHERE {is_queued} AND s.demand = l.demand
+             ORDER BY priority DESC, id LIMIT 1",
+            is_queued = is_queued_for(SqlText("l.device")),
+        ),
+    )
+}
+
+/// Holds if the job `s` is queued for a device. It is spelt as the index `jobs_by_line` is.
+fn is_queued_for(device: impl Into<Sql>) -> Sql {
+    sql!(
+        "s.state = {QUEUED} AND {UNDERSCORED} = {device}",
+        QUEUED,
+        UNDERSCORED,
+        device = device.into(),
+    )
 }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::Deserialize;
 use sqlx::FromRow;
 
-use super::{FleetTransaction, stored_resources};
+use super::{FleetTransaction, cohorts::cohort_of, stored_resources};
 use crate::{
     model::fleet::{SetAsideTimes, Standing, Worker},
     store::{
@@ -129,16 +129,11 @@ impl FleetTransaction<'_> {
         self.workers_where(is_named).await
     }
 
-    /// The workers that are alive, with those among them that are set aside.
-    pub async fn live_workers(&mut self) -> Result<Vec<Worker>> {
-        self.workers_where(is_live(self.now)).await
-    }
-
-    async fn workers_where(&mut self, condition: Sql) -> Result<Vec<Worker>> {
+    pub(super) async fn workers_where(&mut self, condition: Sql) -> Result<Vec<Worker>> {
         let query = sql!(
             "SELECT name, device, takes_json, resources, timeout, heartbeat_time, stopped,
                     strikes, error, set_aside_time, probe_time
-             FROM workers WHERE {condition} ORDER BY name",
+             FROM workers WHERE {condition}",
             condition,
         );
         let rows: Vec<WorkerRow> = self.read(query).await?;
@@ -154,11 +149,19 @@ impl FleetTransaction<'_> {
         after: &str,
         limit: usize,
     ) -> Result<Vec<String>> {
+        // Each half has the limit too, or PostgreSQL would read them whole. Adding zero makes both
+        // engines go by the names.
         let query = sql!(
-            "SELECT name FROM workers WHERE name > {after} AND {worker_has_words}
+            "SELECT name FROM (
+                 SELECT name FROM workers WHERE name > {after} AND {worker_has_words}
+                 ORDER BY name LIMIT {limit}
+             ) registered
              UNION
-             SELECT worker FROM activity
-             WHERE worker > {after} AND {name_has_words} AND minute > {expired_minute}
+             SELECT worker FROM (
+                 SELECT DISTINCT worker FROM activity
+                 WHERE worker > {after} AND {name_has_words} AND minute + 0 > {expired_minute}
+                 ORDER BY worker LIMIT {limit}
+             ) sending
              ORDER BY name LIMIT {limit}",
             after,
             worker_has_words = contains_all(SqlText("name || ' ' || device"), words),
@@ -170,13 +173,12 @@ impl FleetTransaction<'_> {
     }
 
     pub async fn save_worker(&mut self, worker: &Worker) -> Result<()> {
-        let targets: Vec<&str> = worker.targets.iter().map(|target| target.text()).collect();
-        let takes = serde_json::json!([targets, worker.tuners, worker.toolchains, worker.confirms]);
         let set_aside = worker.standing.set_aside;
         let row = columns![
             name = &worker.name,
             device = device_name(worker.device.as_ref()),
-            takes_json = takes.to_string(),
+            takes_json = takes_json(worker),
+            cohort = cohort_of(worker),
             resources = worker.resources.to_string(),
             timeout = worker.timeout,
             heartbeat_time = worker.heartbeat_time,
@@ -191,6 +193,7 @@ impl FleetTransaction<'_> {
              ON CONFLICT (name) DO UPDATE
              SET device = excluded.device,
                  takes_json = excluded.takes_json,
+                 cohort = excluded.cohort,
                  resources = excluded.resources,
                  timeout = excluded.timeout,
                  heartbeat_time = excluded.heartbeat_time,
@@ -204,6 +207,21 @@ impl FleetTransaction<'_> {
         self.execute(upsert).await
     }
 
+    /// Stores when each worker was last heard from. No worker may be given twice.
+    pub async fn save_heartbeats(&mut self, workers: &[&Worker]) -> Result<()> {
+        let row = |worker: &&Worker| columns![name = &worker.name, time = worker.heartbeat_time];
+        for workers in chunks(workers) {
+            let update = sql!(
+                "WITH {heard}
+                 UPDATE workers SET heartbeat_time = heard.time, stopped = 0
+                 FROM heard WHERE workers.name = heard.name",
+                heard = Rows::of(workers.iter().map(row)).into_table("heard"),
+            );
+            self.execute(update).await?;
+        }
+        Ok(())
+    }
+
     /// Forgets a worker's registration, and how many records it has sent.
     pub async fn remove_worker(&mut self, name: &str) -> Result<()> {
         let unregister = sql!("DELETE FROM workers WHERE name = {name}", name);
@@ -213,13 +231,14 @@ impl FleetTransaction<'_> {
     }
 
     /// Forgets the workers that were last heard from before `time`.
-    ///
-    /// Gives the number of workers that are left, other than `name`.
-    pub async fn forget_workers(&mut self, time: f64, name: &str) -> Result<usize> {
+    pub async fn forget_workers(&mut self, time: f64) -> Result<()> {
         let forget = sql!("DELETE FROM workers WHERE heartbeat_time < {time}", time);
-        self.execute(forget).await?;
-        let count_others = sql!("SELECT count(*) FROM workers WHERE name <> {name}", name);
-        Ok(self.read_number(count_others).await? as usize)
+        self.execute(forget).await
+    }
+
+    pub async fn count_workers(&mut self) -> Result<usize> {
+        let count = sql!("SELECT count(*) FROM workers");
+        Ok(self.read_number(count).await? as usize)
     }
 
     /// What each of `names` has sent lately, if it has sent anything.
@@ -228,7 +247,7 @@ impl FleetTransaction<'_> {
             "SELECT worker, min(minute) AS first_minute,
                     CAST(sum(records) AS BIGINT) AS records,
                     CAST(sum(failures) AS BIGINT) AS failures
-             FROM activity WHERE minute > {expired_minute} AND worker IN {names}
+             FROM activity WHERE minute + 0 > {expired_minute} AND worker IN {names}
              GROUP BY worker",
             expired_minute = self.expired_minute(),
             names = Sql::list(names),
@@ -269,8 +288,14 @@ impl FleetTransaction<'_> {
     }
 }
 
+/// The column that [`TakenWork`] reads.
+pub(super) fn takes_json(worker: &Worker) -> String {
+    let targets: Vec<&str> = worker.targets.iter().map(|target| target.text()).collect();
+    serde_json::json!([targets, worker.tuners, worker.toolchains, worker.confirms]).to_string()
+}
+
 /// It must agree with [`Worker::state`].
-fn is_live(now: f64) -> Sql {
+pub(super) fn is_live(now: f64) -> Sql {
     sql!("stopped = 0 AND heartbeat_time + timeout > {now}", now)
 }
 

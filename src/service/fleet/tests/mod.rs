@@ -3,6 +3,7 @@
 //! Each test runs on both engines.
 
 mod bad_members;
+mod crowds;
 mod sweeps;
 
 use itertools::Itertools;

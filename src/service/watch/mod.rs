@@ -3,7 +3,12 @@
 //! A watch holds a position in the feed and one short page, and reads on only when its caller asks.
 //! Catching up and following use the same code, so no change can fall between them.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+mod interest;
+mod shared;
+#[cfg(test)]
+mod tests;
+
+use std::{sync::Arc, time::Duration};
 
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
@@ -11,21 +16,20 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
+use self::{
+    interest::Interest,
+    shared::{Page, PageBounds, SharedChanges},
+};
 use super::{
-    At, Error, IdOrKey, Rank, RecordQuery, Result,
-    best_changes::{BestChange, best_changes},
-    freshness::Freshness,
-    health::Health,
-    revisions::Revisions,
-    slots::Slots,
+    At, Error, Rank, RecordQuery, Result, best_changes::BestChange, freshness::Freshness,
+    health::Health, revisions::Revisions, slots::Slots,
 };
 use crate::{
-    model::{Invalid, RecordRef, Revision, limits::WATCH_STREAMS},
-    store::{FeedPosition, Store, Watched},
+    model::{Invalid, Revision, limits::WATCH_STREAMS},
+    store::{FeedPosition, Store},
 };
 
-/// A page ends after this many positions in the feed, or after this many revisions.
-const PAGE_POSITIONS: usize = 32;
+/// A page covers no more revisions than this.
 const PAGE_REVISIONS: Revision = 1024;
 /// How many watches read at once. It is low, so that queries always find a connection.
 const READS_AT_ONCE: usize = 2;
@@ -35,14 +39,14 @@ const MARK_EVERY: Duration = Duration::from_secs(20);
 #[derive(Debug)]
 pub struct WatchEvent {
     /// `None` if the event only reports progress.
-    pub change: Option<BestChange>,
+    pub change: Option<Arc<BestChange>>,
     /// Every change up to this revision has been given.
     pub resume_after: Revision,
 }
 
 /// What all watches share.
 pub struct Watches {
-    store: Store,
+    changes: SharedChanges,
     freshness: Arc<Freshness>,
     health: Arc<Health>,
     revisions: Arc<Revisions>,
@@ -60,7 +64,7 @@ impl Watches {
         stopping: &CancellationToken,
     ) -> Self {
         Self {
-            store: store.clone(),
+            changes: SharedChanges::new(store),
             freshness: freshness.clone(),
             health: health.clone(),
             revisions: revisions.clone(),
@@ -92,12 +96,9 @@ impl Watches {
         }
         Ok(Watch {
             shared: self.clone(),
-            query: query.into(),
-            rank,
-            page: Page {
-                changes: VecDeque::new(),
-                end: FeedPosition::end_of(after),
-            },
+            interest: Arc::new(Interest::new(query, rank)),
+            page: Arc::new(Page::empty(FeedPosition::end_of(after))),
+            given: 0,
             until,
             reported: None,
             _slot: slot,
@@ -133,9 +134,10 @@ impl Watches {
 /// One caller's stream of events.
 pub struct Watch {
     shared: Arc<Watches>,
-    query: Arc<RecordQuery>,
-    rank: Rank,
-    page: Page,
+    interest: Arc<Interest>,
+    page: Arc<Page>,
+    /// How many of the page's changes have been given.
+    given: usize,
     until: Revision,
     /// The `resume_after` of the last event.
     reported: Option<Revision>,
@@ -152,14 +154,15 @@ impl Watch {
 
     async fn next_event(&mut self) -> Result<Option<WatchEvent>> {
         loop {
-            if let Some(change) = self.page.changes.pop_front() {
-                let store = self.shared.store.clone();
-                let read = async move { change.with_records(&store).await };
+            if self.given < self.page.changes.len() {
+                let (shared, page, index) = (self.shared.clone(), self.page.clone(), self.given);
+                let read = async move { shared.changes.whole_change(&page, index).await };
                 let change = self.shared.read(read).await?;
+                self.given += 1;
                 return Ok(Some(self.event(Some(change))));
             }
 
-            let given_until = self.page.given_until();
+            let given_until = self.given_until();
             if self.reported != Some(given_until) {
                 return Ok(Some(self.event(None)));
             }
@@ -170,11 +173,12 @@ impl Watch {
                 return Ok(Some(self.event(None)));
             };
             self.page = self.next_page(latest?).await?;
+            self.given = 0;
         }
     }
 
-    fn event(&mut self, change: Option<BestChange>) -> WatchEvent {
-        let resume_after = self.page.given_until();
+    fn event(&mut self, change: Option<Arc<BestChange>>) -> WatchEvent {
+        let resume_after = self.given_until();
         self.reported = Some(resume_after);
         WatchEvent {
             change,
@@ -184,7 +188,7 @@ impl Watch {
 
     /// Waits until the feed goes on past the current page, and gives its latest revision.
     async fn later_revision(&self) -> Result<Revision> {
-        let given_until = self.page.given_until();
+        let given_until = self.given_until();
         let mut seen = self.shared.freshness.subscribe();
         let waiting = seen.wait_for(|&latest| latest > given_until);
         let latest = *waiting.await.map_err(|_| Error::Stopping)?;
@@ -192,65 +196,23 @@ impl Watch {
     }
 
     /// Reads the page after the current one.
-    async fn next_page(&self, latest: Revision) -> Result<Page> {
-        let given_until = self.page.given_until();
-        let after = self.page.end;
-        let until = latest.min(self.until).min(given_until + PAGE_REVISIONS);
-        let store = self.shared.store.clone();
-        let query = self.query.clone();
-        let rank = self.rank;
-        let read = async move { Page::read(&store, &query, rank, after, until).await };
-        self.shared.read(read).await
-    }
-}
-
-/// A stretch of the feed.
-struct Page {
-    /// Its changes that are still to be given.
-    changes: VecDeque<BestChange<RecordRef>>,
-    end: FeedPosition,
-}
-
-impl Page {
-    /// Reads the page that follows a position. It ends at `until`, or sooner if it is full.
-    async fn read(
-        store: &Store,
-        query: &RecordQuery,
-        rank: Rank,
-        after: FeedPosition,
-        until: Revision,
-    ) -> Result<Self> {
-        let watched = watched_workloads(query);
-        let positions = store
-            .feed_positions(&watched, &query.filter, after, until, PAGE_POSITIONS)
-            .await?;
-
-        let mut changes = VecDeque::new();
-        for &position in &positions {
-            changes.extend(best_changes(store, query, rank, position).await?);
-        }
-        let end = match positions.last() {
-            Some(&last) if positions.len() == PAGE_POSITIONS => last,
-            _ => FeedPosition::end_of(until),
+    async fn next_page(&self, latest: Revision) -> Result<Arc<Page>> {
+        let longest = self.given_until() + PAGE_REVISIONS;
+        let bounds = PageBounds {
+            after: self.page.end,
+            until: latest.min(self.until).min(longest),
+            latest,
         };
-        Ok(Self { changes, end })
+        let (shared, interest) = (self.shared.clone(), self.interest.clone());
+        let read = async move { shared.changes.page(&interest, bounds).await };
+        self.shared.read(read).await
     }
 
     /// The latest revision whose changes have all been given.
     fn given_until(&self) -> Revision {
-        match self.changes.front() {
+        match self.page.changes.get(self.given) {
             Some(next) => next.revision - 1,
-            None => self.end.whole_revision(),
+            None => self.page.end.whole_revision(),
         }
-    }
-}
-
-fn watched_workloads(query: &RecordQuery) -> Watched {
-    let Some(reference) = &query.workload else {
-        return Watched::All;
-    };
-    match &reference.by {
-        IdOrKey::Id(ids) => Watched::Ids(ids.clone()),
-        IdOrKey::Key(key) => Watched::Lookup(key.lookup_hash()),
     }
 }
