@@ -44,17 +44,24 @@ pub struct CallTimes {
 }
 
 impl CallTimes {
+    pub fn mean_ms(&self) -> f64 {
+        1e3 * self.sorted_seconds.iter().sum::<f64>() / self.sorted_seconds.len() as f64
+    }
+
     pub fn percentile_ms(&self, percent: usize) -> f64 {
         1e3 * self.sorted_seconds[self.sorted_seconds.len() * percent / 100]
     }
 }
 
+/// Runs callers on one thread, which leaves the other cores to the server.
+pub fn on_this_thread<T>(callers: impl Future<Output = Result<T>>) -> Result<T> {
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    builder.enable_all().build()?.block_on(callers)
+}
+
 impl Load<'_> {
     pub fn run(&self, address: &str) -> Result<CallTimes> {
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()?;
-        runtime.block_on(self.run_callers(address))
+        on_this_thread(self.run_callers(address))
     }
 
     async fn run_callers(&self, address: &str) -> Result<CallTimes> {
@@ -116,7 +123,7 @@ impl Load<'_> {
 }
 
 /// Sends and receives messages as the bytes that they are.
-struct RawCodec;
+pub struct RawCodec;
 
 impl Codec for RawCodec {
     type Encode = Bytes;

@@ -3,6 +3,7 @@
 //! Run it through `scripts/bench`, which installs the peers. Arguments choose sections, and with
 //! no argument all of them run.
 
+mod closest;
 mod compare;
 mod dashboard;
 mod growth;
@@ -10,6 +11,7 @@ mod imports;
 mod load;
 mod logs;
 mod peers;
+mod pods;
 mod process;
 mod python;
 mod reads;
@@ -29,8 +31,9 @@ use std::{env, path::PathBuf};
 use anyhow::{Result, ensure};
 use logs::Logs;
 
-const SECTIONS: [&str; 8] = [
-    "import", "autotvm", "reads", "writes", "postgres", "growth", "compare", "python",
+const SECTIONS: [&str; 10] = [
+    "import", "autotvm", "reads", "closest", "pods", "writes", "postgres", "growth", "compare",
+    "python",
 ];
 
 /// What every section needs: a scratch folder, and a maker of records.
@@ -77,6 +80,12 @@ fn main() -> Result<()> {
         if runs("reads") {
             reads::on_sqlite(&bench, &database)?;
         }
+    }
+    if runs("closest") {
+        closest::under_writes(&bench)?;
+    }
+    if runs("pods") {
+        pods::start_at_once(&bench)?;
     }
     if runs("writes") {
         writes::on_sqlite(&bench)?;

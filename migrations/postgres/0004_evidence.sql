@@ -15,6 +15,11 @@ ALTER TABLE setups ADD COLUMN file_code TEXT NOT NULL DEFAULT '';
 ALTER TABLE series ADD COLUMN last_turn BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE series ADD COLUMN last_time DOUBLE PRECISION NOT NULL DEFAULT 0;
 
+-- Finds one device's series, by the spelling in which a space equals an underscore.
+-- The `|| ''` keeps it for statements that ask for it. SQLite would also take it for those that
+-- name a few workloads, and read all of the device's series.
+CREATE INDEX series_by_device ON series ((replace(device_folded, ' ', '_') || ''), workload);
+
 -- An untimed record that came again after another. It takes that later turn from `revision` on.
 -- A revert gives it an earlier turn back.
 CREATE TABLE renewals (

@@ -30,9 +30,13 @@ impl Api {
         &self,
         request: &pb::GetBestRequest,
     ) -> Result<pb::GetBestResponse, Status> {
-        let query = wire::best::query(request)?;
         let at = At::parse(&request.at)?;
-        let answer = self.service.best.answer(&query, &at).await?;
+        let (spelling, parse) = (wire::spelling(request), || wire::best::query(request));
+        let (query, answer) = self
+            .service
+            .best
+            .answer_as_spelt(spelling, &at, parse)
+            .await?;
         if !request.no_count {
             self.service.fleet.count_lookup(&query, &answer);
         }

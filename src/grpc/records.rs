@@ -6,7 +6,7 @@ use tonic::{Request, Response, Streaming};
 use super::{Api, Replies, Reply, gate};
 use crate::{
     model::{Device, Invalid, checked_text, limits::REASON_BYTES},
-    service::Service,
+    service::{At, Service},
     store::Amendment,
     tuners::layout,
     wire::{
@@ -128,17 +128,18 @@ impl RecordService for Api {
         request: Request<pb::FindMeasuredRequest>,
     ) -> Reply<pb::FindMeasuredResponse> {
         let request = request.into_inner();
-        let query = wire::record::measured_query(&request)?;
-        let records = &self.service.records;
-        let configs = &request.configs_json;
+        let at = At::parse(&request.at)?;
+        let spelling = wire::spelling(&request);
         let find = || async {
-            let revision = self.revision_at(&request.at).await?;
-            let results = records.find_measured(query.clone(), configs, revision);
-            Ok((results.await?, revision))
+            let parse = || wire::record::measured_query(&request);
+            let measured = &self.service.measured;
+            Ok(measured
+                .find(spelling, &at, &request.configs_json, parse)
+                .await?)
         };
         let (results, revision) = self.despite_purges(&request.at, find).await?;
         Ok(Response::new(pb::FindMeasuredResponse {
-            results: results.into_iter().map(Into::into).collect(),
+            results: results.iter().copied().map(Into::into).collect(),
             revision: Some(revision as u64),
         }))
     }

@@ -4,7 +4,9 @@
 //! they then put configs in the same order. Their distance is the standard deviation of the
 //! logarithm of that multiple, so it is 0 if the multiple never changes.
 
-use std::{cmp::Ordering, collections::BTreeMap};
+use std::cmp::Ordering;
+
+use itertools::{EitherOrBoth, Itertools};
 
 use crate::model::ConfigId;
 
@@ -47,22 +49,29 @@ impl Likeness {
     }
 }
 
-/// One machine's seconds for the configs of one workload.
+/// One machine's times for the configs of one workload, as the logarithms of their seconds.
 #[derive(Debug, Default)]
 pub struct ConfigCosts {
-    by_config: BTreeMap<ConfigId, f64>,
+    /// In order of config.
+    by_config: Vec<(ConfigId, f64)>,
     best: Option<f64>,
 }
 
 impl ConfigCosts {
     /// `ranked` has the best record first, so a config's first cost is its lowest.
     pub fn of_ranked(ranked: impl IntoIterator<Item = (ConfigId, f64)>) -> Self {
-        let mut costs = Self::default();
-        for (config, cost) in ranked {
-            costs.best.get_or_insert(cost);
-            costs.by_config.entry(config).or_insert(cost);
-        }
-        costs
+        let logarithm = |(config, cost): (ConfigId, f64)| (config, cost.ln());
+        let mut by_config = ranked.into_iter().map(logarithm).collect_vec();
+        let best = by_config.first().map(|&(_, cost)| cost);
+        by_config.sort_by_key(|&(config, _)| config);
+        by_config.dedup_by_key(|&mut (config, _)| config);
+        by_config.shrink_to_fit();
+        Self { by_config, best }
+    }
+
+    /// The memory that it holds beside itself.
+    pub fn bytes(&self) -> usize {
+        size_of_val(self.by_config.as_slice())
     }
 }
 
@@ -77,16 +86,16 @@ pub struct MachineComparison {
 
 impl MachineComparison {
     pub fn add_workload(&mut self, ours: &ConfigCosts, theirs: &ConfigCosts) {
-        let mut ratios = Vec::new();
-        for (config, &our_cost) in &ours.by_config {
-            if let Some(&their_cost) = theirs.by_config.get(config) {
-                ratios.push(log_ratio(our_cost, their_cost));
-            }
-        }
+        let merged = ours
+            .by_config
+            .iter()
+            .merge_join_by(&theirs.by_config, |a, b| a.0.cmp(&b.0));
+        let shared = merged.filter_map(EitherOrBoth::both);
+        let ratios = shared.map(|(ours, theirs)| ours.1 - theirs.1).collect_vec();
         self.shared_configs.add_sample(&ratios);
 
         if let Some((our_best, their_best)) = ours.best.zip(theirs.best) {
-            self.best_ratios.push(log_ratio(our_best, their_best));
+            self.best_ratios.push(our_best - their_best);
         }
     }
 
@@ -100,10 +109,6 @@ impl MachineComparison {
             best_times.standard_deviation()
         })
     }
-}
-
-fn log_ratio(ours: f64, theirs: f64) -> f64 {
-    ours.ln() - theirs.ln()
 }
 
 /// The variance of several samples together, where each value is measured from its sample's mean.

@@ -1,6 +1,9 @@
 //! Which records were measured on the same hardware.
 
-use std::sync::Arc;
+use std::{
+    hash::{Hash, Hasher},
+    sync::Arc,
+};
 
 use super::{Device, Target, Vendor};
 
@@ -33,6 +36,17 @@ impl PartialEq for Machine {
             Some(_) => self.target.same_kind(&other.target),
             // With no name, other options may well mean other hardware.
             None => self.target.same_options(&other.target),
+        }
+    }
+}
+
+impl Eq for Machine {}
+
+impl Hash for Machine {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match &self.device {
+            Some(device) => device.hash(state),
+            None => self.target.hash_options(state),
         }
     }
 }

@@ -17,13 +17,14 @@ use anyhow::Context;
 use axum::{Router, serve::ListenerExt};
 use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::{
-    net::TcpListener,
+    net::{TcpListener, TcpSocket, lookup_host},
     signal::unix::{SignalKind, signal},
 };
 use tokio_util::sync::CancellationToken;
 
 pub use self::tls::Tls;
 use crate::{
+    model::limits::GRPC_CONNECTIONS,
     service::Service,
     web::{self, ApiAddress},
 };
@@ -115,9 +116,26 @@ pub fn stop_on_signal() -> io::Result<CancellationToken> {
 }
 
 async fn listen(address: &str) -> anyhow::Result<TcpListener> {
-    TcpListener::bind(address)
-        .await
-        .with_context(|| format!("cannot listen on {address}"))
+    let listening = async {
+        let mut outcome = Err(io::Error::other("the name has no address"));
+        for candidate in lookup_host(address).await? {
+            outcome = outcome.or_else(|_| listen_on(candidate));
+        }
+        outcome
+    };
+    let listening = listening.await;
+    listening.with_context(|| format!("cannot listen on {address}"))
+}
+
+/// With the usual queue of 128, most of a fleet that starts at once would retry for seconds.
+fn listen_on(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = match address {
+        SocketAddr::V4(_) => TcpSocket::new_v4()?,
+        SocketAddr::V6(_) => TcpSocket::new_v6()?,
+    };
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(GRPC_CONNECTIONS as u32)
 }
 
 /// Takes the usual HTTP port if it is free, unless the gRPC port was left to the system too.

@@ -18,12 +18,15 @@ mod inventory;
 mod leaders;
 mod learning;
 mod likeness;
+mod loader;
+mod measured;
 mod metrics;
 mod naming;
 mod place_summary;
 mod poll;
 mod purge;
 mod records;
+mod remembered;
 mod revisions;
 mod scan;
 mod scrape;
@@ -45,6 +48,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::compare::Comparisons;
 use self::inventory::Inventory;
+use self::measured::MeasuredConfigs;
 use self::undo::Undo;
 use self::{
     access::Access, best::Best, catalog::Catalog, fleet::FleetCounter, freshness::Freshness,
@@ -71,6 +75,7 @@ pub use self::{
     place_summary::PlaceSummary,
     purge::{PurgeQuery, Purged, Purges, Unwanted},
     records::{BanQuery, Banned, BannedWorkloads, RecordPage},
+    remembered::Spelling,
     revisions::At,
     scan::Measured,
     slots::Slots,
@@ -106,6 +111,7 @@ pub struct Service {
     pub leaders: Arc<Leaders>,
     pub inventory: Arc<Inventory>,
     pub learning: Arc<Learning>,
+    pub measured: Arc<MeasuredConfigs>,
     pub metrics: Arc<Metrics>,
     pub purges: Arc<Purges>,
     pub records: Arc<Records>,
@@ -135,17 +141,19 @@ impl Service {
 
         let access = Arc::new(Access::load(&store, &writes).await?);
         let revisions = Arc::new(Revisions::new(&store, &freshness, &writes));
-        let distances = Arc::new(Distances::new(&store));
+        let distances = Arc::new(Distances::new(&store, &freshness));
         let cache_bytes = cache_mib.saturating_mul(1 << 20);
+        let measured_bytes = cache_bytes / 16;
         let best = Arc::new(Best::new(
             &store,
             &freshness,
             &revisions,
             &distances,
-            cache_bytes,
+            cache_bytes - measured_bytes,
         ));
         let purges = Arc::new(Purges::new(&store, &writes));
         let records = Arc::new(Records::new(&store, &writes));
+        let measured = MeasuredConfigs::new(&records, &revisions, &freshness, measured_bytes);
         let catalog = Arc::new(Catalog::new(&store, &best, &writes));
         let comparisons = Arc::new(Comparisons::new(&store, &revisions, &streams));
         let inventory = Arc::new(Inventory::new(&store));
@@ -186,6 +194,7 @@ impl Service {
             leaders,
             inventory,
             learning,
+            measured: Arc::new(measured),
             metrics,
             purges,
             records,

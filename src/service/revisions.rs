@@ -2,12 +2,14 @@
 //!
 //! A snapshot never moves to another revision.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
-use super::{Error, RecordQuery, Result, freshness::Freshness, naming, now, writes::Queue};
+use super::{
+    Error, RecordQuery, Result, freshness::Freshness, loader::Loader, naming, now, writes::Queue,
+};
 use crate::{
     model::{Invalid, Revision, checked_text, excerpt, limits::NAME_BYTES},
-    store::{Snapshot, Store},
+    store::{Snapshot, Store, is_bulk_work},
 };
 
 /// The revision that a caller asks for.
@@ -38,6 +40,7 @@ pub struct Revisions {
     store: Store,
     freshness: Arc<Freshness>,
     writes: Queue,
+    head: Loader<(), Revision>,
 }
 
 impl Revisions {
@@ -46,6 +49,7 @@ impl Revisions {
             store: store.clone(),
             freshness: freshness.clone(),
             writes: writes.clone(),
+            head: Loader::new(),
         }
     }
 
@@ -57,7 +61,9 @@ impl Revisions {
     /// The revision to read at. It exists, and the caches know of every change up to it.
     pub async fn resolve(&self, at: &At) -> Result<Revision> {
         let revision = match at {
-            At::Latest => self.store.head().await?,
+            // Bulk work may wait long for a connection, so no other caller must share its read.
+            At::Latest if is_bulk_work() => self.store.head().await?,
+            At::Latest => self.head.load((), |_| self.read_head()).await?,
             At::Revision(asked) => {
                 self.check_exists(*asked).await?;
                 *asked
@@ -125,6 +131,14 @@ impl Revisions {
     /// Up to `limit` snapshots whose names come after `after`.
     pub async fn snapshots(&self, after: &str, limit: usize) -> Result<Vec<Snapshot>> {
         Ok(self.store.snapshots(after, limit).await?)
+    }
+
+    /// Also reads what each caller would read next, so that they share that too.
+    async fn read_head(&self) -> Result<HashMap<(), Revision>> {
+        let head = self.store.head().await?;
+        self.freshness.catch_up(head).await;
+        self.store.rules(head).await?;
+        Ok(HashMap::from([((), head)]))
     }
 
     async fn check_exists(&self, asked: Revision) -> Result<()> {

@@ -22,7 +22,7 @@ pub fn as_bulk_work<F: Future>(work: F) -> impl Future<Output = F::Output> {
     IS_BULK.scope((), work)
 }
 
-pub(super) fn is_bulk_work() -> bool {
+pub fn is_bulk_work() -> bool {
     IS_BULK.try_with(|()| ()).is_ok()
 }
 

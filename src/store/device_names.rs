@@ -48,6 +48,15 @@ pub(super) fn has_one_of<'a>(names: impl IntoIterator<Item = &'a Device>) -> Sql
     )
 }
 
+/// Holds if the series `s` has one of these underscored names, and lets an index find it by that.
+pub(super) fn is_indexed_under<'a>(names: impl IntoIterator<Item = &'a str>) -> Sql {
+    sql!(
+        "({UNDERSCORED} || '') IN {names}",
+        UNDERSCORED,
+        names = Sql::list(names)
+    )
+}
+
 /// [`Device::folded`] for the device of `s`: the same text for all the names of one device.
 ///
 /// It may bind values, and PostgreSQL then takes two copies for different expressions. So give it

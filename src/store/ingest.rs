@@ -9,7 +9,9 @@ use itertools::izip;
 use sqlx::FromRow;
 
 use super::{
-    Commit, Error, Result, StoreWriter, body,
+    Commit, Error, Result, StoreWriter,
+    additions::only_added_to,
+    body,
     intern::{InternedSetup, NumberedRecord, WantedSeries},
     renewals::Arrival,
     revision::{PendingRevision, RecordMove},
@@ -154,7 +156,8 @@ impl StoreWriter {
         write
             .save_last_records(last_records(&prepared, &outcomes))
             .await?;
-        let commit = write.finish(pending, dry_run).await?;
+        let mut commit = write.finish(pending, dry_run).await?;
+        commit.only_added_to = only_added_to(records, &outcomes);
         Ok((outcomes, commit))
     }
 }

@@ -8,6 +8,7 @@
 
 #![allow(private_interfaces, reason = "only the store implements LongChange")]
 
+mod additions;
 mod aliases;
 mod amend;
 mod attachments;
@@ -35,6 +36,7 @@ mod fleet;
 mod ingest;
 mod intern;
 mod inventory;
+mod likeness;
 mod listings;
 mod location;
 mod log;
@@ -79,8 +81,8 @@ pub use aliases::AliasOutcome;
 pub use amend::{AmendOutcome, Amending, Amendment};
 pub use authors::{Author, Authors};
 pub use bans::{BanOutcome, BanReach, BanSubject, Unbanned};
-pub use bests::WorkloadBests;
-pub use bulk::as_bulk_work;
+pub use bests::{FEW_SERIES, WorkloadBests, WorkloadPart};
+pub use bulk::{as_bulk_work, is_bulk_work};
 pub use catalog::{DeviceCounts, SeriesCounts};
 pub use check::CheckReport;
 pub use copy::{Copied, copy};
@@ -94,6 +96,7 @@ pub use fleet::{
 };
 pub use ingest::{IngestOutcome, NewRecord, StoredRecord};
 pub use inventory::{SourceCounts, ToolchainCounts};
+pub use likeness::{DeviceWorkload, WorkingSeries};
 pub use listings::FileEntries;
 pub use location::Location;
 pub use log::{ChangedRecords, LogEntry, LogFilter, LogKey, Period};

@@ -13,7 +13,7 @@ use super::{
     sql::{Rows, Sql, chunks, columns, sql},
     writer::WriteTransaction,
 };
-use crate::model::{LookupHash, Recency, Revision, Status};
+use crate::model::{Device, LookupHash, Recency, Revision, Status};
 
 /// One transaction of a long change recounts at most this many series, and about this many records.
 const RECOUNTED_SERIES: usize = 1024;
@@ -28,6 +28,8 @@ pub struct Commit {
     pub changed: bool,
     /// The lookup hashes of the workloads whose records it changed.
     pub changed_lookups: HashSet<LookupHash>,
+    /// The devices that it added records to, if it is known to have done nothing else.
+    pub only_added_to: Option<Vec<Option<Device>>>,
 }
 
 /// The revision that a transaction is making.
@@ -232,6 +234,7 @@ impl WriteTransaction<'_> {
             revision: pending.revision,
             changed: true,
             changed_lookups: pending.changed_lookups,
+            only_added_to: None,
         })
     }
 

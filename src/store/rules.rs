@@ -52,6 +52,15 @@ impl Store {
         }
     }
 
+    /// Notes that a revision changed no ban or alias, which saves asking the database.
+    pub fn note_same_rules(&self, revision: Revision) {
+        if let Some(known) = self.known_rules.lock().as_mut()
+            && known.complete_until == revision - 1
+        {
+            known.complete_until = revision;
+        }
+    }
+
     /// What holds at the latest revision.
     pub async fn latest_rules(&self) -> Result<Rules> {
         self.latest_rules_on(&mut *self.reader().await?).await

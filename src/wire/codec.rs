@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use prost::{Message, Name, bytes::Buf};
 use tonic::{
     Status,
-    codec::{Codec, DecodeBuf, Decoder},
+    codec::{BufferSettings, Codec, DecodeBuf, Decoder},
 };
 use tonic_prost::ProstEncoder;
 
@@ -51,7 +51,7 @@ impl<Out: Message + Send + 'static, In: Name + Default + Send + 'static> Codec
     type Decoder = Self;
 
     fn encoder(&mut self) -> Self::Encoder {
-        ProstEncoder::default()
+        ProstEncoder::new(buffers())
     }
 
     fn decoder(&mut self) -> Self {
@@ -77,6 +77,18 @@ impl<Out, In: Name + Default> Decoder for Checking<Out, In> {
         }
         Ok(Some(message))
     }
+
+    fn buffer_settings(&self) -> BufferSettings {
+        buffers()
+    }
+}
+
+/// Each call starts with two buffers, which grow as needed. Small ones are quick to allocate.
+fn buffers() -> BufferSettings {
+    const FIRST_BYTES: usize = 1024;
+    /// tonic's own figure for how much of a stream is sent together.
+    const BATCH_BYTES: usize = 32 << 10;
+    BufferSettings::new(FIRST_BYTES, BATCH_BYTES)
 }
 
 fn refuse_unknown_fields(message: &str, bytes: &[u8]) -> Result<(), Invalid> {

@@ -48,3 +48,8 @@ pub mod pb {
 
 /// The encoded `FileDescriptorSet` of the API, comments included.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
+/// Equal for requests that have the same fields, so that an answer can be remembered by it.
+pub fn spelling(request: &impl prost::Message) -> crate::service::Spelling {
+    crate::service::Spelling::of(request.encode_to_vec())
+}

@@ -2,6 +2,7 @@
 
 mod load;
 mod memory;
+mod pods;
 mod raw;
 mod stalls;
 

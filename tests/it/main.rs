@@ -22,6 +22,7 @@ mod operations;
 mod purge;
 mod real_logs;
 mod records;
+mod remembered;
 mod samples;
 mod server;
 mod storage_shapes;

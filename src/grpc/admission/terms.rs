@@ -32,6 +32,8 @@ const URGENT_METHODS: [&str; 9] = [
 /// How many replies of one reading method are built at once. A reply is counted only once it is
 /// whole, so this bounds the others.
 const READS_AT_ONCE: usize = 8;
+/// A starting fleet sends these all at once. They share their reads, and hold no reply meanwhile.
+const WITHOUT_TURNS: [&str; 4] = ["GetBest", "FindMeasured", "GetServerInfo", "ListBans"];
 
 /// Which calls get memory when it is short.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -74,8 +76,8 @@ impl Terms {
     fn of(path: &str, method: &Method, slots: Option<&Slots>) -> Self {
         let name = method.name.as_str();
         let is_urgent = URGENT_METHODS.contains(&name);
-        // One answer is small, and most come from the cache.
-        let takes_turns = method.needs == Role::Read && slots.is_none() && name != "GetBest";
+        let takes_turns =
+            method.needs == Role::Read && slots.is_none() && !WITHOUT_TURNS.contains(&name);
         Self {
             kind: if is_urgent {
                 Kind::Urgent

@@ -5,15 +5,43 @@ use std::sync::Arc;
 use super::Match;
 use crate::{
     model::{Device, Record, Revision, Setup, Workload},
-    service::Caveat,
+    service::{Caveat, freshness::Basis},
 };
 
-#[derive(Debug)]
+/// Guesses of the memory that things take, beside their text.
+const RECORD_BYTES: usize = 400;
+const SETUP_BYTES: usize = 1200;
+
+#[derive(Debug, Clone)]
 pub struct Answer {
     pub outcome: Result<Hit, Miss>,
     /// The workload, if the query names exactly one that has records.
     pub workload: Option<Arc<Workload>>,
     pub revision: Revision,
+    /// `None` if any write may change it.
+    pub(super) basis: Option<Basis>,
+}
+
+impl Answer {
+    /// About how much memory it keeps from being freed.
+    pub(super) fn bytes(&self) -> usize {
+        // The factor allows for what is derived from the key.
+        let setup_bytes = |setup: &Setup| SETUP_BYTES + 3 * setup.workload.key.json().len();
+        match &self.outcome {
+            Ok(hit) => record_bytes(&hit.record) + setup_bytes(&hit.record.setup),
+            Err(miss) => {
+                let choices = miss.choices.iter().map(|choice| setup_bytes(&choice.setup));
+                miss.reason.len() + choices.sum::<usize>()
+            }
+        }
+    }
+}
+
+/// About how much memory a record takes beside its setup.
+pub(super) fn record_bytes(record: &Record) -> usize {
+    let trial = &record.trial;
+    let text = trial.original.len() + trial.config.len() + trial.error_text.len();
+    RECORD_BYTES + text + size_of_val(trial.costs.as_slice())
 }
 
 #[derive(Debug, Clone)]
@@ -102,7 +130,7 @@ pub(super) fn device_name(record: &Record) -> &str {
         .map_or("a device with no name", Device::name)
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Miss {
     pub kind: MissKind,
     /// A sentence for people.
@@ -124,7 +152,7 @@ pub enum MissKind {
 }
 
 /// A place where the workload does have records, which the caller could ask about instead.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Choice {
     pub setup: Arc<Setup>,
     pub device: Option<Device>,

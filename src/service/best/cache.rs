@@ -13,26 +13,28 @@ use std::{
 
 use quick_cache::{Weighter, sync::Cache};
 
-use super::loader::Loader;
+use super::answer::record_bytes;
 use crate::{
     model::{LookupHash, Record, Revision, SeriesBest},
     service::{
         Rank, Result,
         freshness::Freshness,
+        loader::Loader,
         winners::{Assessment, KnownSeries, Ruling},
     },
-    store::{self, Selection, Store, WorkloadBests},
+    store::{self, FEW_SERIES, Selection, Store, WorkloadBests},
 };
 
 /// An entry's weight does not count its remembered winners, so it keeps only one for each of its
 /// series, and this many more.
 const REMEMBERED_WINNERS: usize = 16;
-/// Guesses of the memory that things take, beside their text.
+/// A guess of the memory that an entry takes beside its series and records.
 const ENTRY_BYTES: u64 = 256;
-const RECORD_BYTES: usize = 400;
 /// The cache's table is made ready for entries of this size, but for no more than this many.
 const USUAL_ENTRY_BYTES: u64 = 4096;
 const EXPECTED_ENTRIES: u64 = 1 << 20;
+/// How many workloads are remembered to have many series.
+const REMEMBERED_LARGE: usize = 1 << 15;
 
 /// A winner, with all that a hit says about it.
 #[derive(Clone)]
@@ -76,6 +78,14 @@ pub struct CachedWorkload {
 }
 
 impl CachedWorkload {
+    pub fn new(bests: WorkloadBests) -> Self {
+        Self {
+            unpurged_until: AtomicI64::new(bests.revision),
+            bests,
+            winners: Mutex::default(),
+        }
+    }
+
     /// The outer option says whether anything is remembered.
     pub fn remembered_winner(&self, key: &WinnerKey) -> Option<Option<WinningRecord>> {
         self.winners().get(key).cloned()
@@ -111,9 +121,7 @@ impl Weighter<CacheKey, Arc<CachedWorkload>> for ByMemory {
             bytes += series.weight();
         }
         for best in &cached.bests.series_bests {
-            let trial = &best.record.trial;
-            let text = trial.original.len() + trial.config.len() + trial.error_text.len();
-            bytes += (RECORD_BYTES + text + size_of_val(trial.costs.as_slice())) as u64;
+            bytes += record_bytes(&best.record) as u64;
         }
         bytes
     }
@@ -126,6 +134,9 @@ pub struct BestCache {
     freshness: Arc<Freshness>,
     entries: Cache<CacheKey, Arc<CachedWorkload>, ByMemory>,
     loader: Loader<LookupHash, Arc<CachedWorkload>>,
+    small_loader: Loader<LookupHash, Option<Arc<CachedWorkload>>>,
+    /// Those that had many series when they were last read. No answer depends on it.
+    large: Cache<LookupHash, ()>,
 }
 
 impl BestCache {
@@ -136,15 +147,15 @@ impl BestCache {
             freshness: freshness.clone(),
             entries: Cache::with_weighter(expected_entries as usize, bytes, ByMemory),
             loader: Loader::new(),
+            small_loader: Loader::new(),
+            large: Cache::new(REMEMBERED_LARGE),
         }
     }
 
     /// The latest bests, and the latest revision at which they are known to hold.
     pub async fn latest(&self, lookup: LookupHash) -> Result<(Arc<CachedWorkload>, Revision)> {
-        if let Some(cached) = self.entries.get(&CacheKey::Latest(lookup))
-            && let Some(revision) = self.freshness.holds_until(lookup, cached.bests.revision)
-        {
-            return Ok((cached, revision));
+        if let Some(found) = self.cached_latest(lookup) {
+            return Ok(found);
         }
         let load = self
             .loader
@@ -152,6 +163,35 @@ impl BestCache {
         let cached = Box::pin(load).await?;
         let revision = cached.bests.revision;
         Ok((cached, revision))
+    }
+
+    /// As [`Self::latest`], unless that would have to read many series.
+    pub async fn latest_if_cheap(
+        &self,
+        lookup: LookupHash,
+    ) -> Result<Option<(Arc<CachedWorkload>, Revision)>> {
+        if let Some(found) = self.cached_latest(lookup) {
+            return Ok(Some(found));
+        }
+        if self.large.get(&lookup).is_some() {
+            return Ok(None);
+        }
+        let load = self
+            .small_loader
+            .load(lookup, |lookups| self.read_small(lookups));
+        let with_revision = |cached: Arc<CachedWorkload>| (cached.clone(), cached.bests.revision);
+        Ok(Box::pin(load).await?.map(with_revision))
+    }
+
+    /// Whether [`Self::at`] is known to have to read many series.
+    pub fn is_costly_at(&self, lookup: LookupHash, revision: Revision) -> bool {
+        self.large.get(&lookup).is_some() && self.cached_at_or_after(lookup, revision).is_none()
+    }
+
+    fn cached_latest(&self, lookup: LookupHash) -> Option<(Arc<CachedWorkload>, Revision)> {
+        let cached = self.entries.get(&CacheKey::Latest(lookup))?;
+        let revision = self.freshness.holds_until(lookup, cached.bests.revision)?;
+        Some((cached, revision))
     }
 
     /// The bests at a revision, for every one of `lookups`.
@@ -226,24 +266,47 @@ impl BestCache {
         if lookups.is_empty() {
             return Ok(found);
         }
-        let read = match self.store.workload_bests(&lookups).await {
-            // A purge has ended during the read, which may be for a revision that it leaves whole.
-            Err(store::Error::Purged(_)) => self.store.workload_bests(&lookups).await,
-            read => read,
-        };
-        for (lookup, bests) in read? {
+        for (lookup, bests) in despite_a_purge(|| self.store.workload_bests(&lookups)).await? {
+            if bests.all_series.len() > FEW_SERIES {
+                self.large.insert(lookup, ());
+            }
             found.insert(lookup, self.insert(CacheKey::Latest(lookup), bests));
         }
         Ok(found)
     }
 
+    /// As [`Self::read_latest`], but a workload that has many series gets `None`.
+    async fn read_small(
+        &self,
+        lookups: Vec<LookupHash>,
+    ) -> Result<HashMap<LookupHash, Option<Arc<CachedWorkload>>>> {
+        let mut small = despite_a_purge(|| self.store.bests_of_small_workloads(&lookups)).await?;
+        let mut found = HashMap::with_capacity(lookups.len());
+        for lookup in lookups {
+            let bests = small.remove(&lookup);
+            if bests.is_none() {
+                self.large.insert(lookup, ());
+            }
+            let cached = bests.map(|bests| self.insert(CacheKey::Latest(lookup), bests));
+            found.insert(lookup, cached);
+        }
+        Ok(found)
+    }
+
     fn insert(&self, key: CacheKey, bests: WorkloadBests) -> Arc<CachedWorkload> {
-        let cached = Arc::new(CachedWorkload {
-            unpurged_until: AtomicI64::new(bests.revision),
-            bests,
-            winners: Mutex::default(),
-        });
+        let cached = Arc::new(CachedWorkload::new(bests));
         self.entries.insert(key, cached.clone());
         cached
+    }
+}
+
+/// Reads again if a purge ends during the read, which may be for a revision that it leaves whole.
+pub async fn despite_a_purge<T, Read>(read: impl Fn() -> Read) -> store::Result<T>
+where
+    Read: Future<Output = store::Result<T>>,
+{
+    match read().await {
+        Err(store::Error::Purged(_)) => read().await,
+        outcome => outcome,
     }
 }

@@ -1,6 +1,8 @@
 //! Orders the machines and toolchains that could lend a config. These are pure functions.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::HashSet};
+
+use indexmap::IndexMap;
 
 use super::matching::Group;
 use crate::model::{Device, Machine, SeriesBest, ToolchainDistance, Version};
@@ -36,10 +38,11 @@ pub fn witnesses<'a>(mut own_series: Group<'a>, group: &[&SeriesBest], wanted: &
             || series.record.setup.toolchain == wanted
             || (has_other_toolchain && distance(series) <= distance(group[0]))
     };
-    let is_in_group = |series: &SeriesBest| {
-        let mut members = group.iter();
-        members.any(|member| member.reference.series == series.reference.series)
-    };
+    if own_series.iter().all(has_no_failures) {
+        return Group::new();
+    }
+    let members: HashSet<i64> = group.iter().map(|series| series.reference.series).collect();
+    let is_in_group = |series: &SeriesBest| members.contains(&series.reference.series);
     own_series.retain(|series| !is_in_group(series) && is_near(series));
     if own_series.iter().all(has_no_failures) {
         own_series.clear();
@@ -49,17 +52,14 @@ pub fn witnesses<'a>(mut own_series: Group<'a>, group: &[&SeriesBest], wanted: &
 
 /// Splits series by machine. The one whose target and name are most like those asked comes first.
 pub fn by_machine<'a>(asked: &Machine, group: Group<'a>) -> Vec<Group<'a>> {
-    let mut donors: Vec<Group> = Vec::new();
+    let mut by_machine: IndexMap<Machine, Group> = IndexMap::new();
     for series in group {
-        let machine = series.record.machine();
-        match donors
-            .iter_mut()
-            .find(|donor| donor[0].record.machine() == machine)
-        {
-            Some(donor) => donor.push(series),
-            None => donors.push(vec![series]),
-        }
+        by_machine
+            .entry(series.record.machine())
+            .or_default()
+            .push(series);
     }
+    let mut donors: Vec<Group> = by_machine.into_values().collect();
     donors.sort_by_cached_key(|donor| {
         donor
             .iter()

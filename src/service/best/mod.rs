@@ -1,19 +1,20 @@
 //! Answers best-config queries, in three steps.
 //!
-//! 1. The cache gives the best record of each of the workload's series.
+//! 1. The cache gives the best record of each of the workload's series. Of a workload that has
+//!    many, `parts` first reads only those that can give a hit.
 //! 2. The policy chooses the series that may answer, or says why none may.
 //! 3. `winners` picks one record among those series. If its rules leave none, step 2 is repeated.
 //!
-//! A cached answer does no I/O. Each step that does is boxed, so that the future of a cached answer
-//! stays small: it is copied several times on its way through the server.
+//! A query that comes again skips all three, since its answer is remembered while it holds.
 
 mod answer;
 mod cache;
 mod hit;
 mod lenders;
-mod loader;
 mod matching;
 mod miss;
+mod outcome;
+mod parts;
 mod policy;
 mod query;
 mod statuses;
@@ -22,8 +23,6 @@ mod tests;
 
 use std::{collections::HashMap, sync::Arc};
 
-use itertools::Itertools;
-
 pub use self::{
     answer::{Answer, Choice, Hit, Miss, MissKind},
     matching::Match,
@@ -31,20 +30,18 @@ pub use self::{
 };
 use self::{
     cache::{BestCache, CachedWorkload},
-    matching::Group,
-    policy::{Offer, Question},
-    statuses::Statuses,
+    parts::Parts,
 };
 use super::{
     At, Error, IdOrKey, Result, WorkloadRef,
-    freshness::Freshness,
+    freshness::{Basis, Freshness},
     likeness::Distances,
     naming,
+    remembered::{Fresh, Remembered, Spelling},
     revisions::Revisions,
-    winners::{KnownSeries, Ruling},
 };
 use crate::{
-    model::{LookupHash, Machine, Revision, SeriesBest, Status, WorkloadId},
+    model::{Invalid, LookupHash, Revision, WorkloadId},
     store::Store,
 };
 
@@ -56,6 +53,8 @@ pub struct Best {
     revisions: Arc<Revisions>,
     distances: Arc<Distances>,
     cache: BestCache,
+    parts: Parts,
+    answers: Remembered<(Arc<BestQuery>, Answer)>,
     /// Never stale, since a workload's key does not change.
     lookups_by_id: quick_cache::sync::Cache<WorkloadId, LookupHash>,
 }
@@ -68,13 +67,64 @@ impl Best {
         distances: &Arc<Distances>,
         cache_bytes: u64,
     ) -> Self {
+        let answers_bytes = cache_bytes / 3;
         Self {
             store: store.clone(),
             revisions: revisions.clone(),
             distances: distances.clone(),
-            cache: BestCache::new(store, freshness, cache_bytes),
+            cache: BestCache::new(store, freshness, cache_bytes - answers_bytes),
+            parts: Parts::new(store),
+            answers: Remembered::new(freshness, answers_bytes),
             lookups_by_id: quick_cache::sync::Cache::new(REMEMBERED_IDS),
         }
+    }
+
+    /// As [`Self::answer`], for a query that is parsed only if its answer is not remembered.
+    pub async fn answer_as_spelt(
+        &self,
+        spelling: Spelling,
+        at: &At,
+        parse: impl FnOnce() -> Result<BestQuery, Invalid>,
+    ) -> Result<(Arc<BestQuery>, Answer)> {
+        if *at == At::Latest
+            && let Some(((query, answer), revision)) = self.answers.latest(spelling)
+        {
+            return Ok((query, Answer { revision, ..answer }));
+        }
+        // Boxing keeps this future out of a cached answer's, which is copied several times.
+        Box::pin(self.answer_and_remember(spelling, at, parse()?)).await
+    }
+
+    async fn answer_and_remember(
+        &self,
+        spelling: Spelling,
+        at: &At,
+        query: BestQuery,
+    ) -> Result<(Arc<BestQuery>, Answer)> {
+        let mut at = at.clone();
+        if at != At::Latest {
+            let revision = self.revisions.resolve(&at).await?;
+            if let Some((query, answer)) = self.answers.at(spelling, revision) {
+                return Ok((query, Answer { revision, ..answer }));
+            }
+            at = At::Revision(revision);
+        }
+        let seen_before = self.answers.seen();
+        let mut answer = self.answer(&query, &at).await?;
+        let query = Arc::new(query);
+        // A new workload can make the prefix of an id ambiguous.
+        let is_prefix = matches!(&query.workload.by, IdOrKey::Id(ids) if ids.start() != ids.end());
+        if let Some(basis) = answer.basis.take().filter(|_| !is_prefix) {
+            let fresh = Fresh {
+                answer: (query.clone(), answer.clone()),
+                bytes: query.bytes() + answer.bytes(),
+                basis,
+                revision: answer.revision,
+                seen_before,
+            };
+            self.answers.keep(spelling, fresh);
+        }
+        Ok((query, answer))
     }
 
     /// Answers one query. A miss is an answer, not an error.
@@ -82,22 +132,61 @@ impl Best {
         // The database is not asked for the latest revision, since that would be I/O.
         let pinned = match at {
             At::Latest => None,
-            _ => Some(Box::pin(self.revisions.resolve(at)).await?),
+            _ => Some(self.revisions.resolve(at).await?),
         };
         let Some(lookup) = self.lookup_hash(&query.workload).await? else {
             let revision = pinned.unwrap_or_else(|| self.revisions.latest_seen());
-            return self
-                .answer_from(query, &CachedWorkload::default(), revision)
-                .await;
+            let never_tried = CachedWorkload::default();
+            return self.answer_from(query, None, &never_tried, revision).await;
         };
-        let (cached, revision) = match pinned {
-            None => self.cache.latest(lookup).await?,
-            Some(revision) => {
+
+        let (at_hand, is_costly) = match pinned {
+            None => {
+                let at_hand = self.cache.latest_if_cheap(lookup).await?;
+                let is_costly = at_hand.is_none();
+                (at_hand, is_costly)
+            }
+            Some(revision) => (None, self.cache.is_costly_at(lookup, revision)),
+        };
+        if is_costly
+            && let Some(answer) = Box::pin(self.answer_from_part(query, lookup, pinned)).await?
+        {
+            return Ok(answer);
+        }
+        let (cached, revision) = match (at_hand, pinned) {
+            (Some(found), _) => found,
+            (None, None) => self.cache.latest(lookup).await?,
+            (None, Some(revision)) => {
                 let by_lookup = Box::pin(self.cache.at(&[lookup], revision)).await?;
                 (by_lookup[&lookup].clone(), revision)
             }
         };
-        self.answer_from(query, &cached, revision).await
+        self.answer_from(query, Some(lookup), &cached, revision)
+            .await
+    }
+
+    /// `None` unless a part of the workload settles the answer.
+    async fn answer_from_part(
+        &self,
+        query: &BestQuery,
+        lookup: LookupHash,
+        pinned: Option<Revision>,
+    ) -> Result<Option<Answer>> {
+        let named_at = pinned.unwrap_or_else(|| self.revisions.latest_seen());
+        let rules = self.store.rules(named_at).await?;
+        let Some(part) = self.parts.read(query, lookup, &rules).await? else {
+            return Ok(None);
+        };
+        let revision = pinned.unwrap_or(part.bests.revision);
+        if part.bests.since > revision {
+            return Ok(None);
+        }
+        let answer = self
+            .answer_from(query, Some(lookup), &part, revision)
+            .await?;
+        let hit = answer.outcome.as_ref();
+        let is_settled = hit.is_ok_and(|hit| parts::is_settled(query, &part, hit));
+        Ok(is_settled.then_some(answer))
     }
 
     /// Answers queries at one revision, reading all that is not cached in one statement.
@@ -125,8 +214,12 @@ impl Best {
         let mut answers = Vec::with_capacity(queries.len());
         for (query, lookup) in queries.iter().zip(lookups) {
             let answer = match lookup {
-                Ok(Some(hash)) => Ok(self.answer_from(query, &by_lookup[&hash], revision).await?),
-                Ok(None) => Ok(self.answer_from(query, &never_tried, revision).await?),
+                Ok(Some(hash)) => Ok(self
+                    .answer_from(query, Some(hash), &by_lookup[&hash], revision)
+                    .await?),
+                Ok(None) => Ok(self
+                    .answer_from(query, None, &never_tried, revision)
+                    .await?),
                 Err(invalid) => Err(invalid),
             };
             answers.push(answer);
@@ -167,13 +260,18 @@ impl Best {
     async fn answer_from(
         &self,
         query: &BestQuery,
+        lookup: Option<LookupHash>,
         cached: &CachedWorkload,
         revision: Revision,
     ) -> Result<Answer> {
+        let mut basis = lookup.map(Basis::of_workload).unwrap_or_default();
         let (outcome, workload) = match policy::named_series(query, &cached.bests.series_bests) {
             Ok(all_series) => {
-                let outcome = self.outcome(query, cached, &all_series, revision).await?;
-                (outcome, Some(all_series[0].record.setup.workload.clone()))
+                let outcome = self.outcome(query, cached, &all_series, revision, &mut basis);
+                (
+                    outcome.await?,
+                    Some(all_series[0].record.setup.workload.clone()),
+                )
             }
             Err(miss) => (Err(miss), None),
         };
@@ -181,100 +279,7 @@ impl Best {
             outcome,
             workload,
             revision,
+            basis: lookup.and(Some(basis)),
         })
-    }
-
-    /// Tries what the policy offers, until the rules leave one of its offers a winner.
-    async fn outcome(
-        &self,
-        query: &BestQuery,
-        cached: &CachedWorkload,
-        all_series: &[&SeriesBest],
-        revision: Revision,
-    ) -> Result<Result<Hit, Miss>> {
-        let rules = match query.policy {
-            // An alias can tell the vendor of a device that this workload has no records on.
-            Policy::Closest => Box::pin(self.store.rules(revision)).await?,
-            Policy::Own | Policy::Tvm => cached.bests.rules.clone(),
-        };
-        let query = &*query.seen_by(&rules);
-        let mut question = Question {
-            query,
-            is_release_1: rules.is_release_1(),
-            statuses: Statuses::default(),
-        };
-        let mut ruling = Ruling::of(rules);
-        if query.policy == Policy::Tvm {
-            ruling = ruling.like_tvm();
-        }
-
-        loop {
-            let mut offer = match policy::decide(&question, all_series) {
-                Ok(offer) => offer,
-                Err(miss) => return Ok(Err(miss)),
-            };
-            let group = self.take_group(query, &mut offer, revision).await?;
-            let witnesses = if ruling.follows_evidence {
-                lenders::witnesses(offer.own_series, &group, &query.toolchain)
-            } else {
-                Group::new()
-            };
-            let known = KnownSeries {
-                workload: &cached.bests,
-                group: &group,
-                witnesses: &witnesses,
-                rank: query.rank,
-            };
-            let Some(winning) = hit::winning_record(&self.store, cached, &known, &ruling).await?
-            else {
-                question.statuses.lower(&group, Status::Failed);
-                continue;
-            };
-            let status = winning.assessment.winner.record.status;
-            if status > offer.status {
-                question.statuses.lower(&group, status);
-                continue;
-            }
-            let caveats = winning
-                .assessment
-                .caveats(all_series, query.wanted(), &ruling);
-            return Ok(Ok(winning.into_hit(offer.matched, caveats)));
-        }
-    }
-
-    async fn take_group<'a>(
-        &self,
-        query: &BestQuery,
-        offer: &mut Offer<'a>,
-        revision: Revision,
-    ) -> Result<Group<'a>> {
-        let position = match offer.groups.len() {
-            1 => 0,
-            _ => Box::pin(self.most_alike(query, &offer.groups, revision)).await?,
-        };
-        Ok(offer.groups.swap_remove(position))
-    }
-
-    /// The position of the donor whose measurements are most like those of the query's device.
-    async fn most_alike(
-        &self,
-        query: &BestQuery,
-        donors: &[Group<'_>],
-        revision: Revision,
-    ) -> Result<usize> {
-        let machines = donors
-            .iter()
-            .map(|donor| donor[0].record.machine())
-            .collect_vec();
-        let target = if query.target.is_empty() {
-            &machines[0].target
-        } else {
-            &query.target
-        };
-        let own = Machine {
-            target: target.clone(),
-            device: query.device().cloned(),
-        };
-        self.distances.most_alike(&own, &machines, revision).await
     }
 }

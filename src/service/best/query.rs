@@ -4,7 +4,7 @@ use std::{borrow::Cow, sync::Arc};
 
 use crate::{
     model::{Device, Rules, Target},
-    service::{Rank, WorkloadRef, winners::Wanted},
+    service::{IdOrKey, Rank, WorkloadRef, winners::Wanted},
 };
 
 /// Which records may answer. `docs/matching.md` defines each policy.
@@ -51,6 +51,18 @@ impl BestQuery {
             label: self.device().map(|device| rules.device(device)),
             ..self.clone()
         })
+    }
+
+    /// About how much memory it takes.
+    pub(super) fn bytes(&self) -> usize {
+        const FIXED_BYTES: usize = 512;
+        let key_bytes = match &self.workload.by {
+            IdOrKey::Key(key) => key.json().len(),
+            IdOrKey::Id(_) => 0,
+        };
+        // A key or a target is held both as it was written and as it is compared.
+        let twice = key_bytes + self.target.text().len();
+        FIXED_BYTES + 2 * twice + self.toolchain.len() + self.code.len()
     }
 
     pub(super) fn wanted(&self) -> Wanted<'_> {

@@ -3,19 +3,20 @@
 //! At first that is the status of its best record. It is lowered when the rules turn out to bar the
 //! series' configs, and the policy then decides again.
 
+use std::collections::BTreeMap;
+
 use crate::model::{SeriesBest, Status};
 
 #[derive(Default)]
 pub struct Statuses {
-    /// By the number of the series. A later entry replaces an earlier one.
-    lowered: Vec<(i64, Status)>,
+    /// By the number of the series.
+    lowered: BTreeMap<i64, Status>,
 }
 
 impl Statuses {
     pub fn of(&self, series: &SeriesBest) -> Status {
-        let mut lowered = self.lowered.iter();
-        let entry = lowered.rfind(|(seq, _)| *seq == series.reference.series);
-        entry.map_or(series.reference.status, |&(_, status)| status)
+        let lowered = self.lowered.get(&series.reference.series);
+        lowered.copied().unwrap_or(series.reference.status)
     }
 
     pub fn any_has(&self, group: &[&SeriesBest], status: Status) -> bool {
@@ -30,7 +31,7 @@ impl Statuses {
     pub fn lower(&mut self, group: &[&SeriesBest], status: Status) {
         for series in group {
             if self.of(series) < status {
-                self.lowered.push((series.reference.series, status));
+                self.lowered.insert(series.reference.series, status);
             }
         }
     }

@@ -1,5 +1,7 @@
 //! Chooses which code of a workload competes on each machine. These are pure functions.
 
+use std::collections::HashMap;
+
 use crate::{
     model::{Machine, SeriesBest, Setup},
     tuners,
@@ -44,10 +46,10 @@ fn competing_code(all_series: &[CodedSeries], wanted: Wanted) -> Vec<bool> {
     // The series that decides for each machine, and the number of each series' machine.
     let mut deciding: Vec<&CodedSeries> = Vec::new();
     let mut machines = Vec::with_capacity(all_series.len());
+    let mut numbers = HashMap::new();
     for series in all_series {
-        let known = deciding.iter().position(|other| series.is_beside(other));
-        let machine = known.unwrap_or(deciding.len());
-        if known.is_none() {
+        let machine = *numbers.entry(series.scope()).or_insert(deciding.len());
+        if machine == deciding.len() {
             deciding.push(series);
         } else if series.claim(wanted) > deciding[machine].claim(wanted) {
             deciding[machine] = series;
@@ -75,15 +77,13 @@ impl<'a> CodedSeries<'a> {
         }
     }
 
-    /// Whether one code is chosen for both.
-    fn is_beside(&self, other: &Self) -> bool {
-        let toolchains_compete = || {
-            !tuners::named(&self.setup.workload.tuner)
-                .needs()
-                .same_toolchain
-        };
-        self.machine == other.machine
-            && (self.setup.toolchain == other.setup.toolchain || toolchains_compete())
+    /// One code is chosen for all the series that have the same.
+    fn scope(&self) -> (&Machine, Option<&str>) {
+        let needs = tuners::named(&self.setup.workload.tuner).needs();
+        let toolchain = needs
+            .same_toolchain
+            .then_some(self.setup.toolchain.as_str());
+        (&self.machine, toolchain)
     }
 
     /// The series with the highest claim decides.

@@ -11,7 +11,7 @@ use super::{
     Assessment, Rank, Ruling, Winner, is_banned_at, margin,
     shortlist::Shortlist,
     stable,
-    standing::{Field, replaces_winners},
+    standing::{Field, Standing, replaces_winners},
     table::{Row, Table},
 };
 use crate::{
@@ -23,6 +23,11 @@ use crate::{
 
 /// How many of each series' best records are tried in turn, before all of them are read.
 const SHORTLIST_DEPTHS: [usize; 2] = [16, 256];
+
+/// The winner and its runner-up.
+const LEADERS: usize = 2;
+/// Of more configs than this, only the leading ones are put in a table, which saves memory.
+const TABLED_CONFIGS: usize = 1024;
 
 type ByConfig = HashMap<ConfigId, Vec<RecordRef>>;
 
@@ -94,7 +99,7 @@ impl<'a> Contest<'a> {
         }
         let judged = match rank {
             Rank::Lowest if self.history.is_none() => self.judge_leaders(known).await?,
-            Rank::Lowest | Rank::Median => self.judge(&self.selection, rank).await?,
+            Rank::Lowest | Rank::Median => self.judge(&self.selection, rank, LEADERS).await?,
             Rank::Stable => self.judge_history().await?,
         };
         let Some(winner) = judged.winner else {
@@ -118,13 +123,15 @@ impl<'a> Contest<'a> {
 
     /// One record of each of the `limit` configs that can win and have the lowest medians.
     pub async fn lowest_medians(&self, limit: usize) -> Result<Vec<RecordRef>> {
-        let judged = self.judge(&self.selection, Rank::Median).await?;
+        let judged = self.judge(&self.selection, Rank::Median, limit).await?;
         let rows = judged.table.rows().take(limit);
         Ok(rows.map(|row| row.record).collect())
     }
 
     async fn assess_last_choice(&self) -> Result<Option<Assessment>> {
-        let judged = self.judge(&self.selection, Rank::Lowest).await?;
+        let judged = self
+            .judge(&self.selection, Rank::Lowest, usize::MAX)
+            .await?;
         let can_win = |record: &RecordRef| {
             judged.table.has(record.config)
                 && self.field.is_choice(record)
@@ -151,22 +158,40 @@ impl<'a> Contest<'a> {
                 return Ok(judged);
             }
         }
-        self.judge(&self.selection, Rank::Lowest).await
+        self.judge(&self.selection, Rank::Lowest, LEADERS).await
     }
 
     async fn judge_shortlist(&self, shortlist: &Shortlist) -> Result<Option<Judged>> {
         let configs = shortlist.configs.iter().copied();
         let listed = self.selection.clone().with_configs(configs);
-        let judged = self.judge(&listed, Rank::Lowest).await?;
+        let judged = self.judge(&listed, Rank::Lowest, LEADERS).await?;
         Ok(shortlist.settles(&judged.table).then_some(judged))
     }
 
-    async fn judge(&self, selection: &Selection, rank: Rank) -> Result<Judged> {
+    /// The table has at least the `leading` timed configs, and those that tie with them.
+    async fn judge(&self, selection: &Selection, rank: Rank, leading: usize) -> Result<Judged> {
         let records = self.read_by_config(selection).await?;
+        let revision = self.selection.revision;
+        let standings = || {
+            let allowed = records
+                .iter()
+                .filter(|&(&config, _)| !is_banned_at(&self.bans, config, revision));
+            allowed.filter_map(|(&config, own)| Some((config, self.field.standing(own)?)))
+        };
+        let cost = |standing: &Standing| match rank {
+            Rank::Lowest => Some(standing.fastest?.cost),
+            Rank::Median | Rank::Stable => Some(standing.median?.rank.cost),
+        };
+        let mut slowest = None;
+        if records.len() > TABLED_CONFIGS.max(leading) {
+            let costs = standings().filter_map(|(_, standing)| cost(&standing));
+            slowest = costs.k_smallest_by(leading, f64::total_cmp).next_back();
+        }
+
         let mut table = Table::new(rank);
-        for (&config, own) in &records {
-            if !is_banned_at(&self.bans, config, self.selection.revision) {
-                table.set(config, self.field.standing(own));
+        for (config, standing) in standings() {
+            if slowest.is_none_or(|slowest| cost(&standing).is_some_and(|cost| cost <= slowest)) {
+                table.set(config, Some(standing));
             }
         }
         let winner = table.rows().next();
@@ -206,7 +231,11 @@ impl<'a> Contest<'a> {
 
     async fn read_by_config(&self, selection: &Selection) -> Result<ByConfig> {
         let mut records = ByConfig::new();
-        let add = |record: RecordRef| records.entry(record.config).or_default().push(record);
+        let add = |record: RecordRef| {
+            // Most configs have one record, and a list would make room for four.
+            let own = records.entry(record.config);
+            own.or_insert_with(|| Vec::with_capacity(1)).push(record);
+        };
         match self.history {
             Some(history) => history.records.iter().copied().for_each(add),
             None => self.store.for_each_ref(selection, add).await?,

@@ -9,10 +9,13 @@ mod codes;
 mod contenders;
 mod contest;
 mod known;
+#[cfg(test)]
+mod large_tests;
 mod leaders;
 #[cfg(test)]
 mod page_tests;
 mod pages;
+mod running;
 mod set_aside;
 mod shipping;
 mod shortlist;

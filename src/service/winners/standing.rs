@@ -28,6 +28,8 @@ struct Seat {
     series: Arc<Series>,
     /// Equal for the series of one place.
     place: usize,
+    /// Equal for the series of one toolchain.
+    toolchain: usize,
     /// A witness has no say but to bar the configs that fail in it.
     is_witness: bool,
 }
@@ -51,13 +53,16 @@ pub struct Median {
 impl Field {
     pub fn new(series: &[Arc<Series>], witnesses: &[Arc<Series>], follows_evidence: bool) -> Self {
         let mut places = IndexSet::new();
+        let mut toolchains = IndexSet::new();
         let mut seats = HashMap::new();
         for (list, is_witness) in [(series, false), (witnesses, true)] {
             for series in list {
                 let (place, _) = places.insert_full((place_of(series), is_witness));
+                let (toolchain, _) = toolchains.insert_full(&series.setup.toolchain);
                 let seat = Seat {
                     series: series.clone(),
                     place,
+                    toolchain,
                     is_witness,
                 };
                 seats.insert(series.seq, seat);
@@ -79,6 +84,21 @@ impl Field {
 
     pub fn is_witness(&self, record: &RecordRef) -> bool {
         self.seat_of(record).is_witness
+    }
+
+    /// The place of a record, and its toolchain. Where every record counts, all have the same.
+    pub fn run_of(&self, record: &RecordRef) -> (usize, usize) {
+        let seat = self.seat_of(record);
+        if self.follows_evidence {
+            (seat.place, seat.toolchain)
+        } else {
+            (0, 0)
+        }
+    }
+
+    /// Whether a config cannot win where these are its last trials.
+    pub fn is_barred_by(&self, last_trials: &[RecordRef]) -> bool {
+        self.follows_evidence && is_failing(last_trials)
     }
 
     /// Given all the records of one config. It is `None` if the config cannot win.
@@ -153,7 +173,7 @@ fn trials(records: &[RecordRef]) -> impl Iterator<Item = RecordRef> {
 }
 
 /// By time, so that an old log does not become news by being imported late.
-fn measuring_order(a: &RecordRef, b: &RecordRef) -> Ordering {
+pub fn measuring_order(a: &RecordRef, b: &RecordRef) -> Ordering {
     a.time.total_cmp(&b.time).then(a.seq.cmp(&b.seq))
 }
 

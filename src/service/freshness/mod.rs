@@ -3,53 +3,20 @@
 //! Invariant: every change up to the revision `seen` is in the marks. This process's own commits
 //! are marked before they are acknowledged. Those of other processes are found by polling.
 
-use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
+mod marks;
 
 use tokio::sync::watch;
 
+pub use self::marks::Basis;
+use self::marks::ChangeMarks;
 use super::poll::with_poll_timeout;
 use crate::{
     model::{LookupHash, Revision},
     store::{Commit, Store},
 };
 
-/// How many marks there are. Workloads that share one only cost each other a reload.
-const MARKS: usize = 1 << 14;
 /// With this many changed workloads to catch up on, all workloads are taken to have changed.
 const CATCH_UP_LOOKUPS: usize = 4096;
-
-/// The last revision at which each workload may have changed. It is never too early.
-struct ChangeMarks {
-    by_lookup: Box<[AtomicI64]>,
-    /// The mark that counts for every workload.
-    of_all: AtomicI64,
-}
-
-impl ChangeMarks {
-    fn new() -> Self {
-        Self {
-            by_lookup: (0..MARKS).map(|_| AtomicI64::new(0)).collect(),
-            of_all: AtomicI64::new(0),
-        }
-    }
-
-    fn mark(&self, lookup: LookupHash, revision: Revision) {
-        self.own_mark(lookup).fetch_max(revision, SeqCst);
-    }
-
-    fn mark_all(&self, revision: Revision) {
-        self.of_all.fetch_max(revision, SeqCst);
-    }
-
-    fn last_change(&self, lookup: LookupHash) -> Revision {
-        let own = self.own_mark(lookup).load(SeqCst);
-        own.max(self.of_all.load(SeqCst))
-    }
-
-    fn own_mark(&self, lookup: LookupHash) -> &AtomicI64 {
-        &self.by_lookup[lookup.0 as usize % MARKS]
-    }
-}
 
 pub struct Freshness {
     store: Store,
@@ -62,7 +29,7 @@ impl Freshness {
         Self {
             store: store.clone(),
             seen: watch::Sender::new(head),
-            marks: ChangeMarks::new(),
+            marks: ChangeMarks::new(head),
         }
     }
 
@@ -80,9 +47,14 @@ impl Freshness {
     ///
     /// It is `None` if the workload may have changed since.
     pub fn holds_until(&self, lookup: LookupHash, read_at: Revision) -> Option<Revision> {
+        self.basis_holds_until(&Basis::of_workload(lookup), read_at)
+    }
+
+    /// As [`Self::holds_until`], for whatever was worked out from `basis`.
+    pub fn basis_holds_until(&self, basis: &Basis, read_at: Revision) -> Option<Revision> {
         // Read after the marks, `seen` could cover a change that they did not yet show.
         let seen = self.seen();
-        if self.marks.last_change(lookup) > read_at {
+        if self.marks.last_change(basis) > read_at {
             return None;
         }
         Some(seen.max(read_at))
@@ -98,6 +70,16 @@ impl Freshness {
         self.catch_up(revision_before).await;
         for lookup in &commit.changed_lookups {
             self.marks.mark(*lookup, commit.revision);
+        }
+        match &commit.only_added_to {
+            _ if !commit.changed => {}
+            Some(devices) => {
+                for device in devices {
+                    self.marks.mark_device(device.as_ref(), commit.revision);
+                }
+                self.store.note_same_rules(commit.revision);
+            }
+            None => self.marks.mark_all_devices(commit.revision),
         }
         self.advance_to(commit.revision);
     }
@@ -118,6 +100,7 @@ impl Freshness {
             // The list is missing or may be incomplete, so anything may have changed.
             _ => self.marks.mark_all(head),
         }
+        self.marks.mark_all_devices(head);
         self.advance_to(head);
     }
 
@@ -137,7 +120,7 @@ impl Freshness {
 mod tests {
     use tempfile::TempDir;
 
-    use super::*;
+    use super::{marks::MARKS, *};
     use crate::{
         model::Key,
         store::{
@@ -175,7 +158,7 @@ mod tests {
 
     #[test]
     fn a_mark_may_be_too_late_but_is_never_too_early() {
-        let marks = ChangeMarks::new();
+        let marks = ChangeMarks::new(0);
         marks.mark(LookupHash(1), 7);
         marks.mark(LookupHash(1), 5);
         marks.mark(LookupHash(2), 2);
@@ -189,7 +172,11 @@ mod tests {
             ("it shares a mark", 1 + MARKS as u64, 7),
         ];
         for (case, hash, wanted) in cases {
-            assert_eq!(marks.last_change(LookupHash(hash)), wanted, "{case}");
+            assert_eq!(
+                marks.last_change(&Basis::of_workload(LookupHash(hash))),
+                wanted,
+                "{case}"
+            );
         }
     }
 

@@ -9,9 +9,10 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
+use itertools::Itertools;
 use tokio::sync::{Semaphore, oneshot};
 
-use crate::service::Result;
+use super::Result;
 
 /// With two, the database works on one read while the rows of the other are being decoded.
 const READS_AT_ONCE: usize = 2;
@@ -26,7 +27,7 @@ pub struct Loader<Key, Value> {
     turns: Semaphore,
 }
 
-impl<Key: Copy + Eq + Hash, Value: Clone> Loader<Key, Value> {
+impl<Key: Clone + Eq + Hash, Value: Clone> Loader<Key, Value> {
     pub fn new() -> Self {
         Self {
             waiters: Mutex::default(),
@@ -44,6 +45,7 @@ impl<Key: Copy + Eq + Hash, Value: Clone> Loader<Key, Value> {
     {
         loop {
             let (reply, mut replied) = oneshot::channel();
+            let key = key.clone();
             self.waiters().push(Waiter { key, reply });
             let received = tokio::select! {
                 biased;
@@ -66,7 +68,11 @@ impl<Key: Copy + Eq + Hash, Value: Clone> Loader<Key, Value> {
         Read: Future<Output = Result<HashMap<Key, Value>>>,
     {
         let waiters = std::mem::take(&mut *self.waiters());
-        let values = read(waiters.iter().map(|waiter| waiter.key).collect()).await;
+        if waiters.is_empty() {
+            return;
+        }
+        let keys = waiters.iter().map(|waiter| &waiter.key).unique();
+        let values = read(keys.cloned().collect()).await;
         for Waiter { key, reply } in waiters {
             let value = match &values {
                 Ok(values) => Ok(values[&key].clone()),
@@ -122,8 +128,7 @@ mod tests {
         database.open.add_permits(1);
 
         assert_eq!(loads.await, [10, 20, 30, 40, 50]);
-        let mut reads = database.reads.into_inner().unwrap();
-        reads.retain(|keys| !keys.is_empty());
+        let reads = database.reads.into_inner().unwrap();
         assert_eq!(reads, [vec![1], vec![2], vec![3, 4, 5]]);
     }
 
