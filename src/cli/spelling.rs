@@ -17,20 +17,18 @@ pub async fn completed(
     let mut filter = filter.into();
     let typed = take(&mut filter.toolchain);
     let typed = typed.trim();
-    let mut names = toolchains_named(client, typed).await?;
-    if names.len() > 1 {
-        let request = pb::ListToolchainsRequest {
-            filter: Some(filter.clone()),
-            name: typed.into(),
-            ..Default::default()
-        };
-        let mut in_use = pages::all(client, request).await?;
-        in_use.retain(|toolchain| toolchain.records > 0);
-        if !in_use.is_empty() {
-            names = in_use.into_iter().map(|own| own.name).collect();
-        }
-    }
-    filter.toolchain = only_toolchain("toolchain", typed, names)?;
+    let names = toolchains_named(client, typed).await?;
+    let request = pb::ListToolchainsRequest {
+        filter: Some(filter.clone()),
+        name: typed.into(),
+        ..Default::default()
+    };
+    let in_use = async {
+        let mut counted = pages::all(client, request).await?;
+        counted.retain(|toolchain| toolchain.records > 0);
+        anyhow::Ok(counted.into_iter().map(|own| own.name).collect())
+    };
+    filter.toolchain = only_toolchain("toolchain", typed, names, in_use).await?;
     if filter.toolchain != typed {
         let whole = &filter.toolchain;
         output::note(format_args!("note: the toolchain is {whole:?}"));

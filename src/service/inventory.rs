@@ -1,22 +1,40 @@
 //! Lists the sources and the toolchains that have records.
 
-use super::{RecordQuery, Result, naming, spelling::toolchains_named};
+use std::sync::Arc;
+
+use super::{
+    RecordQuery, Result, naming, recent::Recent, selections::Selections, spelling::toolchains_named,
+};
 use crate::{
-    model::Revision,
-    store::{SourceCounts, Store, ToolchainCounts},
+    model::{
+        Revision,
+        memory::{KEPT, Share},
+    },
+    store::{SourceCounts, SourceTally, Store, ToolchainCounts},
 };
 
+/// How many lists of sources can be paged through at once without being counted again.
+const SOURCE_LISTS: usize = 2;
 /// How many toolchains are counted at a time, while some are sought among them.
 const TOOLCHAINS_AT_ONCE: usize = 1000;
 
 pub struct Inventory {
     store: Store,
+    selections: Arc<Selections>,
+    tallies: Recent<KeptTally>,
+}
+
+struct KeptTally {
+    tally: SourceTally,
+    _memory: Share,
 }
 
 impl Inventory {
-    pub fn new(store: &Store) -> Self {
+    pub fn new(store: &Store, selections: &Arc<Selections>) -> Self {
         Self {
             store: store.clone(),
+            selections: selections.clone(),
+            tallies: Recent::new(SOURCE_LISTS),
         }
     }
 
@@ -28,8 +46,28 @@ impl Inventory {
         after: Option<&str>,
         limit: usize,
     ) -> Result<Vec<SourceCounts>> {
-        let selection = naming::select(&self.store, query, revision).await?;
-        Ok(self.store.source_counts(&selection, after, limit).await?)
+        let question = self.selections.question(&query, revision).await?;
+        let selecting = self.selections.for_page(&query, revision, after.is_none());
+        let selection = selecting.await?;
+        if let Some(kept) = self.tallies.get(question).filter(|_| after.is_some()) {
+            let page = self
+                .store
+                .source_counts(&selection, &kept.tally, after, limit);
+            return Ok(page.await?);
+        }
+
+        let tally = self.store.tally_sources(&selection).await?;
+        let page = self.store.source_counts(&selection, &tally, after, limit);
+        let page = page.await?;
+        let mut memory = KEPT.share();
+        if page.len() == limit && memory.try_resize(tally.bytes()) {
+            let kept = KeptTally {
+                tally,
+                _memory: memory,
+            };
+            self.tallies.keep(question, kept.into());
+        }
+        Ok(page)
     }
 
     /// As [`Self::sources`], for toolchains. The records that name none come first.

@@ -7,12 +7,16 @@ use itertools::Itertools;
 use super::{
     RecordQuery, Result,
     best::Best,
-    naming, scan,
-    winners::{Caveat, PlaceWinners, Wanted, chosen_series, of_competing_code, place_of},
+    scan,
+    selections::Selections,
+    winners::{
+        Caveat, GroupReader, KnownPlaces, PlaceWinners, Rank, Ruling, Wanted, chosen_series,
+        place_of,
+    },
 };
 use crate::{
-    model::{RecordId, Revision, SeriesBest, fleet::Need, memory::READING},
-    store::{Selection, Series, SeriesOutline, Store, WorkloadBests},
+    model::{DeviceFilter, RecordId, RecordRef, Revision, fleet::Need, memory::READING},
+    store::{Selection, Series, SeriesOutline, Store},
     tuners,
 };
 
@@ -58,13 +62,15 @@ pub struct LeadersPage {
 
 pub struct Leaders {
     store: Store,
+    selections: Arc<Selections>,
     best: Arc<Best>,
 }
 
 impl Leaders {
-    pub fn new(store: &Store, best: &Arc<Best>) -> Self {
+    pub fn new(store: &Store, selections: &Arc<Selections>, best: &Arc<Best>) -> Self {
         Self {
             store: store.clone(),
+            selections: selections.clone(),
             best: best.clone(),
         }
     }
@@ -78,7 +84,11 @@ impl Leaders {
         revision: Revision,
     ) -> Result<LeadersPage> {
         let store = &self.store;
-        let selection = naming::select(store, query.records.clone(), revision).await?;
+        let is_first_page = after.workload == 0;
+        let selecting = self
+            .selections
+            .for_page(&query.records, revision, is_first_page);
+        let selection = selecting.await?;
         let mut page = LeadersPage::default();
         let mut series_seen = 0;
         // The page before may have ended among the places of a workload.
@@ -96,18 +106,11 @@ impl Leaders {
             let _workspace = READING.take(bytes as usize).await;
             let mut places = self.chosen_places(&selection, &outlines).await?;
             places.retain(|(position, _)| *position > after);
-            let lookup_of = |series: &Series| series.setup.workload.key.lookup_hash();
-            let lookups = places.iter().map(|(_, series)| lookup_of(series));
-            let lookups = lookups.unique().collect_vec();
-            let workloads = self.best.workload_bests(&lookups, revision).await?;
-
-            for (position, series) in places {
-                let workload = &workloads[&lookup_of(&series)].bests;
-                let wanted = self.of_place(query, workload, &series, position).await?;
-                page.places.extend(wanted);
-                if page.places.len() >= limit {
-                    return Ok(page);
-                }
+            let room = limit - page.places.len();
+            let wanted = self.wanted_places(query, &places, room, revision).await?;
+            page.places.extend(wanted);
+            if page.places.len() >= limit {
+                return Ok(page);
             }
         }
         page.cut_at = Some(PlacePosition {
@@ -137,56 +140,79 @@ impl Leaders {
         Ok(in_order.unique_by(|(_, series)| place_of(series)).collect())
     }
 
-    /// `None` if the place of `series` has no winner that the query wants.
-    async fn of_place(
+    /// The first `limit` of these places that have a winner that the query wants.
+    async fn wanted_places(
         &self,
         query: &LeadersQuery,
-        workload: &WorkloadBests,
-        series: &Series,
-        position: PlacePosition,
-    ) -> Result<Option<PlaceLeaders>> {
-        let all_series = series_of_same_workload(workload, series);
+        places: &[(PlacePosition, Arc<Series>)],
+        limit: usize,
+        revision: Revision,
+    ) -> Result<Vec<PlaceLeaders>> {
+        let store = &self.store;
+        let workloads = || places.iter().map(|(_, series)| &series.setup.workload);
+        let lookups = workloads().map(|workload| workload.key.lookup_hash());
+        let lookups = lookups.unique().collect_vec();
+        let cached = self.best.workload_bests(&lookups, revision).await?;
+        let bests = cached.values().map(|cached| &cached.bests).collect_vec();
+        let ids = workloads().flat_map(|workload| workload.ids()).unique();
+        let ids = ids.collect_vec();
+        let counts = store.series_counts(&ids, &DeviceFilter::Any, revision);
         let wanted = Wanted {
             code: &query.records.filter.code,
             toolchain: "",
         };
-        let place = place_of(series);
-        let mut here = of_competing_code(&all_series, wanted);
-        here.retain(|best| tuners::place(&best.record.setup, best.record.device.as_ref()) == place);
-        if !here.iter().any(|best| best.has_worked()) {
-            return Ok(None);
-        }
-
-        let winners = PlaceWinners::of_place(&self.store, workload, &here, &all_series);
-        let Some(winners) = winners.await? else {
-            return Ok(None);
+        let mut known = KnownPlaces::of(&bests, &counts.await?, wanted);
+        let with_group = |(position, first): &(PlacePosition, Arc<Series>)| {
+            Some((*position, known.take_place(first)?))
         };
-        if query.only_doubtful && winners.doubts.is_empty() {
-            return Ok(None);
-        }
-        let Some(need) = need_of(&winners, &query.toolchain) else {
-            return Ok(None);
-        };
+        let (positions, groups): (Vec<_>, Vec<_>) = places.iter().filter_map(with_group).unzip();
 
-        let leaders = winners.leaders(&self.store, query.top as usize).await?;
-        let records = scan::fold_records(&self.store, &leaders, Vec::new(), |ids, record| {
+        let ruling = Ruling::of(store.rules(revision).await?);
+        let everything = Selection::everything(revision);
+        let mut reader = GroupReader::new(store, &everything, groups, Rank::Stable);
+        let mut positions = positions.into_iter();
+        let mut found = Vec::new();
+        while found.len() < limit
+            && let Some(position) = positions.next()
+            && let Some(place) = reader.next().await?
+        {
+            let beside = known.beside(&place.series[0]);
+            let winners = PlaceWinners::of_place(store, ruling.clone(), place, beside).await?;
+            if let Some(winners) = winners
+                && !(query.only_doubtful && winners.doubts.is_empty())
+                && let Some(need) = need_of(&winners, &query.toolchain)
+            {
+                let records = winners.leaders(store, query.top as usize).await?;
+                let place = PlaceLeaders {
+                    position,
+                    need,
+                    records: Vec::new(),
+                    doubts: winners.doubts,
+                };
+                found.push((place, records));
+            }
+        }
+        self.with_record_ids(found).await
+    }
+
+    /// Only a whole record has its id, so those of all the places are read together.
+    async fn with_record_ids(
+        &self,
+        places: Vec<(PlaceLeaders, Vec<RecordRef>)>,
+    ) -> Result<Vec<PlaceLeaders>> {
+        let records = places.iter().flat_map(|(_, records)| records);
+        let records = records.copied().collect_vec();
+        let ids = scan::fold_records(&self.store, &records, Vec::new(), |ids, record| {
             ids.push(record.id);
             Ok(())
         });
-        Ok(Some(PlaceLeaders {
-            position,
-            need,
-            records: records.await?,
-            doubts: winners.doubts,
-        }))
+        let mut ids = ids.await?.into_iter();
+        let with_ids = |(place, records): (PlaceLeaders, Vec<RecordRef>)| PlaceLeaders {
+            records: ids.by_ref().take(records.len()).collect(),
+            ..place
+        };
+        Ok(places.into_iter().map(with_ids).collect())
     }
-}
-
-/// Other workloads may share a lookup hash with that of `series`.
-fn series_of_same_workload<'a>(bests: &'a WorkloadBests, series: &Series) -> Vec<&'a SeriesBest> {
-    let id = series.setup.workload.joined_id();
-    let is_own = |best: &&SeriesBest| best.record.setup.workload.joined_id() == id;
-    bests.series_bests.iter().filter(is_own).collect()
 }
 
 /// `None` if the place's configs mean nothing under the toolchain that they would be timed under.

@@ -22,14 +22,18 @@ mod loader;
 mod measured;
 mod metrics;
 mod naming;
+#[cfg(test)]
+mod paging_tests;
 mod place_summary;
 mod poll;
 mod purge;
+mod recent;
 mod records;
 mod remembered;
 mod revisions;
 mod scan;
 mod scrape;
+mod selections;
 mod slots;
 mod spelling;
 mod suites;
@@ -49,6 +53,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use self::compare::Comparisons;
 use self::inventory::Inventory;
 use self::measured::MeasuredConfigs;
+use self::selections::Selections;
 use self::undo::Undo;
 use self::{
     access::Access, best::Best, catalog::Catalog, fleet::FleetCounter, freshness::Freshness,
@@ -152,11 +157,12 @@ impl Service {
             cache_bytes - measured_bytes,
         ));
         let purges = Arc::new(Purges::new(&store, &writes));
-        let records = Arc::new(Records::new(&store, &writes));
+        let selections = Arc::new(Selections::new(&store));
+        let records = Arc::new(Records::new(&store, &selections, &writes));
         let measured = MeasuredConfigs::new(&records, &revisions, &freshness, measured_bytes);
         let catalog = Arc::new(Catalog::new(&store, &best, &writes));
         let comparisons = Arc::new(Comparisons::new(&store, &revisions, &streams));
-        let inventory = Arc::new(Inventory::new(&store));
+        let inventory = Arc::new(Inventory::new(&store, &selections));
         let undo = Arc::new(Undo::new(&store, &writes));
         let fleet_counter = Arc::new(FleetCounter::new(&health, &writes));
         let fleet = Arc::new(Fleet::new(
@@ -176,7 +182,7 @@ impl Service {
             &fleet_counter,
             &streams,
         ));
-        let leaders = Arc::new(Leaders::new(&store, &best));
+        let leaders = Arc::new(Leaders::new(&store, &selections, &best));
         let learning = Arc::new(Learning::new(&store, &revisions, &distances, &streams));
         let watches = Arc::new(Watches::new(
             &store, &freshness, &health, &revisions, &stopping,

@@ -3,6 +3,7 @@
 use std::{collections::HashSet, sync::Arc};
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 use super::{
     Result,
@@ -58,7 +59,11 @@ pub async fn summarize_places(
     let mut summaries: Vec<PlaceSummary> = by_place.into_values().collect();
     let ruling = Ruling::of(workload.rules.clone());
     let all_bests = bests_of(workload, counts.iter().map(|count| &count.series));
-    let latest = of_latest_code(&all_bests);
+    // No code or caveat depends on another device, so no place has to search them all.
+    let by_device = all_bests.into_iter();
+    let by_device = by_device.into_group_map_by(|&best| best.record.device.as_ref());
+    let latest = by_device.values().flat_map(|bests| of_latest_code(bests));
+    let latest: HashSet<i64> = latest.collect();
     for summary in &mut summaries {
         summary.has_old_code = !summary
             .series
@@ -75,14 +80,15 @@ pub async fn summarize_places(
         if has_winner && let Some(assessment) = known.assess(store, &ruling).await? {
             summary.winner = Some(assessment.winner.record);
             summary.margin = assessment.margin;
-            summary.caveats = assessment.caveats(&all_bests, Wanted::default(), &ruling);
+            let beside = &by_device[&group[0].record.device.as_ref()];
+            summary.caveats = assessment.caveats(beside, Wanted::default(), &ruling);
         }
     }
     Ok(summaries)
 }
 
 /// The numbers of the series that have their machine's latest code.
-fn of_latest_code(bests: &[&SeriesBest]) -> HashSet<i64> {
+fn of_latest_code(bests: &[&SeriesBest]) -> Vec<i64> {
     let chosen = of_competing_code(bests, Wanted::default());
     chosen.iter().map(|best| best.reference.series).collect()
 }

@@ -32,7 +32,7 @@ pub async fn toolchains_named(store: &Store, typed: &str) -> Result<Vec<String>>
 
 /// The one toolchain that the filter's names. If there is none, it is the filter's own.
 ///
-/// Of several, only those count that the rest of the filter chooses records of, if any does.
+/// A toolchain is in use if the rest of the filter chooses records of it.
 pub async fn whole_toolchain(
     store: &Store,
     field: &str,
@@ -43,31 +43,40 @@ pub async fn whole_toolchain(
     if typed.is_empty() {
         return Ok(String::new());
     }
-    let mut names = toolchains_named(store, typed).await?;
-    if names.len() > 1 {
+    let in_use = async {
         let rest = Filter {
             toolchain: String::new(),
             ..filter.clone()
         };
         let selection = store.select(rest, revision).await?;
         let counts = store.toolchain_counts(&selection, None, COMPARED).await?;
-        let in_use: HashSet<String> = counts.into_iter().map(|counts| counts.name).collect();
+        Ok(counts.into_iter().map(|counts| counts.name).collect())
+    };
+    only_toolchain(field, typed, toolchains_named(store, typed).await?, in_use).await
+}
+
+/// The one of `names` that is meant, or `typed` itself if there is none. Several are an error.
+///
+/// Of several, only those count that are in use, if any is. `in_use` is read only then.
+pub async fn only_toolchain<E: From<Invalid>>(
+    field: &str,
+    typed: &str,
+    mut names: Vec<String>,
+    in_use: impl Future<Output = Result<HashSet<String>, E>>,
+) -> Result<String, E> {
+    if names.len() > 1 {
+        let in_use = in_use.await?;
         if names.iter().any(|name| in_use.contains(name)) {
             names.retain(|name| in_use.contains(name));
         }
     }
-    Ok(only_toolchain(field, typed, names)?)
-}
-
-/// The one name that fits, or `typed` itself if none does. Several are an error.
-pub fn only_toolchain(field: &str, typed: &str, mut names: Vec<String>) -> Result<String, Invalid> {
     if names.len() <= 1 {
         return Ok(names.pop().unwrap_or_else(|| typed.to_owned()));
     }
     let listed = quoted(names.iter().take(LISTED).map(String::as_str));
     let (typed, count) = (excerpt(typed), names.len());
     let cause = format!("{typed} fits {count} toolchains; give more of one: {listed}");
-    Err(Invalid::new(field, cause))
+    Err(Invalid::new(field, cause).into())
 }
 
 /// In any letter case. A part never cuts a number, so `3.1` is no part of `3.10`.

@@ -1,11 +1,14 @@
 //! Counts the records of a selection by their source, or by their toolchain.
 
+mod tally;
+
 use std::collections::{BTreeSet, HashMap};
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 use sqlx::FromRow;
 
+pub use self::tally::SourceTally;
 use super::{
     Result, ScanOrder, Selection, Store,
     catalog::series_at_revision,
@@ -15,7 +18,7 @@ use super::{
 };
 use crate::model::{Rules, RunList, RunSet, Status};
 
-/// How many sources are counted in one scan of the records.
+/// How many sources are named at a time.
 const SOURCES_AT_ONCE: usize = 1001;
 /// How many runs of a file's entries are named in one statement.
 const RUNS_AT_ONCE: usize = 200;
@@ -58,7 +61,7 @@ pub struct ToolchainCounts {
     pub labels: Labels,
 }
 
-#[derive(FromRow)]
+#[derive(Clone, PartialEq, Eq, Hash, FromRow)]
 struct LabelRow {
     tuner: String,
     device: String,
@@ -71,6 +74,12 @@ struct SourcePartRow {
     source: i64,
     #[sqlx(flatten)]
     labels: LabelRow,
+    #[sqlx(flatten)]
+    counts: PartCounts,
+}
+
+#[derive(Default, FromRow)]
+struct PartCounts {
     #[sqlx(try_from = "i64")]
     records: u64,
     #[sqlx(try_from = "i64")]
@@ -85,21 +94,21 @@ struct NamedSource {
 }
 
 impl Labels {
-    fn add(&mut self, row: LabelRow, rules: &Rules) -> Result<()> {
-        self.tuners.insert(row.tuner);
+    fn add(&mut self, row: &LabelRow, rules: &Rules) -> Result<()> {
+        self.tuners.insert(row.tuner.clone());
         let device = listed_device(&row.device, rules)?;
         self.devices.extend(device.map(|device| device.to_string()));
         if !row.toolchain.is_empty() {
-            self.toolchains.insert(row.toolchain);
+            self.toolchains.insert(row.toolchain.clone());
         }
         Ok(())
     }
 }
 
 impl SourceCounts {
-    fn add_labels(&mut self, part: SourcePartRow, rules: &Rules) -> Result<()> {
+    fn add_labels(&mut self, labels: &LabelRow, part: &PartCounts, rules: &Rules) -> Result<()> {
         self.last_time = self.last_time.max(part.last_time);
-        self.labels.add(part.labels, rules)
+        self.labels.add(labels, rules)
     }
 }
 
@@ -108,6 +117,7 @@ impl Store {
     pub async fn source_counts(
         &self,
         selection: &Selection,
+        tally: &SourceTally,
         after: Option<&str>,
         limit: usize,
     ) -> Result<Vec<SourceCounts>> {
@@ -119,7 +129,7 @@ impl Store {
                 break;
             };
             after = Some(last.clone());
-            found.extend(self.count_sources(selection, &sources).await?);
+            found.extend(self.count_sources(selection, tally, &sources).await?);
         }
         self.check_no_gap(selection, selection.revision).await?;
         found.truncate(limit);
@@ -170,7 +180,7 @@ impl Store {
         let rules = self.rules(selection.revision).await?;
         for counts in &mut found {
             for row in by_name.remove(&counts.name).unwrap_or_default() {
-                counts.labels.add(row, &rules)?;
+                counts.labels.add(&row, &rules)?;
             }
         }
         Ok(found)
@@ -180,6 +190,7 @@ impl Store {
     async fn count_sources(
         &self,
         selection: &Selection,
+        tally: &SourceTally,
         sources: &[NamedSource],
     ) -> Result<Vec<SourceCounts>> {
         let rules = self.rules(selection.revision).await?;
@@ -187,37 +198,28 @@ impl Store {
         let mut names = HashMap::new();
         for NamedSource { seq, name } in sources {
             names.insert(*seq, name.as_str());
-            by_name.entry(name).or_default().name.clone_from(name);
-        }
-
-        let seqs = names.keys().copied().collect_vec();
-        // A source has the number of its first record, so no earlier record has to be looked at.
-        let is_own = sql!(
-            "r.source IN {seqs} AND r.seq >= {first}",
-            seqs = Sql::list(seqs.iter().copied()),
-            first = seqs.iter().copied().min().unwrap_or_default(),
-        );
-        let parts: Vec<SourcePartRow> = self.read(source_parts(selection, is_own)).await?;
-        for part in parts {
-            let counts = &mut by_name[names[&part.source]];
-            counts.records += part.records;
-            counts.failures += part.failures;
-            if part.labels.device.is_empty() {
-                counts.unlabelled += part.records;
+            let counts = by_name.entry(name).or_default();
+            counts.name.clone_from(name);
+            for (labels, part) in tally.parts_of(*seq) {
+                counts.records += part.records;
+                counts.failures += part.failures;
+                if labels.device.is_empty() {
+                    counts.unlabelled += part.records;
+                }
+                counts.add_labels(labels, part, &rules)?;
             }
-            counts.add_labels(part, &rules)?;
         }
 
         // A listing does not say who sent its entries.
         if !selection.asks_for_sender() {
-            let revision = selection.revision;
+            let (seqs, revision) = (names.keys().copied().collect_vec(), selection.revision);
             let listings = read_listings(&mut *self.reader().await?, &seqs, revision).await?;
             for (name, listing) in listings {
                 let counts = &mut by_name[name.as_str()];
                 for part in self.parts_of_listing(selection, &listing.records).await? {
                     if names.get(&part.source) != Some(&name.as_str()) {
-                        counts.shared += part.records;
-                        counts.add_labels(part, &rules)?;
+                        counts.shared += part.counts.records;
+                        counts.add_labels(&part.labels, &part.counts, &rules)?;
                     }
                 }
             }
@@ -246,7 +248,9 @@ impl Store {
                 ));
             }
             let entries = selection.among(RunSet::of([&some]));
-            let query = source_parts(&entries, sql!("({is_listed})", is_listed));
+            let query = source_parts(&entries, |_| {
+                sql!("({is_listed})", is_listed = is_listed.clone())
+            });
             parts.extend(self.read::<SourcePartRow>(query).await?);
         }
         Ok(parts)
@@ -269,8 +273,14 @@ fn sources_after(selection: &Selection, after: Option<String>) -> Sql {
     query.plan_afresh()
 }
 
+fn any_record(_seq: SqlText) -> Sql {
+    sql!("TRUE")
+}
+
 /// A query for the [`SourcePartRow`]s of the chosen records `r` for which `is_wanted` holds.
-fn source_parts(selection: &Selection, is_wanted: Sql) -> Sql {
+///
+/// That is given the column by which a record's number is best searched.
+fn source_parts(selection: &Selection, is_wanted: impl Fn(SqlText) -> Sql) -> Sql {
     sql!(
         "SELECT n.source, w.tuner, s.device, u.toolchain,
                 CAST(sum(n.records) AS BIGINT) AS records,
@@ -287,12 +297,12 @@ fn counts_by_series(selection: &Selection) -> Sql {
     if selection.has_whole_series() {
         series_at_revision(selection.revision)
     } else {
-        counts_by_source_and_series(selection, sql!("TRUE"))
+        counts_by_source_and_series(selection, any_record)
     }
 }
 
 /// Like a scan, it sees each record in the series where it was at the selection's revision.
-fn counts_by_source_and_series(selection: &Selection, is_wanted: Sql) -> Sql {
+fn counts_by_source_and_series(selection: &Selection, is_wanted: impl Fn(SqlText) -> Sql) -> Sql {
     let query = sql!(
         "SELECT source, series AS seq, count(*) AS records, max(time) AS last_time,
                 count(CASE WHEN status = {failed} THEN 1 END) AS failures
@@ -302,13 +312,14 @@ fn counts_by_source_and_series(selection: &Selection, is_wanted: Sql) -> Sql {
              UNION ALL
              SELECT r.source, m.series, r.status, r.time FROM moves m CROSS JOIN records r
              WHERE r.seq = m.record AND (SELECT moved FROM head) > {revision}
-               AND m.until > {revision} AND m.since <= {revision} AND {was_chosen} AND {is_wanted}
+               AND m.until > {revision} AND m.since <= {revision} AND {was_chosen} AND {was_wanted}
          ) chosen GROUP BY source, series",
         failed = Status::Failed,
         revision = selection.revision,
         is_chosen = selection.condition(SqlText("r.series"), ScanOrder::STORED),
         was_chosen = selection.condition(SqlText("m.series"), ScanOrder::STORED),
-        is_wanted,
+        was_wanted = is_wanted(SqlText("m.record")),
+        is_wanted = is_wanted(SqlText("r.seq")),
     );
     query.plan_afresh()
 }

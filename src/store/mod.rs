@@ -95,8 +95,8 @@ pub use fleet::{
     MissRank, MissWeight, QueuePosition, StoredModule, WorkerCounts,
 };
 pub use ingest::{IngestOutcome, NewRecord, StoredRecord};
-pub use inventory::{SourceCounts, ToolchainCounts};
 pub use likeness::{DeviceWorkload, WorkingSeries};
+pub use inventory::{SourceCounts, SourceTally, ToolchainCounts};
 pub use listings::FileEntries;
 pub use location::Location;
 pub use log::{ChangedRecords, LogEntry, LogFilter, LogKey, Period};

@@ -6,7 +6,7 @@
 use sqlx::{AnyConnection, FromRow};
 
 use super::{
-    Result, Selection, Store,
+    Result, Selection, SeriesOutline, Store,
     recency::turn_at,
     signed_series::SignedSeries,
     sql::{Sql, SqlText, sql},
@@ -133,15 +133,68 @@ impl Store {
         selection: &Selection,
         mut visit: impl FnMut(RecordRef),
     ) -> Result<()> {
-        let mut order = ScanOrder::STORED;
-        loop {
-            let page = self.record_refs(selection, order, VISITED_AT_ONCE).await?;
-            page.iter().copied().for_each(&mut visit);
-            match order.after_page(&page, VISITED_AT_ONCE) {
-                Some(rest) => order = rest,
-                None => return Ok(()),
-            }
+        let first = self.record_refs(selection, ScanOrder::STORED, VISITED_AT_ONCE);
+        let first = first.await?;
+        first.iter().copied().for_each(&mut visit);
+        let Some(rest) = ScanOrder::STORED.after_page(&first, VISITED_AT_ONCE) else {
+            return Ok(());
+        };
+        if !selection.is_of_uncounted_series() {
+            return self.scan_to_end(selection, rest, visit).await;
         }
+
+        // Each page in stored order would sort all that is left, so this sorts once.
+        let last_visited = first[VISITED_AT_ONCE - 1].seq;
+        let mut records = Vec::new();
+        let keep_unvisited =
+            |record: RecordRef| records.extend((record.seq > last_visited).then_some(record));
+        let series = self.all_series(selection).await?;
+        self.for_each_outlined(selection, &series, keep_unvisited)
+            .await?;
+        records.sort_unstable_by_key(|record| record.seq);
+        records.into_iter().for_each(visit);
+        Ok(())
+    }
+
+    /// Calls `visit` for each record that a selection has in these series, in no promised order.
+    ///
+    /// It reads no record of any other series.
+    pub async fn for_each_outlined(
+        &self,
+        selection: &Selection,
+        mut series: &[SeriesOutline],
+        mut visit: impl FnMut(RecordRef),
+    ) -> Result<()> {
+        while !series.is_empty() {
+            // Small series are read together in one statement. A large one is read alone, since the
+            // index has its records in ranked order.
+            let mut records = 0;
+            let fits = |next: &&SeriesOutline| {
+                records += next.records as usize;
+                records < VISITED_AT_ONCE
+            };
+            let count = series.iter().take_while(fits).count().max(1);
+            let within = selection.within_outlined(&series[..count]);
+            series = &series[count..];
+            self.scan_to_end(&within, ScanOrder::RANKED, &mut visit)
+                .await?;
+        }
+        Ok(())
+    }
+
+    async fn scan_to_end(
+        &self,
+        selection: &Selection,
+        order: ScanOrder,
+        mut visit: impl FnMut(RecordRef),
+    ) -> Result<()> {
+        let mut rest = Some(order);
+        while let Some(order) = rest {
+            let page = self.record_refs(selection, order, VISITED_AT_ONCE).await?;
+            rest = order.after_page(&page, VISITED_AT_ONCE);
+            page.into_iter().for_each(&mut visit);
+        }
+        Ok(())
     }
 
     /// The times for which records were in the selection, but had left it by its revision.
@@ -180,6 +233,36 @@ impl Store {
 
 /// As [`Store::record_refs`], on a given connection.
 pub(super) async fn next_refs(
+    connection: &mut AnyConnection,
+    selection: &Selection,
+    order: ScanOrder,
+    limit: usize,
+) -> Result<Vec<RecordRef>> {
+    let mut after = match order {
+        ScanOrder::Stored { after } if selection.names_many_workloads() => after,
+        _ => return sifted_refs(connection, selection, order, limit).await,
+    };
+    let searched_at_once = limit.max(SIFTED_AT_ONCE);
+    let mut page = Vec::new();
+    while page.len() < limit {
+        let stretch = selection.stretch_of_records(connection, after, searched_at_once);
+        let Some(stretch) = stretch.await? else { break };
+        let (order, room) = (ScanOrder::Stored { after }, limit - page.len());
+        page.extend(sifted_refs(connection, &stretch.selection, order, room).await?);
+        after = stretch.last;
+    }
+    // No stretch names a workload whose records have all been purged.
+    let last_purge = sql!("SELECT purged FROM head").fetch_number(connection);
+    if last_purge.await? > selection.revision {
+        selection
+            .check_no_gap(connection, selection.revision)
+            .await?;
+    }
+    Ok(page)
+}
+
+/// As [`read_refs`], without the records that the condition lets by and the selection does not.
+async fn sifted_refs(
     connection: &mut AnyConnection,
     selection: &Selection,
     order: ScanOrder,

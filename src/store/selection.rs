@@ -2,12 +2,15 @@
 
 mod gaps;
 mod stretch;
+mod scope;
+mod stretches;
 
 use std::sync::Arc;
 
-use sqlx::{AnyConnection, FromRow};
+use sqlx::AnyConnection;
 
 use self::stretch::Extents;
+use self::scope::{ListedSeries, SORTED_RECORDS, SeriesScope, count_retracted};
 use super::{
     Result, ScanOrder, Series, SeriesOutline, Store,
     conditions::{record_conditions, series_conditions, workload_conditions},
@@ -19,26 +22,18 @@ use super::{
 };
 use crate::model::{ConfigId, Filter, FilterParts, Revision, Rules, RunSet};
 
-/// Up to this many series are named in a statement. With more, each record's series is tested.
-const LISTED_SERIES: usize = 1000;
-/// Up to this many records are found by index and sorted for each page. With more, a scan in
-/// stored order walks the table.
-const SORTED_RECORDS: i64 = 30_000;
-
-/// Up to this many records are named in a statement. More are picked out of its rows.
-const LISTED_RECORDS: usize = 1024;
-
 /// The records that a filter chooses at one revision.
 #[derive(Debug, Clone)]
 pub struct Selection {
     pub revision: Revision,
-    filter: Filter,
+    /// Its workloads are sorted. Like all that may be long here, it is shared between copies.
+    filter: Arc<Filter>,
     /// They say which names the filter's device has.
     rules: Rules,
     scope: SeriesScope,
     accepted_targets: AcceptedTargets,
     /// `None` if the filter asks nothing of the source.
-    sources: Option<ChosenSources>,
+    sources: Option<Arc<ChosenSources>>,
     configs: Option<Vec<ConfigId>>,
     /// The numbers of the only records that may be chosen. [`Self::condition`] may let others by.
     pub(super) records: Option<Arc<RunSet>>,
@@ -48,24 +43,6 @@ pub struct Selection {
     extents: Option<Arc<Extents>>,
     /// Whether the condition keeps a statement from using the index by series.
     walks_records: bool,
-}
-
-/// Which series the records are in.
-#[derive(Debug, Clone)]
-enum SeriesScope {
-    All,
-    Listed(ListedSeries),
-    /// Too many fit the filter to list them.
-    TestedForEachRecord,
-}
-
-#[derive(Debug, Clone, Default)]
-struct ListedSeries {
-    seqs: Vec<i64>,
-    /// The numbers of their workloads.
-    workloads: Vec<i64>,
-    /// How many records of the wanted kind, visible or retracted, they have. 0 if not counted.
-    records: i64,
 }
 
 impl Store {
@@ -101,7 +78,7 @@ impl Selection {
             records: 0,
         };
         Self {
-            scope: SeriesScope::Listed(listed),
+            scope: SeriesScope::Listed(listed.into()),
             ..self.clone()
         }
     }
@@ -126,13 +103,13 @@ impl Selection {
     /// The retracted records that meet the same conditions.
     pub fn retracted_instead(&self) -> Self {
         let mut retracted = self.clone();
-        retracted.filter.retracted = true;
+        Arc::make_mut(&mut retracted.filter).retracted = true;
         retracted
     }
 
     /// The chosen sources, if the filter chooses them by name alone.
     pub(super) fn named_sources(&self) -> Option<&ChosenSources> {
-        self.sources.as_ref().filter(|_| !self.asks_for_sender())
+        self.sources.as_deref().filter(|_| !self.asks_for_sender())
     }
 
     pub(super) fn asks_for_sender(&self) -> bool {
@@ -150,10 +127,13 @@ impl Selection {
     /// Looks up the targets, series and sources that a filter means.
     pub(super) async fn plan(
         connection: &mut AnyConnection,
-        filter: Filter,
+        mut filter: Filter,
         rules: Rules,
         revision: Revision,
     ) -> Result<Self> {
+        if let Some(ids) = &mut filter.workloads {
+            ids.sort_unstable();
+        }
         let FilterParts {
             workload,
             series,
@@ -175,13 +155,13 @@ impl Selection {
             ]);
             selection.scope = SeriesScope::find(connection, is_chosen).await?;
             if let (SeriesScope::Listed(listed), true) = (&mut selection.scope, retracted) {
-                listed.records = count_retracted(connection, &listed.seqs).await?;
+                Arc::make_mut(listed).records = count_retracted(connection, &listed.seqs).await?;
             }
         }
         if !source.is_empty() {
-            selection.sources = Some(ChosenSources::find(connection, source).await?);
+            selection.sources = Some(ChosenSources::find(connection, source).await?.into());
         }
-        selection.filter = filter;
+        selection.filter = filter.into();
         selection.rules = rules;
         Ok(selection)
     }
@@ -197,6 +177,13 @@ impl Selection {
     /// Whether an index finds its records, so that no scan of it walks the table.
     pub(super) fn is_small(&self) -> bool {
         matches!(&self.scope, SeriesScope::Listed(listed) if listed.records <= SORTED_RECORDS)
+    }
+
+    /// Whether it is all the records of some series, which may have any number of them.
+    pub(super) fn is_of_uncounted_series(&self) -> bool {
+        let is_uncounted =
+            matches!(&self.scope, SeriesScope::Listed(listed) if listed.records == 0);
+        is_uncounted && self.configs.is_none()
     }
 
     /// Holds if the series `s`, with its setup `u` and its workload `w`, may have chosen records.
@@ -252,12 +239,7 @@ impl Selection {
         if let Some(sources) = &self.sources {
             conditions.push(sources.condition());
         }
-        if let Some(records) = &self.records {
-            conditions.push(records_condition(records));
-        }
-        if let Some(last) = self.last_record {
-            conditions.push(sql!("r.seq <= {last}", last));
-        }
+        conditions.push(self.numbers_condition());
         conditions.push(record_conditions(record));
         Sql::all(conditions)
     }
@@ -299,7 +281,7 @@ impl Selection {
     pub fn everything(revision: Revision) -> Self {
         Self {
             revision,
-            filter: Filter::default(),
+            filter: Arc::default(),
             rules: Rules::default(),
             scope: SeriesScope::All,
             accepted_targets: AcceptedTargets::default(),
@@ -311,68 +293,6 @@ impl Selection {
             walks_records: false,
         }
     }
-}
-
-impl SeriesScope {
-    fn of_series<'a>(series: impl IntoIterator<Item = &'a Series>) -> Self {
-        let mut listed = ListedSeries::default();
-        for series in series {
-            listed.seqs.push(series.seq);
-            listed.workloads.push(series.workload_seq);
-        }
-        Self::Listed(listed)
-    }
-
-    /// Lists the series for which `is_chosen` holds, unless there are too many.
-    async fn find(connection: &mut AnyConnection, is_chosen: Sql) -> Result<Self> {
-        #[derive(FromRow)]
-        struct ScopeRow {
-            seq: i64,
-            workload: i64,
-            records: i64,
-        }
-
-        let query = sql!(
-            "SELECT s.seq, s.workload, s.records FROM {SERIES_TABLES}
-             WHERE {is_chosen} LIMIT {limit}",
-            SERIES_TABLES,
-            is_chosen,
-            limit = LISTED_SERIES + 1,
-        );
-        let rows: Vec<ScopeRow> = query.fetch_all(connection).await?;
-        if rows.len() > LISTED_SERIES {
-            return Ok(Self::TestedForEachRecord);
-        }
-        Ok(Self::Listed(ListedSeries {
-            seqs: rows.iter().map(|row| row.seq).collect(),
-            workloads: rows.iter().map(|row| row.workload).collect(),
-            records: rows.iter().map(|row| row.records).sum(),
-        }))
-    }
-}
-
-/// A series counts only its visible records. This stops once there are too many to sort.
-async fn count_retracted(connection: &mut AnyConnection, series: &[i64]) -> Result<i64> {
-    let query = sql!(
-        "SELECT count(*) FROM (SELECT 1 FROM records WHERE series IN {series} LIMIT {limit}) found",
-        series = Sql::list(series.iter().copied().map(SignedSeries::retracted)),
-        limit = SORTED_RECORDS + 1,
-    );
-    query.fetch_number(connection).await
-}
-
-/// Holds if the record `r` is in the set. For a large set it also holds for those in between.
-fn records_condition(records: &RunSet) -> Sql {
-    let list = records.as_list();
-    let first: Vec<i64> = list.numbers().take(LISTED_RECORDS + 1).collect();
-    if first.len() <= LISTED_RECORDS {
-        return sql!("r.seq IN {seqs}", seqs = Sql::list(first));
-    }
-    sql!(
-        "r.seq BETWEEN {first} AND {last}",
-        first = first[0],
-        last = list.last().unwrap_or_default(),
-    )
 }
 
 fn visibility_condition(column: SqlText, retracted: bool) -> Sql {

@@ -32,14 +32,44 @@ impl Store {
         after: i64,
         limit: usize,
     ) -> Result<Vec<SeriesOutline>> {
+        if !selection.names_many_workloads() {
+            return self.series_between(selection, after, i64::MAX, limit).await;
+        }
+        let mut after = after;
+        loop {
+            let mut connection = self.reader().await?;
+            let stretch = selection.stretch_of_workloads(&mut connection, after, limit);
+            let Some(stretch) = stretch.await? else {
+                return Ok(Vec::new());
+            };
+            drop(connection);
+            let page = self.series_between(&stretch.selection, after, stretch.last, limit);
+            let page = page.await?;
+            if !page.is_empty() {
+                return Ok(page);
+            }
+            after = stretch.last;
+        }
+    }
+
+    /// As [`Self::series_after`], up to the workload with the number `last`.
+    async fn series_between(
+        &self,
+        selection: &Selection,
+        after: i64,
+        last: i64,
+        limit: usize,
+    ) -> Result<Vec<SeriesOutline>> {
         // CROSS JOIN makes SQLite walk the series in order, and not sort them all for each page.
         let query = sql!(
             "SELECT s.seq, s.workload, s.records, {SERIES_BYTES} AS bytes
              FROM series s CROSS JOIN setups u CROSS JOIN workloads w
-             WHERE u.seq = s.setup AND w.seq = s.workload AND s.workload > {after} AND {is_chosen}
+             WHERE u.seq = s.setup AND w.seq = s.workload
+               AND s.workload > {after} AND s.workload <= {last} AND {is_chosen}
              ORDER BY s.workload LIMIT {limit}",
             SERIES_BYTES,
             after,
+            last,
             is_chosen = selection.series_condition(),
             limit,
         );
@@ -60,7 +90,26 @@ impl Store {
         ids: &[WorkloadId],
     ) -> Result<Vec<SeriesOutline>> {
         let is_wanted = sql!("w.id IN {ids}", ids = Sql::list(ids.iter().copied()));
-        self.read(outlines(selection, is_wanted)).await
+        let selection = selection.shortened_to(ids.iter().copied());
+        self.read(outlines(&selection, is_wanted)).await
+    }
+
+    /// All the series of a selection that has few.
+    pub async fn all_series(&self, selection: &Selection) -> Result<Vec<SeriesOutline>> {
+        self.read(outlines(selection, sql!("TRUE"))).await
+    }
+
+    /// It is false only if no record of the selection's series had failed by its revision.
+    pub async fn may_have_failures(&self, selection: &Selection) -> Result<bool> {
+        let query = sql!(
+            "SELECT s.seq FROM {SERIES_TABLES}
+             WHERE (s.failures > 0 OR s.changed > {revision}) AND {is_chosen} LIMIT 1",
+            SERIES_TABLES,
+            revision = selection.revision,
+            is_chosen = selection.series_condition(),
+        );
+        let found: Vec<i64> = self.read_column(query.plan_afresh()).await?;
+        Ok(!found.is_empty())
     }
 
     /// About how much memory these series take once they are read.

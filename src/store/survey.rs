@@ -152,14 +152,19 @@ impl Store {
         limit: usize,
     ) -> Result<Vec<i64>> {
         let rules = self.latest_rules().await?;
+        // SQLite sorts rows quickest if those that belong first come first, and ties go by number.
+        // Without a limit it would ignore the inner order.
+        let direction = SqlText(if order.is_descending { "DESC" } else { "ASC" });
         let query = sql!(
-            "SELECT w.seq FROM workloads w WHERE {is_listed}
+            "SELECT w.seq FROM (SELECT * FROM workloads ORDER BY seq {direction} LIMIT {all}) w
+             WHERE {is_listed}
              ORDER BY {value} {direction}, w.seq {direction} LIMIT {limit} OFFSET {skipped}",
             is_listed = listing.condition(&rules),
             value = order
                 .by
                 .value(device_condition(&listing.search.device, &rules)),
-            direction = SqlText(if order.is_descending { "DESC" } else { "ASC" }),
+            direction,
+            all = i64::MAX,
             limit,
             skipped,
         );

@@ -63,12 +63,6 @@ pub fn has_caveat(place: &PlaceSummary, word: &str) -> bool {
     place.caveats.iter().any(|caveat| caveat.word() == word)
 }
 
-/// Whether timing its top configs again would settle a caveat.
-pub fn is_doubtful(place: &PlaceSummary) -> bool {
-    let is_doubt = |caveat| matches!(caveat, &Caveat::Unconfirmed | &Caveat::OldToolchain { .. });
-    place.caveats.iter().any(is_doubt)
-}
-
 /// Any of a place's setups will do, since they agree on all that makes the place.
 pub fn setup(place: &PlaceSummary) -> &Setup {
     &place.series[0].setup

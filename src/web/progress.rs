@@ -17,7 +17,7 @@ use super::{
 use crate::{
     learning::causes::Cause,
     model::SetAside,
-    service::{PlaceSummary, Progress, Trials},
+    service::{Caveat, PlaceSummary, Progress, Trials},
     text::display::percent,
     tuners,
 };
@@ -93,7 +93,7 @@ impl Sections<'_> {
                 (command_for(place, commands, "best", &setup.code))
             }
             @if self.has_fleet {
-                @if place::is_doubtful(place) && place.best_cost().is_some() {
+                @if place.caveats.iter().any(Caveat::is_doubt) && place.best_cost().is_some() {
                     h3 { "Have a worker time the top configs again" }
                     (command_for(place, commands, "jobs confirm", &setup.code))
                 }

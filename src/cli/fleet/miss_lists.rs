@@ -18,7 +18,7 @@ use crate::{
         export::is_folder,
         json, output,
     },
-    tuners,
+    tuners::{self, layout},
     wire::pb,
 };
 
@@ -125,8 +125,9 @@ fn write(lists: &[pb::MissList], path: Option<&Path>) -> Result<Vec<PathBuf>> {
 
 /// The name comes from the server, so it must not be able to lead out of the folder.
 fn path_in(folder: &Path, name: &str) -> Result<PathBuf> {
-    let is_plain = Path::new(name).file_name() == Some(name.as_ref());
-    ensure!(is_plain, "{name:?} is no name for a file");
-    fs::create_dir_all(folder).with_context(|| cannot_write(folder))?;
-    Ok(folder.join(name))
+    layout::check_inside(name).map_err(anyhow::Error::msg)?;
+    let path = folder.join(name);
+    let parent = path.parent().unwrap_or(folder);
+    fs::create_dir_all(parent).with_context(|| cannot_write(parent))?;
+    Ok(path)
 }

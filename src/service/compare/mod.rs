@@ -9,7 +9,7 @@ mod sides;
 mod summary;
 mod winner_list;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use tokio::{sync::OwnedSemaphorePermit, task::coop::consume_budget};
 
@@ -23,7 +23,12 @@ pub use self::{
     summary::ComparisonSummary,
     winner_list::SideWinner,
 };
-use super::{At, Rank, RecordQuery, Result, bulk, naming, revisions::Revisions, slots::Slots};
+use super::{
+    At, Rank, RecordQuery, Result, bulk, naming,
+    recent::{Question, Recent},
+    revisions::Revisions,
+    slots::Slots,
+};
 use crate::{
     model::{
         Rules, WorkloadId,
@@ -33,6 +38,8 @@ use crate::{
 };
 
 pub const DEFAULT_THRESHOLD: f64 = 0.05;
+/// How many comparisons are kept for those who sort them and page through them.
+const BROWSED: usize = 2;
 
 /// What the two sides differ in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -63,7 +70,11 @@ pub struct Comparisons {
     store: Store,
     revisions: Arc<Revisions>,
     outgoing_streams: Slots,
+    browsed: Recent<Comparison>,
 }
+
+/// How often a suite calls each workload. It is empty with no suite.
+type Calls = BTreeMap<WorkloadId, u64>;
 
 /// A finished comparison. It holds no connection to the database.
 pub struct Comparison {
@@ -73,7 +84,8 @@ pub struct Comparison {
     /// In the order in which they are given.
     rows: Vec<RowOutline>,
     memory: Share,
-    _slot: OwnedSemaphorePermit,
+    /// `None` if it is browsed, and so holds no stream open.
+    slot: Option<OwnedSemaphorePermit>,
 }
 
 /// Enough of a row to sort it, and to read it again.
@@ -93,6 +105,7 @@ impl Comparisons {
             store: store.clone(),
             revisions: revisions.clone(),
             outgoing_streams: outgoing_streams.clone(),
+            browsed: Recent::new(BROWSED),
         }
     }
 
@@ -100,12 +113,43 @@ impl Comparisons {
     pub async fn compare(&self, query: CompareQuery) -> Result<Comparison> {
         let slot = self.outgoing_streams.take()?;
         let sides = Sides::find(&self.store, &self.revisions, &query).await?;
-        let summary = ComparisonSummary::of(&sides, query.threshold);
-        let counts = match query.records.suite.as_str() {
-            "" => HashMap::new(),
-            suite => naming::suite_counts(&self.store, suite).await?,
-        };
+        let calls = self.calls(&query).await?;
+        let mut comparison = self.compare_sides(&query, sides, &calls).await?;
+        comparison.slot = Some(slot);
+        Ok(comparison)
+    }
 
+    /// As [`Self::compare`], but it gives a recent comparison again if its sides are unchanged.
+    pub async fn browse(&self, query: CompareQuery) -> Result<Arc<Comparison>> {
+        let _slot = self.outgoing_streams.take()?;
+        // This fails if a purge has since taken records of a side.
+        let sides = Sides::find(&self.store, &self.revisions, &query).await?;
+        let calls = self.calls(&query).await?;
+        let meant = [&sides.before, &sides.after]
+            .map(|side| (&side.name, &side.filter, side.selection.revision));
+        let question = Question::of((&query, meant, &calls));
+        if let Some(comparison) = self.browsed.get(question) {
+            return Ok(comparison);
+        }
+        let comparison = Arc::new(self.compare_sides(&query, sides, &calls).await?);
+        self.browsed.keep(question, comparison.clone());
+        Ok(comparison)
+    }
+
+    async fn calls(&self, query: &CompareQuery) -> Result<Calls> {
+        Ok(match query.records.suite.as_str() {
+            "" => Calls::new(),
+            suite => Calls::from_iter(naming::suite_counts(&self.store, suite).await?),
+        })
+    }
+
+    async fn compare_sides(
+        &self,
+        query: &CompareQuery,
+        sides: Sides,
+        calls: &Calls,
+    ) -> Result<Comparison> {
+        let summary = ComparisonSummary::of(&sides, query.threshold);
         // One revision's rules name the devices of both sides, so an alias changes no pairing.
         let later = summary.before_revision.max(summary.after_revision);
         let rules = self.store.rules(later).await?;
@@ -120,9 +164,9 @@ impl Comparisons {
             after,
             rows: Vec::new(),
             memory: KEPT.share(),
-            _slot: slot,
+            slot: None,
         };
-        comparison.make_rows(query.axis, &counts).await?;
+        comparison.make_rows(query.axis, calls).await?;
         Ok(comparison)
     }
 
@@ -148,7 +192,7 @@ impl Comparison {
         Ok(ComparedRow::new(before, after, outline.count, threshold))
     }
 
-    async fn make_rows(&mut self, axis: Axis, counts: &HashMap<WorkloadId, u64>) -> Result<()> {
+    async fn make_rows(&mut self, axis: Axis, calls: &Calls) -> Result<()> {
         let mut left_out = 0;
         for workload in WinnerList::workloads_of_both(&self.before, &self.after) {
             let before = self.before.of_workload(workload)?;
@@ -156,7 +200,7 @@ impl Comparison {
             let pairing = pair_up(axis, &before, &after);
             left_out += pairing.left_out;
 
-            let count = counts.get(&workload).copied().unwrap_or(1);
+            let count = calls.get(&workload).copied().unwrap_or(1);
             for (before, after) in pairing.pairs {
                 let row = ComparedRow::new(
                     before.map(|listed| listed.winner.clone()),

@@ -3,7 +3,7 @@
 //! Two winners are paired only if they have the same device and target, unless the sides are
 //! devices. Where each toolchain has a winner of its own, equal toolchains are paired first.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use itertools::Itertools;
 
@@ -63,19 +63,20 @@ pub fn pair_up<'a>(axis: Axis, before: &'a [Listed], after: &'a [Listed]) -> Pai
 impl<'a> Group<'a> {
     /// A winner is in two pairs if an alias has joined two devices of the other side since.
     fn take_equal_places(&mut self) -> Vec<Pair<'a>> {
-        let all = self.before.iter().copied();
-        let all = all.cartesian_product(self.after.iter().copied());
-        let pairs = all.filter(|(one, other)| has_equal_setup(one, other));
-        let pairs = pairs.collect_vec();
-
-        let is_unpaired = |listed: &&Listed| {
-            let mut paired = pairs.iter();
-            !paired.any(|(one, _)| has_equal_setup(one, listed))
-        };
+        let after = self.after.iter().copied();
+        let after = after.into_group_map_by(|&listed| setup_of(listed));
+        let mut pairs = Vec::new();
+        let mut paired = HashSet::new();
+        for &one in &self.before {
+            for &other in after.get(&setup_of(one)).into_iter().flatten() {
+                pairs.push((Some(one), Some(other)));
+                paired.insert(setup_of(one));
+            }
+        }
+        let is_unpaired = |listed: &&'a Listed| !paired.contains(&setup_of(listed));
         self.before.retain(is_unpaired);
         self.after.retain(is_unpaired);
-        let both = |(one, other)| (Some(one), Some(other));
-        pairs.into_iter().map(both).collect()
+        pairs
     }
 
     fn take_leaders(&mut self) -> Option<Pair<'a>> {
@@ -85,9 +86,9 @@ impl<'a> Group<'a> {
     }
 }
 
-fn has_equal_setup(one: &Listed, other: &Listed) -> bool {
-    let (one, other) = (&one.winner.place, &other.winner.place);
-    one.target == other.target && one.toolchain == other.toolchain
+fn setup_of(listed: &Listed) -> (&str, &str) {
+    let place = &listed.winner.place;
+    (&place.target, &place.toolchain)
 }
 
 /// The position of the winner that stands for its side: the fastest under the highest version.

@@ -24,6 +24,7 @@ const COMPARED_SNAPSHOTS: usize = 10_000;
 pub(super) struct Side {
     /// What was typed, or the whole name that it is a part of.
     pub name: String,
+    pub filter: Filter,
     pub selection: Selection,
 }
 
@@ -127,7 +128,11 @@ impl Finder<'_> {
         self.warnings.extend(entries.warnings);
         let selection = entries.selection;
         self.check_has_records(field, &filter, &selection).await?;
-        Ok(Side { name, selection })
+        Ok(Side {
+            name,
+            filter,
+            selection,
+        })
     }
 
     async fn revision_of(&self, field: &str, text: &str) -> Result<Revision> {

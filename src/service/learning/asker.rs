@@ -5,6 +5,7 @@
 
 use std::{cmp::Reverse, collections::HashMap, sync::Arc};
 
+use indexmap::{IndexMap, map::Entry};
 use itertools::Itertools;
 
 use crate::{
@@ -92,14 +93,9 @@ impl Asker {
     /// Its own records under another toolchain count as another machine's.
     pub fn other_machines(&self, all: &[SeriesCounts]) -> Vec<MachineSeries> {
         let lending = all.iter().filter(|counts| self.may_borrow(&counts.series));
-        let mut machines: Vec<MachineSeries> = Vec::new();
-        for group in self.by_machine_and_code(lending) {
-            let has_lent = machines.iter().any(|known| known.machine == group.machine);
-            if group.working > 0 && !has_lent {
-                machines.push(group);
-            }
-        }
-        machines
+        let groups = self.by_machine_and_code(lending).into_iter();
+        let working = groups.filter(|group| group.working > 0);
+        working.unique_by(|group| group.machine.clone()).collect()
     }
 
     /// Whether its machine has any of these series, under whichever code and toolchain.
@@ -132,19 +128,17 @@ impl Asker {
         &self,
         all: impl Iterator<Item = &'a SeriesCounts>,
     ) -> Vec<MachineSeries> {
-        let mut groups: Vec<MachineSeries> = Vec::new();
+        let mut groups: IndexMap<(Machine, &str), MachineSeries> = IndexMap::new();
         for counts in all {
             let series = &counts.series;
             let last_turn = self.last_turns.get(&series.seq).copied().unwrap_or(0);
             let new = MachineSeries::of(counts, last_turn);
-            let is_same = |known: &&mut MachineSeries| {
-                known.machine == new.machine && known.code() == new.code()
-            };
-            match groups.iter_mut().find(is_same) {
-                Some(known) => known.merge(new),
-                None => groups.push(new),
+            match groups.entry((series.machine(), &series.setup.code)) {
+                Entry::Occupied(mut known) => known.get_mut().merge(new),
+                Entry::Vacant(unknown) => _ = unknown.insert(new),
             }
         }
+        let mut groups = groups.into_values().collect_vec();
         groups.sort_by_key(|group| {
             let has_own_code = !self.code.is_empty() && group.code() == self.code;
             Reverse((has_own_code, group.last_turn))

@@ -11,7 +11,7 @@ use crate::{
     service::{
         Result,
         scan::fold_records,
-        winners::{Contenders, Rank, histories, set_aside_among, winners},
+        winners::{Contenders, Rank, histories, leads_outright, set_aside_among, winners},
     },
     store::{ScanOrder, Store},
 };
@@ -24,14 +24,18 @@ impl MachineSeries {
         revision: Revision,
         limit: usize,
     ) -> Result<Timings> {
-        // A machine lends as a whole, so all its target options compete.
-        let contenders = Contenders::of_series(store, &self.series, revision).await?;
-        let winner = winners(store, &contenders.pooled(), Rank::Lowest)
-            .await?
-            .pop();
-        let winner = winner.map(|winner| winner.record);
+        let selection = self.selection(revision);
+        let best = store.record_refs(&selection, ScanOrder::RANKED, limit);
+        let best = best.await?;
+        let fastest = best.first().map(|record| record.seq);
+        let ranked = self.counted_records(store, best, revision, limit).await?;
+        let winner = match ranked.first() {
+            Some(first) if Some(first.seq) == fastest && leads_outright(first, &self.series[0]) => {
+                Some(*first)
+            }
+            _ => self.winner(store, revision).await?,
+        };
 
-        let ranked = self.counted_records(store, revision, limit).await?;
         let bests = winner
             .into_iter()
             .chain(ranked)
@@ -59,20 +63,24 @@ impl MachineSeries {
         Ok(tried)
     }
 
-    /// What counts of the configs that have the best `limit` records, the best first.
+    async fn winner(&self, store: &Store, revision: Revision) -> Result<Option<RecordRef>> {
+        // A machine lends as a whole, so all its target options compete.
+        let contenders = Contenders::of_series(store, &self.series, revision).await?;
+        let mut found = winners(store, &contenders.pooled(), Rank::Lowest).await?;
+        Ok(found.pop().map(|winner| winner.record))
+    }
+
+    /// What counts of the configs of `records`, which are its best `limit`. The best is first.
     async fn counted_records(
         &self,
         store: &Store,
+        mut records: Vec<RecordRef>,
         revision: Revision,
         limit: usize,
     ) -> Result<Vec<RecordRef>> {
-        let selection = self.selection(revision);
-        let mut records = store
-            .record_refs(&selection, ScanOrder::RANKED, limit)
-            .await?;
         // A slower trial or a failure, which a full page may lack, can set a fast record aside.
         if records.len() == limit && self.has_failures_or_toolchains() {
-            records = histories(store, &selection, &records).await?;
+            records = histories(store, &self.selection(revision), &records).await?;
             records.sort_by_key(RecordRef::rank_key);
         }
         let rules = store.rules(revision).await?;

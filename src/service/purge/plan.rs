@@ -1,22 +1,22 @@
 //! Chooses the records that a purge deletes. It only reads, so it holds up no write.
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    sync::Arc,
-};
+use std::collections::{BTreeMap, HashSet};
 
 use itertools::Itertools;
 
 use super::{Kept, PurgeQuery, Unwanted};
 use crate::{
-    model::{DeviceFilter, Invalid, RecordRef, Revision, RunList, RunSet, WorkloadId},
+    model::{DeviceFilter, Invalid, RecordRef, Revision, Rules, RunList, RunSet, WorkloadId},
     service::{
         Rank, Result, naming, now,
         scan::PAGE,
-        winners::{Contenders, Sparing, winners},
+        winners::{Group, GroupReader, ReadGroup, Ruling, Sparing},
     },
-    store::{ScanOrder, Selection, Series, Store},
+    store::{ScanOrder, Selection, Store},
 };
+
+/// How many workloads have their series read together.
+const WORKLOADS_AT_ONCE: usize = 64;
 
 pub struct Plan {
     pub revision: Revision,
@@ -50,8 +50,16 @@ impl Plan {
         // A retracted record is nobody's best, and no evidence.
         if query.unwanted != Unwanted::Retracted {
             let mut doomed = Vec::new();
-            for ids in workloads.values() {
-                doomed.push(plan.spare(&store, ids, query.keep_top).await?);
+            let rules = store.rules(revision).await?;
+            let everything = Selection::everything(revision);
+            let workloads = workloads.into_values().collect_vec();
+            for some in workloads.chunks(WORKLOADS_AT_ONCE) {
+                let groups = groups_of(&store, some, revision).await?;
+                let mut reader = GroupReader::new(&store, &everything, groups, Rank::Stable);
+                while let Some(workload) = reader.next().await? {
+                    let sparing = plan.spare(&store, &workload, &rules, query.keep_top);
+                    doomed.push(sparing.await?);
+                }
             }
             plan.records = RunSet::of(&doomed);
         }
@@ -89,29 +97,22 @@ impl Plan {
     async fn spare(
         &mut self,
         store: &Store,
-        workload: &[WorkloadId],
+        workload: &ReadGroup,
+        rules: &Rules,
         keep_top: usize,
     ) -> Result<RunList> {
-        let revision = self.revision;
-        let counts = store.series_counts(workload, &DeviceFilter::Any, revision);
-        let series = counts.await?.into_iter().map(|counts| counts.series);
-        let series = series.collect_vec();
-        let selection = Selection::of_series(series.iter().map(Arc::as_ref), revision);
-        let mut records = Vec::new();
-        let add = |record| records.push(record);
-        store.for_each_ref(&selection, add).await?;
-
-        let rules = store.rules(revision).await?;
-        let sparing = Sparing::new(&series, &records, &rules);
+        let records = workload.records();
+        let sparing = Sparing::new(&workload.series, records, rules);
         let seqs = records.iter().map(|record| record.seq);
         let mut doomed: HashSet<i64> = seqs.filter(|&seq| self.records.contains(seq)).collect();
 
         if keep_top > 0 {
-            let lowest = winning_records(store, &series, revision, &[Rank::Lowest]).await?;
+            let (places, ruling) = (workload.places(), Ruling::of(rules.clone()));
+            let lowest = winning_records(store, &places, &ruling, &[Rank::Lowest]).await?;
             let mut by_median = Vec::new();
             if sparing.has_repeats() {
                 let ranks = [Rank::Median, Rank::Stable];
-                by_median = winning_records(store, &series, revision, &ranks).await?;
+                by_median = winning_records(store, &places, &ruling, &ranks).await?;
             }
             for seq in sparing.best(keep_top, &lowest, &by_median) {
                 self.kept.as_best += u64::from(doomed.remove(&seq));
@@ -124,18 +125,37 @@ impl Plan {
     }
 }
 
+/// The series of each workload that has records, given the ids of its spellings.
+async fn groups_of(
+    store: &Store,
+    workloads: &[Vec<WorkloadId>],
+    revision: Revision,
+) -> Result<Vec<Group>> {
+    let ids = workloads.concat();
+    let counts = store.series_counts(&ids, &DeviceFilter::Any, revision);
+    let counts = counts.await?.into_iter();
+    let by_workload = counts.into_group_map_by(|counts| counts.series.setup.workload.joined_id());
+    let groups = by_workload.into_values().map(|all| Group {
+        count: all.iter().map(|counts| counts.records).sum(),
+        series: all.into_iter().map(|counts| counts.series).collect(),
+        records: None,
+    });
+    Ok(groups.collect())
+}
+
 /// The winner of each place under each of the ranks.
 async fn winning_records(
     store: &Store,
-    series: &[Arc<Series>],
-    revision: Revision,
+    places: &[ReadGroup],
+    ruling: &Ruling,
     ranks: &[Rank],
 ) -> Result<Vec<RecordRef>> {
-    let contenders = Contenders::of_series(store, series, revision).await?;
     let mut records = Vec::new();
     for &rank in ranks {
-        let found = winners(store, &contenders, rank).await?;
-        records.extend(found.iter().map(|winner| winner.record));
+        for place in places {
+            let assessment = place.assess(store, ruling, rank).await?;
+            records.extend(assessment.map(|found| found.winner.record));
+        }
     }
     Ok(records)
 }

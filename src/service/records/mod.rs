@@ -5,7 +5,7 @@
 mod amend;
 mod bans;
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use itertools::Itertools;
 
@@ -14,6 +14,7 @@ pub use self::bans::{BanQuery, Banned, BannedWorkloads};
 use super::{
     RecordQuery, Result, naming,
     scan::{self, Measured},
+    selections::Selections,
     spelling,
     writes::Queue,
 };
@@ -39,13 +40,15 @@ pub struct RecordPage {
 
 pub struct Records {
     store: Store,
+    selections: Arc<Selections>,
     writes: Queue,
 }
 
 impl Records {
-    pub fn new(store: &Store, writes: &Queue) -> Self {
+    pub fn new(store: &Store, selections: &Arc<Selections>, writes: &Queue) -> Self {
         Self {
             store: store.clone(),
+            selections: selections.clone(),
             writes: writes.clone(),
         }
     }
@@ -59,7 +62,9 @@ impl Records {
         limit: usize,
     ) -> Result<RecordPage> {
         let are_retracted = query.filter.retracted;
-        let selection = naming::select(&self.store, query, revision).await?;
+        let is_first_page = [ScanOrder::STORED, ScanOrder::RANKED].contains(&order);
+        let selecting = self.selections.for_page(&query, revision, is_first_page);
+        let selection = selecting.await?;
         // One more than is wanted shows whether another page follows.
         let mut references = self.store.record_refs(&selection, order, limit + 1).await?;
         if let ScanOrder::Ranked { .. } = order {

@@ -3,6 +3,7 @@
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, HashMap, HashSet},
+    sync::Arc,
 };
 
 use itertools::Itertools;
@@ -10,7 +11,7 @@ use itertools::Itertools;
 use super::Survey;
 use crate::{
     model::{Device, Search, fleet::Need},
-    service::Result,
+    service::{Result, recent::Question},
     store::{MissFilter, OperatorCounts},
 };
 
@@ -67,17 +68,27 @@ pub struct Matrix {
 
 impl Survey {
     pub async fn matrix(&self, search: &Search, now: f64) -> Result<Matrix> {
-        let counts = self.store.operator_counts(search, CELLS).await?;
+        let counts = self.operator_counts(search).await?;
         let missed = self.missed_needs(search, now).await?;
         let is_incomplete = counts.len() == CELLS || missed.len() == MISSES;
 
-        let mut rows = Rows::of_counts(counts);
+        let mut rows = Rows::of_counts(&counts);
         rows.add_misses(missed);
         Ok(Matrix {
             operators: rows.into_operators(),
             is_incomplete,
             records: self.store.record_count().await?,
         })
+    }
+
+    async fn operator_counts(&self, search: &Search) -> Result<Arc<Vec<OperatorCounts>>> {
+        let question = Question::of((search, self.store.head().await?));
+        if let Some(counts) = self.operator_counts.get(question) {
+            return Ok(counts);
+        }
+        let counts = Arc::new(self.store.operator_counts(search, CELLS).await?);
+        self.operator_counts.keep(question, counts.clone());
+        Ok(counts)
     }
 
     async fn missed_needs(&self, search: &Search, now: f64) -> Result<Vec<Need>> {
@@ -110,14 +121,14 @@ struct RowName {
 struct Rows(BTreeMap<RowName, CellsByDevice>);
 
 impl Rows {
-    fn of_counts(counts: Vec<OperatorCounts>) -> Self {
+    fn of_counts(counts: &[OperatorCounts]) -> Self {
         let mut rows = Self(BTreeMap::new());
         for count in counts {
             let row = RowName {
-                tuner: count.tuner,
-                operator: count.name,
+                tuner: count.tuner.clone(),
+                operator: count.name.clone(),
             };
-            let cell = rows.cell(row, count.device);
+            let cell = rows.cell(row, count.device.clone());
             cell.tuned = count.tuned;
             cell.failed = count.failed;
         }

@@ -19,13 +19,17 @@ pub use self::{
     trials::{PlaceTrial, TrialDetails, Trials},
     workloads::Tried,
 };
-use super::{best::Best, fleet::Fleet};
-use crate::store::Store;
+use super::{best::Best, fleet::Fleet, recent::Recent};
+use crate::store::{OperatorCounts, Store};
+
+/// How many searches keep their counts, for as long as no revision is made.
+const SEARCHES: usize = 2;
 
 pub struct Survey {
     store: Store,
     best: Arc<Best>,
     fleet: Arc<Fleet>,
+    operator_counts: Recent<Vec<OperatorCounts>>,
 }
 
 impl Survey {
@@ -34,6 +38,7 @@ impl Survey {
             store: store.clone(),
             best: best.clone(),
             fleet: fleet.clone(),
+            operator_counts: Recent::new(SEARCHES),
         }
     }
 }

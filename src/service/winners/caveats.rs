@@ -15,6 +15,11 @@ pub enum Caveat {
 }
 
 impl Caveat {
+    /// Whether timing the top configs of its place again would lift it.
+    pub fn is_doubt(&self) -> bool {
+        matches!(self, Self::Unconfirmed | Self::OldToolchain { .. })
+    }
+
     /// Programs test for these words, so they never change.
     pub fn word(&self) -> &'static str {
         match self {

@@ -10,20 +10,28 @@ use super::{
     codes::{CodedSeries, keep_competing_code},
     contest::Contest,
     place_of,
-    set_aside::set_aside_in_place,
+    set_aside::{could_set_aside, set_aside_among},
     standing::{FAILURES_IN_A_ROW, replaces_winners},
     tally::{Tally, tally_outlined},
+    together::{Group, GroupReader},
 };
 use crate::{
-    model::{Place, Revision, SetAsideRecords, Status, WorkloadId},
+    model::{Place, RecordRef, Revision, SetAsideRecords, Status, WorkloadId},
     service::Result,
     store::{Selection, Series, Store},
     tuners,
 };
 
+/// A place whose series have more records, on average, is judged by its leading configs alone.
+const SMALL_SERIES_RECORDS: u64 = 100;
+
 /// The winner of each place that has one, in no promised order.
 pub async fn winners(store: &Store, contenders: &Contenders, rank: Rank) -> Result<Vec<Winner>> {
+    let Contenders {
+        ruling, selection, ..
+    } = contenders;
     let mut winners = Vec::new();
+    let mut small_places = Vec::new();
     for rivals in contenders.rivals() {
         if rivals.iter().all(|rival| rival.has_only_failures()) {
             continue;
@@ -32,20 +40,29 @@ pub async fn winners(store: &Store, contenders: &Contenders, rank: Rank) -> Resu
             && let Some(winner) = contenders.outright_winner(&rivals)
         {
             winners.push(winner);
-            continue;
+        } else if is_small(&rivals) {
+            small_places.push(group_of(&rivals));
+        } else {
+            let series = series_of(&rivals);
+            let contest = Contest::new(store, ruling, &series, &[], selection);
+            let assessment = contest.assess(rank, None).await?;
+            winners.extend(assessment.map(|assessment| assessment.winner));
         }
-        let series = rivals
-            .iter()
-            .map(|rival| rival.series.clone())
-            .collect_vec();
-        let Contenders {
-            ruling, selection, ..
-        } = contenders;
-        let contest = Contest::new(store, ruling, &series, &[], selection);
-        let assessment = contest.assess(rank, None).await?;
+    }
+
+    let mut reader = GroupReader::new(store, selection, small_places, rank);
+    while let Some(place) = reader.next().await? {
+        let assessment = place.assess(store, ruling, rank).await?;
         winners.extend(assessment.map(|assessment| assessment.winner));
     }
     Ok(winners)
+}
+
+/// Whether the fastest record of a series' place wins it, as long as it is not set aside.
+pub fn leads_outright(record: &RecordRef, series: &Series) -> bool {
+    record.status == Status::Timed
+        && !replaces_winners(series)
+        && !tuners::named(&series.setup.workload.tuner).breaks_ties_by_costs()
 }
 
 /// A selection of records that is ready to be ranked.
@@ -162,25 +179,25 @@ impl Contenders {
         self.rivals().into_iter().filter(has_worked).count()
     }
 
-    /// The records that the rules keep from winning. It holds the records of one place at a time.
+    /// The records that the rules keep from winning.
     pub async fn set_aside(&self, store: &Store) -> Result<SetAsideRecords> {
+        let rules = &self.ruling.rules;
+        let places = self.entrants.iter();
+        let places = places.into_group_map_by(|entrant| place_of(&entrant.series));
+        let mut doubtful = Vec::new();
+        for rivals in places.into_values() {
+            let tallies = || rivals.iter().flat_map(|rival| &rival.tally);
+            let failed = tallies().flat_map(|tally| tally.failures.values()).sum();
+            let untimed = tallies().map(|tally| tally.untimed).sum();
+            if could_set_aside(&series_of(&rivals), failed, untimed, rules) {
+                doubtful.push(group_of(&rivals));
+            }
+        }
+
         let mut set_aside = SetAsideRecords::new();
-        let places = self
-            .entrants
-            .iter()
-            .into_group_map_by(|entrant| place_of(&entrant.series));
-        for place in places.into_values() {
-            let series = place
-                .iter()
-                .map(|entrant| entrant.series.clone())
-                .collect_vec();
-            let tallies = place
-                .iter()
-                .flat_map(|entrant| &entrant.tally)
-                .collect_vec();
-            let rules = &self.ruling.rules;
-            let here = set_aside_in_place(store, &self.selection, &series, &tallies, rules);
-            set_aside.extend(here.await?);
+        let mut reader = GroupReader::new(store, &self.selection, doubtful, Rank::Lowest);
+        while let Some(place) = reader.next().await? {
+            set_aside.extend(set_aside_among(&place.series, place.records(), rules));
         }
         Ok(set_aside)
     }
@@ -235,7 +252,7 @@ impl Contenders {
         let is_alone = tallies.iter().map(|tally| tally.records).sum::<u64>() == 1;
         let is_clear = match record.status {
             Status::Timed if replaces_winners(series) => is_alone,
-            Status::Timed => !tuners::named(&workload.tuner).breaks_ties_by_costs(),
+            Status::Timed => leads_outright(&record, series),
             Status::Untimed => is_alone,
             Status::Failed => return None,
         };
@@ -267,5 +284,28 @@ impl Entrant {
             machine: self.series.machine(),
             last_turn: self.last_turn,
         }
+    }
+}
+
+/// Whether it is quicker to read all their records with others, than a shortlist for each series.
+pub(super) fn is_small(rivals: &[&Entrant]) -> bool {
+    let records: u64 = rivals.iter().map(|rival| rival.records()).sum();
+    let are_counted = rivals.iter().all(|rival| rival.tally.is_some());
+    are_counted && records <= SMALL_SERIES_RECORDS * rivals.len() as u64
+}
+
+pub(super) fn series_of(rivals: &[&Entrant]) -> Vec<Arc<Series>> {
+    rivals.iter().map(|rival| rival.series.clone()).collect()
+}
+
+pub(super) fn group_of(rivals: &[&Entrant]) -> Group {
+    let kept = rivals
+        .iter()
+        .map(|rival| rival.tally.as_ref()?.all.as_deref());
+    let kept: Option<Vec<&[RecordRef]>> = kept.collect();
+    Group {
+        series: series_of(rivals),
+        count: rivals.iter().map(|rival| rival.records()).sum(),
+        records: kept.map(|kept| kept.concat()),
     }
 }

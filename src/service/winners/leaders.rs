@@ -5,13 +5,13 @@ use std::sync::Arc;
 use itertools::{Itertools, chain};
 
 use super::{
-    Assessment, Caveat, KnownSeries, Rank, Ruling, Wanted, contest::Contest,
-    standing::replaces_winners, tally::tally_outlined,
+    Assessment, Caveat, Rank, ReadGroup, Ruling, Wanted, standing::replaces_winners,
+    tally::tally_outlined,
 };
 use crate::{
     model::{RecordRef, SeriesBest},
     service::Result,
-    store::{Selection, Series, SeriesOutline, Store, WorkloadBests},
+    store::{Selection, Series, SeriesOutline, Store},
 };
 
 /// Those of the outlined series that have a record of the selection.
@@ -29,9 +29,8 @@ pub async fn chosen_series(
 pub struct PlaceWinners {
     /// At least one. A winner that is in doubt comes before one that is not.
     winners: Vec<Assessment>,
-    series: Vec<Arc<Series>>,
+    place: ReadGroup,
     ruling: Ruling,
-    everything: Selection,
     /// Those of their caveats that timing them again would lift.
     pub doubts: Vec<Caveat>,
     /// The toolchain that last measured the workload on the machine. It may be empty.
@@ -39,27 +38,20 @@ pub struct PlaceWinners {
 }
 
 impl PlaceWinners {
-    /// `None` if no config can win. `all_series` has every series of the place's workload.
+    /// `None` if no config can win. `all_series` has every series of the workload on the device.
     pub async fn of_place(
         store: &Store,
-        workload: &WorkloadBests,
-        place: &[&SeriesBest],
+        ruling: Ruling,
+        place: ReadGroup,
         all_series: &[&SeriesBest],
     ) -> Result<Option<Self>> {
-        let ruling = Ruling::of(workload.rules.clone());
-        let under = |rank| KnownSeries {
-            workload,
-            group: place,
-            witnesses: &[],
-            rank,
-        };
         let mut winners = Vec::new();
         for rank in [Rank::Stable, Rank::Lowest] {
-            winners.extend(under(rank).assess(store, &ruling).await?);
+            winners.extend(place.assess(store, &ruling, rank).await?);
         }
         let doubts_of = |winner: &Assessment| {
             let mut caveats = winner.caveats(all_series, Wanted::default(), &ruling);
-            caveats.retain(is_doubt);
+            caveats.retain(Caveat::is_doubt);
             caveats
         };
         winners.sort_by_key(|winner| doubts_of(winner).is_empty());
@@ -73,8 +65,7 @@ impl PlaceWinners {
         Ok(Some(Self {
             doubts: doubts.unique_by(Caveat::word).collect(),
             latest_toolchain: latest_toolchain.to_owned(),
-            series: under(Rank::Lowest).series_of(place),
-            everything: Selection::everything(workload.revision),
+            place,
             winners,
             ruling,
         }))
@@ -90,7 +81,7 @@ impl PlaceWinners {
         // Where the last record wins, timing another config would make it the winner.
         let has_rivals = !replaces_winners(self.leading_series());
         let rivals = if has_rivals && top > 1 {
-            let contest = Contest::new(store, &self.ruling, &self.series, &[], &self.everything);
+            let contest = self.place.contest(store, &self.ruling);
             contest.lowest_medians(top).await?
         } else {
             Vec::new()
@@ -99,8 +90,4 @@ impl PlaceWinners {
         let leaders = chain(winners, rivals).unique_by(|record| record.config);
         Ok(leaders.take(top).collect())
     }
-}
-
-fn is_doubt(caveat: &Caveat) -> bool {
-    matches!(caveat, Caveat::Unconfirmed | Caveat::OldToolchain { .. })
 }

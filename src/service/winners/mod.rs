@@ -11,6 +11,7 @@ mod contest;
 mod known;
 #[cfg(test)]
 mod large_tests;
+mod known_places;
 mod leaders;
 #[cfg(test)]
 mod page_tests;
@@ -25,14 +26,16 @@ mod standing;
 mod table;
 mod tally;
 mod timings;
+mod together;
 
 use std::sync::Arc;
 
 pub use self::{
     caveats::Caveat,
     codes::{Wanted, of_competing_code},
-    contenders::{Contenders, winners},
+    contenders::{Contenders, leads_outright, winners},
     known::KnownSeries,
+    known_places::KnownPlaces,
     leaders::{PlaceWinners, chosen_series},
     pages::ContenderPages,
     set_aside::{failing_configs, histories, set_aside_among},
@@ -40,6 +43,7 @@ pub use self::{
     sparing::Sparing,
     table::STABLE_TIMINGS,
     timings::WinnerTimings,
+    together::{Group, GroupReader, ReadGroup},
 };
 use crate::{
     model::{ConfigId, Place, RecordRef, Repeats, Revision, Rules, Span, Workload},

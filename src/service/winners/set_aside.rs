@@ -8,29 +8,12 @@ use itertools::Itertools;
 use super::{
     place_of,
     standing::{FAILURES_IN_A_ROW, Field, is_failing, replaces_winners},
-    tally::Tally,
 };
 use crate::{
     model::{ConfigId, RecordRef, Rules, SetAside, SetAsideRecords, Status},
     service::Result,
     store::{Selection, Series, Store},
 };
-
-/// Those of a selection in one place, given the tally of each of its series there.
-pub(super) async fn set_aside_in_place(
-    store: &Store,
-    selection: &Selection,
-    series: &[Arc<Series>],
-    tallies: &[&Tally],
-    rules: &Rules,
-) -> Result<SetAsideRecords> {
-    if rules.is_release_1() || !could_set_aside(series, tallies, rules) {
-        return Ok(SetAsideRecords::new());
-    }
-    let within = selection.within_series(series.iter().map(Arc::as_ref));
-    let records = all_refs(store, &within).await?;
-    Ok(set_aside_among(series, &records, rules))
-}
 
 /// Those among `records`, which are in these series of one workload.
 ///
@@ -40,25 +23,24 @@ pub fn set_aside_among(
     records: &[RecordRef],
     rules: &Rules,
 ) -> SetAsideRecords {
-    let Some(first) = series.first().filter(|_| !rules.is_release_1()) else {
+    let count = |status| records.iter().filter(|one| one.status == status).count() as u64;
+    if !could_set_aside(series, count(Status::Failed), count(Status::Untimed), rules) {
         return SetAsideRecords::new();
-    };
-    let bans = rules.bans_of(&first.setup.workload);
+    }
+    let bans = rules.bans_of(&series[0].setup.workload);
     let mut judge = Judge {
         field: Field::new(series, &[], true),
         banned: bans.iter().map(|banned| banned.config).collect(),
         set_aside: SetAsideRecords::new(),
     };
-    for place in series
+    let mut by_series = records
         .iter()
-        .into_group_map_by(|series| place_of(series))
-        .into_values()
-    {
-        let seqs: HashSet<i64> = place.iter().map(|series| series.seq).collect();
-        let here = records
-            .iter()
-            .filter(|record| seqs.contains(&record.series));
-        judge.judge_place(&here.copied().collect_vec());
+        .copied()
+        .into_group_map_by(|record| record.series);
+    let places = series.iter().into_group_map_by(|series| place_of(series));
+    for place in places.into_values() {
+        let here = place.iter().flat_map(|one| by_series.remove(&one.seq));
+        judge.judge_place(&here.flatten().collect_vec());
     }
     judge.set_aside
 }
@@ -144,13 +126,18 @@ impl Judge {
     }
 }
 
-/// Whether any rule could apply in a place. In most none can, which saves reading them again.
-fn could_set_aside(series: &[Arc<Series>], tallies: &[&Tally], rules: &Rules) -> bool {
-    let failed: u64 = tallies
-        .iter()
-        .flat_map(|tally| tally.failures.values())
-        .sum();
-    let untimed: u64 = tallies.iter().map(|tally| tally.untimed).sum();
+/// Whether any rule could apply to series that have so many failed and untimed records.
+///
+/// In most places none can, which saves reading and judging their records.
+pub(super) fn could_set_aside(
+    series: &[Arc<Series>],
+    failed: u64,
+    untimed: u64,
+    rules: &Rules,
+) -> bool {
+    if series.is_empty() || rules.is_release_1() {
+        return false;
+    }
     let has_one_toolchain = series
         .iter()
         .map(|series| &series.setup.toolchain)

@@ -17,7 +17,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::{
-    Contenders, Rank, Winner,
+    Contenders, Rank, ReadGroup, Winner,
     contest::Contest,
     set_aside::{all_refs, set_aside_among},
     standing::{Field, is_failing},
@@ -30,6 +30,8 @@ use crate::{
 
 /// A batch has about this many records at most, unless one place has more.
 const BATCH_RECORDS: u64 = 10_000;
+
+type SeriesBySeq<'a> = HashMap<i64, &'a Arc<Series>>;
 
 /// Places whose records are read together.
 #[derive(Default)]
@@ -93,9 +95,17 @@ impl Contenders {
             }
             let is_whole_place = by_file.len() == 1;
             let replaced = set_aside_among(place, &records, &self.ruling.rules);
+            let series: SeriesBySeq = place.iter().map(|one| (one.seq, one)).collect();
             for in_file in by_file.into_values() {
-                let kept = self.kept_in_file(store, place, in_file, is_whole_place, rank);
-                shipment.add(kept.await?, place, |seq| replaced.contains_key(&seq));
+                // A place may have a file for each toolchain, and each is judged by its own series.
+                let own_series = if is_whole_place {
+                    place.clone()
+                } else {
+                    let seqs = in_file.iter().map(|record| record.series).unique();
+                    seqs.map(|seq| series[&seq].clone()).collect()
+                };
+                let kept = self.kept_in_file(store, &own_series, in_file, is_whole_place, rank);
+                shipment.add(kept.await?, &series, |seq| replaced.contains_key(&seq));
             }
         }
         Ok(shipment)
@@ -120,11 +130,12 @@ impl Contenders {
         &self,
         store: &Store,
         place: &[Arc<Series>],
-        mut records: Vec<RecordRef>,
+        all: Vec<RecordRef>,
         is_whole_place: bool,
         rank: Option<Rank>,
     ) -> Result<Vec<RecordRef>> {
-        let set_aside = set_aside_among(place, &records, &self.ruling.rules);
+        let set_aside = set_aside_among(place, &all, &self.ruling.rules);
+        let mut records = all.clone();
         records.retain(|record| !set_aside.contains_key(&record.seq));
         // Of nothing but failures, a tuner would run the first.
         if !records.iter().any(has_worked) {
@@ -134,6 +145,12 @@ impl Contenders {
             return Ok(records);
         };
 
+        if rank != Rank::Stable {
+            let judged = if is_whole_place { all } else { records };
+            let in_file = ReadGroup::of_records(place.to_vec(), judged, self.selection.revision);
+            let assessment = in_file.assess(store, &self.ruling, rank).await?;
+            return Ok(Vec::from_iter(assessment.map(|found| found.winner.record)));
+        }
         // Rank `Stable` goes by a place's whole history, so that is narrowed only if it must be.
         let selection = if is_whole_place {
             self.selection.clone()
@@ -151,17 +168,15 @@ impl Shipment {
     fn add(
         &mut self,
         records: Vec<RecordRef>,
-        place: &[Arc<Series>],
+        series: &SeriesBySeq,
         is_replaced: impl Fn(i64) -> bool,
     ) {
         for record in records {
             self.records.push(record);
-            let series = place.iter().find(|series| series.seq == record.series);
-            if let Some(series) = series.filter(|_| has_worked(&record) && !is_replaced(record.seq))
-            {
+            if has_worked(&record) && !is_replaced(record.seq) {
                 self.current.push(Winner {
                     record,
-                    series: series.clone(),
+                    series: series[&record.series].clone(),
                     median_cost: None,
                 });
             }

@@ -15,7 +15,7 @@ use super::{
     standing::{Field, is_failing},
 };
 use crate::{
-    model::{ConfigId, Machine, RecordRef, Rules, SetAsideRecords, Status},
+    model::{ConfigId, RecordRef, Rules, SetAsideRecords, Status},
     store::Series,
 };
 
@@ -145,15 +145,9 @@ impl<'a> Sparing<'a> {
     /// The record that came last on a machine, if the last one that stays there has other code.
     fn against_old_code(&self, doomed: &HashSet<i64>) -> Vec<Entry> {
         let setup_of = |record: &RecordRef| &self.field.series_of(record).setup;
-        let mut machines: Vec<Machine> = Vec::new();
-        let mut machine_of = HashMap::new();
-        for series in self.series {
-            let known = machines.iter().position(|known| *known == series.machine());
-            machine_of.insert(series.seq, known.unwrap_or(machines.len()));
-            if known.is_none() {
-                machines.push(series.machine());
-            }
-        }
+        let mut machines = IndexSet::new();
+        let number = |series: &Arc<Series>| (series.seq, machines.insert_full(series.machine()).0);
+        let machine_of: HashMap<i64, usize> = self.series.iter().map(number).collect();
 
         // A query may name a toolchain or not, so each has a last code, and so have all together.
         let mut last = HashMap::new();

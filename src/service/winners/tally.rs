@@ -10,8 +10,10 @@ use crate::{
     store::{ScanOrder, Selection, Series, SeriesOutline, Store},
 };
 
-/// How many records are ranked in one statement.
+/// The most records that are read in one statement.
 const READ_AT_ONCE: usize = 10_000;
+/// Up to this many records of a series are kept. They take about as much memory as it does.
+const KEPT_RECORDS: usize = 16;
 
 /// What the records of one series show.
 pub struct Tally {
@@ -23,6 +25,8 @@ pub struct Tally {
     pub failures: HashMap<ConfigId, u64>,
     /// It is false only if no other record has the config of `best`.
     pub best_may_repeat: bool,
+    /// All its records, unless there are more than a few.
+    pub all: Option<Vec<RecordRef>>,
     /// A bit for each config so far. Several configs may share one.
     configs_seen: u64,
 }
@@ -36,6 +40,7 @@ impl Tally {
             untimed: 0,
             failures: HashMap::new(),
             best_may_repeat: false,
+            all: Some(Vec::new()),
             configs_seen: 0,
         }
     }
@@ -51,6 +56,10 @@ impl Tally {
         self.configs_seen |= bit;
         self.last_turn = self.last_turn.max(record.turn);
         self.records += 1;
+        match &mut self.all {
+            Some(all) if all.len() < KEPT_RECORDS => all.push(record),
+            all => *all = None,
+        }
         match record.status {
             Status::Timed => {}
             Status::Untimed => self.untimed += 1,
@@ -80,21 +89,11 @@ impl Tallies {
         Ok(tallies)
     }
 
-    /// Adds the next records of a scan, and gives the rest of it.
-    async fn add_page(
-        &mut self,
-        store: &Store,
-        selection: &Selection,
-        order: ScanOrder,
-    ) -> Result<Option<ScanOrder>> {
-        let page = store.record_refs(selection, order, READ_AT_ONCE).await?;
-        for &record in &page {
-            let tally = self.0.entry(record.series);
-            tally
-                .or_insert_with(|| Tally::starting_with(record))
-                .add(record);
-        }
-        Ok(order.after_page(&page, READ_AT_ONCE))
+    fn add(&mut self, record: RecordRef) {
+        let tally = self.0.entry(record.series);
+        tally
+            .or_insert_with(|| Tally::starting_with(record))
+            .add(record);
     }
 }
 
@@ -106,8 +105,13 @@ pub async fn tally_few_series(
 ) -> Result<Option<Tallies>> {
     let mut tallies = Tallies::default();
     let mut rest = Some(ScanOrder::STORED);
+    // The first page is short, since it is often enough to show that there are too many.
+    let mut count = 2 * limit;
     while let Some(order) = rest {
-        rest = tallies.add_page(store, selection, order).await?;
+        let page = store.record_refs(selection, order, count).await?;
+        rest = order.after_page(&page, count);
+        count = READ_AT_ONCE;
+        page.into_iter().for_each(|record| tallies.add(record));
         if tallies.0.len() > limit {
             return Ok(None);
         }
@@ -119,25 +123,10 @@ pub async fn tally_few_series(
 pub async fn tally_outlined(
     store: &Store,
     selection: &Selection,
-    mut series: &[SeriesOutline],
+    series: &[SeriesOutline],
 ) -> Result<Tallies> {
     let mut tallies = Tallies::default();
-    while !series.is_empty() {
-        // Small series are read together in one statement. A large one is read alone, since the
-        // index has its records in ranked order.
-        let mut records = 0;
-        let fits = |next: &&SeriesOutline| {
-            records += next.records as usize;
-            records < READ_AT_ONCE
-        };
-        let count = series.iter().take_while(fits).count().max(1);
-        let within = selection.within_outlined(&series[..count]);
-        series = &series[count..];
-
-        let mut rest = Some(ScanOrder::RANKED);
-        while let Some(order) = rest {
-            rest = tallies.add_page(store, &within, order).await?;
-        }
-    }
+    let add = |record| tallies.add(record);
+    store.for_each_outlined(selection, series, add).await?;
     Ok(tallies)
 }

@@ -61,10 +61,10 @@ impl Selection {
             status: None,
             since: None,
             until: None,
-            ..self.filter.clone()
+            ..Filter::clone(&self.filter)
         };
         Self {
-            filter,
+            filter: filter.into(),
             sources: None,
             configs: None,
             records: None,

@@ -3,6 +3,7 @@
 mod filters;
 mod history;
 mod long_changes;
+mod long_scans;
 mod opening;
 mod purges;
 pub(crate) mod recording;

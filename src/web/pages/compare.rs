@@ -110,7 +110,7 @@ pub async fn page(
 
 async fn outcome(service: &Service, kind: Kind, visit: &Visit) -> Result<Markup, ErrorPage> {
     let url = &visit.url;
-    let comparison = service.comparisons.compare(query(kind, url)?).await?;
+    let comparison = service.comparisons.browse(query(kind, url)?).await?;
     let threshold = threshold_percent(url)?.map(|percent| format!("{percent}%"));
     let mut flags = ["tuner", "name", "device", "target", "toolchain", "suite"]
         .map(|name| (name, url.text(name)))

@@ -100,7 +100,7 @@ pub async fn ask(scope: &Scope<'_>, policy: Policy, rank: Rank) -> Result<Answer
     Ok(answers)
 }
 
-pub fn query_about(workload: &Workload, filter: &Filter, policy: Policy, rank: Rank) -> BestQuery {
+fn query_about(workload: &Workload, filter: &Filter, policy: Policy, rank: Rank) -> BestQuery {
     BestQuery {
         workload: WorkloadRef {
             by: IdOrKey::Key(workload.key.clone()),
@@ -147,7 +147,7 @@ impl Answers {
         } else {
             self.own.push(record.seq);
         }
-        self.doubtful.count(hit);
+        self.doubtful.count(&hit.caveats);
         self.adoption.note(record, is_borrowed);
     }
 
@@ -195,8 +195,8 @@ impl Answers {
 }
 
 impl DoubtfulWinners {
-    pub fn count(&mut self, hit: &Hit) {
-        for caveat in &hit.caveats {
+    pub fn count(&mut self, caveats: &[Caveat]) {
+        for caveat in caveats {
             match caveat {
                 Caveat::OldToolchain { .. } => self.old_toolchain += 1,
                 Caveat::OtherToolchain => self.other_toolchain += 1,

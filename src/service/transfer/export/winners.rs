@@ -4,21 +4,20 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
-use super::{
-    answers::{DoubtfulWinners, query_about},
-    scope::Scope,
-};
+use super::{answers::DoubtfulWinners, scope::Scope};
 use crate::{
     model::{
         DeviceFilter, Filter, Revision, RunList, WorkloadId,
         memory::{KEPT, Share},
     },
     service::{
-        BestQuery, Policy, Rank, Result,
+        Rank, Result,
         scan::PAGE,
-        winners::{ContenderPages, Contenders, Winner, winners},
+        winners::{
+            ContenderPages, Contenders, GroupReader, KnownPlaces, Ruling, Wanted, Winner, winners,
+        },
     },
-    store::{Selection, Store},
+    store::{Selection, SeriesCounts, Store},
     tuners,
 };
 
@@ -170,7 +169,7 @@ fn slots_of(winner: &Winner) -> Vec<Slot> {
         .collect()
 }
 
-/// Counts the winners that `best` gives with a caveat about their toolchain or code.
+/// Counts the winners that also win unfiltered, and have a caveat about their toolchain or code.
 pub async fn count_doubtful(
     scope: &Scope<'_>,
     winners: &[Winner],
@@ -183,52 +182,55 @@ pub async fn count_doubtful(
         filter,
         revision,
     } = scope;
+    let wanted = Wanted {
+        code: &filter.code,
+        toolchain: &filter.toolchain,
+    };
+    let ruling = Ruling::of(store.rules(revision).await?);
+    let everything = Selection::everything(revision);
     for page in winners.chunks(PAGE) {
-        // No other workload can have such a caveat, so `best` is seldom asked.
-        let mixed = with_several_versions(store, page, revision).await?;
-        let is_mixed = |winner: &&Winner| mixed.contains(&winner.series.setup.workload.id);
+        let workloads = page.iter().map(|winner| &winner.series.setup.workload);
+        let ids = workloads.flat_map(|workload| workload.ids()).unique();
+        let ids = ids.collect_vec();
+        let counts = store.series_counts(&ids, &DeviceFilter::Any, revision);
+        let counts = counts.await?;
+        // No other workload can have such a caveat, so most places are not judged again.
+        let mixed = with_several_versions(&counts);
+        let is_mixed = |one: &&Winner| mixed.contains(&one.series.setup.workload.joined_id());
         let asked = page.iter().filter(is_mixed).collect_vec();
-        let query = |winner: &&Winner| BestQuery {
-            target: winner.series.setup.target.clone(),
-            label: winner.series.device.clone(),
-            ..query_about(&winner.series.setup.workload, filter, Policy::Own, rank)
-        };
-        let queries = asked.iter().map(query).collect_vec();
-        let answers = best
-            .answer_many(&Vec::from_iter(&queries), revision)
-            .await?;
-        for (winner, answer) in asked.iter().zip(answers) {
-            if let Ok(hit) = answer?.outcome
-                && hit.record.seq == winner.record.seq
+        if asked.is_empty() {
+            continue;
+        }
+
+        let lookup_of = |winner: &&Winner| winner.series.setup.workload.key.lookup_hash();
+        let lookups = asked.iter().map(lookup_of).unique().collect_vec();
+        let cached = best.workload_bests(&lookups, revision).await?;
+        let bests = cached.values().map(|cached| &cached.bests).collect_vec();
+        let mut known = KnownPlaces::of(&bests, &counts, wanted);
+        let places = asked.iter().filter_map(|one| known.take_place(&one.series));
+        let mut reader = GroupReader::new(store, &everything, places.collect(), rank);
+        let seqs: HashSet<i64> = asked.iter().map(|winner| winner.record.seq).collect();
+        while let Some(place) = reader.next().await? {
+            if let Some(found) = place.assess(store, &ruling, rank).await?
+                && seqs.contains(&found.winner.record.seq)
             {
-                doubtful.count(&hit);
+                let beside = known.beside(&found.winner.series);
+                doubtful.count(&found.caveats(beside, wanted, &ruling));
             }
         }
     }
     Ok(())
 }
 
-/// The winners' workloads that have records of several toolchains or codes.
-async fn with_several_versions(
-    store: &Store,
-    winners: &[Winner],
-    revision: Revision,
-) -> Result<HashSet<WorkloadId>> {
-    let setups = winners.iter().map(|winner| &winner.series.setup);
-    let by_workload: HashMap<_, _> = setups.map(|setup| (setup.workload.id, setup)).collect();
-    let ids = by_workload.keys().copied().collect_vec();
-
+/// The workloads that have records of several toolchains or codes, by their joined ids.
+fn with_several_versions(counts: &[SeriesCounts]) -> HashSet<WorkloadId> {
+    let mut firsts = HashMap::new();
     let mut mixed = HashSet::new();
-    for counts in store
-        .series_counts(&ids, &DeviceFilter::Any, revision)
-        .await?
-    {
-        let other = &counts.series.setup;
-        if let Some(own) = by_workload.get(&other.workload.id)
-            && (own.toolchain != other.toolchain || own.code != other.code)
-        {
-            mixed.insert(other.workload.id);
+    for setup in counts.iter().map(|counts| &counts.series.setup) {
+        let (workload, version) = (setup.workload.joined_id(), (&setup.toolchain, &setup.code));
+        if *firsts.entry(workload).or_insert(version) != version {
+            mixed.insert(workload);
         }
     }
-    Ok(mixed)
+    mixed
 }

@@ -40,7 +40,7 @@ pub async fn choose(
         return competing(scope, writing, best.map(|best| best.rank)).await;
     }
     let mut contents = as_for_one_file(scope, writing, best).await?;
-    if policy == Policy::Closest {
+    if policy == Policy::Closest && may_have_barred(scope).await? {
         // Answers do not show which of the device's own files have lost every config.
         let mut as_own = writing.clone();
         as_own.options.is_for_one_machine = false;
@@ -48,6 +48,16 @@ pub async fn choose(
         contents.plan.add_withdrawn_of(own.plan);
     }
     Ok(contents)
+}
+
+/// It is false only if no chosen config is banned or failing, which is usual for a tuner's tables.
+async fn may_have_barred(scope: &Scope<'_>) -> Result<bool> {
+    let store = scope.store;
+    if store.rules(scope.revision).await?.bans().next().is_some() {
+        return Ok(true);
+    }
+    let selection = store.select(scope.filter.clone(), scope.revision).await?;
+    Ok(store.may_have_failures(&selection).await?)
 }
 
 /// The records that compete, by the rules of [`crate::service::winners::Contenders::ship`].
