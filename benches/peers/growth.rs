@@ -83,7 +83,7 @@ fn compare_speeds(bench: &Bench, small: &Path, large: &Path) -> Result<()> {
         "Scattered `import` of 100,000",
         "records/s",
         |at| at.scattered_rate,
-        Goal::None,
+        Goal::AtLeast(0.6),
     );
     Ok(())
 }

@@ -47,7 +47,7 @@ pub fn against_sqlite(bench: &Bench, database: &Path, import: &Import) -> Result
         "`import`, 1M records",
         figure(import.records_per_second, "records/s"),
         figure(sqlite_rate, "/s, SQLite's C library"),
-        Goal::AtLeast(0.5),
+        Goal::AtLeast(0.6),
     );
     let stored_bytes = fs::metadata(database)?.len();
     row(

@@ -77,14 +77,14 @@ pub fn on_sqlite(bench: &Bench) -> Result<()> {
     let work = "16 clients, one record a call";
     let single = figure(our_rate("single.sqlite", 1)?, "records/s");
     let optuna = figure(peers::optuna(bench)?, "/s, Optuna's proxy on SQLite");
-    row(work, single, optuna, Goal::AtLeast(100.0));
+    row(work, single, optuna, Goal::AtLeast(150.0));
     let redis = figure(peers::redis(bench, 1, line_bytes)?, "/s, Redis");
     row(work, single, redis, Goal::None);
 
     let work = "16 clients, 64 records a call";
     let batched = figure(our_rate("batched.sqlite", 64)?, "records/s");
     let redis = figure(peers::redis(bench, 64, line_bytes)?, "/s, pipelined Redis");
-    row(work, batched, redis, Goal::AtLeast(0.5));
+    row(work, batched, redis, Goal::AtLeast(1.0));
     Ok(())
 }
 

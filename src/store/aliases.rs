@@ -28,8 +28,7 @@ impl StoreWriter {
         device: &Device,
         alias: &Device,
     ) -> Result<(AliasOutcome, Commit)> {
-        let mut write = self.begin().await?;
-        let mut pending = write.start_revision(0).await?;
+        let (mut write, mut pending) = self.begin_revision(0).await?;
         let rules = write.rules_before(&pending).await?;
         let device = rules.device(device);
         let alias = rules.device(alias);
@@ -50,8 +49,7 @@ impl StoreWriter {
 
     /// Makes a name a device of its own again. The names that it was joined with stay joined.
     pub async fn unalias_device(&mut self, name: &Device) -> Result<(AliasOutcome, Commit)> {
-        let mut write = self.begin().await?;
-        let mut pending = write.start_revision(0).await?;
+        let (mut write, mut pending) = self.begin_revision(0).await?;
         let rules = write.rules_before(&pending).await?;
         let device = rules.device(name);
         let others = device.aliases().cloned().collect_vec();

@@ -32,8 +32,7 @@ impl StoreWriter {
     ///
     /// Attaching the same ones again, as a retry does, makes no revision.
     pub async fn attach(&mut self, workload: WorkloadId, tensors: &[u8]) -> Result<Commit> {
-        let mut write = self.begin().await?;
-        let mut pending = write.start_revision(0).await?;
+        let (mut write, mut pending) = self.begin_revision(0).await?;
         let insert = sql!(
             "INSERT INTO attachments (workload, revision, tensors)
              SELECT {workload}, {revision}, {tensors}

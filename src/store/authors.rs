@@ -1,12 +1,12 @@
 //! Records who made each revision, by what kind of write, and when.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ptr};
 
 use super::{
-    Result, StoreWriter,
+    StoreWriter,
     claim::database_time,
-    sql::{Rows, chunks, columns, sql},
-    writer::WriteTransaction,
+    location::Engine,
+    sql::{Rows, Sql, chunks, columns, sql},
 };
 use crate::model::Revision;
 
@@ -60,13 +60,15 @@ impl Authors {
     }
 
     /// Those who sent the records at these positions. A write with no records has one author.
-    fn shares(&self, positions: &[usize]) -> Vec<Share<'_>> {
+    ///
+    /// A batch of nothing but duplicates has no position, and so no part in the revision.
+    pub(super) fn shares(&self, positions: &[usize]) -> Vec<Share<'_>> {
         if positions.is_empty() {
             return vec![(self.at(0), 0)];
         }
         let mut shares = BTreeMap::new();
-        for &position in positions {
-            *shares.entry(self.at(position)).or_default() += 1;
+        for run in positions.chunk_by(|&a, &b| ptr::eq(self.at(a), self.at(b))) {
+            *shares.entry(self.at(run[0])).or_default() += run.len() as i64;
         }
         Vec::from_iter(shares)
     }
@@ -79,57 +81,27 @@ impl StoreWriter {
     }
 }
 
-impl WriteTransaction<'_> {
-    /// `effective` has the positions of the records that changed something.
-    ///
-    /// A batch of nothing but duplicates has no part in the revision.
-    pub(super) async fn save_authors(
-        &mut self,
-        revision: Revision,
-        effective: &[usize],
-    ) -> Result<()> {
-        let shares = self.authors.shares(effective);
-        let only_added = self.insert_authors(revision, &shares).await?;
-        if only_added {
-            Ok(())
-        } else if effective.is_empty() {
-            self.count_amended(revision).await
-        } else {
-            self.count_sent(revision, &shares).await
-        }
-    }
-
-    /// Counts each share as records that were added, and says whether that is right.
-    ///
-    /// It nearly always is, so most commits need only this one statement.
-    async fn insert_authors(&mut self, revision: Revision, shares: &[Share<'_>]) -> Result<bool> {
-        let row = |&(author, records): &Share| {
-            columns![
-                token_id = &author.token_id,
-                action = &author.action,
-                added = records,
-            ]
-        };
-        let mut only_added = true;
-        for chunk in chunks(shares) {
-            // The clock is read while `head` is locked, so times are in the order of revisions.
-            let insert = sql!(
-                "WITH {authors}
-                 INSERT INTO revisions (revision, token_id, action, time, added, last_record)
-                 SELECT {revision}, token_id, action, {now}, added,
-                        coalesce((SELECT max(seq) FROM records), 0)
-                 FROM authors
-                 RETURNING CAST(CASE
-                     WHEN (SELECT max(until) FROM moves) = {revision}
-                       OR (SELECT max(n.revision) FROM renewals n) = {revision}
-                     THEN 1 ELSE 0 END AS BIGINT)",
-                authors = Rows::of(chunk.iter().map(row)).into_table("authors"),
-                revision,
-                now = database_time(self.store.location.engine()),
-            );
-            let did_more: Vec<i64> = insert.fetch_column(&mut self.transaction).await?;
-            only_added &= !did_more.contains(&1);
-        }
-        Ok(only_added)
-    }
+/// The statements that put each share in the log, counted as records that were added.
+pub(super) fn insert_shares(engine: Engine, revision: Revision, shares: &[Share]) -> Vec<Sql> {
+    let row = |&(author, records): &Share| {
+        columns![
+            token_id = &author.token_id,
+            action = &author.action,
+            added = records,
+        ]
+    };
+    // The clock is read while `head` is locked, so times are in the order of revisions.
+    let insert = |chunk: &[Share]| {
+        sql!(
+            "WITH {authors}
+             INSERT INTO revisions (revision, token_id, action, time, added, last_record)
+             SELECT {revision}, token_id, action, {now}, added,
+                    coalesce((SELECT max(seq) FROM records), 0)
+             FROM authors",
+            authors = Rows::of(chunk.iter().map(row)).into_table("authors"),
+            revision,
+            now = database_time(engine),
+        )
+    };
+    chunks(shares).map(insert).collect()
 }

@@ -77,8 +77,7 @@ impl StoreWriter {
         subject: &BanSubject,
         reason: &str,
     ) -> Result<((BanOutcome, BanReach), Commit)> {
-        let mut write = self.begin().await?;
-        let mut pending = write.start_revision(1).await?;
+        let (mut write, mut pending) = self.begin_revision(1).await?;
         let rules = write.rules_before(&pending).await?;
         let covered = write.find_covered(subject).await?;
 
@@ -99,8 +98,7 @@ impl StoreWriter {
     }
 
     pub async fn unban(&mut self, subject: &BanSubject) -> Result<(Unbanned, Commit)> {
-        let mut write = self.begin().await?;
-        let mut pending = write.start_revision(0).await?;
+        let (mut write, mut pending) = self.begin_revision(0).await?;
         let rules = write.rules_before(&pending).await?;
         let covered = write.find_covered(subject).await?;
 

@@ -31,6 +31,8 @@ const CONFIG_IS_IN_ORIGINAL: u8 = 1 << 4;
 const BASIS_BYTES: usize = 2048;
 /// Usually enough for all of a body but its costs and its original.
 const SMALL_PARTS_BYTES: usize = 48;
+/// Lines of one setup share hundreds of bytes at the start, so this many are compared at once.
+const BLOCK: usize = 16;
 /// How many places in the original are tried for the config.
 const CONFIG_SEARCH_TRIES: usize = 32;
 
@@ -42,8 +44,8 @@ pub fn basis(first: &Trial) -> &[u8] {
 
 pub fn encode(trial: &Trial, basis: &[u8]) -> Vec<u8> {
     let original = trial.original.as_bytes();
-    let shared_start = shared_length(original.iter(), basis.iter());
-    let shared_end = shared_length(original[shared_start..].iter().rev(), basis.iter().rev());
+    let shared_start = shared_at_start(original, basis);
+    let shared_end = shared_at_end(&original[shared_start..], basis);
     let middle = &original[shared_start..original.len() - shared_end];
     let config_offset = find_config(original, trial.config.as_bytes());
 
@@ -134,9 +136,19 @@ fn find_config(original: &[u8], config: &[u8]) -> Option<usize> {
 }
 
 /// How many bytes the two have in common before the first that differs.
-fn shared_length<'a>(
-    left: impl Iterator<Item = &'a u8>,
-    right: impl Iterator<Item = &'a u8>,
+fn shared_at_start(left: &[u8], right: &[u8]) -> usize {
+    let [left_blocks, right_blocks] = [left, right].map(|bytes| bytes.as_chunks::<BLOCK>().0);
+    let whole = BLOCK * shared_length(left_blocks.iter(), right_blocks.iter());
+    whole + shared_length(left[whole..].iter(), right[whole..].iter())
+}
+
+fn shared_at_end(left: &[u8], right: &[u8]) -> usize {
+    shared_length(left.iter().rev(), right.iter().rev())
+}
+
+fn shared_length<T: PartialEq>(
+    left: impl Iterator<Item = T>,
+    right: impl Iterator<Item = T>,
 ) -> usize {
     left.zip(right).take_while(|(a, b)| a == b).count()
 }
@@ -236,6 +248,15 @@ mod tests {
             error_text: random_text(random),
             trial_time: random.bool().then(|| random_float(random)),
             timestamp: random.bool().then(|| random_float(random)),
+        }
+    }
+
+    #[test]
+    fn a_shared_start_is_found_to_the_byte() {
+        let basis = [b'a'; 3 * BLOCK];
+        for shared in 0..=basis.len() {
+            let original = [&basis[..shared], &[b'b'; BLOCK]].concat();
+            assert_eq!(shared_at_start(&original, &basis), shared);
         }
     }
 

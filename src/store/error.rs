@@ -48,6 +48,9 @@ pub enum Error {
     Setup(String),
     #[error("{0} cannot be read, because records of it have been purged")]
     Purged(String),
+    /// Only on PostgreSQL. A unique index has refused a row.
+    #[error("the database failed: {0}")]
+    KeyTaken(String),
     #[error("the database failed: {0}")]
     Broken(String),
 }
@@ -57,7 +60,11 @@ impl Error {
     pub fn is_transient(&self) -> bool {
         !matches!(
             self,
-            Self::Damaged(_) | Self::Setup(_) | Self::Purged(_) | Self::Broken(_)
+            Self::Damaged(_)
+                | Self::Setup(_)
+                | Self::Purged(_)
+                | Self::KeyTaken(_)
+                | Self::Broken(_)
         )
     }
 
@@ -128,6 +135,7 @@ fn from_postgres(code: &str, message: String) -> Error {
     const DISK_FULL: &str = "53100";
     const IDLE_TRANSACTION_ENDED: &str = "25P03";
     const LONG_TRANSACTION_ENDED: &str = "25P04";
+    const UNIQUE_VIOLATION: &str = "23505";
     const NO_PRIVILEGE: &str = "42501";
     const DAMAGED_TABLE: &str = "XX001";
     const DAMAGED_INDEX: &str = "XX002";
@@ -150,6 +158,7 @@ fn from_postgres(code: &str, message: String) -> Error {
         },
         IDLE_TRANSACTION_ENDED | LONG_TRANSACTION_ENDED => Error::Unavailable(message),
         READ_ONLY => Error::ReadOnly(message),
+        UNIQUE_VIOLATION => Error::KeyTaken(message),
         NO_PRIVILEGE => Error::Denied(message),
         DAMAGED_TABLE | DAMAGED_INDEX => Error::met_damage(message),
         _ if is_outage => Error::Unavailable(message),

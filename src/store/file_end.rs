@@ -20,9 +20,8 @@ pub struct FileEnd {
 impl StoreWriter {
     /// Gives the records whose renewals were held, in order.
     pub async fn end_file(&mut self, end: &FileEnd) -> Result<(Vec<i64>, Commit)> {
-        let mut write = self.begin().await?;
         // The first number is for the source, in case it is new. The others are turns.
-        let mut pending = write.start_revision(1 + end.untimed.len()).await?;
+        let (mut write, mut pending) = self.begin_revision(1 + end.untimed.len()).await?;
         let source_seq = pending.first_seq;
         if let Some(entries) = &end.entries {
             write

@@ -6,21 +6,24 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use itertools::izip;
-use sqlx::FromRow;
 
 use super::{
     Commit, Error, Result, StoreWriter,
     additions::only_added_to,
-    body,
     intern::{InternedSetup, NumberedRecord, WantedSeries},
+    location::Engine,
+    record_rows::StoredAt,
     renewals::Arrival,
     revision::{PendingRevision, RecordMove},
     signed_series::SignedSeries,
-    sql::{Column, chunks, columns, sql},
     twins::{FollowUp, Relabelling},
-    writer::WriteTransaction,
+    writer::{IfTaken, WriteTransaction},
 };
-use crate::model::{Device, Measurement, RecordId, Revision, Source, Status, Trial};
+use crate::model::{Device, Measurement, RecordId, Source, Status};
+
+/// After this many new records in a row, PostgreSQL is not asked to skip stored ones. If one comes
+/// all the same, its transaction is run again, so this also limits how often that happens.
+pub(super) const TRUSTED_AFTER: usize = 20_000;
 
 /// A measurement that is to be stored, with what its sender said about it.
 #[derive(Debug)]
@@ -98,22 +101,6 @@ impl PreparedRecord<'_> {
     }
 }
 
-/// When records are being stored.
-#[derive(Clone, Copy)]
-struct StoredAt {
-    revision: Revision,
-    /// Unix seconds.
-    time: f64,
-}
-
-impl StoredAt {
-    /// When a trial counts as measured.
-    fn time_of(self, trial: &Trial) -> f64 {
-        let timestamp = trial.timestamp.filter(|time| time.is_finite());
-        timestamp.unwrap_or(self.time)
-    }
-}
-
 impl StoreWriter {
     /// Stores `records` in one revision, and gives an outcome for each.
     ///
@@ -124,19 +111,35 @@ impl StoreWriter {
         now: f64,
         dry_run: bool,
     ) -> Result<(Vec<IngestOutcome>, Commit)> {
-        let mut write = self.begin().await?;
-        let mut pending = write.start_revision(records.len()).await?;
+        let is_postgres = self.store().location.engine() == Engine::Postgres;
+        if is_postgres && self.new_in_a_row >= TRUSTED_AFTER {
+            match self.try_ingest(records, now, dry_run, IfTaken::Fail).await {
+                Err(Error::KeyTaken(_)) => {}
+                ingested => return ingested,
+            }
+        }
+        self.try_ingest(records, now, dry_run, IfTaken::Skip).await
+    }
+
+    async fn try_ingest(
+        &mut self,
+        records: &[&NewRecord],
+        now: f64,
+        dry_run: bool,
+        if_taken: IfTaken,
+    ) -> Result<(Vec<IngestOutcome>, Commit)> {
+        let (mut write, mut pending) = self.begin_revision(records.len()).await?;
         let at = StoredAt {
             revision: pending.revision,
             time: now,
         };
-        let has_purges = write.catch_up_with_purges().await?;
         let prepared = write.prepare(records, pending.first_seq).await?;
-        let doubtful = if has_purges {
-            write.insert_unless_purged(&prepared, at).await?
+        let doubtful = if pending.has_purges {
+            write.insert_unless_purged(&prepared, at, if_taken).await?
         } else {
-            write.insert_all(&prepared, at).await?
+            write.insert_all(&prepared, at, if_taken).await?
         };
+        let are_all_new = doubtful.is_empty();
 
         let mut outcomes: Vec<_> = prepared.iter().map(PreparedRecord::added).collect();
         let mut follow_up = FollowUp::default();
@@ -158,6 +161,11 @@ impl StoreWriter {
             .await?;
         let mut commit = write.finish(pending, dry_run).await?;
         commit.only_added_to = only_added_to(records, &outcomes);
+        self.new_in_a_row = if are_all_new {
+            self.new_in_a_row.saturating_add(records.len())
+        } else {
+            0
+        };
         Ok((outcomes, commit))
     }
 }
@@ -201,9 +209,8 @@ fn note_outcome(
     match outcome {
         IngestOutcome::Added(_) => {
             let trial = &prepared.record.measurement.trial;
-            pending.note_effective(prepared.seq);
-            pending.note_added(prepared.series, trial.status());
-            pending.note_turn(prepared.series, prepared.seq, at.time_of(trial));
+            let time = at.time_of(trial);
+            pending.note_added(prepared.series, prepared.seq, trial.status(), time);
             pending.note_lookup(prepared.setup.lookup);
         }
         // Moving the record has changed the counts already.
@@ -216,20 +223,6 @@ fn note_outcome(
 }
 
 impl WriteTransaction<'_> {
-    /// Forgets what a purge may have outdated, and gives whether there has ever been one.
-    async fn catch_up_with_purges(&mut self) -> Result<bool> {
-        #[derive(FromRow)]
-        struct PurgesRow {
-            purged: Revision,
-            retired: i64,
-        }
-
-        let query = sql!("SELECT purged, retired FROM head");
-        let head: PurgesRow = query.fetch_one(&mut self.transaction).await?;
-        self.interned.forget_retired(head.retired);
-        Ok(head.purged > 0)
-    }
-
     /// Numbers the records from `first_seq` on, and finds or makes the rows that they refer to.
     async fn prepare<'a>(
         &mut self,
@@ -269,60 +262,6 @@ impl WriteTransaction<'_> {
         Ok(prepared)
     }
 
-    /// Inserts the records that are new, and gives the indexes of those that may not have been.
-    ///
-    /// A statement tells only how many of its rows were new. If any was not, all are in doubt.
-    async fn insert_all(
-        &mut self,
-        records: &[PreparedRecord<'_>],
-        at: StoredAt,
-    ) -> Result<Vec<usize>> {
-        let mut doubtful = Vec::new();
-        let mut start = 0;
-        for chunk in chunks(records) {
-            let end = start + chunk.len();
-            if self.insert_records(chunk, at).await? < chunk.len() as u64 {
-                doubtful.extend(start..end);
-            }
-            start = end;
-        }
-        Ok(doubtful)
-    }
-
-    /// As [`Self::insert_all`], but a record that has a tombstone is in doubt, and is not inserted.
-    async fn insert_unless_purged(
-        &mut self,
-        records: &[PreparedRecord<'_>],
-        at: StoredAt,
-    ) -> Result<Vec<usize>> {
-        let purged = self.find_tombstones(records).await?;
-        if purged.is_empty() {
-            return self.insert_all(records, at).await;
-        }
-        let indexes = (0..records.len()).filter(|index| !purged.contains(index));
-        let others: Vec<_> = indexes.map(|index| records[index].clone()).collect();
-        self.insert_records(&others, at).await?;
-        Ok((0..records.len()).collect())
-    }
-
-    async fn insert_twins(&mut self, twins: &[PreparedRecord<'_>], at: StoredAt) -> Result<()> {
-        if self.insert_records(twins, at).await? < twins.len() as u64 {
-            let cause = "another device's twin of a record has no free hash";
-            return Err(Error::damaged(cause));
-        }
-        Ok(())
-    }
-
-    /// Gives the number of records that were new.
-    async fn insert_records(
-        &mut self,
-        records: &[PreparedRecord<'_>],
-        at: StoredAt,
-    ) -> Result<u64> {
-        self.insert_new("records", records, |record| record_columns(record, at))
-            .await
-    }
-
     /// Gives stored records the labels that they have been sent with again.
     async fn relabel(
         &mut self,
@@ -357,23 +296,4 @@ impl WriteTransaction<'_> {
         }
         self.move_records(pending, &moves).await
     }
-}
-
-fn record_columns(prepared: &PreparedRecord, at: StoredAt) -> [Column<'static>; 12] {
-    let measurement = &prepared.record.measurement;
-    let trial = &measurement.trial;
-    columns![
-        seq = prepared.seq,
-        workload = prepared.setup.workload,
-        config = measurement.config_id,
-        hash = prepared.hash,
-        series = SignedSeries::visible(prepared.series),
-        since = at.revision,
-        status = trial.status(),
-        cost = trial.mean_cost().unwrap_or(0.0),
-        time = at.time_of(trial),
-        source = prepared.source,
-        line = prepared.record.line.cast_signed(),
-        body = body::encode(trial, &prepared.setup.basis),
-    ]
 }

@@ -3,7 +3,7 @@
 //! With it, a lookup finds a device's last code and latest toolchain without reading its records.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap},
     sync::Arc,
 };
 
@@ -11,7 +11,7 @@ use sqlx::FromRow;
 
 use super::{
     Result, Series, Store,
-    sql::{Rows, Sql, chunks, columns, sql},
+    sql::{Sql, chunks, sql},
     writer::WriteTransaction,
 };
 use crate::model::{Recency, RecordRef, Revision, Status};
@@ -80,28 +80,6 @@ impl Store {
 }
 
 impl WriteTransaction<'_> {
-    /// Takes in the latest that has arrived in each of some series.
-    pub async fn save_arrivals(&mut self, arrivals: &BTreeMap<i64, Recency>) -> Result<()> {
-        let arrivals = Vec::from_iter(arrivals);
-        let row = |&(series, latest): &(&i64, &Recency)| {
-            columns![seq = *series, turn = latest.turn, time = latest.time]
-        };
-        for chunk in chunks(&arrivals) {
-            // An arrival has the latest turn, but an old log may well be imported after a new one.
-            let update = sql!(
-                "WITH {arrivals}
-                 UPDATE series
-                 SET last_turn = arrivals.turn,
-                     last_time = CASE WHEN series.last_turn = 0 OR arrivals.time > series.last_time
-                                 THEN arrivals.time ELSE series.last_time END
-                 FROM arrivals WHERE series.seq = arrivals.seq",
-                arrivals = Rows::of(chunk.iter().map(row)).into_table("arrivals"),
-            );
-            update.execute(&mut self.transaction).await?;
-        }
-        Ok(())
-    }
-
     /// Works it out afresh for series that records have left or entered.
     pub async fn recount_recency(
         &mut self,

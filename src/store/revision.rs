@@ -2,13 +2,19 @@
 //!
 //! With its revision, a write commits the feed's rows and the counts of the series that it changed.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::{
+    collections::{BTreeSet, HashSet},
+    mem,
+};
 
 use sqlx::FromRow;
 
 use super::{
-    Error, Result,
+    Error, Result, StoreWriter,
+    authors::insert_shares,
     claim::{Claim, NO_CLAIM},
+    schema::{SELECT_VERSION, blame_newer_schema, check_schema, check_version},
+    series_changes::SeriesChanges,
     signed_series::SignedSeries,
     sql::{Rows, Sql, chunks, columns, sql},
     writer::WriteTransaction,
@@ -18,6 +24,8 @@ use crate::model::{Device, LookupHash, Recency, Revision, Status};
 /// One transaction of a long change recounts at most this many series, and about this many records.
 const RECOUNTED_SERIES: usize = 1024;
 const RECOUNTED_RECORDS: i64 = 50_000;
+/// One each for the feed, the series and the log. Sent together, they cost one round trip.
+const STATEMENTS_OF_SMALL_COMMIT: usize = 3;
 
 /// What a write did to the revision.
 #[derive(Debug, Default)]
@@ -38,24 +46,18 @@ pub(super) struct PendingRevision {
     pub revision: Revision,
     /// The first of the row numbers that were reserved when it started.
     pub first_seq: i64,
+    /// Whether there has ever been a purge.
+    pub has_purges: bool,
     changed_lookups: HashSet<LookupHash>,
-    /// By the number of the series.
-    count_changes: BTreeMap<i64, CountChange>,
-    /// The latest of what has arrived in each series.
-    arrivals: BTreeMap<i64, Recency>,
+    series_changes: SeriesChanges,
     /// The series that records have left or entered by a move.
     moved_series: BTreeSet<i64>,
     has_new_rules: bool,
     has_other_change: bool,
     /// The positions, among the records that were sent, of those that changed something.
     effective: Vec<usize>,
-}
-
-/// By how much a revision changes the counts of one series' visible records.
-#[derive(Default)]
-struct CountChange {
-    records: i64,
-    failures: i64,
+    /// How many of those are new.
+    added: usize,
 }
 
 /// A record that is relabelled, retracted or restored.
@@ -70,25 +72,30 @@ pub(super) struct RecordMove {
 struct HeadRow {
     revision: Revision,
     last_seq: i64,
+    purged: Revision,
+    retired: i64,
+    version: i64,
 }
 
 impl PendingRevision {
-    /// Notes that a series has gained a visible record.
-    pub fn note_added(&mut self, series: i64, status: Status) {
-        self.change_counts(series, status, 1);
+    /// Notes that the record that was given the number `seq` is new in a series.
+    pub fn note_added(&mut self, series: i64, seq: i64, status: Status, time: f64) {
+        let change = self.series_changes.touch(series);
+        change.count(status, 1);
+        change.note_arrival(Recency { turn: seq, time });
+        self.note_effective(seq);
+        self.added += 1;
     }
 
-    /// Notes that a record has arrived in a series, for the first time or again.
+    /// Notes that a record has arrived in a series again.
     pub fn note_turn(&mut self, series: i64, turn: i64, time: f64) {
-        let arrival = Recency { turn, time };
-        let latest = self.arrivals.entry(series).or_insert(arrival);
-        *latest = latest.with(arrival);
-        self.note_touched(series);
+        let change = self.series_changes.touch(series);
+        change.note_arrival(Recency { turn, time });
     }
 
     /// Notes that the winners of a series may have changed, though its counts have not.
     pub fn note_touched(&mut self, series: i64) {
-        self.count_changes.entry(series).or_default();
+        self.series_changes.touch(series);
     }
 
     /// Notes that the bans or the aliases have changed.
@@ -115,38 +122,39 @@ impl PendingRevision {
     }
 
     fn note_move(&mut self, moved: &RecordMove) {
-        if !moved.from.is_retracted() {
-            self.change_counts(moved.from.seq(), moved.status, -1);
-        }
-        if !moved.to.is_retracted() {
-            self.change_counts(moved.to.seq(), moved.status, 1);
-        }
-        self.moved_series.extend([moved.from.seq(), moved.to.seq()]);
-    }
-
-    fn change_counts(&mut self, series: i64, status: Status, by: i64) {
-        let change = self.count_changes.entry(series).or_default();
-        change.records += by;
-        if status == Status::Failed {
-            change.failures += by;
+        for (series, by) in [(moved.from, -1), (moved.to, 1)] {
+            if !series.is_retracted() {
+                let change = self.series_changes.touch(series.seq());
+                change.count(moved.status, by);
+            }
+            self.moved_series.insert(series.seq());
         }
     }
 
     fn is_empty(&self) -> bool {
-        self.count_changes.is_empty() && self.moved_series.is_empty() && !self.has_other_change
+        self.series_changes.is_empty() && self.moved_series.is_empty() && !self.has_other_change
+    }
+}
+
+impl StoreWriter {
+    /// Begins a transaction, and starts the next revision with `seqs` row numbers reserved for it.
+    ///
+    /// On PostgreSQL this takes the write lock, so revisions are committed in order. It fails as
+    /// busy while a long change has claimed the revision.
+    pub(super) async fn begin_revision(
+        &mut self,
+        seqs: usize,
+    ) -> Result<(WriteTransaction<'_>, PendingRevision)> {
+        let mut write = self.begin_unchecked().await?;
+        let pending = write.start_claimed_revision(seqs, None).await?;
+        Ok((write, pending))
     }
 }
 
 impl WriteTransaction<'_> {
-    /// Starts the next revision, and reserves `seqs` row numbers for it.
+    /// Starts the next revision, for a writer that may hold the claim on it.
     ///
-    /// On PostgreSQL this takes the write lock, so revisions are committed in order. It fails as
-    /// busy while a long change has claimed the revision.
-    pub async fn start_revision(&mut self, seqs: usize) -> Result<PendingRevision> {
-        self.start_claimed_revision(seqs, None).await
-    }
-
-    /// As [`Self::start_revision`], for a writer that may hold the claim itself.
+    /// Its one statement also checks the schema's version and learns of purges.
     pub async fn start_claimed_revision(
         &mut self,
         seqs: usize,
@@ -155,18 +163,27 @@ impl WriteTransaction<'_> {
         let update = sql!(
             "UPDATE head
              SET revision = revision + 1, checked = revision + 1, last_seq = last_seq + {seqs}
-             WHERE claim = {claim} RETURNING revision, last_seq",
+             WHERE claim = {claim}
+             RETURNING revision, last_seq, purged, retired, ({SELECT_VERSION}) AS version",
             seqs,
+            SELECT_VERSION,
             claim = own_claim.map_or(NO_CLAIM, |claim| claim.id),
         );
-        let mut rows: Vec<HeadRow> = update.fetch_all(&mut self.transaction).await?;
+        let mut rows: Vec<HeadRow> = match update.fetch_all(&mut self.transaction).await {
+            Ok(rows) => rows,
+            Err(error) => return Err(blame_newer_schema(error, &mut self.transaction).await),
+        };
         let Some(head) = rows.pop() else {
+            check_schema(&mut self.transaction).await?;
             let lost = "another process took over from a long change, so nothing was changed";
             return Err(own_claim.map_or(Error::Busy, |_| Error::Unavailable(lost.into())));
         };
+        check_version(head.version)?;
+        self.interned.forget_retired(head.retired);
         Ok(PendingRevision {
             revision: head.revision,
             first_seq: head.last_seq - seqs as i64 + 1,
+            has_purges: head.purged > 0,
             ..PendingRevision::default()
         })
     }
@@ -191,9 +208,8 @@ impl WriteTransaction<'_> {
         moves: &[RecordMove],
     ) -> Result<()> {
         for chunk in chunks(moves) {
-            for statement in move_statements(chunk, pending.revision) {
-                statement.execute(&mut self.transaction).await?;
-            }
+            self.execute_each(move_statements(chunk, pending.revision))
+                .await?;
         }
         for moved in moves {
             pending.note_move(moved);
@@ -215,10 +231,7 @@ impl WriteTransaction<'_> {
         if pending.is_empty() {
             return self.roll_back(pending).await;
         }
-        self.save_counts(&pending).await?;
-        self.save_authors(pending.revision, &pending.effective)
-            .await?;
-        self.save_arrivals(&pending.arrivals).await?;
+        self.save_series_and_authors(&pending).await?;
         if !pending.moved_series.is_empty() {
             self.recount_recency(&pending.moved_series, pending.revision)
                 .await?;
@@ -248,9 +261,10 @@ impl WriteTransaction<'_> {
 
     /// Saves the counts of a long change's moves so far. Their recency is worked out at its end.
     pub async fn save_step(&mut self, pending: &mut PendingRevision) -> Result<()> {
-        self.save_counts(pending).await?;
+        let changes = mem::take(&mut pending.series_changes);
+        self.execute_each(changes.statements(pending.revision))
+            .await?;
         pending.has_other_change |= !pending.moved_series.is_empty();
-        pending.count_changes.clear();
         pending.moved_series.clear();
         Ok(())
     }
@@ -298,43 +312,37 @@ impl WriteTransaction<'_> {
         Ok(series)
     }
 
-    /// Adds to the revision's rows of the feed, and to the series' counts.
-    async fn save_counts(&mut self, pending: &PendingRevision) -> Result<()> {
-        let changes = Vec::from_iter(&pending.count_changes);
-        let row = |&(series, change): &(&i64, &CountChange)| {
-            columns![
-                revision = pending.revision,
-                series = *series,
-                records = change.records,
-                failures = change.failures,
-            ]
-        };
-        for chunk in chunks(&changes) {
-            // An earlier step of a long change may have made the row.
-            let insert = sql!(
-                "INSERT INTO {rows} ON CONFLICT (revision, series) DO UPDATE
-                 SET records = changes.records + excluded.records,
-                     failures = changes.failures + excluded.failures",
-                rows = Rows::of(chunk.iter().map(row)).for_insert("changes"),
-            );
-            let update = sql!(
-                "WITH {added}
-                 UPDATE series
-                 SET records = series.records + added.records,
-                     failures = series.failures + added.failures,
-                     changed = added.revision
-                 FROM added WHERE series.seq = added.series",
-                added = Rows::of(chunk.iter().map(row)).into_table("added"),
-            );
-            insert.execute(&mut self.transaction).await?;
-            update.execute(&mut self.transaction).await?;
+    async fn save_series_and_authors(&mut self, pending: &PendingRevision) -> Result<()> {
+        let revision = pending.revision;
+        let engine = self.store.location.engine();
+        let shares = self.authors.shares(&pending.effective);
+        let mut statements = pending.series_changes.statements(revision);
+        statements.extend(insert_shares(engine, revision, &shares));
+        // With several authors, there would be too many combinations to keep prepared.
+        if shares.len() == 1 && statements.len() <= STATEMENTS_OF_SMALL_COMMIT {
+            statements = vec![Sql::together(engine, statements)];
+        }
+        self.execute_each(statements).await?;
+
+        // Each share has been counted as new records, which is nearly always right.
+        if pending.effective.is_empty() {
+            self.count_amended(revision).await?;
+        } else if pending.added < pending.effective.len() {
+            self.count_sent(revision, &shares).await?;
+        }
+        Ok(())
+    }
+
+    async fn execute_each(&mut self, statements: Vec<Sql>) -> Result<()> {
+        for statement in statements {
+            statement.execute(&mut self.transaction).await?;
         }
         Ok(())
     }
 }
 
 /// The first statement saves where the records are, and the second moves them.
-fn move_statements(moves: &[RecordMove], revision: Revision) -> [Sql; 2] {
+fn move_statements(moves: &[RecordMove], revision: Revision) -> Vec<Sql> {
     let save_history = sql!(
         "INSERT INTO moves (record, until, since, series)
          SELECT seq, {revision}, since, series FROM records WHERE seq IN {seqs}",
@@ -349,5 +357,5 @@ fn move_statements(moves: &[RecordMove], revision: Revision) -> [Sql; 2] {
         destinations = Rows::of(moves.iter().map(destination)).into_table("destinations"),
         revision,
     );
-    [save_history, update]
+    vec![save_history, update]
 }

@@ -17,7 +17,8 @@ static SQLITE_MIGRATIONS: Migrator = sqlx::migrate!("migrations/sqlite");
 static POSTGRES_MIGRATIONS: Migrator = sqlx::migrate!("migrations/postgres");
 
 const MIGRATIONS_TABLE: &str = "_sqlx_migrations";
-const SELECT_VERSION: SqlText = SqlText("SELECT coalesce(max(version), 0) FROM _sqlx_migrations");
+pub(super) const SELECT_VERSION: SqlText =
+    SqlText("SELECT coalesce(max(version), 0) FROM _sqlx_migrations");
 
 /// What is in a database.
 pub(super) struct FoundSchema {
@@ -71,15 +72,22 @@ pub(super) async fn find_schema(connection: &mut AnyConnection) -> Result<FoundS
 
 /// Begins a write transaction, unless a newer build has upgraded the database.
 pub(super) async fn begin_checked(connection: &mut AnyConnection) -> Result<Transaction<'_, Any>> {
+    let mut transaction = begin_unchecked(connection).await?;
+    if Engine::of(&transaction) == Engine::Sqlite {
+        check_schema(&mut transaction).await?;
+    }
+    Ok(transaction)
+}
+
+/// As [`begin_checked`], for a caller that checks the version with its own first statement.
+pub(super) async fn begin_unchecked(
+    connection: &mut AnyConnection,
+) -> Result<Transaction<'_, Any>> {
     match Engine::of(connection) {
-        Engine::Sqlite => {
-            // A deferred transaction that reads first fails outright when it meets another writer.
-            let mut transaction = connection.begin_with("BEGIN IMMEDIATE").await?;
-            check_version(read_version(&mut transaction).await?)?;
-            Ok(transaction)
-        }
+        // A deferred transaction that reads first fails outright when it meets another writer.
+        Engine::Sqlite => Ok(connection.begin_with("BEGIN IMMEDIATE").await?),
         Engine::Postgres => {
-            // Both statements travel in one message, so the check costs no round trip.
+            // This check also keeps upgrades out. It travels with BEGIN, so it costs no round trip.
             let begin = format!(
                 "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT check_schema_version({})",
                 known_version()
@@ -101,14 +109,28 @@ pub(super) async fn read_head_checked(connection: &mut AnyConnection) -> Result<
         "SELECT revision, ({SELECT_VERSION}) AS version FROM head",
         SELECT_VERSION
     );
-    let head = query.fetch_one::<HeadRow>(connection).await;
-    match &head {
-        Ok(head) => check_version(head.version)?,
-        // A newer schema may have no such table or column.
-        Err(Error::Broken(_)) => check_version(read_version(connection).await?)?,
-        Err(_) => {}
+    match query.fetch_one::<HeadRow>(connection).await {
+        Ok(head) => check_version(head.version).map(|()| head.revision),
+        Err(error) => Err(blame_newer_schema(error, connection).await),
     }
-    Ok(head?.revision)
+}
+
+/// The error of a statement that was to read the version, unless a newer schema explains it.
+///
+/// Such a schema may lack a table or a column that the statement names.
+pub(super) async fn blame_newer_schema(error: Error, connection: &mut AnyConnection) -> Error {
+    if !matches!(error, Error::Broken(_)) {
+        return error;
+    }
+    match check_schema(connection).await {
+        Err(newer @ Error::NewerSchema { .. }) => newer,
+        _ => error,
+    }
+}
+
+/// Fails if a newer build has upgraded the database.
+pub(super) async fn check_schema(connection: &mut AnyConnection) -> Result<()> {
+    check_version(read_version(connection).await?)
 }
 
 async fn read_version(connection: &mut AnyConnection) -> Result<i64> {
@@ -116,7 +138,7 @@ async fn read_version(connection: &mut AnyConnection) -> Result<i64> {
     query.fetch_number(connection).await
 }
 
-fn check_version(found: i64) -> Result<()> {
+pub(super) fn check_version(found: i64) -> Result<()> {
     if found > known_version() {
         return Err(Error::NewerSchema { found });
     }

@@ -1,7 +1,7 @@
 //! Works out how to find the records that a filter chooses, once for all the pages of a scan.
 
 mod gaps;
-mod stretch;
+mod extents;
 mod scope;
 mod stretches;
 
@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use sqlx::AnyConnection;
 
-use self::stretch::Extents;
+use self::extents::Extents;
 use self::scope::{ListedSeries, SORTED_RECORDS, SeriesScope, count_retracted};
 use super::{
     Result, ScanOrder, Series, SeriesOutline, Store,

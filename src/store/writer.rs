@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use futures_util::future::{BoxFuture, join};
 use sqlx::{Any, AnyConnection, FromRow, Transaction};
 
 use super::{
@@ -9,7 +10,7 @@ use super::{
     intern::Interned,
     location::Engine,
     pool::HeldConnection,
-    schema::begin_checked,
+    schema::{begin_checked, begin_unchecked},
     sql::{Column, Rows, Sql, chunks, sql},
 };
 
@@ -27,6 +28,8 @@ pub struct StoreWriter {
     connection: HeldConnection,
     interned: Interned,
     pub(super) authors: Authors,
+    /// How many records it has been given since the last that was stored already.
+    pub(super) new_in_a_row: usize,
     wal_checked_at: Instant,
 }
 
@@ -38,6 +41,14 @@ pub(super) struct WriteTransaction<'a> {
     pub authors: &'a Authors,
 }
 
+/// What an insert does with a row whose key is taken.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum IfTaken {
+    Skip,
+    /// For PostgreSQL, which then has a third less to do. It fails with [`Error::KeyTaken`].
+    Fail,
+}
+
 impl Store {
     pub fn writer(&self) -> StoreWriter {
         StoreWriter {
@@ -45,6 +56,7 @@ impl Store {
             connection: HeldConnection::default(),
             interned: Interned::default(),
             authors: Authors::default(),
+            new_in_a_row: 0,
             wal_checked_at: Instant::now(),
         }
     }
@@ -77,6 +89,20 @@ impl StoreWriter {
     }
 
     pub(super) async fn begin(&mut self) -> Result<WriteTransaction<'_>> {
+        self.begin_by(|connection| Box::pin(begin_checked(connection)))
+            .await
+    }
+
+    /// The caller's first statement must check the schema's version.
+    pub(super) async fn begin_unchecked(&mut self) -> Result<WriteTransaction<'_>> {
+        self.begin_by(|connection| Box::pin(begin_unchecked(connection)))
+            .await
+    }
+
+    async fn begin_by(
+        &mut self,
+        begin: fn(&mut AnyConnection) -> BoxFuture<'_, Result<Transaction<'_, Any>>>,
+    ) -> Result<WriteTransaction<'_>> {
         self.interned.forget_if_unsafe_or_full();
         let connection = self.connection.get(&self.store).await?;
         if self.wal_checked_at.elapsed() >= WAL_CHECK_INTERVAL {
@@ -85,7 +111,7 @@ impl StoreWriter {
         }
         Ok(WriteTransaction {
             store: &self.store,
-            transaction: begin_checked(connection).await?,
+            transaction: begin(connection).await?,
             authors: &self.authors,
             interned: &mut self.interned,
         })
@@ -132,12 +158,32 @@ impl WriteTransaction<'_> {
         items: &[T],
         row_of: impl Fn(&T) -> [Column<'static>; N],
     ) -> Result<u64> {
+        let inserted = self.insert(table, items, IfTaken::Skip, row_of).await?;
+        Ok(inserted.iter().sum())
+    }
+
+    /// Inserts a row for each item. Gives the number of new rows in each of the items' [`chunks`].
+    pub async fn insert<T, const N: usize>(
+        &mut self,
+        table: &str,
+        items: &[T],
+        if_taken: IfTaken,
+        row_of: impl Fn(&T) -> [Column<'static>; N],
+    ) -> Result<Vec<u64>> {
         let engine = self.store.location.engine();
-        let mut inserted = 0;
-        for chunk in chunks(items) {
-            let rows = Rows::of(chunk.iter().map(&row_of)).for_insert(table);
-            let insert = insert_unless_present(engine, rows);
-            inserted += insert.execute(&mut self.transaction).await?;
+        let mut chunks = chunks(items);
+        let mut next_insert = || {
+            let rows = Rows::of(chunks.next()?.iter().map(&row_of)).for_insert(table);
+            Some(insert_statement(engine, rows, if_taken))
+        };
+        let mut inserted = Vec::new();
+        let mut next = next_insert();
+        while let Some(insert) = next {
+            // The next statement is built while the engine runs this one.
+            let running = insert.execute(&mut self.transaction);
+            let count;
+            (count, next) = join(running, async { next_insert() }).await;
+            inserted.push(count?);
         }
         Ok(inserted)
     }
@@ -150,11 +196,12 @@ impl WriteTransaction<'_> {
     }
 }
 
-fn insert_unless_present(engine: Engine, rows: Sql) -> Sql {
-    match engine {
+fn insert_statement(engine: Engine, rows: Sql, if_taken: IfTaken) -> Sql {
+    match (engine, if_taken) {
+        (_, IfTaken::Fail) => sql!("INSERT INTO ").then(rows),
         // Unlike ON CONFLICT, this needs no statement journal.
-        Engine::Sqlite => sql!("INSERT OR IGNORE INTO ").then(rows),
-        Engine::Postgres => sql!("INSERT INTO ")
+        (Engine::Sqlite, IfTaken::Skip) => sql!("INSERT OR IGNORE INTO ").then(rows),
+        (Engine::Postgres, IfTaken::Skip) => sql!("INSERT INTO ")
             .then(rows)
             .then(sql!(" ON CONFLICT DO NOTHING")),
     }

@@ -60,7 +60,8 @@ impl Versions {
 
 /// The setup's code, unless its file only implies that code.
 pub fn stated_code(setup: &Setup) -> &str {
-    if setup.code == setup.file_code {
+    // On some processors, comparing two empty strings takes as long as hashing a config.
+    if setup.code.is_empty() || setup.code == setup.file_code {
         return "";
     }
     &setup.code

@@ -102,7 +102,10 @@ impl From<Error> for Status {
             }
             Error::Store(store::Error::Replaced(_)) => (Code::Unavailable, "DATABASE_REPLACED"),
             Error::Store(
-                store::Error::Damaged(_) | store::Error::Setup(_) | store::Error::Broken(_),
+                store::Error::Damaged(_)
+                | store::Error::Setup(_)
+                | store::Error::KeyTaken(_)
+                | store::Error::Broken(_),
             )
             | Error::Internal(_) => {
                 tracing::error!("{error}");

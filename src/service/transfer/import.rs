@@ -205,12 +205,17 @@ impl Importer {
             .label
             .or_else(|| self.label_for(&entry.measurement.setup));
         let options = &self.options;
-        let source = entry.source.unwrap_or_else(|| options.source.clone());
-        let has_own_source = source.name != options.source.name;
+        let (has_own_source, source) = match entry.source {
+            Some(own) => (
+                own.name != options.source.name,
+                own.sent_with(&options.source.token_id),
+            ),
+            None => (false, options.source.clone()),
+        };
         let record = NewRecord {
             measurement: entry.measurement,
             label,
-            source: source.sent_with(&options.source.token_id),
+            source,
             line: entry.line,
             is_in_file: true,
         };

@@ -62,7 +62,7 @@ mod tests {
             author: Default::default(),
             dry_run: spelling == "dry",
             reply: oneshot::channel().0,
-            _permit: None,
+            permit: None,
             _depth: Metrics::default().count_queued_write(),
         })
     }

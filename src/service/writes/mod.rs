@@ -92,15 +92,27 @@ struct IngestBatch {
     records: Vec<NewRecord>,
     author: Author,
     dry_run: bool,
-    reply: oneshot::Sender<Ingested>,
-    _permit: Option<QueuePermit>,
+    reply: oneshot::Sender<Acknowledgement>,
+    permit: Option<QueuePermit>,
     _depth: QueueDepthGuard,
+}
+
+/// It takes the records back to their sender, since freeing them would hold up the next commit.
+struct Acknowledgement {
+    ingested: Ingested,
+    _records: Vec<NewRecord>,
+    _permit: Option<QueuePermit>,
 }
 
 impl IngestBatch {
     fn acknowledge(self, ingested: Ingested) {
+        let acknowledgement = Acknowledgement {
+            ingested,
+            _records: self.records,
+            _permit: self.permit,
+        };
         // The caller may have gone.
-        self.reply.send(ingested).ok();
+        self.reply.send(acknowledgement).ok();
     }
 }
 
@@ -204,11 +216,14 @@ impl Queue {
             author: self.author(),
             dry_run,
             reply,
-            _permit: permit,
+            permit,
             _depth: self.metrics.count_queued_write(),
         };
         self.send_bulk(QueuedWrite::Ingest(batch));
-        outcome_of(replied)
+        async {
+            let acknowledgement = replied.await.map_err(|_| Error::Stopping)?;
+            acknowledgement.ingested
+        }
     }
 
     /// Runs a write that may make a revision. It gives the write's value and the revision after it.
@@ -291,7 +306,7 @@ impl Queue {
             Lane::Bulk => self.send_bulk(QueuedWrite::Other(work_and_reply)),
             Lane::Urgent => self.send_urgent(work_and_reply)?,
         }
-        outcome_of(replied).await
+        replied.await.unwrap_or(Err(Error::Stopping))
     }
 
     fn send_bulk(&self, write: QueuedWrite) {
@@ -308,8 +323,4 @@ impl Queue {
             },
         })
     }
-}
-
-async fn outcome_of<T>(replied: oneshot::Receiver<Result<T>>) -> Result<T> {
-    replied.await.unwrap_or(Err(Error::Stopping))
 }

@@ -9,6 +9,8 @@ mod values;
 
 use itertools::Itertools;
 
+use super::location::Engine;
+
 pub(super) use self::{
     rows::{Column, Rows, chunks, columns},
     run::{NamedRow, Scalar},
@@ -75,7 +77,13 @@ impl Sql {
 
     /// Fills the holes of a template. Use [`sql!`], which checks them.
     pub fn fill(template: &str, holes: &[(&str, Self)]) -> Self {
-        let mut sql = Self::default();
+        let parts = holes.iter().map(|(_, part)| part);
+        let text_bytes: usize = parts.clone().map(|part| part.text.len()).sum();
+        let mut sql = Self {
+            text: String::with_capacity(template.len() + text_bytes),
+            values: Vec::with_capacity(parts.map(|part| part.values.len()).sum()),
+            ..Self::default()
+        };
         // Splitting at the braces gives SQL text and a hole's name alternately.
         let mut pieces = template.split(['{', '}']);
         while let Some(text) = pieces.next() {
@@ -83,7 +91,9 @@ impl Sql {
             if let Some(wanted) = pieces.next() {
                 let hole = holes.iter().find(|(name, _)| *name == wanted);
                 let (_, part) = hole.expect("the compiler has checked that every hole is given");
-                sql.append(part.clone());
+                sql.text.push_str(&part.text);
+                sql.values.extend_from_slice(&part.values);
+                sql.reuse = sql.reuse.max(part.reuse);
             }
         }
         sql
@@ -127,6 +137,24 @@ impl Sql {
         assignments.reduce(both).unwrap_or_default()
     }
 
+    /// Several writes as one, which the engine is sent at once. None may depend on another.
+    pub fn together(engine: Engine, writes: Vec<Self>) -> Self {
+        let mut all = Self::default();
+        for (index, write) in writes.into_iter().enumerate() {
+            let (start, end) = match (engine, index) {
+                (Engine::Sqlite, 0) => (String::new(), ""),
+                (Engine::Sqlite, _) => (";\n".into(), ""),
+                (Engine::Postgres, 0) => ("WITH step_0 AS (".into(), ")"),
+                (Engine::Postgres, _) => (format!(", step_{index} AS ("), ")"),
+            };
+            all = all.then(Self::raw(start)).then(write).then(SqlText(end));
+        }
+        match engine {
+            Engine::Sqlite => all,
+            Engine::Postgres => all.then(SqlText(" SELECT 1")),
+        }
+    }
+
     /// This followed by `next`. Unlike a hole, it copies no value, so it suits large statements.
     pub fn then(mut self, next: impl Into<Self>) -> Self {
         self.append(next.into());
@@ -141,7 +169,12 @@ impl Sql {
 
     fn append(&mut self, next: Self) {
         self.text.push_str(&next.text);
-        self.values.extend(next.values);
+        if self.values.is_empty() {
+            // A large statement's values are nearly all in one piece, which need not be moved.
+            self.values = next.values;
+        } else {
+            self.values.extend(next.values);
+        }
         self.reuse = self.reuse.max(next.reuse);
     }
 

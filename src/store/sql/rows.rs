@@ -44,6 +44,9 @@ impl Rows {
             first_row.map(|column| (column.name, column.value)).unzip();
 
         let mut values = Sql::default();
+        let value_count = names.len() * (1 + rows.size_hint().0);
+        values.values.reserve(value_count);
+        values.text.reserve(3 * value_count);
         values.bind_row(first_values);
         for row in rows {
             values.text.push(',');

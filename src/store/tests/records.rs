@@ -3,11 +3,15 @@
 use std::collections::HashSet;
 
 use super::*;
-use crate::model::{Repeats, Verdict};
+use crate::{
+    model::{Repeats, Verdict},
+    store::ingest::TRUSTED_AFTER,
+};
 
 on_both_engines!(
     a_trial_comes_back_exactly,
     a_resent_batch_is_stored_once,
+    a_duplicate_is_found_after_many_new_records,
     failed_and_untimed_trials_rank_last,
     a_label_is_added_kept_or_reported,
     a_second_label_on_a_record_with_no_timestamp_is_another_device,
@@ -54,6 +58,22 @@ async fn a_resent_batch_is_stored_once(store: Store) {
     let later = ingest(&store, &[trial(1.0), measured_again]).await;
     assert_eq!(later, ("DA".into(), 2));
     assert_eq!(costs(&store, Filter::default(), 2).await, [1.0, 2.0, 1.0]);
+}
+
+async fn a_duplicate_is_found_after_many_new_records(store: Store) {
+    let mut writer = store.writer();
+    writer.new_in_a_row = TRUSTED_AFTER;
+    let [first, second] = [trial(1.0), trial(2.0).key("[1]")].map(|trial| trial.build());
+    writer.ingest(&[&first], 0.0, false).await.unwrap();
+    assert_eq!(writer.new_in_a_row, TRUSTED_AFTER + 1);
+
+    // The first try makes the second record's workload, and is then rolled back.
+    let (outcomes, commit) = writer.ingest(&[&second, &first], 0.0, false).await.unwrap();
+
+    use IngestOutcome::{Added, Duplicate};
+    assert!(matches!(outcomes[..], [Added(_), Duplicate(_)]));
+    assert_eq!((commit.revision, writer.new_in_a_row), (2, 0));
+    assert_eq!(costs(&store, Filter::default(), 2).await, [1.0, 2.0]);
 }
 
 async fn failed_and_untimed_trials_rank_last(store: Store) {

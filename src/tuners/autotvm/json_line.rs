@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 use super::{
     config::{ConfigJson, check_loadable},
     task::{FAILED_COST, OLD_VERSION, Task, TemplatedTask, VERSION},
+    usual_line::UsualLine,
 };
 use crate::{
     model::{Measurement, Record, Trial},
@@ -85,28 +86,51 @@ pub struct JsonReader;
 
 impl Reader for JsonReader {
     fn read(&mut self, text: &str) -> Result<Parsed, FormatError> {
-        lenient_json::retrying(text, |json| {
-            let line: LineJson = parse("record", json)?;
-            match line.old_input {
-                // Version 0.1 starts its input with the target, never with an array.
-                Some(input) if results::starts_with_array(input) => Ok(Parsed::OtherFormat),
-                Some(input) => {
-                    let result = line.old_result.ok_or("the record has no \"r\"")?;
-                    Ok(read_old(input.get(), result, text)?.into())
-                }
-                None if line.input.is_none() && line.result.is_none() => Ok(Parsed::OtherFormat),
-                None => Ok(read_current(line, text)?.into()),
-            }
-        })
+        match read_usual(text) {
+            Some(measurement) => Ok(measurement.into()),
+            None => read_any(text),
+        }
     }
+}
+
+/// `None` if the line has another spelling, or anything is wrong with it.
+fn read_usual(text: &str) -> Option<Measurement> {
+    let line = UsualLine::cut(text)?;
+    let result = parse("result", line.result).ok()?;
+    measurement(line.input, line.config, result, line.tvm_version, text).ok()
+}
+
+fn read_any(text: &str) -> Result<Parsed, FormatError> {
+    lenient_json::retrying(text, |json| {
+        let line: LineJson = parse("record", json)?;
+        match line.old_input {
+            // Version 0.1 starts its input with the target, never with an array.
+            Some(input) if results::starts_with_array(input) => Ok(Parsed::OtherFormat),
+            Some(input) => {
+                let result = line.old_result.ok_or("the record has no \"r\"")?;
+                Ok(read_old(input.get(), result, text)?.into())
+            }
+            None if line.input.is_none() && line.result.is_none() => Ok(Parsed::OtherFormat),
+            None => Ok(read_current(line, text)?.into()),
+        }
+    })
 }
 
 fn read_current(line: LineJson, original: &str) -> Result<Measurement, FormatError> {
     let input = line.input.ok_or("the record has no \"input\"")?.get();
     let config = line.config.ok_or("the record has no \"config\"")?.get();
     let result = line.result.ok_or("the record has no \"result\"")?;
-    let tvm_version = or_null(line.tvm_version);
+    measurement(input, config, result, or_null(line.tvm_version), original)
+}
 
+/// It fails unless `input`, `config` and `tvm_version` are each one JSON value.
+fn measurement(
+    input: &str,
+    config: &str,
+    result: ResultJson,
+    tvm_version: &str,
+    original: &str,
+) -> Result<Measurement, FormatError> {
     let setup = setups::cached(FORMAT, &[input, tvm_version], || {
         let (target, name, args, _kwargs): (_, _, &RawValue, IgnoredAny) = parse("input", input)?;
         let tvm_version: Option<String> = parse("tvm_version", tvm_version)?;
@@ -183,4 +207,44 @@ fn result_json(trial: &Trial) -> Result<String, FormatError> {
         python_json::optional_float(trial.trial_time),
         python_json::optional_float(trial.timestamp),
     ]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LINE: &str = concat!(
+        r#"{"input": ["llvm", "dense", [["TENSOR", [1, 8], "float32"]], {}], "#,
+        r#""config": {"index": 3, "code_hash": null, "entity": [["x", "sp", [-1, 2]]]}, "#,
+        r#""result": [[0.5, 0.25], 0, 1.5, 1700000000.5], "version": 0.2, "tvm_version": "0.8"}"#,
+    );
+
+    #[test]
+    fn a_line_that_is_cut_into_members_reads_as_it_does_whole() {
+        let insertions = [
+            " ",
+            "1",
+            "}",
+            "\"",
+            r#""a": 1, "config": {}"#,
+            r#", "config": {"index": 1, "code_hash": null, "entity": []}"#,
+            r#", "result": [[1], 0, 1, 1]"#,
+            r#", "i": [[]]"#,
+        ];
+        let mut lines = vec![LINE.to_owned()];
+        for at in 0..LINE.len() {
+            let (before, after) = LINE.split_at(at);
+            lines.push(format!("{before}{}", &after[1..]));
+            lines.extend(insertions.map(|text| format!("{before}{text}{after}")));
+        }
+
+        assert!(read_usual(LINE).is_some());
+        for line in lines {
+            let Some(quick) = read_usual(&line) else {
+                continue;
+            };
+            let whole = read_any(&line).expect(&line).into_entry(1).expect(&line);
+            assert_eq!(format!("{quick:?}"), format!("{:?}", whole.measurement));
+        }
+    }
 }

@@ -10,6 +10,7 @@ mod pickle_read;
 mod pickle_write;
 mod task;
 pub mod tensors;
+mod usual_line;
 mod workload;
 mod writer;
 
