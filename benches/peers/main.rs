@@ -3,6 +3,7 @@
 //! Run it through `scripts/bench`, which installs the peers. Arguments choose sections, and with
 //! no argument all of them run.
 
+mod axes;
 mod closest;
 mod compare;
 mod dashboard;
@@ -31,9 +32,9 @@ use std::{env, path::PathBuf};
 use anyhow::{Result, ensure};
 use logs::Logs;
 
-const SECTIONS: [&str; 10] = [
+const SECTIONS: [&str; 11] = [
     "import", "autotvm", "reads", "closest", "pods", "writes", "postgres", "growth", "compare",
-    "python",
+    "python", "axes",
 ];
 
 /// What every section needs: a scratch folder, and a maker of records.
@@ -66,7 +67,10 @@ fn main() -> Result<()> {
         logs: Logs::new()?,
     };
 
-    table::header();
+    // The section `axes` has a table of its own.
+    if chosen != ["axes"] {
+        table::header();
+    }
     if ["import", "autotvm", "reads"].into_iter().any(runs) {
         // These three sections share one database of the first 1,000 tasks, or 1M records.
         let database = bench.path("million.sqlite");
@@ -104,6 +108,9 @@ fn main() -> Result<()> {
     }
     if runs("python") {
         python::first_lookup()?;
+    }
+    if runs("axes") {
+        axes::measure(&bench)?;
     }
     Ok(())
 }

@@ -142,4 +142,14 @@ impl Server {
     pub fn peak_mb(&self) -> f64 {
         peak_mb(self.process.0.id()).unwrap_or(f64::NAN)
     }
+
+    /// Whether any of its threads is running or waiting for the disk. Linux only.
+    pub fn is_busy(&self) -> bool {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.process.0.id()));
+        threads.into_iter().flatten().flatten().any(|thread| {
+            // The state follows the thread's name, which is in parentheses.
+            let stat = fs::read_to_string(thread.path().join("stat")).unwrap_or_default();
+            stat.contains(") R ") || stat.contains(") D ")
+        })
+    }
 }

@@ -42,7 +42,7 @@ pub fn row(work: &str, first: Figure, second: Figure, goal: Goal) {
     );
 }
 
-fn rounded(value: f64) -> String {
+pub fn rounded(value: f64) -> String {
     match value {
         100.0.. => format!("{value:.0}"),
         10.0.. => format!("{value:.1}"),
