@@ -5,6 +5,7 @@ ARG RUNTIME_IMAGE=gcr.io/distroless/cc-debian13
 FROM ${BUILDER_IMAGE} AS build
 WORKDIR /src
 COPY Cargo.toml Cargo.lock build.rs ./
+COPY .cargo .cargo
 COPY proto proto
 COPY migrations migrations
 COPY examples examples
