@@ -105,9 +105,7 @@ impl Fleet {
     async fn measure(&'static self, server: &Server) -> Result<()> {
         let endpoint = Endpoint::from_shared(format!("http://{}", server.address))?;
         let endpoint = endpoint.timeout(CALL_TIMEOUT);
-        let connections =
-            std::env::var("CONNECTIONS").map_or(CONNECTIONS, |text| text.parse().unwrap());
-        let channels: Vec<Channel> = (0..connections).map(|_| endpoint.connect_lazy()).collect();
+        let channels: Vec<Channel> = (0..CONNECTIONS).map(|_| endpoint.connect_lazy()).collect();
         let creating = stream::iter(0..WORKERS).map(|number| self.add_job(&channels[0], number));
         creating.buffer_unordered(16).try_collect::<()>().await?;
 

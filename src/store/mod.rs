@@ -97,8 +97,8 @@ pub use fleet::{
     MissRank, MissWeight, QueuePosition, StoredModule, WorkerCounts,
 };
 pub use ingest::{IngestOutcome, NewRecord, StoredRecord};
-pub use likeness::{DeviceWorkload, WorkingSeries};
 pub use inventory::{SourceCounts, SourceTally, ToolchainCounts};
+pub use likeness::{DeviceWorkload, WorkingSeries};
 pub use listings::FileEntries;
 pub use location::Location;
 pub use log::{ChangedRecords, LogEntry, LogFilter, LogKey, Period};

@@ -1,7 +1,7 @@
 //! Works out how to find the records that a filter chooses, once for all the pages of a scan.
 
-mod gaps;
 mod extents;
+mod gaps;
 mod scope;
 mod stretches;
 

@@ -12,7 +12,7 @@ use crate::v1 as pb;
 const DEVICE: &str = "NVIDIA H100 80GB HBM3";
 const TOOLCHAIN: &str = "triton 3.6.0 cuda 90 ptxas 12.8.93";
 /// The Python client's.
-const PAGE_SIZE: u32 = 1000;
+const PAGE_SIZE: i32 = 1000;
 
 /// A kernel, called with inputs of one length.
 #[derive(Clone, Copy)]

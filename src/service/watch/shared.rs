@@ -65,19 +65,19 @@ struct RecordsKey {
 
 pub struct SharedChanges {
     store: Store,
-    pages: Remembered<(InterestId, PageBounds), Page>,
+    pages: SharedReads<(InterestId, PageBounds), Page>,
     /// Watches that are out of step have different pages, but these in common.
-    by_position: Remembered<(InterestId, FeedPosition, Revision), Changes>,
-    whole: Remembered<RecordsKey, BestChange>,
+    by_position: SharedReads<(InterestId, FeedPosition, Revision), Changes>,
+    whole: SharedReads<RecordsKey, BestChange>,
 }
 
 impl SharedChanges {
     pub fn new(store: &Store) -> Self {
         Self {
             store: store.clone(),
-            pages: Remembered::new(|page: &Page| size_of_val(&*page.changes)),
-            by_position: Remembered::new(|changes: &Changes| size_of_val(&**changes)),
-            whole: Remembered::new(|change: &BestChange| {
+            pages: SharedReads::new(|page: &Page| size_of_val(&*page.changes)),
+            by_position: SharedReads::new(|changes: &Changes| size_of_val(&**changes)),
+            whole: SharedReads::new(|change: &BestChange| {
                 let records = change.record.iter().chain(&change.previous);
                 records.map(record_bytes).sum()
             }),
@@ -142,7 +142,7 @@ fn record_bytes(record: &Record) -> usize {
 }
 
 /// A bounded cache. Callers that miss the same key together share one read.
-struct Remembered<Key, Value>(Cache<Key, Arc<Value>, ByMemory<Value>>);
+struct SharedReads<Key, Value>(Cache<Key, Arc<Value>, ByMemory<Value>>);
 
 struct ByMemory<Value>(fn(&Value) -> usize);
 
@@ -158,7 +158,7 @@ impl<Key, Value> Weighter<Key, Arc<Value>> for ByMemory<Value> {
     }
 }
 
-impl<Key: Eq + Hash + Clone, Value> Remembered<Key, Value> {
+impl<Key: Eq + Hash + Clone, Value> SharedReads<Key, Value> {
     fn new(bytes_of: fn(&Value) -> usize) -> Self {
         let entries = CACHE_BYTES as usize / ENTRY_BYTES;
         let cache = Cache::with_weighter(entries, CACHE_BYTES, ByMemory(bytes_of));

@@ -9,9 +9,9 @@ mod codes;
 mod contenders;
 mod contest;
 mod known;
+mod known_places;
 #[cfg(test)]
 mod large_tests;
-mod known_places;
 mod leaders;
 #[cfg(test)]
 mod page_tests;

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::{answers::DoubtfulWinners, scope::Scope};
 use crate::{
     model::{
-        DeviceFilter, Filter, Revision, RunList, WorkloadId,
+        DeviceFilter, Filter, RunList, WorkloadId,
         memory::{KEPT, Share},
     },
     service::{
