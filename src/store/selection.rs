@@ -221,10 +221,12 @@ impl Selection {
             }
             SeriesScope::TestedForEachRecord => {
                 conditions.push(visibility_condition(column, retracted));
+                // The offset keeps PostgreSQL from making a join of it. It takes any device for a
+                // rare one, and would then read and sort all records for each page.
                 conditions.push(sql!(
                     "EXISTS (
                          SELECT 1 FROM {SERIES_TABLES}
-                         WHERE s.seq = {own_series} AND {is_chosen}
+                         WHERE s.seq = {own_series} AND {is_chosen} LIMIT 1 OFFSET 0
                      )",
                     SERIES_TABLES,
                     own_series = SignedSeries::seq_in(column),

@@ -61,11 +61,13 @@ impl Store {
         limit: usize,
     ) -> Result<Vec<SeriesOutline>> {
         // CROSS JOIN makes SQLite walk the series in order, and not sort them all for each page.
+        // Without the bound on `w`, PostgreSQL may walk the workloads from the first one.
         let query = sql!(
             "SELECT s.seq, s.workload, s.records, {SERIES_BYTES} AS bytes
              FROM series s CROSS JOIN setups u CROSS JOIN workloads w
              WHERE u.seq = s.setup AND w.seq = s.workload
-               AND s.workload > {after} AND s.workload <= {last} AND {is_chosen}
+               AND s.workload > {after} AND s.workload <= {last}
+               AND w.seq > {after} AND {is_chosen}
              ORDER BY s.workload LIMIT {limit}",
             SERIES_BYTES,
             after,

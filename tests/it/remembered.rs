@@ -195,6 +195,8 @@ async fn the_donor_changes_as_soon_as_a_write_to_another_workload_makes_it_the_m
             fields(pb::RecordFields {
                 workload: workload(key),
                 device: device.into(),
+                // Equal records with one timestamp would be one measurement under two labels.
+                timestamp: None,
                 ..trial(tile, cost)
             })
         };

@@ -5,6 +5,7 @@ mod history;
 mod long_changes;
 mod long_scans;
 mod opening;
+mod plans;
 mod purges;
 pub(crate) mod recording;
 mod records;

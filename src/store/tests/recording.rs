@@ -22,7 +22,6 @@ tokio::task_local! {
 
 /// A statement as the engine got it.
 #[derive(Debug, Clone)]
-#[allow(dead_code, reason = "only a test of plans needs more than the text")]
 pub(crate) struct Statement {
     pub text: String,
     pub(super) values: Vec<SqlValue>,
