@@ -17,6 +17,11 @@ pub enum DeviceFilter {
 }
 
 impl DeviceFilter {
+    /// Only this device, or only records that name none.
+    pub fn only(device: Option<Device>) -> Self {
+        device.map_or(Self::Unnamed, Self::Named)
+    }
+
     /// `device` decides which names are joined, so it must be as the read's revision sees it.
     pub fn accepts(&self, device: Option<&Device>) -> bool {
         match self {

@@ -118,7 +118,7 @@ pub struct Repeats {
 }
 
 /// The best record of one series. It is a failed record only if the series has no other kind.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct SeriesBest {
     pub reference: RecordRef,
     /// The whole record. Its setup and device are those of the series.
@@ -143,8 +143,11 @@ pub struct Lead {
     pub repeats: Repeats,
     /// `None` if every record of another config has failed.
     pub rival: Option<Rival>,
-    /// How many records of the whole series failed.
+    /// How many records the whole series has, and how many of those failed.
+    pub records: u64,
     pub failures: u64,
+    /// The last revision that changed the series.
+    pub changed: Revision,
 }
 
 /// The best record of another config than the best one's.

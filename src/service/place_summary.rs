@@ -97,10 +97,6 @@ fn bests_of<'a, 'b>(
     workload: &'a WorkloadBests,
     series: impl IntoIterator<Item = &'b Arc<Series>>,
 ) -> Vec<&'a SeriesBest> {
-    let bests = &workload.series_bests;
-    let best_of = |series: &Arc<Series>| {
-        let position = bests.binary_search_by_key(&series.seq, |best| best.reference.series);
-        bests.get(position.ok()?)
-    };
+    let best_of = |series: &Arc<Series>| workload.best_of(series.seq);
     series.into_iter().filter_map(best_of).collect()
 }

@@ -3,9 +3,10 @@
 mod extents;
 mod gaps;
 mod scope;
+mod sizes;
 mod stretches;
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use sqlx::AnyConnection;
 
@@ -41,6 +42,8 @@ pub struct Selection {
     pub(super) last_record: Option<i64>,
     /// See [`Store::select_series`].
     extents: Option<Arc<Extents>>,
+    /// See [`Self::with_sizes`].
+    sizes: Option<Arc<HashMap<i64, u64>>>,
     /// Whether the condition keeps a statement from using the index by series.
     walks_records: bool,
 }
@@ -75,7 +78,7 @@ impl Selection {
         let listed = ListedSeries {
             seqs: series.iter().map(|series| series.seq).collect(),
             workloads: series.iter().map(|series| series.workload).collect(),
-            records: 0,
+            ..ListedSeries::default()
         };
         Self {
             scope: SeriesScope::Listed(listed.into()),
@@ -262,10 +265,12 @@ impl Selection {
         };
         let series = Sql::list(listed.seqs.iter().copied().map(signed));
 
-        if self.configs.is_some() {
-            // The index by workload and config finds these records quickest.
+        if self.configs.is_some() && !self.are_quick_to_search(listed) {
+            // The index by workload and config finds these records quickest. SQLite's has their
+            // numbers too, so the rows of older series are not even read.
             return sql!(
-                "{column} + 0 IN {series} AND r.workload IN {workloads}",
+                "r.seq + 0 >= {first} AND {column} + 0 IN {series} AND r.workload IN {workloads}",
+                first = listed.first_record,
                 column,
                 series,
                 workloads = Sql::list(listed.workloads.iter().copied()),
@@ -292,6 +297,7 @@ impl Selection {
             records: None,
             last_record: None,
             extents: None,
+            sizes: None,
             walks_records: false,
         }
     }

@@ -3,7 +3,10 @@
 //! A series is given as the rules of the read's revision see it, so whatever compares places or
 //! machines needs no rules of its own.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    sync::Arc,
+};
 
 use quick_cache::{Weighter, sync::Cache};
 use sqlx::{AnyConnection, FromRow};
@@ -16,7 +19,7 @@ use super::{
 };
 use crate::model::{
     Context, ContextId, Device, Machine, RecordRef, Revision, Rules, Setup, SetupParts, Source,
-    Workload,
+    Target, Workload,
 };
 
 const CACHED_SERIES_BYTES: u64 = 24 << 20;
@@ -116,12 +119,30 @@ struct SeriesRow {
     basis: Vec<u8>,
 }
 
+/// The workloads and targets of the rows so far. Series share them, which saves time and memory.
+#[derive(Default)]
+struct Parsed {
+    workloads: HashMap<i64, Arc<Workload>>,
+    targets: HashMap<String, Arc<Target>>,
+}
+
 impl SeriesRow {
-    fn into_series(self) -> Result<Series> {
+    fn into_series(self, parsed: &mut Parsed) -> Result<Series> {
+        let workload = match parsed.workloads.entry(self.workload_seq) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(self.workload.into_workload()?.into()),
+        };
+        let target = match parsed.targets.entry(self.target) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let target = stored_target(new.key())?;
+                new.insert(target)
+            }
+        };
         let context_id = self.context.try_into().ok().map(ContextId);
         let parts = SetupParts {
-            workload: self.workload.into_workload()?.into(),
-            target: stored_target(&self.target)?,
+            workload: workload.clone(),
+            target: target.clone(),
             file_device: stored_device(&self.file_device)?,
             toolchain: self.toolchain,
             code: self.code,
@@ -209,8 +230,9 @@ impl Store {
                 SERIES_TABLES,
                 seqs = Sql::list(rows.uncached.iter().copied()),
             );
+            let mut parsed = Parsed::default();
             for row in query.fetch_all::<SeriesRow>(connection).await? {
-                let series = Arc::new(row.into_series()?);
+                let series = Arc::new(row.into_series(&mut parsed)?);
                 cache.insert(series.seq, series.clone());
                 rows.found.insert(series.seq, series);
             }

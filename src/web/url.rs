@@ -173,7 +173,7 @@ impl Url {
     pub fn search(&self) -> Result<Search, Invalid> {
         let device = match self.text("device") {
             "" => DeviceFilter::Any,
-            name => Device::parse(name)?.map_or(DeviceFilter::Unnamed, DeviceFilter::Named),
+            name => DeviceFilter::only(Device::parse(name)?),
         };
         Ok(Search {
             words: Search::words(self.text("q"))?,

@@ -104,7 +104,7 @@ impl Finder<'_> {
                 if let Some(device) = &device {
                     name = device.under_main_name().to_string();
                 }
-                filter.device = device.map_or(DeviceFilter::Unnamed, DeviceFilter::Named);
+                filter.device = DeviceFilter::only(device);
             }
             Axis::Code => filter.code.clone_from(&name),
             Axis::Source => filter.source.clone_from(&name),

@@ -53,9 +53,8 @@ impl Survey {
             return Ok(false);
         };
         let workload = Workload::clone(&record.setup.workload);
-        let tried = self
-            .with_places(vec![workload], &DeviceFilter::Any, head)
-            .await?;
+        let device = DeviceFilter::only(record.device.clone());
+        let tried = self.with_places(vec![workload], &device, head).await?;
         let current = tried[0].places.iter().filter(|place| !place.has_old_code);
         let mut winners = current.filter_map(|place| place.winner);
         Ok(winners.any(|winner| winner.seq == record.seq))

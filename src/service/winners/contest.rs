@@ -37,6 +37,7 @@ pub struct Contest<'a> {
     ruling: &'a Ruling,
     /// At least one.
     series: &'a [Arc<Series>],
+    witnesses: &'a [Arc<Series>],
     field: Field,
     /// The records of those series and of the witnesses.
     selection: Selection,
@@ -69,7 +70,7 @@ impl<'a> Contest<'a> {
         store: &'a Store,
         ruling: &'a Ruling,
         series: &'a [Arc<Series>],
-        witnesses: &[Arc<Series>],
+        witnesses: &'a [Arc<Series>],
         within: &Selection,
     ) -> Self {
         let all_series = series.iter().chain(witnesses).map(Arc::as_ref);
@@ -77,6 +78,7 @@ impl<'a> Contest<'a> {
             store,
             ruling,
             series,
+            witnesses,
             field: Field::new(series, witnesses, ruling.follows_evidence),
             selection: within.within_series(all_series),
             bans: ruling.ban_history(&series[0].setup.workload),
@@ -99,7 +101,7 @@ impl<'a> Contest<'a> {
         }
         let judged = match rank {
             Rank::Lowest if self.history.is_none() => self.judge_leaders(known).await?,
-            Rank::Lowest | Rank::Median => self.judge(&self.selection, rank, LEADERS).await?,
+            Rank::Lowest | Rank::Median => self.judge_all(rank, LEADERS).await?,
             Rank::Stable => self.judge_history().await?,
         };
         let Some(winner) = judged.winner else {
@@ -123,15 +125,13 @@ impl<'a> Contest<'a> {
 
     /// One record of each of the `limit` configs that can win and have the lowest medians.
     pub async fn lowest_medians(&self, limit: usize) -> Result<Vec<RecordRef>> {
-        let judged = self.judge(&self.selection, Rank::Median, limit).await?;
+        let judged = self.judge_all(Rank::Median, limit).await?;
         let rows = judged.table.rows().take(limit);
         Ok(rows.map(|row| row.record).collect())
     }
 
     async fn assess_last_choice(&self) -> Result<Option<Assessment>> {
-        let judged = self
-            .judge(&self.selection, Rank::Lowest, usize::MAX)
-            .await?;
+        let judged = self.judge_all(Rank::Lowest, usize::MAX).await?;
         let can_win = |record: &RecordRef| {
             judged.table.has(record.config)
                 && self.field.is_choice(record)
@@ -158,19 +158,26 @@ impl<'a> Contest<'a> {
                 return Ok(judged);
             }
         }
-        self.judge(&self.selection, Rank::Lowest, LEADERS).await
+        self.judge_all(Rank::Lowest, LEADERS).await
     }
 
     async fn judge_shortlist(&self, shortlist: &Shortlist) -> Result<Option<Judged>> {
-        let configs = shortlist.configs.iter().copied();
-        let listed = self.selection.clone().with_configs(configs);
-        let judged = self.judge(&listed, Rank::Lowest, LEADERS).await?;
+        let all_series = [self.series, self.witnesses].concat();
+        let records = shortlist.records(self.store, &self.selection, &all_series);
+        let mut by_config = ByConfig::new();
+        for record in records.await? {
+            add_by_config(&mut by_config, record);
+        }
+        let judged = self.judge(by_config, Rank::Lowest, LEADERS);
         Ok(shortlist.settles(&judged.table).then_some(judged))
     }
 
+    async fn judge_all(&self, rank: Rank, leading: usize) -> Result<Judged> {
+        Ok(self.judge(self.read_by_config().await?, rank, leading))
+    }
+
     /// The table has at least the `leading` timed configs, and those that tie with them.
-    async fn judge(&self, selection: &Selection, rank: Rank, leading: usize) -> Result<Judged> {
-        let records = self.read_by_config(selection).await?;
+    fn judge(&self, records: ByConfig, rank: Rank, leading: usize) -> Judged {
         let revision = self.selection.revision;
         let standings = || {
             let allowed = records
@@ -195,15 +202,15 @@ impl<'a> Contest<'a> {
             }
         }
         let winner = table.rows().next();
-        Ok(Judged {
+        Judged {
             table,
             records,
             winner,
-        })
+        }
     }
 
     async fn judge_history(&self) -> Result<Judged> {
-        let records = self.read_by_config(&self.selection).await?;
+        let records = self.read_by_config().await?;
         let mut stays = match self.history {
             Some(history) => history.ended_stays.clone(),
             None => self.store.ended_stays(&self.selection).await?,
@@ -229,16 +236,12 @@ impl<'a> Contest<'a> {
         })
     }
 
-    async fn read_by_config(&self, selection: &Selection) -> Result<ByConfig> {
+    async fn read_by_config(&self) -> Result<ByConfig> {
         let mut records = ByConfig::new();
-        let add = |record: RecordRef| {
-            // Most configs have one record, and a list would make room for four.
-            let own = records.entry(record.config);
-            own.or_insert_with(|| Vec::with_capacity(1)).push(record);
-        };
+        let add = |record| add_by_config(&mut records, record);
         match self.history {
             Some(history) => history.records.iter().copied().for_each(add),
-            None => self.store.for_each_ref(selection, add).await?,
+            None => self.store.for_each_ref(&self.selection, add).await?,
         }
         Ok(records)
     }
@@ -295,4 +298,10 @@ impl<'a> Contest<'a> {
             also_timed_under: others.map(str::to_owned).collect(),
         }
     }
+}
+
+fn add_by_config(records: &mut ByConfig, record: RecordRef) {
+    // Most configs have one record, and a list would make room for four.
+    let own = records.entry(record.config);
+    own.or_insert_with(|| Vec::with_capacity(1)).push(record);
 }

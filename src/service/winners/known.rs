@@ -60,7 +60,9 @@ impl KnownSeries<'_> {
         }
         let series = self.series_of(self.group);
         let witnesses = self.series_of(self.witnesses);
-        let everything = Selection::everything(self.workload.revision);
+        let size = |best: &&SeriesBest| Some((best.reference.series, best.lead?.records));
+        let sizes = self.group.iter().chain(self.witnesses).filter_map(size);
+        let everything = Selection::everything(self.workload.revision).with_sizes(sizes.collect());
         let contest = Contest::new(store, ruling, &series, &witnesses, &everything);
         let shortlist = Shortlist::of_known(self.group);
         contest.assess(self.rank, shortlist).await

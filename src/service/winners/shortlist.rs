@@ -6,7 +6,7 @@ use std::{collections::HashSet, sync::Arc};
 
 use super::table::Table;
 use crate::{
-    model::{ConfigId, RankKey, SeriesBest, Status},
+    model::{ConfigId, RankKey, RecordRef, SeriesBest, Status},
     service::Result,
     store::{ScanOrder, Selection, Series, Store},
 };
@@ -40,9 +40,21 @@ impl Shortlist {
         depth: usize,
     ) -> Result<Self> {
         let mut shortlist = Self::default();
-        for series in series {
+        let series = series.iter().map(Arc::as_ref);
+        let (short, long): (Vec<_>, Vec<_>) =
+            series.partition(|series| selection.has_at_most(series.seq, depth as u64));
+        if !short.is_empty() {
+            let add = |record: RecordRef| {
+                if record.status != Status::Failed {
+                    shortlist.configs.insert(record.config);
+                }
+            };
+            let whole = selection.within_series(short);
+            store.for_each_ref(&whole, add).await?;
+        }
+        for series in long {
             // The index is in the order of rank only within one series.
-            let own = selection.within_series([series.as_ref()]);
+            let own = selection.within_series([series]);
             let mut top = store.record_refs(&own, ScanOrder::RANKED, depth).await?;
             top.retain(|record| record.status != Status::Failed);
             if top.len() == depth {
@@ -53,6 +65,30 @@ impl Shortlist {
                 .extend(top.iter().map(|record| record.config));
         }
         Ok(shortlist)
+    }
+
+    /// The records of the listed configs that `selection` has in the series, in stored order.
+    pub async fn records(
+        &self,
+        store: &Store,
+        selection: &Selection,
+        series: &[Arc<Series>],
+    ) -> Result<Vec<RecordRef>> {
+        // Each kind is read through the index that suits it.
+        let series = series.iter().map(Arc::as_ref);
+        let (small, large): (Vec<_>, Vec<_>) =
+            series.partition(|series| selection.is_quick_to_search(series.seq));
+        let mut records = Vec::new();
+        for alike in [small, large] {
+            if !alike.is_empty() {
+                let within = selection.within_series(alike);
+                let listed = within.with_configs(self.configs.iter().copied());
+                let add = |record| records.push(record);
+                store.for_each_ref(&listed, add).await?;
+            }
+        }
+        records.sort_unstable_by_key(|record| record.seq);
+        Ok(records)
     }
 
     /// Whether a table of just these configs has the true winner and runner-up.

@@ -48,6 +48,23 @@ impl WorkloadBests {
             .binary_search_by_key(&seq, |series| series.seq);
         position.ok().map(|position| &self.all_series[position])
     }
+
+    /// The best record of the series with this number, unless it has no records.
+    pub fn best_of(&self, series: i64) -> Option<&SeriesBest> {
+        let bests = &self.series_bests;
+        let position = bests.binary_search_by_key(&series, |best| best.reference.series);
+        bests.get(position.ok()?)
+    }
+
+    /// The best record of a series at an earlier revision, if the series has not changed since.
+    fn best_if_unchanged(&self, series: i64, revision: Revision) -> Option<SeriesBest> {
+        let best = self.best_of(series)?;
+        (best.lead?.changed <= revision).then(|| {
+            let mut best = best.clone();
+            best.reference.read_at = revision;
+            best
+        })
+    }
 }
 
 impl Store {
@@ -145,27 +162,37 @@ impl Store {
         Ok(by_lookup)
     }
 
-    /// The bests at the revision of `latest` or an earlier one. It takes two statements a series.
+    /// The bests at the revision of `latest` or an earlier one.
+    ///
+    /// It takes two statements for each series that had records then and has changed since.
     pub async fn earlier_workload_bests(
         &self,
         latest: &WorkloadBests,
         revision: Revision,
     ) -> Result<WorkloadBests> {
         let rules = self.rules(revision).await?;
+        let mut all_series = Vec::new();
+        let mut series_bests = Vec::new();
+        let mut changed = Vec::new();
+        for series in &latest.all_series {
+            all_series.push(series.seen_by(&rules)?);
+            match latest.best_if_unchanged(series.seq, revision) {
+                // Release 1's revisions see a series in their own way.
+                Some(best) if !rules.is_release_1() => series_bests.push(best),
+                _ => changed.push(series.clone()),
+            }
+        }
+
         let setups = latest.all_series.iter().map(|series| &series.setup);
         let has_one_version = setups
             .map(|setup| (&setup.code, &setup.toolchain))
             .all_equal();
-        let recency = if has_one_version || rules.is_release_1() {
-            HashMap::new()
-        } else {
-            self.recency(&latest.all_series, revision).await?
-        };
-
-        let mut all_series = Vec::new();
-        let mut series_bests = Vec::new();
-        for series in &latest.all_series {
-            all_series.push(series.seen_by(&rules)?);
+        let mut recency = HashMap::new();
+        if !(has_one_version || rules.is_release_1()) {
+            recency = self.recency(&changed, revision).await?;
+            changed.retain(|series| recency.contains_key(&series.seq));
+        }
+        for series in changed {
             let selection = Selection::of_series([series.as_ref()], revision);
             let best = self.record_refs(&selection, ScanOrder::RANKED, 1).await?;
             if let Some(record) = self.records(&best).await?.pop() {
@@ -177,6 +204,7 @@ impl Store {
                 });
             }
         }
+        series_bests.sort_by_key(|best| best.reference.series);
         Ok(WorkloadBests {
             series_bests,
             since: revision,

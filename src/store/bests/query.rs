@@ -130,8 +130,8 @@ fn bests_query(lookups: &[LookupHash], is_read: Sql, is_narrowed: Sql) -> Sql {
     sql!(
         "SELECT h.revision, h.release_1_until, h.ruled,
                 CAST({is_narrowed} AS BIGINT) AS is_narrowed,
-                w.lookup, s.seq AS series, s.changed, s.failures, s.last_turn, s.last_time,
-                {RECORD_COLUMNS}, r.since, r.time, {turn} AS turn,
+                w.lookup, s.seq AS series, s.changed, s.records, s.failures,
+                s.last_turn, s.last_time, {RECORD_COLUMNS}, r.since, r.time, {turn} AS turn,
                 CAST(length(r.body) AS BIGINT) AS bytes,
                 {timed_repeats} AS timed_repeats,
                 CASE WHEN s.failures > 0 THEN {failed_repeats} ELSE 0 END AS failed_repeats,

@@ -34,7 +34,10 @@ pub struct BestRecordRow<'r> {
     #[sqlx(try_from = "i64")]
     failed_repeats: u64,
     #[sqlx(try_from = "i64")]
+    records: u64,
+    #[sqlx(try_from = "i64")]
     failures: u64,
+    changed: Revision,
     last_turn: i64,
     last_time: f64,
 }
@@ -139,7 +142,9 @@ impl BestRecordRow<'_> {
             lead: Some(Lead {
                 repeats,
                 rival,
+                records: self.records,
                 failures: self.failures,
+                changed: self.changed,
             }),
         })
     }

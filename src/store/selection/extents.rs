@@ -80,9 +80,11 @@ impl Store {
                 extent.and_modify(|extent| extent.entries += row.moves);
             }
         }
+        let size = |(&seq, extent): (&i64, &Extent)| (seq, extent.entries.cast_unsigned());
+        let sizes = extents.by_series.iter().map(size).collect();
         Ok(Selection {
             extents: Some(Arc::new(extents)),
-            ..Selection::of_series(series.iter().map(Arc::as_ref), revision)
+            ..Selection::of_series(series.iter().map(Arc::as_ref), revision).with_sizes(sizes)
         })
     }
 }

@@ -33,14 +33,20 @@ pub(super) struct ListedSeries {
     pub workloads: Vec<i64>,
     /// How many records of the wanted kind, visible or retracted, they have. 0 if not counted.
     pub records: i64,
+    /// None of their records has a lower number, since a setup has that of its first record.
+    pub first_record: i64,
 }
 
 impl SeriesScope {
     pub fn of_series<'a>(series: impl IntoIterator<Item = &'a Series>) -> Self {
-        let mut listed = ListedSeries::default();
+        let mut listed = ListedSeries {
+            first_record: i64::MAX,
+            ..ListedSeries::default()
+        };
         for series in series {
             listed.seqs.push(series.seq);
             listed.workloads.push(series.workload_seq);
+            listed.first_record = listed.first_record.min(series.setup_seq);
         }
         Self::Listed(listed.into())
     }
@@ -52,10 +58,11 @@ impl SeriesScope {
             seq: i64,
             workload: i64,
             records: i64,
+            setup: i64,
         }
 
         let query = sql!(
-            "SELECT s.seq, s.workload, s.records FROM {SERIES_TABLES}
+            "SELECT s.seq, s.workload, s.records, s.setup FROM {SERIES_TABLES}
              WHERE {is_chosen} LIMIT {limit}",
             SERIES_TABLES,
             is_chosen,
@@ -69,6 +76,7 @@ impl SeriesScope {
             seqs: rows.iter().map(|row| row.seq).collect(),
             workloads: rows.iter().map(|row| row.workload).collect(),
             records: rows.iter().map(|row| row.records).sum(),
+            first_record: rows.iter().map(|row| row.setup).min().unwrap_or(0),
         })))
     }
 }

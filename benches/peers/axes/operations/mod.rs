@@ -15,8 +15,12 @@ use tonic::{Response, Streaming};
 
 use super::{storage::Engine, turns::Turns};
 
+/// Reads that ask about every workload are here too. The cache would hold all the answers of the
+/// usual database but not of a larger one, and the ratio would show only that.
 pub async fn without_cache(turns: &mut Turns) {
     lookups::uncached(turns).await;
+    scans::closest_export(turns).await;
+    pages::of_suite(turns).await;
 }
 
 /// The reads come first, so that they see the databases exactly as they were filled.

@@ -11,7 +11,7 @@ use crate::axes::{database::Database, turns::Turns};
 /// Each path, with some text that its page has only if it shows what is stored.
 ///
 /// `DEEP` and `SHALLOW` stand for the id of such a workload.
-const PAGES: [(&str, &str); 20] = [
+const PAGES: [(&str, &str); 19] = [
     ("/", "matmul_"),
     ("/workloads", "matmul_"),
     ("/workloads?q=matmul_07", "torch.float16"),
@@ -20,8 +20,6 @@ const PAGES: [(&str, &str); 20] = [
     ("/workloads/SHALLOW/shapes", "<svg"),
     ("/winners", "NVIDIA_G"),
     ("/suites", "network"),
-    ("/suite?name=network", "NVIDIA_G1"),
-    ("/suite?name=network&device=NVIDIA_G0", "matmul_"),
     ("/compare", "before-upgrade"),
     ("/compare?before=before-upgrade&after=latest", "matmul_"),
     ("/sources", "/runs/release-"),
@@ -32,10 +30,23 @@ const PAGES: [(&str, &str); 20] = [
     ("/fleet/workers", "worker-"),
     ("/fleet/jobs", "blockscale"),
     ("/fleet/misses", "blockscale"),
+    ("/metrics", "tunedb_"),
+];
+const SUITE_PAGES: [(&str, &str); 2] = [
+    ("/suite?name=network", "NVIDIA_G"),
+    ("/suite?name=network&device=NVIDIA_G0", "matmul_"),
 ];
 
 pub async fn measure(turns: &mut Turns) {
-    for (path, text) in PAGES.into_iter().chain([("/metrics", "tunedb_")]) {
+    fetch_each(turns, &PAGES).await;
+}
+
+pub async fn of_suite(turns: &mut Turns) {
+    fetch_each(turns, &SUITE_PAGES).await;
+}
+
+async fn fetch_each(turns: &mut Turns, pages: &[(&str, &str)]) {
+    for (path, text) in pages {
         let fetch = async |db: &Database| fetch(db, path, text).await;
         turns.read(&format!("Page `{path}`"), fetch).await;
     }

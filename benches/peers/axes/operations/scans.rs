@@ -66,10 +66,6 @@ async fn exports(turns: &mut Turns) {
         rank: Rank::Stable.into(),
         ..best(at_home.clone())
     };
-    let closest = pb::ExportLogRequest {
-        policy: Policy::Closest.into(),
-        ..best(of(|filter| filter.device = content::device(NEWCOMER)))
-    };
     let folder = pb::ExportLogRequest {
         format: TUNER.into(),
         folder: true,
@@ -84,7 +80,6 @@ async fn exports(turns: &mut Turns) {
         ),
         ("best", best(all.clone())),
         ("best, rank stable", stable),
-        ("best, closest", closest),
         ("Triton's folder", folder),
     ] {
         let some = async |db: &Database| {
@@ -93,6 +88,24 @@ async fn exports(turns: &mut Turns) {
         };
         turns.read(&format!("`ExportLog`: {name}"), some).await;
     }
+}
+
+pub async fn closest_export(turns: &mut Turns) {
+    let request = pb::ExportLogRequest {
+        format: "tunedb".into(),
+        best: true,
+        policy: Policy::Closest.into(),
+        filter: Some(pb::RecordFilter {
+            device: content::device(NEWCOMER),
+            ..Default::default()
+        }),
+        ..Default::default()
+    };
+    let borrow = async |db: &Database| {
+        ensure!(export(db, request.clone()).await? > db.sizes.workloads as u64);
+        Ok(())
+    };
+    turns.read("`ExportLog`: best, closest", borrow).await;
 }
 
 /// Gives the number of records.
@@ -141,7 +154,8 @@ async fn dataset(db: &Database) -> Result<()> {
         Some(Part::Rows(rows)) => rows.count.into(),
         _ => 0,
     });
-    ensure!(rows.await? == db.stored.records);
+    // Times that a later toolchain has replaced are left out, but no trial of a long search is.
+    ensure!(rows.await? >= (content::DEEP_WORKLOADS * db.sizes.records) as u64);
     Ok(())
 }
 

@@ -18,6 +18,8 @@ pub const WORKLOADS: u32 = 1200;
 const WORKLOADS_IN_A_RUN: u32 = 40;
 /// The workloads of the first run were also timed on a third device, and with a newer toolchain.
 pub const RETIMED: Range<u32> = 0..WORKLOADS_IN_A_RUN;
+/// The one workload that has hundreds of records.
+pub const SEARCHED: u32 = 1100;
 pub const UNTIMED: Range<u32> = 2000..2100;
 pub const MISSED: Range<u32> = 3000..3300;
 pub const WORKERS: u32 = 40;
@@ -190,6 +192,8 @@ async fn add_records(api: &Api) {
         api.submit(run).await;
     }
     api.submit(run("third", "box-c", 0..20, 0..12)).await;
+    let search = run("search", "box-a", SEARCHED..SEARCHED + 1, 0..300);
+    api.submit(search).await;
     let mut newer = run("newer", "box-a", RETIMED, 0..6);
     newer.toolchain = NEW_TOOLCHAIN.into();
     api.submit(newer).await;

@@ -1,7 +1,7 @@
 //! Lookups, and the polls by which a server follows its database.
 
 use super::{
-    contents::{EARLIER, NEW_TOOLCHAIN, UNTIMED, config, message, query, run, workload},
+    contents::{EARLIER, NEW_TOOLCHAIN, SEARCHED, UNTIMED, config, message, query, run, workload},
     operation::{Api, Operations, operation},
 };
 use crate::{
@@ -94,16 +94,19 @@ async fn record_bests(all: &mut Operations) {
 }
 
 async fn record_other_questions(all: &mut Operations) {
-    let measured = operation("finding measured configs").seeks(&["records(workload, config)"]);
-    all.record(measured, async |api| {
-        let request = message!(FindMeasuredRequest {
-            workload: workload(1),
-            device: "box-a".into(),
-            configs_json: (0..8).map(config).collect(),
-        });
-        api.client.records().find_measured(request).await.unwrap();
-    })
-    .await;
+    let of_few = operation("finding measured configs").seeks(&["records(series)"]);
+    let of_many = operation("finding those of a long search").seeks(&["records(workload, config)"]);
+    for (measured, size) in [(of_few, 1), (of_many, SEARCHED)] {
+        all.record(measured, async |api| {
+            let request = message!(FindMeasuredRequest {
+                workload: workload(size),
+                device: "box-a".into(),
+                configs_json: (0..8).map(config).collect(),
+            });
+            api.client.records().find_measured(request).await.unwrap();
+        })
+        .await;
+    }
 
     let described = operation("describing a workload").seeks(&["series(workload)"]);
     all.record(described, async |api| {
