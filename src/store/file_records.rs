@@ -1,6 +1,6 @@
 //! Finds the records that some files hold, also those that were first stored from elsewhere.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, ops::ControlFlow};
 
 use super::{
     Result, Selection, Store,
@@ -80,6 +80,7 @@ impl Store {
             } else if !listed.contains(own.seq) {
                 found.dropped.push(own.seq);
             }
+            ControlFlow::Continue(())
         })
         .await?;
         Ok(Some(found))

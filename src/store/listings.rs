@@ -6,7 +6,10 @@
 //!
 //! A file is known by its name, whoever sent it. It may therefore be several rows of `sources`.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::{
+    collections::BTreeMap,
+    ops::{ControlFlow, Range},
+};
 
 use prost::encoding::{decode_varint, encode_varint};
 use sqlx::{AnyConnection, FromRow};
@@ -95,13 +98,22 @@ impl WriteTransaction<'_> {
         }
         let last_record = sources.iter().map(|source| source.last_record).max();
         let unlisted = (listed.last_seq, last_record.unwrap_or(0));
+        let read_entries = read.records.numbers().count();
+        let mut added = 0;
         for_each_own_record(&mut self.transaction, &seqs, unlisted, |own| {
             if own.line > 0 {
                 known.push(own.seq);
+                added += 1;
             }
             if (1..=read.lines_before).contains(&own.line) {
                 entries.push(own.seq);
             }
+            // The whole file has been read, and it lacks a record that it once added. The rest of
+            // those, which may be millions, would change nothing below.
+            if read.lines_before == 0 && added > read_entries {
+                return ControlFlow::Break(());
+            }
+            ControlFlow::Continue(())
         })
         .await?;
         entries.append(&read.after(&listed));
@@ -225,7 +237,7 @@ pub(super) async fn for_each_own_record(
     connection: &mut AnyConnection,
     sources: &[i64],
     (after, last): (i64, i64),
-    mut visit: impl FnMut(OwnRecord),
+    mut visit: impl FnMut(OwnRecord) -> ControlFlow<()>,
 ) -> Result<()> {
     // A source has the number of its first record, so no earlier record has to be looked at.
     let first_source = sources.iter().copied().min().unwrap_or(i64::MAX);
@@ -242,7 +254,9 @@ pub(super) async fn for_each_own_record(
         );
         let page: Vec<OwnRecord> = query.plan_afresh().fetch_all(connection).await?;
         after = page.get(PAGE_RECORDS - 1).map_or(last, |own| own.seq);
-        page.into_iter().for_each(&mut visit);
+        if page.into_iter().try_for_each(&mut visit).is_break() {
+            break;
+        }
     }
     Ok(())
 }

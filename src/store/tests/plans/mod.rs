@@ -23,7 +23,7 @@ mod writes;
 use itertools::Itertools;
 
 use self::{
-    operation::{Operations, operation},
+    operation::{Api, Operations, operation},
     rules::Fault,
     verdict::{Problem, complaints},
 };
@@ -129,7 +129,23 @@ async fn each_rule_tells_a_good_plan_from_a_bad_one(store: Store) {
     assert_eq!(problems_of("nothing").next(), Some(&Problem::NoStatements));
 }
 
+/// The earlier records fill more than a page.
+async fn a_short_file_does_not_read_all_that_its_name_once_held(store: Store) {
+    let api = Box::pin(Api::start(store.location())).await;
+    api.import(contents::LOG, 0..5100).await;
+    api.begin_here();
+
+    assert_eq!(api.import(contents::LOG, 6000..6001).await.added, 2);
+
+    let statements = api.recording.take();
+    let texts = statements.iter().map(|statement| &statement.text);
+    let pages = texts.filter(|text| text.starts_with("SELECT seq, source, line"));
+    assert_eq!(pages.count(), 1);
+    api.service.stop().await;
+}
+
 on_both_engines!(
+    a_short_file_does_not_read_all_that_its_name_once_held,
     no_hot_statement_reads_more_as_its_tables_grow,
     each_rule_tells_a_good_plan_from_a_bad_one,
 );
