@@ -46,14 +46,19 @@ const POSTGRES: EngineSettings = EngineSettings {
     reader_count: 8,
     // Keepalives stop a firewall from forgetting an idle connection. They also let PostgreSQL free
     // the connections of a server that has vanished.
+    //
+    // The default cost of a page is a spinning disk's. With it, PostgreSQL scans all setups and
+    // workloads for each page of an export, instead of looking up the page's own.
     for_readers: "
         SET jit = off;
+        SET random_page_cost = 1.1;
         SET client_min_messages = warning;
         SET lock_timeout = '5s';
         SET tcp_keepalives_idle = 30",
     // The timeouts keep a frozen server from holding the lock on `head` against the others.
     for_writer: "
         SET jit = off;
+        SET random_page_cost = 1.1;
         SET client_min_messages = warning;
         SET lock_timeout = '5s';
         SET idle_in_transaction_session_timeout = '10s';
