@@ -45,6 +45,11 @@ pub struct Trial {
 }
 
 impl Trial {
+    /// The size of its config, error text and costs together. Its original is not counted.
+    pub fn field_bytes(&self) -> usize {
+        self.config.len() + self.error_text.len() + size_of_val(self.costs.as_slice())
+    }
+
     /// The seconds that it ranks by. Only a timed trial has them.
     pub fn mean_cost(&self) -> Option<f64> {
         let cost = match self.verdict {

@@ -18,7 +18,7 @@ use crate::model::Digest;
 const KEPT_FOR: Duration = Duration::from_secs(120);
 
 /// What a result is kept under.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Question([u8; 16]);
 
 impl Question {

@@ -12,13 +12,11 @@ pub(super) fn only_added_to(
 ) -> Option<Vec<Option<Device>>> {
     let mut devices = Vec::new();
     for (record, outcome) in records.iter().zip(outcomes) {
-        let measurement = &record.measurement;
+        let trial = &record.measurement.trial;
         match outcome {
-            IngestOutcome::Added(_) => {
-                devices.push(record.label.as_ref().or(measurement.setup.own_device()));
-            }
+            IngestOutcome::Added(_) => devices.push(record.device()),
             // It may have been renewed.
-            IngestOutcome::Duplicate(_) if measurement.trial.status() == Status::Untimed => {
+            IngestOutcome::Duplicate(_) if trial.status() == Status::Untimed => {
                 return None;
             }
             IngestOutcome::Relabelled(_) => return None,

@@ -36,6 +36,13 @@ pub struct NewRecord {
     pub is_in_file: bool,
 }
 
+impl NewRecord {
+    /// The device that it is stored under: its label, or else the one that it names itself.
+    pub(super) fn device(&self) -> Option<&Device> {
+        self.label.as_ref().or(self.measurement.setup.own_device())
+    }
+}
+
 /// The record in the store that a new one has become, or has turned out to be.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct StoredRecord {
@@ -238,12 +245,11 @@ impl WriteTransaction<'_> {
 
         let mut wanted = Vec::with_capacity(numbered.len());
         for (&NumberedRecord { seq, record }, setup) in numbered.iter().zip(&setups) {
-            let own_device = record.measurement.setup.own_device();
             wanted.push(WantedSeries {
                 seq,
                 setup: setup.seq,
                 workload: setup.workload,
-                device: record.label.as_ref().or(own_device),
+                device: record.device(),
             });
         }
         let series = self.intern_series(&wanted).await?;

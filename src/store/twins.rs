@@ -189,7 +189,7 @@ fn add_twin<'a>(
         is_purged: false,
         hash: new.hash,
         source: new.source,
-        device: new.record.label.as_ref().or(setup.own_device()).cloned(),
+        device: new.record.device().cloned(),
         code: Some(setup.code.clone()),
     });
     let outcome = new.added();

@@ -39,9 +39,7 @@ impl Answer {
 
 /// About how much memory a record takes beside its setup.
 pub(super) fn record_bytes(record: &Record) -> usize {
-    let trial = &record.trial;
-    let text = trial.original.len() + trial.config.len() + trial.error_text.len();
-    RECORD_BYTES + text + size_of_val(trial.costs.as_slice())
+    RECORD_BYTES + record.trial.original.len() + record.trial.field_bytes()
 }
 
 #[derive(Debug, Clone)]

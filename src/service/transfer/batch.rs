@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::arrivals::QueuedEntry;
 use crate::{
-    model::{Measurement, Setup, Status, Tensor, Trial},
+    model::{Measurement, Setup, Status, Tensor},
     store::NewRecord,
 };
 
@@ -36,8 +36,8 @@ impl OpenBatch {
         });
 
         let context_bytes = self.new_context_bytes(setup);
-        self.text_bytes += field_bytes(trial).max(trial.original.len()) + context_bytes;
-        self.memory += RECORD_OVERHEAD_BYTES + field_bytes(trial) + trial.original.len();
+        self.text_bytes += trial.field_bytes().max(trial.original.len()) + context_bytes;
+        self.memory += RECORD_OVERHEAD_BYTES + trial.field_bytes() + trial.original.len();
         self.memory += record.source.name.len() + context_bytes;
         if !self
             .last_setup()
@@ -69,10 +69,6 @@ impl OpenBatch {
         }
         context.text.as_deref().map_or(0, str::len)
     }
-}
-
-fn field_bytes(trial: &Trial) -> usize {
-    trial.config.len() + trial.error_text.len() + size_of_val(&trial.costs[..])
 }
 
 /// Without its context.

@@ -1,17 +1,14 @@
 //! What a watch is about, and which watches are about the same.
 
 use crate::{
-    model::{DeviceFilter, Digest, Filter, TargetFilter},
-    service::{IdOrKey, Rank, RecordQuery, WorkloadRef},
+    model::Filter,
+    service::{IdOrKey, Rank, RecordQuery, recent::Question},
     store::Watched,
 };
 
-/// Watches with the same id see the same changes.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct InterestId([u8; 16], Rank);
-
 pub struct Interest {
-    pub id: InterestId,
+    /// Watches with the same id see the same changes.
+    pub id: Question,
     pub query: RecordQuery,
     pub rank: Rank,
 }
@@ -33,10 +30,8 @@ impl Interest {
                 ..Filter::default()
             },
         };
-        let digest = with_filter(Digest::new("watch/1"), &query.filter);
-        let digest = query.workload.iter().fold(digest, with_workload);
         Self {
-            id: InterestId(digest.finish(), rank),
+            id: Question::of((&query, rank)),
             query,
             rank,
         }
@@ -49,29 +44,4 @@ impl Interest {
             Some(IdOrKey::Key(key)) => Watched::Lookup(key.lookup_hash()),
         }
     }
-}
-
-fn with_filter(digest: Digest, filter: &Filter) -> Digest {
-    let target = match &filter.target {
-        None => ["any", ""],
-        Some(TargetFilter::Having(target)) => ["having", target.text()],
-        Some(TargetFilter::Exactly(target)) => ["exactly", target.text()],
-    };
-    let device = match &filter.device {
-        DeviceFilter::Any => ["any", ""],
-        DeviceFilter::Unnamed => ["unnamed", ""],
-        DeviceFilter::Named(device) => ["named", device.name()],
-    };
-    let texts = [&filter.tuner, &filter.name, &filter.toolchain, &filter.code];
-    let fields = texts.map(String::as_str).into_iter().chain(target);
-    fields.chain(device).fold(digest, Digest::field)
-}
-
-fn with_workload(digest: Digest, reference: &WorkloadRef) -> Digest {
-    let WorkloadRef { by, tuner, variant } = reference;
-    let digest = match by {
-        IdOrKey::Id(ids) => digest.field("id").field(format!("{ids:?}")),
-        IdOrKey::Key(key) => digest.field("key").field(key.json()),
-    };
-    variant.iter().fold(digest.field(tuner), Digest::field)
 }

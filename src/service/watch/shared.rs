@@ -7,12 +7,13 @@ use std::{hash::Hash, sync::Arc};
 
 use quick_cache::{Weighter, sync::Cache};
 
-use super::interest::{Interest, InterestId};
+use super::interest::Interest;
 use crate::{
     model::{Record, RecordRef, Revision},
     service::{
         Result,
         best_changes::{BestChange, best_changes},
+        recent::Question,
     },
     store::{FeedPosition, Store},
 };
@@ -65,9 +66,9 @@ struct RecordsKey {
 
 pub struct SharedChanges {
     store: Store,
-    pages: SharedReads<(InterestId, PageBounds), Page>,
+    pages: SharedReads<(Question, PageBounds), Page>,
     /// Watches that are out of step have different pages, but these in common.
-    by_position: SharedReads<(InterestId, FeedPosition, Revision), Changes>,
+    by_position: SharedReads<(Question, FeedPosition, Revision), Changes>,
     whole: SharedReads<RecordsKey, BestChange>,
 }
 
@@ -131,14 +132,8 @@ impl SharedChanges {
 /// About how much memory a record keeps in use.
 fn record_bytes(record: &Record) -> usize {
     let (trial, setup) = (&record.trial, &record.setup);
-    let texts = [
-        &trial.original,
-        &trial.config,
-        &trial.error_text,
-        setup.workload.key.json(),
-        setup.target.text(),
-    ];
-    texts.map(str::len).iter().sum::<usize>() + size_of_val(&*trial.costs)
+    let setup_bytes = setup.workload.key.json().len() + setup.target.text().len();
+    trial.original.len() + trial.field_bytes() + setup_bytes
 }
 
 /// A bounded cache. Callers that miss the same key together share one read.
