@@ -6,7 +6,7 @@ CREATE TABLE suites (
     id BIGINT NOT NULL UNIQUE,
     -- The source that it was made from, or empty.
     source TEXT NOT NULL,
-    -- How many entries it has, and the sum of their `calls`.
+    -- How many entries it has, and the sum of their counts.
     workloads BIGINT NOT NULL,
     calls BIGINT NOT NULL,
     create_time DOUBLE PRECISION NOT NULL
@@ -25,7 +25,7 @@ CREATE TABLE suite_entries (
     -- 1 if `variant` does not count.
     any_variant BIGINT NOT NULL,
     name TEXT NOT NULL,
-    calls BIGINT NOT NULL,
+    count BIGINT NOT NULL,
     code TEXT NOT NULL,
     target TEXT NOT NULL,
     key_json TEXT NOT NULL,

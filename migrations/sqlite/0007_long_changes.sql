@@ -7,4 +7,4 @@ ALTER TABLE head ADD COLUMN claim_time DOUBLE PRECISION NOT NULL DEFAULT 0;
 ALTER TABLE head ADD COLUMN claim_session BIGINT NOT NULL DEFAULT 0;
 
 -- The moves that a revision made.
-CREATE INDEX IF NOT EXISTS moves_by_revision ON moves (until, record);
+CREATE INDEX moves_by_revision ON moves (until, record);

@@ -6,7 +6,7 @@
 -- The latest revision that is a purge, and the latest of those whose rows are all deleted.
 ALTER TABLE head ADD COLUMN purged BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE head ADD COLUMN swept BIGINT NOT NULL DEFAULT 0;
--- How many setups have been retired, which leaves a setup a digest of 8 bytes and no basis or context.
+-- How many setups have been retired, which leaves a setup a digest of 8 bytes and no basis.
 -- A writer forgets the rows that it remembers when this grows.
 ALTER TABLE head ADD COLUMN retired BIGINT NOT NULL DEFAULT 0;
 

@@ -131,7 +131,7 @@ class AdapterSuite:
             self.driver.winner(client)
 
         for name in ("before", "after"):
-            (entry,) = client.suite(name).entries
+            (entry,) = client.suite(name).answers
             assert (entry.tuner, entry.count) == (self.driver.tuner, 1)
             assert entry.cost == pytest.approx(0.1)
 

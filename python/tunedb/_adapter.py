@@ -26,7 +26,16 @@ from . import _evidence, _job, _wire
 from ._client import Client
 from ._client.settings import Options, Settings
 from ._device import gpu_name
-from ._errors import Error, NotFound, PermissionDenied, Unavailable, Unsupported, report, warn
+from ._errors import (
+    Error,
+    InvalidArgument,
+    NotFound,
+    PermissionDenied,
+    Unavailable,
+    Unsupported,
+    report,
+    warn,
+)
 from ._evidence import current_trials, is_failing, same_value_text
 from ._faults import Faults
 from ._json import dumps
@@ -54,6 +63,7 @@ __all__ = [
     "Rank",
     "TunerClient",
     "TunerError",
+    "check_suggestions",
     "current_trials",
     "dumps",
     "explain_miss",
@@ -75,6 +85,12 @@ Answer = TypeVar("Answer")
 
 # The tuner may refuse suggestions or turn several into one config, so it gets more than it wants.
 _SUGGESTIONS_PER_TRIAL = 4
+
+
+def check_suggestions(suggestions: int) -> None:
+    """For the `suggestions` of an adapter's `install`."""
+    if not isinstance(suggestions, int) or suggestions < 0:
+        raise InvalidArgument(f"suggestions must be a whole number from 0 up, not {suggestions!r}")
 
 
 class TunerClient:

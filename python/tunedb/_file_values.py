@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from ._values import _load_older_pickle
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -47,3 +49,5 @@ class Exported:
     """For each path that has borrowed configs, how many each other device has lent."""
     removed: list[str] = field(default_factory=list)
     """The files that were removed, since each of their configs is banned or failing."""
+
+    __setstate__ = _load_older_pickle

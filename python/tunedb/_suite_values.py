@@ -61,7 +61,7 @@ class SuiteReport:
     """What is tuned of a suite on one device."""
 
     suite: Suite
-    entries: list[SuiteAnswer] = field(repr=False)
+    answers: list[SuiteAnswer] = field(repr=False)
     tuned: int
     untuned: int
     untimed: int

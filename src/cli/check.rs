@@ -5,7 +5,7 @@ use std::io;
 use serde_json::json;
 
 use super::{
-    Backend, Exit, json,
+    Backend, Exit, ignore_broken_pipe, json,
     output::{self, count},
 };
 use crate::{
@@ -34,9 +34,9 @@ pub async fn run(backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
         Err(error) => return Err(error),
     };
     if as_json {
-        print_json(&report)?;
+        ignore_broken_pipe(print_json(&report))?;
     } else {
-        print_text(&report)?;
+        ignore_broken_pipe(print_text(&report))?;
     }
     Ok(Exit::incomplete_if(report.problem_count() > 0))
 }
@@ -55,7 +55,7 @@ fn is_damage(error: &anyhow::Error) -> bool {
 fn unopened(error: &anyhow::Error) -> pb::CheckDatabaseResponse {
     let problem = pb::DatabaseProblem {
         table: "file".into(),
-        message: output::explain(error),
+        reason: output::explain(error),
     };
     pb::CheckDatabaseResponse {
         problem_count: Some(1),
@@ -67,7 +67,7 @@ fn unopened(error: &anyhow::Error) -> pb::CheckDatabaseResponse {
 
 fn print_json(report: &pb::CheckDatabaseResponse) -> io::Result<()> {
     let problems = report.problems.iter();
-    let problems = problems.map(|it| json!({"table": it.table, "message": it.message}));
+    let problems = problems.map(|it| json!({"table": it.table, "reason": it.reason}));
     json::print(&json!({
         "ok": report.problem_count() == 0,
         "revision": report.revision,
@@ -79,7 +79,7 @@ fn print_json(report: &pb::CheckDatabaseResponse) -> io::Result<()> {
 
 fn print_text(report: &pb::CheckDatabaseResponse) -> io::Result<()> {
     for problem in &report.problems {
-        output::line(format_args!("{}: {}", problem.table, problem.message))?;
+        output::line(format_args!("{}: {}", problem.table, problem.reason))?;
     }
     let records = count(report.records(), "record");
     let (found, listed) = (report.problem_count(), report.problems.len() as u64);

@@ -7,7 +7,11 @@
 use std::path::Path;
 
 use clap::builder::NonEmptyStringValueParser;
-use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
+use jiff::{
+    Timestamp,
+    civil::{Date, DateTime},
+    tz::TimeZone,
+};
 
 use super::args;
 use crate::wire::pb::{self, workload_ref::By};
@@ -20,6 +24,29 @@ pub struct Filters {
     device: Option<String>,
     #[command(flatten)]
     others: FiltersExceptDevice,
+}
+
+impl Filters {
+    /// A flag that is given with no text, as from a variable that is not set. It chooses all.
+    pub fn empty_flag(&self) -> Option<&'static str> {
+        let others = &self.others;
+        let texts = [
+            ("--device", &self.device),
+            ("--suite", &others.suite),
+            ("--tuner", &others.tuner),
+            ("--name", &others.name),
+            ("--target", &others.target),
+            ("--toolchain", &others.toolchain),
+            ("--code", &others.code),
+            ("--source", &others.source),
+            ("--worker", &others.worker),
+            ("--token-id", &others.token_id),
+        ];
+        let is_empty = |text: &String| text.trim().is_empty();
+        let mut texts = texts.into_iter();
+        let (flag, _) = texts.find(|(_, text)| text.as_ref().is_some_and(is_empty))?;
+        Some(flag)
+    }
 }
 
 impl From<Filters> for pb::RecordFilter {
@@ -63,7 +90,7 @@ pub struct FiltersExceptDevice {
     #[arg(long)]
     toolchain: Option<String>,
     /// Only this version of the kernel
-    #[arg(long)]
+    #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     code: Option<String>,
     /// Only records from this file, folder or run; the last parts of its path are enough
     #[arg(long)]
@@ -133,8 +160,11 @@ impl FiltersExceptDevice {
 
 /// Reads Unix seconds, or a date and time that is in UTC unless it gives an offset.
 pub fn parse_time(text: &str) -> Result<f64, &'static str> {
+    // 20240531 is a date. As Unix seconds it would be in 1970.
+    let is_date = text.len() == 8 && text.starts_with("20") && text.parse::<Date>().is_ok();
     if let Ok(seconds) = text.parse::<f64>()
         && seconds.is_finite()
+        && !is_date
     {
         return Ok(seconds);
     }

@@ -108,7 +108,7 @@ fn show(address: &str, report: &Report, as_json: bool) -> io::Result<()> {
             "serving": report.problem.is_none(),
             "reason": report.problem,
             "fault": report.fault,
-            "read_only": report.read_only_cause,
+            "read_only_cause": report.read_only_cause,
         }));
     }
     let state = match (&report.problem, &report.read_only_cause) {

@@ -120,15 +120,24 @@ struct EntryJson<'a> {
     reason: Option<&'a str>,
     banned: Vec<BanJson<'a>>,
     unbanned: Vec<BanJson<'a>>,
-    aliased: Vec<[&'a str; 2]>,
-    unaliased: Vec<[&'a str; 2]>,
+    aliased: Vec<AliasJson<'a>>,
+    unaliased: Vec<AliasJson<'a>>,
     workload_id: Option<&'a str>,
     reverted: Option<RevertedJson<'a>>,
 }
 
+#[derive(Serialize)]
+struct AliasJson<'a> {
+    device: &'a str,
+    alias: &'a str,
+}
+
 impl<'a> From<&'a pb::LogEntry> for EntryJson<'a> {
     fn from(entry: &'a pb::LogEntry) -> Self {
-        let pair = |names: &'a pb::DeviceAlias| [names.device.as_str(), names.alias.as_str()];
+        let pair = |names: &'a pb::DeviceAlias| AliasJson {
+            device: &names.device,
+            alias: &names.alias,
+        };
         Self {
             revision: entry.revision(),
             time: entry.time,

@@ -120,6 +120,7 @@ enum Command {
 Example:
   tunedb completions bash > ~/.local/share/bash-completion/completions/tunedb")]
     Completions {
+        /// The shell
         shell: clap_complete::Shell,
     },
 }
@@ -197,6 +198,14 @@ fn run_in_runtime(mut cli: Cli) -> anyhow::Result<Exit> {
     // Dropping the runtime would wait for a thread that is blocked on standard input.
     runtime.shutdown_background();
     outcome
+}
+
+/// For the output of a check. A reader that has seen enough, such as `head`, must not make it pass.
+fn ignore_broken_pipe(printed: Result<(), impl Into<anyhow::Error>>) -> anyhow::Result<()> {
+    match printed.map_err(Into::into) {
+        Err(error) if is_broken_pipe(&error) => Ok(()),
+        other => other,
+    }
 }
 
 fn is_broken_pipe(error: &anyhow::Error) -> bool {

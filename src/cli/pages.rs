@@ -1,4 +1,4 @@
-//! Reads the lists that the API gives in pages. No other code here handles a page token.
+//! Reads the lists that the API gives in pages.
 
 use tonic::Status;
 

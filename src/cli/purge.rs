@@ -48,8 +48,11 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result<Exit> {
+    if let Some(flag) = args.filters.empty_flag() {
+        anyhow::bail!("{flag} is empty, and so would choose every record");
+    }
     let unwanted = match args.older_than {
-        Some(seconds) => Unwanted::OlderThanSeconds(seconds),
+        Some(seconds) => Unwanted::OlderThan(seconds),
         None => Unwanted::Retracted(args.retracted),
     };
     let client = backend.connect().await?;

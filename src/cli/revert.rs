@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use clap::ArgGroup;
+use clap::{ArgGroup, builder::NonEmptyStringValueParser};
 use itertools::Itertools;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -32,7 +32,7 @@ pub struct Args {
     #[arg(value_name = "REVISION")]
     revisions: Option<RevisionRange>,
     /// Undo only what the token of this id did; with no revision, all that it did
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
     token_id: Option<String>,
     /// Only revisions made at or after this: a date, a time (UTC unless it says) or Unix seconds
     #[arg(long, value_name = "TIME", value_parser = parse_time, conflicts_with = "revisions")]

@@ -21,12 +21,16 @@ pub struct Args {
 enum Action {
     /// Name the latest revision, or the one given by --at
     Create {
+        /// What to call it
         name: String,
         #[command(flatten)]
         at: At,
     },
-    /// Remove a name, so that `purge` can delete the records that it shows
-    Delete { name: String },
+    /// Delete a snapshot, so that `purge` can delete the records that it shows
+    Delete {
+        /// The snapshot
+        name: String,
+    },
     /// List snapshots (the default)
     List,
 }

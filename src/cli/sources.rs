@@ -55,7 +55,7 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
     let mut pages = Pages::new(&client, request.clone());
     while let Some(sources) = pages.next().await? {
         is_empty &= sources.is_empty();
-        unlabelled += sources.iter().filter(|own| own.unlabelled > 0).count();
+        unlabelled += sources.iter().filter(|own| own.unnamed > 0).count();
         if as_json {
             json::print_each(sources.iter().map(to_json))?;
         } else if !sources.is_empty() {
@@ -79,7 +79,7 @@ fn to_json(source: &pb::Source) -> Value {
         "source": source.name,
         "records": source.records,
         "failures": source.failures,
-        "unlabelled": source.unlabelled,
+        "unnamed": source.unnamed,
         "shared": source.shared,
         "tuners": source.tuners,
         "devices": source.devices,
@@ -91,7 +91,7 @@ fn to_json(source: &pb::Source) -> Value {
 fn row(source: &pb::Source) -> Vec<String> {
     let named = source.devices.join(",");
     let named = shorten(&named, 40);
-    let devices = match source.unlabelled {
+    let devices = match source.unnamed {
         0 => or_dash(&named),
         _ if named.is_empty() => "(unlabelled)".into(),
         records => format!("{named} ({records} unlabelled)"),

@@ -107,6 +107,8 @@ pub const UNREAD_CONNECTION_SECONDS: usize = 120;
 /// For the next message of an import, and for a reply to be read.
 pub const IDLE_STREAM_SECONDS: usize = 3600;
 
+// Checks and aliases.
+
 /// Checks of the database, each of which reads all of it.
 pub const CHECKS: usize = 1;
 /// The problems that a check lists. It counts the rest.

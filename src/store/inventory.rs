@@ -39,7 +39,7 @@ pub struct SourceCounts {
     pub records: u64,
     pub failures: u64,
     /// How many of those name no device.
-    pub unlabelled: u64,
+    pub unnamed: u64,
     /// The file's other entries, which another source stored first.
     pub shared: u64,
     /// The latest time of both kinds, in Unix seconds.
@@ -204,7 +204,7 @@ impl Store {
                 counts.records += part.records;
                 counts.failures += part.failures;
                 if labels.device.is_empty() {
-                    counts.unlabelled += part.records;
+                    counts.unnamed += part.records;
                 }
                 counts.add_labels(labels, part, &rules)?;
             }

@@ -4,6 +4,8 @@
 //! change commits its moves as those of the next revision, and only its last transaction raises the
 //! head. Until then it holds a [`Claim`], which keeps every other writer from making that revision.
 
+use tokio_util::sync::CancellationToken;
+
 use super::{
     Commit, Error, Result, StoreWriter, claim::Claim, revision::PendingRevision,
     writer::WriteTransaction,
@@ -49,6 +51,7 @@ pub struct ChangeInProgress<C> {
     claim: Option<Claim>,
     /// Whether a transaction failed after the change had gone on, so that it cannot be resumed.
     is_torn: bool,
+    cancelled: CancellationToken,
 }
 
 #[derive(Clone, Copy)]
@@ -67,7 +70,13 @@ impl<C> ChangeInProgress<C> {
             pending: PendingRevision::default(),
             claim: None,
             is_torn: false,
+            cancelled: CancellationToken::new(),
         }
+    }
+
+    /// Once the token is cancelled, [`StoreWriter::advance`] does nothing more.
+    pub fn until(self, cancelled: CancellationToken) -> Self {
+        Self { cancelled, ..self }
     }
 }
 
@@ -81,8 +90,16 @@ impl StoreWriter {
             let cause = "a long change was interrupted, so nothing was changed";
             return Err(Error::Unavailable(cause.into()));
         }
+        if run.cancelled.is_cancelled() {
+            return Ok(None);
+        }
         let mut write = self.begin().await?;
         let started = write.start_claimed_revision(0, run.claim.as_ref()).await?;
+        // The wait for the write lock may have outlasted the caller.
+        if run.cancelled.is_cancelled() {
+            write.roll_back(started).await?;
+            return Ok(None);
+        }
         run.pending.revision = started.revision;
         run.is_torn = true;
 

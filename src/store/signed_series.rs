@@ -1,7 +1,7 @@
 //! How a record's row says that it is retracted: the number in its `series` column is negated.
 //!
 //! So a statement that compares that column with a series' number sees only visible records, and
-//! one index serves both kinds. Nothing else relies on the sign.
+//! one index serves both kinds.
 //!
 //! A purged record has 0 there until its row is deleted, so no statement sees it as either kind.
 
@@ -60,7 +60,7 @@ impl SignedSeries {
         sql!("{column} < 0", column)
     }
 
-    /// The opposite. Most records are visible, so `+ 0` keeps the engines from using the index.
+    /// Holds for a visible record. Most are, so `+ 0` keeps the engines from using the index.
     pub fn is_visible_in(column: SqlText) -> Sql {
         sql!("{column} + 0 > 0", column)
     }

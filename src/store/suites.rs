@@ -59,7 +59,7 @@ struct EntryRow {
     workload: BareWorkloadRow,
     any_variant: i64,
     #[sqlx(try_from = "i64")]
-    calls: u64,
+    count: u64,
     code: String,
     target: String,
 }
@@ -69,7 +69,7 @@ impl EntryRow {
         Ok(SuiteEntry {
             workload: Arc::new(self.workload.into_workload()?),
             any_variant: self.any_variant != 0,
-            count: self.calls,
+            count: self.count,
             target: stored_target(&self.target)?,
             code: self.code,
         })
@@ -81,7 +81,7 @@ impl EntryRow {
 struct CandidateRow {
     id: WorkloadId,
     #[sqlx(try_from = "i64")]
-    calls: u64,
+    count: u64,
     tuner: String,
     /// Both keys are empty if the workload has the entry's very id.
     stored_key: String,
@@ -125,7 +125,7 @@ impl Store {
         limit: usize,
     ) -> Result<Vec<SuiteEntry>> {
         let query = sql!(
-            "SELECT workload, tuner, variant, any_variant, name, calls, code, target, key_json
+            "SELECT workload, tuner, variant, any_variant, name, count, code, target, key_json
              FROM suite_entries e WHERE suite = {suite} AND e.position >= {start}
              ORDER BY e.position LIMIT {limit}",
             suite = suite.id,
@@ -140,7 +140,7 @@ impl Store {
     pub async fn suite_counts(&self, name: &str) -> Result<HashMap<WorkloadId, u64>> {
         // One statement sees one version of the suite. It reads few keys, since they may be large.
         let query = sql!(
-            "SELECT w.id, e.calls, w.tuner,
+            "SELECT w.id, e.count, w.tuner,
                     CASE WHEN w.id = e.workload THEN '' ELSE w.key_json END AS stored_key,
                     CASE WHEN w.id = e.workload THEN '' ELSE e.key_json END AS entry_key
              FROM suites n
@@ -153,7 +153,7 @@ impl Store {
         let mut counts = HashMap::new();
         for row in self.read::<CandidateRow>(query).await? {
             if row.is_meant()? {
-                *counts.entry(row.id).or_default() += row.calls;
+                *counts.entry(row.id).or_default() += row.count;
             }
         }
         Ok(counts)
@@ -270,7 +270,7 @@ fn entry_columns(suite: &Suite, position: usize, entry: &SuiteEntry) -> [Column<
         variant = &workload.variant,
         any_variant = i64::from(entry.any_variant),
         name = &workload.name,
-        calls = entry.count.cast_signed(),
+        count = entry.count.cast_signed(),
         code = &entry.code,
         target = entry.target.text(),
         key_json = workload.key.json(),

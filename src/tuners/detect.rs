@@ -186,3 +186,8 @@ fn growth_of_lines<'a>(file_name: &str, text: &'a str) -> impl Iterator<Item = G
         .map(str::trim)
         .filter_map(safest_growth)
 }
+
+/// Whether a file of this name is a Python program. A list in one can look like a line of a log.
+pub fn is_program(name: &str) -> bool {
+    name.ends_with(".py")
+}

@@ -96,6 +96,11 @@ pub trait Format: Sync {
     /// A writer of one file. It is given only records of [`Format::tuner`].
     fn writer(&self, options: &WriteOptions) -> Box<dyn Writer>;
 
+    /// Whether its writer itself leaves out a banned config, or warns of it.
+    fn heeds_bans(&self) -> bool {
+        false
+    }
+
     /// The other ways in which it can be written, by the names that `--dialect` takes.
     fn dialects(&self) -> &'static [&'static str] {
         &[]
@@ -185,7 +190,7 @@ pub trait DocumentFormat: Format {
     /// It is not asked if the user or the file's name chose this format.
     fn confirms(&self, header: &Header, first_entry: Option<&str>) -> bool;
 
-    /// Whether no later member can change the context. Until then, entries are held in memory.
+    /// Whether no later member can change the context. Until then, entries are held back.
     fn is_header_complete(&self, _header: &Header) -> bool {
         false
     }

@@ -8,6 +8,7 @@ use std::io::{self, Read};
 use itertools::Itertools;
 
 use super::{
+    detect,
     format::{FilePair, FormatRef, Recognition, without_gzip_ending},
     formats,
 };
@@ -27,6 +28,9 @@ pub struct Half {
 impl Half {
     /// Gives `None` for any other file. Of such a file, usually only the start is read.
     pub fn read(name: &str, file: &mut dyn Read) -> io::Result<Option<Self>> {
+        if detect::is_program(name) {
+            return Ok(None);
+        }
         let mut input = Input::open(file, 0)?;
         input.peek(START_BYTES)?;
         let start = &input.buffered()[..input.buffered().len().min(START_BYTES)];

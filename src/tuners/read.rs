@@ -58,6 +58,10 @@ pub fn read(
         report.unrecognized(kind.reason());
         return Ok(());
     }
+    if hints.format.is_none() && detect::is_program(hints.base_name()) {
+        report.unrecognized("not a supported format: it is a Python program".into());
+        return Ok(());
+    }
     if let Some(what) = input.foreign() {
         report.unrecognized(format!("not a supported format: it is {what}"));
         return Ok(());

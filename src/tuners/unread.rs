@@ -4,7 +4,7 @@
 
 use std::io;
 
-use super::format::Hints;
+use super::{detect, format::Hints};
 use crate::text::input::Input;
 
 /// What starts the refusal of a file that is in no format.
@@ -186,7 +186,14 @@ pub(super) fn identify(hints: &Hints, input: &mut Input) -> io::Result<Option<Un
     if by_path.is_some() || hints.line_offset > 0 {
         return Ok(by_path);
     }
-    Ok(UnreadKind::of_start(&peek_start(input)?))
+    let start = peek_start(input)?;
+    // A tuner's own line may hold any words.
+    let text = String::from_utf8_lossy(&start);
+    let first_line = text.lines().next().unwrap_or_default().trim();
+    if detect::line_formats().any(|format| format.growth(first_line).is_some()) {
+        return Ok(None);
+    }
+    Ok(UnreadKind::of_start(&start))
 }
 
 /// The first line, or the start of indented JSON. It does not wait for a log's next line.

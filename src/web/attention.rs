@@ -257,12 +257,7 @@ fn doubtful_winners(places: &[PlaceSummary], commands: Option<&Commands>) -> Vec
     let list = |word| Url::new("/winners").with("caveat", word);
     let confirm = |place: &PlaceSummary| {
         let commands = commands.filter(|_| place.best_cost().is_some())?;
-        Some(place::command_line(
-            place,
-            commands,
-            "jobs confirm",
-            &place::setup(place).code,
-        ))
+        Some(place::confirm_command(place, commands))
     };
     let mut items = Vec::new();
 

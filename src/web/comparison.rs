@@ -233,7 +233,7 @@ fn side(winner: Option<&SideWinner>) -> Markup {
     let hover = format!("{config}\n{}\n{}", winner.toolchain, winner.code);
     html! {
         span title=(hover.trim_end()) { (winner.cost.map_or("untimed".into(), duration)) }
-        @if winner.timings > 1 { small { (count(winner.timings, "timing")) } }
+        @if winner.measurements > 1 { small { (count(winner.measurements, "timing")) } }
     }
 }
 

@@ -153,8 +153,18 @@ pub fn trials_url(place: &PlaceSummary) -> Url {
     Url::new(path).with("series", place.series[0].seq)
 }
 
-/// A command with the flags that name this place. `code` is empty if the command takes none.
-pub fn command_line(place: &PlaceSummary, commands: &Commands, start: &str, code: &str) -> String {
+/// The command that times the place's leading configs again.
+pub fn confirm_command(place: &PlaceSummary, commands: &Commands) -> String {
+    // With no device, it would choose every named device's place and pass over this one.
+    let start = match place.device() {
+        Some(_) => "jobs confirm",
+        None => "jobs confirm --unnamed",
+    };
+    command_line(place, commands, start)
+}
+
+/// A command with the flags that name this place.
+pub fn command_line(place: &PlaceSummary, commands: &Commands, start: &str) -> String {
     let setup = setup(place);
     let workload_id = setup.workload.id.to_string();
     let flags = [
@@ -162,7 +172,7 @@ pub fn command_line(place: &PlaceSummary, commands: &Commands, start: &str, code
         ("target", setup.target.text().trim()),
         ("device", place.device().map_or("", Device::name)),
         ("toolchain", own_toolchain(place)),
-        ("code", code),
+        ("code", &setup.code),
     ];
     commands.line(start, &flags)
 }

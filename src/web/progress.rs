@@ -90,23 +90,19 @@ impl Sections<'_> {
         html! {
             @if place.winner.is_some() {
                 h3 { "Get the best config" }
-                (command_for(place, commands, "best", &setup.code))
+                (parts::command(&place::command_line(place, commands, "best")))
             }
             @if self.has_fleet {
                 @if place.caveats.iter().any(Caveat::is_doubt) && place.best_cost().is_some() {
                     h3 { "Have a worker time the top configs again" }
-                    (command_for(place, commands, "jobs confirm", &setup.code))
+                    (parts::command(&place::confirm_command(place, commands)))
                 }
                 h3 { "Have a worker tune it" }
-                (command_for(place, commands, "jobs create", ""))
+                (parts::command(&place::command_line(place, commands, "jobs create")))
                 (worker_note(&setup.workload.tuner))
             }
         }
     }
-}
-
-fn command_for(place: &PlaceSummary, commands: &Commands, start: &str, code: &str) -> Markup {
-    parts::command(&place::command_line(place, commands, start, code))
 }
 
 /// The id of a place's section.
@@ -136,7 +132,7 @@ fn old_code(place: &PlaceSummary, commands: &Commands) -> Markup {
         }
         @if can_be_asked_for {
             h3 { "Get the config for this code" }
-            (command_for(place, commands, "best", &setup(place).code))
+            (parts::command(&place::command_line(place, commands, "best")))
         }
     }
 }

@@ -118,7 +118,7 @@ impl From<ComparedRow> for pb::ComparedWorkload {
         Self {
             workload_id: either.workload_id.clone(),
             tuner: either.tuner.clone(),
-            name: either.name.clone(),
+            workload_name: either.name.clone(),
             key_json: either.key_json.clone(),
             arguments: either.arguments.clone(),
             count: row.count,
@@ -139,7 +139,7 @@ impl From<SideWinner> for pb::SideWinner {
             record_id: winner.record_id,
             config_json: winner.config_json,
             cost: winner.cost,
-            timings: winner.timings,
+            measurements: winner.measurements,
             spread: winner.spread,
             device: winner.device,
             target: winner.target,

@@ -17,7 +17,7 @@ impl From<&SourceCounts> for pb::Source {
             name: counts.name.clone(),
             records: counts.records,
             failures: counts.failures,
-            unlabelled: counts.unlabelled,
+            unnamed: counts.unnamed,
             shared: counts.shared,
             tuners: listed(&counts.labels.tuners),
             devices: listed(&counts.labels.devices),

@@ -25,19 +25,19 @@ pub fn query(request: pb::PurgeRecordsRequest) -> Result<PurgeQuery, Invalid> {
 }
 
 fn unwanted(kind: Option<purge_records_request::Unwanted>) -> Result<Unwanted, Invalid> {
-    use purge_records_request::Unwanted::{OlderThanSeconds, Retracted};
+    use purge_records_request::Unwanted::{OlderThan, Retracted};
 
     match kind {
         Some(Retracted(true)) => Ok(Unwanted::Retracted),
-        Some(OlderThanSeconds(seconds)) if seconds.is_finite() && seconds >= 0.0 => {
+        Some(OlderThan(seconds)) if seconds.is_finite() && seconds >= 0.0 => {
             Ok(Unwanted::OlderThan { seconds })
         }
-        Some(OlderThanSeconds(seconds)) => {
+        Some(OlderThan(seconds)) => {
             let cause = format!("is {seconds}, but must be a number from 0 up");
-            Err(Invalid::new("older_than_seconds", cause))
+            Err(Invalid::new("older_than", cause))
         }
         Some(Retracted(false)) | None => {
-            let cause = "is required: set retracted or older_than_seconds";
+            let cause = "is required: set retracted or older_than";
             Err(Invalid::new("unwanted", cause))
         }
     }

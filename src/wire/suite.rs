@@ -17,16 +17,19 @@ use crate::{
 
 pub fn origin(request: &pb::CreateSuiteRequest) -> Result<SuiteOrigin, Invalid> {
     let source = checked_text("source", &request.source, SOURCE_BYTES)?;
-    let counting = counting(request.counting)?;
+    let counting = counting(request.counts)?;
     if !source.is_empty() {
         if !request.entries.is_empty() {
             return Err(Invalid::new("entries", "cannot go with a source"));
+        }
+        if request.largest_count {
+            return Err(Invalid::new("largest_count", "cannot go with a source"));
         }
         let name = source.into();
         return Ok(SuiteOrigin::Source { name, counting });
     }
     if counting != Counting::Auto {
-        return Err(Invalid::new("counting", "needs a source"));
+        return Err(Invalid::new("counts", "needs a source"));
     }
 
     let entries = &request.entries;
@@ -48,9 +51,9 @@ pub fn origin(request: &pb::CreateSuiteRequest) -> Result<SuiteOrigin, Invalid> 
     Ok(SuiteOrigin::List(list, repeated))
 }
 
-/// Reads the field `counting`.
+/// Reads the field `counts`.
 pub fn counting(number: i32) -> Result<Counting, Invalid> {
-    Ok(match filter::enum_value("counting", number)? {
+    Ok(match filter::enum_value("counts", number)? {
         CountingField::Unspecified => Counting::Auto,
         CountingField::Entries => Counting::Entries,
         CountingField::One => Counting::One,

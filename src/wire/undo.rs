@@ -225,7 +225,7 @@ impl From<CheckReport> for pb::CheckDatabaseResponse {
         let problems = report.problems.into_iter();
         let problems = problems.map(|problem| pb::DatabaseProblem {
             table: problem.table.into(),
-            message: problem.message,
+            reason: problem.message,
         });
         Self {
             problem_count: Some(report.problem_count),

@@ -119,3 +119,22 @@ fn a_watch_takes_a_code_and_a_rank() {
         assert_eq!(change["record"]["config"]["tile"], tile);
     }
 }
+
+#[test]
+fn a_batch_lines_key_of_hex_digits_is_no_id_beside_its_id() {
+    let db = Db::new();
+    db.import(&[&text(&repo("examples/gpus.log"))]);
+    db.run(&[
+        "best",
+        "--workload",
+        r#""b""#,
+        "--tuner",
+        "autotvm",
+        "--device",
+        "t4",
+    ])
+    .exits(3);
+    let missed = db.json(&["misses"]).one();
+
+    assert_eq!(db.best_of(&[missed], &[])[0]["miss"], "never_tried");
+}

@@ -228,6 +228,6 @@ def test_the_function_in_the_docs_tunes_and_confirms(mine):
     mine.register_worker(confirms=["mine"])
 
     job = mine.lease_job()
-    names["tune"](job, mine, again=mine.turns(job))
+    names["tune"](job, mine, again=mine.to_time_again(job))
     names["tune"](mine.lease_job(), mine)
     assert tiles(mine.records(source="again")) == [1, 2] * 3 + [4]

@@ -214,3 +214,9 @@ def test_values_that_release_1_pickled_get_the_new_fields(client):
     assert pickle.loads(as_release_1_pickled(device, "aliases")) == device
     assert tunedb.Device("box", 1, 0, 1) == device
     assert pickle.loads(pickle.dumps(client.replace(code="v1"))).code == "v1"
+
+
+def test_a_ban_by_name_takes_no_tuner(client):
+    with pytest.raises(tunedb.InvalidArgument, match="need a workload"):
+        client.ban(name="gemm", tuner="mine", config={"tile": 8}, reason="wrong")
+    assert list(client.bans()) == []

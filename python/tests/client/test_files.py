@@ -1,6 +1,7 @@
 """A path means the same to `import_log` and `export_log` as it does to the command line."""
 
 import gzip
+import pickle
 import shutil
 import subprocess
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import tunedb
-from support import BINARY, DATA, Server, make_token
+from support import BINARY, DATA, ROOT, Server, make_token
 from tunedb import _connection
 from tunedb.v1 import record_service_pb2 as pb
 
@@ -249,3 +250,16 @@ def test_with_release_1_an_empty_pair_is_still_two_files(release_1_client, tmp_p
     release_1_client.export_log(tmp_path / "new", "meta_schedule")
 
     assert tree(tmp_path / "new") == {RECORDS.name: b"", WORKLOADS.name: b""}
+
+
+def test_a_file_that_was_imported_through_a_link_is_found_by_that_path(client, tmp_path):
+    (tmp_path / "link").symlink_to(ROOT / "examples")
+    path = tmp_path / "link" / "gpus.log"
+    client.import_log(path, device="")
+    assert client.create_suite("net", source=path).workloads > 0
+
+
+def test_an_export_that_release_1_pickled_has_todays_fields():
+    exported = tunedb.Exported.__new__(tunedb.Exported)
+    vars(exported).update(paths=[], records=0, warnings=[], revision=1)
+    assert pickle.loads(pickle.dumps(exported)) == tunedb.Exported([], 0, [], 1)

@@ -1,6 +1,7 @@
 """Purges and deleted snapshots through the client."""
 
 import datetime
+import os
 
 import pytest
 
@@ -55,3 +56,20 @@ def test_a_lookup_pinned_to_purged_records_raises_and_does_not_miss(client):
 def test_a_purge_that_is_not_clearly_meant_is_refused(client, options):
     with pytest.raises(tunedb.InvalidArgument):
         client.purge(**options)
+
+
+@pytest.mark.parametrize("condition", [{"source": ""}, {"source": None}, {"device": " "}])
+def test_an_empty_condition_does_not_widen_a_purge(client, condition):
+    client.submit("gemm", {"tile": 8}, 0.1, timestamp=100)
+    with pytest.raises(tunedb.InvalidArgument, match="is empty"):
+        client.purge(older_than=0, **condition)
+    assert client.best("gemm")
+
+
+def test_a_purge_sees_the_records_of_a_child_that_has_ended(client):
+    child = os.fork()
+    if child == 0:
+        client.submit("gemm", {"tile": 8}, 0.1, timestamp=100)
+        os._exit(0)
+    os.waitpid(child, 0)
+    assert client.purge(older_than=0).purged == 1

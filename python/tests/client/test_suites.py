@@ -37,7 +37,7 @@ def client(client):
 
 
 def counts(client, name):
-    return [(entry.key[1], entry.count) for entry in client.suite(name).entries]
+    return [(entry.key[1], entry.count) for entry in client.suite(name).answers]
 
 
 def test_a_suite_is_shown_queued_exported_and_deleted(client, tmp_path):
@@ -49,7 +49,7 @@ def test_a_suite_is_shown_queued_exported_and_deleted(client, tmp_path):
 
     report = client.suite("net")
     assert (report.tuned, report.untuned, report.total_cost, report.complete) == (1, 1, 1.0, False)
-    tuned, untuned = report.entries
+    tuned, untuned = report.answers
     assert (tuned.found, tuned.cost, tuned.best.config) == (True, 0.25, {"tile": 8})
     assert (untuned.found, untuned.cost, untuned.best.miss) == (False, None, "never_tried")
     assert client.suite("net", device="other").total_cost is None
@@ -117,7 +117,7 @@ def test_a_block_records_each_workload_once_from_any_thread_or_process(client):
 
     assert counts(client, "outer") == [(1, 1), (2, 1), (3, 1)]
     assert recording.suite.workloads == 3
-    (inner,) = client.suite("inner").entries
+    (inner,) = client.suite("inner").answers
     assert (inner.key, inner.target, inner.code) == (["gemm", 2], "cuda", "v1")
     assert dict(os.environ) == environment
 

@@ -230,3 +230,9 @@ def test_a_triton_without_the_hook_is_left_alone(client, monkeypatch):
     assert list(client.records()) == []
     with pytest.raises(tunedb.Unsupported):
         tunedb.triton.install(client, strict=True)
+
+
+def test_a_clients_target_does_not_hide_the_stored_trials(client):
+    targeted = client.replace(target="cuda")
+    assert pod(targeted).timed
+    assert pod(targeted).timed == []

@@ -38,7 +38,7 @@ def three_square_layers_and_a_narrow_one():
 
 
 def counts(client):
-    return {entry.workload_name: entry.count for entry in client.suite("net").entries}
+    return {entry.workload_name: entry.count for entry in client.suite("net").answers}
 
 
 def test_a_network_is_recorded_with_its_calls_and_tuned_with_no_more_said(server, client):
@@ -62,7 +62,7 @@ def test_a_network_is_recorded_with_its_calls_and_tuned_with_no_more_said(server
 
     report = client.suite("net")
     assert report.complete
-    assert report.total_cost == sum(entry.count * entry.cost for entry in report.entries)
+    assert report.total_cost == sum(entry.count * entry.cost for entry in report.answers)
 
     # Now every lookup hits. Compiling twice adds nothing.
     database = tunedb.meta_schedule.Database(client, target=TARGET)
@@ -101,7 +101,7 @@ def test_run_records_lone_functions_under_their_modules_names(server, client):
     options = ["--suite", "net", "--server", server.address]
     finish(start_python("-m", "tunedb", "run", *options, "--", sys.executable, "-c", COMPILES))
 
-    entries = client.suite("net").entries
+    entries = client.suite("net").answers
     missed = {(miss.workload_id, miss.workload_name) for miss in client.misses()}
     assert {(entry.workload_id, entry.workload_name) for entry in entries} == missed
     assert [entry.count for entry in entries] == [1, 1]

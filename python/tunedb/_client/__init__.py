@@ -100,7 +100,7 @@ class Client:
     leaders = late.confirming.leaders
     confirm = late.confirming.confirm
     create_confirm_jobs = late.confirming.create_confirm_jobs
-    turns = late.confirming.turns
+    to_time_again = late.confirming.to_time_again
 
     watch = late.watching.watch
 

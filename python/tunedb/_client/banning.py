@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Iterator
 
 from .. import _json, _wire
 from .._ban_values import Ban, Banned, Unbanned
+from .._errors import InvalidArgument
 from ..v1 import ban_pb2 as pb
 
 if TYPE_CHECKING:
@@ -61,6 +62,8 @@ def _ban_fields(
     fields: dict[str, Any] = {"name": name}
     if workload is not None:
         fields["workload"] = _wire.workload_ref(workload, tuner or client.tuner, variant)
+    elif tuner or variant is not None:
+        raise InvalidArgument("tuner and variant: need a workload, since a name covers every tuner")
     if config is not None:
         fields["config_json"] = _json.dumps(config)
     return fields

@@ -28,7 +28,7 @@ class SideWinner:
     record_id: str
     config: Any
     cost: float | None
-    timings: int
+    measurements: int
     spread: float | None
     device: str
     target: str
@@ -45,7 +45,7 @@ class ComparedWorkload:
 
     workload_id: WorkloadId
     tuner: str
-    name: str
+    workload_name: str
     key: Any
     count: int
     change: str

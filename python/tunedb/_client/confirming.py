@@ -157,13 +157,13 @@ def create_confirm_jobs(
     return [job_of(message) for reply in replies for message in reply.jobs]
 
 
-def turns(client: Client, job: Job) -> list[Record]:
+def to_time_again(client: Client, job: Job) -> list[Record]:
     """What a confirm job is to time, in order: each leading config's record, once in each round.
 
     It is empty if the job's place has no winner any more.
     """
     if job.kind != "confirm":
-        raise InvalidArgument(f"job: job {job.id} tunes, and so has no turns")
+        raise InvalidArgument(f"job: job {job.id} tunes, and so times nothing again")
     place = _leaders_now(client, job, job.top)
     return in_turns(place.records, job.rounds) if place else []
 

@@ -51,7 +51,8 @@ def import_log(
     """
     found = layout.for_import(client, Path(path).absolute(), Path(companion) if companion else None)
     settings = pb.ImportLogRequest(
-        source=layout.as_text(found.data),
+        # As the command does, so that a path finds the records however it is spelt.
+        source=layout.as_text(found.data.resolve()),
         format=format,
         device=client.device if device is None else device,
         target=_wire.target_text(target),

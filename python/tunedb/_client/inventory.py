@@ -22,14 +22,14 @@ if TYPE_CHECKING:
 class Source:
     """A file or a run.
 
-    `records` were first stored from it, and `unlabelled` of those name no device. `shared` counts
+    `records` were first stored from it, and `unnamed` of those name no device. `shared` counts
     the file's other entries, which another source stored first.
     """
 
     name: str
     records: int
     failures: int
-    unlabelled: int
+    unnamed: int
     shared: int
     tuners: list[str]
     devices: list[str]

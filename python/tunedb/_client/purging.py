@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from .. import _wire
 from .._catalog_values import Snapshot
-from .._errors import InvalidArgument
+from .._errors import InvalidArgument, report
 from .._wire import Filter
 from ..v1 import catalog_service_pb2, purge_pb2
 
@@ -29,7 +29,7 @@ class Purged:
     revision: int
     bytes_before: int
     bytes_after: int
-    warnings: tuple[str, ...]
+    warnings: list[str]
 
 
 def purge(
@@ -51,19 +51,24 @@ def purge(
         raise InvalidArgument("give either retracted=True or older_than")
     if keep_top < 0:
         raise InvalidArgument(f"keep_top: {keep_top} is below 0")
+    for name, value in conditions.items():
+        if value is None or (isinstance(value, str) and not value.strip()):
+            raise InvalidArgument(f"{name}: is empty, and so would choose every record")
     request = purge_pb2.PurgeRecordsRequest(
         filter=_wire.record_filter(conditions, client.tuner), keep_top=keep_top, dry_run=dry_run
     )
     if older_than is None:
         request.retracted = True
     elif isinstance(older_than, datetime.timedelta):
-        request.older_than_seconds = older_than.total_seconds()
+        request.older_than = older_than.total_seconds()
     else:
-        request.older_than_seconds = older_than
+        request.older_than = older_than
 
-    client._outbox.send_before_read(client.timeout)
+    client._send_before_read()
     reply = client._connection.call(request, purge_pb2.PurgeRecordsResponse, timeout)
-    return _wire.to_dataclass(Purged, reply, warnings=tuple(reply.warnings))
+    for warning in reply.warnings:
+        report(warning)
+    return _wire.to_dataclass(Purged, reply)
 
 
 def delete_snapshot(client: Client, name: str) -> Snapshot:

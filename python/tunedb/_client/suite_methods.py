@@ -71,7 +71,7 @@ def create_suite(
     request = pb.CreateSuiteRequest(
         name=name,
         source=_source_name(source) if source else "",
-        counting=_COUNTINGS[counts],
+        counts=_COUNTINGS[counts],
         entries=[_new_entry(client, workload) for workload in given],
         replace=replace,
     )
@@ -130,14 +130,14 @@ def suite(
         at=client._read_at(at),
         **_where_fields(client, where),
     )
-    entries: list[SuiteAnswer] = []
+    answers: list[SuiteAnswer] = []
     for page in client._pages(request, pb.GetSuiteResponse):
-        entries.extend(map(_answer, page.answers))
+        answers.extend(map(_answer, page.answers))
     return _wire.to_dataclass(
         SuiteReport,
         page.totals,
         suite=_wire.to_dataclass(Suite, page.suite),
-        entries=entries,
+        answers=answers,
         revision=page.revision,
     )
 

@@ -67,7 +67,7 @@ def revert(
         all_tokens=all_tokens,
         dry_run=dry_run,
     )
-    client._outbox.send_before_read(client.timeout)
+    client._send_before_read()
     reply = client._connection.call(request, pb.RevertRevisionResponse, timeout)
     for warning in reply.warnings:
         report(warning)
@@ -77,7 +77,7 @@ def revert(
 def check(client: Client, *, timeout: float | None = None) -> Checked:
     """Verifies the whole database. It may take long, so the client's timeout does not apply."""
     reply = client._connection.call(pb.CheckDatabaseRequest(), pb.CheckDatabaseResponse, timeout)
-    problems = [f"{problem.table}: {problem.message}" for problem in reply.problems]
+    problems = [f"{problem.table}: {problem.reason}" for problem in reply.problems]
     return _wire.to_dataclass(Checked, reply, ok=not problems, problems=problems)
 
 

@@ -9,7 +9,9 @@ from . import exit_status
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("kind", nargs="?", choices=["cpu", "gpu"], default="cpu")
+    parser.add_argument(
+        "kind", nargs="?", choices=["cpu", "gpu"], default="cpu", help="default: cpu"
+    )
     parser.add_argument("--index", type=int, default=0, help="which visible GPU (default: 0)")
 
 

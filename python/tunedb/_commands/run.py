@@ -71,7 +71,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=_name,
         help="store the workloads that the command looks up as this suite, replacing it",
     )
-    parser.add_argument("--at", metavar="REVISION", help="read this revision or snapshot")
+    parser.add_argument("--at", metavar="REV", help="read this revision or snapshot")
     parser.add_argument(
         "--timeout", metavar="SECONDS", type=_seconds, help="for one lookup (default: 10)"
     )

@@ -24,7 +24,7 @@ class Tally:
 
     def summary(self) -> str:
         if self.hits + self.misses == 0:
-            return "no kernel asked for a config"
+            return "no GPU kernel asked for a config"
         return (
             f"{counted(self.hits, 'hit', 'hits')}, {counted(self.misses, 'miss', 'misses')}, "
             f"{counted(self.trials_saved, 'trial', 'trials')} saved, {self.trials_run} run"

@@ -32,7 +32,7 @@ class Turns:
         self._job = job
         self._client = client
         self._earlier_ids = {record.id for record in self._stored()}
-        self.records = client.turns(job)
+        self.records = client.to_time_again(job)
         if not self.records:
             print(f"job {job.id}: its place has no winner any more", file=sys.stderr, flush=True)
 

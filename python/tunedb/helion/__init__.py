@@ -11,7 +11,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from .._adapter import Address, Options, TunerClient, report
+from .._adapter import Address, Options, TunerClient, check_suggestions, report
 from ._installation import Installation
 
 if TYPE_CHECKING:
@@ -28,8 +28,7 @@ def install(address: Address = None, *, suggestions: int = 0, **options: Unpack[
         suggestions: How many winners of other shapes, devices and code seed each search.
         options: As for `Client`. A `device`, `code` or `toolchain` replaces the one that is found.
     """
-    if suggestions < 0:
-        raise ValueError(f"suggestions: {suggestions} is negative")
+    check_suggestions(suggestions)
     # Helion's records have no target, so a lookup must name none.
     client = TunerClient("helion", address, {**options, "target": ""})
     client.join_job()

@@ -17,8 +17,8 @@ from typing import TYPE_CHECKING, Any, Callable
 import triton
 from triton.runtime.autotuner import Autotuner
 
-from .. import InvalidArgument, Unsupported
-from .._adapter import Address, Options, TunerClient, report
+from .. import Unsupported
+from .._adapter import Address, Options, TunerClient, check_suggestions, report
 from ._call import Call
 from ._choice import Chooser
 
@@ -43,9 +43,9 @@ def install(address: Address = None, *, suggestions: int = 0, **options: Unpack[
             adapter would find for each kernel.
     """
     global _chooser, _is_hooked, _tritons_check
-    if not isinstance(suggestions, int) or suggestions < 0:
-        raise InvalidArgument(f"suggestions must be a whole number from 0 up, not {suggestions!r}")
-    client = TunerClient("triton", address, options)
+    check_suggestions(suggestions)
+    # Triton's records have no target, so a lookup must name none.
+    client = TunerClient("triton", address, {**options, "target": ""})
     if _tritons_check is None:
         message = f"Triton {triton.__version__} lacks the hook that Triton 3.4 added"
         if client.strict:

@@ -29,9 +29,11 @@ class _RoleEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeW
     ROLE_READ: _Role.ValueType  # 1
     """Queries, lists, exports and the HTTP port."""
     ROLE_WRITE: _Role.ValueType  # 2
-    """Also submitting, importing, relabelling, snapshots and the fleet's work."""
+    """Also submitting, importing, relabelling, aliases, attaching tensors, making snapshots, suites
+    and the fleet's work.
+    """
     ROLE_ADMIN: _Role.ValueType  # 3
-    """Also retracting, restoring, backups and tokens."""
+    """Also retracting, restoring, bans, deleting snapshots, and all of AdminService."""
 
 class Role(_Role, metaclass=_RoleEnumTypeWrapper):
     """What a token may do. Each role includes those before it."""
@@ -41,9 +43,11 @@ ROLE_UNSPECIFIED: Role.ValueType  # 0
 ROLE_READ: Role.ValueType  # 1
 """Queries, lists, exports and the HTTP port."""
 ROLE_WRITE: Role.ValueType  # 2
-"""Also submitting, importing, relabelling, snapshots and the fleet's work."""
+"""Also submitting, importing, relabelling, aliases, attaching tensors, making snapshots, suites
+and the fleet's work.
+"""
 ROLE_ADMIN: Role.ValueType  # 3
-"""Also retracting, restoring, backups and tokens."""
+"""Also retracting, restoring, bans, deleting snapshots, and all of AdminService."""
 global___Role = Role
 
 @typing_extensions.final

@@ -151,7 +151,7 @@ class _MissEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeW
     MISS_OTHER_TOOLCHAINS: _Miss.ValueType  # 7
     """It was tuned here only under the other toolchains in `choices`."""
     MISS_OTHER_CODE: _Miss.ValueType  # 8
-    """It was tuned here only for the other versions of the kernel in `choices`."""
+    """It was tuned only for the other versions of the kernel in `choices`."""
 
 class Miss(_Miss, metaclass=_MissEnumTypeWrapper):
     """Why a query has no answer."""
@@ -173,7 +173,7 @@ MISS_OTHER_TARGETS: Miss.ValueType  # 6
 MISS_OTHER_TOOLCHAINS: Miss.ValueType  # 7
 """It was tuned here only under the other toolchains in `choices`."""
 MISS_OTHER_CODE: Miss.ValueType  # 8
-"""It was tuned here only for the other versions of the kernel in `choices`."""
+"""It was tuned only for the other versions of the kernel in `choices`."""
 global___Miss = Miss
 
 @typing_extensions.final
@@ -217,8 +217,8 @@ class GetBestRequest(google.protobuf.message.Message):
     include_original: builtins.bool
     """Also return the tuner's own text in `record.original`. Default: false."""
     code: builtins.str
-    """Answer only from this version of the kernel. Default: the code that the device stored last.
-    At most 256 bytes.
+    """Answer only from this version of the kernel. Default: the code that the device stored last,
+    under `toolchain` if it has records of that. At most 256 bytes.
     """
     no_count: builtins.bool
     """Count no miss, so that the query leads to no job. Default: false."""

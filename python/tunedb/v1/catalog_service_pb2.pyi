@@ -735,7 +735,7 @@ class GetServerInfoResponse(google.protobuf.message.Message):
     LIMITS_FIELD_NUMBER: builtins.int
     REVISION_FIELD_NUMBER: builtins.int
     version: builtins.str
-    """The server's version, such as "0.1.0"."""
+    """The server's version, as MAJOR.MINOR.PATCH."""
     @property
     def capabilities(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The optional features that are switched on, such as "fleet"."""

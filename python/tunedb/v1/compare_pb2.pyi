@@ -274,7 +274,7 @@ class ComparedWorkload(google.protobuf.message.Message):
 
     WORKLOAD_ID_FIELD_NUMBER: builtins.int
     TUNER_FIELD_NUMBER: builtins.int
-    NAME_FIELD_NUMBER: builtins.int
+    WORKLOAD_NAME_FIELD_NUMBER: builtins.int
     KEY_JSON_FIELD_NUMBER: builtins.int
     ARGUMENTS_FIELD_NUMBER: builtins.int
     COUNT_FIELD_NUMBER: builtins.int
@@ -289,7 +289,7 @@ class ComparedWorkload(google.protobuf.message.Message):
     """The workload's id: 16 hex digits."""
     tuner: builtins.str
     """The workload's tuner."""
-    name: builtins.str
+    workload_name: builtins.str
     """The workload's name."""
     key_json: builtins.str
     """The tuner's key as JSON text."""
@@ -320,7 +320,7 @@ class ComparedWorkload(google.protobuf.message.Message):
         *,
         workload_id: builtins.str = ...,
         tuner: builtins.str = ...,
-        name: builtins.str = ...,
+        workload_name: builtins.str = ...,
         key_json: builtins.str = ...,
         arguments: builtins.str = ...,
         count: builtins.int = ...,
@@ -333,7 +333,7 @@ class ComparedWorkload(google.protobuf.message.Message):
         winner_changed: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing_extensions.Literal["_noise", b"_noise", "_ratio", b"_ratio", "after", b"after", "before", b"before", "noise", b"noise", "ratio", b"ratio"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["_noise", b"_noise", "_ratio", b"_ratio", "after", b"after", "arguments", b"arguments", "before", b"before", "change", b"change", "count", b"count", "key_json", b"key_json", "name", b"name", "noise", b"noise", "ratio", b"ratio", "tuner", b"tuner", "winner_changed", b"winner_changed", "within_noise", b"within_noise", "workload_id", b"workload_id"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["_noise", b"_noise", "_ratio", b"_ratio", "after", b"after", "arguments", b"arguments", "before", b"before", "change", b"change", "count", b"count", "key_json", b"key_json", "noise", b"noise", "ratio", b"ratio", "tuner", b"tuner", "winner_changed", b"winner_changed", "within_noise", b"within_noise", "workload_id", b"workload_id", "workload_name", b"workload_name"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing_extensions.Literal["_noise", b"_noise"]) -> typing_extensions.Literal["noise"] | None: ...
     @typing.overload
@@ -350,7 +350,7 @@ class SideWinner(google.protobuf.message.Message):
     RECORD_ID_FIELD_NUMBER: builtins.int
     CONFIG_JSON_FIELD_NUMBER: builtins.int
     COST_FIELD_NUMBER: builtins.int
-    TIMINGS_FIELD_NUMBER: builtins.int
+    MEASUREMENTS_FIELD_NUMBER: builtins.int
     SPREAD_FIELD_NUMBER: builtins.int
     DEVICE_FIELD_NUMBER: builtins.int
     TARGET_FIELD_NUMBER: builtins.int
@@ -362,7 +362,7 @@ class SideWinner(google.protobuf.message.Message):
     """Its config as JSON text."""
     cost: builtins.float
     """The seconds that it won by: its mean cost, or its config's median. Unset if it is untimed."""
-    timings: builtins.int
+    measurements: builtins.int
     """How many timed trials of its config counted."""
     spread: builtins.float
     """The spread of its times, as a share of their median. Unset if it has only one."""
@@ -380,7 +380,7 @@ class SideWinner(google.protobuf.message.Message):
         record_id: builtins.str = ...,
         config_json: builtins.str = ...,
         cost: builtins.float | None = ...,
-        timings: builtins.int = ...,
+        measurements: builtins.int = ...,
         spread: builtins.float | None = ...,
         device: builtins.str = ...,
         target: builtins.str = ...,
@@ -388,7 +388,7 @@ class SideWinner(google.protobuf.message.Message):
         code: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing_extensions.Literal["_cost", b"_cost", "_spread", b"_spread", "cost", b"cost", "spread", b"spread"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["_cost", b"_cost", "_spread", b"_spread", "code", b"code", "config_json", b"config_json", "cost", b"cost", "device", b"device", "record_id", b"record_id", "spread", b"spread", "target", b"target", "timings", b"timings", "toolchain", b"toolchain"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["_cost", b"_cost", "_spread", b"_spread", "code", b"code", "config_json", b"config_json", "cost", b"cost", "device", b"device", "measurements", b"measurements", "record_id", b"record_id", "spread", b"spread", "target", b"target", "toolchain", b"toolchain"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing_extensions.Literal["_cost", b"_cost"]) -> typing_extensions.Literal["cost"] | None: ...
     @typing.overload

@@ -14,7 +14,7 @@ _sym_db = _symbol_database.Default()
 from tunedb.v1 import record_pb2 as tunedb_dot_v1_dot_record__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19tunedb/v1/inventory.proto\x12\ttunedb.v1\x1a\x16tunedb/v1/record.proto\"p\n\x12ListSourcesRequest\x12\'\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x17.tunedb.v1.RecordFilter\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\n\n\x02\x61t\x18\x04 \x01(\t\"\xa5\x01\n\x06Source\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07records\x18\x02 \x01(\x04\x12\x10\n\x08\x66\x61ilures\x18\x03 \x01(\x04\x12\x12\n\nunlabelled\x18\x04 \x01(\x04\x12\x0e\n\x06shared\x18\x05 \x01(\x04\x12\x0e\n\x06tuners\x18\x06 \x03(\t\x12\x0f\n\x07\x64\x65vices\x18\x07 \x03(\t\x12\x12\n\ntoolchains\x18\x08 \x03(\t\x12\x11\n\tlast_time\x18\t \x01(\x01\"v\n\x13ListSourcesResponse\x12\"\n\x07sources\x18\x01 \x03(\x0b\x32\x11.tunedb.v1.Source\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x15\n\x08revision\x18\x03 \x01(\x04H\x00\x88\x01\x01\x42\x0b\n\t_revision\"\x81\x01\n\x15ListToolchainsRequest\x12\'\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x17.tunedb.v1.RecordFilter\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\x12\n\n\x02\x61t\x18\x05 \x01(\t\"p\n\tToolchain\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07records\x18\x02 \x01(\x04\x12\x10\n\x08\x66\x61ilures\x18\x03 \x01(\x04\x12\x11\n\tworkloads\x18\x04 \x01(\x04\x12\x0e\n\x06tuners\x18\x05 \x03(\t\x12\x0f\n\x07\x64\x65vices\x18\x06 \x03(\t\"\x7f\n\x16ListToolchainsResponse\x12(\n\ntoolchains\x18\x01 \x03(\x0b\x32\x14.tunedb.v1.Toolchain\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x15\n\x08revision\x18\x03 \x01(\x04H\x00\x88\x01\x01\x42\x0b\n\t_revisionb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19tunedb/v1/inventory.proto\x12\ttunedb.v1\x1a\x16tunedb/v1/record.proto\"p\n\x12ListSourcesRequest\x12\'\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x17.tunedb.v1.RecordFilter\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\n\n\x02\x61t\x18\x04 \x01(\t\"\xa2\x01\n\x06Source\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07records\x18\x02 \x01(\x04\x12\x10\n\x08\x66\x61ilures\x18\x03 \x01(\x04\x12\x0f\n\x07unnamed\x18\x04 \x01(\x04\x12\x0e\n\x06shared\x18\x05 \x01(\x04\x12\x0e\n\x06tuners\x18\x06 \x03(\t\x12\x0f\n\x07\x64\x65vices\x18\x07 \x03(\t\x12\x12\n\ntoolchains\x18\x08 \x03(\t\x12\x11\n\tlast_time\x18\t \x01(\x01\"v\n\x13ListSourcesResponse\x12\"\n\x07sources\x18\x01 \x03(\x0b\x32\x11.tunedb.v1.Source\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x15\n\x08revision\x18\x03 \x01(\x04H\x00\x88\x01\x01\x42\x0b\n\t_revision\"\x81\x01\n\x15ListToolchainsRequest\x12\'\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x17.tunedb.v1.RecordFilter\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\x12\n\n\x02\x61t\x18\x05 \x01(\t\"p\n\tToolchain\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07records\x18\x02 \x01(\x04\x12\x10\n\x08\x66\x61ilures\x18\x03 \x01(\x04\x12\x11\n\tworkloads\x18\x04 \x01(\x04\x12\x0e\n\x06tuners\x18\x05 \x03(\t\x12\x0f\n\x07\x64\x65vices\x18\x06 \x03(\t\"\x7f\n\x16ListToolchainsResponse\x12(\n\ntoolchains\x18\x01 \x03(\x0b\x32\x14.tunedb.v1.Toolchain\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x15\n\x08revision\x18\x03 \x01(\x04H\x00\x88\x01\x01\x42\x0b\n\t_revisionb\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'tunedb.v1.inventory_pb2', globals())
@@ -24,13 +24,13 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _LISTSOURCESREQUEST._serialized_start=64
   _LISTSOURCESREQUEST._serialized_end=176
   _SOURCE._serialized_start=179
-  _SOURCE._serialized_end=344
-  _LISTSOURCESRESPONSE._serialized_start=346
-  _LISTSOURCESRESPONSE._serialized_end=464
-  _LISTTOOLCHAINSREQUEST._serialized_start=467
-  _LISTTOOLCHAINSREQUEST._serialized_end=596
-  _TOOLCHAIN._serialized_start=598
-  _TOOLCHAIN._serialized_end=710
-  _LISTTOOLCHAINSRESPONSE._serialized_start=712
-  _LISTTOOLCHAINSRESPONSE._serialized_end=839
+  _SOURCE._serialized_end=341
+  _LISTSOURCESRESPONSE._serialized_start=343
+  _LISTSOURCESRESPONSE._serialized_end=461
+  _LISTTOOLCHAINSREQUEST._serialized_start=464
+  _LISTTOOLCHAINSREQUEST._serialized_end=593
+  _TOOLCHAIN._serialized_start=595
+  _TOOLCHAIN._serialized_end=707
+  _LISTTOOLCHAINSRESPONSE._serialized_start=709
+  _LISTTOOLCHAINSRESPONSE._serialized_end=836
 # @@protoc_insertion_point(module_scope)

@@ -64,7 +64,7 @@ class Source(google.protobuf.message.Message):
     NAME_FIELD_NUMBER: builtins.int
     RECORDS_FIELD_NUMBER: builtins.int
     FAILURES_FIELD_NUMBER: builtins.int
-    UNLABELLED_FIELD_NUMBER: builtins.int
+    UNNAMED_FIELD_NUMBER: builtins.int
     SHARED_FIELD_NUMBER: builtins.int
     TUNERS_FIELD_NUMBER: builtins.int
     DEVICES_FIELD_NUMBER: builtins.int
@@ -76,7 +76,7 @@ class Source(google.protobuf.message.Message):
     """How many records were first stored from it, failed ones included."""
     failures: builtins.int
     """How many of those failed."""
-    unlabelled: builtins.int
+    unnamed: builtins.int
     """How many of those name no device."""
     shared: builtins.int
     """How many more records the file holds, which another source stored first."""
@@ -97,14 +97,14 @@ class Source(google.protobuf.message.Message):
         name: builtins.str = ...,
         records: builtins.int = ...,
         failures: builtins.int = ...,
-        unlabelled: builtins.int = ...,
+        unnamed: builtins.int = ...,
         shared: builtins.int = ...,
         tuners: collections.abc.Iterable[builtins.str] | None = ...,
         devices: collections.abc.Iterable[builtins.str] | None = ...,
         toolchains: collections.abc.Iterable[builtins.str] | None = ...,
         last_time: builtins.float = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing_extensions.Literal["devices", b"devices", "failures", b"failures", "last_time", b"last_time", "name", b"name", "records", b"records", "shared", b"shared", "toolchains", b"toolchains", "tuners", b"tuners", "unlabelled", b"unlabelled"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["devices", b"devices", "failures", b"failures", "last_time", b"last_time", "name", b"name", "records", b"records", "shared", b"shared", "toolchains", b"toolchains", "tuners", b"tuners", "unnamed", b"unnamed"]) -> None: ...
 
 global___Source = Source
 

@@ -14,7 +14,7 @@ _sym_db = _symbol_database.Default()
 from tunedb.v1 import record_pb2 as tunedb_dot_v1_dot_record__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15tunedb/v1/purge.proto\x12\ttunedb.v1\x1a\x16tunedb/v1/record.proto\"\xa0\x01\n\x13PurgeRecordsRequest\x12\x13\n\tretracted\x18\x01 \x01(\x08H\x00\x12\x1c\n\x12older_than_seconds\x18\x02 \x01(\x01H\x00\x12\'\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x17.tunedb.v1.RecordFilter\x12\x10\n\x08keep_top\x18\x04 \x01(\r\x12\x0f\n\x07\x64ry_run\x18\x05 \x01(\x08\x42\n\n\x08unwanted\"\xda\x02\n\x14PurgeRecordsResponse\x12\x13\n\x06purged\x18\x01 \x01(\x04H\x00\x88\x01\x01\x12\x1f\n\x12kept_for_snapshots\x18\x02 \x01(\x04H\x01\x88\x01\x01\x12\x19\n\x0ckept_as_best\x18\x03 \x01(\x04H\x02\x88\x01\x01\x12\x1d\n\x10kept_as_evidence\x18\x04 \x01(\x04H\x03\x88\x01\x01\x12\x15\n\x08revision\x18\x05 \x01(\x04H\x04\x88\x01\x01\x12\x19\n\x0c\x62ytes_before\x18\x06 \x01(\x04H\x05\x88\x01\x01\x12\x18\n\x0b\x62ytes_after\x18\x07 \x01(\x04H\x06\x88\x01\x01\x12\x10\n\x08warnings\x18\x08 \x03(\tB\t\n\x07_purgedB\x15\n\x13_kept_for_snapshotsB\x0f\n\r_kept_as_bestB\x13\n\x11_kept_as_evidenceB\x0b\n\t_revisionB\x0f\n\r_bytes_beforeB\x0e\n\x0c_bytes_afterb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15tunedb/v1/purge.proto\x12\ttunedb.v1\x1a\x16tunedb/v1/record.proto\"\x98\x01\n\x13PurgeRecordsRequest\x12\x13\n\tretracted\x18\x01 \x01(\x08H\x00\x12\x14\n\nolder_than\x18\x02 \x01(\x01H\x00\x12\'\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x17.tunedb.v1.RecordFilter\x12\x10\n\x08keep_top\x18\x04 \x01(\r\x12\x0f\n\x07\x64ry_run\x18\x05 \x01(\x08\x42\n\n\x08unwanted\"\xda\x02\n\x14PurgeRecordsResponse\x12\x13\n\x06purged\x18\x01 \x01(\x04H\x00\x88\x01\x01\x12\x1f\n\x12kept_for_snapshots\x18\x02 \x01(\x04H\x01\x88\x01\x01\x12\x19\n\x0ckept_as_best\x18\x03 \x01(\x04H\x02\x88\x01\x01\x12\x1d\n\x10kept_as_evidence\x18\x04 \x01(\x04H\x03\x88\x01\x01\x12\x15\n\x08revision\x18\x05 \x01(\x04H\x04\x88\x01\x01\x12\x19\n\x0c\x62ytes_before\x18\x06 \x01(\x04H\x05\x88\x01\x01\x12\x18\n\x0b\x62ytes_after\x18\x07 \x01(\x04H\x06\x88\x01\x01\x12\x10\n\x08warnings\x18\x08 \x03(\tB\t\n\x07_purgedB\x15\n\x13_kept_for_snapshotsB\x0f\n\r_kept_as_bestB\x13\n\x11_kept_as_evidenceB\x0b\n\t_revisionB\x0f\n\r_bytes_beforeB\x0e\n\x0c_bytes_afterb\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'tunedb.v1.purge_pb2', globals())
@@ -22,7 +22,7 @@ if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
   _PURGERECORDSREQUEST._serialized_start=61
-  _PURGERECORDSREQUEST._serialized_end=221
-  _PURGERECORDSRESPONSE._serialized_start=224
-  _PURGERECORDSRESPONSE._serialized_end=570
+  _PURGERECORDSREQUEST._serialized_end=213
+  _PURGERECORDSRESPONSE._serialized_start=216
+  _PURGERECORDSRESPONSE._serialized_end=562
 # @@protoc_insertion_point(module_scope)

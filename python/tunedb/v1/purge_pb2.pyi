@@ -25,13 +25,13 @@ class PurgeRecordsRequest(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     RETRACTED_FIELD_NUMBER: builtins.int
-    OLDER_THAN_SECONDS_FIELD_NUMBER: builtins.int
+    OLDER_THAN_FIELD_NUMBER: builtins.int
     FILTER_FIELD_NUMBER: builtins.int
     KEEP_TOP_FIELD_NUMBER: builtins.int
     DRY_RUN_FIELD_NUMBER: builtins.int
     retracted: builtins.bool
     """The retracted records. It must be true."""
-    older_than_seconds: builtins.float
+    older_than: builtins.float
     """The visible records that are older than this many seconds: by their timestamp, or else by
     when they were stored. At least 0.
     """
@@ -48,14 +48,14 @@ class PurgeRecordsRequest(google.protobuf.message.Message):
         self,
         *,
         retracted: builtins.bool = ...,
-        older_than_seconds: builtins.float = ...,
+        older_than: builtins.float = ...,
         filter: tunedb.v1.record_pb2.RecordFilter | None = ...,
         keep_top: builtins.int = ...,
         dry_run: builtins.bool = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing_extensions.Literal["filter", b"filter", "older_than_seconds", b"older_than_seconds", "retracted", b"retracted", "unwanted", b"unwanted"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["dry_run", b"dry_run", "filter", b"filter", "keep_top", b"keep_top", "older_than_seconds", b"older_than_seconds", "retracted", b"retracted", "unwanted", b"unwanted"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing_extensions.Literal["unwanted", b"unwanted"]) -> typing_extensions.Literal["retracted", "older_than_seconds"] | None: ...
+    def HasField(self, field_name: typing_extensions.Literal["filter", b"filter", "older_than", b"older_than", "retracted", b"retracted", "unwanted", b"unwanted"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing_extensions.Literal["dry_run", b"dry_run", "filter", b"filter", "keep_top", b"keep_top", "older_than", b"older_than", "retracted", b"retracted", "unwanted", b"unwanted"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing_extensions.Literal["unwanted", b"unwanted"]) -> typing_extensions.Literal["retracted", "older_than"] | None: ...
 
 global___PurgeRecordsRequest = PurgeRecordsRequest
 

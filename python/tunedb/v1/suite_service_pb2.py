@@ -16,47 +16,47 @@ from tunedb.v1 import fleet_service_pb2 as tunedb_dot_v1_dot_fleet__service__pb2
 from tunedb.v1 import record_pb2 as tunedb_dot_v1_dot_record__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dtunedb/v1/suite_service.proto\x12\ttunedb.v1\x1a\x14tunedb/v1/best.proto\x1a\x1dtunedb/v1/fleet_service.proto\x1a\x16tunedb/v1/record.proto\"\\\n\x05Suite\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\x11\n\tworkloads\x18\x03 \x01(\x04\x12\r\n\x05\x63\x61lls\x18\x04 \x01(\x04\x12\x13\n\x0b\x63reate_time\x18\x05 \x01(\x01\"\x8b\x01\n\rNewSuiteEntry\x12(\n\x08workload\x18\x01 \x01(\x0b\x32\x16.tunedb.v1.WorkloadRef\x12\r\n\x05\x63ount\x18\x02 \x01(\x04\x12\x0e\n\x06target\x18\x03 \x01(\t\x12\x0c\n\x04\x63ode\x18\x04 \x01(\t\x12\x15\n\rworkload_name\x18\x05 \x01(\t\x12\x0c\n\x04line\x18\x06 \x01(\x04\"\xac\x01\n\x12\x43reateSuiteRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12%\n\x08\x63ounting\x18\x03 \x01(\x0e\x32\x13.tunedb.v1.Counting\x12)\n\x07\x65ntries\x18\x04 \x03(\x0b\x32\x18.tunedb.v1.NewSuiteEntry\x12\x0f\n\x07replace\x18\x05 \x01(\x08\x12\x15\n\rlargest_count\x18\x06 \x01(\x08\"H\n\x13\x43reateSuiteResponse\x12\x1f\n\x05suite\x18\x01 \x01(\x0b\x32\x10.tunedb.v1.Suite\x12\x10\n\x08replaced\x18\x02 \x01(\x08\"\xd5\x01\n\x0fGetSuiteRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x03 \x01(\t\x12\x11\n\ttoolchain\x18\x04 \x01(\t\x12\x0c\n\x04\x63ode\x18\x05 \x01(\t\x12!\n\x06policy\x18\x06 \x01(\x0e\x32\x11.tunedb.v1.Policy\x12\x1d\n\x04rank\x18\x07 \x01(\x0e\x32\x0f.tunedb.v1.Rank\x12\n\n\x02\x61t\x18\x08 \x01(\t\x12\x11\n\tpage_size\x18\t \x01(\x05\x12\x12\n\npage_token\x18\n \x01(\t\"\x97\x01\n\nSuiteEntry\x12\x13\n\x0bworkload_id\x18\x01 \x01(\t\x12\r\n\x05tuner\x18\x02 \x01(\t\x12\x10\n\x08key_json\x18\x03 \x01(\t\x12\x0f\n\x07variant\x18\x04 \x01(\t\x12\x15\n\rworkload_name\x18\x05 \x01(\t\x12\r\n\x05\x63ount\x18\x06 \x01(\x04\x12\x0e\n\x06target\x18\x07 \x01(\t\x12\x0c\n\x04\x63ode\x18\x08 \x01(\t\"y\n\x0bSuiteAnswer\x12$\n\x05\x65ntry\x18\x01 \x01(\x0b\x32\x15.tunedb.v1.SuiteEntry\x12(\n\x04\x62\x65st\x18\x02 \x01(\x0b\x32\x1a.tunedb.v1.GetBestResponse\x12\x11\n\x04\x63ost\x18\x03 \x01(\x01H\x00\x88\x01\x01\x42\x07\n\x05_cost\"\xae\x01\n\x0bSuiteTotals\x12\r\n\x05tuned\x18\x01 \x01(\x04\x12\x0f\n\x07untuned\x18\x02 \x01(\x04\x12\x0f\n\x07untimed\x18\x03 \x01(\x04\x12\x10\n\x08\x62orrowed\x18\x04 \x01(\x04\x12\x17\n\ntotal_cost\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x15\n\x08\x63omplete\x18\x06 \x01(\x08H\x01\x88\x01\x01\x12\x10\n\x08left_out\x18\x07 \x01(\tB\r\n\x0b_total_costB\x0b\n\t_complete\"\xc1\x01\n\x10GetSuiteResponse\x12\x1f\n\x05suite\x18\x01 \x01(\x0b\x32\x10.tunedb.v1.Suite\x12\'\n\x07\x61nswers\x18\x02 \x03(\x0b\x32\x16.tunedb.v1.SuiteAnswer\x12&\n\x06totals\x18\x03 \x01(\x0b\x32\x16.tunedb.v1.SuiteTotals\x12\x17\n\x0fnext_page_token\x18\x04 \x01(\t\x12\x15\n\x08revision\x18\x05 \x01(\x04H\x00\x88\x01\x01\x42\x0b\n\t_revision\":\n\x11ListSuitesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"O\n\x12ListSuitesResponse\x12 \n\x06suites\x18\x01 \x03(\x0b\x32\x10.tunedb.v1.Suite\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\"\n\x12\x44\x65leteSuiteRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"6\n\x13\x44\x65leteSuiteResponse\x12\x1f\n\x05suite\x18\x01 \x01(\x0b\x32\x10.tunedb.v1.Suite\"\xb7\x01\n\x1a\x43reateJobsFromSuiteRequest\x12\r\n\x05suite\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x03 \x01(\t\x12\x11\n\ttoolchain\x18\x04 \x01(\t\x12\x0c\n\x04\x63ode\x18\x05 \x01(\t\x12\"\n\x05terms\x18\x06 \x01(\x0b\x32\x13.tunedb.v1.JobTerms\x12\x11\n\tpage_size\x18\x07 \x01(\x05\x12\x12\n\npage_token\x18\x08 \x01(\t\"B\n\nPassedOver\x12$\n\x05\x65ntry\x18\x01 \x01(\x0b\x32\x15.tunedb.v1.SuiteEntry\x12\x0e\n\x06reason\x18\x02 \x01(\t\"\x9d\x01\n\x1b\x43reateJobsFromSuiteResponse\x12\x1c\n\x04jobs\x18\x01 \x03(\x0b\x32\x0e.tunedb.v1.Job\x12\r\n\x05tuned\x18\x02 \x01(\x04\x12\x0c\n\x04open\x18\x03 \x01(\x04\x12*\n\x0bpassed_over\x18\x04 \x03(\x0b\x32\x15.tunedb.v1.PassedOver\x12\x17\n\x0fnext_page_token\x18\x05 \x01(\t*L\n\x08\x43ounting\x12\x18\n\x14\x43OUNTING_UNSPECIFIED\x10\x00\x12\x14\n\x10\x43OUNTING_ENTRIES\x10\x01\x12\x10\n\x0c\x43OUNTING_ONE\x10\x02\x32\xa0\x03\n\x0cSuiteService\x12L\n\x0b\x43reateSuite\x12\x1d.tunedb.v1.CreateSuiteRequest\x1a\x1e.tunedb.v1.CreateSuiteResponse\x12\x43\n\x08GetSuite\x12\x1a.tunedb.v1.GetSuiteRequest\x1a\x1b.tunedb.v1.GetSuiteResponse\x12I\n\nListSuites\x12\x1c.tunedb.v1.ListSuitesRequest\x1a\x1d.tunedb.v1.ListSuitesResponse\x12L\n\x0b\x44\x65leteSuite\x12\x1d.tunedb.v1.DeleteSuiteRequest\x1a\x1e.tunedb.v1.DeleteSuiteResponse\x12\x64\n\x13\x43reateJobsFromSuite\x12%.tunedb.v1.CreateJobsFromSuiteRequest\x1a&.tunedb.v1.CreateJobsFromSuiteResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dtunedb/v1/suite_service.proto\x12\ttunedb.v1\x1a\x14tunedb/v1/best.proto\x1a\x1dtunedb/v1/fleet_service.proto\x1a\x16tunedb/v1/record.proto\"\\\n\x05Suite\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\x11\n\tworkloads\x18\x03 \x01(\x04\x12\r\n\x05\x63\x61lls\x18\x04 \x01(\x04\x12\x13\n\x0b\x63reate_time\x18\x05 \x01(\x01\"\x8b\x01\n\rNewSuiteEntry\x12(\n\x08workload\x18\x01 \x01(\x0b\x32\x16.tunedb.v1.WorkloadRef\x12\r\n\x05\x63ount\x18\x02 \x01(\x04\x12\x0e\n\x06target\x18\x03 \x01(\t\x12\x0c\n\x04\x63ode\x18\x04 \x01(\t\x12\x15\n\rworkload_name\x18\x05 \x01(\t\x12\x0c\n\x04line\x18\x06 \x01(\x04\"\xaa\x01\n\x12\x43reateSuiteRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12#\n\x06\x63ounts\x18\x03 \x01(\x0e\x32\x13.tunedb.v1.Counting\x12)\n\x07\x65ntries\x18\x04 \x03(\x0b\x32\x18.tunedb.v1.NewSuiteEntry\x12\x0f\n\x07replace\x18\x05 \x01(\x08\x12\x15\n\rlargest_count\x18\x06 \x01(\x08\"H\n\x13\x43reateSuiteResponse\x12\x1f\n\x05suite\x18\x01 \x01(\x0b\x32\x10.tunedb.v1.Suite\x12\x10\n\x08replaced\x18\x02 \x01(\x08\"\xd5\x01\n\x0fGetSuiteRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x03 \x01(\t\x12\x11\n\ttoolchain\x18\x04 \x01(\t\x12\x0c\n\x04\x63ode\x18\x05 \x01(\t\x12!\n\x06policy\x18\x06 \x01(\x0e\x32\x11.tunedb.v1.Policy\x12\x1d\n\x04rank\x18\x07 \x01(\x0e\x32\x0f.tunedb.v1.Rank\x12\n\n\x02\x61t\x18\x08 \x01(\t\x12\x11\n\tpage_size\x18\t \x01(\x05\x12\x12\n\npage_token\x18\n \x01(\t\"\x97\x01\n\nSuiteEntry\x12\x13\n\x0bworkload_id\x18\x01 \x01(\t\x12\r\n\x05tuner\x18\x02 \x01(\t\x12\x10\n\x08key_json\x18\x03 \x01(\t\x12\x0f\n\x07variant\x18\x04 \x01(\t\x12\x15\n\rworkload_name\x18\x05 \x01(\t\x12\r\n\x05\x63ount\x18\x06 \x01(\x04\x12\x0e\n\x06target\x18\x07 \x01(\t\x12\x0c\n\x04\x63ode\x18\x08 \x01(\t\"y\n\x0bSuiteAnswer\x12$\n\x05\x65ntry\x18\x01 \x01(\x0b\x32\x15.tunedb.v1.SuiteEntry\x12(\n\x04\x62\x65st\x18\x02 \x01(\x0b\x32\x1a.tunedb.v1.GetBestResponse\x12\x11\n\x04\x63ost\x18\x03 \x01(\x01H\x00\x88\x01\x01\x42\x07\n\x05_cost\"\xae\x01\n\x0bSuiteTotals\x12\r\n\x05tuned\x18\x01 \x01(\x04\x12\x0f\n\x07untuned\x18\x02 \x01(\x04\x12\x0f\n\x07untimed\x18\x03 \x01(\x04\x12\x10\n\x08\x62orrowed\x18\x04 \x01(\x04\x12\x17\n\ntotal_cost\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x15\n\x08\x63omplete\x18\x06 \x01(\x08H\x01\x88\x01\x01\x12\x10\n\x08left_out\x18\x07 \x01(\tB\r\n\x0b_total_costB\x0b\n\t_complete\"\xc1\x01\n\x10GetSuiteResponse\x12\x1f\n\x05suite\x18\x01 \x01(\x0b\x32\x10.tunedb.v1.Suite\x12\'\n\x07\x61nswers\x18\x02 \x03(\x0b\x32\x16.tunedb.v1.SuiteAnswer\x12&\n\x06totals\x18\x03 \x01(\x0b\x32\x16.tunedb.v1.SuiteTotals\x12\x17\n\x0fnext_page_token\x18\x04 \x01(\t\x12\x15\n\x08revision\x18\x05 \x01(\x04H\x00\x88\x01\x01\x42\x0b\n\t_revision\":\n\x11ListSuitesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"O\n\x12ListSuitesResponse\x12 \n\x06suites\x18\x01 \x03(\x0b\x32\x10.tunedb.v1.Suite\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\"\n\x12\x44\x65leteSuiteRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"6\n\x13\x44\x65leteSuiteResponse\x12\x1f\n\x05suite\x18\x01 \x01(\x0b\x32\x10.tunedb.v1.Suite\"\xb7\x01\n\x1a\x43reateJobsFromSuiteRequest\x12\r\n\x05suite\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x03 \x01(\t\x12\x11\n\ttoolchain\x18\x04 \x01(\t\x12\x0c\n\x04\x63ode\x18\x05 \x01(\t\x12\"\n\x05terms\x18\x06 \x01(\x0b\x32\x13.tunedb.v1.JobTerms\x12\x11\n\tpage_size\x18\x07 \x01(\x05\x12\x12\n\npage_token\x18\x08 \x01(\t\"B\n\nPassedOver\x12$\n\x05\x65ntry\x18\x01 \x01(\x0b\x32\x15.tunedb.v1.SuiteEntry\x12\x0e\n\x06reason\x18\x02 \x01(\t\"\x9d\x01\n\x1b\x43reateJobsFromSuiteResponse\x12\x1c\n\x04jobs\x18\x01 \x03(\x0b\x32\x0e.tunedb.v1.Job\x12\r\n\x05tuned\x18\x02 \x01(\x04\x12\x0c\n\x04open\x18\x03 \x01(\x04\x12*\n\x0bpassed_over\x18\x04 \x03(\x0b\x32\x15.tunedb.v1.PassedOver\x12\x17\n\x0fnext_page_token\x18\x05 \x01(\t*L\n\x08\x43ounting\x12\x18\n\x14\x43OUNTING_UNSPECIFIED\x10\x00\x12\x14\n\x10\x43OUNTING_ENTRIES\x10\x01\x12\x10\n\x0c\x43OUNTING_ONE\x10\x02\x32\xa0\x03\n\x0cSuiteService\x12L\n\x0b\x43reateSuite\x12\x1d.tunedb.v1.CreateSuiteRequest\x1a\x1e.tunedb.v1.CreateSuiteResponse\x12\x43\n\x08GetSuite\x12\x1a.tunedb.v1.GetSuiteRequest\x1a\x1b.tunedb.v1.GetSuiteResponse\x12I\n\nListSuites\x12\x1c.tunedb.v1.ListSuitesRequest\x1a\x1d.tunedb.v1.ListSuitesResponse\x12L\n\x0b\x44\x65leteSuite\x12\x1d.tunedb.v1.DeleteSuiteRequest\x1a\x1e.tunedb.v1.DeleteSuiteResponse\x12\x64\n\x13\x43reateJobsFromSuite\x12%.tunedb.v1.CreateJobsFromSuiteRequest\x1a&.tunedb.v1.CreateJobsFromSuiteResponseb\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'tunedb.v1.suite_service_pb2', globals())
 if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
-  _COUNTING._serialized_start=2119
-  _COUNTING._serialized_end=2195
+  _COUNTING._serialized_start=2117
+  _COUNTING._serialized_end=2193
   _SUITE._serialized_start=121
   _SUITE._serialized_end=213
   _NEWSUITEENTRY._serialized_start=216
   _NEWSUITEENTRY._serialized_end=355
   _CREATESUITEREQUEST._serialized_start=358
-  _CREATESUITEREQUEST._serialized_end=530
-  _CREATESUITERESPONSE._serialized_start=532
-  _CREATESUITERESPONSE._serialized_end=604
-  _GETSUITEREQUEST._serialized_start=607
-  _GETSUITEREQUEST._serialized_end=820
-  _SUITEENTRY._serialized_start=823
-  _SUITEENTRY._serialized_end=974
-  _SUITEANSWER._serialized_start=976
-  _SUITEANSWER._serialized_end=1097
-  _SUITETOTALS._serialized_start=1100
-  _SUITETOTALS._serialized_end=1274
-  _GETSUITERESPONSE._serialized_start=1277
-  _GETSUITERESPONSE._serialized_end=1470
-  _LISTSUITESREQUEST._serialized_start=1472
-  _LISTSUITESREQUEST._serialized_end=1530
-  _LISTSUITESRESPONSE._serialized_start=1532
-  _LISTSUITESRESPONSE._serialized_end=1611
-  _DELETESUITEREQUEST._serialized_start=1613
-  _DELETESUITEREQUEST._serialized_end=1647
-  _DELETESUITERESPONSE._serialized_start=1649
-  _DELETESUITERESPONSE._serialized_end=1703
-  _CREATEJOBSFROMSUITEREQUEST._serialized_start=1706
-  _CREATEJOBSFROMSUITEREQUEST._serialized_end=1889
-  _PASSEDOVER._serialized_start=1891
-  _PASSEDOVER._serialized_end=1957
-  _CREATEJOBSFROMSUITERESPONSE._serialized_start=1960
-  _CREATEJOBSFROMSUITERESPONSE._serialized_end=2117
-  _SUITESERVICE._serialized_start=2198
-  _SUITESERVICE._serialized_end=2614
+  _CREATESUITEREQUEST._serialized_end=528
+  _CREATESUITERESPONSE._serialized_start=530
+  _CREATESUITERESPONSE._serialized_end=602
+  _GETSUITEREQUEST._serialized_start=605
+  _GETSUITEREQUEST._serialized_end=818
+  _SUITEENTRY._serialized_start=821
+  _SUITEENTRY._serialized_end=972
+  _SUITEANSWER._serialized_start=974
+  _SUITEANSWER._serialized_end=1095
+  _SUITETOTALS._serialized_start=1098
+  _SUITETOTALS._serialized_end=1272
+  _GETSUITERESPONSE._serialized_start=1275
+  _GETSUITERESPONSE._serialized_end=1468
+  _LISTSUITESREQUEST._serialized_start=1470
+  _LISTSUITESREQUEST._serialized_end=1528
+  _LISTSUITESRESPONSE._serialized_start=1530
+  _LISTSUITESRESPONSE._serialized_end=1609
+  _DELETESUITEREQUEST._serialized_start=1611
+  _DELETESUITEREQUEST._serialized_end=1645
+  _DELETESUITERESPONSE._serialized_start=1647
+  _DELETESUITERESPONSE._serialized_end=1701
+  _CREATEJOBSFROMSUITEREQUEST._serialized_start=1704
+  _CREATEJOBSFROMSUITEREQUEST._serialized_end=1887
+  _PASSEDOVER._serialized_start=1889
+  _PASSEDOVER._serialized_end=1955
+  _CREATEJOBSFROMSUITERESPONSE._serialized_start=1958
+  _CREATEJOBSFROMSUITERESPONSE._serialized_end=2115
+  _SUITESERVICE._serialized_start=2196
+  _SUITESERVICE._serialized_end=2612
 # @@protoc_insertion_point(module_scope)

@@ -135,7 +135,7 @@ class CreateSuiteRequest(google.protobuf.message.Message):
 
     NAME_FIELD_NUMBER: builtins.int
     SOURCE_FIELD_NUMBER: builtins.int
-    COUNTING_FIELD_NUMBER: builtins.int
+    COUNTS_FIELD_NUMBER: builtins.int
     ENTRIES_FIELD_NUMBER: builtins.int
     REPLACE_FIELD_NUMBER: builtins.int
     LARGEST_COUNT_FIELD_NUMBER: builtins.int
@@ -145,7 +145,7 @@ class CreateSuiteRequest(google.protobuf.message.Message):
     """The workloads of this file, folder or run. NOT_FOUND if it has no visible record.
     At most 4 KiB.
     """
-    counting: global___Counting.ValueType
+    counts: global___Counting.ValueType
     """How to count the workloads of `source`."""
     @property
     def entries(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___NewSuiteEntry]:
@@ -163,12 +163,12 @@ class CreateSuiteRequest(google.protobuf.message.Message):
         *,
         name: builtins.str = ...,
         source: builtins.str = ...,
-        counting: global___Counting.ValueType = ...,
+        counts: global___Counting.ValueType = ...,
         entries: collections.abc.Iterable[global___NewSuiteEntry] | None = ...,
         replace: builtins.bool = ...,
         largest_count: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing_extensions.Literal["counting", b"counting", "entries", b"entries", "largest_count", b"largest_count", "name", b"name", "replace", b"replace", "source", b"source"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["counts", b"counts", "entries", b"entries", "largest_count", b"largest_count", "name", b"name", "replace", b"replace", "source", b"source"]) -> None: ...
 
 global___CreateSuiteRequest = CreateSuiteRequest
 

@@ -488,17 +488,17 @@ class DatabaseProblem(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     TABLE_FIELD_NUMBER: builtins.int
-    MESSAGE_FIELD_NUMBER: builtins.int
+    REASON_FIELD_NUMBER: builtins.int
     table: builtins.str
     """The table that it is in, or "file" for what SQLite's own check finds."""
-    message: builtins.str
+    reason: builtins.str
     """The row, and what is wrong with it."""
     def __init__(
         self,
         *,
         table: builtins.str = ...,
-        message: builtins.str = ...,
+        reason: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing_extensions.Literal["message", b"message", "table", b"table"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["reason", b"reason", "table", b"table"]) -> None: ...
 
 global___DatabaseProblem = DatabaseProblem

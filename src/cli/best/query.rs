@@ -118,8 +118,8 @@ pub fn parse_line(line: &str) -> anyhow::Result<LineQuery> {
                 .with_context(|| format!("{name}: must be a string"))
         };
         match name.as_str() {
-            "workload" => workload = Some(parse_workload_member(json)),
-            "workload_id" => workload_id = Some(By::Id(string()?)),
+            "workload" => workload = Some(json),
+            "workload_id" => workload_id = Some(string()?),
             "variant" => variant = Some(string()?),
             "tuner" => flags.tuner = Some(string()?),
             "target" if json.starts_with('{') => flags.target = Some(json.into()),
@@ -133,11 +133,23 @@ pub fn parse_line(line: &str) -> anyhow::Result<LineQuery> {
             _ => {}
         }
     }
-    let workload = workload.or(workload_id).context("workload: is required")?;
+    let workload = workload_of_line(workload, workload_id)?;
     Ok(LineQuery {
         workload,
         variant,
         flags,
+    })
+}
+
+/// From a line's members `workload`, as JSON text, and `workload_id`.
+fn workload_of_line(workload: Option<&str>, id: Option<String>) -> anyhow::Result<By> {
+    let Some(json) = workload else {
+        return id.map(By::Id).context("workload: is required");
+    };
+    Ok(match (parse_workload_member(json), id) {
+        // Beside another id it is the key, even if it is a string of hex digits.
+        (By::Id(digits), Some(id)) if digits != id => By::KeyJson(json.into()),
+        (named, _) => named,
     })
 }
 

@@ -9,8 +9,8 @@ use crate::{cli::json, text::words::enum_word, wire::pb};
 pub struct Row<'a> {
     workload_id: &'a str,
     tuner: &'a str,
-    name: &'a str,
-    key: Option<Box<RawValue>>,
+    workload_name: &'a str,
+    workload: Option<Box<RawValue>>,
     count: u64,
     change: Option<String>,
     before: Option<f64>,
@@ -27,7 +27,7 @@ pub struct Row<'a> {
 struct Winner<'a> {
     record_id: &'a str,
     config: Option<Box<RawValue>>,
-    timings: u64,
+    measurements: u64,
     spread: Option<f64>,
     device: Option<&'a str>,
     target: &'a str,
@@ -54,6 +54,7 @@ pub struct Summary<'a> {
     after_name: &'a str,
     before_revision: Option<u64>,
     after_revision: Option<u64>,
+    warnings: &'a [String],
 }
 
 impl<'a> From<&'a pb::ComparedWorkload> for Row<'a> {
@@ -61,8 +62,8 @@ impl<'a> From<&'a pb::ComparedWorkload> for Row<'a> {
         Self {
             workload_id: &row.workload_id,
             tuner: &row.tuner,
-            name: &row.name,
-            key: json::raw(&row.key_json),
+            workload_name: &row.workload_name,
+            workload: json::raw(&row.key_json),
             count: row.count,
             change: enum_word(row.change().as_str_name()),
             before: row.before.as_ref().and_then(|winner| winner.cost),
@@ -82,7 +83,7 @@ impl<'a> From<&'a pb::SideWinner> for Winner<'a> {
         Self {
             record_id: &winner.record_id,
             config: json::raw(&winner.config_json),
-            timings: winner.timings,
+            measurements: winner.measurements,
             spread: winner.spread,
             device: json::non_empty(&winner.device),
             target: &winner.target,
@@ -112,6 +113,7 @@ impl<'a> From<&'a pb::ComparisonSummary> for Summary<'a> {
             after_name: &summary.after_name,
             before_revision: summary.before_revision,
             after_revision: summary.after_revision,
+            warnings: &summary.warnings,
         }
     }
 }

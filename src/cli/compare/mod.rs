@@ -119,12 +119,7 @@ pub async fn run(args: Args, backend: &Backend, as_json: bool) -> anyhow::Result
         }
         anyhow::Ok(())
     };
-    // A reader that has seen enough, such as `head`, must not turn a failed check into a pass.
-    if let Err(error) = print.await
-        && !super::is_broken_pipe(&error)
-    {
-        return Err(error);
-    }
+    super::ignore_broken_pipe(print.await)?;
 
     summary.warnings.iter().for_each(output::warning);
     let faults = args.gate.faults(&summary);

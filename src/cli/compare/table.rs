@@ -94,7 +94,7 @@ impl Table {
 
         let mut columns: Vec<(&str, Cell)> = vec![
             ("WORKLOAD", |row| row.workload_id.clone()),
-            ("NAME", |row| shorten(&row.name, 40).into()),
+            ("NAME", |row| shorten(&row.workload_name, 40).into()),
         ];
         if !is_of_devices {
             columns.push(("DEVICE", device));

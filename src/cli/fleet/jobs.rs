@@ -61,11 +61,13 @@ enum Action {
     Confirm(Box<confirm::Args>),
     /// Withdraw jobs that are not done
     Cancel {
+        /// The jobs' ids
         #[arg(required = true)]
         ids: Vec<u64>,
     },
     /// Queue parked or cancelled jobs again
     Retry {
+        /// The jobs' ids
         #[arg(required = true)]
         ids: Vec<u64>,
     },

@@ -39,7 +39,7 @@ Examples:
   tunedb workers remove rig-4 rig-5
 
 Records and failures are those of the last 15 minutes. \
-`python -m tunedb worker` starts a worker.")]
+`tunedb worker` starts a worker.")]
 pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
@@ -51,6 +51,7 @@ enum Action {
     List,
     /// Set some of a registered worker's resources, until it registers again
     Set {
+        /// The worker's name
         worker: String,
         /// Kubernetes quantities; 0 removes an external resource
         #[arg(required = true, value_name = "NAME=QUANTITY", value_parser = parse_resource)]
@@ -58,11 +59,13 @@ enum Action {
     },
     /// Let workers that are set aside take jobs again
     Resume {
+        /// The workers' names
         #[arg(required = true)]
         workers: Vec<String>,
     },
     /// Forget workers, and queue their jobs again; one that still runs registers anew
     Remove {
+        /// The workers' names
         #[arg(required = true)]
         workers: Vec<String>,
     },

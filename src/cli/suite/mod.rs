@@ -34,7 +34,7 @@ enum Action {
     Show(show::Args),
     /// List suites (the default)
     List,
-    /// Remove a suite. Its records and jobs stay
+    /// Delete a suite. Its records and jobs stay
     Delete {
         /// The suite
         name: String,
@@ -117,7 +117,7 @@ async fn create(args: CreateArgs, backend: &Backend) -> Result<Option<pb::Suite>
         reply.context(about_file)?
     } else {
         request.source = args::source_name(&args.source.unwrap_or_default());
-        request.counting = args.counts as i32;
+        request.counts = args.counts as i32;
         let client = backend.connect().await?;
         client.suites().create_suite(request).await?
     };

@@ -8,6 +8,7 @@ use crate::{
     cli::{
         Exit,
         args::{At, PolicyFlag, RankFlag},
+        ignore_broken_pipe,
         json::{self, RecordJson},
         output::{self, duration, or_dash},
     },
@@ -85,7 +86,7 @@ pub async fn run(args: Args, client: &Client, as_json: bool) -> Result<Exit> {
                 has_warned = true;
             }
             if as_json {
-                json::print(&AnswerJson::new(answer))?;
+                ignore_broken_pipe(json::print(&AnswerJson::new(answer)))?;
             } else {
                 rows.push(Row::new(answer));
             }
@@ -98,9 +99,9 @@ pub async fn run(args: Args, client: &Client, as_json: bool) -> Result<Exit> {
 
     let totals = last_page.totals.unwrap_or_default();
     if as_json {
-        json::print(&TotalsJson::new(&totals, last_page.revision))?;
+        ignore_broken_pipe(json::print(&TotalsJson::new(&totals, last_page.revision)))?;
     } else {
-        print_table(rows, &totals)?;
+        ignore_broken_pipe(print_table(rows, &totals))?;
     }
     let is_all_tuned = totals.untuned == 0 && totals.tuned > 0;
     Ok(Exit::incomplete_if(args.check && !is_all_tuned))
@@ -123,7 +124,7 @@ struct AnswerJson<'a> {
     tuner: Option<&'a str>,
     variant: Option<&'a str>,
     workload_name: &'a str,
-    target: Option<&'a str>,
+    target: &'a str,
     code: Option<&'a str>,
     r#match: Option<String>,
     caveats: &'a [String],
@@ -145,7 +146,7 @@ impl<'a> AnswerJson<'a> {
             tuner: json::non_empty(&entry.tuner),
             variant: json::non_empty(&entry.variant),
             workload_name: &entry.workload_name,
-            target: json::non_empty(&entry.target),
+            target: &entry.target,
             code: json::non_empty(&entry.code),
             r#match: enum_word(best.r#match().as_str_name()),
             caveats: &best.caveats,

@@ -183,7 +183,11 @@ impl Job {
 
     /// The source that its records are stored under.
     pub fn source(&self) -> String {
-        format!("job-{}", self.id)
+        Self::source_of(self.id)
+    }
+
+    pub fn source_of(id: i64) -> String {
+        format!("job-{id}")
     }
 
     pub fn lease_to(&mut self, worker: &Worker, lease: &str, request: &str, now: f64) {

@@ -92,10 +92,7 @@ impl Hit {
                 "the records stored last have no code, and others have one".into()
             }
             Caveat::OtherCode => {
-                format!(
-                    "of the code stored last, {:?}; there are others",
-                    setup.code
-                )
+                format!("of the code {:?}; the device has others", setup.code)
             }
             Caveat::UnknownCode => "its code is unknown, so it may be another kernel's".into(),
         };

@@ -71,23 +71,24 @@ pub fn only<'a>(group: &[&'a SeriesBest], test: impl Fn(&SeriesBest) -> bool) ->
         .collect()
 }
 
-/// The series of `fitting` that may lend without crossing vendors. `all` has the whole workload.
+/// The series of `fitting` that may lend without crossing vendors.
+///
+/// `lenders` has those of every match and toolchain that could lend, and `all` the whole workload.
 pub fn within_vendor<'a>(
     asked: &Machine,
     fitting: &[&'a SeriesBest],
+    lenders: &[&SeriesBest],
     all: &[&SeriesBest],
 ) -> Group<'a> {
     let of = |vendor| only(fitting, |series| vendor_of(series) == vendor);
+    let has_lender = |vendor| {
+        let mut working = lenders.iter().filter(|series| series.has_worked());
+        working.any(|series| vendor_of(series) == Some(vendor))
+    };
     match asked.vendor() {
-        Some(vendor) => {
-            let same_vendor = of(Some(vendor));
-            // A device of no known vendor may be anyone's, so it lends only for want of better.
-            if same_vendor.iter().any(|series| series.has_worked()) {
-                same_vendor
-            } else {
-                of(None)
-            }
-        }
+        Some(vendor) if has_lender(vendor) => of(Some(vendor)),
+        // A device of no known vendor may be anyone's, so it lends only for want of better.
+        Some(_) => of(None),
         None if has_rival_vendors(asked, all) => of(None),
         None => fitting.to_vec(),
     }

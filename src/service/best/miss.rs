@@ -218,7 +218,7 @@ fn tuned_elsewhere(query: &BestQuery, asked: &Machine, working: &[&SeriesBest]) 
 /// Explains why nothing was borrowed, if vendors are the cause.
 fn vendor_note(asked: &Machine, others: &[&SeriesBest], all: &[&SeriesBest]) -> &'static str {
     let related = only(others, |series| Match::between(asked, series).is_some());
-    if related.is_empty() || !within_vendor(asked, &related, all).is_empty() {
+    if related.is_empty() || !within_vendor(asked, &related, &related, all).is_empty() {
         ""
     } else if asked.vendor().is_some() {
         "; a config is never borrowed from another vendor"

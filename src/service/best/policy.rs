@@ -193,7 +193,8 @@ fn closest_match<'a>(
         let fitting = fits.iter().filter(|fit| fit.is(&wanted));
         let mut fitting: Group = fitting.map(|fit| fit.series).collect();
         if wanted.matched.is_borrowed() && statuses.any_has(&fitting, wanted.status) {
-            fitting = within_vendor(asked, &fitting, group);
+            let lenders = lenders_among(&fits, needs_same_toolchain);
+            fitting = within_vendor(asked, &fitting, &lenders, group);
         }
         if !statuses.any_has(&fitting, wanted.status) {
             continue;
@@ -224,6 +225,15 @@ impl Fit<'_> {
     fn is(&self, wanted: &Preference) -> bool {
         self.matched == Some(wanted.matched) && self.has_toolchain == wanted.has_toolchain
     }
+}
+
+/// The other machines' series that some preference of policy `Closest` takes.
+fn lenders_among<'a>(fits: &[Fit<'a>], needs_same_toolchain: bool) -> Group<'a> {
+    let may_lend = |fit: &&Fit| {
+        let is_borrowed = fit.matched.is_some_and(Match::is_borrowed);
+        is_borrowed && (fit.has_toolchain || !needs_same_toolchain)
+    };
+    fits.iter().filter(may_lend).map(|fit| fit.series).collect()
 }
 
 /// The asked machine's series whose failures would count against what is wanted.

@@ -183,7 +183,7 @@ impl Comparison {
         self.rows.len()
     }
 
-    /// The rows that have a ratio come first, the highest first. There must be such a row.
+    /// The rows that have a ratio come first, the highest first. `position` must be in range.
     pub fn row(&self, position: usize) -> Result<ComparedRow> {
         let outline = &self.rows[position];
         let before = outline.before.map(|at| self.before.get(at)).transpose()?;
@@ -200,8 +200,12 @@ impl Comparison {
             let pairing = pair_up(axis, &before, &after);
             left_out += pairing.left_out;
 
-            let count = calls.get(&workload).copied().unwrap_or(1);
             for (before, after) in pairing.pairs {
+                // A suite counts by the stored spelling, which `workload` need not be.
+                let stored = after
+                    .or(before)
+                    .map(|listed| WorkloadId(listed.winner.stored_id));
+                let count = stored.and_then(|id| calls.get(&id).copied()).unwrap_or(1);
                 let row = ComparedRow::new(
                     before.map(|listed| listed.winner.clone()),
                     after.map(|listed| listed.winner.clone()),

@@ -58,6 +58,8 @@ impl Sides {
 
         let mut warnings = finder.warnings;
         warnings.dedup();
+        let is_one_device =
+            query.axis == Axis::Device && before.filter.device == after.filter.device;
         if query.axis == Axis::At {
             let revision = before.selection.revision;
             if revision == after.selection.revision {
@@ -65,7 +67,7 @@ impl Sides {
             }
         } else if query.before == query.after {
             warnings.push("both sides are the same".into());
-        } else if before.name == after.name {
+        } else if before.name == after.name || is_one_device {
             let cause = format!("stands for the same as the first side, {:?}", after.name);
             return Err(Invalid::new("after", cause).into());
         }

@@ -40,9 +40,11 @@ pub struct SideWinner {
     /// The seconds that it won by: its mean cost, or its config's median.
     pub cost: Option<f64>,
     /// How many timed trials of its config counted.
-    pub timings: u64,
+    pub measurements: u64,
     /// The spread of those trials or of its own repeats, whichever is wider, as a share.
     pub spread: Option<f64>,
+    /// `workload_id` as a number.
+    pub(super) stored_id: u64,
     /// The config's id, which is equal however it is spelt.
     pub(super) config: u64,
     pub(super) place: FoldedPlace,
@@ -170,8 +172,9 @@ impl SideWinner {
             record_id: record.id.to_string(),
             config_json: record.trial.config.clone(),
             cost,
-            timings: found.costs.len() as u64,
+            measurements: found.costs.len() as u64,
             spread: spread.filter(|_| cost.is_some()),
+            stored_id: workload.id.0,
             config: record.config_id.0,
             place: FoldedPlace::of(record, device.as_ref())?,
         })

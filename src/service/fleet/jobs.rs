@@ -4,6 +4,8 @@
 
 use std::{slice, sync::Arc};
 
+use itertools::Itertools;
+
 use super::{
     Fleet,
     misses::MissPages,
@@ -182,13 +184,16 @@ pub(super) async fn add_missing_jobs(
     needs: &[Need],
     terms: &JobTerms,
 ) -> Result<Vec<Job>> {
-    check_can_open(fleet, needs.len()).await?;
-    let mut jobs = Vec::new();
-    for need in needs {
-        // Another caller may have made the job since the misses were read.
+    let mut missing = Vec::new();
+    for need in needs.iter().unique_by(|need| need.joined_id()) {
         if fleet.open_job(need, terms.kind()).await?.is_none() {
-            jobs.push(add_job(fleet, need.clone(), terms).await?);
+            missing.push(need);
         }
+    }
+    check_can_open(fleet, missing.len()).await?;
+    let mut jobs = Vec::new();
+    for need in missing {
+        jobs.push(add_job(fleet, need.clone(), terms).await?);
     }
     Ok(jobs)
 }

@@ -8,7 +8,7 @@ use crate::{
         fleet::{Job, JobState, Need, Resources, Worker},
         limits::WORKER_LEASES,
     },
-    service::{Answer, Match, MissKind},
+    service::{Answer, Caveat, MissKind},
     store::{ACTIVE_MINUTES, Activity},
     tuners,
 };
@@ -23,18 +23,12 @@ pub enum Shortfall {
 /// `None` if tuning would not give a better answer, so that the lookup is not counted.
 pub fn shortfall(answer: &Answer) -> Option<Shortfall> {
     match &answer.outcome {
-        Ok(hit) if is_borrowed(hit.matched, hit.has_other_toolchain()) => Some(Shortfall::Borrowed),
+        Ok(hit) if hit.caveats.contains(&Caveat::Borrowed) || hit.has_other_toolchain() => {
+            Some(Shortfall::Borrowed)
+        }
         Err(miss) if tuning_would_help(miss.kind) => Some(Shortfall::Missed),
         Ok(_) | Err(_) => None,
     }
-}
-
-fn is_borrowed(matched: Match, other_toolchain: bool) -> bool {
-    let other_device = match matched {
-        Match::Arch | Match::Family | Match::Key => true,
-        Match::Exact | Match::Model | Match::Device | Match::Unnamed => false,
-    };
-    other_device || other_toolchain
 }
 
 /// An ambiguous query needs to be asked more exactly, and more records would not change that.
@@ -150,23 +144,6 @@ mod tests {
         model::{Key, Target, fleet::Ending},
         service::fleet::samples::{cores, job, worker},
     };
-
-    #[test]
-    fn a_hit_is_borrowed_if_it_is_from_another_device_or_toolchain() {
-        let cases = [
-            (Match::Exact, false),
-            (Match::Model, false),
-            (Match::Device, false),
-            (Match::Unnamed, false),
-            (Match::Arch, true),
-            (Match::Family, true),
-            (Match::Key, true),
-        ];
-        for (matched, wanted) in cases {
-            assert_eq!(is_borrowed(matched, false), wanted, "{matched:?}");
-            assert!(is_borrowed(matched, true), "{matched:?}");
-        }
-    }
 
     #[test]
     fn every_miss_counts_but_an_ambiguous_one() {

@@ -37,7 +37,7 @@ impl WriterTask {
         cancelled: &CancellationToken,
     ) -> Result<(C::Outcome, Revision)> {
         // A write only borrows its input, since it may be tried again.
-        let run = Mutex::new(ChangeInProgress::new(change));
+        let run = Mutex::new(ChangeInProgress::new(change).until(cancelled.clone()));
         while !cancelled.is_cancelled() {
             let advanced = self.write(Lane::Bulk, &run, &|writer, run| {
                 Box::pin(async move { writer.advance(&mut *run.lock().await).await })

@@ -51,7 +51,7 @@ impl Table {
     }
 }
 
-pub(super) const TABLES: [Table; 17] = [
+pub(super) const TABLES: [Table; 23] = [
     Table::new("head", "'the head'", head),
     Table::new("setups", "'setup ' || t.seq", setups).paged_by("t.seq", PAGE_ROWS),
     Table::new("series", "'series ' || t.seq", series).paged_by("t.seq", PAGE_SERIES),
@@ -71,6 +71,22 @@ pub(super) const TABLES: [Table; 17] = [
         .paged_by("t.revision", PAGE_ROWS),
     Table::new("listings", "'a listing of source ' || t.source", listings)
         .paged_by("t.source", PAGE_ROWS),
+    Table::new(
+        "tombstones",
+        "'the tombstone of record ' || t.record",
+        in_a_series,
+    )
+    .paged_by("t.workload", PAGE_ROWS),
+    Table::new("purged_stays", "'the purged record ' || t.seq", in_a_series)
+        .paged_by("t.series", PAGE_ROWS),
+    Table::new("gaps", "'a gap in series ' || t.series", gaps).paged_by("t.series", PAGE_ROWS),
+    Table::new("purges", "'the purge ' || t.revision", made_by_now),
+    Table::new("reverts", "'the revert ' || t.revision", made_by_now),
+    Table::new(
+        "retractions",
+        "'the retraction ' || t.revision",
+        made_by_now,
+    ),
     Table::new("attachments", "'an attachment'", made_by_now),
     Table::new("snapshots", "'snapshot ' || t.name", made_by_now),
     Table::new("bans", "'ban ' || t.seq", spans),
@@ -259,6 +275,16 @@ fn listings() -> Vec<Rule> {
     ]
 }
 
+fn in_a_series() -> Vec<Rule> {
+    vec![("is of no series", lacks("series", "abs(t.series)"))]
+}
+
+fn gaps() -> Vec<Rule> {
+    let mut rules = in_a_series();
+    rules.push((IS_FUTURE, is_future("t.until")));
+    rules
+}
+
 fn made_by_now() -> Vec<Rule> {
     vec![(IS_FUTURE, sql!("t.revision > h.revision"))]
 }
@@ -292,7 +318,7 @@ fn suites() -> Vec<Rule> {
             "does not have the calls that it counts",
             sql!(
                 "t.calls <> (
-                     SELECT coalesce(sum(e.calls), 0) FROM suite_entries e WHERE e.suite = t.id
+                     SELECT coalesce(sum(e.count), 0) FROM suite_entries e WHERE e.suite = t.id
                  )"
             ),
         ),

@@ -175,7 +175,11 @@ impl FleetTransaction<'_> {
     /// The id for a new job. Jobs that have ended are forgotten once they are `kept` ids behind it.
     pub async fn next_job_id(&mut self, kept: usize) -> Result<i64> {
         let next_id = sql!("SELECT coalesce(max(id), 0) + 1 FROM jobs");
-        let id = self.read_number(next_id).await?;
+        let mut id = self.read_number(next_id).await?;
+        // Records from another database keep their jobs' names, and would count as trials.
+        while self.has_source(&Job::source_of(id)).await? {
+            id += 1;
+        }
         // Adding zero to the state makes both engines find the few old jobs by their ids.
         let forget_ended = sql!(
             "DELETE FROM jobs WHERE state + 0 > {RUNNING} AND id < {oldest_kept}",
@@ -184,6 +188,11 @@ impl FleetTransaction<'_> {
         );
         self.execute(forget_ended).await?;
         Ok(id)
+    }
+
+    async fn has_source(&mut self, name: &str) -> Result<bool> {
+        let count = sql!("SELECT count(*) FROM sources WHERE name = {name}", name);
+        Ok(self.read_number(count).await? > 0)
     }
 
     /// Jobs may have the same `demand` only if they fit the same workers.

@@ -99,6 +99,7 @@ impl<'a> FleetTransaction<'a> {
     pub async fn commit(self) -> Result<()> {
         if let FleetConnection::Writing(transaction) = self.connection {
             transaction.commit().await?;
+            self.store.check_in_place()?;
         }
         Ok(())
     }

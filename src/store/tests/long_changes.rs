@@ -1,6 +1,7 @@
 //! A change of several transactions is seen whole or not at all, wherever it is given up.
 
 use itertools::Itertools;
+use tokio_util::sync::CancellationToken;
 
 use super::{history::view, *};
 use crate::model::DeviceFilter;
@@ -13,6 +14,7 @@ on_both_engines!(
     a_change_that_is_given_up_at_any_point_leaves_no_trace,
     another_process_waits_for_a_live_change_and_takes_over_from_a_frozen_one,
     a_rehearsal_counts_what_the_change_would,
+    a_change_that_is_cancelled_goes_no_further,
     a_sparse_change_searches_a_stretch_of_numbers_in_each_step,
 );
 
@@ -198,4 +200,17 @@ async fn a_sparse_change_searches_a_stretch_of_numbers_in_each_step(store: Store
     while writer.advance(&mut run).await.unwrap().is_none() {}
     let on_new = filter(|by| by.device = DeviceFilter::Named(device("new")));
     assert_eq!(costs(&store, on_new, 4).await, [1.0, 2.0, 3.0]);
+}
+
+async fn a_change_that_is_cancelled_goes_no_further(store: Store) {
+    ingest(&store, &[trial(1.0).label("old")]).await;
+    let cancelled = CancellationToken::new();
+    let mut run = ChangeInProgress::new(relabelling()).until(cancelled.clone());
+    let mut writer = store.writer();
+
+    // The first future starts, and must wait for the database. The second then cancels it.
+    let (ended, ()) = tokio::join!(biased; writer.advance(&mut run), async { cancelled.cancel() });
+
+    assert!(ended.unwrap().is_none());
+    assert_eq!(store.head().await.unwrap(), 1);
 }

@@ -56,6 +56,10 @@ impl Format for CsvFile {
         Ok(Box::new(RowReader::new(text, defaults)?))
     }
 
+    fn heeds_bans(&self) -> bool {
+        true
+    }
+
     fn writer(&self, options: &WriteOptions) -> Box<dyn Writer> {
         Box::new(TableWriter::new(options))
     }

@@ -44,7 +44,9 @@ impl Outcome {
                 None => cell.parse()?,
             });
         }
-        let time = columns::cell(row, TIME).unwrap_or("0");
+        // In other columns `nan` stands for an empty cell. As a time it is a failure.
+        let time = row.get(TIME).filter(|cell| !cell.is_empty());
+        let time = time.map_or("0", String::as_str);
         Ok(Self {
             micros: time
                 .parse()
@@ -68,7 +70,7 @@ impl Outcome {
             self.tuners_limit
         };
         let seconds = self.micros / MICROS_PER_SECOND;
-        if self.micros < 0.0 {
+        if self.micros < 0.0 || self.micros.is_nan() {
             failure(
                 DID_NOT_RUN,
                 "the kernel is not supported, or it crashed".into(),

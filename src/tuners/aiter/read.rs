@@ -18,7 +18,7 @@ use super::{
     device::Gpu,
     family::{BF16_GEMM, FHMOE, FMOE, Family},
     table::{Columns, Table},
-    workload::KeyCells,
+    workload::{FORMAT, KeyCells},
 };
 use crate::{
     model::Measurement,
@@ -89,13 +89,21 @@ impl FileReader {
 
     /// Files that were joined have a header each.
     fn read_header(&mut self, text: &str) -> Result<Parsed, FormatError> {
-        self.state = State::Refused;
+        // Many programs write a line with M, N and K.
+        let name = self.hints.base_name().to_lowercase();
+        let is_meant = match self.hints.format {
+            Some(format) => format.name() == FORMAT,
+            None => name.contains("tuned"),
+        };
         let mut splitter = Splitter::for_header(text);
-        let columns = Columns::parse(text, &mut splitter)?;
+        let columns = Columns::parse(text, &mut splitter);
+        if columns.is_err() && !is_meant && matches!(self.state, State::BeforeHeader) {
+            return Ok(Parsed::OtherFormat);
+        }
+
+        self.state = State::Refused;
+        let columns = columns?;
         let Some(family) = self.family(&columns)? else {
-            // Many programs write a table of M, N and K.
-            let is_meant = self.hints.format.is_some()
-                || self.hints.base_name().to_lowercase().contains("tuned");
             if !is_meant && !columns.has_role(Role::Config) {
                 self.state = State::BeforeHeader;
                 return Ok(Parsed::OtherFormat);

@@ -323,7 +323,10 @@ impl Writer for TableWriter {
         };
 
         let has_repeats = self.rows.len() > self.leaders.len();
-        let is_trials = self.is_by_source && (*is_stage || (self.has_candidates && has_repeats));
+        let mut leaders = self.leaders.values();
+        let has_failure = leaders.any(|leader| leader.rank.status == Status::Failed);
+        let is_no_table = self.has_candidates && (has_repeats || has_failure);
+        let is_trials = self.is_by_source && (*is_stage || is_no_table);
         summary.file_name = file_name(family, is_trials);
         if is_trials {
             summary.warn("these are trials, which aiter must not be given as a table of winners");

@@ -82,6 +82,10 @@ impl Format for BestConfigFile {
         }))
     }
 
+    fn heeds_bans(&self) -> bool {
+        true
+    }
+
     fn writer(&self, options: &WriteOptions) -> Box<dyn Writer> {
         Box::new(BestConfigWriter::new(options.rules.clone()))
     }

@@ -87,7 +87,7 @@ impl Writer for BestConfigWriter {
         if let Some(latest) = &self.latest {
             one_file::check_same_workload_and_device(&latest.record, record)?;
             let code = &latest.record.setup.code;
-            one_file::check_same("version of a kernel", "--code", code, &record.setup.code)?;
+            one_file::check_same("code", "--code", code, &record.setup.code)?;
             if standing <= latest.standing {
                 return Ok(());
             }

@@ -195,6 +195,10 @@ impl Writer for CacheWriter {
                 one_file::check_same_workload_and_device(first, record)?;
                 // The header may name a code, which would then vouch for another code's times.
                 one_file::check_same("code", "--code", &first.setup.code, &record.setup.code)?;
+                if self.own_header.contains("\"tunedb_toolchain\"") {
+                    let (ours, theirs) = (&first.setup.toolchain, &record.setup.toolchain);
+                    one_file::check_same("toolchain", "--toolchain", ours, theirs)?;
+                }
             }
             None => self.start(record, &config, context)?,
         }

@@ -42,6 +42,10 @@ impl Format for UserDatabase {
         FileName::parse(name).is_some()
     }
 
+    fn is_leftover(&self, hints: &Hints) -> bool {
+        FileName::is_copy(hints.base_name())
+    }
+
     fn recognizes(&self, text: &str) -> Recognition {
         match split_line(text) {
             Some((key, _)) if starts_like_convolution(key) => Recognition::Yes,

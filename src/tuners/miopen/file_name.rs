@@ -50,10 +50,7 @@ pub struct FileName {
 
 impl FileName {
     pub fn parse(name: &str) -> Option<Self> {
-        let (stem, kind) = [Kind::Times, Kind::Parameters].iter().find_map(|&kind| {
-            let mut endings = kind.endings().into_iter();
-            Some((endings.find_map(|end| name.strip_suffix(end))?, kind))
-        })?;
+        let (stem, kind) = split_ending(name)?;
         let mut parts = without_copy_marks(stem).splitn(3, '.');
         let start = parts.next()?;
         let backend = parts.next().unwrap_or(USUAL_BACKEND);
@@ -73,6 +70,20 @@ impl FileName {
             && is_build(build);
         is_valid.then_some(name)
     }
+
+    /// Whether it is a database's name with a mark such as `_backup`.
+    pub fn is_copy(name: &str) -> bool {
+        let is_marked =
+            split_ending(name).is_some_and(|(stem, _)| without_copy_marks(stem) != stem);
+        is_marked && Self::parse(name).is_some()
+    }
+}
+
+fn split_ending(name: &str) -> Option<(&str, Kind)> {
+    [Kind::Times, Kind::Parameters].iter().find_map(|&kind| {
+        let mut endings = kind.endings().into_iter();
+        Some((endings.find_map(|end| name.strip_suffix(end))?, kind))
+    })
 }
 
 /// The name of the user's database.

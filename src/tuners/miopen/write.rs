@@ -165,7 +165,11 @@ impl Writer for DatabaseWriter {
             self.incomplete += 1;
             return Ok(());
         };
-        check_same_file(self.first.get_or_insert_with(|| record.clone()), record)?;
+        check_same_file(
+            self.first.get_or_insert_with(|| record.clone()),
+            record,
+            self.is_in_folder,
+        )?;
 
         // A composed line is read back, so that no value can end an item or a line early.
         let parts = split_line(&line).filter(|(problem, _)| *problem == key.problem());
@@ -225,11 +229,14 @@ fn note_name(name: &FileName, summary: &mut Summary) {
     }
 }
 
-fn check_same_file(first: &Record, other: &Record) -> Result<(), FormatError> {
+fn check_same_file(first: &Record, other: &Record, is_in_folder: bool) -> Result<(), FormatError> {
     one_file::check_same_device(first, other)?;
     let (ours, theirs) = (&first.setup, &other.setup);
     one_file::check_same("build", "--toolchain", &ours.toolchain, &theirs.toolchain)?;
-    one_file::check_same("code", "--code", &ours.code, &theirs.code)?;
+    // A folder gets one code of each problem, and that need not be the same for all.
+    if !is_in_folder {
+        one_file::check_same("code", "--code", &ours.code, &theirs.code)?;
+    }
     let contents = |record: &Record| -> Result<String, FormatError> {
         let ending = kind_of(&key_of(record)?).user_ending();
         Ok(format!("{}*{ending}", record.setup.workload.variant))

@@ -39,7 +39,7 @@ impl AutotuneWriter {
             return Ok(());
         }
         let first = self.code.get_or_insert_with(|| code.into());
-        one_file::check_same("version of a kernel", "--code or --source", first, code)
+        one_file::check_same("code", "--code or --source", first, code)
     }
 
     /// Notes the hash in a record's context, if it has one. All records must agree on it.

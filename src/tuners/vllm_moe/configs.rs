@@ -65,6 +65,10 @@ impl Format for ConfigsFile {
         Ok(Box::new(ConfigsReader::new(context, defaults)?))
     }
 
+    fn heeds_bans(&self) -> bool {
+        true
+    }
+
     fn writer(&self, options: &WriteOptions) -> Box<dyn Writer> {
         Box::new(ConfigsWriter::new(Wishes::of(options)))
     }

@@ -110,6 +110,9 @@ pub fn is_tables(name: &str) -> bool {
 
 /// Whether the name is that of a copy of a table.
 pub fn is_copy(name: &str) -> bool {
+    if name.to_ascii_lowercase().contains(".jsonl") {
+        return false;
+    }
     let has_device = FileName::parse(name).is_some_and(|name| name.device.is_some());
     let is_surely_tables = has_device || is_moe_name(original_stem(name));
     is_surely_tables && is_tables(name) && original_stem(name) != without_ending(name, ENDING)

@@ -241,7 +241,7 @@ fn check_same_toolchain(first: &Record, other: &Record) -> Result<(), FormatErro
 fn check_same_versions(first: &Record, other: &Record) -> Result<(), FormatError> {
     check_same_toolchain(first, other)?;
     let (first, other) = (&first.setup.code, &other.setup.code);
-    one_file::check_same("version of a kernel", "--code or --source", first, other)
+    one_file::check_same("code", "--code or --source", first, other)
 }
 
 fn path_of(model: &Entry, wishes: &Wishes) -> Result<String, FormatError> {

@@ -130,7 +130,7 @@ fn row(miss: &MissedLookup, now: f64) -> Markup {
 pub fn why(kind: MissKind) -> &'static str {
     match kind {
         MissKind::NeverTried => "never tried",
-        MissKind::AllFailed => "every trial failed",
+        MissKind::AllFailed => "every config failed or is banned",
         MissKind::Ambiguous => "ambiguous",
         MissKind::OtherDevices => "tuned on other devices",
         MissKind::UnnamedOnly => "tuned with no device named",

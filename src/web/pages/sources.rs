@@ -52,7 +52,7 @@ pub async fn page(State(Site { service, .. }): State<Site>, visit: Visit) -> Pag
     let has_more = sources.len() > SOURCES;
     sources.truncate(SOURCES);
     sources.retain(|source| lists::has_words(&source.name, &words));
-    sources.retain(|source| source.unlabelled > 0 || !only_unlabelled);
+    sources.retain(|source| source.unnamed > 0 || !only_unlabelled);
 
     let controls = html! {
         (lists::tuner_and_device_menus(&service, url).await?)
@@ -103,7 +103,7 @@ fn row(source: &SourceCounts, visit: &Visit) -> Markup {
         tr {
             td.wide {
                 a href=(found::workloads_of(&source.name)) { (parts::source_name(&source.name)) }
-                @if source.unlabelled > 0 {
+                @if source.unnamed > 0 {
                     details {
                         summary { "Name its device" }
                         (parts::command(&visit.commands.line("relabel", &flags)))
@@ -113,9 +113,9 @@ fn row(source: &SourceCounts, visit: &Visit) -> Markup {
             td { (parts::first_names(&labels.tuners)) }
             td.long {
                 (parts::first_names(&labels.devices))
-                @if source.unlabelled > 0 { (badge(Tone::Warn, "unlabelled")) }
-                @if source.unlabelled > 0 && source.unlabelled < source.records {
-                    small { (number(source.unlabelled)) " of " (number(source.records)) }
+                @if source.unnamed > 0 { (badge(Tone::Warn, "unlabelled")) }
+                @if source.unnamed > 0 && source.unnamed < source.records {
+                    small { (number(source.unnamed)) " of " (number(source.records)) }
                 }
             }
             td.long.code { (parts::first_names(&labels.toolchains)) }

@@ -7,7 +7,13 @@ use serde_json::{Value, json};
 use super::{assert_near, assert_says, columns, compare, run, store, timing, under, values};
 use crate::support::*;
 
-const BRIEF: [&str; 5] = ["/key/1", "/change", "/before", "/after", "/winner_changed"];
+const BRIEF: [&str; 5] = [
+    "/workload/1",
+    "/change",
+    "/before",
+    "/after",
+    "/winner_changed",
+];
 
 #[tokio::test]
 async fn two_toolchains_give_a_row_for_each_workload_with_the_worst_first() {
@@ -92,7 +98,7 @@ async fn each_revision_is_judged_by_its_own_rules_and_only_the_net_change_shows(
         run(&db, "devices alias desk i7").exits(0);
 
         let (mut rows, summary) = compare(&db, "at v1 latest");
-        rows.sort_by_key(|row| row["key"][1].as_u64());
+        rows.sort_by_key(|row| row["workload"][1].as_u64());
         let wanted = json!([
             [1, "slower", 1.0, 2.0, true],
             [2, "slower", 1.0, 2.0, true],
@@ -196,7 +202,7 @@ async fn a_suite_chooses_the_workloads_and_weighs_them() {
 
         let (rows, summary) = compare(&db, "toolchain a b --suite net");
         assert_eq!(
-            columns(&rows, &["/key/1", "/count"]),
+            columns(&rows, &["/workload/1", "/count"]),
             json!([[1, 3], [2, 1]])
         );
         assert_near(&summary["ratio"], 2.0_f64.sqrt());
@@ -241,7 +247,7 @@ async fn each_side_has_the_winners_that_lookups_get_under_every_rank() {
                     json!([cost, answer["measurements"]])
                 });
                 let found = by_record(&rows, &format!("/{side}_winner/record_id"), |row| {
-                    json!([row[side], row[format!("{side}_winner")]["timings"]])
+                    json!([row[side], row[format!("{side}_winner")]["measurements"]])
                 });
                 assert!(wanted.len() > 900);
                 assert!(found == wanted, "{rank}, {side}");
@@ -257,4 +263,35 @@ fn by_record(
 ) -> HashMap<String, Value> {
     let entry = |line: &Value| Some((line.pointer(id_pointer)?.to_string(), facts(line)));
     lines.iter().filter_map(entry).collect()
+}
+
+#[test]
+fn a_suite_counts_a_workload_that_is_stored_only_in_sglangs_spelling() {
+    let db = Db::new();
+    let key = json!(["N=64,K=64,dtype=fp8_w8a8,block_shape=[128, 128]", 1]);
+    let on = |device, cost| {
+        timing(
+            1,
+            8,
+            cost,
+            json!({"tuner": "vllm_moe", "key": key, "label": device}),
+        )
+    };
+    store(&db, "both", [on("a", 1.0), on("b", 2.0)]);
+    db.write(
+        "net.jsonl",
+        json!({"workload": key, "count": 50}).to_string(),
+    );
+    run(&db, "suite create net --file net.jsonl").exits(0);
+
+    let (rows, _) = compare(&db, "device a b --suite net");
+    assert_eq!(columns(&rows, &["/count"]), json!([[50]]));
+}
+
+#[test]
+fn two_spellings_of_one_device_are_not_compared() {
+    let db = Db::new();
+    store(&db, "one", [timing(1, 8, 1.0, json!({}))]);
+    let refused = run(&db, "compare device i7 I7 --check").exits(1);
+    assert_says(&refused, "the same as the first side");
 }

@@ -27,7 +27,7 @@ fn slower_with_and_without_noise() -> Db {
 fn only_measured_noise_marks_a_difference_and_it_still_counts_as_slower() {
     let db = slower_with_and_without_noise();
     let (mut rows, summary) = compare(&db, "toolchain old new");
-    rows.sort_by_key(|row| row["key"][1].as_u64());
+    rows.sort_by_key(|row| row["workload"][1].as_u64());
 
     let wanted = json!([[false], [true], [false], [true], [false]]);
     assert_eq!(columns(&rows, &["/within_noise"]), wanted);
@@ -134,4 +134,24 @@ async fn looking_around_counts_no_miss() {
 
     let misses = db.json(&["misses"]).exits(0).lines();
     assert_eq!(columns(&misses, &["/device"]), json!([["counted"]]));
+}
+
+#[test]
+fn a_failed_check_stays_failed_when_its_output_is_not_read() {
+    let db = Db::new();
+    db.write("net.jsonl", json!({"workload": ["gemm", 1]}).to_string());
+    run(&db, "suite create net --file net.jsonl").exits(0);
+    let damaged = db.write("damaged.sqlite", "This is no database.".repeat(100));
+
+    let checks: [&[&str]; 3] = [
+        &["suite", "show", "net", "--check"],
+        &["suite", "show", "net", "--check", "--json"],
+        &["check", "--db", &damaged],
+    ];
+    for check in checks {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let status = db.command(check).stdout(writer).status().unwrap();
+        assert_eq!(status.code(), Some(3), "{check:?}");
+    }
 }

@@ -23,13 +23,7 @@ fn three_files(db: &Db) {
 
 #[tokio::test]
 async fn sources_have_their_counts_at_any_revision_and_unlabelled_ones_are_marked() {
-    let counts = [
-        "/records",
-        "/failures",
-        "/unlabelled",
-        "/shared",
-        "/devices",
-    ];
+    let counts = ["/records", "/failures", "/unnamed", "/shared", "/devices"];
     for db in Db::on_both_engines().await {
         three_files(&db);
         let a = json!([2, 1, 0, 0, ["i7", "pi"]]);

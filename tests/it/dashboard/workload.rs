@@ -246,3 +246,21 @@ async fn workloads_whose_tensors_leave_out_their_layout_are_not_drawn_as_one() {
     let shapes = site.link(&site.link("/workloads", "conv3d"), "Time against shape");
     assert_eq!(site.column(&shapes, 0), ["2", "16"]);
 }
+
+#[tokio::test]
+async fn its_commands_name_the_code_and_the_lack_of_a_device() {
+    let db = Db::new();
+    let record = serde_json::json!({
+        "tunedb": 1, "tuner": "mine", "key": ["gemm", 64], "target": "llvm", "code": "abc",
+        "config": {"tile": 8}, "costs": [0.1],
+    });
+    db.import(&[&db.write_new(record.to_string())]);
+    let id = db.json(&["workloads"]).one()["id"].take();
+    let page = format!("/workloads/{}", id.as_str().unwrap());
+    let site = Site::start(db, &[]).await;
+
+    for command in ["jobs create", "jobs confirm"] {
+        let job = site.run_offered(&page, command, &[]).exits(0).one();
+        assert_eq!(job["code"], "abc", "{command}");
+    }
+}

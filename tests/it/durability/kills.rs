@@ -136,7 +136,7 @@ impl Run {
         self.add_block(&name, numbers.clone()).await;
         self.assert_devices(&name, false, &[&name]).await;
 
-        let mut unwanted = Unwanted::OlderThanSeconds(0.0);
+        let mut unwanted = Unwanted::OlderThan(0.0);
         if round.is_multiple_of(2) {
             let request = pb::RetractRecordsRequest {
                 filter: of_source(&name),

@@ -175,3 +175,20 @@ async fn each_miss_gets_one_job_the_most_frequent_first() {
         assert!(retried.stderr.contains("job 4 tunes the same"));
     }
 }
+
+#[tokio::test]
+async fn a_new_job_does_not_take_the_name_of_another_databases_job() {
+    for db in Db::on_both_engines().await {
+        let record = serde_json::json!({
+            "tunedb": 1, "tuner": "mine", "key": ["gemm", 64], "label": "t4", "source": "job-1",
+            "config": {"tile": 8}, "costs": [0.1],
+        });
+        db.import(&[&db.write_new(record.to_string())]);
+
+        db.run(&["jobs", "create", "--workload", GEMM, "--device", "a100"])
+            .exits(0);
+
+        let job = db.json(&["jobs"]).one();
+        assert_eq!([&job["id"], &job["timed_trials"]], [2, 0]);
+    }
+}

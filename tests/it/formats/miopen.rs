@@ -271,3 +271,52 @@ fn a_renamed_file_needs_its_device_and_build_and_gets_its_name_back() {
 
     assert_eq!(read(db.path("out").join(TIMES)), sample(TIMES));
 }
+
+#[test]
+fn a_backup_in_a_folder_does_not_outrank_its_original() {
+    let db = Db::new();
+    let backup = PARAMETERS.replace(".udb", "_backup.udb");
+    db.write(&format!("db/{PARAMETERS}"), "1x2x3=Solver:new\n");
+    db.write(&format!("db/{backup}"), "1x2x3=Solver:old\n");
+    db.import(&["db"]);
+    assert_eq!(db.json(&["records"]).one()["config"]["parameters"], "new");
+}
+
+#[test]
+fn a_folder_holds_problems_that_were_imported_under_different_codes() {
+    let db = Db::new();
+    for (code, key) in [("a", KEY.to_owned()), ("b", KEY.replacen("64", "32", 1))] {
+        let line = format!("{key}={FASTEST}:0.1,0,miopenConvolutionFwdAlgoGEMM\n");
+        db.import(&[&db.write(&format!("{code}/{TIMES}"), line), "--code", code]);
+    }
+    db.run(&["export", "--format", "miopen", "-o", "out/"])
+        .exits(0);
+    assert_eq!(read(text(&db.path("out").join(TIMES))).lines().count(), 2);
+}
+
+#[test]
+fn one_file_with_a_banned_config_is_warned_of() {
+    let db = with_samples(Db::new());
+    let (key, config) = (
+        json!(KEY).to_string(),
+        json!({"solver": FASTEST}).to_string(),
+    );
+    db.run(&[
+        "ban",
+        "--workload",
+        &key,
+        "--config",
+        &config,
+        "--reason",
+        "wrong",
+    ])
+    .exits(0);
+
+    let exported = db
+        .run(&["export", "--format", "miopen", "--workload", &key])
+        .exits(0);
+    assert!(
+        exported.stderr.contains("have a banned config"),
+        "{exported:?}"
+    );
+}

@@ -12,6 +12,7 @@ mod folders;
 mod follow;
 mod gpu_caches;
 mod import;
+mod lookalikes;
 mod miopen;
 mod pairs;
 mod pipes;

@@ -199,3 +199,18 @@ fn a_line_that_names_no_source_is_stored_under_its_file() {
     assert_eq!(column(&left, "source"), ["run"]);
     assert_eq!(column(&left, "line"), [9]);
 }
+
+#[test]
+fn a_kernel_tuner_cache_that_names_its_toolchain_holds_no_others_times() {
+    let db = Db::new();
+    for (toolchain, x) in [("cuda 11", 1), ("cuda 12", 2)] {
+        let cache = format!(
+            r#"{{"device_name": "D", "kernel_name": "k", "problem_size": 1,
+                "tune_params_keys": ["x"], "tunedb_code": "c", "tunedb_toolchain": "{toolchain}",
+                "cache": {{"{x}": {{"x": {x}, "time": 1.5}}}}}}"#
+        );
+        db.import(&[&db.write(&format!("{x}.json"), cache)]);
+    }
+    let refused = db.run(&["export", "--format", "kernel_tuner"]).exits(1);
+    assert!(refused.stderr.contains("--toolchain"), "{refused:?}");
+}

@@ -45,3 +45,17 @@ async fn an_alias_tells_a_vendor_also_to_a_cached_answer() {
         assert_eq!(best_tile(&db, 64, "rig-7", &closest), Some(2));
     }
 }
+
+#[test]
+fn its_own_vendor_under_another_toolchain_lends_before_an_unknown_one() {
+    let db = Db::new();
+    for (device, tile, toolchain) in [("H100", 1, "triton 3.4"), ("rig-7", 2, "triton 3.5")] {
+        let record = json!({
+            "tunedb": 1, "tuner": "mine", "key": ["gemm", 64], "label": device,
+            "toolchain": toolchain, "config": {"tile": tile}, "costs": [0.1],
+        });
+        db.import(&[&db.write_new(record.to_string())]);
+    }
+    let flags = [CLOSEST, &["--toolchain", "triton 3.5"]].concat();
+    assert_eq!(best_tile(&db, 64, "H200", &flags), Some(1));
+}

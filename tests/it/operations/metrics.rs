@@ -75,7 +75,7 @@ async fn metrics_count_what_happened_and_pass_promtool() {
     eventually("the queue is empty", is_empty).await;
 
     if Command::new("promtool").arg("--version").output().is_err() {
-        skip("promtool is not on the PATH");
+        skip("promtool is not on PATH");
         return;
     }
     let mut promtool = Command::new("promtool");

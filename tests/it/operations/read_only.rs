@@ -103,7 +103,7 @@ async fn a_server_that_only_reads_follows_the_owners_writes() {
 
     let health = health_of(&db, &reader);
     assert_eq!(health["serving"], true);
-    assert_eq!(health["read_only"], "this user cannot write the file");
+    assert_eq!(health["read_only_cause"], "this user cannot write the file");
 }
 
 #[tokio::test]

@@ -161,3 +161,63 @@ async fn a_revert_says_what_a_purge_has_taken_from_it() {
         db.run(&["check"]).exits(0);
     }
 }
+
+#[test]
+fn a_filter_that_is_empty_or_misread_never_widens_a_purge() {
+    let db = Db::new();
+    import(&db, "good", [timed(1, 0.5)]);
+
+    for flag in [
+        "device",
+        "tuner",
+        "name",
+        "target",
+        "toolchain",
+        "source",
+        "worker",
+        "token-id",
+    ] {
+        let command = ["purge", "--older-than", "1s", &format!("--{flag}"), ""];
+        let refused = db.run(&command).exits(1);
+        assert!(
+            refused.stderr.contains(&format!("--{flag} is empty")),
+            "{refused:?}"
+        );
+    }
+    db.run(&["retract", "--device", "box", "--code", ""])
+        .exits(2);
+    db.run(&["revert", "1", "--token-id", ""]).exits(2);
+    // The record is of 1970, and so after the 20 million seconds that this would be as a number.
+    let late = with(timed(2, 0.6), json!({"timestamp": 30_000_000.0}));
+    import(&db, "late", [late]);
+    let since = purge(&db, &["--older-than", "1s", "--since", "20240531"]);
+
+    assert_eq!(since["purged"], 0);
+    assert_eq!(tiles(&db, &[]), [1, 2]);
+}
+
+#[tokio::test]
+async fn a_check_finds_damage_in_what_a_purge_leaves() {
+    for db in Db::on_both_engines().await {
+        import(&db, "junk", [timed(2, 0.1)]);
+        retract(&db, "junk");
+        purge(&db, &["--retracted"]);
+        db.run(&["check"]).exits(0);
+
+        let mut connection = db.connect().await;
+        for damage in [
+            "UPDATE tombstones SET series = 9999",
+            "UPDATE gaps SET until = until + 1000",
+            "UPDATE purges SET revision = revision + 1000",
+        ] {
+            sqlx::query(damage).execute(&mut connection).await.unwrap();
+        }
+        let report = db.json(&["check"]).exits(3).one();
+        let problems = report["problems"].as_array().unwrap().iter();
+        let tables = problems.map(|problem| problem["table"].as_str().unwrap());
+        assert_eq!(
+            tables.dedup().collect_vec(),
+            ["tombstones", "gaps", "purges"]
+        );
+    }
+}

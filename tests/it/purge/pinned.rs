@@ -148,7 +148,7 @@ async fn every_server_drops_its_cached_answers_and_page_tokens() {
             assert_eq!(tile(&server.best(pinned("1")).await), Some(1));
         }
 
-        let old = Unwanted::OlderThanSeconds(0.0);
+        let old = Unwanted::OlderThan(0.0);
         assert_eq!(purge_through(&servers[0], old).await, 3);
 
         for server in &servers {
@@ -188,7 +188,7 @@ async fn an_export_that_a_purge_overtakes_fails_and_does_not_end_short() {
     let mut export = client.export_log(request).await.unwrap().into_inner();
     export.message().await.unwrap().unwrap();
 
-    purge_through(&server, Unwanted::OlderThanSeconds(0.0)).await;
+    purge_through(&server, Unwanted::OlderThan(0.0)).await;
 
     let failure = loop {
         match export.message().await {
@@ -219,7 +219,7 @@ async fn a_watch_carries_on_and_learns_what_a_purge_has_left() {
         let mut watch = server.records().watch_best(request).await.unwrap();
         let watch = watch.get_mut();
 
-        purge_through(&server, Unwanted::OlderThanSeconds(3600.0)).await;
+        purge_through(&server, Unwanted::OlderThan(3600.0)).await;
 
         let replaced = next_change(watch).await.record.unwrap();
         assert_eq!((&*replaced.device, replaced.mean_cost()), ("box", 0.2));
@@ -250,7 +250,7 @@ async fn lookups_that_name_no_revision_never_fail_while_another_server_purges() 
         let purges = async {
             for tile in 1..=10 {
                 purging.submit([fields(trial(tile, 0.5))]).await;
-                let old = Unwanted::OlderThanSeconds(3600.0);
+                let old = Unwanted::OlderThan(3600.0);
                 assert_eq!(purge_through(&purging, old).await, 1);
             }
         };

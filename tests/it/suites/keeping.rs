@@ -56,8 +56,8 @@ async fn a_backup_a_copy_and_a_purge_keep_suites() {
 #[tokio::test]
 async fn check_finds_a_damaged_suite() {
     let cases = [
-        ("DELETE FROM suite_entries WHERE calls = 7", "the entries"),
-        ("UPDATE suite_entries SET calls = 1", "the calls"),
+        ("DELETE FROM suite_entries WHERE count = 7", "the entries"),
+        ("UPDATE suite_entries SET count = 1", "the calls"),
         ("DELETE FROM suites", "has no suite"),
     ];
     for (damage, words) in cases {

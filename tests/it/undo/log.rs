@@ -26,7 +26,8 @@ async fn each_kind_of_write_is_listed_with_what_it_changed() {
         let log = as_ops("log").lines();
         let wanted = [
             json!({"action": "revert", "reverted": {"first": 5, "last": 5, "token_id": null}}),
-            json!({"action": "alias", "aliased": [["b", "c"]], "token_id": null}),
+            json!({"action": "alias", "token_id": null,
+                   "aliased": [{"device": "b", "alias": "c"}]}),
             json!({"action": "ban", "unbanned": []}),
             json!({"action": "restore", "restored": 3, "added": 0}),
             json!({"action": "retract", "retracted": 3, "reason": "fan"}),

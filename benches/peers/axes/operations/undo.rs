@@ -116,7 +116,7 @@ async fn plan_revert(db: &Database) -> Result<()> {
 
 async fn plan_purge(db: &Database) -> Result<()> {
     let request = pb::PurgeRecordsRequest {
-        unwanted: Some(Unwanted::OlderThanSeconds(86_400.0)),
+        unwanted: Some(Unwanted::OlderThan(86_400.0)),
         keep_top: 3,
         dry_run: true,
         filter: None,

@@ -15,8 +15,9 @@ const NAMED: usize = 10;
 
 pub struct Mixing {
     rules: Rules,
-    /// Whether the format's writer picks among versions and banned configs, or refuses them.
+    /// Whether the format's writer picks among versions, or refuses them.
     writer_chooses: bool,
+    writer_heeds_bans: bool,
     /// By the kind of target, since a tuner never takes one kind's record for another's.
     devices: IndexMap<String, Devices>,
     /// The code and the toolchain that each workload first had on each device. There is an entry
@@ -41,6 +42,7 @@ impl Mixing {
         Self {
             rules,
             writer_chooses: layout::fills_folder(format),
+            writer_heeds_bans: format.heeds_bans(),
             devices: IndexMap::new(),
             first_versions: HashMap::new(),
             all_devices: IndexSet::new(),
@@ -64,6 +66,8 @@ impl Mixing {
         self.note_device(record);
         if !self.writer_chooses {
             self.note_versions(record);
+        }
+        if !self.writer_heeds_bans {
             self.banned += u64::from(
                 self.rules
                     .is_banned(&record.setup.workload, record.config_id),
@@ -119,15 +123,19 @@ impl Mixing {
         ));
         let toolchains = self.toolchains.iter().map(String::as_str);
         warnings.extend(mixed_warning("toolchain", toolchains.collect()));
-        if self.banned > 0 {
-            warnings.push(format!(
-                "{} of the records have a banned config, which the tuner may pick; \
-                 --best leaves them out, unless its policy is tvm",
-                self.banned
-            ));
-        }
+        warnings.extend(banned_warning(self.banned));
         warnings
     }
+}
+
+/// For an export that has this many records of banned configs.
+pub fn banned_warning(records: u64) -> Option<String> {
+    (records > 0).then(|| {
+        format!(
+            "{records} of the records have a banned config, which the tuner may pick; \
+             --best leaves them out, unless its policy is tvm"
+        )
+    })
 }
 
 /// `what` is also the name of the flag that chooses one of them.

@@ -49,3 +49,28 @@ fn best(db: &Db, key: &Value, device: &str, flags: &[&str]) -> Value {
 fn statuses(db: &Db) -> Vec<Value> {
     column(&db.json(&["records"]).lines(), "status")
 }
+
+#[test]
+fn a_time_that_is_not_a_number_is_a_failure() {
+    let db = Db::new();
+    let row = "gfx942,304,16,640,2048,8,0,nan,k8,0.0";
+    db.import(&[&table(&db, &format!("{BLOCKSCALE}.csv"), &[row])]);
+    assert_eq!(statuses(&db), ["failed"]);
+}
+
+#[test]
+fn trials_with_a_failure_never_come_back_as_the_table_of_winners() {
+    let db = Db::new();
+    let name = "a8w8_blockscale_profile_gemm.csv";
+    let rows = [
+        "gfx942,304,16,64,64,8,0,5,k8,0.3",
+        "gfx942,304,32,64,64,8,0,5,k8,0.0",
+    ];
+    db.import(&[&table(&db, name, &rows)]);
+
+    let export = [
+        "export", "--format", "aiter", "--source", name, "-o", "out/",
+    ];
+    assert_eq!(db.run(&export).exits(0).stdout, "");
+    assert!(db.path("out").join(name).exists());
+}

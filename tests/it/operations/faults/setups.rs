@@ -114,7 +114,7 @@ async fn a_standby_answers_and_takes_writes_once_it_is_promoted() {
     assert!(refusal_of_a_write(&server).await.contains("is read-only"));
     let health = health_of(&db, &server);
     assert_eq!(health["serving"], true);
-    assert_eq!(health["read_only"], "it is a standby");
+    assert_eq!(health["read_only_cause"], "it is a standby");
     let miss = db.json(&["best", "--workload", "[1]", "--db", &postgres.url]);
     assert_eq!(miss.exits(3).stderr, "");
     wait_for_fault(&db, &demoted, "writes_fail".into()).await;
@@ -151,7 +151,7 @@ async fn a_role_that_only_reads_is_answered_but_cannot_upgrade() {
     fails_with(write, "does not allow its role this");
     let server = serve(&readers_url, "a").await;
     assert_eq!(
-        health_of(&db, &server)["read_only"],
+        health_of(&db, &server)["read_only_cause"],
         "this role may only read it"
     );
 }

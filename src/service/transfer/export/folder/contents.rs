@@ -13,6 +13,7 @@ use crate::{
             answers::DoubtfulWinners,
             choice::BestOptions,
             loader::Loader,
+            mixing::banned_warning,
             scope::{Scope, Writing},
             winners,
         },
@@ -149,12 +150,7 @@ async fn as_for_one_file(
 
     let plan = planner.finish();
     let mut warnings = choice.warnings;
-    if banned > 0 {
-        warnings.push(format!(
-            "{banned} of the records have a banned config, which the tuner may pick; \
-             --best leaves them out, unless its policy is tvm"
-        ));
-    }
+    warnings.extend(banned_warning(banned));
     Ok(Contents {
         plan,
         adoption: choice.adoption,
