@@ -19,6 +19,10 @@ print(json.dumps([tunedb.__file__, client.best("gemm").config]))
 """
 
 
+def read(path):
+    return tomllib.loads((ROOT / path).read_text())
+
+
 def run(*command, cwd):
     return subprocess.check_output(list(map(str, command)), cwd=cwd, text=True)
 
@@ -28,6 +32,7 @@ def copy(tmp_path):
     """A copy of the checkout's python/, committed or not, since building writes beside it."""
     ignored = shutil.ignore_patterns("__pycache__", ".*")
     shutil.copytree(ROOT / "python", tmp_path / "repo" / "python", ignore=ignored)
+    shutil.copy(ROOT / "Cargo.toml", tmp_path / "repo")
     return tmp_path / "repo"
 
 
@@ -44,7 +49,8 @@ def install_and_use(requirement, server, tmp_path):
 def test_a_built_wheel_installs(copy, server, tmp_path):
     build = [sys.executable, "-m", "build", "--no-isolation"]
     run(*build, "--outdir", "dist", copy / "python", cwd=tmp_path)
-    (wheel,) = tmp_path.glob("dist/tunedb-*-py3-none-any.whl")
+    version = read("Cargo.toml")["package"]["version"]
+    wheel = tmp_path / "dist" / f"tunedb-{version}-py3-none-any.whl"
 
     sources = {str(path.relative_to(copy / "python")) for path in copy.glob("python/tunedb/**/*.*")}
     with zipfile.ZipFile(wheel) as archive:
@@ -62,16 +68,13 @@ def test_a_git_url_installs(copy, server, tmp_path):
 
 
 def test_every_kind_of_package_describes_itself_alike():
-    def read(path):
-        return tomllib.loads((ROOT / path).read_text())
-
     with_binary = read("pyproject.toml")["project"]
     pure = read("python/pyproject.toml")["project"]
     crate = read("Cargo.toml")["package"]
 
     assert ROOT / with_binary.pop("readme") == ROOT / "python" / pure.pop("readme")
     assert with_binary == pure
-    assert (pure["name"], pure["version"]) == (crate["name"], crate["version"])
+    assert pure["name"] == crate["name"]
 
 
 def test_the_committed_stubs_match_the_protos():
