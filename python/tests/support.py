@@ -19,6 +19,7 @@ import tunedb
 ROOT = Path(__file__).resolve().parents[2]
 DATA = ROOT / "tests" / "data"
 BINARY = os.environ.get("TUNEDB_BIN") or str(ROOT / "target" / "debug" / "tunedb")
+TOOLS = Path(os.environ.get("TUNEDB_TOOLS", ROOT / ".tools"))
 
 
 class Server:
@@ -93,10 +94,19 @@ class Printed(NamedTuple):
 
 
 def cannot_run(reason):
-    """Skips a test that lacks something. In CI that is a failure."""
-    if os.environ.get("CI"):
+    """Skips a test that lacks something. In .ci/run that is a failure."""
+    if os.environ.get("TUNEDB_TEST_NO_SKIPS"):
         pytest.fail(reason)
     pytest.skip(reason)
+
+
+def environment(name):
+    """The folder of one of the environments in python/envs. It is built if need be."""
+    subprocess.run([ROOT / "scripts" / "python-envs", name], check=True)
+    folder = TOOLS / f"py-{name}"
+    if not folder.exists():
+        cannot_run(f"the Python environment '{name}' cannot be built here")
+    return folder
 
 
 def make_token(folder, role):

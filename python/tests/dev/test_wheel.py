@@ -17,9 +17,8 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, cannot_run
+from support import ROOT, TOOLS, cannot_run, environment
 
-TOOLS = Path(os.environ.get("TUNEDB_TOOLS", ROOT / ".tools"))
 # It has the client's dependencies, and not the client.
 OLDEST_PYTHON = TOOLS / "py-oldest" / "bin" / "python"
 NEWEST_GLIBC_ALLOWED = 28
@@ -70,7 +69,7 @@ class User:
 def dist(tmp_path_factory):
     if sys.platform != "linux":
         cannot_run("only the wheels for Linux hold the binary")
-    subprocess.run([ROOT / "scripts" / "python-envs", "oldest"], check=True)
+    environment("oldest")
     if os.environ.get("TUNEDB_DIST"):
         return Path(os.environ["TUNEDB_DIST"]).resolve()
     folder = tmp_path_factory.mktemp("dist")
@@ -125,7 +124,7 @@ def test_the_binary_needs_no_newer_glibc_than_its_tag_says(wheel):
     assert needed <= tagged <= NEWEST_GLIBC_ALLOWED
 
 
-def test_both_wheels_hold_the_same_client_with_its_licence_and_description(dist, wheel):
+def test_both_wheels_hold_the_same_client_with_its_licence_and_description(dist, wheel, user):
     clients = []
     for package in [wheel, *dist.glob("*-any.whl")]:
         files = files_in(package)
@@ -134,6 +133,7 @@ def test_both_wheels_hold_the_same_client_with_its_licence_and_description(dist,
         assert by_base_name["LICENSE"] == (ROOT / "LICENSE").read_bytes()
         metadata = email.message_from_bytes(by_base_name["METADATA"])
         assert "tunedb serve --example" in metadata.get_payload()
+        assert user.run("tunedb", "--version") == f"tunedb {metadata['Version']}\n"
     first, second = clients
     assert "tunedb/py.typed" in first
     assert first == second

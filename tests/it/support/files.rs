@@ -6,9 +6,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-/// Reports a test that cannot run. That is a failure in CI.
+/// Reports a test that cannot run. That is a failure in `.ci/run`.
 pub fn skip(why: &str) {
-    assert!(env::var_os("CI").is_none(), "this test cannot run: {why}");
+    let may_skip = env::var_os("TUNEDB_TEST_NO_SKIPS").is_none();
+    assert!(may_skip, "this test cannot run: {why}");
+    report_skipped(why);
+}
+
+fn report_skipped(why: &str) {
     let test = std::thread::current().name().unwrap_or_default().to_owned();
     // Not `eprintln!`, which the test harness would hide.
     writeln!(std::io::stderr(), "SKIPPED {test}: {why}").ok();
@@ -21,7 +26,12 @@ pub fn repo(path: &str) -> PathBuf {
 
 /// A path under `../shared`, which holds other people's data and so is not in the repository.
 pub fn shared(path: &str) -> Option<PathBuf> {
-    let found = repo("../shared").join(path).canonicalize().ok();
+    let folder = repo("../shared");
+    if !folder.exists() {
+        report_skipped("../shared, with other people's tuning files, is not there");
+        return None;
+    }
+    let found = folder.join(path).canonicalize().ok();
     if found.is_none() {
         skip(&format!("../shared/{path} is missing"));
     }
