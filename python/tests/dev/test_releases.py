@@ -36,7 +36,7 @@ def assert_answers(database, released_answers):
 
 
 def ids_and_devices(records):
-    return [(record["id"], record["device"]) for record in records]
+    return sorted((record["id"], record["device"] or "") for record in records)
 
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.name)

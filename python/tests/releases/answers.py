@@ -12,10 +12,23 @@ ANY = "(any)"
 SENTENCES = {"reason", "warnings"}
 # A worker's recent records stop being recent.
 RECENT = {"records", "failures", "records_per_minute", "only_failures"}
+# A database's size depends on its engine.
+SIZES = {"bytes_before", "bytes_after"}
 # These are the tuner's own values, to which no later release adds members.
 VERBATIM = {"config", "key"}
 # These commands can read an earlier revision.
-PINNABLE = {"workloads", "devices", "records", "best", "profile", "suggest", "export"}
+PINNABLE = {
+    "workloads",
+    "devices",
+    "records",
+    "best",
+    "profile",
+    "suggest",
+    "export",
+    "bans",
+    "sources",
+    "toolchains",
+}
 
 
 def ask(database, question):
@@ -43,7 +56,7 @@ def _unstable_members(command, line):
     if command == "suggest":
         # Suggestions may get better.
         return list(line)
-    unstable = SENTENCES | RECENT if command == "workers" else SENTENCES
+    unstable = SENTENCES | (RECENT if command == "workers" else SIZES)
     return [name for name in line if name in unstable]
 
 
@@ -51,12 +64,12 @@ def after_upgrade(released, revision):
     """What a released answer still promises, if the release's last revision was `revision`.
 
     An upgrade is a revision of its own, from which newer rules hold. So a read is pinned to
-    `revision`, and a dry run may name a later one.
+    `revision`, and a dry run or a check may name a later one.
     """
     question = released["question"]
     if question[0] in PINNABLE and "--at" not in question:
         return {**released, "question": [*question, "--at", str(revision)]}
-    if "--dry-run" in question:
+    if "--dry-run" in question or question == ["check"]:
         return {**released, "output": [{**line, "revision": ANY} for line in released["output"]]}
     return released
 

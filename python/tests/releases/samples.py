@@ -1,5 +1,6 @@
 """Fills a database and a spool with every kind of row, from the samples in tests/data."""
 
+import itertools
 import json
 import subprocess
 import time
@@ -18,6 +19,9 @@ AWKWARD_FILES = [
     "tunableop-old-library.csv",
     "E=24,N=640,device_name=NVIDIA_H200_NVL.json",
 ]
+AITER_TABLE = "gfx,cu_num,M,N,K,kernelId,us,kernelName\ngfx942,304,16,64,64,8,5.5,k8\n"
+RETUNED_TABLE = "E=8,N=256,device_name=NVIDIA_H20.json"
+FFT = ["fft", 64]
 
 
 class File(NamedTuple):
@@ -47,8 +51,13 @@ def module_key(module):
     return json.loads(module)[0]
 
 
+def _moe_table(block):
+    return json.dumps({"1": {"BLOCK_SIZE_M": block, "GROUP_SIZE_M": 1}})
+
+
 def files():
     (triton,) = DATA.glob("triton/*/*.json")
+    (helion,) = DATA.glob("helion/*.best_config")
     meta_schedule = "\n".join([TUNED_MODULE, *TUNED_MODULES_TRACES, ""])
     t4_flags = ["--device", "box-b", "--workload", '["scale", 1024]']
     return [
@@ -59,6 +68,13 @@ def files():
         File("cache.json", _text("kernel-tuner/cpu-unclosed.json"), ["--device", "box-a"]),
         File("t4.json", _text("kernel-tuner/cpu-T4.json"), t4_flags),
         File(triton.name, triton.read_text(), ["--device", "h100"]),
+        File(helion.name, helion.read_text(), []),
+        File("a8w8_tuned_gemm.csv", AITER_TABLE, ["--toolchain", "aiter 0.1.9"]),
+        File("flashinfer.json", _text("flashinfer/timed.json"), []),
+        *(File(path.name, path.read_text(), []) for path in sorted(DATA.glob("miopen/*.txt"))),
+        File("repeats.log", _text("autotvm/tuned.json.log", 0, 4, 4), ["--code", "4f2a9c1"]),
+        # The table goes back to its first config, which renews that record.
+        *(File(RETUNED_TABLE, _moe_table(block), []) for block in (16, 32, 16)),
     ]
 
 
@@ -82,6 +98,7 @@ def fill(server):
         server.address, device="box-a", source="run-1", worker="rig", token=valid, timeout=60
     )
     _history(client.replace(target="llvm -mcpu=znver3", toolchain="gcc 12"))
+    _evidence(client)
     _fleet(client)
     return {"valid": valid, "revoked": revoked}
 
@@ -108,6 +125,34 @@ def _history(client):
     client.attach_tensors(GEMM, [tunedb.Tensor("a", [64, 64], "float32")])
 
 
+def _evidence(client):
+    """Codes and toolchains, with each way to overrule, undo or delete what they say."""
+    trials = [
+        ("old", "v1", "gcc 12", 8, 0.001),
+        ("new", "v2", "gcc 12", 8, 0.002),
+        ("new", "v2", "gcc 12", 16, 0.003),
+        ("new", "v2", "gcc 12", 32, 0.0015),
+        ("stale", "v2", "gcc 12", 64, 0.009),
+        ("upgraded", "v2", "gcc 13", 8, 0.004),
+    ]
+    clock = itertools.count(1000)
+    for source, code, toolchain, tile, cost in trials:
+        run = client.replace(source=source, code=code, toolchain=toolchain)
+        for _ in range(3):
+            run.submit(FFT, {"tile": tile}, cost, timestamp=next(clock))
+        run.flush()
+
+    client.ban(FFT, {"tile": 32}, "computes wrong results")
+    client.ban(name="fft", config={"tile": 16}, reason="a mistake")
+    client.unban(name="fft", config={"tile": 16})
+    client.alias_devices("box-a", "Box Alpha")
+    client.relabel("box-z", source="old")
+    client.revert(client.info().revision)
+    assert client.purge(older_than=0, source="stale").purged == 3
+    client.create_suite("net", [tunedb.SuiteEntry(FFT, count=4), ["fft", 128]])
+    client.snapshot("after")
+
+
 def _fleet(client):
     key = module_key(MISSED_MODULE)
     variant = client.workload(module_key(TUNED_MODULE)).variant
@@ -116,6 +161,7 @@ def _fleet(client):
     TunerClient("meta_schedule", client, {}).offer_module(key, variant, MISSED_MODULE)
     client.best(GEMM, target="llvm -mcpu=znver3", device="box-d", policy="closest")
     client.best(["fft", 8])
+    client.best(FFT, code="v3")
 
     worker = {
         "resources": {"cpu": "500m", "nvidia.com/gpu": 2},
@@ -130,6 +176,11 @@ def _fleet(client):
         client.finish_job(client.lease_job(), error=error)
     client.cancel_job(client.create_job(["gemm", 3], tuner="custom").id)
     client.create_job(key, trials=500, priority=-1, **missed)
+    client.create_job(FFT, code="v3", time_limit=7200, priority=-2)
+    client.create_confirm_jobs(workload=FFT, priority=-2)
+    leaver = client.replace(worker="leaver")
+    leaver.register_worker(tuners=["custom"], confirms=["custom"])
+    leaver.stop_worker()
     # The last lease is left to lapse, so that its row says "running" and answers the same for ever.
     client.create_job(["gemm", 4], tuner="custom")
     client.register_worker(timeout=2, **worker)
@@ -140,6 +191,8 @@ def _fleet(client):
 def questions():
     """The commands whose answers are frozen. The fleet's come first, since lookups add misses."""
     lists = ["workers", "misses", "jobs", "token", "snapshot", "workloads", "devices", "records"]
+    lists += ["bans", "sources", "toolchains", "suite"]
+    fft = ["best", "--workload", json.dumps(FFT), "--device", "Box_Alpha"]
     tensor = ["--origin-shape", "1,3,8,8", "--origin-format", "NCHW", "--format", "NC1HWC0"]
     gemm = ["--workload", json.dumps(GEMM)]
     best = ["best", *gemm, "--device", "box-a"]
@@ -151,7 +204,13 @@ def questions():
         ["t4", "--device", "box-b"],
         ["tunableop"],
         ["triton"],
-        ["vllm_moe"],
+        ["vllm_moe", "--device", "NVIDIA_H200_NVL"],
+        ["vllm", "--device", "NVIDIA_H20", "--dialect", "sglang"],
+        ["helion"],
+        ["aiter"],
+        ["flashinfer"],
+        ["miopen", "--status", "timed"],
+        ["autotvm", "--source", "repeats.log"],
         ["tunedb"],
     ]
     return [
@@ -164,6 +223,15 @@ def questions():
         [*best, "--rank", "median"],
         ["best", *gemm],
         ["best", *gemm, "--device", "box-d", "--target", "llvm -mcpu=znver3"],
+        fft,
+        [*fft, "--rank", "stable"],
+        [*fft, "--code", "v1"],
+        [*fft, "--toolchain", "gcc 12"],
+        ["compare", "toolchain", "gcc 12", "gcc 13", "--suite", "net", "--at", "after"],
+        ["suite", "show", "net", "--device", "box-a", "--at", "after"],
+        *(["log", "--action", action] for action in ("import", "ban", "alias", "revert", "purge")),
+        ["check"],
+        ["purge", "--retracted", "--dry-run"],
         ["watch", *gemm, "--after", "0", "--until", "before"],
         ["describe", *gemm],
         ["profile", *gemm, "--every-record"],
@@ -192,6 +260,8 @@ client.submit("fft", [2], [1.0, 3.0], mean_cost=1.0, trial_time=9.0, device="box
 client.submit_line(line)
 client.submit_line(line.replace("box-a", "box-\\u00e9"), format="autotvm", error="a warning")
 client.submit_line(trace, format="meta_schedule", context=module, variant=variant)
+client.submit(gemm, {"tile": 4}, 0.5, code="v4", timestamp=205)
+client.submit_line(line.replace("box-a", "box-g"), toolchain="tvm 0.30", replace_toolchain=True)
 os._exit(0)
 """
 

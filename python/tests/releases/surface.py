@@ -82,7 +82,8 @@ def _with_members(name, definition):
         for member_name, member in definition.all_members.items():
             # Programs read a reply's fields by name, so their order is not promised.
             is_generated = member_name == "__init__" and "dataclass" in definition.labels
-            is_public = member.is_special or not member_name.startswith("_")
+            is_special = member.is_special and member_name != "__setstate__"
+            is_public = is_special or not member_name.startswith("_")
             if is_public and not is_generated:
                 yield from _with_members(f"{name}.{member_name}", member)
 
