@@ -1,12 +1,7 @@
 """A worker's function that builds on this host, and measures on a board through TVM's RPC.
 
 It tunes and confirms. The board's RPC server must use the worker's device as its key.
-
-On the host:   python -m tvm.exec.rpc_tracker --port 9190
-On the board:  python -m tvm.exec.rpc_server --tracker build-host:9190 --key pi4
-On the host, in this folder:
-    TVM_TRACKER_HOST=127.0.0.1 TVM_TRACKER_PORT=9190 python -m tunedb worker \\
-        --name pi4-1 --device pi4 --tuner meta_schedule=remote_board:tune
+docs/guides/tvm-boards.md shows how to run it.
 """
 
 from __future__ import annotations

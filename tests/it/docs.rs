@@ -42,6 +42,7 @@ fn files_in(folder: &str) -> impl Iterator<Item = PathBuf> {
     entries.map(|entry| entry.unwrap().path())
 }
 
+/// The reference pages. `python/tests/dev/test_guides.py` runs the guides, which need tuners.
 fn pages() -> impl Iterator<Item = PathBuf> {
     files_in("docs").filter(|file| file.extension().is_some_and(|extension| extension == "md"))
 }
@@ -73,12 +74,12 @@ async fn the_readme_works_as_pasted_and_again_after_a_restart() {
         return;
     }
     let db = checkout();
-    check_readme(&db, &["--import", "examples"], "OUTCOME_ADDED").await;
-    check_readme(&db, &[], "OUTCOME_DUPLICATE").await;
+    check_readme(&db, &["--import", "examples/gpus.log", "examples/x86.log"]).await;
+    check_readme(&db, &[]).await;
 }
 
 /// Starts a server with `flags`, and runs its hint and then the README against it.
-async fn check_readme(db: &Db, flags: &[&str], submit_outcome: &str) {
+async fn check_readme(db: &Db, flags: &[&str]) {
     let mut server = db.serve(flags).await;
     let hint = iter::repeat_with(|| server.line())
         .take(5)
@@ -90,14 +91,12 @@ async fn check_readme(db: &Db, flags: &[&str], submit_outcome: &str) {
     let script = blocks(&repo("README.md"), "sh");
     let printed = run(&script, db, &server).exits(0).stdout;
     for expected in [
-        "tunedb.v1.CatalogService",
-        "May be left out when that leaves one choice",
-        submit_outcome,
-        r#"{\"tile\": 32}"#,
+        r#""match": "MATCH_EXACT""#,
+        r#""caveats""#,
+        "dense_small_batch.gpu",
     ] {
         assert!(printed.contains(expected), "{expected} is not in {printed}");
     }
-    assert_eq!(printed.matches(r#""match": "MATCH_EXACT""#).count(), 2);
 
     let empty_query =
         format!("grpcurl -plaintext -d '{{}}' {SERVER_IN_DOCS} tunedb.v1.RecordService/GetBest");
@@ -164,7 +163,8 @@ fn the_api_page_has_a_line_for_each_call() {
 
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
-    for page in pages().chain([repo("README.md")]) {
+    let at_the_top = ["README.md", "CONTRIBUTING.md"].map(repo);
+    for page in pages().chain(files_in("docs/guides")).chain(at_the_top) {
         let text = fs::read_to_string(&page).unwrap();
         for after_label in text.split("](").skip(1) {
             let link = after_label.split(')').next().unwrap();

@@ -1,6 +1,14 @@
 """The docs' Python blocks that need no tuner. The others are short forms of tested examples."""
 
+import tunedb
 from support import docs_block
+
+
+def test_the_readmes_tuner(server):
+    three_lines = docs_block("../README.md", "submit").replace("127.0.0.1:50051", server.address)
+    names = {"tunedb": tunedb, "measure": lambda tile: 1 / tile}
+    exec(three_lines, names)
+    assert names["db"].best(["gemm", 512]).config == {"tile": 32}
 
 
 def test_the_first_tuner_and_then_a_new_shape(server, client, capsys):

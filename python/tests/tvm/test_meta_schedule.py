@@ -263,18 +263,21 @@ def test_its_own_banned_or_failing_records_do_not_answer_while_the_server_is_awa
     assert best_time(database, matmul(8)) == 0.2
 
 
-def test_the_docs_pinned_build_fails_without_a_server(server, client):
+def test_the_docs_pinned_build_fails_without_a_server(server, client, monkeypatch):
     commit(open_database(client), matmul(8), 0.1)
     client.snapshot("release-1.4")
-    recipe = docs_block("python.md", "release-1.4").replace("127.0.0.1:50051", server.address)
-    recipe = recipe.replace("rk3588", "box")
-    names = {"tunedb": tunedb, "ms": ms, "mod": matmul(8), "target": TARGET}
+    monkeypatch.setenv("TUNEDB_SERVER", server.address)
+    recipe = docs_block("guides/offline-build.md", "release-1.4").replace("pi4", "box")
 
-    exec(recipe, names)
-    assert_multiplies(names["schedule"], 8)
+    def build():
+        names = {"tunedb": tunedb, "target": TARGET}
+        exec(recipe, names)
+        return ms.tir_integration.compile_tir(names["database"], matmul(8), TARGET)
+
+    assert_multiplies(build(), 8)
     server.kill()
     with pytest.raises(Exception, match="no answer from"):
-        exec(recipe, names)
+        build()
 
 
 def test_equal_modules_with_other_block_names_each_keep_their_own(client):
