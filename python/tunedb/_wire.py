@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
+import os
 from typing import Any, Iterable, Mapping, TypedDict, TypeVar
 
 from . import _enums, _json
@@ -102,6 +103,11 @@ def record_filter(conditions: Filter, default_tuner: str) -> record_pb2.RecordFi
             # On the wire an empty list is no condition at all, and would widen a retraction.
             raise InvalidArgument("ids: is empty")
     return record_pb2.RecordFilter(**fields)
+
+
+def file_source(path: os.PathLike[str] | str) -> str:
+    """The source that `import_log` gives a file: its full path, with links left as they are."""
+    return os.path.abspath(path)  # noqa: PTH100
 
 
 def to_dataclass(kind: type[Value], message: Any, /, **given: Any) -> Value:

@@ -128,8 +128,7 @@ def compare(
 
 
 def _side(side: str | int | os.PathLike[str]) -> str:
-    """A file's records are stored under its whole path."""
-    return os.path.realpath(side) if isinstance(side, os.PathLike) else str(side)
+    return _wire.file_source(side) if isinstance(side, os.PathLike) else str(side)
 
 
 def _row(message: pb.ComparedWorkload) -> ComparedWorkload:

@@ -51,8 +51,7 @@ def import_log(
     """
     found = layout.for_import(client, Path(path).absolute(), Path(companion) if companion else None)
     settings = pb.ImportLogRequest(
-        # As the command does, so that a path finds the records however it is spelt.
-        source=layout.as_text(found.data.resolve()),
+        source=layout.as_text(found.data),
         format=format,
         device=client.device if device is None else device,
         target=_wire.target_text(target),

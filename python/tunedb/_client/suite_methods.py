@@ -187,9 +187,7 @@ def _create(client: Client, request: pb.CreateSuiteRequest) -> Suite:
 
 
 def _source_name(source: str | os.PathLike[str]) -> str:
-    """A file's records are stored under its full path."""
-    path = Path(source)
-    return str(path.resolve()) if os.path.exists(path) else os.fspath(source)  # noqa: PTH110
+    return _wire.file_source(source) if os.path.exists(source) else os.fspath(source)  # noqa: PTH110
 
 
 def _new_entry(client: Client, given: Any) -> pb.NewSuiteEntry:
