@@ -17,7 +17,7 @@ def test_a_purge_keeps_what_a_snapshot_shows_until_it_is_deleted(client):
     client.retract("junk", source=client.source)
 
     purged = client.purge(retracted=True)
-    assert (purged.purged, purged.kept_for_snapshots, purged.warnings) == (1, 1, ())
+    assert (purged.purged, purged.kept_for_snapshots, purged.warnings) == (1, 1, [])
     assert client.best(GEMM, at="v1").config == {"tile": 8}
 
     assert client.delete_snapshot("v1") == snapshot
