@@ -155,3 +155,19 @@ fn a_location_prints_without_its_password() {
         assert_eq!(format!("{location:?}"), "postgres://db:5432/tune");
     }
 }
+
+#[tokio::test]
+async fn a_change_to_the_fleet_is_not_acknowledged_if_the_file_moved_meanwhile() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = open(file_in(&folder)).await;
+    let mut writer = store.writer();
+    let fleet = writer.fleet(STORED_AT).await.unwrap();
+
+    std::fs::rename(folder.path().join("db"), folder.path().join("moved")).unwrap();
+
+    let committed = fleet.commit().await;
+    assert!(
+        matches!(committed, Err(Error::Replaced(_))),
+        "{committed:?}"
+    );
+}

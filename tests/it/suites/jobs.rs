@@ -73,3 +73,18 @@ fn a_workload_that_no_worker_could_tune_is_named_and_holds_up_no_other() {
     let shown = db.run(&["suite", "show", "net", "--device", "old"]);
     assert_says(&shown, "an ambiguous workload counts as untuned");
 }
+
+#[test]
+fn only_new_jobs_count_against_the_limit_on_open_ones() {
+    let db = Db::new();
+    let entries = (1..=10_000).map(|size| entry(size, 1)).collect_vec();
+    create(&db, "net", &entries);
+    let first = queue(&db, &["--device", "a"]).exits(0);
+    assert_eq!(first.lines().len(), 10_000);
+
+    let again = queue(&db, &["--device", "a"]).exits(0);
+    assert_eq!(again.stdout, "");
+
+    let too_many = queue(&db, &["--device", "b"]).exits(1);
+    assert_says(&too_many, "at most 10000 jobs may be queued or running");
+}

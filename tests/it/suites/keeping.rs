@@ -117,3 +117,39 @@ async fn each_limit_is_refused_by_name() {
     let replacement = request("7", vec![new_entry(GEMM, 1)]);
     suites.create_suite(replacement).await.unwrap();
 }
+
+#[tokio::test]
+async fn a_field_that_would_be_ignored_is_refused() {
+    let db = Db::new();
+    let server = db.serve(&[]).await;
+    let mut suites = SuiteServiceClient::new(server.channel.clone());
+    let from_source = pb::CreateSuiteRequest {
+        name: "net".into(),
+        source: "layers.log".into(),
+        ..Default::default()
+    };
+    let with_entries = pb::CreateSuiteRequest {
+        entries: vec![Default::default()],
+        ..from_source.clone()
+    };
+    let with_largest_count = pb::CreateSuiteRequest {
+        largest_count: true,
+        ..from_source
+    };
+    let counts_alone = pb::CreateSuiteRequest {
+        name: "net".into(),
+        counts: pb::Counting::One.into(),
+        ..Default::default()
+    };
+
+    let cases = [
+        (with_entries, "entries: cannot go with a source"),
+        (with_largest_count, "largest_count: cannot go with a source"),
+        (counts_alone, "counts: needs a source"),
+    ];
+    for (request, message) in cases {
+        let refusal = suites.create_suite(request).await.unwrap_err();
+        assert_eq!(refusal.code(), Code::InvalidArgument, "{refusal}");
+        assert_eq!(refusal.message(), message);
+    }
+}
