@@ -140,6 +140,12 @@ def test_another_shapes_winner_seeds_a_search(new_pod):
     assert pod.timed == [THIRD, FIRST, SECOND]
 
 
+@pytest.mark.parametrize("count", [-1, 1.5, "2"])
+def test_a_bad_number_of_suggestions_is_refused(client, count):
+    with pytest.raises(tunedb.InvalidArgument, match="suggestions must be a whole number"):
+        tunedb.helion.install(client, suggestions=count)
+
+
 def test_ranks_agree_though_their_sizes_give_helion_other_starting_points(new_pod):
     def choice(rows, start):
         kernel = new_kernel(static_shapes=False)
